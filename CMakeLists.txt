@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(accy VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ACCY_WITH_CPU "Build the CPU back end's plugins (LLVM and Clang 19, TBB)" ON)
+option(ACCY_BUILD_TESTS "Build the tests and gpusim" ${PROJECT_IS_TOP_LEVEL})
+option(ACCY_WARNINGS_AS_ERRORS "Make compiler warnings errors" OFF)
+option(ACCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+
+# Each layer adds its objects to the library with accy_add_layer.
+foreach(layer support cache jit runtime families)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt")
+    add_subdirectory(${layer})
+  endif()
+endforeach()
+get_property(layers GLOBAL PROPERTY ACCY_LAYERS)
+
+add_library(accy SHARED)
+add_library(accy::accy ALIAS accy)
+target_link_libraries(accy PRIVATE ${layers})
+target_compile_features(accy PUBLIC cxx_std_20)
+target_include_directories(accy PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+                                       "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+# Threads hold plans until they end, so the code must stay mapped after a dlclose.
+target_link_options(accy PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/accy.map"
+                                 "LINKER:-z,nodelete")
+set_target_properties(accy PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                      LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/accy.map")
+
+# The same objects with their internals in reach, for the command line and the tests.
+add_library(accy_core STATIC)
+target_link_libraries(accy_core PRIVATE ${layers} PUBLIC accy_settings)
+
+get_property(plugins GLOBAL PROPERTY ACCY_PLUGINS)
+if(plugins)
+  add_dependencies(accy ${plugins})
+  add_dependencies(accy_core ${plugins})
+endif()
+
+if(ACCY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/tools/CMakeLists.txt")
+  add_subdirectory(tools)
+endif()

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/stamp.hpp"
+#include "support/log.hpp"
+
+namespace accy {
+
+// Bytes on disk, shared by threads and processes without locks. It holds products, which can be
+// made again and are evicted, and notes, which are the user's and stay.
+//
+// The store is never a reason to fail: whatever is wrong with the folder costs one warning, and
+// then reads miss or writes are dropped. Nothing is touched until the first use.
+class Store {
+ public:
+  // Without a folder, every read misses.
+  Store(std::optional<std::filesystem::path> folder, std::uint64_t max_bytes, Log log);
+  ~Store();
+
+  const std::optional<std::filesystem::path>& folder() const;
+
+  // A damaged product is a miss.
+  std::optional<std::string> get(const Stamp& stamp) const;
+  void put(const Stamp& stamp, std::string_view bytes) const;
+
+  // Notes are plain files of any content, under a name that is safe as a file's.
+  std::optional<std::string> read_note(std::string_view name) const;
+  void write_note(std::string_view name, std::string_view text) const;
+  void remove_note(std::string_view name) const;
+  std::vector<std::string> note_names() const;
+
+  // Upkeep for the command line. Unlike the above, these throw `io`.
+  struct Entry {
+    std::string name;
+    std::uint64_t bytes = 0;
+    std::filesystem::file_time_type last_used;
+  };
+  std::vector<Entry> products() const;
+  std::vector<std::string> damaged_products() const;
+  // Removes only files that a store wrote, and returns how many.
+  std::size_t clear(bool notes_too) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace accy

@@ -1,0 +1,36 @@
+# How every target of the project is compiled, and where it goes.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
+if(ACCY_WARNINGS_AS_ERRORS)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
+
+# Include paths, and the sanitizers: a target that does not link this is never instrumented.
+add_library(accy_settings INTERFACE)
+target_include_directories(accy_settings INTERFACE "${PROJECT_SOURCE_DIR}"
+                                                   "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(accy_settings INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+if(ACCY_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(accy_settings INTERFACE ${sanitizers} -fno-omit-frame-pointer)
+  target_link_options(accy_settings INTERFACE ${sanitizers})
+endif()
+
+# accy_add_layer(name SOURCES file... [LIBRARIES target...]): one part of libaccy.
+function(accy_add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_library(${name} OBJECT ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE accy_settings ${arg_LIBRARIES})
+  set_property(GLOBAL APPEND PROPERTY ACCY_LAYERS ${name})
+endfunction()

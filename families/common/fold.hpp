@@ -1,0 +1,45 @@
+// Shapes and strides, reduced to the few loops that a kernel needs.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/family.hpp"
+
+namespace accy {
+
+// Several tensors stepping through one index space, outermost axis first. It has at least one axis.
+// Kernels have a twin, Walk<Rank, Tensors>, that turns a flat position into each tensor's offset.
+struct Walk {
+  Dims sizes;
+  std::vector<Dims> strides;  // of each tensor, in elements
+
+  int rank() const { return static_cast<int>(sizes.size()); }
+  Index count() const;
+};
+
+// The shortest walk over `shape`, for work that may be done in any order. It drops axes of size 1,
+// orders the rest by the last tensor's strides, and merges neighbours where every tensor allows.
+Walk fold(const Dims& shape, std::span<const Dims> strides);
+
+// Tensors of one shape, seen as rows along one axis.
+struct Rows {
+  Index length = 1;
+  Dims steps;  // each tensor's stride along the row; 1 if the length is
+  Walk walk;   // over the rows
+};
+
+Rows fold_rows(std::span<const Operand> operands, int axis);
+
+// NumPy's broadcasting. Empty if the shapes do not allow it.
+std::optional<Dims> broadcast_shapes(const Dims& left, const Dims& right);
+std::optional<Dims> broadcast_strides(const Layout& layout, const Dims& shape);
+
+// Dense, with `axis` innermost: what to stage an operand as when a kernel needs contiguous rows.
+Layout with_contiguous_rows(const Layout& layout, int axis);
+
+Dims without_axis(const Dims& dims, int axis);
+
+}  // namespace accy

@@ -1,0 +1,114 @@
+#include "families/common/kernel_builder.hpp"
+
+#include <algorithm>
+
+#include "families/common/embedded.hpp"
+
+namespace accy {
+namespace {
+
+constexpr std::string_view kIncludePrefix = "#include \"families/";
+
+std::string_view embedded_text(std::string_view path) {
+  for (const EmbeddedFile& file : embedded_files()) {
+    if (file.path == path) return file.text;
+  }
+  fail(ErrorCode::compile_failed, "no kernel file {} is embedded", in_quotes(path));
+}
+
+// Pastes a file and, once each, those it includes, so that the stamp covers them all. #line keeps
+// diagnostics pointing at the real files.
+void paste(std::string_view path, std::vector<std::string_view>& pasted, std::string& text) {
+  if (std::ranges::find(pasted, path) != pasted.end()) return;
+  pasted.push_back(path);
+  text += formatted("#line 1 \"families/{}\"\n", path);
+  int line_number = 0;
+  for (std::string_view line : split(embedded_text(path), '\n')) {
+    ++line_number;
+    if (line.starts_with(kIncludePrefix)) {
+      line.remove_prefix(kIncludePrefix.size());
+      paste(line.substr(0, line.find('"')), pasted, text);
+      text += formatted("#line {} \"families/{}\"\n", line_number + 1, path);
+      continue;
+    }
+    if (line != "#pragma once") text += line;
+    text += '\n';
+  }
+}
+
+// "scan/kernels/cuda_lookback.cu" gives "accy_scan_cuda_lookback".
+std::string entry_name(std::string_view file) {
+  const std::string_view leaf = file.substr(file.rfind('/') + 1);
+  return formatted("accy_{}_{}", file.substr(0, file.find('/')), leaf.substr(0, leaf.find('.')));
+}
+
+}  // namespace
+
+std::string_view kernel_type_name(DType dtype) {
+  return dtype == DType::boolean ? "boolean" : to_string(dtype);
+}
+
+KernelBuilder::KernelBuilder(const DeviceInfo& device, std::string_view file)
+    : cuda_(device.is_cuda()), file_(file) {
+  if (!cuda_) {
+    target_constants_ = formatted("constexpr int kVectorBytes = {};\n", device.cpu.vector_bytes);
+  }
+}
+
+KernelBuilder& KernelBuilder::type(std::string_view name, DType dtype) {
+  return code(formatted("using {} = {};", name, kernel_type_name(dtype)));
+}
+
+KernelBuilder& KernelBuilder::constant(std::string_view name, Index value) {
+  return code(formatted("constexpr int {}{{{}}};", name, value));
+}
+
+KernelBuilder& KernelBuilder::flag(std::string_view name, bool value) {
+  return code(formatted("constexpr bool {} = {};", name, value));
+}
+
+KernelBuilder& KernelBuilder::code(std::string_view definitions) {
+  definitions_.append(definitions) += '\n';
+  return *this;
+}
+
+KernelBuilder& KernelBuilder::index(std::string_view name, Index value) {
+  members_ += formatted("  Index {};\n", name);
+  arguments_.emplace_back(value);
+  return *this;
+}
+
+KernelBuilder& KernelBuilder::pointer(std::string_view name, std::string_view pointee,
+                                      BufferRef buffer) {
+  members_ += formatted("  {}* {};\n", pointee, name);
+  arguments_.emplace_back(buffer);
+  return *this;
+}
+
+KernelBuilder& KernelBuilder::scalar(std::string_view field, DType dtype) {
+  members_ += formatted("  alignas(8) {} {};\n", kernel_type_name(dtype), field);
+  arguments_.emplace_back(ScalarRef{field, dtype});
+  return *this;
+}
+
+KernelBuilder& KernelBuilder::walk(std::string_view name, const Walk& walk) {
+  members_ += formatted("  Walk<{}, {}> {};\n", walk.rank(), walk.strides.size(), name);
+  arguments_.insert(arguments_.end(), walk.sizes.begin(), walk.sizes.end());
+  for (const Dims& strides : walk.strides) {
+    arguments_.insert(arguments_.end(), strides.begin(), strides.end());
+  }
+  return *this;
+}
+
+Launch KernelBuilder::launch(const Geometry& geometry) const {
+  Source source{.name = entry_name(file_), .text = {}};
+  std::string& text = source.text;
+  std::vector<std::string_view> pasted;
+  text = formatted("#define ACCY_ENTRY {}\n{}", source.name, target_constants_);
+  paste(cuda_ ? "common/kernels/cuda_prelude.cuh" : "common/kernels/cpu_prelude.hpp", pasted, text);
+  text += formatted("#line 1 \"generated\"\n{}struct Args {{\n{}}};\n", definitions_, members_);
+  paste(file_, pasted, text);
+  return {std::move(source), geometry, arguments_};
+}
+
+}  // namespace accy

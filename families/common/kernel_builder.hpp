@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "families/common/fold.hpp"
+#include "runtime/family.hpp"
+
+namespace accy {
+
+// Describes one launch of an embedded kernel file. The source is the prelude, a short generated
+// block of types, constants and functions, `struct Args`, and then the file with all it includes.
+// Args and the launch's arguments come from the same calls, so they cannot disagree.
+//
+// Whatever goes in as a type, constant or code costs a compile for each value. Sizes go in as
+// arguments.
+class KernelBuilder {
+ public:
+  // `file` is a path under families/, such as "scan/kernels/cuda_lookback.cu".
+  KernelBuilder(const DeviceInfo& device, std::string_view file);
+
+  KernelBuilder& type(std::string_view name, DType dtype);      // using name = dtype;
+  KernelBuilder& constant(std::string_view name, Index value);  // an int
+  KernelBuilder& flag(std::string_view name, bool value);
+  // Definitions printed by accy itself, never users' text.
+  KernelBuilder& code(std::string_view definitions);
+
+  // Members of Args, in order.
+  KernelBuilder& index(std::string_view name, Index value);
+  KernelBuilder& pointer(std::string_view name, std::string_view pointee, BufferRef buffer);
+  KernelBuilder& scalar(std::string_view field, DType dtype);  // the op's field of that name
+  KernelBuilder& walk(std::string_view name, const Walk& walk);
+
+  Launch launch(const Geometry& geometry = {}) const;
+
+ private:
+  bool cuda_;
+  std::string file_;
+  std::string target_constants_;
+  std::string definitions_;
+  std::string members_;
+  std::vector<Argument> arguments_;
+};
+
+// A type's name in kernels.
+std::string_view kernel_type_name(DType dtype);
+
+}  // namespace accy

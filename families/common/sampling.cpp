@@ -1,0 +1,54 @@
+#include "families/common/sampling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace accy {
+
+Layout random_layout(DType dtype, const Dims& shape, Role::Access access, Random& random) {
+  Layout layout = Layout::row_major(dtype, shape);
+  if (random.chance(0.5)) return layout;
+
+  std::vector<int> innermost_first(shape.size());
+  std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);
+  if (random.chance(0.5)) {
+    for (int i = layout.rank() - 1; i > 0; --i) {
+      std::swap(innermost_first[i], innermost_first[random.between(0, i)]);
+    }
+  }
+  Index stride = random.chance(0.2) ? 2 : 1;
+  for (const int axis : innermost_first) {
+    if (access == Role::Access::read && random.chance(0.05)) {
+      layout.strides[axis] = 0;
+      continue;
+    }
+    layout.strides[axis] = random.chance(0.15) ? -stride : stride;
+    stride *= std::max<Index>(shape[axis], 1);
+    if (random.chance(0.3)) stride += random.pick<Index>({1, 3, 4, 16});
+  }
+  return layout;
+}
+
+Index random_size(Index largest, Random& random) {
+  auto size = static_cast<Index>(std::pow(static_cast<double>(largest) + 1, random.unit()));
+  if (random.chance(0.4)) {
+    size = static_cast<Index>(std::bit_ceil(std::uint64_t(size))) + random.between(-1, 1);
+  }
+  return std::clamp<Index>(size, 1, largest);
+}
+
+Dims random_shape(int max_rank, Index max_elements, Random& random) {
+  Dims shape;
+  for (Index axes = random.between(0, max_rank); axes > 0; --axes) {
+    shape.push_back(random_size(max_elements, random));
+    max_elements /= shape[shape.size() - 1];
+    std::swap(shape[shape.size() - 1], shape[random.bits() % shape.size()]);
+  }
+  return shape;
+}
+
+DType random_type(Random& random) { return kAllTypes[random.bits() % std::size(kAllTypes)]; }
+
+}  // namespace accy

@@ -1,0 +1,19 @@
+// The numerical contract's rules for types.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/family.hpp"
+
+namespace accy {
+
+// The wider of the two, and floating if either is, but never below f32. Between integers of one
+// width, the output's.
+constexpr DType accumulator_type(DType input, DType output) {
+  if (is_floating(input) || is_floating(output)) {
+    return std::max(size_of(input), size_of(output)) == 8 ? DType::f64 : DType::f32;
+  }
+  return size_of(input) > size_of(output) || output == DType::boolean ? input : output;
+}
+
+}  // namespace accy

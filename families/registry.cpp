@@ -1,0 +1,18 @@
+// Every family, one line each.
+#include "runtime/family.hpp"
+
+#define ACCY_FAMILIES(FAMILY) /* the end */
+
+namespace accy {
+
+#define ACCY_DECLARE(name) const Family* make_##name##_family();
+ACCY_FAMILIES(ACCY_DECLARE)
+
+std::span<const Family* const> builtin_families() {
+  // Leaked, since static destructors may still run ops.
+#define ACCY_MAKE(name) make_##name##_family(),
+  static const auto* families = new std::vector<const Family*>{ACCY_FAMILIES(ACCY_MAKE)};
+  return *families;
+}
+
+}  // namespace accy

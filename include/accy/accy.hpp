@@ -1,0 +1,11 @@
+// Everything an application needs.
+#pragma once
+
+#include "accy/buffer.hpp"
+#include "accy/error.hpp"
+#include "accy/ops/copy.hpp"
+#include "accy/ops/matmul.hpp"
+#include "accy/ops/scan.hpp"
+#include "accy/ops/sort.hpp"
+#include "accy/runtime.hpp"
+#include "accy/tensor.hpp"

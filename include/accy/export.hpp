@@ -1,0 +1,3 @@
+#pragma once
+
+#define ACCY_API __attribute__((visibility("default")))

@@ -1,0 +1,115 @@
+// The one interface behind which CUDA and the CPU sit. All of it is safe from many threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "accy/device.hpp"
+#include "jit/device_info.hpp"
+#include "jit/kernel.hpp"
+
+namespace accy {
+
+// Turns source into a product: bytes that a back end can load. It needs no device.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  // Changes when the compiler does, and is learnt without loading it. Throws `unavailable`, with
+  // the places tried, if there is none.
+  virtual std::string identity() = 0;
+  // Everything beside the source that decides the product for `target`. Loads nothing.
+  virtual std::vector<std::string> options(std::string_view target) const = 0;
+  // Throws `compile_failed` with the compiler's log.
+  virtual std::string compile(const Source& source, std::string_view target) = 0;
+  // One form of a product: "ptx" or "cubin"; "object". Refuses the others.
+  virtual std::string extract(std::string_view product, std::string_view form) const = 0;
+};
+
+// A loaded product. Destroying it unloads the code, unless queued work or a graph may still run it.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // Whether the device declined the machine code, and the driver compiled the PTX instead.
+  virtual bool fell_back_to_ptx() const { return false; }
+};
+
+// Ordered work on one stream. Nothing here allocates host memory once warm.
+class Queue {
+ public:
+  virtual void launch(const Kernel& kernel, const Geometry& geometry,
+                      std::span<const std::uint64_t> arguments) = 0;
+  virtual void fill(void* data, std::uint8_t byte, std::size_t bytes) = 0;
+  // Memory from the back end's pool, aligned to kScratchAlignment, with any contents, for the rest
+  // of this submission. At most one call per submission.
+  virtual void* scratch(std::size_t bytes) = 0;
+
+ protected:
+  ~Queue() = default;
+};
+
+inline constexpr std::size_t kScratchAlignment = 256;
+
+// What is submitted: a callback, so that the back end can wrap it in the stream's context or the
+// default floating-point mode, and release the scratch however it ends.
+class Work {
+ public:
+  virtual void enqueue(Queue& queue) const = 0;
+
+ protected:
+  ~Work() = default;
+};
+
+// One device. `stream` is the caller's CUstream, which the CPU ignores.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  // `name` is the source's. Legal while `stream` is being captured.
+  virtual std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
+                                             void* stream) = 0;
+  virtual void submit(const Work& work, void* stream) = 0;
+  // Runs `work` that many times back to back, waits, and returns the device's nanoseconds for one.
+  virtual double time(const Work& work, int repeats, void* stream) = 0;
+  virtual void synchronize(void* stream) = 0;
+  // Whether `stream` records a graph, and so must not be waited for.
+  virtual bool capturing(void* stream) = 0;
+
+  // Aligned to kScratchAlignment; may outlive the back end; null for no bytes. Throws
+  // `out_of_memory`.
+  virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
+  // Copy in stream order, and return when the host's side is free to use.
+  virtual void upload(void* device, const void* host, std::size_t bytes, void* stream) = 0;
+  virtual void download(void* host, const void* device, std::size_t bytes, void* stream) = 0;
+};
+
+// Compilers last as long as the process.
+Compiler& compiler_for(Device::Kind kind);
+
+// `threads` limits the CPU, 0 meaning what the process may use. Opening the CPU loads no plugin.
+// Throws `unavailable` with the cause, or `invalid_argument` for an index that names no device.
+std::shared_ptr<Backend> open_backend(Device device, int threads);
+
+// A typical device of a named architecture, such as "sm_90" or "x86-64-v3". Refuses others.
+DeviceInfo describe_architecture(std::string_view name);
+
+// The CPU, then each GPU. Never throws.
+std::vector<Device> available_devices();
+
+// A library or plugin that a back end opens at run time.
+struct Dependency {
+  std::string name;
+  bool found = false;
+  std::string detail;  // its path and version, or why it is missing
+};
+std::vector<Dependency> dependencies();
+
+}  // namespace accy

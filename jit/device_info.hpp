@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "accy/device.hpp"
+#include "support/math.hpp"
+
+namespace accy {
+
+// All that choosing and lowering know of a device. It is plain data, so selection can be tested,
+// and kernels compiled, for a device that is not there.
+struct DeviceInfo {
+  Device::Kind kind = Device::Kind::cpu;
+
+  // Identity. Devices that tune differently differ in one of these.
+  std::string name{};    // the model, its architecture and its count of units
+  std::string family{};  // "sm_90"; "x86-64", "aarch64"
+  std::optional<std::uint32_t> vendor_id{};
+  std::optional<std::uint32_t> device_id{};
+  std::string driver{};  // the driver's version, if there is one; not part of the identity
+
+  // What the compiler is asked for: "sm_90"; a CPU's name and exact features.
+  std::string target{};
+  // A named architecture whose code also runs here, as `accy compile --arch` makes; or empty.
+  std::string portable_target{};
+
+  // Pointer alignment beyond this many bytes makes no difference to any kernel.
+  int useful_alignment = 1;
+
+  // Resources. A unit is a CPU thread or a multiprocessor.
+  int units = 1;
+  double clock_ghz = 1;
+  double f32_flops_per_cycle = 1;  // of one unit, an FMA counting two
+  double f64_flops_per_cycle = 1;
+  double memory_gbps = 1;       // bytes per nanosecond, the whole device
+  double unit_memory_gbps = 1;  // what one unit alone can draw
+  double launch_ns = 0;         // a CUDA launch; waking the CPU's other threads
+  Index last_level_cache_bytes = 0;
+
+  struct Cpu {
+    int vector_bytes = 16;
+    int vector_registers = 16;
+    Index l1_bytes = 0;  // data caches of one core
+    Index l2_bytes = 0;
+  } cpu{};
+
+  struct Cuda {
+    int capability = 0;                // 90 for sm_90
+    Index shared_bytes_per_block = 0;  // with the opt-in, which the back end makes
+    Index shared_bytes_per_unit = 0;
+    int threads_per_unit = 0;
+    int blocks_per_unit = 0;
+    int registers_per_unit = 0;
+  } cuda{};
+
+  bool is_cuda() const { return kind == Device::Kind::cuda; }
+};
+
+}  // namespace accy

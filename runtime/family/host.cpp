@@ -1,0 +1,78 @@
+#include "runtime/family/host.hpp"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace accy {
+namespace {
+
+template <class Visit>
+auto with_element_type(DType dtype, Visit visit) {
+  switch (dtype) {
+    case DType::boolean: return visit(bool{});
+    case DType::i8: return visit(std::int8_t{});
+    case DType::i16: return visit(std::int16_t{});
+    case DType::i32: return visit(std::int32_t{});
+    case DType::i64: return visit(std::int64_t{});
+    case DType::u8: return visit(std::uint8_t{});
+    case DType::u16: return visit(std::uint16_t{});
+    case DType::u32: return visit(std::uint32_t{});
+    case DType::u64: return visit(std::uint64_t{});
+    case DType::f16: return visit(f16{});
+    case DType::bf16: return visit(bf16{});
+    case DType::f32: return visit(float{});
+    case DType::f64: break;
+  }
+  return visit(double{});
+}
+
+// A double that rounds to 16 bits as the exact value would: the bits that a wide integer loses
+// leave a trace in the last one kept.
+double without_double_rounding(Scalar value) {
+  if (value.kind() == Scalar::Kind::floating) return value.as<double>();
+  const bool negative = value.kind() == Scalar::Kind::signed_integer && value.as<Index>() < 0;
+  std::uint64_t magnitude = negative ? 0 - value.as<std::uint64_t>() : value.as<std::uint64_t>();
+  if (magnitude >> 53 != 0 && (magnitude & 0x7ff) != 0) magnitude = (magnitude & ~0x7ffULL) | 0x800;
+  return negative ? -static_cast<double>(magnitude) : static_cast<double>(magnitude);
+}
+
+template <class T>
+T cast_to(Scalar value) {
+  if constexpr (std::is_class_v<T>) {
+    return T(without_double_rounding(value));
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    if (value.kind() != Scalar::Kind::floating) return value.as<T>();
+    const auto real = value.as<double>();
+    if (std::isnan(real)) return 0;
+    if (real <= double(std::numeric_limits<T>::min())) return std::numeric_limits<T>::min();
+    if (real >= double(std::numeric_limits<T>::max())) return std::numeric_limits<T>::max();
+    return static_cast<T>(real);
+  } else {
+    return value.as<T>();
+  }
+}
+
+}  // namespace
+
+Scalar load(const void* element, DType dtype) {
+  if (dtype == DType::boolean) return *static_cast<const std::uint8_t*>(element) != 0;
+  return with_element_type(dtype, [&]<class T>(T value) {
+    std::memcpy(static_cast<void*>(&value), element, sizeof(T));
+    return Scalar(value);
+  });
+}
+
+void store(void* element, DType dtype, Scalar value) {
+  with_element_type(dtype, [&]<class T>(T /*type*/) {
+    const T cast = cast_to<T>(value);
+    std::memcpy(element, &cast, sizeof(T));
+  });
+}
+
+Scalar convert(Scalar value, DType dtype) {
+  return with_element_type(dtype, [&]<class T>(T /*type*/) { return Scalar(cast_to<T>(value)); });
+}
+
+}  // namespace accy

@@ -1,0 +1,57 @@
+#include "runtime/family/layout.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <vector>
+
+namespace accy {
+
+std::optional<DType> parse_dtype(std::string_view name) {
+  for (const DType dtype : kAllTypes) {
+    if (to_string(dtype) == name) return dtype;
+  }
+  return std::nullopt;
+}
+
+Layout Layout::of(const Tensor& tensor) {
+  return {tensor.dtype(), tensor.shape(), tensor.strides()};
+}
+
+Layout Layout::row_major(DType dtype, const Dims& shape) { return of(view(nullptr, dtype, shape)); }
+
+Index Layout::size() const {
+  return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
+}
+
+Layout Layout::packed() const {
+  std::vector<int> innermost_first(shape.size());
+  std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);
+  std::ranges::stable_sort(innermost_first, {}, [&](int axis) { return std::abs(strides[axis]); });
+  Layout result = *this;
+  Index stride = 1;
+  for (const int axis : innermost_first) {
+    if (strides[axis] == 0) continue;
+    result.strides[axis] = stride;
+    stride *= std::max<Index>(shape[axis], 1);
+  }
+  return result;
+}
+
+std::string to_string(const Layout& layout) {
+  std::string text = formatted("{}{}", layout.dtype, layout.shape);
+  if (layout != Layout::row_major(layout.dtype, layout.shape)) {
+    text += formatted("@{}", layout.strides);
+  }
+  return text;
+}
+
+int normalize_axis(Index axis, const Layout& layout, std::string_view tensor_name) {
+  if (axis < -layout.rank() || axis >= layout.rank()) {
+    refuse("axis {} is out of range: {} is {}, of rank {}", axis, tensor_name, layout,
+           layout.rank());
+  }
+  return static_cast<int>(axis < 0 ? axis + layout.rank() : axis);
+}
+
+}  // namespace accy

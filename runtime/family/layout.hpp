@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "accy/tensor.hpp"
+#include "support/math.hpp"
+#include "support/text.hpp"
+
+namespace accy {
+
+inline constexpr int kMaxRank = 64;
+// Of a tensor or a workspace. No machine addresses more, and sums of a few such cannot overflow.
+inline constexpr Index kMaxBytes = Index{1} << 57;
+
+inline constexpr DType kAllTypes[] = {
+    DType::boolean, DType::i8,  DType::i16, DType::i32,  DType::i64, DType::u8, DType::u16,
+    DType::u32,     DType::u64, DType::f16, DType::bf16, DType::f32, DType::f64};
+
+constexpr bool is_floating(DType type) { return type >= DType::f16; }
+constexpr bool is_signed_integer(DType type) { return type >= DType::i8 && type <= DType::i64; }
+constexpr bool is_unsigned_integer(DType type) { return type >= DType::u8 && type <= DType::u64; }
+constexpr Index bytes_of(DType type) { return static_cast<Index>(size_of(type)); }
+std::optional<DType> parse_dtype(std::string_view name);
+
+// The offsets from element (0, ..., 0) that a layout covers: [begin, end), in bytes.
+struct Reach {
+  Index begin = 0;
+  Index end = 0;
+
+  Index bytes() const { return end - begin; }
+};
+
+inline Reach reach_of(DType dtype, const Dims& shape, const Dims& strides) {
+  Reach elements{.begin = 0, .end = 1};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {};
+    (strides[axis] < 0 ? elements.begin : elements.end) += (shape[axis] - 1) * strides[axis];
+  }
+  return {elements.begin * bytes_of(dtype), elements.end * bytes_of(dtype)};
+}
+
+// A tensor without its address.
+struct Layout {
+  DType dtype = DType::f32;
+  Dims shape{};
+  Dims strides{};
+
+  static Layout of(const Tensor& tensor);
+  static Layout row_major(DType dtype, const Dims& shape);
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  Index size() const;
+  Reach reach() const { return reach_of(dtype, shape, strides); }
+  // The same shape without gaps or negative strides. Axes keep their order in memory, and broadcast
+  // axes stay broadcast.
+  Layout packed() const;
+  Tensor at(void* data, Device device = cpu()) const {
+    return view(data, dtype, shape, strides, device);
+  }
+
+  bool operator==(const Layout&) const = default;
+};
+
+// "f32[128, 64]", with the strides after an @ unless they are row-major.
+std::string to_string(const Layout& layout);
+template <>
+inline constexpr bool kPrintable<Layout> = true;
+
+// An axis counted from the front. Refuses one that a tensor of this layout lacks.
+int normalize_axis(Index axis, const Layout& layout, std::string_view tensor_name);
+
+}  // namespace accy

@@ -1,0 +1,67 @@
+// Between typed ops and their erased form.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "accy/op.hpp"
+
+namespace accy {
+
+using detail::FieldValue;
+using detail::OpView;
+
+// An erased op that owns its fields' text.
+class OwnedOp {
+ public:
+  OwnedOp() = default;
+  explicit OwnedOp(OpView op);
+  template <Operation Op>
+  OwnedOp(const Op& op) : OwnedOp(OpView{detail::OpTraits<Op>::name, detail::field_values(op)}) {}
+
+  OpView view() const { return {name_, fields_}; }
+  void set(std::size_t field, const FieldValue& value);
+
+ private:
+  std::string_view name_;  // always a literal of OpTraits
+  std::vector<FieldValue> fields_;
+  std::vector<std::shared_ptr<const std::string>> texts_;  // shared, so that copies stay valid
+};
+
+struct FieldInfo {
+  std::string_view name;
+  std::string_view help;
+  FieldValue default_value;
+};
+
+template <Operation Op>
+std::vector<FieldInfo> describe_fields() {
+  return std::apply(
+      [](const auto&... field) {
+        return std::vector<FieldInfo>{{field.name, field.help, FieldValue(Op{}.*field.member)}...};
+      },
+      detail::OpTraits<Op>::fields);
+}
+
+// The typed op. Fields that a program built against an older header lacks keep their defaults.
+template <Operation Op>
+Op decode(OpView erased) {
+  Op op;
+  std::size_t next = 0;
+  [[maybe_unused]] const auto assign = [&]<class T>(T& member) {
+    if (next < erased.fields.size()) member = std::get<T>(erased.fields[next++]);
+  };
+  std::apply([&](const auto&... field) { (assign(op.*field.member), ...); },
+             detail::OpTraits<Op>::fields);
+  return op;
+}
+
+// All that a plan may know of a Scalar field. Its value is bound on each call.
+// What is not a 64-bit integer, such as 0.5, 1e30 or NaN, is `fractional`.
+enum class ScalarClass { zero, one, whole, fractional };
+ScalarClass classify(Scalar value);
+
+}  // namespace accy

@@ -1,0 +1,70 @@
+// What a family makes of a chosen candidate: plain data, steps over numbered buffers.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "jit/kernel.hpp"
+#include "runtime/family/layout.hpp"
+#include "runtime/family/op.hpp"
+
+namespace accy {
+
+// An address that is known only when the call is made.
+struct BufferRef {
+  enum class Space : std::uint8_t { operand, scratch };
+
+  Space space = Space::operand;
+  int operand = 0;
+  Index offset = 0;  // in bytes, from the operand's element (0, ..., 0) or the scratch's start
+
+  static BufferRef of_operand(int index) { return {.operand = index}; }
+  BufferRef operator+(Index bytes) const { return {space, operand, offset + bytes}; }
+};
+
+// The value of one of the op's Scalar fields, converted to `dtype`, in the low bytes of its word.
+struct ScalarRef {
+  std::string_view field;
+  DType dtype;
+};
+
+// One 8-byte word of a kernel's Args.
+using Argument = std::variant<Index, BufferRef, ScalarRef>;
+
+struct Launch {
+  Source source;
+  Geometry geometry;
+  std::vector<Argument> arguments;
+};
+
+struct Fill {
+  BufferRef buffer;
+  Index bytes = 0;
+  std::uint8_t byte = 0;
+};
+
+// Another op, which the runtime plans in turn. An output may share memory with an input only where
+// that op works in place.
+struct Call {
+  struct View {
+    BufferRef buffer;
+    Layout layout;
+  };
+
+  OwnedOp op;
+  std::vector<View> tensors;
+};
+
+using Step = std::variant<Launch, Fill, Call>;
+
+struct Program {
+  std::vector<Step> steps{};
+  Index scratch_bytes = 0;
+
+  // Memory private to one run, with any contents, aligned to 256 bytes.
+  BufferRef scratch(Index bytes);
+};
+
+}  // namespace accy

@@ -1,0 +1,38 @@
+// Whole files in and out. Failures throw `io`, naming the file and the cause.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace accy {
+
+// Refuses a file larger than `max_bytes` without reading it.
+std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);
+
+// A file written under a temporary name beside its destination, which readers see whole or not at
+// all. Unless it is published, it leaves nothing behind.
+class PendingFile {
+ public:
+  // Temporary names end in this, so that what a killed process left can be found.
+  static constexpr std::string_view kSuffix = ".tmp";
+
+  PendingFile(std::filesystem::path destination, std::initializer_list<std::string_view> parts);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  void publish();
+
+ private:
+  std::filesystem::path destination_;
+  std::filesystem::path temporary_;
+};
+
+inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  PendingFile(path, {bytes}).publish();
+}
+
+}  // namespace accy

@@ -1,0 +1,51 @@
+#include "support/text.hpp"
+
+#include <fmt/format.h>
+
+namespace accy {
+
+std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
+  return fmt::vformat(pattern, args);
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t kLongest = 200;
+  return formatted("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kBlanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+}
+
+std::string lowered(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return result;
+}
+
+std::string duration_text(double nanoseconds) {
+  if (nanoseconds < 999.5) return formatted("{:.0f} ns", nanoseconds);
+  if (nanoseconds < 999.5e3) return formatted("{:.3g} us", nanoseconds / 1e3);
+  if (nanoseconds < 999.5e6) return formatted("{:.3g} ms", nanoseconds / 1e6);
+  return formatted("{:.2f} s", nanoseconds / 1e9);
+}
+
+}  // namespace accy

@@ -1,0 +1,70 @@
+// Formatting, and the errors made with it.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "accy/device.hpp"
+#include "accy/dims.hpp"
+#include "accy/dtype.hpp"
+#include "accy/error.hpp"
+
+namespace accy {
+
+// Specialise as true to let `formatted` print a type through its to_string.
+template <class T>
+inline constexpr bool kPrintable = false;
+template <>
+inline constexpr bool kPrintable<DType> = true;
+template <>
+inline constexpr bool kPrintable<Dims> = true;
+template <>
+inline constexpr bool kPrintable<Device> = true;
+
+// Out of line, so that fmt's implementation is compiled in one file. Use this, not fmt::format.
+std::string vformatted(fmt::string_view pattern, fmt::format_args args);
+
+template <class... Args>
+std::string formatted(fmt::format_string<Args...> pattern, Args&&... args) {
+  return vformatted(pattern, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> pattern, Args&&... args) {
+  throw Error(code, vformatted(pattern, fmt::make_format_args(args...)));
+}
+
+// Throws invalid_argument.
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> pattern, Args&&... args) {
+  throw Error(ErrorCode::invalid_argument, vformatted(pattern, fmt::make_format_args(args...)));
+}
+
+// Users' text for a message: in quotes, with control characters escaped, and cut short if long.
+std::string in_quotes(std::string_view text);
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string_view trimmed(std::string_view text);
+std::string lowered(std::string_view text);
+
+// "850 ns", "1.25 ms".
+std::string duration_text(double nanoseconds);
+
+}  // namespace accy
+
+template <class T>
+  requires accy::kPrintable<T>
+struct fmt::formatter<T, char> {
+  constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  auto format(const T& value, format_context& context) const {
+    auto out = context.out();
+    for (const char c : to_string(value)) *out++ = c;
+    return out;
+  }
+};

@@ -1,0 +1,37 @@
+find_package(GTest REQUIRED)
+find_package(Threads REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+# accy_add_test(name SOURCES file... [LIBRARIES target...] [DEVICES cpu cuda] [LABELS label...])
+# One GoogleTest program. With DEVICES it runs once on each, CUDA being gpusim.
+function(accy_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;DEVICES;LABELS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  # Test bodies run once, so optimising them only costs build time.
+  target_compile_options(${name} PRIVATE -O0)
+  if(TARGET gpusim)
+    add_dependencies(${name} gpusim)
+  endif()
+  set(runs ${name})
+  if(arg_DEVICES)
+    list(TRANSFORM arg_DEVICES PREPEND "${name}." OUTPUT_VARIABLE runs)
+  endif()
+  cmake_path(GET ACCY_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
+  foreach(run device IN ZIP_LISTS runs arg_DEVICES)
+    add_test(NAME ${run} COMMAND ${name})
+    set(environment "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/gpusim:${nvrtc_folder}"
+                    "ACCY_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache" "ACCY_TEST_DEVICE=${device}")
+    set_tests_properties(${run} PROPERTIES ENVIRONMENT "${environment}" LABELS "${arg_LABELS}"
+                                           TIMEOUT 3600)
+  endforeach()
+endfunction()
+
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CMakeLists.txt)
+foreach(suite gpusim harness support cache jit runtime families/common families/copy families/scan
+        families/matmul families/sort tools package)
+  if("${suite}/CMakeLists.txt" IN_LIST suites)
+    add_subdirectory(${suite})
+  endif()
+endforeach()
