@@ -1,0 +1,41 @@
+// Libraries that the back ends open at run time.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace accy {
+
+// An open library. It is never closed: its threads and the code it made may outlive any owner.
+class SharedLibrary {
+ public:
+  // `name` is a path, or a file name for the loader to search for. The library's symbols stay out
+  // of the application's sight. Throws `unavailable` with the loader's message.
+  explicit SharedLibrary(const std::string& name);
+
+  // The symbol as a `Pointer`, or null if the library has none of that name.
+  template <class Pointer>
+  Pointer find(const char* symbol) const {
+    return reinterpret_cast<Pointer>(address(symbol));
+  }
+  // As `find`, but a missing symbol throws `unavailable`.
+  template <class Pointer>
+  Pointer require(const char* symbol) const {
+    return reinterpret_cast<Pointer>(required_address(symbol));
+  }
+
+  // The file that the loader chose.
+  std::filesystem::path path() const;
+
+ private:
+  void* address(const char* symbol) const;
+  void* required_address(const char* symbol) const;
+
+  void* handle_;
+};
+
+// Tells builds of a library apart without loading or even reading all of it: its size, and a hash
+// of the head, where linkers put the build id. Copies on two machines agree. Throws `unavailable`.
+std::string file_identity(const std::filesystem::path& library);
+
+}  // namespace accy
