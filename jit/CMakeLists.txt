@@ -1,4 +1,4 @@
-accy_add_layer(accy_jit SOURCES shared_library.cpp)
+accy_add_layer(accy_jit SOURCES backend.cpp shared_library.cpp)
 target_include_directories(accy_jit SYSTEM PRIVATE "${ACCY_XXHASH_INCLUDE_DIR}")
 
 foreach(backend cpu cuda)

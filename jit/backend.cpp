@@ -1,0 +1,39 @@
+#include "jit/backend.hpp"
+
+#include "jit/cpu/cpu.hpp"
+#include "jit/cuda/cuda.hpp"
+#include "support/text.hpp"
+
+namespace accy {
+
+Compiler& compiler_for(Device::Kind kind) {
+  return kind == Device::Kind::cuda ? jit_cuda::compiler() : jit_cpu::compiler();
+}
+
+std::shared_ptr<Backend> open_backend(Device device, int threads) {
+  if (device.kind() == Device::Kind::cuda) return jit_cuda::open(device.index());
+  return jit_cpu::open(threads);
+}
+
+DeviceInfo describe_architecture(std::string_view name) {
+  const std::string plain = lowered(trimmed(name));
+  if (std::optional<DeviceInfo> info = jit_cpu::describe(plain)) return *info;
+  if (std::optional<DeviceInfo> info = jit_cuda::describe(plain)) return *info;
+  refuse("unknown architecture {}; the known ones are {}, {}", in_quotes(name),
+         joined(jit_cuda::architectures()), joined(jit_cpu::architectures()));
+}
+
+std::vector<Device> available_devices() {
+  std::vector<Device> devices{cpu()};
+  const int gpus = jit_cuda::device_count();
+  for (int index = 0; index < gpus; ++index) devices.push_back(cuda(index));
+  return devices;
+}
+
+std::vector<Dependency> dependencies() {
+  std::vector<Dependency> all = jit_cpu::dependencies();
+  for (Dependency& dependency : jit_cuda::dependencies()) all.push_back(std::move(dependency));
+  return all;
+}
+
+}  // namespace accy

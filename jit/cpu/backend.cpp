@@ -1,0 +1,118 @@
+#include <chrono>
+#include <cstring>
+
+#include "jit/cpu/cpu.hpp"
+#include "jit/cpu/float_mode.hpp"
+#include "jit/cpu/machine.hpp"
+#include "jit/cpu/memory.hpp"
+#include "jit/cpu/plugin_loader.hpp"
+#include "support/text.hpp"
+
+namespace accy::jit_cpu {
+namespace {
+
+// The host that one launch hands to its kernel.
+struct LaunchHost : CpuHost {
+  const RunnerPlugin* runner;
+  int threads;
+
+  static void run_tasks(const CpuHost* base, std::int64_t tasks,
+                        void (*body)(void* context, std::int64_t task), void* context) {
+    const auto& host = static_cast<const LaunchHost&>(*base);
+    if (tasks > 1 && host.threads > 1 && threads_usable()) {
+      host.runner->parallel_for(host.threads, tasks, body, context);
+    } else {
+      for (std::int64_t task = 0; task < tasks; ++task) body(context, task);
+    }
+  }
+};
+
+class CpuKernel final : public Kernel {
+ public:
+  CpuKernel(const std::string& name, const std::string& object) {
+    const ForkDelay delay;
+    runner_ = &runner_plugin(delay);
+    AccyBytes reason{};
+    handle_ = runner_->link(object.data(), object.size(), name.c_str(), &entry_, &reason);
+    if (handle_ == nullptr) {
+      fail(ErrorCode::compile_failed, "cannot load the kernel {}: {}", name, take_bytes(reason));
+    }
+  }
+  CpuKernel(const CpuKernel&) = delete;
+  CpuKernel& operator=(const CpuKernel&) = delete;
+  ~CpuKernel() override { runner_->unlink(handle_); }
+
+  void run(const void* arguments, int threads) const {
+    const LaunchHost host{{LaunchHost::run_tasks}, runner_, threads};
+    entry_(arguments, &host);
+  }
+
+ private:
+  const RunnerPlugin* runner_ = nullptr;
+  void* handle_ = nullptr;
+  CpuEntry entry_ = nullptr;
+};
+
+// Does each step at once, on the calling thread and those it borrows.
+class CpuQueue final : public Queue {
+ public:
+  explicit CpuQueue(int threads) : threads_(threads) {}
+
+  void launch(const Kernel& kernel, const Geometry& /*geometry*/,
+              std::span<const std::uint64_t> arguments) override {
+    static_cast<const CpuKernel&>(kernel).run(arguments.data(), threads_);
+  }
+  void fill(void* data, std::uint8_t byte, std::size_t bytes) override {
+    if (bytes != 0) std::memset(data, byte, bytes);
+  }
+  void* scratch(std::size_t bytes) override { return scratch_.take(bytes); }
+
+ private:
+  DefaultFloatMode mode_;
+  Scratch scratch_;
+  int threads_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(int threads) : info_(this_machine(threads)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
+                                     void* /*stream*/) override {
+    return std::make_shared<CpuKernel>(name, product);
+  }
+
+  void submit(const Work& work, void* /*stream*/) override {
+    CpuQueue queue(info_.units);
+    work.enqueue(queue);
+  }
+
+  double time(const Work& work, int repeats, void* stream) override {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < repeats; ++i) submit(work, stream);
+    const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
+    return taken.count() / repeats;
+  }
+
+  void synchronize(void* /*stream*/) override {}
+  bool capturing(void* /*stream*/) override { return false; }
+
+  std::shared_ptr<void> allocate(std::size_t bytes) override { return allocate_buffer(bytes); }
+  void upload(void* device, const void* host, std::size_t bytes, void* /*stream*/) override {
+    if (bytes != 0) std::memmove(device, host, bytes);
+  }
+  void download(void* host, const void* device, std::size_t bytes, void* /*stream*/) override {
+    if (bytes != 0) std::memmove(host, device, bytes);
+  }
+
+ private:
+  DeviceInfo info_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> open(int threads) { return std::make_shared<CpuBackend>(threads); }
+
+}  // namespace accy::jit_cpu

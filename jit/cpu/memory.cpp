@@ -1,0 +1,116 @@
+#include "jit/cpu/memory.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <new>
+
+#include "jit/backend.hpp"
+#include "support/text.hpp"
+
+namespace accy::jit_cpu {
+namespace {
+
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+constexpr std::size_t kAlwaysKeptBytes = std::size_t{1} << 20;
+constexpr std::size_t kAddressSpaceBytes = std::size_t{1} << 47;
+
+struct AlignedDelete {
+  std::align_val_t alignment;
+  void operator()(void* data) const { operator delete(data, alignment); }
+};
+using AlignedBytes = std::unique_ptr<void, AlignedDelete>;
+
+// Huge pages spare a large block most of its page faults and TLB misses.
+AlignedBytes allocate_aligned(std::size_t bytes) {
+  const bool huge = bytes >= kHugePageBytes;
+  const std::align_val_t alignment{huge ? kHugePageBytes : kScratchAlignment};
+  void* data = bytes < kAddressSpaceBytes ? operator new(bytes, alignment, std::nothrow) : nullptr;
+  if (data == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate {} bytes on cpu", bytes);
+  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
+  return {data, {alignment}};
+}
+
+constinit std::atomic<std::size_t> kept_scratch_bytes = 0;
+
+bool reserve_kept_bytes(std::size_t bytes) {
+  if (kept_scratch_bytes.fetch_add(bytes) + bytes <= kMaxKeptScratchBytes) return true;
+  kept_scratch_bytes -= bytes;
+  return false;
+}
+
+// Rounds up by at most an eighth, so that slowly growing problems seldom need a new block.
+std::size_t block_size_for(std::size_t bytes) {
+  if (bytes > kMaxKeptScratchBytes) return bytes;
+  return round_up(bytes, std::max(std::bit_floor(bytes) / 8, kScratchAlignment));
+}
+
+}  // namespace
+
+struct Scratch::Block {
+  explicit Block(std::size_t size)
+      : memory(allocate_aligned(size)),
+        bytes(size),
+        counted(size > kAlwaysKeptBytes && reserve_kept_bytes(size)) {}
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block() {
+    if (counted) kept_scratch_bytes -= bytes;
+  }
+
+  bool may_be_kept() const { return counted || bytes <= kAlwaysKeptBytes; }
+
+  AlignedBytes memory;
+  std::size_t bytes;
+  bool counted;
+};
+
+namespace {
+
+// A key and not a thread_local object: it stays usable in, and is cleaned up after, the destructors
+// of the application's thread-local and static objects.
+constinit pthread_key_t kept_block_key{};
+constinit bool have_kept_block_key = false;
+
+// Early, so that it precedes the application's static constructors in a static link too.
+[[gnu::constructor(101)]] void create_kept_block_key() {
+  const auto destroy = [](void* block) { delete static_cast<Scratch::Block*>(block); };
+  have_kept_block_key = pthread_key_create(&kept_block_key, destroy) == 0;
+}
+
+Scratch::Block* kept_block() {
+  if (!have_kept_block_key) return nullptr;
+  return static_cast<Scratch::Block*>(pthread_getspecific(kept_block_key));
+}
+
+bool set_kept_block(Scratch::Block* block) {
+  return have_kept_block_key && pthread_setspecific(kept_block_key, block) == 0;
+}
+
+}  // namespace
+
+std::shared_ptr<void> allocate_buffer(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  return allocate_aligned(bytes);
+}
+
+void* Scratch::take(std::size_t bytes) {
+  std::unique_ptr<Block> block(kept_block());
+  set_kept_block(nullptr);
+  if (block == nullptr || block->bytes < bytes) {
+    block.reset();
+    block = std::make_unique<Block>(block_size_for(bytes));
+  }
+  block_ = block.release();
+  return block_->memory.get();
+}
+
+void Scratch::give_back() noexcept {
+  const bool kept = block_->may_be_kept() && kept_block() == nullptr && set_kept_block(block_);
+  if (!kept) delete block_;
+}
+
+}  // namespace accy::jit_cpu

@@ -1,0 +1,107 @@
+#include "jit/cpu/plugin_loader.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <memory>
+#include <vector>
+
+#include "jit/cpu/cpu.hpp"
+#include "jit/shared_library.hpp"
+#include "support/text.hpp"
+
+namespace accy::jit_cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The folder of the file that holds this code: libaccy, or a program linked with its objects.
+fs::path own_folder() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &symbol, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  fs::path file = "/proc/self/exe";
+  if (object->l_name[0] != '\0') {
+    // The name may be relative to a folder that the process has since left. The origin is not.
+    std::array<char, PATH_MAX> origin{};
+    dlinfo(object, RTLD_DI_ORIGIN, origin.data());
+    file = origin.data() / fs::path(object->l_name).filename();
+  }
+  std::error_code error;
+  const fs::path resolved = fs::canonical(file, error);
+  return (error ? file : resolved).parent_path();
+}
+
+bool tbb_is_loaded() { return dlopen("libtbb.so.12", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
+
+#define ACCY_REQUIRE(library, function) (library).require<decltype(&(function))>(#function)
+
+CompilerPlugin open_compiler_plugin() {
+  const SharedLibrary library(find_plugin(CompilerPlugin::kFile));
+  return {ACCY_REQUIRE(library, accy_cpu_compile_v1)};
+}
+
+RunnerPlugin open_runner_plugin() {
+  // The application may have used TBB itself before it forked.
+  const bool inherited_tbb = is_forked_child() && tbb_is_loaded();
+  const SharedLibrary library(find_plugin(RunnerPlugin::kFile));
+  const RunnerPlugin plugin{ACCY_REQUIRE(library, accy_cpu_link_v1),
+                            ACCY_REQUIRE(library, accy_cpu_unlink_v1),
+                            ACCY_REQUIRE(library, accy_cpu_parallel_for_v1)};
+  if (!inherited_tbb) start_using_threads();
+  return plugin;
+}
+
+#undef ACCY_REQUIRE
+
+Dependency plugin_dependency(const char* name, std::string_view file, std::string_view contents) {
+  try {
+    return {name, true, formatted("{} ({})", find_plugin(file).string(), contents)};
+  } catch (const Error& error) {
+    return {name, false, error.what()};
+  }
+}
+
+}  // namespace
+
+fs::path find_plugin(std::string_view file) {
+  const fs::path home = own_folder();
+  std::vector<std::string> tried;
+  // Beside the library; or, from a program, in the build's or the installation's library folder.
+  for (const char* folder : {".", "../lib", ACCY_LIBRARIES_FROM_PROGRAMS}) {
+    fs::path path = (home / folder / file).lexically_normal();
+    std::error_code error;
+    if (fs::exists(path, error)) return path;
+    if (std::ranges::count(tried, path.string()) == 0) tried.push_back(path.string());
+  }
+  fail(ErrorCode::unavailable,
+       "the CPU plugin {}, which ACCY_WITH_CPU builds, is missing; tried {}", file, joined(tried));
+}
+
+const CompilerPlugin& compiler_plugin(const ForkDelay& /*delay*/) {
+  static const CompilerPlugin plugin = open_compiler_plugin();
+  return plugin;
+}
+
+const RunnerPlugin& runner_plugin(const ForkDelay& /*delay*/) {
+  static const RunnerPlugin plugin = open_runner_plugin();
+  return plugin;
+}
+
+std::string take_bytes(AccyBytes bytes) {
+  if (bytes.data == nullptr) fail(ErrorCode::out_of_memory, "no memory to build a CPU kernel");
+  const std::unique_ptr<char, void (*)(void*)> owner(bytes.data, std::free);
+  return {bytes.data, bytes.size};
+}
+
+std::vector<Dependency> dependencies() {
+  return {plugin_dependency("CPU compiler", CompilerPlugin::kFile, "Clang 19"),
+          plugin_dependency("CPU runner", RunnerPlugin::kFile, "LLVM ORC 19, oneTBB")};
+}
+
+}  // namespace accy::jit_cpu

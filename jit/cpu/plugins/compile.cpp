@@ -1,0 +1,123 @@
+// The compiler plugin: Clang from text in memory to an object file in memory.
+#include <clang/Basic/Diagnostic.h>
+#include <clang/Basic/DiagnosticOptions.h>
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <llvm-c/Target.h>
+#include <llvm/Passes/PassPlugin.h>
+#include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/VirtualFileSystem.h>
+#include <pthread.h>
+
+#include <csetjmp>
+#include <new>
+
+#include "jit/cpu/plugins/bytes.hpp"
+
+// Clang calls this if it was built with Polly. Kernels do not use Polly, so it is left out.
+llvm::PassPluginLibraryInfo getPollyPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "Polly", "", [](llvm::PassBuilder&) {}};
+}
+
+namespace accy::jit_cpu {
+namespace {
+
+// What Clang's recursion is written for. The caller's stack may be far smaller.
+constexpr std::size_t kStackBytes = std::size_t{8} << 20;
+
+struct Job {
+  llvm::ArrayRef<const char*> options;
+  llvm::StringRef source;
+  bool compiled = false;
+  AccyBytes output{};
+  std::jmp_buf abandon{};
+};
+
+thread_local Job* current_job = nullptr;
+
+// LLVM ends the process if this returns. The job's memory is lost, and the application lives.
+[[noreturn]] void abandon_job(void* /*unused*/, const char* reason, bool /*crash_report*/) {
+  current_job->output = exported(reason);
+  std::longjmp(current_job->abandon, 1);
+}
+
+// Runs while the plugin is being opened, so compiles share nothing that is half made.
+[[gnu::constructor]] void register_targets() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();
+  llvm::install_fatal_error_handler(abandon_job);
+  llvm::install_bad_alloc_error_handler(abandon_job);
+}
+
+bool emit_object(const Job& job, llvm::SmallVectorImpl<char>& object, llvm::raw_ostream& log) {
+  clang::CompilerInstance clang;
+  clang.setVerboseOutputStream(log);
+  clang.createDiagnostics(new clang::TextDiagnosticPrinter(log, new clang::DiagnosticOptions));
+  if (!clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), job.options,
+                                                 clang.getDiagnostics())) {
+    return false;
+  }
+  // Again, now that the options have said which warnings matter.
+  clang.createDiagnostics(new clang::TextDiagnosticPrinter(log, &clang.getDiagnosticOpts()));
+
+  // The source is the only file there is.
+  constexpr llvm::StringLiteral kFileName = "/kernel.cpp";
+  auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+  files->addFile(kFileName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
+  clang.createFileManager(files);
+  clang.getFrontendOpts().Inputs = {{kFileName, clang::Language::CXX}};
+  clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
+
+  clang::EmitObjAction action;
+  return clang.ExecuteAction(action);
+}
+
+void compile(Job& job) {
+  llvm::SmallString<0> object;
+  std::string log;
+  llvm::raw_string_ostream log_stream(log);
+  const bool emitted = emit_object(job, object, log_stream);
+  job.output = exported(emitted ? object.str() : llvm::StringRef(log));
+  job.compiled = emitted && job.output.data != nullptr;
+}
+
+void* run_job(void* job) {
+  current_job = static_cast<Job*>(job);
+  if (setjmp(current_job->abandon) != 0) return nullptr;
+  try {
+    compile(*current_job);
+  } catch (const std::bad_alloc&) {
+    current_job->output = {};
+  }
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace accy::jit_cpu
+
+bool accy_cpu_compile_v1(const char* const* options, std::size_t option_count, const char* source,
+                         std::size_t source_size, AccyBytes* output) noexcept {
+  using namespace accy::jit_cpu;
+  Job job{.options = {options, option_count}, .source = {source, source_size}};
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_t thread{};
+  if (pthread_create(&thread, &attributes, run_job, &job) == 0) {
+    pthread_join(thread, nullptr);
+  } else {
+    run_job(&job);  // the process is at its limit of threads
+  }
+  pthread_attr_destroy(&attributes);
+  *output = job.output;
+  return job.compiled;
+}

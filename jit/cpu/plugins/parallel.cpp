@@ -1,0 +1,78 @@
+// The runner plugin's threads. TBB supplies one seat per thread, in the caller's arena, and each
+// seat claims tasks from one counter: so a thread that wakes late just finds less to do.
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "jit/cpu/float_mode.hpp"
+#include "jit/cpu/plugins/api.hpp"
+
+// Present if the application runs under ThreadSanitizer, which cannot see TBB's synchronisation.
+extern "C" [[gnu::weak]] void __tsan_acquire(void* address);
+extern "C" [[gnu::weak]] void __tsan_release(void* address);
+
+namespace accy::jit_cpu {
+namespace {
+
+// Beyond this many tasks for each seat they are claimed in runs, to keep the counter cool.
+constexpr std::int64_t kClaimsPerSeat = 64;
+
+void note_acquire(void* address) {
+  if (__tsan_acquire != nullptr) __tsan_acquire(address);
+}
+void note_release(void* address) {
+  if (__tsan_release != nullptr) __tsan_release(address);
+}
+
+struct Loop {
+  std::int64_t tasks;
+  std::int64_t run;
+  void (*body)(void* context, std::int64_t task);
+  void* context;
+  std::atomic<std::int64_t> next = 0;
+
+  void drain() {
+    // TBB's workers keep whatever mode the application had when it first used them.
+    const DefaultFloatMode mode;
+    note_acquire(&tasks);
+    for (std::int64_t first = claim(); first < tasks; first = claim()) {
+      const std::int64_t last = std::min(first + run, tasks);
+      for (std::int64_t task = first; task < last; ++task) body(context, task);
+    }
+    note_release(&next);
+  }
+
+  std::int64_t claim() { return next.fetch_add(run, std::memory_order_relaxed); }
+};
+
+void share(Loop& loop, int threads) {
+  const int seats = std::min(threads, tbb::this_task_arena::max_concurrency());
+  // While it waits, this thread must not take up the application's other tasks, which might hold
+  // its locks or call accy; and cancelling those must not cancel these.
+  tbb::this_task_arena::isolate([&] {
+    tbb::task_group_context group(tbb::task_group_context::isolated);
+    tbb::parallel_for(
+        tbb::blocked_range<int>(0, seats), [&](const tbb::blocked_range<int>&) { loop.drain(); },
+        tbb::simple_partitioner(), group);
+  });
+}
+
+}  // namespace
+}  // namespace accy::jit_cpu
+
+void accy_cpu_parallel_for_v1(int threads, std::int64_t tasks,
+                              void (*body)(void* context, std::int64_t task),
+                              void* context) noexcept {
+  using namespace accy::jit_cpu;
+  const std::int64_t run = std::max<std::int64_t>(1, tasks / (threads * kClaimsPerSeat));
+  alignas(64) Loop loop{.tasks = tasks, .run = run, .body = body, .context = context};
+  note_release(&loop.tasks);
+  try {
+    share(loop, static_cast<int>(std::min<std::int64_t>(threads, tasks)));
+  } catch (...) {
+    loop.drain();  // TBB had no memory for its tasks, and this needs none
+  }
+  note_acquire(&loop.next);
+}

@@ -1,0 +1,154 @@
+#include "jit/cpu/processor.hpp"
+
+#include "support/text.hpp"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+#include <array>
+#include <cstring>
+
+namespace accy::jit_cpu {
+namespace {
+
+struct CpuidLeaf {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+};
+
+// Zeros if the processor has no such leaf.
+CpuidLeaf cpuid(unsigned leaf, unsigned subleaf = 0) {
+  CpuidLeaf out;
+  __get_cpuid_count(leaf, subleaf, &out.eax, &out.ebx, &out.ecx, &out.edx);
+  return out;
+}
+
+bool has_all(unsigned word, unsigned bits) { return (word & bits) == bits; }
+
+// The register files that the operating system saves.
+unsigned saved_state(const CpuidLeaf& basic) {
+  if (!has_all(basic.ecx, bit_OSXSAVE)) return 0;
+  unsigned state = 0;
+  asm("xgetbv" : "=a"(state) : "c"(0) : "edx");
+  return state;
+}
+constexpr unsigned kAvxState = 0x06;
+constexpr unsigned kAvx512State = 0xe6;
+
+struct X86 {
+  CpuidLeaf vendor = cpuid(0);
+  CpuidLeaf basic = cpuid(1);
+  CpuidLeaf more = cpuid(7);
+  CpuidLeaf newest = more.eax >= 1 ? cpuid(7, 1) : CpuidLeaf{};
+  CpuidLeaf extended = cpuid(0x80000001);
+  unsigned state = saved_state(basic);
+
+  // The levels of the x86-64 ABI.
+  bool v2 = has_all(basic.ecx,
+                    bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B) &&
+            has_all(extended.ecx, bit_LAHF_LM);
+  bool avx = v2 && has_all(basic.ecx, bit_AVX) && has_all(state, kAvxState);
+  bool v3 = avx && has_all(basic.ecx, bit_FMA | bit_F16C | bit_MOVBE) &&
+            has_all(more.ebx, bit_AVX2 | bit_BMI | bit_BMI2) && has_all(extended.ecx, bit_LZCNT);
+  bool v4 =
+      v3 && has_all(state, kAvx512State) &&
+      has_all(more.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL);
+};
+
+// To Clang a feature implies those it builds on, and a hypervisor may hide any: so each counts only
+// with its base. Features that no computation on tensors can use are left out.
+std::string features_beyond_level(const X86& cpu) {
+  std::string features;
+  const auto add = [&](bool base, unsigned word, unsigned bit, const char* name) {
+    if (base && has_all(word, bit)) features += formatted(",+{}", name);
+  };
+  add(cpu.avx && !cpu.v3, cpu.basic.ecx, bit_AVX, "avx");
+  add(cpu.avx && !cpu.v3, cpu.basic.ecx, bit_F16C, "f16c");
+  add(cpu.avx && !cpu.v3, cpu.basic.ecx, bit_FMA, "fma");
+  add(true, cpu.extended.ecx, bit_PRFCHW, "prfchw");
+  add(true, cpu.more.ebx, 1U << 9, "ermsb");
+  add(true, cpu.more.edx, 1U << 4, "fsrm");
+  add(cpu.v2, cpu.more.ecx, bit_GFNI, "gfni");
+  add(cpu.v3, cpu.newest.eax, 1U << 4, "avxvnni");
+  add(cpu.v3, cpu.newest.eax, 1U << 23, "avxifma");
+  add(cpu.v3, cpu.newest.edx, 1U << 4, "avxvnniint8");
+  add(cpu.v3, cpu.newest.edx, 1U << 5, "avxneconvert");
+  add(cpu.v3, cpu.newest.edx, 1U << 10, "avxvnniint16");
+  add(cpu.v4, cpu.more.ebx, bit_AVX512IFMA, "avx512ifma");
+  add(cpu.v4, cpu.more.ecx, bit_AVX512VBMI, "avx512vbmi");
+  add(cpu.v4, cpu.more.ecx, bit_AVX512VBMI2, "avx512vbmi2");
+  add(cpu.v4, cpu.more.ecx, bit_AVX512VNNI, "avx512vnni");
+  add(cpu.v4, cpu.more.ecx, bit_AVX512BITALG, "avx512bitalg");
+  add(cpu.v4, cpu.more.ecx, bit_AVX512VPOPCNTDQ, "avx512vpopcntdq");
+  add(cpu.v4, cpu.newest.eax, bit_AVX512BF16, "avx512bf16");
+  add(cpu.v4, cpu.more.edx, bit_AVX512FP16, "avx512fp16");
+  return features;
+}
+
+// The nearest processor whose timings Clang knows. Judging by features also places future models.
+const char* schedule_for(const X86& cpu) {
+  if (cpu.vendor.ebx == signature_AMD_ebx) {
+    const unsigned family = (cpu.basic.eax >> 8 & 0xf) + (cpu.basic.eax >> 20 & 0xff);
+    if (family >= 0x19) return cpu.v4 ? "znver4" : "znver3";
+    if (family == 0x17) return has_all(cpu.more.ebx, bit_CLWB) ? "znver2" : "znver1";
+  } else if (cpu.vendor.ebx == signature_INTEL_ebx && cpu.v4) {
+    if (has_all(cpu.more.edx, bit_AVX512FP16)) return "sapphirerapids";
+    return has_all(cpu.more.ecx, bit_AVX512VBMI2) ? "icelake-server" : "skylake-avx512";
+  } else if (cpu.vendor.ebx == signature_INTEL_ebx && cpu.v3) {
+    if (has_all(cpu.more.ecx, bit_GFNI)) return "alderlake";
+    return has_all(cpu.more.ebx, bit_CLFLUSHOPT) ? "skylake" : "haswell";
+  }
+  return "generic";
+}
+
+std::string brand_name() {
+  const std::array leaves{cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004)};
+  std::array<char, sizeof leaves + 1> text{};
+  std::memcpy(text.data(), leaves.data(), sizeof leaves);
+  return std::string(trimmed(text.data()));
+}
+
+}  // namespace
+
+Processor this_processor() {
+  const X86 cpu;
+  constexpr unsigned kFamilyAndModel = 0x0fff0ff0;  // the signature without its stepping
+  return {.model = brand_name(),
+          .vendor_id = cpu.vendor.ebx,
+          .device_id = cpu.basic.eax & kFamilyAndModel,
+          .architecture = cpu.v4   ? "x86-64-v4"
+                          : cpu.v3 ? "x86-64-v3"
+                          : cpu.v2 ? "x86-64-v2"
+                                   : "x86-64",
+          .refinements = formatted("{},tune={}", features_beyond_level(cpu), schedule_for(cpu))};
+}
+
+}  // namespace accy::jit_cpu
+
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+#include <fstream>
+
+namespace accy::jit_cpu {
+
+Processor this_processor() {
+  Processor processor{.model = "Arm", .architecture = "aarch64"};
+  std::ifstream file("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+  if (std::uint32_t id = 0; file >> std::hex >> id) {
+    processor.vendor_id = id >> 24;
+    processor.device_id = id >> 4 & 0xfff;
+    processor.model = formatted("Arm {:#x} {:#x}", *processor.vendor_id, *processor.device_id);
+  }
+  const auto add = [&](unsigned long word, unsigned long bit, const char* name) {
+    if ((getauxval(word) & bit) != 0) processor.refinements += formatted(",+{}", name);
+  };
+  add(AT_HWCAP, HWCAP_ATOMICS, "lse");
+  add(AT_HWCAP, HWCAP_ASIMDHP, "fullfp16");
+  add(AT_HWCAP, HWCAP_ASIMDDP, "dotprod");
+  add(AT_HWCAP2, HWCAP2_I8MM, "i8mm");
+  add(AT_HWCAP2, HWCAP2_BF16, "bf16");
+  return processor;
+}
+
+}  // namespace accy::jit_cpu
+#endif
