@@ -1,0 +1,44 @@
+// One folder of a store, which other processes change at any moment. Failures throw `io`.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace accy::cache {
+
+class Folder {
+ public:
+  struct File {
+    std::string name;
+    std::uint64_t bytes = 0;
+    std::filesystem::file_time_type modified;
+  };
+
+  Folder(const std::filesystem::path& root, std::string_view name) : path_(root / name) {}
+
+  // Throws if anybody could have put files here: they are code, or choose which code runs.
+  void require_private() const;
+
+  // Nothing if there is no such file.
+  std::optional<std::string> read(std::string_view name) const;
+  // Creates the folder if need be. The file appears whole or not at all.
+  void write(std::string_view name, std::initializer_list<std::string_view> parts) const;
+  // Marks a file as just used, if the folder allows that.
+  void touch(std::string_view name) const;
+  // Whether the file was there.
+  bool remove(std::string_view name) const;
+
+  // The regular files, by name; none if the folder does not exist. Removes on the way what killed
+  // writers left long ago.
+  std::vector<File> sweep() const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace accy::cache

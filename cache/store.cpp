@@ -1,0 +1,164 @@
+#include "cache/store.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "cache/entry.hpp"
+#include "cache/folder.hpp"
+
+namespace accy {
+namespace {
+
+// Notes have any name and content, so this is what tells them from other files in their folder.
+constexpr std::string_view kNotePrefix = "accy-";
+
+std::string note_file_name(std::string_view name) { return formatted("{}{}", kNotePrefix, name); }
+
+std::vector<std::string> notes_in(const cache::Folder& folder) {
+  std::vector<std::string> names;
+  for (const cache::Folder::File& file : folder.sweep()) {
+    if (file.name.starts_with(kNotePrefix)) names.push_back(file.name.substr(kNotePrefix.size()));
+  }
+  return names;
+}
+
+}  // namespace
+
+struct Store::State {
+  State(std::optional<std::filesystem::path> folder, std::uint64_t cap, Log logger)
+      : root(std::move(folder)),
+        products(root.value_or(""), "kernels"),
+        notes(root.value_or(""), "tuning"),
+        max_bytes(cap),
+        log(std::move(logger)) {}
+
+  // Does `action` in a folder that can be trusted. The store's first failure is its one warning.
+  template <class Action>
+  void attempt(const cache::Folder& folder, const Action& action) {
+    if (!root) return;
+    try {
+      folder.require_private();
+      action();
+    } catch (const Error& error) {
+      if (warned.exchange(true)) {
+        log.debug("cache: {}", error.what());
+      } else {
+        log.warn("continuing without the disk cache: {}", error.what());
+      }
+    }
+  }
+
+  const std::optional<std::filesystem::path> root;
+  const cache::Folder products;
+  const cache::Folder notes;
+  const std::uint64_t max_bytes;
+  const Log log;
+  std::atomic<bool> warned = false;
+};
+
+Store::Store(std::optional<std::filesystem::path> folder, std::uint64_t max_bytes, Log log)
+    : state_(std::make_unique<State>(std::move(folder), max_bytes, std::move(log))) {}
+
+Store::~Store() = default;
+
+const std::optional<std::filesystem::path>& Store::folder() const { return state_->root; }
+
+std::optional<std::string> Store::get(const Stamp& stamp) const {
+  std::optional<std::string> product;
+  state_->attempt(state_->products, [&] {
+    const std::string name = stamp.text();
+    const std::string file = cache::entry_file_name(name);
+    std::optional<std::string> entry = state_->products.read(file);
+    if (!entry) return;
+    product = cache::entry_product(name, std::move(*entry));
+    if (product) {
+      state_->products.touch(file);
+    } else {
+      state_->log.info("cache: {} is damaged, and will be made again", name);
+    }
+  });
+  return product;
+}
+
+void Store::put(const Stamp& stamp, std::string_view bytes) const {
+  state_->attempt(state_->products, [&] {
+    const std::string name = stamp.text();
+    const std::string header = cache::entry_header(name, bytes);
+    if (header.size() + bytes.size() <= state_->max_bytes) {
+      state_->products.write(cache::entry_file_name(name), {header, bytes});
+    } else {
+      state_->log.info("cache: {} alone is larger than the cap", name);
+    }
+
+    // Other processes write here too, so only the folder itself knows its size.
+    std::vector<Entry> entries = products();
+    std::uint64_t total = 0;
+    for (const Entry& entry : entries) total += entry.bytes;
+    std::ranges::sort(entries, {}, [&](const Entry& entry) {
+      return std::pair(entry.name == name, entry.last_used);
+    });
+    for (const Entry& entry : entries) {
+      if (total <= state_->max_bytes) break;
+      state_->products.remove(cache::entry_file_name(entry.name));
+      total -= entry.bytes;
+    }
+  });
+}
+
+std::optional<std::string> Store::read_note(std::string_view name) const {
+  std::optional<std::string> text;
+  state_->attempt(state_->notes, [&] { text = state_->notes.read(note_file_name(name)); });
+  return text;
+}
+
+void Store::write_note(std::string_view name, std::string_view text) const {
+  state_->attempt(state_->notes, [&] { state_->notes.write(note_file_name(name), {text}); });
+}
+
+void Store::remove_note(std::string_view name) const {
+  state_->attempt(state_->notes, [&] { state_->notes.remove(note_file_name(name)); });
+}
+
+std::vector<std::string> Store::note_names() const {
+  std::vector<std::string> names;
+  state_->attempt(state_->notes, [&] { names = notes_in(state_->notes); });
+  return names;
+}
+
+std::vector<Store::Entry> Store::products() const {
+  std::vector<Entry> entries;
+  if (!state_->root) return entries;
+  for (const cache::Folder::File& file : state_->products.sweep()) {
+    if (const auto stamp = cache::entry_stamp(file.name)) {
+      entries.push_back({std::string(*stamp), file.bytes, file.modified});
+    }
+  }
+  return entries;
+}
+
+std::vector<std::string> Store::damaged_products() const {
+  std::vector<std::string> names;
+  for (const Entry& product : products()) {
+    std::optional<std::string> entry = state_->products.read(cache::entry_file_name(product.name));
+    if (entry && !cache::entry_product(product.name, std::move(*entry))) {
+      names.push_back(product.name);
+    }
+  }
+  return names;
+}
+
+std::size_t Store::clear(bool notes_too) const {
+  std::size_t removed = 0;
+  for (const Entry& product : products()) {
+    removed += state_->products.remove(cache::entry_file_name(product.name)) ? 1 : 0;
+  }
+  if (notes_too && state_->root) {
+    for (const std::string& name : notes_in(state_->notes)) {
+      removed += state_->notes.remove(note_file_name(name)) ? 1 : 0;
+    }
+  }
+  return removed;
+}
+
+}  // namespace accy
