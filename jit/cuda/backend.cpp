@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "jit/cuda/context.hpp"
+#include "jit/cuda/cuda.hpp"
+#include "jit/cuda/module.hpp"
+#include "jit/cuda/properties.hpp"
+#include "jit/cuda/queue.hpp"
+#include "support/text.hpp"
+
+namespace accy::jit_cuda {
+namespace {
+
+class Event {
+ public:
+  explicit Event(const StreamScope& scope) : scope_(scope) {
+    check(scope_.api().create_event(&event_, CU_EVENT_DEFAULT), "create an event");
+  }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+  ~Event() { scope_.api().destroy_event(event_); }
+
+  void record() const {
+    check(scope_.api().record_event(event_, scope_.stream()), "record an event");
+  }
+
+  // Waits. An interval too short for events to resolve counts as their resolution, not as zero.
+  double nanoseconds_since(const Event& start) const {
+    constexpr double kResolutionNs = 500;
+    check(scope_.api().synchronize_event(event_), "wait for the timed work");
+    float milliseconds = 0;
+    check(scope_.api().elapsed_time(&milliseconds, start.event_, event_), "read the elapsed time");
+    return std::max(1e6 * milliseconds, kResolutionNs);
+  }
+
+ private:
+  const StreamScope& scope_;
+  CUevent event_ = nullptr;
+};
+
+// There is one for each device, shared by all runtimes and never destroyed.
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int index) : gpu_(index), info_(query_properties(gpu_)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
+                                     void* stream) override {
+    return std::make_shared<Module>(name, std::move(product), StreamScope(gpu_, stream));
+  }
+
+  void submit(const Work& work, void* stream) override {
+    const StreamScope scope(gpu_, stream);
+    scope.require_can_enqueue();
+    StreamQueue queue(scope);
+    work.enqueue(queue);
+  }
+
+  double time(const Work& work, int repeats, void* stream) override {
+    const StreamScope scope(gpu_, stream);
+    scope.require_can_wait("time a kernel");
+    const RelaxedCapture relaxed(scope.api());
+    const Event start(scope);
+    const Event stop(scope);
+    start.record();
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      StreamQueue queue(scope);
+      work.enqueue(queue);
+    }
+    stop.record();
+    return stop.nanoseconds_since(start) / std::max(repeats, 1);
+  }
+
+  void synchronize(void* stream) override {
+    finish(stream, "synchronize", [](const StreamScope&) { return CUDA_SUCCESS; });
+  }
+
+  bool capturing(void* stream) override { return StreamScope(gpu_, stream).capturing(); }
+
+  std::shared_ptr<void> allocate(std::size_t bytes) override {
+    if (bytes == 0) return nullptr;
+    const StreamScope scope(gpu_, nullptr);
+    const RelaxedCapture relaxed(scope.api());
+    CUdeviceptr memory = 0;
+    if (const CUresult result = scope.api().allocate(&memory, bytes); result != CUDA_SUCCESS) {
+      raise(result, formatted("allocate {} bytes on cuda:{}", bytes, gpu_.index()));
+    }
+    return {reinterpret_cast<void*>(memory), [this](void* data) { release(data); }};
+  }
+
+  void upload(void* device, const void* host, std::size_t bytes, void* stream) override {
+    if (bytes == 0) return;
+    finish(stream, "copy to the GPU", [&](const StreamScope& scope) {
+      return scope.api().upload_async(reinterpret_cast<CUdeviceptr>(device), host, bytes,
+                                      scope.stream());
+    });
+  }
+
+  void download(void* host, const void* device, std::size_t bytes, void* stream) override {
+    if (bytes == 0) return;
+    finish(stream, "copy from the GPU", [&](const StreamScope& scope) {
+      return scope.api().download_async(host, reinterpret_cast<CUdeviceptr>(device), bytes,
+                                        scope.stream());
+    });
+  }
+
+ private:
+  // Enqueues, then waits for the stream: the host's side of a copy may be pageable or pinned, and
+  // the wait is what is right for both.
+  template <class Enqueue>
+  void finish(void* stream, std::string_view action, const Enqueue& enqueue) {
+    const StreamScope scope(gpu_, stream);
+    scope.require_can_wait(action);
+    const RelaxedCapture relaxed(scope.api());
+    check(enqueue(scope), action);
+    check(scope.api().synchronize_stream(scope.stream()), action);
+  }
+
+  void release(void* data) noexcept try {
+    if (!can_release()) return;
+    const StreamScope scope(gpu_, nullptr);
+    const RelaxedCapture relaxed(scope.api());
+    scope.api().free(reinterpret_cast<CUdeviceptr>(data));
+  } catch (const Error&) {
+    return;  // the context is gone, and the memory with it
+  }
+
+  Gpu gpu_;
+  DeviceInfo info_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> open(int index) {
+  int count = 0;
+  check(driver().device_count(&count), "count the GPUs");
+  if (count == 0) fail(ErrorCode::unavailable, "the CUDA driver finds no GPU");
+  if (index < 0 || index >= count) {
+    refuse("there is no cuda:{}; the last GPU is cuda:{}", index, count - 1);
+  }
+
+  struct Table {
+    std::mutex mutex;
+    std::map<int, std::shared_ptr<Backend>> by_index;
+  };
+  static Table& table = *new Table;
+  const std::lock_guard lock(table.mutex);
+  std::shared_ptr<Backend>& backend = table.by_index[index];
+  if (!backend) backend = std::make_shared<CudaBackend>(index);
+  return backend;
+}
+
+}  // namespace accy::jit_cuda

@@ -1,0 +1,22 @@
+// Finding NVRTC without loading it: a process whose kernels are cached never pays for that.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace accy::jit_cuda {
+
+// In order: the toolkit that the environment names, the loader's paths, the toolkit's usual places,
+// NVIDIA's Python wheels, and the toolkit that accy was built with.
+std::vector<std::filesystem::path> nvrtc_folders();
+
+// The first NVRTC in `folders` whose code a driver of that major version can load, else the first
+// of any version. Throws `unavailable`, listing the folders.
+std::filesystem::path choose_nvrtc(const std::vector<std::filesystem::path>& folders,
+                                   std::optional<int> driver_major);
+
+// This process's choice, with links resolved.
+const std::filesystem::path& nvrtc_path();
+
+}  // namespace accy::jit_cuda

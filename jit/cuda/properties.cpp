@@ -1,0 +1,145 @@
+// What choosing and lowering are told of a GPU that is here, or of a typical one that is not.
+#include "jit/cuda/properties.hpp"
+
+#include <array>
+
+#include "jit/cuda/cuda.hpp"
+#include "support/text.hpp"
+
+namespace accy::jit_cuda {
+namespace {
+
+constexpr Index kKiB = 1 << 10;
+constexpr Index kMiB = 1 << 20;
+constexpr Index kGiB = 1 << 30;
+
+// The data sheet of a GPU.
+struct Sheet {
+  int capability;
+  int units;
+  double clock_ghz;
+  double peak_memory_gbps;
+  Index l2_bytes;
+  Index shared_bytes_per_block;
+  Index shared_bytes_per_unit;
+  int threads_per_unit;
+  int blocks_per_unit;
+  int registers_per_unit = 65536;
+};
+
+constexpr Sheet kTypical[] = {
+    {75, 40, 1.59, 320, 4 * kMiB, 64 * kKiB, 64 * kKiB, 1024, 16},         // T4
+    {80, 108, 1.41, 2039, 40 * kMiB, 163 * kKiB, 164 * kKiB, 2048, 32},    // A100
+    {86, 82, 1.70, 936, 6 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 16},        // RTX 3090
+    {89, 128, 2.52, 1008, 72 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 24},     // RTX 4090
+    {90, 132, 1.98, 3352, 50 * kMiB, 227 * kKiB, 228 * kKiB, 2048, 32},    // H100
+    {100, 148, 1.97, 7672, 126 * kMiB, 227 * kKiB, 228 * kKiB, 2048, 32},  // B200
+    {120, 170, 2.41, 1792, 96 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 24},    // RTX 5090
+};
+
+std::string architecture_name(int capability) { return formatted("sm_{}", capability); }
+
+// The newest typical GPU that is no newer than this, or else the oldest.
+const Sheet& nearest_typical(int capability) {
+  const Sheet* nearest = kTypical;
+  for (const Sheet& sheet : kTypical) {
+    if (sheet.capability <= capability) nearest = &sheet;
+  }
+  return *nearest;
+}
+
+// Only the largest chip of a generation has double precision at half rate.
+double f64_flops_per_cycle(int capability) {
+  if (capability == 70 || capability == 80) return 64;
+  return capability == 90 || capability == 100 ? 128 : 4;
+}
+
+DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
+  // Estimates for the cost models: the share of the bus that a copy reaches, and what one
+  // multiprocessor can draw from memory in a cycle.
+  constexpr double kBusEfficiency = 0.9;
+  constexpr double kUnitBytesPerCycle = 32;
+
+  DeviceInfo info;
+  info.kind = Device::Kind::cuda;
+  info.family = info.target = architecture_name(sheet.capability);
+  info.name = formatted("{}, {}, {} SMs, {} KiB L2", model, info.family, sheet.units,
+                        sheet.l2_bytes / kKiB);
+  // The PCI product id is left out: only some drivers tell it, and tables must outlive upgrades.
+  info.vendor_id = 0x10de;
+  const int named = nearest_typical(sheet.capability).capability;
+  if (named < sheet.capability && named / 10 == sheet.capability / 10) {
+    info.portable_target = architecture_name(named);
+  }
+  info.useful_alignment = 16;
+  info.units = sheet.units;
+  info.clock_ghz = sheet.clock_ghz;
+  info.f32_flops_per_cycle = sheet.capability <= 80 ? 128 : 256;
+  info.f64_flops_per_cycle = f64_flops_per_cycle(sheet.capability);
+  info.memory_gbps = kBusEfficiency * sheet.peak_memory_gbps;
+  info.unit_memory_gbps = kUnitBytesPerCycle * sheet.clock_ghz;
+  info.launch_ns = 2500;
+  info.last_level_cache_bytes = sheet.l2_bytes;
+  info.cuda = {.capability = sheet.capability,
+               .shared_bytes_per_block = sheet.shared_bytes_per_block,
+               .shared_bytes_per_unit = sheet.shared_bytes_per_unit,
+               .threads_per_unit = sheet.threads_per_unit,
+               .blocks_per_unit = sheet.blocks_per_unit,
+               .registers_per_unit = sheet.registers_per_unit};
+  return info;
+}
+
+// Rates are deprecated attributes, and integrated GPUs lack some: 0 stands for unknown.
+double optional_attribute(const Gpu& gpu, CUdevice_attribute which) {
+  int value = 0;
+  return driver().device_attribute(&value, which, gpu.device()) == CUDA_SUCCESS ? value : 0;
+}
+
+}  // namespace
+
+DeviceInfo query_properties(const Gpu& gpu) {
+  const int capability = 10 * gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                         gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  const Sheet& typical = nearest_typical(capability);
+  // Clocks come in kHz and the bus in bits, and memory transfers twice in a cycle.
+  const double clock_ghz = optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e6;
+  const double memory_gbps =
+      2 * optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1e6 *
+      optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+  const Sheet sheet{
+      .capability = capability,
+      .units = gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .clock_ghz = clock_ghz > 0 ? clock_ghz : typical.clock_ghz,
+      .peak_memory_gbps = memory_gbps > 0 ? memory_gbps : typical.peak_memory_gbps,
+      .l2_bytes = gpu.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+      .shared_bytes_per_block =
+          gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .shared_bytes_per_unit =
+          gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+      .threads_per_unit = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      .blocks_per_unit = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+      .registers_per_unit = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)};
+
+  std::array<char, 256> model{};
+  check(driver().device_name(model.data(), model.size() - 1, gpu.device()), "read the GPU's name");
+  DeviceInfo info = info_from(sheet, model.data());
+  // Coarse, because drivers differ in how much memory they keep for themselves.
+  info.name += formatted(", {} GiB", round_up(gpu.memory_bytes(), 2 * kGiB) / kGiB);
+  info.driver = driver_library().text;
+  return info;
+}
+
+std::optional<DeviceInfo> describe(std::string_view architecture) {
+  for (const Sheet& sheet : kTypical) {
+    if (architecture == architecture_name(sheet.capability)) return info_from(sheet, "typical GPU");
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> architectures() {
+  std::vector<std::string> names;
+  for (const Sheet& sheet : kTypical) names.push_back(architecture_name(sheet.capability));
+  return names;
+}
+
+}  // namespace accy::jit_cuda

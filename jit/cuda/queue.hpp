@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "jit/backend.hpp"
+#include "jit/cuda/context.hpp"
+
+namespace accy::jit_cuda {
+
+// One submission. Its scratch is taken and given back in stream order, so that a captured graph
+// owns its own, and calls on different streams never share any.
+class StreamQueue final : public Queue {
+ public:
+  explicit StreamQueue(const StreamScope& scope) : scope_(scope) {}
+  StreamQueue(const StreamQueue&) = delete;
+  StreamQueue& operator=(const StreamQueue&) = delete;
+  ~StreamQueue();
+
+  void launch(const Kernel& kernel, const Geometry& geometry,
+              std::span<const std::uint64_t> arguments) override;
+  void fill(void* data, std::uint8_t byte, std::size_t bytes) override;
+  void* scratch(std::size_t bytes) override;
+
+ private:
+  const StreamScope& scope_;
+  std::optional<RelaxedCapture> relaxed_;  // from taking the scratch until it is given back
+  CUdeviceptr scratch_ = 0;
+};
+
+}  // namespace accy::jit_cuda
