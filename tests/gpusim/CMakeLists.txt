@@ -1,0 +1,36 @@
+# The stand-in driver. Every CUDA test waits on it, so it is always optimised and never sanitized.
+add_library(gpusim_settings INTERFACE)
+target_include_directories(gpusim_settings INTERFACE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(gpusim_settings INTERFACE accy_cuda_headers)
+target_compile_options(gpusim_settings INTERFACE -O2 -ffp-contract=off -fno-math-errno
+                       -fno-trapping-math $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(gpusim_settings INTERFACE -march=x86-64-v3)
+endif()
+
+add_library(gpusim_machine OBJECT
+  ptx/parser.cpp
+  machine/access.cpp machine/decoder.cpp machine/grid.cpp machine/linker.cpp machine/memory.cpp
+  machine/warp.cpp)
+add_library(gpusim_instructions OBJECT
+  instructions/collective.cpp instructions/control.cpp instructions/float.cpp
+  instructions/integer.cpp instructions/memory.cpp instructions/move.cpp)
+add_library(gpusim SHARED
+  driver/allocation.cpp driver/capture.cpp driver/copies.cpp driver/devices.cpp driver/entry.cpp
+  driver/launch.cpp driver/modules.cpp driver/options.cpp driver/streams.cpp)
+foreach(part gpusim_machine gpusim_instructions gpusim)
+  target_link_libraries(${part} PRIVATE gpusim_settings)
+  set_target_properties(${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+target_link_libraries(gpusim PRIVATE gpusim_machine gpusim_instructions Threads::Threads
+                                     ${CMAKE_DL_LIBS})
+target_link_options(gpusim PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+                                   "LINKER:-Bsymbolic,-z,nodelete,--no-undefined")
+set_target_properties(gpusim PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+                                        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/gpusim")
+
+if(ACCY_NVRTC_LIBRARY)
+  accy_add_test(gpusim_test
+    SOURCES tests/harness.cpp tests/kernels_test.cpp
+    LIBRARIES gpusim accy_cuda_headers "${ACCY_NVRTC_LIBRARY}")
+endif()
