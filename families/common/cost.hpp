@@ -22,6 +22,22 @@ inline double cycles_ns(const DeviceInfo& device, double cycles) {
   return cycles / device.clock_ghz;
 }
 
+// As traffic_ns, for a CPU kernel whose `bytes` may all stay in a cache from call to call.
+inline double cached_traffic_ns(const DeviceInfo& device, double bytes, Index threads) {
+  const double each = bytes / static_cast<double>(threads);
+  if (each <= static_cast<double>(device.cpu.l2_bytes)) return cycles_ns(device, each / 32);
+  if (bytes <= static_cast<double>(device.last_level_cache_bytes)) {
+    return std::min(cycles_ns(device, each / 16), traffic_ns(device, bytes, threads));
+  }
+  return traffic_ns(device, bytes, threads);
+}
+
+// The CPU threads worth waking for work that takes one of them `serial_ns`.
+inline Index useful_threads(const DeviceInfo& device, double serial_ns) {
+  const double affordable = serial_ns / std::max(2 * device.launch_ns, 1.0);
+  return static_cast<Index>(std::clamp<double>(affordable, 1, device.units));
+}
+
 // The rounds that equal tasks take, `slots` at a time. A partial round costs a whole one.
 inline double waves(Index tasks, Index slots) {
   return static_cast<double>(ceil_div(tasks, std::max<Index>(slots, 1)));

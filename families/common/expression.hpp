@@ -10,6 +10,10 @@
 
 namespace accy {
 
+namespace expression {
+struct Tree;
+}
+
 // A user's expression, parsed and checked for one accumulator type. Only code printed from the
 // tree reaches a compiler.
 class Expression {
@@ -19,7 +23,8 @@ class Expression {
              DType dtype);
 
   // Defines `template <class V> ACCY_FN V name(V variable, ...)`, where V is the accumulator's type
-  // or, on the CPU, a vector of it.
+  // or, on the CPU, a vector of it. For bool it is u8, holding 0 or 1. This is for
+  // KernelBuilder::code.
   std::string function(std::string_view name) const;
   // The same value, computed on the host without the kernels' code.
   Scalar evaluate(std::span<const Scalar> variables) const;
@@ -31,12 +36,8 @@ class Expression {
   // Whether it calls a function whose last bits may differ from the host's.
   bool approximate() const;
 
-  struct Node;
-
  private:
-  std::shared_ptr<const Node> root_;
-  std::vector<std::string> variables_;
-  DType dtype_;
+  std::shared_ptr<const expression::Tree> tree_;
 };
 
 }  // namespace accy

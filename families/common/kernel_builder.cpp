@@ -16,25 +16,38 @@ std::string_view embedded_text(std::string_view path) {
   fail(ErrorCode::compile_failed, "no kernel file {} is embedded", in_quotes(path));
 }
 
-// Pastes a file and, once each, those it includes, so that the stamp covers them all. #line keeps
-// diagnostics pointing at the real files.
-void paste(std::string_view path, std::vector<std::string_view>& pasted, std::string& text) {
-  if (std::ranges::find(pasted, path) != pasted.end()) return;
-  pasted.push_back(path);
-  text += formatted("#line 1 \"families/{}\"\n", path);
-  int line_number = 0;
-  for (std::string_view line : split(embedded_text(path), '\n')) {
-    ++line_number;
-    if (line.starts_with(kIncludePrefix)) {
-      line.remove_prefix(kIncludePrefix.size());
-      paste(line.substr(0, line.find('"')), pasted, text);
-      text += formatted("#line {} \"families/{}\"\n", line_number + 1, path);
-      continue;
-    }
-    if (line != "#pragma once") text += line;
-    text += '\n';
+// Pastes source and, once each, the files that it includes, so that the stamp covers them all.
+// #line keeps diagnostics pointing at the real files.
+class Paster {
+ public:
+  explicit Paster(std::string& text) : text_(text) {}
+
+  void file(std::string_view path) {
+    if (std::ranges::find(pasted_, path) != pasted_.end()) return;
+    pasted_.push_back(path);
+    source(formatted("families/{}", path), embedded_text(path));
   }
-}
+
+  void source(std::string_view name, std::string_view lines) {
+    text_ += formatted("#line 1 \"{}\"\n", name);
+    int line_number = 0;
+    for (std::string_view line : split(lines, '\n')) {
+      ++line_number;
+      if (line.starts_with(kIncludePrefix)) {
+        line.remove_prefix(kIncludePrefix.size());
+        file(line.substr(0, line.find('"')));
+        text_ += formatted("#line {} \"{}\"\n", line_number + 1, name);
+        continue;
+      }
+      if (line != "#pragma once") text_ += line;
+      text_ += '\n';
+    }
+  }
+
+ private:
+  std::string& text_;
+  std::vector<std::string_view> pasted_;
+};
 
 // "scan/kernels/cuda_lookback.cu" gives "accy_scan_cuda_lookback".
 std::string entry_name(std::string_view file) {
@@ -102,12 +115,12 @@ KernelBuilder& KernelBuilder::walk(std::string_view name, const Walk& walk) {
 
 Launch KernelBuilder::launch(const Geometry& geometry) const {
   Source source{.name = entry_name(file_), .text = {}};
-  std::string& text = source.text;
-  std::vector<std::string_view> pasted;
-  text = formatted("#define ACCY_ENTRY {}\n{}", source.name, target_constants_);
-  paste(cuda_ ? "common/kernels/cuda_prelude.cuh" : "common/kernels/cpu_prelude.hpp", pasted, text);
-  text += formatted("#line 1 \"generated\"\n{}struct Args {{\n{}}};\n", definitions_, members_);
-  paste(file_, pasted, text);
+  source.text = formatted("#define ACCY_ENTRY {}\n{}", source.name, target_constants_);
+  const std::string generated = formatted("{}struct Args {{\n{}}};", definitions_, members_);
+  Paster paster(source.text);
+  paster.file(cuda_ ? "common/kernels/cuda_prelude.cuh" : "common/kernels/cpu_prelude.hpp");
+  paster.source("generated", generated);
+  paster.file(file_);
   return {std::move(source), geometry, arguments_};
 }
 

@@ -24,7 +24,7 @@ class KernelBuilder {
   KernelBuilder& type(std::string_view name, DType dtype);      // using name = dtype;
   KernelBuilder& constant(std::string_view name, Index value);  // an int
   KernelBuilder& flag(std::string_view name, bool value);
-  // Definitions printed by accy itself, never users' text.
+  // Definitions printed by accy itself, never users' text. They may include kernel files.
   KernelBuilder& code(std::string_view definitions);
 
   // Members of Args, in order.

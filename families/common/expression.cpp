@@ -1,0 +1,81 @@
+// The table of operators, and what follows from it.
+#include "families/common/expression.hpp"
+
+#include <algorithm>
+
+#include "families/common/expression_tree.hpp"
+
+namespace accy {
+namespace expression {
+
+std::span<const Operator> operators() {
+  using enum Code;
+  using enum Form;
+  using enum Domain;
+  static constexpr Operator kOperators[] = {
+      {variable, leaf, "", "", 0, 0, any, 0},
+      {literal, leaf, "", "literal", 0, 0, any, 0},
+      {choose, conditional, "?", "choose", 3},
+      {negate, prefix, "-", "negate", 1},
+      {bit_not, prefix, "~", "bit_not", 1, 0, integer},
+      {logical_not, prefix, "!", "logical_not", 1},
+      {mul, infix, "*", "mul", 2, 10},
+      {div, infix, "/", "div", 2, 10, any, 12},
+      {rem, infix, "%", "rem", 2, 10, integer, 12},
+      {add, infix, "+", "add", 2, 9},
+      {sub, infix, "-", "sub", 2, 9},
+      {shift_left, infix, "<<", "shift_left", 2, 8, integer},
+      {shift_right, infix, ">>", "shift_right", 2, 8, integer},
+      {less, infix, "<", "less", 2, 7},
+      {less_equal, infix, "<=", "less_equal", 2, 7},
+      {greater, infix, ">", "greater", 2, 7},
+      {greater_equal, infix, ">=", "greater_equal", 2, 7},
+      {equal, infix, "==", "equal", 2, 6},
+      {not_equal, infix, "!=", "not_equal", 2, 6},
+      {bit_and, infix, "&", "bit_and", 2, 5, integer},
+      {bit_xor, infix, "^", "bit_xor", 2, 4, integer},
+      {bit_or, infix, "|", "bit_or", 2, 3, integer},
+      {logical_and, infix, "&&", "logical_and", 2, 2},
+      {logical_or, infix, "||", "logical_or", 2, 1},
+      {min, call, "min", "min", 2, 0, any, 2},
+      {max, call, "max", "max", 2, 0, any, 2},
+      {abs, call, "abs", "abs", 1},
+      {relu, call, "relu", "relu", 1},
+      {sqrt, call, "sqrt", "sqrt", 1, 0, floating, 10},
+      {exp, call, "exp", "exp", 1, 0, floating, 20},
+      {log, call, "log", "log", 1, 0, floating, 28},
+      {tanh, call, "tanh", "tanh", 1, 0, floating, 40},
+      {erf, call, "erf", "erf", 1, 0, floating, 55},
+      {sigmoid, call, "sigmoid", "sigmoid", 1, 0, floating, 35},
+      {silu, call, "silu", "silu", 1, 0, floating, 35},
+      {gelu, call, "gelu", "gelu", 1, 0, floating, 45},
+      {gelu_tanh, call, "gelu_tanh", "gelu_tanh", 1, 0, floating, 50},
+  };
+  static_assert(std::size(kOperators) == static_cast<std::size_t>(gelu_tanh) + 1);
+  static_assert(std::ranges::is_sorted(kOperators, {}, &Operator::code));
+  return kOperators;
+}
+
+}  // namespace expression
+
+Expression::Expression(std::string_view field, std::string_view text,
+                       std::vector<std::string> variables, DType dtype) {
+  if (dtype == DType::f16 || dtype == DType::bf16) dtype = DType::f32;
+  tree_ = std::make_shared<const expression::Tree>(
+      expression::parse(field, text, std::move(variables), dtype));
+}
+
+double Expression::cost() const {
+  double total = 0;
+  for (const expression::Node& node : tree_->nodes) total += describe(node.code).cost;
+  return total;
+}
+
+bool Expression::approximate() const {
+  return std::ranges::any_of(tree_->nodes, [](const expression::Node& node) {
+    return describe(node.code).domain == expression::Domain::floating &&
+           node.code != expression::Code::sqrt;
+  });
+}
+
+}  // namespace accy

@@ -1,0 +1,254 @@
+// exp, log, tanh, erf and the activations made of them.
+//
+// f32: branch-free polynomials, so that CPU vectors need no calls and every device runs the same
+//   steps. Each is a minimax fit of the relative error on the range that its comment gives. Results
+//   are within a few units in the last place, down through the subnormals.
+// f64: the platform's own functions, a lane at a time.
+#pragma once
+
+#include "families/common/kernels/element.hpp"
+
+namespace transcendental {
+
+#if defined(__CUDA_ARCH__)
+#define ACCY_LIBM(name) ::name
+#else
+#define ACCY_LIBM(name) __builtin_##name
+#endif
+
+#if defined(__CUDA_ARCH__) || defined(__FMA__) || defined(__aarch64__)
+constexpr bool kHasFma = true;
+#else
+constexpr bool kHasFma = false;
+#endif
+
+// a * b + c, rounded once where that is free.
+template <class V, class B, class C>
+ACCY_FN V mul_add(V a, B b, C c) {
+#ifdef __CUDA_ARCH__
+  return __fmaf_rn(a, b, c);
+#else
+  if constexpr (kHasFma) return __builtin_elementwise_fma(a, V(b), V(c));
+  return a * b + c;
+#endif
+}
+
+// a * b + c with an exact product, to recover what an earlier step rounded away.
+template <class V>
+ACCY_FN V residual(V a, V b, V c) {
+  if constexpr (kHasFma) return mul_add(a, b, c);
+  return convert<f32>(convert<f64>(a) * convert<f64>(b) + convert<f64>(c));
+}
+
+// The constant term comes first.
+template <class V, class... Higher>
+ACCY_FN V polynomial(V x, f32 lowest, Higher... higher) {
+  if constexpr (sizeof...(Higher) == 0) {
+    return splat<V>(lowest);
+  } else {
+    return mul_add(polynomial(x, higher...), x, lowest);
+  }
+}
+
+template <class V>
+using BitsOf = Like<Unsigned<sizeof(Lane<V>)>, V>;
+
+template <class V>
+ACCY_FN V magnitude(V x) {
+  return bit_cast<V>(bit_cast<BitsOf<V>>(x) & kHighest<Lane<BitsOf<V>>> / 2);
+}
+
+// `size` must have no sign of its own.
+template <class V>
+ACCY_FN V with_sign(V size, V sign) {
+  return bit_cast<V>(bit_cast<BitsOf<V>>(size) | (bit_cast<BitsOf<V>>(sign) & 0x80000000U));
+}
+
+// NaN passes through.
+template <class V>
+ACCY_FN V at_most(V x, Lane<V> limit) {
+  return select(x > limit, splat<V>(limit), x);
+}
+template <class V>
+ACCY_FN V at_least(V x, Lane<V> limit) {
+  return select(x < limit, splat<V>(limit), x);
+}
+
+// ln 2 in two parts. The first is short enough for exact products with any exponent.
+constexpr f32 kLn2High = 0.693359375F;
+constexpr f32 kLn2Low = -2.1219444e-4F;
+
+// e^(high + low) for a sum within +-170. The power of two is kept in halves, so that a result in
+// the subnormals, or one that a factor brings back from them, is rounded once.
+template <class V>
+struct Exponential {
+  V near_one, first_half, second_half;
+
+  ACCY_FN Exponential(V high, V low) {
+    // Adding this rounds to an integer, and leaves it in the last bits with two exponents' bias.
+    constexpr f32 kShifter = 0x1.8p23F + 254;
+    const V shifted = mul_add(high + low, 1.44269504F, kShifter);
+    const V n = shifted - kShifter;
+    const V r = mul_add(n, -kLn2High, high) + mul_add(n, -kLn2Low, low);  // within +-0.35
+    const V tail =
+        polynomial(r, 0.49999994F, 0.16666517F, 0.04166828F, 0.008369248F, 1.3820786e-3F);
+    near_one = mul_add(r * r, tail, r) + 1.0F;
+    const BitsOf<V> bits = bit_cast<BitsOf<V>>(shifted);
+    first_half = bit_cast<V>(bits >> 1 << 23);
+    second_half = bit_cast<V>((bits - (bits >> 1)) << 23);
+  }
+  ACCY_FN explicit Exponential(V x) : Exponential(x, splat<V>(-0.0F)) {}
+
+  ACCY_FN V times(V factor) const { return factor * near_one * first_half * second_half; }
+  ACCY_FN V value() const { return near_one * first_half * second_half; }
+};
+
+// factor * P(a standard normal > t), for t in [0, 15].
+template <class V>
+ACCY_FN V normal_tail(V t, V factor) {
+  const V u = 3.0F / (t + 3.0F);
+  const V scaled = polynomial(u, 0.13296929F, 0.13325791F, 0.1153774F, 0.10454994F, -4.3642125e-3F,
+                              0.11918219F, -0.14127925F, 0.024769247F, 0.024838494F, -0.009301014F);
+  const V half = t * -0.5F;
+  const V high = half * t;
+  return Exponential<V>(high, residual(half, t, -high)).times(factor * u * scaled);
+}
+
+// factor / (1 + e^-(high + low)), for a sum within +-170.
+template <class V>
+ACCY_FN V logistic(V high, V low, V factor) {
+  const auto negative = high < 0.0F;
+  const Exponential<V> small(-magnitude(high), select(negative, low, -low));
+  return select(negative, small.times(factor), factor) / (small.value() + 1.0F);
+}
+
+template <class V, class Function>
+ACCY_FN V each_lane(V x, Function function) {
+  if constexpr (LanesOf<V>::kVector) {
+    for (int lane = 0; lane < LanesOf<V>::kCount; ++lane) x[lane] = function(x[lane]);
+    return x;
+  } else {
+    return function(x);
+  }
+}
+
+template <class V>
+concept Single = kSame<Lane<V>, f32>;
+template <class V>
+concept Double = kSame<Lane<V>, f64>;
+
+template <Single V>
+ACCY_FN V exp(V x) {
+  return Exponential<V>(at_most(at_least(x, -105.0F), 89.0F)).value();
+}
+
+template <Single V>
+ACCY_FN V log(V x) {
+  using Ints = Like<i32, V>;
+  constexpr u32 kRootHalf = 0x3f3504f3;
+  const auto subnormal = x < 0x1p-126F;
+  // x = 2^e * (1 + f), with f in [-0.293, 0.415].
+  const BitsOf<V> offset = bit_cast<BitsOf<V>>(select(subnormal, x * 0x1p23F, x)) - kRootHalf;
+  const V e =
+      convert<f32>(bit_cast<Ints>(offset) >> 23) - select(subnormal, splat<V>(23), splat<V>(0));
+  const V f = bit_cast<V>((offset & 0x7fffffU) + kRootHalf) - 1.0F;
+  const V tail = polynomial(f, -0.5F, 0.3333333F, -0.25000823F, 0.2000125F, -0.16623317F,
+                            0.14201263F, -0.13160148F, 0.12764892F, -0.07638549F);
+  const V result = mul_add(e, kLn2High, mul_add(f * f, tail, e * kLn2Low) + f);
+  const V infinity = splat<V>(bit_cast<f32>(0x7f800000U));
+  const V undefined = select(x == 0.0F, -infinity, splat<V>(bit_cast<f32>(0x7fc00000U)));
+  return select(x > 0.0F, select(x == infinity, x, result), undefined);
+}
+
+template <Single V>
+ACCY_FN V tanh(V x) {
+  const V t = at_most(magnitude(x), 10.0F);
+  const V s = t * t;  // up to 0.39
+  const V odd = polynomial(s, -0.33333284F, 0.13331488F, -0.053743415F, 0.02065084F, -5.717803e-3F);
+  const V far = 1.0F - 2.0F / (Exponential<V>(t + t).value() + 1.0F);
+  return with_sign(magnitude(select(t < 0.625F, mul_add(odd * s, t, t), far)), x);
+}
+
+template <Single V>
+ACCY_FN V erf(V x) {
+  const V t = at_most(magnitude(x), 5.0F);
+  const V odd = polynomial(t * t, 0.12837917F, -0.3761263F, 0.11283618F, -0.026855126F,
+                           0.005190734F, -8.0307614e-4F, 7.920368e-5F);  // t * t up to 1
+  const V far = 1.0F - normal_tail(t * 1.41421356F, splat<V>(2));
+  return with_sign(magnitude(select(t < 1.0F, mul_add(odd, t, t), far)), x);
+}
+
+template <Single V>
+ACCY_FN V sigmoid(V x) {
+  return logistic(at_most(at_least(x, -120.0F), 120.0F), splat<V>(-0.0F), splat<V>(1));
+}
+
+template <Single V>
+ACCY_FN V silu(V x) {
+  const V bounded = at_least(x, -120.0F);
+  return logistic(at_most(bounded, 120.0F), splat<V>(-0.0F), bounded);
+}
+
+template <Single V>
+ACCY_FN V gelu(V x) {
+  const V t = at_most(magnitude(x), 15.0F);
+  return select(x < 0.0F, splat<V>(-0.0F), x) - normal_tail(t, t);
+}
+
+// x * sigmoid(x * (c1 + c3 * x^2)). The tail magnifies the argument's rounding a hundredfold, so it
+// is carried in two parts.
+template <Single V>
+ACCY_FN V gelu_tanh(V x) {
+  const V c1 = splat<V>(1.59375F);
+  const V c3 = splat<V>(0.071354814F);
+  const V bounded = at_least(x, -11.5F);
+  const V t = at_most(bounded, 11.5F);
+  const V square = t * t;
+  const V slope = mul_add(c3, square, c1);
+  const V lost = mul_add(c3, residual(t, t, -square), residual(c3, square, c1 - slope));
+  const V slope_low = polynomial(square, 2.0191216e-3F, 2.3988324e-9F) + lost;
+  const V high = t * slope;
+  return logistic(high, mul_add(t, slope_low, residual(t, slope, -high)), bounded);
+}
+
+template <Double V>
+ACCY_FN V exp(V x) {
+  return each_lane(x, [](f64 lane) { return ACCY_LIBM(exp)(lane); });
+}
+template <Double V>
+ACCY_FN V log(V x) {
+  return each_lane(x, [](f64 lane) { return ACCY_LIBM(log)(lane); });
+}
+template <Double V>
+ACCY_FN V tanh(V x) {
+  return each_lane(x, [](f64 lane) { return ACCY_LIBM(tanh)(lane); });
+}
+template <Double V>
+ACCY_FN V erf(V x) {
+  return each_lane(x, [](f64 lane) { return ACCY_LIBM(erf)(lane); });
+}
+
+template <Double V>
+ACCY_FN V sigmoid(V x) {
+  const V small = transcendental::exp(-magnitude(x));
+  return select(x < 0.0, small, splat<V>(1)) / (small + 1.0);
+}
+
+// Below this the activations are -0. The bound keeps -inf from meeting a factor of 0.
+constexpr f64 kVanishing = -800;
+
+template <Double V>
+ACCY_FN V silu(V x) {
+  return at_least(x, kVanishing) * sigmoid(x);
+}
+template <Double V>
+ACCY_FN V gelu(V x) {
+  const V twice = each_lane(x * -0.7071067811865476, [](f64 t) { return ACCY_LIBM(erfc)(t); });
+  return at_least(x, kVanishing) * (twice * 0.5);
+}
+template <Double V>
+ACCY_FN V gelu_tanh(V x) {
+  return at_least(x, kVanishing) * sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
+}
+
+}  // namespace transcendental
