@@ -1,7 +1,9 @@
 // Every family, one line each.
 #include "runtime/family.hpp"
 
-#define ACCY_FAMILIES(FAMILY) /* the end */
+#define ACCY_FAMILIES(FAMILY) \
+  FAMILY(copy)                \
+  /* the end */
 
 namespace accy {
 

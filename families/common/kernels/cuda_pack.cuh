@@ -1,0 +1,26 @@
+// A Pack as whole words, which is how it should cross memory and wait in registers. Left as a
+// struct of narrow elements, it takes a register, and maybe an access, for each.
+#pragma once
+
+template <class T, int N>
+struct Packed {
+  using Word = If<(sizeof(T) * N >= 16), uint4, Unsigned<sizeof(T) * N>>;
+  static constexpr int kWords = sizeof(T) * N / sizeof(Word);
+
+  Word words[kWords];
+
+  static ACCY_FN Packed of(const Pack<T, N>& pack) { return bit_cast<Packed>(pack); }
+  ACCY_FN Pack<T, N> unpack() const { return bit_cast<Pack<T, N>>(*this); }
+
+  // The memory is aligned as a Pack is.
+  static ACCY_FN Packed load(const T* from) {
+    Packed packed;
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) packed.words[i] = reinterpret_cast<const Word*>(from)[i];
+    return packed;
+  }
+  ACCY_FN void store(T* to) const {
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) reinterpret_cast<Word*>(to)[i] = words[i];
+  }
+};
