@@ -88,6 +88,8 @@ class ACCY_API Runtime {
   }
 
   Stats stats() const;
+  // Returns when no other thread is tuning.
+  void wait_for_tuning() const;
 
  private:
   void run_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const;
@@ -112,6 +114,7 @@ Plan prepare(const Op& op, Tensors tensors, const RunOptions& options = {}) {
 }
 
 inline Stats stats() { return detail::default_runtime().stats(); }
+inline void wait_for_tuning() { detail::default_runtime().wait_for_tuning(); }
 
 // Pins a family's kernel on this thread, in every runtime, for as long as it lives.
 class ACCY_API ScopedPin {

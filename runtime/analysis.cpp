@@ -1,0 +1,105 @@
+#include "runtime/analysis.hpp"
+
+#include <algorithm>
+
+#include "accy/ops/copy.hpp"
+#include "runtime/relocation.hpp"
+
+namespace accy {
+namespace {
+
+// Resources differ between MIG slices, CPU quotas and models of one architecture.
+DeviceInfo with_nominal_resources(DeviceInfo device) {
+  const bool cuda = device.is_cuda();
+  device.units = cuda ? 64 : 8;
+  device.clock_ghz = cuda ? 1.5 : 3;
+  device.memory_gbps = cuda ? 1000 : 50;
+  device.unit_memory_gbps = cuda ? 30 : 12;
+  device.launch_ns = cuda ? 3000 : 5000;
+  device.last_level_cache_bytes = Index{32} << 20;
+  return device;
+}
+
+Call copy_call(Call::View from, Call::View to) {
+  // A broadcast axis that stays one is copied once.
+  const int added_axes = to.layout.rank() - from.layout.rank();
+  for (int axis = 0; axis < to.layout.rank(); ++axis) {
+    if (to.layout.strides[axis] != 0 || to.layout.shape[axis] <= 1) continue;
+    to.layout.shape[axis] = 1;
+    if (axis >= added_axes) from.layout.shape[axis - added_axes] = 1;
+  }
+  return {Copy{}, {std::move(from), std::move(to)}};
+}
+
+}  // namespace
+
+Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
+    : Analysis(signature, device, signature.operands) {}
+
+Analysis::Analysis(const Signature& signature, const DeviceInfo& device,
+                   std::vector<Operand> operands)
+    : signature_(signature), request_{signature.op.view(), std::move(operands), device} {
+  for (const int input : signature.endangered_inputs) {
+    request_.stage(input, signature.operands[input].packed());
+  }
+  problem_ = signature.family->analyze(request_);
+  key_ = TuningKey::of(device, signature.family->info(), problem_.key);
+}
+
+Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& device) {
+  std::vector<Operand> operands = signature.operands;
+  for (Operand& operand : operands) operand.alignment = static_cast<int>(size_of(operand.dtype));
+  Analysis analysis(signature, with_nominal_resources(device), std::move(operands));
+  for (Candidate& candidate : analysis.problem_.candidates) {
+    if (!candidate.reproducible) candidate.unfit = "its last bits can differ between runs";
+  }
+  return analysis;
+}
+
+const Candidate* Analysis::find(std::string_view name) const {
+  const auto found = std::ranges::find(problem_.candidates, name, &Candidate::name);
+  return found != problem_.candidates.end() ? &*found : nullptr;
+}
+
+std::vector<const Candidate*> Analysis::ranked() const {
+  std::vector<const Candidate*> fitting;
+  for (const Candidate& candidate : problem_.candidates) {
+    if (candidate.unfit.empty()) fitting.push_back(&candidate);
+  }
+  std::ranges::stable_sort(fitting, {}, &Candidate::predicted_ns);
+  return fitting;
+}
+
+void Analysis::rule_out(std::string_view name, std::string reason) {
+  const auto found = std::ranges::find(problem_.candidates, name, &Candidate::name);
+  if (found != problem_.candidates.end() && found->unfit.empty()) found->unfit = std::move(reason);
+}
+
+Program Analysis::lower(const Candidate& candidate) const {
+  Program program = candidate.lower();
+  std::vector<BufferRef> places;
+  std::vector<Step> copies_in;
+  std::vector<Step> copies_out;
+  for (int i = 0; i < static_cast<int>(operands().size()); ++i) {
+    const Operand& operand = operands()[i];
+    places.push_back(operand.staged ? program.scratch(operand.reach().bytes())
+                                    : BufferRef::of_operand(i));
+    if (!operand.staged) continue;
+    const Role& role = signature_.roles[i];
+    const Call::View original{BufferRef::of_operand(i), signature_.operands[i]};
+    const Call::View staged{places[i], operand};
+    if (role.access == Role::Access::read || role.access == Role::Access::update) {
+      copies_in.emplace_back(copy_call(original, staged));
+    }
+    if (role.is_output()) copies_out.emplace_back(copy_call(staged, original));
+  }
+  move_buffers(program, [&](BufferRef buffer) {
+    return buffer.space == BufferRef::Space::operand ? places[buffer.operand] + buffer.offset
+                                                     : buffer;
+  });
+  program.steps.insert(program.steps.begin(), copies_in.begin(), copies_in.end());
+  program.steps.insert(program.steps.end(), copies_out.begin(), copies_out.end());
+  return program;
+}
+
+}  // namespace accy

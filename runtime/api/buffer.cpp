@@ -1,0 +1,108 @@
+#include "accy/buffer.hpp"
+
+#include <cstring>
+
+#include "accy/ops/copy.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/overlap.hpp"
+
+namespace accy {
+namespace {
+
+// Only memory is asked of these back ends, so no setting matters.
+std::shared_ptr<Backend> memory_backend(Device device) {
+  static const auto* const host = new std::shared_ptr<Backend>(shared_backend(cpu()));
+  return device == cpu() ? *host : shared_backend(device);
+}
+
+bool is_row_major(const Tensor& tensor) {
+  Index stride = 1;
+  for (int axis = tensor.rank() - 1; axis >= 0; stride *= tensor.shape()[axis--]) {
+    if (tensor.shape()[axis] != 1 && tensor.strides()[axis] != stride) return false;
+  }
+  return true;
+}
+
+// A plain loop, so that moving data to a GPU does not need the CPU's compiler.
+void copy_on_host(const Tensor& from, const Tensor& to) {
+  for_each_index(from.shape(), [&](const Dims& index) {
+    std::memcpy(element_at(to, index), element_at(from, index), size_of(from.dtype()));
+  });
+}
+
+void check_copy(const Tensor& from, const Tensor& to) {
+  if (from.dtype() != to.dtype() || from.shape() != to.shape()) {
+    refuse("from is {} but to is {}; run Copy to cast or broadcast", Layout::of(from),
+           Layout::of(to));
+  }
+  if (!to.writable()) refuse("to is a view of const data");
+  if (overlaps_itself(Layout::of(to))) refuse("to overlaps itself: it is {}", Layout::of(to));
+  if (from.size() != 0 && (from.data() == nullptr || to.data() == nullptr)) {
+    refuse("the pointer of {} is null", from.data() == nullptr ? "from" : "to");
+  }
+}
+
+// Bytes cross between devices in row-major order, and by way of the host.
+void transfer(const Runtime& runtime, const Tensor& from, const Tensor& to, void* stream) {
+  const bool host_to_gpu = from.device() == cpu();
+  const auto rearrange = [&](const Tensor& source, const Tensor& destination) {
+    if (source.device() == cpu()) return copy_on_host(source, destination);
+    runtime.run(Copy{}, {source, destination}, {.stream = stream});
+    // One of the two is about to be freed.
+    synchronize(source.device(), stream);
+  };
+  const std::size_t bytes = from.size() * size_of(from.dtype());
+  if (!is_row_major(from)) {
+    const Buffer packed = empty(from.dtype(), from.shape(), from.device());
+    rearrange(from, packed);
+    transfer(runtime, packed, to, stream);
+  } else if (!host_to_gpu && to.device() != cpu()) {
+    // The stream is the source's, so the destination's default stream serves there.
+    const Buffer on_host = empty(from.dtype(), from.shape());
+    transfer(runtime, from, on_host, stream);
+    transfer(runtime, on_host, to, nullptr);
+    synchronize(to.device());
+  } else if (!is_row_major(to)) {
+    const Buffer packed = empty(to.dtype(), to.shape(), to.device());
+    transfer(runtime, from, packed, stream);
+    rearrange(packed, to);
+  } else if (host_to_gpu) {
+    memory_backend(to.device())->upload(to.data(), from.data(), bytes, stream);
+  } else {
+    memory_backend(from.device())->download(to.data(), from.data(), bytes, stream);
+  }
+}
+
+}  // namespace
+
+Buffer empty(DType dtype, const Dims& shape, Device device) {
+  const Layout layout = Layout::row_major(dtype, shape);
+  return naming_errors("empty", [&] {
+    std::shared_ptr<void> memory = memory_backend(device)->allocate(layout.reach().bytes());
+    Tensor tensor = layout.at(memory.get(), device);
+    return Buffer(std::move(memory), std::move(tensor));
+  });
+}
+
+void Runtime::copy(const Tensor& from, const Tensor& to, void* stream) const {
+  naming_errors("copy", [&] {
+    check_copy(from, to);
+    if (from.device() == to.device() || from.size() == 0) return;
+    const Device gpu = from.device() == cpu() ? to.device() : from.device();
+    if (memory_backend(gpu)->capturing(stream)) {
+      refuse("a copy between devices waits, so its stream cannot be capturing a graph");
+    }
+    transfer(*this, from, to, stream);
+  });
+  if (from.device() == to.device()) run(Copy{}, {from, to}, {.stream = stream});
+}
+
+void copy(const Tensor& from, const Tensor& to, void* stream) {
+  detail::default_runtime().copy(from, to, stream);
+}
+
+void synchronize(Device device, void* stream) {
+  naming_errors("synchronize", [&] { memory_backend(device)->synchronize(stream); });
+}
+
+}  // namespace accy

@@ -1,0 +1,55 @@
+#include "accy/runtime.hpp"
+
+#include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/dispatch/prepared.hpp"
+
+namespace accy {
+namespace {
+
+template <class T>
+T& unless_moved_from(const std::shared_ptr<T>& state, std::string_view type) {
+  if (!state) refuse("accy: this {} was moved from", type);
+  return *state;
+}
+
+}  // namespace
+
+void Plan::run(Tensors tensors, const RunOptions& options) const {
+  unless_moved_from(prepared_, "Plan").run(tensors, options);
+}
+
+std::string Plan::explain() const {
+  return to_string(unless_moved_from(prepared_, "Plan").explanation());
+}
+
+std::size_t Plan::workspace_bytes() const {
+  return unless_moved_from(prepared_, "Plan").explanation().workspace_bytes;
+}
+
+Runtime::Runtime() : Runtime(Config{}) {}
+
+Runtime::Runtime(const Config& config)
+    : dispatcher_(std::make_shared<detail::Dispatcher>(config)) {}
+
+void Runtime::run_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const {
+  unless_moved_from(dispatcher_, "Runtime").run(op, tensors, options);
+}
+
+Plan Runtime::prepare_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const {
+  unless_moved_from(dispatcher_, "Runtime");
+  return Plan(detail::Prepared::make(dispatcher_, op, tensors, options));
+}
+
+Stats Runtime::stats() const { return unless_moved_from(dispatcher_, "Runtime").planner().stats(); }
+
+void Runtime::wait_for_tuning() const {
+  unless_moved_from(dispatcher_, "Runtime").planner().wait_for_tuning();
+}
+
+const Runtime& detail::default_runtime() {
+  // Leaked, so that static destructors can use it, and the driver is not called at exit.
+  static const auto* const runtime = new Runtime;
+  return *runtime;
+}
+
+}  // namespace accy

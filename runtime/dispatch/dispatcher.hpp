@@ -1,0 +1,68 @@
+// The warm path of a call: build a key, look it up, launch.
+#pragma once
+
+#include <memory>
+#include <new>
+#include <span>
+
+#include "runtime/dispatch/plan_cache.hpp"
+#include "runtime/planner.hpp"
+
+namespace accy {
+
+// Runs `action`, and makes its failure an Error that starts "accy NAME: ".
+template <class Action>
+auto naming_errors(std::string_view name, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.code(), "accy {}: {}", name, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "accy {}: the host is out of memory", name);
+  }
+}
+
+namespace detail {
+
+class Dispatcher {
+ public:
+  explicit Dispatcher(const Config& config, Platform platform = {});
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  ~Dispatcher();
+
+  Planner& planner() { return planner_; }
+
+  void run(OpView op, std::span<const Tensor> tensors, const RunOptions& options);
+
+  // Calls use(executable) with the plan for this call, which it makes if there is none.
+  template <class Use>
+  void with_plan(OpView op, std::span<const Tensor> tensors, const Policy& policy, void* stream,
+                 Use use) {
+    ThreadPlans& recent = ThreadPlans::mine();
+    PlanKey& key = recent.key();
+    key.assign(id_, op, tensors, policy, useful_alignment(tensors));
+    if (const CachedPlan* plan = recent.find(key)) [[likely]] {
+      return use(plan->executable);
+    }
+    use(find_or_plan(key, op, tensors, policy, stream)->executable);
+  }
+
+  // The one device of these tensors. Refuses none, too many, and a mix.
+  const std::shared_ptr<Backend>& backend_of(std::span<const Tensor> tensors);
+
+ private:
+  int useful_alignment(std::span<const Tensor> tensors) {
+    return backend_of(tensors)->info().useful_alignment;
+  }
+  std::shared_ptr<const CachedPlan> find_or_plan(const PlanKey& key, OpView op,
+                                                 std::span<const Tensor> tensors,
+                                                 const Policy& policy, void* stream);
+
+  const std::uint64_t id_;  // never reused, unlike an address
+  Planner planner_;
+  SharedPlans plans_;
+};
+
+}  // namespace detail
+}  // namespace accy

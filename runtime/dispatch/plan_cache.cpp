@@ -1,0 +1,74 @@
+#include "runtime/dispatch/plan_cache.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace accy {
+namespace {
+
+// A thread_local object would be gone by the time static destructors run. A pthread key's
+// destructor runs after all thread-local ones, and not at all for the thread that calls exit.
+thread_local ThreadPlans* thread_plans = nullptr;
+
+[[gnu::noinline]] ThreadPlans& make_thread_plans() {
+  static const pthread_key_t kOwner = [] {
+    pthread_key_t key{};
+    const auto release = [](void* plans) {
+      thread_plans = nullptr;
+      delete static_cast<ThreadPlans*>(plans);
+    };
+    if (pthread_key_create(&key, release) != 0) throw std::bad_alloc();
+    return key;
+  }();
+  auto plans = std::make_unique<ThreadPlans>();
+  if (pthread_setspecific(kOwner, plans.get()) != 0) throw std::bad_alloc();
+  thread_plans = plans.release();
+  return *thread_plans;
+}
+
+}  // namespace
+
+ThreadPlans& ThreadPlans::mine() {
+  ThreadPlans* plans = thread_plans;
+  return plans != nullptr ? *plans : make_thread_plans();
+}
+
+void ThreadPlans::remember(std::shared_ptr<const CachedPlan> plan) {
+  const std::uint64_t hash = plan->key.hash();
+  auto& set = sets_[hash % kSets];
+  std::move_backward(set.begin(), set.end() - 1, set.end());
+  set.front() = {hash, std::move(plan)};
+}
+
+void ThreadPlans::forget(std::uint64_t runtime) {
+  if (thread_plans == nullptr) return;
+  for (auto& set : thread_plans->sets_) {
+    for (Slot& slot : set) {
+      if (slot.plan && slot.plan->key.runtime() == runtime) slot = {};
+    }
+  }
+}
+
+std::shared_ptr<const CachedPlan> SharedPlans::find(const PlanKey& key) {
+  std::unique_lock lock(mutex_);
+  for (const Generation* generation : {&young_, &old_}) {
+    const auto found = generation->find(key.hash());
+    if (found == generation->end() || found->second->key != key) continue;
+    std::shared_ptr<const CachedPlan> plan = found->second;
+    lock.unlock();
+    if (generation == &old_) insert(plan);
+    return plan;
+  }
+  return nullptr;
+}
+
+void SharedPlans::insert(std::shared_ptr<const CachedPlan> plan) {
+  Generation dropped;  // its kernels are unloaded after the lock is released
+  const std::lock_guard lock(mutex_);
+  if (young_.size() >= kGeneration) dropped = std::exchange(old_, std::exchange(young_, {}));
+  const std::uint64_t hash = plan->key.hash();
+  young_.insert_or_assign(hash, std::move(plan));
+}
+
+}  // namespace accy

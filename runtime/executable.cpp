@@ -1,0 +1,142 @@
+#include "runtime/executable.hpp"
+
+#include <algorithm>
+
+#include "runtime/placement.hpp"
+
+namespace accy {
+namespace {
+
+std::size_t field_index(const Family& family, std::string_view name) {
+  const std::vector<FieldInfo>& fields = family.info().fields;
+  return std::ranges::find(fields, name, &FieldInfo::name) - fields.begin();
+}
+
+std::uint64_t scalar_word(const Family& family, OpView op, std::size_t field, DType dtype) {
+  const FieldValue& value =
+      field < op.fields.size() ? op.fields[field] : family.info().fields.at(field).default_value;
+  std::uint64_t word = 0;
+  store(&word, dtype, std::get<Scalar>(value));
+  return word;
+}
+
+}  // namespace
+
+// An executable with one call's values.
+class Executable::Bound final : public Work {
+ public:
+  Bound(const Executable& executable, OpView op, std::span<const Tensor> tensors, void* scratch)
+      : executable_(executable), op_(op), tensors_(tensors), scratch_(scratch) {}
+
+  void enqueue(Queue& queue) const override {
+    const Index bytes = executable_.scratch_bytes_;
+    void* const scratch = scratch_ != nullptr || bytes == 0 ? scratch_ : queue.scratch(bytes);
+    const auto address = [&](const BufferRef& buffer) {
+      void* base =
+          buffer.space == BufferRef::Space::scratch ? scratch : tensors_[buffer.operand].data();
+      return reinterpret_cast<std::uintptr_t>(base) + buffer.offset;
+    };
+    for (const auto& step : executable_.steps_) {
+      if (const auto* fill = std::get_if<Fill>(&step)) {
+        queue.fill(reinterpret_cast<void*>(address(fill->buffer)), fill->byte, fill->bytes);
+        continue;
+      }
+      const auto& launch = std::get<LoadedLaunch>(step);
+      std::uint64_t words[kMaxArgumentWords];
+      std::ranges::copy(launch.words, words);
+      for (const auto& [word, buffer] : launch.buffers) words[word] = address(buffer);
+      for (const auto& [word, field, dtype] : launch.scalars) {
+        words[word] = scalar_word(*executable_.signature_.family, op_, field, dtype);
+      }
+      queue.launch(*launch.kernel, launch.geometry, {words, launch.words.size()});
+    }
+  }
+
+ private:
+  const Executable& executable_;
+  OpView op_;
+  std::span<const Tensor> tensors_;
+  void* scratch_;
+};
+
+Executable::Executable(Signature signature, const Program& program, const Target& target,
+                       KernelLibrary& library)
+    : signature_(std::move(signature)),
+      backend_(target.backend),
+      scratch_bytes_(program.scratch_bytes) {
+  for (const Step& step : program.steps) {
+    if (const auto* fill = std::get_if<Fill>(&step)) {
+      if (fill->bytes != 0) steps_.emplace_back(*fill);
+      continue;
+    }
+    const auto& launch = std::get<Launch>(step);
+    if (launch.arguments.size() > kMaxArgumentWords) {
+      fail(ErrorCode::unsupported,
+           "so many tensors of so many axes pass a kernel's limit of {} arguments",
+           kMaxArgumentWords);
+    }
+    LoadedLaunch loaded{library.load(launch.source, target), launch.geometry};
+    for (const Argument& argument : launch.arguments) {
+      const std::size_t word = loaded.words.size();
+      loaded.words.push_back(0);
+      if (const auto* buffer = std::get_if<BufferRef>(&argument)) {
+        loaded.buffers.push_back({word, *buffer});
+      } else if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
+        loaded.scalars.push_back(
+            {word, field_index(*signature_.family, scalar->field), scalar->dtype});
+      } else {
+        loaded.words[word] = std::get<Index>(argument);
+      }
+    }
+    steps_.emplace_back(std::move(loaded));
+  }
+}
+
+void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const {
+  if (workspace.data == nullptr && workspace.bytes == 0) return nullptr;
+  if (workspace.data == nullptr) {
+    refuse("the workspace has {} bytes, but its pointer is null", workspace.bytes);
+  }
+  if (workspace.bytes < workspace_bytes()) {
+    refuse("the workspace has {} bytes, but this call needs {}", workspace.bytes,
+           workspace_bytes());
+  }
+  if (scratch_bytes_ == 0) return nullptr;
+  const auto given = reinterpret_cast<std::uintptr_t>(workspace.data);
+  const std::uintptr_t aligned = (given + kScratchAlignment - 1) & ~(kScratchAlignment - 1);
+  const Footprint used{aligned, aligned, aligned + scratch_bytes_};
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (overlap_class(used, Footprint::of(tensors[i])) != OverlapClass::apart) {
+      refuse("the workspace overlaps {}", signature_.roles[i].name);
+    }
+  }
+  return reinterpret_cast<void*>(aligned);
+}
+
+void Executable::run(OpView op, std::span<const Tensor> tensors, void* stream,
+                     Workspace workspace) const {
+  signature_.check_addresses(tensors, Signature::Nulls::refused);
+  void* const scratch = checked_scratch(workspace, tensors);
+  if (!steps_.empty()) backend_->submit(Bound(*this, op, tensors, scratch), stream);
+}
+
+double Executable::time(OpView op, std::span<const Tensor> tensors, int repeats,
+                        void* stream) const {
+  signature_.check_addresses(tensors, Signature::Nulls::refused);
+  return backend_->time(Bound(*this, op, tensors, nullptr), repeats, stream);
+}
+
+void freeze_scalars(Program& program, const Family& family, OpView op) {
+  for (Step& step : program.steps) {
+    auto* launch = std::get_if<Launch>(&step);
+    if (launch == nullptr) continue;
+    for (Argument& argument : launch->arguments) {
+      if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
+        argument = static_cast<Index>(
+            scalar_word(family, op, field_index(family, scalar->field), scalar->dtype));
+      }
+    }
+  }
+}
+
+}  // namespace accy

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "accy/runtime.hpp"
+#include "runtime/kernel_library.hpp"
+#include "runtime/signature.hpp"
+
+namespace accy {
+
+// The size of a caller's workspace, which may be misaligned, for that much scratch.
+inline std::size_t workspace_bytes_for(Index scratch_bytes) {
+  return scratch_bytes == 0 ? 0 : scratch_bytes + kScratchAlignment - 1;
+}
+
+// A program with its kernels loaded. Running it binds addresses and scalars, and allocates nothing.
+class Executable {
+ public:
+  // The program has no Call left in it.
+  Executable(Signature signature, const Program& program, const Target& target,
+             KernelLibrary& library);
+
+  // The op and the tensors must have the signature.
+  void run(OpView op, std::span<const Tensor> tensors, void* stream = nullptr,
+           Workspace workspace = {}) const;
+  // The device's nanoseconds for one of that many runs.
+  double time(OpView op, std::span<const Tensor> tensors, int repeats, void* stream) const;
+
+  const Signature& signature() const { return signature_; }
+  std::size_t workspace_bytes() const { return workspace_bytes_for(scratch_bytes_); }
+
+ private:
+  class Bound;
+
+  struct LoadedLaunch {
+    struct BufferWord {
+      std::size_t word;
+      BufferRef buffer;
+    };
+    struct ScalarWord {
+      std::size_t word;
+      std::size_t field;
+      DType dtype;
+    };
+
+    std::shared_ptr<const Kernel> kernel;
+    Geometry geometry;
+    std::vector<std::uint64_t> words{};  // the constant ones are final
+    std::vector<BufferWord> buffers{};
+    std::vector<ScalarWord> scalars{};
+  };
+
+  void* checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const;
+
+  Signature signature_;
+  std::shared_ptr<Backend> backend_;
+  std::vector<std::variant<LoadedLaunch, Fill>> steps_;
+  Index scratch_bytes_;
+};
+
+// Makes the program's ScalarRefs constants, with their values in `op`.
+void freeze_scalars(Program& program, const Family& family, OpView op);
+
+}  // namespace accy

@@ -1,0 +1,99 @@
+// The cold path of a call: analyse, choose, lower, compile, load.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/executable.hpp"
+#include "runtime/explanation.hpp"
+#include "runtime/selection.hpp"
+#include "runtime/settings.hpp"
+
+namespace accy {
+
+// How far planning goes.
+enum class Goal {
+  explain,  // compiles and tunes nothing
+  compile,  // products are in the cache; needs no device
+  load,     // ready to run
+};
+
+struct Policy {
+  std::string_view kernel = "";  // a pin
+  // Makes `kernel` a wish instead: if it does not fit, choose as though nothing were pinned.
+  bool kernel_is_wish = false;
+  bool deterministic = false;  // the settings can ask for it too
+  bool may_tune = true;        // if the settings ask for it
+};
+
+struct Planned {
+  Explanation explanation;
+  Program program;  // launches and fills only
+  // Tuning is due, but could not be done now, so a later call should plan again.
+  bool provisional = false;
+};
+
+// Owns all that one runtime knows. Safe from many threads.
+class Planner {
+ public:
+  // Reads the tables. Refuses bad ones, and pins for unknown families.
+  explicit Planner(const Config& config, Platform platform = {});
+
+  const Settings& settings() const { return settings_; }
+  const Platform& platform() const { return platform_; }
+  const Store& store() const { return store_; }
+  KernelLibrary& library() { return library_; }
+  Results& results() { return results_; }
+  Counters& counters() { return counters_; }
+  Stats stats() const;
+
+  const Family& family(std::string_view name) const {
+    return find_family(platform_.families, name);
+  }
+  // Opens the device at first use.
+  const std::shared_ptr<Backend>& backend(Device device);
+
+  Planned plan(const Signature& signature, const Target& target, const Policy& policy, Goal goal);
+  Executable load(const Signature& signature, const Target& target, const Policy& policy);
+
+  // Tunes whatever the settings and tables say, and keeps the result. Throws `out_of_memory` if
+  // the private buffers do not fit. The signature must have something to write.
+  TuningResult tune(const Signature& signature, const Target& target);
+  void wait_for_tuning();
+
+ private:
+  static constexpr int kMostGpus = 64;
+
+  std::optional<Pin> pin_for(const Analysis& analysis, const Policy& policy) const;
+  Conditions conditions(const Analysis& analysis) const;
+  Evidence evidence(const Analysis& analysis);
+  // False if tuning is due but must wait.
+  bool tune_if_missed(const Analysis& analysis, const Target& target);
+  TuningResult tune_and_save(const Analysis& analysis, const Target& target);
+  Planned realize(const Analysis& analysis, Choice choice, const Target& target,
+                  const Policy& policy, Goal goal);
+  Planned plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,
+                           Goal goal);
+
+  Settings settings_;
+  Platform platform_;
+  std::vector<Table> tables_;
+  Counters counters_;
+  Store store_;
+  KernelLibrary library_;
+  Results results_;
+  // One tuning at a time: rivals for the device would spoil each other's timings.
+  std::mutex tuning_mutex_;
+
+  struct OpenDevice {
+    std::atomic<bool> ready{false};
+    std::shared_ptr<Backend> backend;
+  };
+  std::mutex devices_mutex_;
+  OpenDevice devices_[1 + kMostGpus];
+};
+
+}  // namespace accy

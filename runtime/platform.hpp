@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "jit/backend.hpp"
+#include "runtime/family.hpp"
+
+namespace accy {
+
+// A GPU's back end is one for the process, so that runtimes and buffers share its memory pool and
+// its sticky errors. The CPU's is new each time, with that many threads.
+std::shared_ptr<Backend> shared_backend(Device device, int threads = 0);
+
+// What a runtime stands on. Tests replace parts of it.
+struct Platform {
+  std::span<const Family* const> families = builtin_families();
+  std::function<std::shared_ptr<Backend>(Device, int threads)> open = shared_backend;
+  std::function<Compiler&(Device::Kind)> compiler = compiler_for;
+};
+
+// What is planned for: a device at hand, or only the description of one.
+struct Target {
+  Target(std::shared_ptr<Backend> device, void* queue = nullptr)
+      : info(device->info()), backend(std::move(device)), stream(queue) {}
+  explicit Target(DeviceInfo description) : info(std::move(description)) {}
+
+  DeviceInfo info;
+  std::shared_ptr<Backend> backend;
+  void* stream = nullptr;
+};
+
+}  // namespace accy

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/family/program.hpp"
+
+namespace accy {
+
+// Replaces each buffer that the program's steps name with place(buffer).
+template <class Place>
+void move_buffers(Program& program, Place place) {
+  for (Step& step : program.steps) {
+    if (auto* fill = std::get_if<Fill>(&step)) {
+      fill->buffer = place(fill->buffer);
+    } else if (auto* call = std::get_if<Call>(&step)) {
+      for (Call::View& tensor : call->tensors) tensor.buffer = place(tensor.buffer);
+    } else {
+      for (Argument& argument : std::get<Launch>(step).arguments) {
+        if (auto* buffer = std::get_if<BufferRef>(&argument)) *buffer = place(*buffer);
+      }
+    }
+  }
+}
+
+}  // namespace accy

@@ -1,0 +1,108 @@
+#include "runtime/selftest.hpp"
+
+#include <algorithm>
+
+#include "runtime/trial.hpp"
+
+namespace accy {
+namespace {
+
+// Drawing is cheap: only a call that some candidate still needs is run.
+constexpr int kDrawsPerRun = 1000;
+
+Signature draw_signature(const Family& family, const DeviceInfo& device, Random& random) {
+  Sample sample = family.sample(device, random);
+  std::vector<Layout>& layouts = sample.layouts;
+  const std::vector<Role> roles = family.roles(sample.op.view(), layouts.size());
+  const bool in_place = random.chance(0.3);
+  const bool misaligned = random.chance(0.3);
+
+  std::vector<int> shared_outputs;
+  for (int i = 0; in_place && i < static_cast<int>(roles.size()); ++i) {
+    const int input = roles[i].in_place_of;
+    if (input >= 0 && layouts[input].dtype == layouts[i].dtype &&
+        layouts[input].shape == layouts[i].shape) {
+      layouts[input] = layouts[i];
+      shared_outputs.push_back(i);
+    }
+  }
+  Signature signature = Signature::of_layouts(family, sample.op.view(), layouts, device);
+  for (Operand& operand : signature.operands) {
+    if (!misaligned) break;
+    operand.alignment =
+        std::min<int>(operand.alignment, bytes_of(operand.dtype) << random.between(0, 2));
+  }
+  for (const int output : shared_outputs) {
+    signature.try_in_place(roles[output].in_place_of, output);
+    signature.operands[output].alignment = signature.operands[roles[output].in_place_of].alignment;
+  }
+  return signature;
+}
+
+}  // namespace
+
+std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
+                               const std::vector<std::string>& kernels, std::uint64_t seed) {
+  const Trial trial(signature, target, seed);
+  const Trial::Images expected = trial.reference();
+  std::vector<Verdict> verdicts;
+  for (const std::string& kernel : kernels) {
+    std::string fault;
+    try {
+      fault = trial.difference(
+          expected,
+          trial.run(planner.load(signature, target, {.kernel = kernel, .may_tune = false})));
+    } catch (const Error& error) {
+      // Nothing else could be tested after these.
+      if (error.code() == ErrorCode::device_lost || error.code() == ErrorCode::unavailable) {
+        fail(error.code(), "{} on {}: {}", kernel, to_string(signature), error.what());
+      }
+      fault = error.what();
+    }
+    verdicts.push_back({.kernel = kernel, .passed = fault.empty() ? 1 : 0});
+    if (fault.empty()) continue;
+    Dims alignments;
+    for (const Operand& operand : signature.operands) alignments.push_back(operand.alignment);
+    verdicts.back().failure =
+        formatted("{}, aligned to {}: {}", to_string(signature), alignments, fault);
+  }
+  return verdicts;
+}
+
+std::vector<Verdict> selftest(Planner& planner, const Family& family, const Target& target,
+                              const SelftestOptions& options) {
+  std::vector<Verdict> verdicts;
+  const auto verdict_of = [&](const std::string& kernel) -> Verdict& {
+    const auto found = std::ranges::find(verdicts, kernel, &Verdict::kernel);
+    return found != verdicts.end() ? *found : verdicts.emplace_back(Verdict{kernel});
+  };
+  const auto settled = [&](const Verdict& verdict) {
+    return verdict.passed >= options.runs || !verdict.failure.empty();
+  };
+
+  Random random(options.seed);
+  for (Index draw = 0; draw < Index{kDrawsPerRun} * options.runs; ++draw) {
+    const Signature signature = draw_signature(family, target.info, random);
+    const std::uint64_t data_seed = random.bits();
+    if (signature.writes_nothing()) continue;
+    const Analysis analysis(signature, target.info);
+    std::vector<std::string> kernels;
+    for (const Candidate& candidate : analysis.candidates()) {
+      if (candidate.name.find(options.kernel) == std::string::npos) continue;
+      Verdict& verdict = verdict_of(candidate.name);
+      if (settled(verdict)) continue;
+      if (candidate.unfit.empty()) kernels.push_back(candidate.name);
+      if (verdict.passed == 0) verdict.unfit = candidate.unfit;
+    }
+    if (!kernels.empty()) {
+      for (const Verdict& outcome : test_call(planner, signature, target, kernels, data_seed)) {
+        verdict_of(outcome.kernel).passed += outcome.passed;
+        verdict_of(outcome.kernel).failure = outcome.failure;
+      }
+    }
+    if (std::ranges::all_of(verdicts, settled)) break;
+  }
+  return verdicts;
+}
+
+}  // namespace accy

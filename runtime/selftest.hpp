@@ -1,0 +1,34 @@
+// Every candidate against its family's reference, on seeded random calls.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/planner.hpp"
+
+namespace accy {
+
+struct Verdict {
+  std::string kernel;
+  int passed = 0;
+  std::string failure{};  // the first, with the call that showed it
+  std::string unfit{};    // if it never ran: why it did not fit the last call drawn
+};
+
+struct SelftestOptions {
+  int runs = 3;  // for each candidate
+  std::uint64_t seed = 1;
+  std::string kernel{};  // only those whose names have this in them
+};
+
+// One verdict for each of the device's candidates. The calls vary in types, shapes, strides and
+// alignment, and some work in place.
+std::vector<Verdict> selftest(Planner& planner, const Family& family, const Target& target,
+                              const SelftestOptions& options);
+
+// One call with each of these kernels.
+std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
+                               const std::vector<std::string>& kernels, std::uint64_t seed);
+
+}  // namespace accy

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "accy/config.hpp"
+#include "support/log.hpp"
+
+namespace accy {
+
+// A Config with every field decided.
+struct Settings {
+  std::optional<std::filesystem::path> cache_dir;
+  std::uint64_t cache_max = std::uint64_t{1} << 30;
+  Tune tune = Tune::off;
+  double tune_budget = 1;
+  std::vector<std::filesystem::path> tables;
+  bool jit = true;
+  std::map<std::string, std::string, std::less<>> pins;  // by family
+  bool deterministic = false;
+  int threads = 0;  // what the process may use
+  Log log;
+
+  // Each field from `config`, else its variable, else the default. Refuses a bad value by name.
+  static Settings resolve(const Config& config);
+};
+
+}  // namespace accy

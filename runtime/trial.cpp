@@ -1,0 +1,127 @@
+#include "runtime/trial.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace accy {
+namespace {
+
+constexpr Index kGuardBytes = 256;
+// The initial, expected and actual images, and the CPU's own memory.
+constexpr double kHostCopies = 4;
+
+// NaN for floats, and for integers a value that is seldom right.
+std::byte poison(DType dtype) { return std::byte(is_floating(dtype) ? 0xff : 0xa5); }
+
+bool agree(const std::byte* expected, const std::byte* actual, DType dtype, double tolerance) {
+  if (std::memcmp(expected, actual, size_of(dtype)) == 0) return true;
+  if (!is_floating(dtype) && tolerance == 0) return false;
+  const auto want = load(expected, dtype).as<double>();
+  const auto got = load(actual, dtype).as<double>();
+  if (!std::isfinite(want)) return want == got || (std::isnan(want) && std::isnan(got));
+  return std::abs(want - got) <= tolerance * std::max(1.0, std::abs(want));
+}
+
+std::string element_text(const std::byte* element, DType dtype) {
+  const Scalar value = load(element, dtype);
+  if (is_floating(dtype)) return formatted("{}", value.as<double>());
+  if (is_signed_integer(dtype)) return formatted("{}", value.as<Index>());
+  return formatted("{}",
+                   dtype == DType::boolean ? std::uint64_t(*element) : value.as<std::uint64_t>());
+}
+
+}  // namespace
+
+Trial::Trial(Signature signature, Target target, std::uint64_t seed)
+    : signature_(std::move(signature)), target_(std::move(target)) {
+  // Linux promises memory that it does not have, and then kills the process.
+  double bytes = 0;
+  for (const Operand& operand : signature_.operands) bytes += double(operand.reach().bytes());
+  if (kHostCopies * bytes > double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE)) / 2) {
+    fail(ErrorCode::out_of_memory, "no room for private copies of {} bytes of tensors", bytes);
+  }
+
+  for (const Operand& operand : signature_.operands) {
+    const Reach reach = operand.reach();
+    // Exactly as aligned as the signature says, where more would make a difference.
+    const int skew = operand.alignment < target_.info.useful_alignment ? operand.alignment : 0;
+    origins_.push_back(round_up(kGuardBytes - reach.begin, kScratchAlignment) + skew);
+    initial_.emplace_back(origins_.back() + reach.end + kGuardBytes, poison(operand.dtype));
+    memory_.push_back(operand.in_place() ? memory_[operand.in_place_of]
+                                         : target_.backend->allocate(initial_.back().size()));
+    tensors_.push_back(operand.at(static_cast<std::byte*>(memory_.back().get()) + origins_.back(),
+                                  target_.info.is_cuda() ? cuda() : cpu()));
+  }
+  Random random(seed);
+  signature_.family->fill(signature_.op.view(), host_views(initial_), random);
+  restore();
+}
+
+std::vector<Tensor> Trial::host_views(Images& images) const {
+  std::vector<Tensor> views;
+  views.reserve(images.size());
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    views.push_back(signature_.operands[i].at(images[i].data() + origins_[i]));
+  }
+  return views;
+}
+
+bool Trial::overwritten(std::size_t operand) const {
+  return std::ranges::count(signature_.operands, int(operand), &Operand::in_place_of) != 0;
+}
+
+void Trial::restore() const {
+  for (std::size_t i = 0; i < initial_.size(); ++i) {
+    if (signature_.operands[i].in_place()) continue;
+    target_.backend->upload(memory_[i].get(), initial_[i].data(), initial_[i].size(),
+                            target_.stream);
+  }
+}
+
+Trial::Images Trial::reference() const {
+  Images images = initial_;
+  signature_.family->reference(signature_.op.view(), host_views(images));
+  return images;
+}
+
+Trial::Images Trial::run(const Executable& executable) const {
+  restore();
+  executable.run(signature_.op.view(), tensors_, target_.stream);
+  Images images;
+  for (std::size_t i = 0; i < initial_.size(); ++i) {
+    std::vector<std::byte>& image = images.emplace_back(initial_[i].size());
+    target_.backend->download(image.data(), memory_[i].get(), image.size(), target_.stream);
+  }
+  return images;
+}
+
+std::string Trial::difference(const Images& expected, const Images& actual) const {
+  const double tolerance = signature_.family->tolerance(signature_.op.view(), signature_.layouts());
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (overwritten(i) ||
+        std::memcmp(expected[i].data(), actual[i].data(), actual[i].size()) == 0) {
+      continue;
+    }
+    const Operand& operand = signature_.operands[i];
+    if (!signature_.roles[i].is_output()) return "it changed the input " + operand.name;
+    const Index element = bytes_of(operand.dtype);
+    for (Index at = 0; at < static_cast<Index>(expected[i].size()); at += element) {
+      const std::byte* want = &expected[i][at];
+      const std::byte* got = &actual[i][at];
+      if (agree(want, got, operand.dtype, tolerance)) continue;
+      return formatted("{} holds {} instead of {} at offset {}", operand.name,
+                       element_text(got, operand.dtype), element_text(want, operand.dtype),
+                       (at - origins_[i]) / element);
+    }
+  }
+  return "";
+}
+
+double Trial::time(const Executable& executable, int repeats) const {
+  return executable.time(signature_.op.view(), tensors_, repeats, target_.stream);
+}
+
+}  // namespace accy

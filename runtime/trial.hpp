@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/executable.hpp"
+
+namespace accy {
+
+// Private tensors for one signature, with the family's seeded data, on which kernels are verified
+// and timed. Each tensor lies between guard bytes, which are compared along with its values.
+class Trial {
+ public:
+  // Each tensor's bytes, with its gaps and guards.
+  using Images = std::vector<std::vector<std::byte>>;
+
+  // Throws `out_of_memory`. The signature has no overlap, other than in place.
+  Trial(Signature signature, Target target, std::uint64_t seed);
+
+  // What the family's reference makes of the data.
+  Images reference() const;
+  // Restores the inputs, poisons the outputs, runs, and returns what that left.
+  Images run(const Executable& executable) const;
+  // The first difference in words; empty if there is none.
+  std::string difference(const Images& expected, const Images& actual) const;
+
+  // The device's nanoseconds for one of that many runs.
+  double time(const Executable& executable, int repeats) const;
+
+ private:
+  std::vector<Tensor> host_views(Images& images) const;
+  // Whether an output works in place over this input.
+  bool overwritten(std::size_t operand) const;
+  void restore() const;
+
+  Signature signature_;
+  Target target_;
+  std::vector<Index> origins_;  // where element (0, ..., 0) is in each image
+  Images initial_;
+  std::vector<std::shared_ptr<void>> memory_;
+  std::vector<Tensor> tensors_;
+};
+
+}  // namespace accy

@@ -1,0 +1,37 @@
+// Timing rivals fairly, and deciding whether one has won.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/tuning/table.hpp"
+
+namespace accy {
+
+struct Timing {
+  std::string kernel;
+  std::vector<std::uint64_t> samples_ns{};
+
+  std::uint64_t median_ns() const;  // 0 without samples
+};
+
+struct Runner {
+  std::string kernel;
+  // Runs it that many times, and returns the nanoseconds of one.
+  std::function<double(int repeats)> time;
+};
+
+enum class Losers { drop, keep };
+
+// Warms up, then times in interleaved rounds, so that drift favours nobody, for about `seconds`.
+// Every runner gets at least one sample.
+std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers);
+
+// The margin rule, on timings in the model's order, best first. Those within 2% of the fastest
+// count as one, under the name of the first. It wins if anything else was measured.
+std::optional<Record> clear_winner(const std::vector<Timing>& timings);
+
+}  // namespace accy

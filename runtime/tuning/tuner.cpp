@@ -1,0 +1,227 @@
+#include "runtime/tuning/tuner.hpp"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <list>
+#include <set>
+
+#include "runtime/trial.hpp"
+
+namespace accy {
+namespace {
+
+constexpr std::size_t kMostContenders = 8;
+// No model is so wrong that a candidate predicted this much slower would win.
+constexpr double kHopelessFactor = 20;
+constexpr std::uint64_t kTuningSeed = 1;
+
+std::string_view algorithm_of(const Candidate& candidate) {
+  return std::string_view(candidate.name).substr(0, candidate.name.find('_'));
+}
+
+// The problem as the kernels see it, out of place so that runs can be repeated, and with -1 for
+// scalars other than 0 and 1 so that results stay exact and bounded.
+Signature private_signature(const Analysis& analysis) {
+  Signature signature = analysis.signature();
+  signature.operands = analysis.operands();
+  signature.endangered_inputs.clear();
+  signature.crossing_outputs.clear();
+  for (Operand& operand : signature.operands) {
+    operand.in_place_of = -1;
+    operand.staged = false;
+  }
+  for (std::size_t i = 0; i < signature.op.view().fields.size(); ++i) {
+    const auto* scalar = std::get_if<Scalar>(&signature.op.view().fields[i]);
+    if (scalar != nullptr && classify(*scalar) > ScalarClass::one) signature.op.set(i, Scalar(-1));
+  }
+  return signature;
+}
+
+// A fault ends a CUDA context for good. A note on disk, held until a candidate's first launch
+// returns, tells later processes not to try it.
+class FaultNote {
+ public:
+  FaultNote(const Store& store, const TuningKey& key, std::string_view kernel)
+      : store_(store), name_(formatted("{:016x}.{}.launching", key.fingerprint(), kernel)) {}
+
+  // A note of a process that is still alive is only a launch in progress.
+  bool left_by_a_fault() const {
+    const std::optional<std::string> process = store_.read_note(name_);
+    if (!process) return false;
+    const auto pid = static_cast<pid_t>(std::strtol(process->c_str(), nullptr, 10));
+    return pid <= 0 || pid == getpid() || kill(pid, 0) != 0;
+  }
+  void write() const { store_.write_note(name_, std::to_string(getpid())); }
+  void remove() const { store_.remove_note(name_); }
+
+ private:
+  const Store& store_;
+  std::string name_;
+};
+
+class Contest {
+ public:
+  Contest(Planner& planner, const Signature& signature, const Target& target, const TuningKey& key)
+      : planner_(planner),
+        analysis_(signature, target.info),
+        target_(target),
+        trial_(signature, target, kTuningSeed) {
+    result_.key = key;
+    result_.device = target.info.name;
+    result_.problem = to_string(signature);
+  }
+
+  TuningResult run() {
+    const double budget = planner_.settings().tune_budget;
+    const std::vector<const Candidate*> contenders = pick_contenders(analysis_, budget);
+    // The last resort can take minutes. Then the kernel that would run untuned sets the standard,
+    // and the last resort is asked only to settle a dispute.
+    const bool affordable = last_resort().predicted_ns <= budget * 1e9;
+    compile(contenders, affordable);
+    if (affordable) ask_last_resort();
+
+    std::list<std::pair<std::string, Executable>> verified;
+    for (const Candidate* candidate : contenders) {
+      std::optional<Executable> executable = verify(*candidate);
+      if (overruled_) {
+        for (const auto& [kernel, unused] : verified) reject(kernel, *overruled_);
+        verified.clear();
+        overruled_.reset();
+      }
+      if (executable) verified.emplace_back(candidate->name, std::move(*executable));
+    }
+
+    std::vector<Runner> runners;
+    for (const auto& entry : verified) {
+      runners.push_back({entry.first, [this, &entry](int repeats) {
+                           return trial_.time(entry.second, repeats);
+                         }});
+    }
+    result_.timings = race(runners, budget, Losers::drop);
+    result_.winner = clear_winner(result_.timings);
+    return result_;
+  }
+
+ private:
+  const Candidate& last_resort() const { return analysis_.candidates().back(); }
+
+  Executable load_kernel(const Candidate& candidate) {
+    return planner_.load(analysis_.signature(), target_,
+                         {.kernel = candidate.name, .may_tune = false});
+  }
+
+  void compile(std::vector<const Candidate*> candidates, bool with_last_resort) {
+    if (with_last_resort) candidates.push_back(&last_resort());
+    std::list<Program> programs;
+    std::vector<const Source*> sources;
+    for (const Candidate* candidate : candidates) {
+      for (const Step& step : programs.emplace_back(analysis_.lower(*candidate)).steps) {
+        if (const auto* launch = std::get_if<Launch>(&step)) sources.push_back(&launch->source);
+      }
+    }
+    planner_.library().prefetch(sources, target_.info);
+  }
+
+  void ask_last_resort() {
+    Trial::Images truth = trial_.run(load_kernel(last_resort()));
+    if (!expected_.empty()) {
+      if (std::string fault = trial_.difference(truth, expected_); !fault.empty()) {
+        overruled_ = std::move(fault);
+      }
+    }
+    expected_ = std::move(truth);
+    expected_is_final_ = true;
+  }
+
+  void reject(const std::string& kernel, const std::string& fault) {
+    planner_.settings().log.warn("rejected {} for {}: {}", kernel, result_.problem, fault);
+    result_.rejected.emplace(kernel, fault);
+  }
+
+  std::optional<Executable> verify(const Candidate& candidate) {
+    const FaultNote note(planner_.store(), result_.key, candidate.name);
+    const bool can_fault = target_.info.is_cuda();
+    if (can_fault && note.left_by_a_fault()) {
+      reject(candidate.name, "its first launch never returned");
+      return std::nullopt;
+    }
+    std::optional<Executable> executable;
+    Trial::Images actual;
+    try {
+      executable.emplace(load_kernel(candidate));
+      if (can_fault) note.write();
+      actual = trial_.run(*executable);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::device_lost) throw;
+      if (can_fault) note.remove();
+      // These say nothing against the candidate.
+      if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::unavailable ||
+          error.code() == ErrorCode::missing_kernel) {
+        throw;
+      }
+      reject(candidate.name, std::string(split(error.what(), '\n').front()));
+      return std::nullopt;
+    } catch (const std::bad_alloc&) {
+      if (can_fault) note.remove();
+      throw;
+    }
+    if (can_fault) note.remove();
+
+    if (expected_.empty()) {
+      expected_ = std::move(actual);
+      return executable;
+    }
+    if (!expected_is_final_ && !trial_.difference(expected_, actual).empty()) ask_last_resort();
+    const std::string fault = trial_.difference(expected_, actual);
+    if (fault.empty()) return executable;
+    reject(candidate.name, fault);
+    return std::nullopt;
+  }
+
+  Planner& planner_;
+  Analysis analysis_;
+  const Target& target_;
+  Trial trial_;
+  Trial::Images expected_;
+  bool expected_is_final_ = false;
+  std::optional<std::string> overruled_;  // what was wrong with all that had passed so far
+  TuningResult result_;
+};
+
+}  // namespace
+
+std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double budget_seconds) {
+  std::vector<const Candidate*> ranked = analysis.ranked();
+  const double hopeless_ns = kHopelessFactor * ranked.front()->predicted_ns;
+  while (ranked.back()->predicted_ns > hopeless_ns &&
+         (ranked.size() > 2 || ranked.back()->predicted_ns > budget_seconds * 1e9)) {
+    ranked.pop_back();
+  }
+
+  std::set<const Candidate*> picked;
+  std::set<std::string_view> algorithms;
+  for (const Candidate* candidate : ranked) {
+    if (picked.size() < kMostContenders && algorithms.insert(algorithm_of(*candidate)).second) {
+      picked.insert(candidate);
+    }
+  }
+  for (const Candidate* candidate : ranked) {
+    if (picked.size() < kMostContenders) picked.insert(candidate);
+  }
+  std::erase_if(ranked, [&](const Candidate* candidate) { return !picked.contains(candidate); });
+  return ranked;
+}
+
+TuningResult measure_candidates(Planner& planner, const Analysis& analysis, const Target& target) {
+  try {
+    const Signature signature = private_signature(analysis);
+    return Contest(planner, signature, target, analysis.key()).run();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "no memory for the tuner's private buffers");
+  }
+}
+
+}  // namespace accy
