@@ -21,7 +21,7 @@ void enter_child() {
   threaded = false;
 }
 
-[[gnu::constructor]] void watch_for_forks() {
+[[gnu::constructor(101)]] void watch_for_forks() {
   pthread_atfork([] { pthread_rwlock_wrlock(&fork_gate); },
                  [] { pthread_rwlock_unlock(&fork_gate); }, enter_child);
 }
