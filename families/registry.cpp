@@ -3,6 +3,7 @@
 
 #define ACCY_FAMILIES(FAMILY) \
   FAMILY(copy)                \
+  FAMILY(matmul)              \
   /* the end */
 
 namespace accy {

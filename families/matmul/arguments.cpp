@@ -1,0 +1,78 @@
+#include "families/matmul/arguments.hpp"
+
+namespace accy::matmul {
+namespace {
+
+// The walk's tensors before the extras: a, b, the depth and c.
+constexpr std::size_t kFirstExtra = 4;
+
+std::string epilogue_code(const Shape& shape) {
+  std::string code;
+  std::string result = "x";
+  if (shape.epilogue) {
+    code = shape.epilogue->function("epilogue");
+    result = "epilogue(x";
+    for (std::size_t extra = 0; extra < shape.extras.size(); ++extra) {
+      result += formatted(", place.template read<{}>(args.e{})", kFirstExtra + extra, extra);
+    }
+    result += ')';
+  }
+  return formatted(
+      "{}\ntemplate <class V, class A, class P>\n"
+      "ACCY_FN V apply_epilogue(V x, const A& args, const P& place) {{ return {}; }}",
+      code, result);
+}
+
+}  // namespace
+
+KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b) {
+  KernelBuilder kernel(shape.device, formatted("matmul/kernels/{}", file));
+  kernel.type("In", shape.a.dtype)
+      .type("Out", shape.c.dtype)
+      .type("Acc", shape.accumulator)
+      .constant("kOrderA", Index(a))
+      .constant("kOrderB", Index(b))
+      .flag("kScales", shape.scales)
+      .flag("kReadsC", shape.reads_c)
+      .code(epilogue_code(shape))
+      .pointer("a", "const In", shape.a.buffer)
+      .pointer("b", "const In", shape.b.buffer)
+      .pointer("c", "Out", shape.c.buffer)
+      .scalar("alpha", shape.accumulator)
+      .scalar("beta", shape.accumulator)
+      .index("m", shape.m())
+      .index("n", shape.n())
+      .index("k", shape.k())
+      .index("slice", shape.slice)
+      .index("a_outer", shape.a.row_stride)
+      .index("a_depth", shape.a.column_stride)
+      .index("b_outer", shape.b.row_stride)
+      .index("b_depth", shape.b.column_stride);
+
+  Walk batches{
+      shape.batch,
+      {shape.a.batch_strides, shape.b.batch_strides, shape.depth_strides, shape.c.batch_strides}};
+  Walk plane{{shape.m(), shape.n()}, {{shape.c.row_stride, shape.c.column_stride}}};
+  for (std::size_t i = 0; i < shape.extras.size(); ++i) {
+    const Matrix& extra = shape.extras[i];
+    kernel.pointer(formatted("e{}", i), formatted("const {}", kernel_type_name(extra.dtype)),
+                   extra.buffer);
+    batches.strides.push_back(extra.batch_strides);
+    plane.strides.push_back({extra.row_stride, extra.column_stride});
+  }
+  kernel.walk("batches", batches).walk("plane", plane);
+  return kernel;
+}
+
+void check_argument_count(const Shape& shape) {
+  // A split adds a batch axis, and an algorithm a few words of its own.
+  const std::size_t axes = shape.batch.size() + 1;
+  const std::size_t fixed = 32 + axes * (kFirstExtra + 1);
+  const std::size_t most = (kMaxArgumentWords - fixed) / (axes + 3);
+  if (shape.extras.size() > most) {
+    fail(ErrorCode::unsupported, "{} extras are past the limit of {} for these batch axes",
+         shape.extras.size(), most);
+  }
+}
+
+}  // namespace accy::matmul

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+#include "families/common/kernel_builder.hpp"
+#include "families/matmul/shape.hpp"
+
+namespace accy::matmul {
+
+// Starts a launch of "matmul/kernels/`file`" with all that kernels/product.hpp needs. The orders
+// are what the kernel may assume of the factors: claiming less makes it serve more layouts.
+KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b);
+
+// Refuses a call with more strides than a kernel's arguments can hold.
+void check_argument_count(const Shape& shape);
+
+}  // namespace accy::matmul

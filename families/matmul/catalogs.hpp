@@ -1,0 +1,11 @@
+#pragma once
+
+#include "families/matmul/shape.hpp"
+
+namespace accy::matmul {
+
+// Each offers its device's candidates, ending with the last resort.
+void offer_cpu_kernels(Catalog<Shape>& catalog);
+void offer_cuda_kernels(Catalog<Shape>& catalog);
+
+}  // namespace accy::matmul

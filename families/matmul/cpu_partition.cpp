@@ -1,0 +1,74 @@
+#include "families/matmul/cpu_partition.hpp"
+
+#include <cmath>
+
+#include "families/common/cost.hpp"
+
+namespace accy::matmul {
+namespace {
+
+// Blocks for each worker that the search tries, at most.
+constexpr Index kMostRounds = 4;
+// Claims for each worker: enough to even out threads of unequal speed.
+constexpr Index kClaims = 16;
+
+// What reading the problem costs, beside reading as much from main memory.
+double distance(const Shape& shape) {
+  const double bytes = shape.bytes();
+  if (bytes <= double(shape.device.cpu.l2_bytes)) return 0;
+  return bytes <= double(shape.device.last_level_cache_bytes) / 2 ? 0.3 : 1;
+}
+
+}  // namespace
+
+void Partition::describe(KernelBuilder& kernel) const {
+  kernel.index("block_rows", rows)
+      .index("block_columns", columns)
+      .index("blocks", blocks)
+      .index("workers", workers)
+      .index("claim", claim);
+}
+
+double fetch_cycles(const Shape& shape, double bytes) {
+  return traffic_ns(shape.device, bytes * distance(shape), 1) * shape.device.clock_ghz;
+}
+
+Partition partition(const Shape& shape, const BlockRules& rules) {
+  const DeviceInfo& device = shape.device;
+  const Index m = shape.m();
+  const Index n = shape.n();
+  const Index batches = shape.batches();
+  const double far_bytes = shape.bytes() * distance(shape);
+
+  Partition best{.ns = HUGE_VAL};
+  const auto consider = [&](Index threads, Index down, Index across) {
+    Partition cut{.rows = std::min(m, round_up(ceil_div(m, down), rules.row_step)),
+                  .columns = std::min(n, round_up(ceil_div(n, across), rules.column_step))};
+    cut.blocks = batches * ceil_div(m, cut.rows) * ceil_div(n, cut.columns);
+    cut.workers = std::min(threads, cut.blocks);
+    cut.claim = ceil_div(cut.blocks, cut.workers * kClaims);
+    const double cycles = waves(cut.blocks, cut.workers) * rules.cycles(cut.rows, cut.columns);
+    // Threads wake each other in a tree, and the caller then waits for the last.
+    const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
+    cut.ns = roofline_ns(overhead, traffic_ns(device, far_bytes, cut.workers),
+                         cycles_ns(device, cycles));
+    if (cut.ns < best.ns) best = cut;
+  };
+
+  const Index least_down = ceil_div(m, rules.most_rows);
+  const Index least_across = ceil_div(n, rules.most_columns);
+  consider(1, least_down, least_across);
+  for (Index fewer = 1; fewer < device.units && best.ns > device.launch_ns; fewer *= 2) {
+    const Index threads = std::min<Index>(2 * fewer, device.units);
+    const Index least_rounds = ceil_div(batches * least_down * least_across, threads);
+    const Index most_down = std::min(ceil_div(m, rules.row_step), least_down + threads);
+    for (Index down = least_down; down <= most_down; ++down) {
+      for (Index rounds = least_rounds; rounds < least_rounds + kMostRounds; ++rounds) {
+        consider(threads, down, std::max(least_across, rounds * threads / (batches * down)));
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace accy::matmul

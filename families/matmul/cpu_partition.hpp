@@ -1,0 +1,38 @@
+// Cutting c into blocks for the CPU's threads; the host's side of kernels/cpu_blocks.hpp.
+#pragma once
+
+#include <functional>
+
+#include "families/common/kernel_builder.hpp"
+#include "families/matmul/shape.hpp"
+
+namespace accy::matmul {
+
+// The blocks that an algorithm takes: multiples of the steps, up to about the limits.
+struct BlockRules {
+  Index row_step = 1;
+  Index column_step = 1;
+  Index most_rows = kMaxBytes;
+  Index most_columns = kMaxBytes;
+  std::function<double(Index rows, Index columns)> cycles{};
+};
+
+struct Partition {
+  Index rows = 1;  // of a block
+  Index columns = 1;
+  Index blocks = 1;
+  Index workers = 1;
+  Index claim = 1;  // blocks that a worker takes at a time
+  double ns = 0;
+
+  void describe(KernelBuilder& kernel) const;
+};
+
+// The cut and the count of threads with the least predicted time. A problem too small to pay for
+// waking other threads gets one.
+Partition partition(const Shape& shape, const BlockRules& rules);
+
+// For one thread to bring in that many bytes of a problem this large, from wherever it fits.
+double fetch_cycles(const Shape& shape, double bytes);
+
+}  // namespace accy::matmul

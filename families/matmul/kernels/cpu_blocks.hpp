@@ -1,0 +1,57 @@
+// How threads share a batch of products: c is cut into blocks, and workers claim runs of them from
+// a counter. A worker's number picks its private part of the workspace.
+#pragma once
+
+#include "families/matmul/kernels/product.hpp"
+
+constexpr int kLineBytes = 64;
+
+// Prefetching never faults, so the address may lie beyond the tensor.
+ACCY_FN void prefetch(const void* base, Index bytes = 0) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(base) + bytes), 0, 2);
+}
+
+struct Block {
+  Index row;
+  Index rows;
+  Index column;
+  Index columns;
+};
+
+// Calls body(product, block, worker) once for each block of each product.
+template <class Body>
+ACCY_FN void for_each_block(const Args& args, const Host& host, Body body) {
+  const auto run = [&](Index first, Index count, Index worker) [[gnu::noinline]] {
+    Index batch = 0;
+    Index row = 0;
+    Index column = 0;
+    if (first != 0) {
+      const Index across = ceil_div(args.n, args.block_columns);
+      const Index down = ceil_div(args.m, args.block_rows);
+      column = first % across * args.block_columns;
+      row = first / across % down * args.block_rows;
+      batch = first / across / down;
+    }
+    for (; count > 0; --count) {
+      body(Product(args, batch),
+           Block{row, lesser(args.block_rows, args.m - row), column,
+                 lesser(args.block_columns, args.n - column)},
+           worker);
+      if ((column += args.block_columns) < args.n) continue;
+      column = 0;
+      if ((row += args.block_rows) < args.m) continue;
+      row = 0;
+      ++batch;
+    }
+  };
+  if (args.workers == 1) return run(0, args.blocks, 0);
+
+  Index claimed = 0;
+  host.parallel_for(args.workers, [&](Index worker) {
+    while (true) {
+      const Index first = __atomic_fetch_add(&claimed, args.claim, __ATOMIC_RELAXED);
+      if (first >= args.blocks) return;
+      run(first, lesser(args.claim, args.blocks - first), worker);
+    }
+  });
+}

@@ -1,0 +1,23 @@
+// The last resort: each element of c is one plain loop over k, for any strides.
+#include "families/matmul/kernels/cpu_blocks.hpp"
+#include "families/matmul/kernels/cpu_output.hpp"
+
+ACCY_KERNEL() {
+  for_each_block(args, host, [&](const Product& product, const Block& block, Index) {
+    for (Index row = block.row; row < block.row + block.rows; ++row) {
+      for (Index j = 0; j < block.columns; j += kWidth) {
+        const Index column = block.column + j;
+        const int count = lesser<Index>(block.columns - j, kWidth);
+        Sum sums[kWidth] = {};
+        for (Index depth = 0; depth < product.k; ++depth) {
+          const Sum left = cast<Sum>(*product.a.at(row, depth));
+#pragma clang loop vectorize(disable) unroll(disable)
+          for (int i = 0; i < count; ++i) {
+            sums[i] = multiply_add(left, cast<Sum>(*product.b.at(column + i, depth)), sums[i]);
+          }
+        }
+        Place{args, product, row, column, count}.finish(load<kWidth>(sums));
+      }
+    }
+  });
+}

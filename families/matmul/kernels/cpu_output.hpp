@@ -1,0 +1,68 @@
+// From finished sums to c, on the CPU: scaling, the epilogue, rounding and the store.
+#pragma once
+
+#include "families/matmul/kernels/product.hpp"
+
+using Sums = Vec<Sum, kWidth>;
+
+// The values of kSteps, which says how c and each extra go from one column to the next.
+enum Step { kBroadcast, kUnit, kAnyStep };
+
+// Up to kWidth neighbours in a row of c.
+struct Place {
+  const Args& args;
+  const Product& product;
+  Index row;
+  Index column;
+  int count = kWidth;
+
+  template <int Which>
+  static constexpr int kStep = kSteps[Which - kTensorC];
+
+  template <int Which, class T>
+  ACCY_FN T* address(T* tensor) const {
+    const Index step = kStep<Which> == kAnyStep ? column_stride(args, Which) : kStep<Which>;
+    return tensor + product.offsets[Which] + row * row_stride(args, Which) + column * step;
+  }
+
+  template <int Which, class T>
+  ACCY_FN Vec<Acc, kWidth> read(const T* tensor) const {
+    const T* from = address<Which>(tensor);
+    if (kStep<Which> == kBroadcast) return splat<Vec<Acc, kWidth>>(cast<Acc>(*from));
+    if (kStep<Which> == kUnit && count == kWidth) return load_as<Acc, kWidth>(from);
+    // The last lane is repeated, so that the loop has no branch and stays within the tensor.
+    const Index step = column_stride(args, Which);
+    Vec<Raw<T>, kWidth> lanes;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) lanes[i] = bit_cast<Raw<T>>(from[lesser(i, count - 1) * step]);
+    return casts::between<Acc, T>(lanes);
+  }
+
+  ACCY_FN void finish(Sums sums) const {
+    const auto lanes = cast<Out>(result_of(args, sums, *this));
+    auto* to = reinterpret_cast<Raw<Out>*>(address<kTensorC>(args.c));
+    if (kStep<kTensorC> == kUnit && count == kWidth) return store(to, lanes);
+    const Index step = column_stride(args, kTensorC);
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) {
+      if (i == count) break;
+      to[i * step] = lanes[i];
+    }
+  }
+};
+
+// Finishes a block of c from sums in memory, whose rows are readable up to a whole vector.
+// It holds the one copy of the epilogue that serves every ragged edge.
+[[gnu::noinline]] static void finish_block(const Args& __restrict args,
+                                           const Product& __restrict product, const Sum* sums,
+                                           Index stride, Index row, Index rows, Index column,
+                                           Index columns) {
+#pragma nounroll
+  for (Index i = 0; i < rows; ++i) {
+#pragma nounroll
+    for (Index j = 0; j < columns; j += kWidth) {
+      const int count = lesser<Index>(columns - j, kWidth);
+      Place{args, product, row + i, column + j, count}.finish(load<kWidth>(sums + i * stride + j));
+    }
+  }
+}

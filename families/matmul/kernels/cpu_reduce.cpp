@@ -1,0 +1,22 @@
+// The second half of a split along k: adds the slices' sums in order, and finishes c.
+//
+// Factor a holds the sums: its outer axis is the row, its depth the slice, and columns are
+// contiguous. It is readable up to a whole vector past its end.
+#include "families/matmul/kernels/cpu_blocks.hpp"
+#include "families/matmul/kernels/cpu_output.hpp"
+
+ACCY_KERNEL() {
+  for_each_block(args, host, [&](const Product& product, const Block& block, Index) {
+    for (Index row = block.row; row < block.row + block.rows; ++row) {
+      for (Index j = 0; j < block.columns; j += kWidth) {
+        const Index column = block.column + j;
+        Sums sums = Sum(0);
+        for (Index slice = 0; slice < product.k; ++slice) {
+          sums += load_as<Sum, kWidth>(product.a.at(row, slice) + column);
+        }
+        Place{args, product, row, column, int(lesser<Index>(block.columns - j, kWidth))}.finish(
+            sums);
+      }
+    }
+  });
+}

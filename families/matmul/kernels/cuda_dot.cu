@@ -1,0 +1,61 @@
+// A few rows times a b whose columns are contiguous, at the speed of memory. A warp owns kRows
+// elements of one column of c. Its lanes take quads along k in turn, and add up by shuffles.
+//
+// Order: depends only on k, since lanes take the same quads whether or not they are aligned.
+#include "families/matmul/kernels/cuda_output.cuh"
+
+ACCY_KERNEL(kWarps* kWarp) {
+  const u32 across = ceil_div(u64(args.n), kWarps);
+  const u32 down = ceil_div(u64(args.m), kRows);
+  // Blocks that share a column of b are neighbours.
+  const Index row = Index(blockIdx.x % down) * kRows;
+  const Index column = Index(blockIdx.x / down % across) * kWarps + threadIdx.x / kWarp;
+  if (column >= args.n) return;
+  const Product product(args, blockIdx.x / down / across);
+  const int lane = threadIdx.x % kWarp;
+
+  // Missing rows repeat the last one, and are never stored.
+  const In* a[kRows];
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) a[i] = product.a.at(lesser(row + i, args.m - 1), 0);
+  const In* b = product.b.at(column, 0);
+  const Index a_stride = product.a.depth_stride();
+
+  // Several loads of b are in flight at once.
+  constexpr int kInFlight = kRows == 1 ? 4 : 2;
+  constexpr int kSpan = kWarp * kQuad;
+  Sum sums[kRows] = {};
+#pragma unroll 1
+  for (Index start = lane * kQuad; start < product.k; start += kInFlight * kSpan) {
+    Pack<In, kQuad> right[kInFlight];
+#pragma unroll
+    for (int u = 0; u < kInFlight; ++u) {
+      right[u] = load_quad<kQuadsB>(b + start + u * kSpan, 1, product.k - start - u * kSpan);
+    }
+#pragma unroll
+    for (int u = 0; u < kInFlight; ++u) {
+      const Index depth = start + u * kSpan;
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) {
+        const auto left =
+            load_quad < kQuadsA &&
+            kOrderA == kAlongDepth > (a[i] + depth * a_stride, a_stride, product.k - depth);
+#pragma unroll
+        for (int d = 0; d < kQuad; ++d) {
+          sums[i] = multiply_add(cast<Sum>(left[d]), cast<Sum>(right[u][d]), sums[i]);
+        }
+      }
+    }
+  }
+
+  Sum mine = 0;
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) {
+#pragma unroll
+    for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+      sums[i] += __shfl_xor_sync(kAllLanes, sums[i], distance);
+    }
+    if (lane == i) mine = sums[i];
+  }
+  if (lane < kRows && row + lane < args.m) Place{args, product, row + lane, column}.finish(mine);
+}

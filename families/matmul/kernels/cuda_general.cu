@@ -1,0 +1,15 @@
+// The last resort, and the kernel for batches of tiny matrices: each element of c is one thread's
+// plain loop over k, for any strides and sizes.
+#include "families/matmul/kernels/cuda_elements.cuh"
+
+ACCY_KERNEL(kThreads) {
+  finish_each_element(args, [](const Product& product, Index row, Index column) {
+    Sum sum = 0;
+#pragma unroll 4
+    for (Index depth = 0; depth < product.k; ++depth) {
+      sum = multiply_add(cast<Sum>(*product.a.at(row, depth)),
+                         cast<Sum>(*product.b.at(column, depth)), sum);
+    }
+    return sum;
+  });
+}

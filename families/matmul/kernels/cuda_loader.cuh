@@ -1,0 +1,86 @@
+// Moves a factor from global to shared memory, one stage of Extent x Depth elements at a time, by
+// way of registers: fetch() starts the loads, and put() converts and stores them later.
+//
+// Neighbouring threads read neighbouring addresses in either layout. Elements beyond the factor are
+// never read, and are stored as zeros.
+#pragma once
+
+#include "families/matmul/kernels/cuda_output.cuh"
+
+// Indexed [depth][outer]. The padding puts depths 0 to 7 in different banks, which frees the
+// transposing stores of conflicts, and keeps quads aligned.
+template <int Extent, int Depth>
+struct alignas(16) Stage {
+  Sum items[Depth][Extent + kQuad];
+
+  ACCY_FN Pack<Sum, kQuad>& quad(int depth, int outer) {
+    return reinterpret_cast<Pack<Sum, kQuad>&>(items[depth][outer]);
+  }
+};
+
+template <int Contiguous, bool Quads, int Extent, int Depth, int Threads>
+class Loader {
+ public:
+  // `outers` is how many of the Extent exist.
+  ACCY_FN Loader(const Factor<Contiguous>& factor, int outers)
+      : factor_(factor.from(outer_of(threadIdx.x), depth_of(threadIdx.x))),
+        outers_(outers - outer_of(threadIdx.x)) {}
+
+  // Reads the next stage, of which `depths` exist.
+  ACCY_FN void fetch(int depths) {
+    depths -= depth_of(threadIdx.x);
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const int outer = outer_of(pass * Threads);
+      const int depth = depth_of(pass * Threads);
+      held_[pass] = {};
+      if (outer < outers_ && depth < depths) {
+        held_[pass] = *reinterpret_cast<const Pack<In, kWidth>*>(factor_.at(outer, depth));
+      }
+    }
+    factor_ = factor_.from(0, Depth);
+  }
+
+  ACCY_FN void put(Stage<Extent, Depth>& stage) const {
+    if (kSlots < Threads && threadIdx.x >= kSlots) return;
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const int outer = outer_of(threadIdx.x) + outer_of(pass * Threads);
+      const int depth = depth_of(threadIdx.x) + depth_of(pass * Threads);
+      Pack<Sum, kWidth> values;
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) values[i] = cast<Sum>(held_[pass][i]);
+      if constexpr (kByOuter && Quads) {
+        stage.quad(depth, outer) = values;
+      } else {
+#pragma unroll
+        for (int i = 0; i < kWidth; ++i) stage.items[depth + i][outer] = values[i];
+      }
+    }
+  }
+
+ private:
+  static constexpr bool kByOuter = Contiguous == kAlongOuter;
+  static constexpr int kWidth = Quads ? kQuad : 1;
+  static constexpr int kSlots = Extent * Depth / kWidth;
+  static constexpr int kPasses = (kSlots + Threads - 1) / Threads;
+  // Along k, threads cover 8 elements, a sector of f32, before they move to the next outer.
+  static constexpr int kRun = 8;
+  static constexpr int kRunSlots = kRun / kWidth;
+  static_assert(Depth % kRun == 0);
+
+  // A slot is one thread's access. All counts are powers of two, so that the position of slot
+  // `thread + pass * Threads` is the sum of its terms' positions. A slot beyond kSlots is beyond
+  // the stage's depth.
+  ACCY_FN static constexpr int outer_of(u32 slot) {
+    return kByOuter ? slot * kWidth % Extent : slot / kRunSlots % Extent;
+  }
+  ACCY_FN static constexpr int depth_of(u32 slot) {
+    return kByOuter ? slot * kWidth / Extent
+                    : slot / (kRunSlots * Extent) * kRun + slot % kRunSlots * kWidth;
+  }
+
+  Factor<Contiguous> factor_;  // from this thread's first slot
+  int outers_;
+  Pack<In, kWidth> held_[kPasses];
+};

@@ -1,0 +1,67 @@
+// A few rows times a b whose rows are contiguous, at the speed of memory. A block owns kRows rows
+// of a quad of columns for each lane. Its warps take the rows of b in turn, and their sums meet in
+// shared memory.
+//
+// Order: each warp's sum in order of depth, then the warps in order.
+#include "families/matmul/kernels/cuda_output.cuh"
+
+constexpr int kColumns = kWarp * kQuad;
+
+ACCY_KERNEL(kWarps* kWarp) {
+  __shared__ Pack<Sum, kQuad> partial[kWarps][kRows][kWarp];
+  static_assert(kRows <= kWarps);
+
+  const u32 across = ceil_div(u64(args.n), kColumns);
+  const u32 down = ceil_div(u64(args.m), kRows);
+  const int lane = threadIdx.x % kWarp;
+  const int warp = threadIdx.x / kWarp;
+  // Blocks that share columns of b are neighbours.
+  const Index row = Index(blockIdx.x % down) * kRows;
+  const Index column = Index(blockIdx.x / down % across) * kColumns + lane * kQuad;
+  const Product product(args, blockIdx.x / down / across);
+  const int columns = greater<Index>(lesser<Index>(args.n - column, kQuad), 0);
+
+  // Missing rows repeat the last one, and are never stored.
+  const In* a[kRows];
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) a[i] = product.a.at(lesser(row + i, args.m - 1), 0);
+
+  // Several loads of b are in flight at once.
+  constexpr int kInFlight = 4;
+  Pack<Sum, kQuad> sums[kRows] = {};
+#pragma unroll 1
+  for (Index start = warp; start < product.k; start += kInFlight * kWarps) {
+    Pack<In, kQuad> right[kInFlight];
+#pragma unroll
+    for (int u = 0; u < kInFlight; ++u) {
+      const Index depth = start + u * kWarps;
+      right[u] =
+          load_quad<kQuadsB>(product.b.at(column, depth), 1, depth < product.k ? columns : 0);
+    }
+#pragma unroll
+    for (int u = 0; u < kInFlight; ++u) {
+      const Index depth = start + u * kWarps;
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) {
+        const Sum left = depth < product.k ? cast<Sum>(a[i][depth * product.a.depth_stride()]) : 0;
+#pragma unroll
+        for (int j = 0; j < kQuad; ++j) {
+          sums[i][j] = multiply_add(left, cast<Sum>(right[u][j]), sums[i][j]);
+        }
+      }
+    }
+  }
+
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) partial[warp][i][lane] = sums[i];
+  __syncthreads();
+  if (warp >= kRows) return;
+  Pack<Sum, kQuad> total{};
+#pragma unroll
+  for (int other = 0; other < kWarps; ++other) {
+    const Pack<Sum, kQuad> part = partial[other][warp][lane];
+#pragma unroll
+    for (int j = 0; j < kQuad; ++j) total[j] += part[j];
+  }
+  finish_quad(args, product, row + warp, column, total);
+}

@@ -1,0 +1,97 @@
+#include "families/matmul/reference.hpp"
+
+#include <vector>
+
+#include "families/common/fold.hpp"
+#include "families/common/types.hpp"
+#include "families/matmul/signature.hpp"
+
+namespace accy::matmul {
+namespace {
+
+Tensor broadcast_to(const Tensor& tensor, const Dims& shape) {
+  return view(tensor.data(), tensor.dtype(), shape, *broadcast_strides(Layout::of(tensor), shape));
+}
+
+// The rows of a or the columns of b in one batch, one after another.
+template <class Number>
+std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& batch,
+                             const Dims& position, DType accumulator) {
+  Tensor lines = factor.rank() == 1 ? factor.reshape({1, factor.shape()[0]}) : factor;
+  if (columns && factor.rank() > 1) lines = lines.transpose(-1, -2);
+  const Index count = lines.shape()[lines.rank() - 2];
+  const Index k = lines.shape()[lines.rank() - 1];
+  Dims shape = batch;
+  Dims index = position;
+  for (const Index size : {count, k}) {
+    shape.push_back(size);
+    index.push_back(0);
+  }
+  lines = broadcast_to(lines, shape);
+
+  std::vector<Number> values;
+  values.reserve(count * k);
+  Index& line = index[batch.size()];
+  Index& depth = index[batch.size() + 1];
+  for (line = 0; line < count; ++line) {
+    for (depth = 0; depth < k; ++depth) {
+      const Scalar value = load(element_at(lines, index), lines.dtype());
+      values.push_back(convert(value, accumulator).as<Number>());
+    }
+  }
+  return values;
+}
+
+// Number is double, or for integers std::uint64_t, which wraps.
+template <class Number>
+void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumulator) {
+  const Tensor& a = tensors[0];
+  const Tensor& b = tensors[1];
+  const Tensor& c = tensors.back();
+  const auto rounded = [&](Scalar value) { return convert(value, accumulator).as<Number>(); };
+  const auto read = [&](const Tensor& tensor, const Dims& index) {
+    return convert(load(element_at(tensor, index), tensor.dtype()), accumulator);
+  };
+  std::vector<Tensor> extras;
+  for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
+    extras.push_back(broadcast_to(extra, c.shape()));
+  }
+  const std::optional<Expression> epilogue = parse_epilogue(op, extras.size(), accumulator);
+  std::vector<Scalar> variables(1 + extras.size());
+
+  const Index k = op.alpha.as<double>() == 0 ? 0 : a.shape()[a.rank() - 1];
+  const std::size_t batch_rank = std::max({a.rank(), b.rank(), 2}) - 2;
+  const Dims batch = std::span(c.shape().data(), batch_rank);
+  std::optional<Dims> loaded;
+  std::vector<Number> rows;
+  std::vector<Number> columns;
+  for_each_index(c.shape(), [&](const Dims& index) {
+    Number x = 0;
+    if (k > 0) {
+      if (const Dims position = std::span(index.data(), batch_rank); loaded != position) {
+        rows = lines_of<Number>(a, false, batch, position, accumulator);
+        columns = lines_of<Number>(b, true, batch, position, accumulator);
+        loaded = position;
+      }
+      const Number* row = &rows[a.rank() == 1 ? 0 : index[batch_rank] * k];
+      const Number* column = &columns[b.rank() == 1 ? 0 : index[index.size() - 1] * k];
+      for (Index depth = 0; depth < k; ++depth) x += row[depth] * column[depth];
+      x = rounded(rounded(op.alpha) * rounded(x));
+    }
+    if (op.beta.as<double>() != 0) x += rounded(op.beta) * read(c, index).template as<Number>();
+
+    variables[0] = convert(x, accumulator);
+    for (std::size_t i = 0; i < extras.size(); ++i) variables[1 + i] = read(extras[i], index);
+    store(element_at(c, index), c.dtype(), epilogue ? epilogue->evaluate(variables) : variables[0]);
+  });
+}
+
+}  // namespace
+
+void compute_reference(const Matmul& op, std::span<const Tensor> tensors) {
+  const DType accumulator = accumulator_type(tensors[0].dtype(), tensors.back().dtype());
+  if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator);
+  compute_in<std::uint64_t>(op, tensors, accumulator);
+}
+
+}  // namespace accy::matmul

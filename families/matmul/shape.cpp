@@ -1,0 +1,204 @@
+#include "families/matmul/shape.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "families/common/fold.hpp"
+#include "families/common/types.hpp"
+#include "families/matmul/signature.hpp"
+
+namespace accy::matmul {
+namespace {
+
+Layout with_unit_axis(Layout layout, int position) {
+  layout.shape.push_back(1);
+  layout.strides.push_back(0);
+  for (Dims* dims : {&layout.shape, &layout.strides}) {
+    std::rotate(dims->begin() + position, dims->end() - 1, dims->end());
+  }
+  return layout;
+}
+
+// `layout` is the operand with every axis that NumPy implies, and broadcasts to `batch` matrices.
+Matrix matrix_of(const Request& request, int operand, const Layout& layout, Dims batch) {
+  const int rank = static_cast<int>(batch.size());
+  const Index rows = layout.shape[layout.rank() - 2];
+  const Index columns = layout.shape[layout.rank() - 1];
+  batch.push_back(rows);
+  batch.push_back(columns);
+  const Dims strides = *broadcast_strides(layout, batch);
+  return {.dtype = layout.dtype,
+          .buffer = BufferRef::of_operand(operand),
+          .alignment = request.operands[operand].alignment,
+          .rows = rows,
+          .columns = columns,
+          .row_stride = strides[rank],
+          .column_stride = strides[rank + 1],
+          .batch_strides = std::span(strides.data(), rank)};
+}
+
+void transpose(Matrix& matrix) {
+  std::swap(matrix.rows, matrix.columns);
+  std::swap(matrix.row_stride, matrix.column_stride);
+}
+
+// b first and c last.
+std::vector<Matrix*> matrices_of(Shape& shape) {
+  std::vector<Matrix*> matrices{&shape.b, &shape.a};
+  for (Matrix& extra : shape.extras) matrices.push_back(&extra);
+  matrices.push_back(&shape.c);
+  return matrices;
+}
+
+void merge_batch_axes(Shape& shape) {
+  const std::vector<Matrix*> matrices = matrices_of(shape);
+  std::vector<Dims> strides;
+  strides.reserve(matrices.size());
+  for (const Matrix* matrix : matrices) strides.push_back(matrix->batch_strides);
+  const Walk walk = fold(shape.batch, strides);
+  shape.batch = walk.sizes;
+  for (std::size_t i = 0; i < matrices.size(); ++i) matrices[i]->batch_strides = walk.strides[i];
+}
+
+// Batches that share b, and follow on from each other's rows, are one taller product.
+void fold_batches_into_rows(Shape& shape) {
+  const std::vector<Matrix*> matrices = matrices_of(shape);
+  const auto tall = std::span(matrices).subspan(1);
+  for (std::size_t axis = shape.batch.size(); axis-- > 0;) {
+    const Index m = shape.m();
+    const auto follows = [&](const Matrix* matrix) {
+      return m == 1 || matrix->batch_strides[axis] == m * matrix->row_stride;
+    };
+    if (shape.batch[axis] == 1 || shape.b.batch_strides[axis] != 0) continue;
+    if (!std::ranges::all_of(tall, follows)) continue;
+    for (Matrix* matrix : tall) {
+      if (m == 1) matrix->row_stride = matrix->batch_strides[axis];
+      matrix->rows *= shape.batch[axis];
+    }
+    shape.batch[axis] = 1;
+  }
+  merge_batch_axes(shape);
+}
+
+double distinct_bytes(const Matrix& matrix, const Dims& batch) {
+  double elements = double(matrix.row_stride == 0 ? 1 : matrix.rows) *
+                    double(matrix.column_stride == 0 ? 1 : matrix.columns);
+  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
+    if (matrix.batch_strides[axis] != 0) elements *= double(batch[axis]);
+  }
+  return elements * double(bytes_of(matrix.dtype));
+}
+
+}  // namespace
+
+Order order_of(const Matrix& factor) {
+  if (factor.row_stride == 1) return Order::along_outer;
+  return factor.column_stride == 1 || factor.columns == 1 ? Order::along_depth : Order::strided;
+}
+
+Step step_of(const Matrix& matrix) {
+  if (matrix.column_stride == 1) return Step::unit;
+  return matrix.column_stride == 0 ? Step::broadcast : Step::any;
+}
+
+bool has_quads(const Matrix& matrix) {
+  const auto whole = [](Index elements) { return elements % 4 == 0; };
+  const bool down = matrix.row_stride == 1;
+  return (down || matrix.column_stride == 1) && whole(down ? matrix.rows : matrix.columns) &&
+         whole(down ? matrix.column_stride : matrix.row_stride) &&
+         std::ranges::all_of(matrix.batch_strides, whole) &&
+         matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype));
+}
+
+double Shape::bytes() const {
+  double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1);
+  for (const Matrix& extra : extras) total += distinct_bytes(extra, batch);
+  // Slices are parts of one matrix.
+  const auto slices = double(slice == 0 ? 1 : ceil_div(k(), slice));
+  return total + (distinct_bytes(a, batch) + distinct_bytes(b, batch)) / slices;
+}
+
+double Shape::finish_cost() const {
+  return 1 + (scales ? 1 : 0) + (reads_c ? 2 : 0) + (c.dtype == accumulator ? 0 : 4) +
+         2 * double(extras.size()) + (epilogue ? epilogue->cost() : 0);
+}
+
+Shape make_shape(const Request& request) {
+  const auto op = decode<Matmul>(request.op);
+  const int last = static_cast<int>(request.operands.size()) - 1;
+  const Layout& a = request.operands[0];
+  const Layout& b = request.operands[1];
+  const Layout& c = request.operands[last];
+  const int batch_rank = std::max({a.rank(), b.rank(), 2}) - 2;
+
+  Shape shape{.device = request.device, .batch = std::span(c.shape.data(), batch_rank)};
+  const auto like_c = [&](int operand) {
+    const Layout& given = request.operands[operand];
+    Layout layout{given.dtype, c.shape, *broadcast_strides(given, c.shape)};
+    if (a.rank() == 1) layout = with_unit_axis(layout, batch_rank);
+    if (b.rank() == 1) layout = with_unit_axis(layout, batch_rank + 1);
+    return matrix_of(request, operand, layout, shape.batch);
+  };
+  shape.c = like_c(last);
+  for (int operand = 2; operand < last; ++operand) shape.extras.push_back(like_c(operand));
+  shape.a = matrix_of(request, 0, a.rank() == 1 ? with_unit_axis(a, 0) : a, shape.batch);
+  shape.b = matrix_of(request, 1, b.rank() == 1 ? with_unit_axis(b, 1) : b, shape.batch);
+  transpose(shape.b);
+
+  const ScalarClass alpha = classify(op.alpha);
+  if (alpha == ScalarClass::zero || shape.k() == 0) {
+    for (Matrix* unread : {&shape.a, &shape.b}) {
+      unread->buffer = shape.c.buffer;
+      unread->columns = unread->row_stride = unread->column_stride = 0;
+      std::ranges::fill(unread->batch_strides, 0);
+    }
+  }
+  shape.slice = shape.k();
+  shape.accumulator = accumulator_type(a.dtype, c.dtype);
+  shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
+  shape.reads_c = classify(op.beta) != ScalarClass::zero;
+  shape.epilogue = parse_epilogue(op, shape.extras.size(), shape.accumulator);
+
+  merge_batch_axes(shape);
+  for (int side = 0; side < 2; ++side) {
+    fold_batches_into_rows(shape);
+    shape = transposed(std::move(shape));
+  }
+  shape.depth_strides = shape.batch;
+  std::ranges::fill(shape.depth_strides, 0);
+
+  const bool by_columns =
+      shape.n() == 1 || std::abs(shape.c.row_stride) < std::abs(shape.c.column_stride);
+  return shape.m() > 1 && by_columns ? transposed(std::move(shape)) : shape;
+}
+
+Shape transposed(Shape shape) {
+  std::swap(shape.a, shape.b);
+  transpose(shape.c);
+  for (Matrix& extra : shape.extras) transpose(extra);
+  return shape;
+}
+
+Shape widened(const Shape& shape) { return shape.m() > shape.n() ? transposed(shape) : shape; }
+
+ProblemKey key_of(const Shape& shape) {
+  const auto quads = [&](const Matrix& matrix) {
+    return shape.device.is_cuda() && has_quads(matrix) ? "4" : "";
+  };
+  const auto factor = [&](const Matrix& matrix, const char* outer) {
+    const Order order = order_of(matrix);
+    if (shape.k() == 0) return std::string("unread");
+    if (order == Order::strided) return std::string("strided");
+    return formatted("{}{}", order == Order::along_depth ? "k" : outer, quads(matrix));
+  };
+  const bool dense = shape.n() == 1 || step_of(shape.c) == Step::unit;
+  std::string operation = formatted("a={} b={} c={}{} acc={} out={} beta={}", factor(shape.a, "m"),
+                                    factor(shape.b, "n"), dense ? "n" : "strided", quads(shape.c),
+                                    shape.accumulator, shape.c.dtype, shape.reads_c ? "any" : "0");
+  if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
+  return {.operation = std::move(operation),
+          .dtype = shape.a.dtype,
+          .extents = {shape.m(), shape.n(), std::max<Index>(shape.k(), 1), shape.batches()}};
+}
+
+}  // namespace accy::matmul

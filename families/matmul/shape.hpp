@@ -1,0 +1,77 @@
+// A call reduced to a batch of m x n x k products.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "families/common/expression.hpp"
+#include "runtime/family.hpp"
+
+namespace accy::matmul {
+
+// One matrix for each batch. Strides count elements, and are 0 along an axis of size 1.
+struct Matrix {
+  DType dtype = DType::f32;
+  BufferRef buffer{};
+  int alignment = 1;
+  Index rows = 1;
+  Index columns = 1;
+  Index row_stride = 0;
+  Index column_stride = 0;
+  Dims batch_strides{};
+};
+
+// The axis of a factor whose stride is 1. Kernels have the same enumeration.
+enum class Order { along_depth, along_outer, strided };
+Order order_of(const Matrix& factor);
+
+// How c or an extra goes from one column to the next. CPU kernels have the same enumeration.
+enum class Step { broadcast, unit, any };
+Step step_of(const Matrix& matrix);
+
+// Whether every run of four elements along the contiguous axis is whole and aligned.
+bool has_quads(const Matrix& matrix);
+
+struct Shape {
+  DeviceInfo device{};
+  Dims batch{};  // at least one axis
+  // The factors have a column for each step along k: a is m x k, and b is kept as n x k.
+  Matrix a{};
+  Matrix b{};
+  Matrix c{};
+  std::vector<Matrix> extras{};
+  // A product covers `slice` of k, or what is left of it, from the depth that these strides give
+  // its batch. Unless k is split, that is all of it.
+  Index slice = 0;
+  Dims depth_strides{};
+
+  DType accumulator = DType::f32;
+  bool scales = false;
+  bool reads_c = false;
+  std::optional<Expression> epilogue{};
+
+  Index m() const { return c.rows; }
+  Index n() const { return c.columns; }
+  Index k() const { return a.columns; }
+  Index batches() const { return Layout{.shape = batch}.size(); }
+  // What the kernels sum in: the accumulator, or for integers one of at least 4 bytes.
+  Index sum_bytes() const { return std::max<Index>(bytes_of(accumulator), 4); }
+  // What any kernel must read and write.
+  double bytes() const;
+  // Simple instructions that one element of c takes after its sum.
+  double finish_cost() const;
+};
+
+// Folds batch axes into m or n wherever the strides allow, and turns the problem so that the rows
+// of c are its denser axis. An alpha of 0 becomes a k of 0.
+Shape make_shape(const Request& request);
+
+// The same problem, as the transpose of c.
+Shape transposed(Shape shape);
+
+// The same problem, with m at most n.
+Shape widened(const Shape& shape);
+
+ProblemKey key_of(const Shape& shape);
+
+}  // namespace accy::matmul

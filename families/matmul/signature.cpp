@@ -1,0 +1,71 @@
+#include "families/matmul/signature.hpp"
+
+#include "families/common/fold.hpp"
+#include "families/common/types.hpp"
+
+namespace accy::matmul {
+namespace {
+
+Dims batch_shape(const Layout& operand) {
+  return std::span(operand.shape.data(), std::max(operand.rank() - 2, 0));
+}
+
+void check_factor(std::string_view name, Scalar value, DType accumulator) {
+  if (!is_floating(accumulator) && classify(value) == ScalarClass::fractional) {
+    refuse("{} is {}, but the sums are of type {}; use a whole number or a floating-point c", name,
+           value.as<double>(), accumulator);
+  }
+}
+
+}  // namespace
+
+Dims result_shape(const Layout& a, const Layout& b) {
+  if (a.rank() == 0 || b.rank() == 0) {
+    refuse("a and b need at least one axis each: a is {}, b is {}", a, b);
+  }
+  const Index k = a.shape[a.rank() - 1];
+  if (b.shape[std::max(b.rank() - 2, 0)] != k) {
+    refuse("inner sizes differ: a is {}, b is {}; b needs {} {}", a, b, k,
+           b.rank() == 1 ? "elements" : "rows");
+  }
+  std::optional<Dims> shape = broadcast_shapes(batch_shape(a), batch_shape(b));
+  if (!shape) refuse("the batch axes do not broadcast: a is {}, b is {}", a, b);
+  if (a.rank() > 1) shape->push_back(a.shape[a.rank() - 2]);
+  if (b.rank() > 1) shape->push_back(b.shape[b.rank() - 1]);
+  return *shape;
+}
+
+std::optional<Expression> parse_epilogue(const Matmul& op, std::size_t extras, DType accumulator) {
+  if (op.epilogue.empty()) return std::nullopt;
+  std::vector<std::string> variables{"x"};
+  for (std::size_t extra = 0; extra < extras; ++extra) variables.push_back(formatted("e{}", extra));
+  return Expression("epilogue", op.epilogue, std::move(variables), accumulator);
+}
+
+void check_call(const Matmul& op, std::span<const Layout> tensors) {
+  const Layout& a = tensors[0];
+  const Layout& b = tensors[1];
+  const Layout& c = tensors.back();
+  if (a.dtype != b.dtype) refuse("a and b must share one type: a is {}, b is {}", a, b);
+  if (a.dtype == DType::boolean) refuse("bool cannot be multiplied: a is {}, b is {}", a, b);
+  if (const Dims shape = result_shape(a, b); c.shape != shape) {
+    refuse("c is {}, but a @ b has shape {}: a is {}, b is {}", c, shape, a, b);
+  }
+
+  const std::size_t extras = tensors.size() - kFixedTensors;
+  if (extras > 0 && op.epilogue.empty()) {
+    refuse("got {} tensors, but takes only a, b and c without an epilogue", tensors.size());
+  }
+  for (std::size_t extra = 0; extra < extras; ++extra) {
+    if (!broadcast_strides(tensors[2 + extra], c.shape)) {
+      refuse("e{} is {}, which does not broadcast to c, {}", extra, tensors[2 + extra], c);
+    }
+  }
+
+  const DType accumulator = accumulator_type(a.dtype, c.dtype);
+  check_factor("alpha", op.alpha, accumulator);
+  check_factor("beta", op.beta, accumulator);
+  parse_epilogue(op, extras, accumulator);
+}
+
+}  // namespace accy::matmul

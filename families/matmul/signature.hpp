@@ -1,0 +1,24 @@
+// Matmul's rules for shapes, types and fields.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "accy/ops/matmul.hpp"
+#include "families/common/expression.hpp"
+#include "runtime/family.hpp"
+
+namespace accy::matmul {
+
+// a, b and c, beside which a call has only extras.
+inline constexpr std::size_t kFixedTensors = 3;
+
+// The shape of a @ b. Refuses operands that cannot be multiplied.
+Dims result_shape(const Layout& a, const Layout& b);
+
+// Empty if the op has none.
+std::optional<Expression> parse_epilogue(const Matmul& op, std::size_t extras, DType accumulator);
+
+void check_call(const Matmul& op, std::span<const Layout> tensors);
+
+}  // namespace accy::matmul

@@ -1,0 +1,2 @@
+accy_add_test(matmul_test SOURCES results_test.cpp kernels_test.cpp LIBRARIES accy_harness
+              DEVICES cpu cuda)
