@@ -4,6 +4,8 @@
 #define ACCY_FAMILIES(FAMILY) \
   FAMILY(copy)                \
   FAMILY(matmul)              \
+  FAMILY(sort)                \
+  FAMILY(argsort)             \
   /* the end */
 
 namespace accy {

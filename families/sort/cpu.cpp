@@ -1,0 +1,256 @@
+// The CPU's candidates. Cycle counts were fitted on a Zen 3 core, and scale with the vector width.
+#include <algorithm>
+#include <cmath>
+
+#include "families/common/cost.hpp"
+#include "families/sort/shape.hpp"
+
+namespace accy::sort {
+namespace {
+
+// The fewest keys of a row that are worth a thread, and the most threads on one row.
+constexpr Index kLeastPart = 8192;
+constexpr Index kMaxParts = 64;
+
+// How threads share the work: `workers` take batches of rows, and `parts` threads share each row.
+struct Schedule {
+  Schedule(const Shape& shape, double cycles_per_row, Index row_multiple = 1)
+      : row_ns(cycles_ns(shape.device, cycles_per_row)),
+        threads(useful_threads(shape.device, row_ns * static_cast<double>(shape.rows))),
+        workers(std::min(threads, ceil_div(shape.rows, row_multiple))),
+        // With few rows, the threads that finish early help with the last ones.
+        parts(shape.rows >= 4 * threads || shape.rows % threads == 0
+                  ? 1
+                  : std::clamp<Index>(shape.length / kLeastPart, 1, std::min(threads, kMaxParts))),
+        batch(round_up(std::min(ceil_div(kLeastPart, shape.length), ceil_div(shape.rows, workers)),
+                       row_multiple)) {}
+
+  // `passes` is how often all the data goes through memory.
+  double time_ns(const Shape& shape, double passes) const {
+    const Index busy = std::min(threads, workers * parts);
+    const double rows_each = parts > 1 ? 1.1 * static_cast<double>(shape.rows) / double(busy)
+                                       : waves(shape.rows, workers);
+    return roofline_ns(startup_ns(shape.device, busy),
+                       passes * cached_traffic_ns(shape.device, shape.pass_bytes(), busy),
+                       rows_each * row_ns);
+  }
+
+  // A launch with what kernels/cpu_rows.hpp needs.
+  KernelBuilder kernel(const Shape& shape, std::string_view file) const {
+    KernelBuilder builder = shape.kernel(file);
+    builder.constant("kLeastPart", kLeastPart)
+        .constant("kMaxParts", kMaxParts)
+        .index("workers", workers)
+        .index("parts", parts)
+        .index("batch", batch);
+    return builder;
+  }
+
+  // Each worker's row of scratch starts this many elements after the last, on its own cache line.
+  static Index pitch(const Shape& shape) { return round_up(shape.length, 64); }
+  BufferRef scratch_rows(const Shape& shape, Index element_bytes, Program& program) const {
+    return program.scratch(workers * pitch(shape) * element_bytes);
+  }
+
+  double row_ns;
+  Index threads;
+  Index workers;
+  Index parts;
+  Index batch;
+};
+
+// The words of kernels/cpu_words.hpp.
+struct WordFormat {
+  explicit WordFormat(const Shape& shape)
+      : position_bits(shape.stable() ? shape.position_bits() : 0) {
+    const Index key_bits = 8 * shape.key_bytes;
+    const bool narrow = !shape.stable()
+                            ? key_bits <= 32
+                            : key_bits + position_bits <= 31 &&
+                                  (shape.form != Form::values || shape.value_bytes <= 4);
+    bytes = narrow ? 4 : 8;
+    code_bits = shape.stable() ? std::min<Index>(key_bits, 62 - position_bits) : key_bits;
+    whole_codes = code_bits == key_bits;
+    lanes = static_cast<double>(shape.device.cpu.vector_bytes) / static_cast<double>(bytes);
+    // Plain 64-bit integers take a comparison and two blends before AVX-512.
+    comparator_cycles = bytes == 8 && !shape.stable() && shape.device.cpu.vector_bytes < 64 ? 2 : 1;
+  }
+
+  void describe(KernelBuilder& kernel) const {
+    kernel.type("Word", bytes == 4 ? DType::i32 : DType::i64)
+        .flag("kWholeCodes", whole_codes)
+        .index("position_bits", position_bits);
+  }
+
+  Index position_bits;
+  Index bytes;
+  Index code_bits;
+  bool whole_codes;
+  double lanes;
+  double comparator_cycles;
+};
+
+// To fetch an element from anywhere in a row of that many bytes, with other fetches under way.
+double gather_cycles(const DeviceInfo& device, Index row_bytes) {
+  if (row_bytes <= device.cpu.l2_bytes) return 1.5;
+  return row_bytes <= device.last_level_cache_bytes / 4 ? 5 : 20;
+}
+
+// Short rows, one in each vector lane.
+struct Lanes {
+  Index slots;
+
+  std::string name() const { return formatted("lanes_{}", slots); }
+
+  std::string unfit(const Shape& shape) const {
+    if (shape.length > slots) return formatted("takes rows of up to {} keys", slots);
+    return WordFormat(shape).whole_codes ? "" : "takes 8-byte keys only without values or indices";
+  }
+
+  Schedule schedule(const Shape& shape) const {
+    const WordFormat words(shape);
+    const auto size = static_cast<double>(slots);
+    const double depth = std::log2(size);
+    const double network = size * (depth * depth / 4 * words.comparator_cycles + 3);
+    const auto lanes = static_cast<Index>(words.lanes);
+    const Index steps = shape.length / lanes + shape.length % lanes;
+    const double packing = 12 + 4.0 * static_cast<double>(steps) +
+                           (shape.form == Form::values ? 3 * static_cast<double>(shape.length) : 0);
+    return {shape, packing + network / static_cast<double>(std::min(lanes, shape.rows)), lanes};
+  }
+
+  double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 1); }
+
+  Program lower(const Shape& shape) const {
+    KernelBuilder kernel = schedule(shape).kernel(shape, "cpu_lanes.cpp");
+    WordFormat(shape).describe(kernel.constant("kSlots", slots));
+    Program program = shape.prologue();
+    program.steps.emplace_back(kernel.launch());
+    return program;
+  }
+};
+
+struct Quick {
+  std::string name() const { return "quick"; }
+  std::string unfit(const Shape& /*shape*/) const { return ""; }
+
+  static Schedule schedule(const Shape& shape) {
+    const WordFormat words(shape);
+    const auto length = static_cast<double>(shape.length);
+    const double leaf = std::clamp(length, words.lanes, 12 * words.lanes);
+    const double levels = std::log2(std::max(length / leaf, 1.0));
+    const double split_lanes = std::min(words.lanes, 32 / static_cast<double>(words.bytes));
+    double per_key = levels * 6 / split_lanes + (10 + 24 * words.comparator_cycles) / words.lanes;
+    if (!words.whole_codes) per_key += 4;
+    if (shape.form == Form::values) {
+      per_key +=
+          2 * gather_cycles(shape.device, shape.length * (shape.key_bytes + shape.value_bytes));
+    }
+    return {shape, 80 + length * per_key};
+  }
+
+  double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 1); }
+
+  Program lower(const Shape& shape) const {
+    const WordFormat words(shape);
+    const Schedule plan = schedule(shape);
+    const Index output_bytes = shape.stable() ? shape.value_bytes : shape.key_bytes;
+    const bool words_in_output = shape.form != Form::values && output_bytes == words.bytes;
+    const bool keys_wait =
+        shape.form == Form::values && shape.key_bytes + shape.value_bytes > words.bytes;
+
+    Program program = shape.prologue();
+    KernelBuilder kernel = plan.kernel(shape, "cpu_quick.cpp");
+    words.describe(kernel);
+    kernel.flag("kWordsInOutput", words_in_output)
+        .pointer("words", "Word",
+                 plan.scratch_rows(shape, words_in_output ? 0 : words.bytes, program))
+        .pointer("spare_keys", "Bits",
+                 plan.scratch_rows(shape, keys_wait ? shape.key_bytes : 0, program))
+        .index("scratch_pitch", Schedule::pitch(shape))
+        .index("code_bits", words.code_bits)
+        .index("depth_limit", 2 * shape.position_bits());
+    program.steps.emplace_back(kernel.launch());
+    return program;
+  }
+};
+
+struct Radix {
+  std::string name() const { return "radix"; }
+
+  std::string unfit(const Shape& shape) const {
+    return shape.stable() ? "" : "takes keys only with values or indices";
+  }
+
+  // The pairs that can pass between two buffers without leaving a core's share of the caches.
+  static Index most_in_cache(const Shape& shape) {
+    return 4 * shape.device.cpu.l2_bytes / (2 * (shape.key_bytes + shape.value_bytes));
+  }
+
+  static Schedule schedule(const Shape& shape) {
+    const auto digits = static_cast<double>(shape.key_bytes);
+    const double from_memory = shape.length > most_in_cache(shape) ? 8 : 0;
+    return {shape,
+            600 * digits + static_cast<double>(shape.length) * (2 + 6 * digits + from_memory)};
+  }
+
+  double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 2); }
+
+  Program lower(const Shape& shape) const {
+    const Schedule plan = schedule(shape);
+    const Index sorted_key_bytes = shape.form == Form::indices ? shape.key_bytes : 0;
+    Program program = shape.prologue();
+    KernelBuilder kernel = plan.kernel(shape, "cpu_radix.cpp");
+    kernel.pointer("sorted_keys", "Bits", plan.scratch_rows(shape, sorted_key_bytes, program))
+        .pointer("spare_keys", "Bits", plan.scratch_rows(shape, shape.key_bytes, program))
+        .pointer("spare_values", "Value", plan.scratch_rows(shape, shape.value_bytes, program))
+        .index("scratch_pitch", Schedule::pitch(shape))
+        .index("most_in_cache", most_in_cache(shape));
+    program.steps.emplace_back(kernel.launch());
+    return program;
+  }
+};
+
+struct Counting {
+  static Index patterns(const Shape& shape) { return Index{1} << (8 * shape.key_bytes); }
+
+  std::string name() const { return "count"; }
+
+  std::string unfit(const Shape& shape) const {
+    if (shape.stable() || shape.key_bytes > 2) return "takes only keys alone, of 1 or 2 bytes";
+    const Index least = patterns(shape) / 4;
+    return shape.length < least ? formatted("takes rows of at least {} such keys", least) : "";
+  }
+
+  static Schedule schedule(const Shape& shape) {
+    const double per_key = shape.key_bytes == 1 ? 1.5 : 3;
+    Schedule plan(shape, per_key * static_cast<double>(shape.length) +
+                             8 * static_cast<double>(patterns(shape)));
+    // Each part clears and adds a whole table.
+    plan.parts = std::clamp<Index>(shape.length / (4 * patterns(shape)), 1, plan.parts);
+    return plan;
+  }
+
+  double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 1); }
+
+  Program lower(const Shape& shape) const {
+    const Schedule plan = schedule(shape);
+    const Index counters = plan.workers * plan.parts * patterns(shape);
+    Program program = shape.prologue();
+    KernelBuilder kernel = plan.kernel(shape, "cpu_count.cpp");
+    kernel.pointer("counts", "Index", program.scratch(counters * bytes_of(DType::i64)));
+    program.steps.emplace_back(kernel.launch());
+    return program;
+  }
+};
+
+}  // namespace
+
+void offer_cpu_algorithms(Catalog<Shape>& catalog) {
+  for (const Index slots : {4, 8, 16, 32}) catalog.offer(Lanes{slots});
+  catalog.offer(Quick{});
+  catalog.offer(Radix{});
+  if (catalog.shape().form != Form::indices) catalog.offer(Counting{});
+}
+
+}  // namespace accy::sort

@@ -1,0 +1,121 @@
+#include "families/sort/host.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "families/common/sampling.hpp"
+
+namespace accy::sort {
+namespace {
+
+bool comes_before(Scalar a, Scalar b) {
+  if (a.kind() == Scalar::Kind::signed_integer) return a.as<std::int64_t>() < b.as<std::int64_t>();
+  if (a.kind() == Scalar::Kind::unsigned_integer) {
+    return a.as<std::uint64_t>() < b.as<std::uint64_t>();
+  }
+  const auto x = a.as<double>();
+  const auto y = b.as<double>();
+  return std::isnan(y) ? !std::isnan(x) : x < y;
+}
+
+Scalar random_element(DType dtype, Random& random) {
+  if (dtype == DType::boolean) return random.chance(0.5);
+  if (is_floating(dtype)) return 2000 * random.unit() - 1000;
+  return random.bits();
+}
+
+Scalar special_key(DType dtype, Random& random) {
+  if (is_floating(dtype)) {
+    using Limits = std::numeric_limits<double>;
+    const double magnitude =
+        random.pick({0.0, 1.0, 1e-7, 1e-40, 1e-310, Limits::infinity(), Limits::quiet_NaN()});
+    return random.chance(0.5) ? magnitude : -magnitude;
+  }
+  // Next to either end of the signed or the unsigned range.
+  const std::uint64_t top_bit = std::uint64_t{1} << (8 * size_of(dtype) - 1);
+  return (random.chance(0.5) ? top_bit : 0) - random.between(0, 1);
+}
+
+}  // namespace
+
+SampledCall sample_call(Form form, const DeviceInfo& device, Random& random) {
+  const Index most = device.is_cuda() ? 30'000 : 100'000;
+  const Index length = random.chance(0.3) ? random.between(2048, most) : random_size(most, random);
+  const Dims others = random_shape(2, std::min<Index>(most / length, 300), random);
+  const Index axis =
+      random.chance(0.7) ? std::ssize(others) : random.between(0, std::ssize(others));
+  Dims shape = others;
+  shape.push_back(length);
+  std::rotate(shape.begin() + axis, shape.end() - 1, shape.end());
+
+  std::vector<DType> types{random_type(random)};
+  if (form == Form::values) types.push_back(random_type(random));
+  SampledCall call{.layouts = {}, .axis = random.chance(0.5) ? axis : axis - std::ssize(shape)};
+  for (const DType dtype : types) {
+    call.layouts.push_back(random_layout(dtype, shape, Role::Access::read, random));
+  }
+  for (DType dtype : types) {
+    if (random.chance(0.1)) dtype = random_type(random);
+    if (form == Form::indices) dtype = random.pick({DType::i32, DType::i64});
+    call.layouts.push_back(random_layout(dtype, shape, Role::Access::write, random));
+  }
+  return call;
+}
+
+void fill_keys(const Tensor& keys, Random& random) {
+  const DType dtype = keys.dtype();
+  Scalar repeated = random_element(dtype, random);
+  generate(keys, [&] {
+    const std::uint64_t draw = random.bits() % 64;
+    if (draw == 0) return special_key(dtype, random);
+    if (draw <= 2) return repeated;
+    const Scalar key = random_element(dtype, random);
+    if (draw == 3) repeated = key;
+    return key;
+  });
+}
+
+void fill_values(const Tensor& values, Random& random) {
+  generate(values, [&] { return random_element(values.dtype(), random); });
+}
+
+void reference_sort(Form form, int axis, bool descending, std::span<const Tensor> tensors) {
+  const Tensor& keys = tensors[0];
+  const Index length = keys.shape()[axis];
+  std::vector<Scalar> row(length);
+  std::vector<Index> order(length);
+  Dims row_starts = keys.shape();
+  row_starts[axis] = std::min<Index>(length, 1);
+
+  for_each_index(row_starts, [&](const Dims& start) {
+    const auto at = [&](const Tensor& tensor, Index position) {
+      return element_at(tensor, start) +
+             position * tensor.strides()[axis] * bytes_of(tensor.dtype());
+    };
+    for (Index i = 0; i < length; ++i) row[i] = load(at(keys, i), keys.dtype());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](Index a, Index b) {
+      return descending ? comes_before(row[b], row[a]) : comes_before(row[a], row[b]);
+    });
+
+    const std::size_t inputs = tensors.size() / 2;
+    for (std::size_t input = 0; input < inputs; ++input) {
+      const Tensor& from = tensors[input];
+      const Tensor& to = tensors[inputs + input];
+      for (Index i = 0; i < length; ++i) {
+        if (form == Form::indices) {
+          store(at(to, i), to.dtype(), order[i]);
+        } else if (from.dtype() == to.dtype()) {
+          std::memcpy(at(to, i), at(from, order[i]), size_of(to.dtype()));
+        } else {
+          store(at(to, i), to.dtype(), load(at(from, order[i]), from.dtype()));
+        }
+      }
+    }
+  });
+}
+
+}  // namespace accy::sort

@@ -1,0 +1,51 @@
+// Sorts short rows many at once, one in each vector lane. The rows are packed into words, padded to
+// kSlots and transposed, so that every comparator of the network is a min and a max of two vectors.
+#include "families/sort/kernels/cpu_network.hpp"
+
+constexpr int kSquares = ceil_div(kSlots, kWordLanes);
+constexpr int kPitch = kSquares * kWordLanes;
+using Block = Word[kWordLanes][kPitch];
+
+[[gnu::noinline]] void sort_block(const Block& packed, Block& sorted) {
+  Words v[kPitch];
+#pragma unroll
+  for (int square = 0; square < kPitch; square += kWordLanes) {
+#pragma unroll
+    for (int i = 0; i < kWordLanes; ++i) v[square + i] = load<kWordLanes>(packed[i] + square);
+    transpose_square(v + square);
+  }
+  sort_items<kSlots>(v);
+#pragma unroll
+  for (int square = 0; square < kPitch; square += kWordLanes) {
+    transpose_square(v + square);
+#pragma unroll
+    for (int i = 0; i < kWordLanes; ++i) store(sorted[i] + square, v[square + i]);
+  }
+}
+
+ACCY_KERNEL() {
+  const Packing packing{order_of(args), int(args.position_bits)};
+  const Index length = args.length;
+  for_each_batch(args, host, [&](Index first, Index last, Index) {
+    alignas(64) Block packed;
+    alignas(64) Block sorted;
+    Bits spare[kSlots];
+    for (auto& words : packed) {
+      for (Word& word : words) word = kPadding;
+    }
+    for (; first < last; first += kWordLanes) {
+      const Index rows = lesser<Index>(kWordLanes, last - first);
+#pragma clang loop unroll(disable)
+      for (Index i = 0; i < rows; ++i) {
+        packing.pack(row_at(args, first + i).keys, packed[i], 0, length);
+      }
+      sort_block(packed, sorted);
+#pragma clang loop unroll(disable)
+      for (Index i = 0; i < rows; ++i) {
+        const Row row = row_at(args, first + i);
+        if constexpr (kValues) packing.gather(row, sorted[i], spare, 0, length);
+        packing.unpack(row, sorted[i], spare, 0, length);
+      }
+    }
+  });
+}

@@ -1,0 +1,98 @@
+// Rows as signed words, whose plain order is the one wanted. The host defines Word: i32 or i64.
+//
+// Keys alone become their codes. In a stable sort a word is a code above the key's position, so no
+// two are equal and any algorithm is stable. Such words of 64 bits are kept within the positive
+// normal doubles, which are ordered as their bits are, and have min and max instructions where
+// 64-bit integers have none.
+#pragma once
+
+#include "families/sort/kernels/cpu_rows.hpp"
+
+using UnsignedWord = Unsigned<sizeof(Word)>;
+constexpr int kWordLanes = kLanes<Word>;
+constexpr bool kWordsAreDoubles = kStable && sizeof(Word) == 8;
+// No word is greater.
+constexpr Word kPadding = kWordsAreDoubles ? Word(0x7ff0000000000000) : Word(~UnsignedWord(0) >> 1);
+
+template <int N>
+ACCY_FN Vec<Word, N> lane_numbers() {
+  Vec<Word, N> numbers;
+#pragma unroll
+  for (int lane = 0; lane < N; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+template <class To, class From, int N>
+ACCY_FN Vec<To, N> resized(Vec<From, N> vector) {
+  return __builtin_convertvector(vector, Vec<To, N>);
+}
+
+struct Packing {
+  static constexpr UnsignedWord kBias = kWordsAreDoubles ? UnsignedWord(u64(1) << 52)
+                                        : kStable        ? 0
+                                                         : UnsignedWord(kPadding) + 1;
+
+  Order order;
+  int position_bits;
+  // Where whole codes do not fit, words hold (code - base) >> dropped_bits.
+  Bits base = 0;
+  int dropped_bits = 0;
+
+  ACCY_FN Word position_mask() const { return (Word(1) << position_bits) - 1; }
+
+  template <int N>
+  ACCY_FN Vec<Word, N> word(Vec<Bits, N> keys, Vec<Word, N> positions) const {
+    auto codes = order.code(keys);
+    if (!kWholeCodes) codes = (codes - base) >> Bits(dropped_bits);
+    const auto wide = resized<UnsignedWord>(codes);
+    if (!kStable) return resized<Word>(wide ^ kBias);
+    return resized<Word>((wide << UnsignedWord(position_bits)) + kBias) | positions;
+  }
+
+  // `words` may be the keys' own memory.
+  ACCY_FN void pack(const Bits* keys, Word* words, Index begin, Index end) const {
+    for_each_vector<kWordLanes>(begin, end, [*this, keys, words]<int N>(Width<N>, Index i) {
+      store(words + i, word(load<N>(keys + i), lane_numbers<N>() + Word(i)));
+    });
+  }
+
+  // A key and its value fit in a word, or else the key waits in `spare`.
+  static constexpr bool kPairInWord = sizeof(Bits) + sizeof(Value) <= sizeof(Word);
+
+  // Replaces sorted words by the pairs they stand for. Every input is read here, before `unpack`
+  // writes any output, so the two may be the same.
+  ACCY_FN void gather(const Row& row, Word* words, Bits* spare, Index begin, Index end) const {
+    const Word mask = position_mask();
+    const Bits* const keys = row.keys;
+    const Value* const values = row.values;
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (Index i = begin; i < end; ++i) {
+      const Index source = words[i] & mask;
+      if constexpr (kPairInWord) {
+        words[i] = Word(UnsignedWord(values[source]) << kKeyBits | keys[source]);
+      } else {
+        words[i] = Word(values[source]);
+        spare[i] = keys[source];
+      }
+    }
+  }
+
+  // `words` may be the output's own memory.
+  ACCY_FN void unpack(const Row& row, const Word* words, const Bits* spare, Index begin,
+                      Index end) const {
+    for_each_vector<kWordLanes>(begin, end, [*this, row, words, spare]<int N>(Width<N>, Index i) {
+      const auto bits = resized<UnsignedWord>(load<N>(words + i));
+      if constexpr (kIndices) {
+        store(row.values_out + i, resized<Value>(bits & UnsignedWord(position_mask())));
+      } else if constexpr (!kValues) {
+        store(row.keys_out + i, order.key(resized<Bits>(bits ^ kBias)));
+      } else if constexpr (kPairInWord) {
+        store(row.keys_out + i, resized<Bits>(bits));
+        store(row.values_out + i, resized<Value>(bits >> kKeyBits));
+      } else {
+        store(row.keys_out + i, load<N>(spare + i));
+        store(row.values_out + i, resized<Value>(bits));
+      }
+    });
+  }
+};

@@ -1,0 +1,114 @@
+// The step that the radix sorts share: a block finds where each key of a tile goes when the tile is
+// ordered stably by one byte of the codes. The host defines kThreads (at least 256) and kItems.
+//
+// Each warp holds a stretch of the tile, item i of its lanes being 32 neighbours. It counts its own
+// digits, item by item; ballots tell a lane which others have its digit. A scan over digits, then
+// warps, turns those counts into starts.
+#pragma once
+
+#include "families/sort/kernels/order.hpp"
+
+constexpr int kBuckets = 256;
+constexpr int kWarps = kThreads / kWarp;
+constexpr int kTile = kThreads * kItems;
+// The digit of places beyond the row's end. They are last in the tile, so they stay last.
+constexpr u32 kLastDigit = kBuckets - 1;
+
+ACCY_FN u32 digit_of(Order order, Bits key, int shift) {
+  return u32(order.code(key) >> shift) & kLastDigit;
+}
+
+// The sum of `value` over lower threads, for the first kBuckets threads. All threads call it, and
+// a barrier must pass before `warp_totals` is used again.
+template <class T>
+ACCY_FN T scan_buckets(T value, T (&warp_totals)[kBuckets / kWarp]) {
+  const int lane = threadIdx.x % kWarp;
+  const int warp = threadIdx.x / kWarp;
+  T sum = value;
+#pragma unroll
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const T lower = __shfl_up_sync(kAllLanes, sum, distance);
+    if (lane >= distance) sum += lower;
+  }
+  if (lane == kWarp - 1 && threadIdx.x < kBuckets) warp_totals[warp] = sum;
+  __syncthreads();
+#pragma unroll
+  for (int other = 0; other < kBuckets / kWarp - 1; ++other) {
+    if (other < warp) sum += warp_totals[other];
+  }
+  return sum - value;
+}
+
+// The lanes whose digit is this lane's. The match instruction takes longer with more distinct
+// values.
+ACCY_FN u32 lanes_with(u32 digit) {
+  u32 others = 0;
+#pragma unroll
+  for (int bit = 1; bit < kBuckets; bit *= 2) {
+    const bool set = digit & bit;
+    const u32 votes = __ballot_sync(kAllLanes, set);
+    others |= set ? ~votes : votes;
+  }
+  return ~others;
+}
+
+// In shared memory. Call start, count for each item in order, total, and scan; then `place`
+// answers.
+struct TileRanks {
+  u32 counts[kWarps][kBuckets];
+  u32 warp_totals[kBuckets / kWarp];
+
+  // A key's digit, and how many keys of its warp with that digit come before it.
+  struct Ticket {
+    u32 packed;
+  };
+
+  ACCY_FN u32* mine() { return counts[threadIdx.x / kWarp]; }
+
+  ACCY_FN void start() {
+#pragma unroll
+    for (int i = 0; i < kBuckets; i += kWarp) mine()[i + threadIdx.x % kWarp] = 0;
+    __syncwarp();
+  }
+
+  ACCY_FN Ticket count(u32 digit) {
+    const u32 peers = lanes_with(digit);
+    const u32 lower = peers & ((1u << threadIdx.x % kWarp) - 1);
+    const u32 earlier = mine()[digit];
+    __syncwarp();
+    if (lower == 0) mine()[digit] = earlier + __popc(peers);
+    __syncwarp();
+    return {(earlier + __popc(lower)) * kBuckets + digit};
+  }
+
+  // How many keys have this thread's number as their digit.
+  ACCY_FN u32 total() {
+    __syncthreads();
+    u32 sum = 0;
+    if (threadIdx.x < kBuckets) {
+#pragma unroll
+      for (int warp = 0; warp < kWarps; ++warp) sum += counts[warp][threadIdx.x];
+    }
+    return sum;
+  }
+
+  // Where those keys start in the ordered tile.
+  ACCY_FN u32 scan(u32 total) {
+    const u32 start = scan_buckets(total, warp_totals);
+    if (threadIdx.x < kBuckets) {
+      u32 next = start;
+#pragma unroll
+      for (int warp = 0; warp < kWarps; ++warp) {
+        const u32 count = counts[warp][threadIdx.x];
+        counts[warp][threadIdx.x] = next;
+        next += count;
+      }
+    }
+    __syncthreads();
+    return start;
+  }
+
+  ACCY_FN u32 place(Ticket ticket) {
+    return mine()[ticket.packed % kBuckets] + ticket.packed / kBuckets;
+  }
+};

@@ -1,0 +1,72 @@
+// The last resort: a merge sort with one launch for each level.
+#include <algorithm>
+
+#include "families/common/cost.hpp"
+#include "families/sort/shape.hpp"
+
+namespace accy::sort {
+namespace {
+
+struct MergeSort {
+  static constexpr int kCudaThreads = 128;
+  static constexpr Index kCudaPiece = 8;
+  static constexpr Index kCpuPiece = 16384;
+
+  std::string name() const { return "merge"; }
+  std::string unfit(const Shape& /*shape*/) const { return ""; }
+
+  // In place, the first level must write to the spare copy, so their number must be even.
+  static int levels(const Shape& shape) {
+    return static_cast<int>(round_up(std::max(shape.position_bits(), 1), shape.in_place ? 2 : 1));
+  }
+
+  double predict(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
+    if (device.is_cuda()) {
+      // Every key that a thread reads, in bisecting or merging, waits for the one before.
+      const double wait_ns = cycles_ns(device, 200.0 * (shape.position_bits() + kCudaPiece));
+      return levels(shape) * roofline_ns(device.launch_ns,
+                                         traffic_ns(device, 4 * shape.pass_bytes(), device.units),
+                                         wait_ns);
+    }
+    const Index tasks = ceil_div(shape.rows * shape.length, kCpuPiece);
+    const auto threads = static_cast<double>(std::min<Index>(tasks, device.units));
+    const double cycles = 50 * static_cast<double>(shape.rows) + 16 * shape.count();
+    return levels(shape) * (startup_ns(device, tasks) + cycles_ns(device, 100 + cycles / threads));
+  }
+
+  Program lower(const Shape& shape) const {
+    const bool cuda = shape.device.is_cuda();
+    const Index piece = cuda ? kCudaPiece : kCpuPiece;
+    const Index pieces_per_row = ceil_div(shape.length, piece);
+    const Geometry geometry{
+        .blocks = std::min(ceil_div(shape.rows * pieces_per_row, kCudaThreads), kMaxBlocks),
+        .threads = kCudaThreads};
+
+    Program program = shape.prologue();
+    const Arrays buffers[] = {shape.complete_output(program), shape.spare_copy(program)};
+    const Arrays* from = &shape.in;
+    const int count = levels(shape);
+    for (int level = 0; level < count; ++level) {
+      const Arrays* to = &buffers[(count - 1 - level) % 2];
+      KernelBuilder kernel = shape.kernel(cuda ? "cuda_merge.cu" : "cpu_merge.cpp", *from, *to);
+      kernel.index("run", Index{1} << level)
+          .index("piece", piece)
+          .index("pieces_per_row", pieces_per_row);
+      if (cuda) {
+        kernel.constant("kThreads", kCudaThreads);
+      } else {
+        kernel.index("pieces_per_task", ceil_div(piece, shape.length));
+      }
+      program.steps.emplace_back(kernel.launch(cuda ? geometry : Geometry{}));
+      from = to;
+    }
+    return program;
+  }
+};
+
+}  // namespace
+
+void offer_merge_sort(Catalog<Shape>& catalog) { catalog.offer(MergeSort{}); }
+
+}  // namespace accy::sort

@@ -1,0 +1,112 @@
+// Keys, choices and workspace, on devices that need not be here.
+#include "jit/backend.hpp"
+#include "runtime/analysis.hpp"
+#include "tests/families/sort/calls.hpp"
+
+namespace accy::sort {
+namespace {
+
+using testing::ElementsAre;
+using testing::StartsWith;
+
+constexpr const char* kProfiles[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "sm_75",
+                                     "sm_80",     "sm_86",     "sm_90",     "sm_120"};
+
+Signature signature_of(const OwnedOp& op, const std::vector<Layout>& layouts,
+                       const DeviceInfo& device) {
+  return Signature::of_layouts(find_family(builtin_families(), op.view().name), op.view(), layouts,
+                               device);
+}
+
+Signature signature_of(const RowsCall& call, const DeviceInfo& device) {
+  Signature signature = signature_of(call.op(), call.layouts(), device);
+  const int inputs = static_cast<int>(signature.operands.size()) / 2;
+  for (int input = 0; call.in_place && input < inputs; ++input) {
+    EXPECT_TRUE(signature.try_in_place(input, inputs + input));
+  }
+  return signature;
+}
+
+std::string choice(const RowsCall& call, std::string_view profile) {
+  const DeviceInfo device = describe_architecture(profile);
+  const Signature signature = signature_of(call, device);
+  return Analysis(signature, device).ranked().front()->name;
+}
+
+Index scratch_bytes(const Signature& signature, const DeviceInfo& device) {
+  const Analysis analysis(signature, device);
+  return analysis.lower(*analysis.ranked().front()).scratch_bytes;
+}
+
+// Users' tables hold these. To change one, raise the families' version.
+TEST(SortCatalog, TuningKeysAreFrozen) {
+  const DeviceInfo device = describe_architecture("sm_90");
+  const auto key_of = [&](const OwnedOp& op, const std::vector<Layout>& layouts) {
+    const Signature signature = signature_of(op, layouts, device);
+    EXPECT_EQ(signature.family->info().version, 1U);
+    const ProblemKey key = Analysis(signature, device).problem_key();
+    return formatted("{}; {}; {}", key.operation, key.dtype, Dims(key.extents));
+  };
+  const Layout keys = Layout::row_major(DType::f32, {2, 3, 50});
+  const Layout wide = Layout::row_major(DType::i64, {2, 3, 50});
+  EXPECT_EQ(key_of(Sort{}, {keys, keys}), "values=0 axis=contiguous; f32; [6, 50]");
+  EXPECT_EQ(key_of(Sort{.descending = true}, {keys, wide}),
+            "values=0 axis=contiguous; f32; [6, 50]");
+  EXPECT_EQ(key_of(Sort{.axis = 1}, {wide, keys, wide, keys}),
+            "values=4 axis=strided; i64; [100, 3]");
+  EXPECT_EQ(key_of(Argsort{}, {keys, wide}), "indices=8 axis=contiguous; f32; [6, 50]");
+}
+
+TEST(SortCatalog, ModelsChooseBySize) {
+  for (const char* profile : kProfiles) {
+    SCOPED_TRACE(profile);
+    const bool cuda = describe_architecture(profile).is_cuda();
+    EXPECT_THAT(choice({.rows = 1 << 20, .length = 16}, profile),
+                StartsWith(cuda ? "warp" : "lanes"));
+    EXPECT_THAT(choice({.form = Form::indices, .rows = 4096, .length = 2000}, profile),
+                cuda ? StartsWith("block") : StartsWith(""));
+    EXPECT_THAT(choice({.length = 1 << 24}, profile), StartsWith(cuda ? "onesweep" : "quick"));
+    EXPECT_THAT(choice({.key = DType::u8, .length = 1 << 24}, profile),
+                StartsWith(cuda ? "onesweep" : "count"));
+    EXPECT_THAT(choice({.form = Form::values, .key = DType::u16, .length = 1 << 24}, profile),
+                StartsWith(cuda ? "onesweep" : "radix"));
+  }
+}
+
+TEST(SortCatalog, NoSizeFallsToTheLastResort) {
+  for (const char* profile : kProfiles) {
+    for (const DType dtype : {DType::u8, DType::f32, DType::f64}) {
+      for (const Form form : {Form::keys, Form::values, Form::indices}) {
+        for (Index length = 3; length < Index{1} << 34; length *= 5) {
+          EXPECT_NE(choice({form, dtype, DType::i64, 64, length}, profile), "merge")
+              << profile << ", " << length;
+        }
+      }
+    }
+  }
+}
+
+TEST(SortCatalog, WorkspaceIsAboutOneCopy) {
+  constexpr Index kLength = Index{1} << 26;
+  for (const char* profile : kProfiles) {
+    const DeviceInfo device = describe_architecture(profile);
+    for (const DType dtype : {DType::f32, DType::u64}) {
+      for (const Form form : {Form::keys, Form::values}) {
+        const RowsCall call{
+            .form = form, .key = dtype, .value = dtype, .length = kLength, .in_place = true};
+        const Index data = kLength * bytes_of(dtype) * (form == Form::keys ? 1 : 2);
+        EXPECT_LE(scratch_bytes(signature_of(call, device), device), data + data / 10) << profile;
+      }
+    }
+  }
+}
+
+TEST(SortCatalog, StridedInputsNeedNoWorkspace) {
+  const DeviceInfo device = describe_architecture("x86-64-v3");
+  const Layout strided{DType::f32, {100'000}, {3}};
+  const Layout dense = Layout::row_major(DType::f32, {100'000});
+  EXPECT_EQ(scratch_bytes(signature_of(Sort{}, {strided, dense}, device), device), 0);
+}
+
+}  // namespace
+}  // namespace accy::sort
