@@ -9,14 +9,10 @@
 
 namespace accy {
 
-// A GPU's back end is one for the process, so that runtimes and buffers share its memory pool and
-// its sticky errors. The CPU's is new each time, with that many threads.
-std::shared_ptr<Backend> shared_backend(Device device, int threads = 0);
-
 // What a runtime stands on. Tests replace parts of it.
 struct Platform {
   std::span<const Family* const> families = builtin_families();
-  std::function<std::shared_ptr<Backend>(Device, int threads)> open = shared_backend;
+  std::function<std::shared_ptr<Backend>(Device, int threads)> open = open_backend;
   std::function<Compiler&(Device::Kind)> compiler = compiler_for;
 };
 

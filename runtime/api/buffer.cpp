@@ -11,8 +11,8 @@ namespace {
 
 // Only memory is asked of these back ends, so no setting matters.
 std::shared_ptr<Backend> memory_backend(Device device) {
-  static const auto* const host = new std::shared_ptr<Backend>(shared_backend(cpu()));
-  return device == cpu() ? *host : shared_backend(device);
+  static const auto* const host = new std::shared_ptr<Backend>(open_backend(cpu(), 0));
+  return device == cpu() ? *host : open_backend(device, 0);
 }
 
 bool is_row_major(const Tensor& tensor) {

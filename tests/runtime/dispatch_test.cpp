@@ -1,0 +1,154 @@
+#include <thread>
+
+#include "tests/runtime/scripted.hpp"
+
+namespace accy::test {
+namespace {
+
+using testing::Each;
+
+class Dispatch : public ScriptedTest {
+ protected:
+  alignas(16) float x_[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+  alignas(16) float out_[8] = {};
+  const std::vector<Tensor> tensors_ = {view(x_, {8}), view(out_, {8})};
+};
+
+TEST_F(Dispatch, TheSecondCallIsALookUpAndTheSecondProcessCompilesNothing) {
+  const auto first = start();
+  run_on(*first, {}, tensors_);
+  run_on(*first, {}, tensors_);
+  EXPECT_EQ(first->planner().stats().planned, 1);
+  EXPECT_EQ(first->planner().stats().compiled, 1);
+  const auto second = start();
+  run_on(*second, {}, tensors_);
+  EXPECT_EQ(second->planner().stats().compiled, 0);
+  EXPECT_EQ(second->planner().stats().cache_hits, 1);
+}
+
+TEST_F(Dispatch, ScalarsAreBoundOnEachCall) {
+  const auto dispatcher = start();
+  for (const int factor : {2, 3, -7}) {
+    run_on(*dispatcher, {.factor = factor}, tensors_);
+    EXPECT_THAT(out_, Each(factor));
+  }
+  EXPECT_EQ(dispatcher->planner().stats().planned, 1);
+}
+
+TEST_F(Dispatch, AProgramBuiltWithFewerFieldsGetsTheDefaults) {
+  const FieldValue only_factor[] = {Scalar(4)};
+  out_[0] = 100;
+  start()->run({"scale", only_factor}, tensors_, {});
+  EXPECT_THAT(out_, Each(4));
+}
+
+TEST_F(Dispatch, LessAlignedPointersGetAnotherPlan) {
+  kernels["a_default"].needs_alignment = 16;
+  const auto dispatcher = start();
+  run_on(*dispatcher, {}, tensors_);
+  EXPECT_EQ(last_launched, "a_default");
+  run_on(*dispatcher, {}, {view(x_ + 1, {8}), tensors_[1]});
+  EXPECT_EQ(last_launched, "b_rival");
+}
+
+TEST_F(Dispatch, APinnedPlanStillServesLessAlignedPointers) {
+  kernels["b_rival"].needs_alignment = 16;
+  const auto plan = detail::Prepared::make(start(), OwnedOp(Scale{.factor = 5}).view(), tensors_,
+                                           {.kernel = "b_rival"});
+  plan->run(tensors_, {});
+  EXPECT_EQ(last_launched, "b_rival");
+  x_[8] = 2;
+  plan->run(std::vector{view(x_ + 1, {8}), tensors_[1]}, {});
+  EXPECT_EQ(last_launched, "a_default");
+  EXPECT_EQ(out_[7], 10);
+}
+
+TEST_F(Dispatch, APlanTakesAPinOrDeterministicForOneRun) {
+  kernels["a_default"].reproducible = false;
+  const auto plan = detail::Prepared::make(start(), OwnedOp(Scale{}).view(), tensors_, {});
+  plan->run(tensors_, {.kernel = "z_general"});
+  EXPECT_EQ(last_launched, "z_general");
+  plan->run(tensors_, {.deterministic = true});
+  EXPECT_EQ(last_launched, "b_rival");
+  plan->run(tensors_, {});
+  EXPECT_EQ(last_launched, "a_default");
+}
+
+TEST_F(Dispatch, WarmCallsAreCheckedToo) {
+  const auto dispatcher = start();
+  run_on(*dispatcher, {.factor = 2}, tensors_);
+  const auto refused = [&](const Tensor& x, const Tensor& out, const std::string& words) {
+    expect_refusal([&] { run_on(*dispatcher, {.factor = 3}, {x, out}); }, {"accy scale: ", words});
+    EXPECT_THAT(out_, Each(2));
+  };
+  refused(tensors_[0], view(static_cast<const float*>(out_), {8}), "const");
+  refused(view(nullptr, DType::f32, {8}), tensors_[1], "null");
+  refused(view(reinterpret_cast<char*>(x_) + 1, DType::f32, {8}), tensors_[1], "not aligned");
+  refused(tensors_[0], view(out_, {8}, {0}), "overlaps itself");
+  refused(view(x_, {8}, cuda(0)), tensors_[1], "one device");
+  expect_refusal([&] { run_on(*dispatcher, {}, {}); }, {"not 0"});
+}
+
+TEST_F(Dispatch, AWorkspaceOfAnyAlignmentServesAndAShortOneIsRefused) {
+  const auto dispatcher = start();
+  const std::size_t needed =
+      detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(), tensors_, {})
+          ->explanation()
+          .workspace_bytes;
+  for (std::size_t skew = 0; skew < 256; skew += 51) {
+    std::vector<char> memory(skew + needed);
+    run_on(*dispatcher, {}, tensors_, {.workspace = {memory.data() + skew, needed}});
+    EXPECT_THAT(memory, testing::Contains(testing::Ne(0))) << "it was used";
+    expect_refusal(
+        [&] { run_on(*dispatcher, {}, tensors_, {.workspace = {memory.data(), needed - 1}}); },
+        {formatted("needs {}", needed)});
+  }
+  std::vector<float> shared(needed);
+  expect_refusal(
+      [&] {
+        run_on(*dispatcher, {}, {view(shared.data(), {128}), view(shared.data(), {128})},
+               {.workspace = {shared.data(), 4 * needed}});
+      },
+      {"workspace overlaps"});
+}
+
+TEST_F(Dispatch, AnEmptyCallCompilesNothing) {
+  run_on(*start(), {}, std::vector(2, view(nullptr, DType::f32, {3, 0})));
+  EXPECT_EQ(compiles, 0);
+}
+
+TEST_F(Dispatch, ThreadsThatMissOnOneKernelCompileItOnce) {
+  const auto dispatcher = start();
+  {
+    std::vector<std::jthread> threads(16);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int length = 1; length < 40; ++length) {
+          std::vector<float> data(length, 1);
+          run_on(*dispatcher, {.factor = length}, std::vector(2, view(data.data(), {length})));
+          EXPECT_THAT(data, Each(length));
+        }
+      });
+    }
+  }
+  EXPECT_EQ(compiles, 1);
+}
+
+TEST_F(Dispatch, OldPlansAreDroppedAndThoseInUseKept) {
+  config.cache_dir = "off";
+  const auto dispatcher = start();
+  const auto run_shape = [&](Index stride) {
+    run_on(*dispatcher, {}, {view(x_, {1}, {stride}), view(out_, {1})});
+  };
+  const Index shapes = 2 * SharedPlans::kGeneration + 10;
+  for (Index stride = 1; stride <= shapes; ++stride) {
+    run_shape(stride);
+    if (stride % 1000 == 0) run_shape(1);
+  }
+  EXPECT_EQ(dispatcher->planner().stats().planned, shapes);
+  run_shape(2);
+  EXPECT_EQ(dispatcher->planner().stats().planned, shapes + 1);
+}
+
+}  // namespace
+}  // namespace accy::test
