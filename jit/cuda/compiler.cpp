@@ -1,76 +1,17 @@
 // Source to PTX and cubin, with NVRTC.
-#include <nvrtc.h>
-
 #include <algorithm>
 #include <charconv>
 #include <utility>
 
 #include "jit/cuda/cuda.hpp"
 #include "jit/cuda/locate.hpp"
+#include "jit/cuda/nvrtc.hpp"
 #include "jit/cuda/product.hpp"
 #include "jit/shared_library.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
 namespace {
-
-#define ACCY_NVRTC_FUNCTION(name) decltype(&::name) name = library.require<decltype(&::name)>(#name)
-
-// The loaded library.
-struct Nvrtc {
-  Nvrtc() {
-    expect(nvrtcVersion(&major, &minor));
-    int count = 0;
-    expect(nvrtcGetNumSupportedArchs(&count));
-    capabilities.resize(count);
-    expect(nvrtcGetSupportedArchs(capabilities.data()));
-
-    // NVRTC asks the loader for this by name, which fails unless its folder is on the loader's
-    // path or it is loaded already.
-    const auto builtins =
-        nvrtc_path().parent_path() / formatted("libnvrtc-builtins.so.{}.{}", major, minor);
-    std::error_code ignored;
-    if (std::filesystem::exists(builtins, ignored)) const SharedLibrary loaded(builtins);
-  }
-
-  std::string name() const { return formatted("NVRTC {}.{}", major, minor); }
-
-  void expect(nvrtcResult result) const {
-    if (result == NVRTC_SUCCESS) return;
-    fail(result == NVRTC_ERROR_OUT_OF_MEMORY ? ErrorCode::out_of_memory : ErrorCode::compile_failed,
-         "NVRTC failed: {}", nvrtcGetErrorString(result));
-  }
-
-  // One of a program's outputs, through its pair of functions.
-  std::string read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std::size_t*),
-                   nvrtcResult (*get)(nvrtcProgram, char*)) const {
-    std::size_t size = 0;
-    expect(size_of(program, &size));
-    std::string bytes(size, '\0');
-    if (size != 0) expect(get(program, bytes.data()));
-    return bytes;
-  }
-
-  SharedLibrary library{nvrtc_path()};
-  ACCY_NVRTC_FUNCTION(nvrtcVersion);
-  ACCY_NVRTC_FUNCTION(nvrtcGetErrorString);
-  ACCY_NVRTC_FUNCTION(nvrtcGetNumSupportedArchs);
-  ACCY_NVRTC_FUNCTION(nvrtcGetSupportedArchs);
-  ACCY_NVRTC_FUNCTION(nvrtcCreateProgram);
-  ACCY_NVRTC_FUNCTION(nvrtcDestroyProgram);
-  ACCY_NVRTC_FUNCTION(nvrtcCompileProgram);
-  ACCY_NVRTC_FUNCTION(nvrtcGetProgramLogSize);
-  ACCY_NVRTC_FUNCTION(nvrtcGetProgramLog);
-  ACCY_NVRTC_FUNCTION(nvrtcGetPTXSize);
-  ACCY_NVRTC_FUNCTION(nvrtcGetPTX);
-  ACCY_NVRTC_FUNCTION(nvrtcGetCUBINSize);
-  ACCY_NVRTC_FUNCTION(nvrtcGetCUBIN);
-  int major = 0;
-  int minor = 0;
-  std::vector<int> capabilities{};
-};
-
-#undef ACCY_NVRTC_FUNCTION
 
 std::string_view up_to_zero(std::string_view text) { return text.substr(0, text.find('\0')); }
 
@@ -112,7 +53,8 @@ class NvrtcCompiler final : public Compiler {
   }
 
   std::string compile(const Source& source, std::string_view target) override {
-    static const Nvrtc& nvrtc = *new Nvrtc;
+    const NvrtcUse use;
+    const Nvrtc& nvrtc = use.nvrtc;
     const std::string known_target = nearest_known_target(nvrtc, target);
 
     // These leave the product as it is. They keep NVRTC from changing the process's stack limit,

@@ -23,35 +23,14 @@ std::size_t Gpu::memory_bytes() const {
   return bytes;
 }
 
-CUcontext Gpu::primary_context() {
-  std::call_once(primary_retained_, [this] {
-    const RelaxedCapture relaxed(driver());
-    check(driver().retain_primary_context(&primary_, device_), "open the GPU's primary context");
-  });
-  return primary_;
-}
-
 StreamScope::StreamScope(Gpu& gpu, void* stream)
     : api_(driver()), gpu_(gpu), stream_(static_cast<CUstream>(stream)) {
   CUcontext current = nullptr;
   check(api_.current_context(&current), "read the thread's CUDA context");
-
   if (is_legacy(stream_) || stream_ == CU_STREAM_PER_THREAD) {
-    if (current != nullptr) identify(current);
-    if (current == nullptr || context_->device != gpu.device()) push(gpu.primary_context());
-    return;
-  }
-
-  CUcontext owner = nullptr;
-  check(api_.stream_context(stream_, &owner), "use the stream");
-  if (owner == current) {
-    identify(owner);
+    enter_default_context(current);
   } else {
-    push(owner);
-  }
-  if (context_->device != gpu.device()) {
-    refuse("the stream belongs to cuda:{}, but the data is on cuda:{}", context_->device,
-           gpu.index());
+    enter_stream_context(current);
   }
 }
 
@@ -60,19 +39,46 @@ StreamScope::Pushed::~Pushed() {
   if (api != nullptr) api->pop_context(&popped);
 }
 
+void StreamScope::enter_default_context(CUcontext current) {
+  if (identify(current) && adopt_current().device == gpu_.device()) return;
+  CUcontext primary = gpu_.primary_;
+  if (!identify(primary)) {
+    const RelaxedCapture relaxed(api_);
+    check(api_.retain_primary_context(&primary, gpu_.device()), "open the GPU's primary context");
+    check(api_.context_id(primary, &id_), "use the GPU's primary context");
+    gpu_.primary_ = primary;
+  }
+  push(primary);
+  adopt_current();
+}
+
+void StreamScope::enter_stream_context(CUcontext current) {
+  CUcontext owner = nullptr;
+  check(api_.stream_context(stream_, &owner), "use the stream");
+  check(api_.context_id(owner, &id_), "use the stream's context");
+  if (owner != current) push(owner);
+  if (const CUdevice device = adopt_current().device; device != gpu_.device()) {
+    refuse("the stream belongs to cuda:{}, but the data is on cuda:{}", device, gpu_.index());
+  }
+}
+
+bool StreamScope::identify(CUcontext context) {
+  return context != nullptr && api_.context_id(context, &id_) == CUDA_SUCCESS;
+}
+
 void StreamScope::push(CUcontext context) {
   check(api_.push_context(context), "enter the stream's context");
   pushed_.api = &api_;
-  identify(context);
 }
 
-void StreamScope::identify(CUcontext current) {
-  check(api_.context_id(current, &id_), "identify the CUDA context");
+Context& StreamScope::adopt_current() {
   context_ = gpu_.contexts_.find(id_);
-  if (context_ != nullptr) return;
-  CUdevice device = 0;
-  check(api_.current_device(&device), "find the context's device");
-  context_ = &gpu_.contexts_.add(id_, device);
+  if (context_ == nullptr) {
+    CUdevice device = 0;
+    check(api_.current_device(&device), "find the context's device");
+    context_ = &gpu_.contexts_.add(id_, device);
+  }
+  return *context_;
 }
 
 bool StreamScope::capturing() const {

@@ -1,6 +1,7 @@
 // Working in the caller's context and stream, and leaving both as they were.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <string_view>
 
@@ -29,14 +30,10 @@ class Gpu {
  private:
   friend class StreamScope;
 
-  // Retained at first need, and never released: the last release would reset it.
-  CUcontext primary_context();
-
   int index_;
   CUdevice device_ = 0;
-  std::once_flag primary_retained_;
-  CUcontext primary_ = nullptr;
-  PerContext<Context> contexts_;  // also those of other devices that callers had current
+  std::atomic<CUcontext> primary_ = nullptr;  // never released: the last release would reset it
+  PerContext<Context> contexts_;              // also other devices', if callers had them current
 };
 
 // Makes a stream's context current for its own lifetime. A default stream belongs to the thread's
@@ -68,8 +65,13 @@ class StreamScope {
     ~Pushed();
   };
 
+  void enter_default_context(CUcontext current);
+  void enter_stream_context(CUcontext current);
+  // Sets id_, unless the context is null or has been destroyed or reset.
+  bool identify(CUcontext context);
   void push(CUcontext context);
-  void identify(CUcontext current);
+  // Sets context_, for the current context, which id_ names.
+  Context& adopt_current();
 
   const Driver& api_;
   Gpu& gpu_;

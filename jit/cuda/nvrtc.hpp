@@ -1,0 +1,61 @@
+#pragma once
+
+#include <nvrtc.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "jit/shared_library.hpp"
+
+namespace accy::jit_cuda {
+
+// The loaded library. Its failures throw `compile_failed` or `out_of_memory`.
+struct Nvrtc {
+  explicit Nvrtc(const std::filesystem::path& file);
+
+  // "NVRTC 13.0".
+  std::string name() const;
+  void expect(nvrtcResult result) const;
+  // One of a program's outputs, through its pair of functions.
+  std::string read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgram, std::size_t*),
+                   nvrtcResult (*get)(nvrtcProgram, char*)) const;
+
+  SharedLibrary library;
+#define ACCY_NVRTC_FUNCTION(name) decltype(&::name) name = library.require<decltype(&::name)>(#name)
+  ACCY_NVRTC_FUNCTION(nvrtcVersion);
+  ACCY_NVRTC_FUNCTION(nvrtcGetErrorString);
+  ACCY_NVRTC_FUNCTION(nvrtcGetNumSupportedArchs);
+  ACCY_NVRTC_FUNCTION(nvrtcGetSupportedArchs);
+  ACCY_NVRTC_FUNCTION(nvrtcCreateProgram);
+  ACCY_NVRTC_FUNCTION(nvrtcDestroyProgram);
+  ACCY_NVRTC_FUNCTION(nvrtcCompileProgram);
+  ACCY_NVRTC_FUNCTION(nvrtcGetProgramLogSize);
+  ACCY_NVRTC_FUNCTION(nvrtcGetProgramLog);
+  ACCY_NVRTC_FUNCTION(nvrtcGetPTXSize);
+  ACCY_NVRTC_FUNCTION(nvrtcGetPTX);
+  ACCY_NVRTC_FUNCTION(nvrtcGetCUBINSize);
+  ACCY_NVRTC_FUNCTION(nvrtcGetCUBIN);
+#undef ACCY_NVRTC_FUNCTION
+
+  int major = 0;
+  int minor = 0;
+  std::vector<int> capabilities;  // 90 for sm_90
+};
+
+// NVRTC for one compile, loaded at first need.
+//
+// NVRTC crashes once its exit handlers have run, and a static destructor may come after them. So
+// each use leaves a handler of its own, which runs before all of NVRTC's so far, and a use after
+// that gets a fresh copy of the library.
+class NvrtcUse {
+ public:
+  NvrtcUse();
+  NvrtcUse(const NvrtcUse&) = delete;
+  NvrtcUse& operator=(const NvrtcUse&) = delete;
+  ~NvrtcUse();
+
+  const Nvrtc& nvrtc;
+};
+
+}  // namespace accy::jit_cuda
