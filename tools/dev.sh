@@ -1,0 +1,170 @@
+#!/usr/bin/env bash
+# The one entry point for building and checking accy. Each verb installs what it lacks.
+set -euo pipefail
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+cd "$root"
+# shellcheck source=tools/dev/install.sh
+source tools/dev/install.sh
+
+usage() {
+  cat <<'END'
+usage: tools/dev.sh VERB
+
+  build            build/bin/accy, build/lib and build/gpusim/libcuda.so.1, optimised
+  demo             run a short program of matmul, sort and scan, cold, cached and warm
+  test [--full]    every check: tests, layers, lint and sanitizers; --full tests every kernel
+  lint             clang-format, ruff, mypy, shellcheck and clang-tidy
+  format           rewrite C++, CUDA and Python in the project's style
+  bench [ARG...]   compare with other libraries
+  gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
+  example          run the three families on a language model's embeddings, which it downloads
+
+CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs.
+END
+}
+
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+# configure PRESET [CMAKE_ARGUMENT...]
+configure() {
+  need_packages "${build_packages[@]}"
+  need_cuda
+  cmake --preset "$@" -DACCY_CUDA_ROOT="$cuda_root" --log-level=WARNING >/dev/null
+}
+
+# compile FOLDER TARGET...
+compile() {
+  cmake --build "$1" --parallel "$jobs" --target "${@:2}"
+}
+
+# run_tests PRESET [CTEST_ARGUMENT...]
+run_tests() {
+  ctest --preset "$@" --parallel "$jobs" --no-tests=error
+}
+
+# sources EXTENSION...: the project's files of those kinds, each ending in a NUL.
+sources() {
+  local extension
+  for extension in "$@"; do
+    find include support cache jit runtime families tools tests -type f -name "*.$extension" -print0
+  done
+}
+
+cxx_sources() { sources c h cpp hpp cu cuh; }
+
+# stages FUNCTION...: runs them all, even after one fails, so that one run shows every fault.
+stages() {
+  local stage start status failed=()
+  for stage in "$@"; do
+    echo "== $stage"
+    start=$SECONDS
+    # As a condition, the stage would carry on past its own failures.
+    set +e
+    (set -e; "$stage")
+    status=$?
+    set -e
+    echo "== $stage took $((SECONDS - start)) s"
+    ((status == 0)) || failed+=("$stage")
+  done
+  ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
+}
+
+check_tests() {
+  configure release
+  compile build all
+  run_tests release
+}
+
+check_layers() { "$venv/bin/python" tools/dev/check_layers.py "$root"; }
+
+check_format() { cxx_sources | xargs -0 clang-format-19 --dry-run -Werror; }
+
+check_python() {
+  "$venv/bin/ruff" check --quiet tools tests
+  "$venv/bin/ruff" format --quiet --diff tools tests
+  "$venv/bin/mypy" --no-error-summary
+}
+
+check_shell() { sources sh | xargs -0 shellcheck --external-sources .ci/run; }
+
+# In a unity build, the standard headers are parsed once for each target and not for each file.
+check_tidy() {
+  configure release -B build/lint -DACCY_BUILD_BENCH=ON -DACCY_WARNINGS_AS_ERRORS=OFF \
+    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER= \
+    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  "$venv/bin/python" tools/dev/tidy.py build/lint --jobs "$jobs"
+}
+
+# A test is named after its program, with the device after a dot.
+check_sanitizers() {
+  configure sanitize
+  local targets
+  mapfile -t targets < <(ctest --preset sanitize --show-only --label-regex '^sanitize$' |
+    sed -n 's/^ *Test *#[0-9]*: \([^. ]*\).*/\1/p' | sort -u)
+  ((${#targets[@]} > 0)) || die "no test has the label sanitize"
+  compile build-sanitize "${targets[@]}"
+  run_tests sanitize --label-regex '^sanitize$'
+}
+
+lint_stages=(check_format check_python check_shell check_tidy)
+
+need_checkers() {
+  need_packages "${build_packages[@]}" "${lint_packages[@]}" "${bench_packages[@]}"
+  need_python checks
+}
+
+verb=${1:-}
+shift || true
+case "$verb $*" in
+  "build ")
+    configure release
+    compile build accy accy_cli gpusim
+    ;;
+  "demo ")
+    configure release
+    compile build accy_demo
+    build/bin/accy_demo
+    ;;
+  "test " | "test --full")
+    (($# == 0)) || export ACCY_TEST_FULL=1
+    need_checkers
+    stages check_tests check_layers "${lint_stages[@]}" check_sanitizers
+    ;;
+  "lint ")
+    need_checkers
+    stages "${lint_stages[@]}"
+    ;;
+  "format ")
+    need_packages clang-format-19
+    need_python checks
+    cxx_sources | xargs -0 clang-format-19 -i
+    "$venv/bin/ruff" check --quiet --select I --fix tools tests
+    "$venv/bin/ruff" format --quiet tools tests
+    ;;
+  "bench "*)
+    need_packages "${build_packages[@]}" "${bench_packages[@]}"
+    configure release -DACCY_BUILD_BENCH=ON
+    compile build accy_bench
+    # These would stop OpenBLAS from choosing its best kernels.
+    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bin/accy_bench "$@"
+    ;;
+  "gpu-kit "*)
+    need_packages "${build_packages[@]}"
+    need_cuda
+    ACCY_CUDA_ROOT=$cuda_root tools/gpu-kit/make.sh "$@"
+    ;;
+  "example ")
+    configure release
+    need_python example
+    compile build accy_cli gpusim
+    "$venv/bin/python" tools/examples/embeddings.py --accy build/bin/accy --gpusim build/gpusim
+    ;;
+  "help " | "--help " | "-h ")
+    usage
+    ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac

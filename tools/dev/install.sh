@@ -1,0 +1,71 @@
+# shellcheck shell=bash disable=SC2034
+# What tools/dev.sh depends on, and how it gets what is missing. Sourced in the repository's root.
+
+build_packages=(
+  g++ cmake ninja-build ccache lld-19
+  llvm-19-dev libclang-19-dev libpolly-19-dev libzstd-dev zlib1g-dev libtbb-dev
+  libspdlog-dev libfmt-dev libxxhash-dev libdlpack-dev libcli11-dev nlohmann-json3-dev
+  libgtest-dev libgmock-dev
+)
+lint_packages=(clang-19 clang-format-19 clang-tidy-19 shellcheck)
+bench_packages=(libopenblas-dev libhwy-dev)
+venv=$PWD/build/venv
+
+die() {
+  echo "tools/dev.sh: $*" >&2
+  exit 1
+}
+
+# need_packages DEBIAN_PACKAGE...
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "tools/dev.sh: without apt-get, assuming the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  # One unreachable source need not stop us: installing says if a package is really out of reach.
+  "${apt[@]}" update || true
+  "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# need_python NAME [PIP_ARGUMENT...]: installs tools/dev/requirements/NAME.txt, unless that very
+# list is installed already.
+need_python() {
+  local wanted=tools/dev/requirements/$1.txt installed=$venv/$1.txt
+  if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
+    need_packages python3-venv ca-certificates
+    python3 -m venv --clear "$venv"
+  fi
+  cmp -s "$wanted" "$installed" && return
+  echo "Installing $wanted"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$wanted" "${@:2}"
+  cp "$wanted" "$installed"
+}
+
+# is_toolkit FOLDER: whether it has NVRTC of CUDA 12 or 13, and the Driver API's header.
+is_toolkit() {
+  [[ -f $1/include/nvrtc.h && -f $1/include/cuda.h ]] &&
+    compgen -G "$1/lib*/libnvrtc.so.1[23]" >/dev/null
+}
+
+# Sets cuda_root to a CUDA Toolkit, else to the same folders from NVIDIA's wheels.
+need_cuda() {
+  local wheels=$PWD/build/cuda
+  for cuda_root in "${ACCY_CUDA_ROOT:-}" "${CUDA_HOME:-}" /usr/local/cuda; do
+    [[ -n $cuda_root ]] && is_toolkit "$cuda_root" && return
+  done
+  cuda_root=$wheels/nvidia/cu13
+  is_toolkit "$cuda_root" || rm -f "$venv/cuda.txt"
+  need_python cuda --upgrade --target "$wheels"
+}
