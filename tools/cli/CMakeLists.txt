@@ -1,0 +1,11 @@
+find_package(CLI11 2.1 REQUIRED)
+
+add_executable(accy_cli
+  arguments.cpp call.cpp device_commands.cpp environment.cpp input.cpp main.cpp npy.cpp
+  npy_header.cpp op_commands.cpp output.cpp reports.cpp reports_json.cpp reports_text.cpp
+  storage_commands.cpp table_file.cpp values.cpp)
+target_link_libraries(accy_cli PRIVATE accy_core CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(accy_cli PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
+set_target_properties(accy_cli PROPERTIES OUTPUT_NAME accy)
+# These two are mostly their libraries' templates: slow to optimise, and run once.
+set_source_files_properties(arguments.cpp reports_json.cpp PROPERTIES COMPILE_OPTIONS -O0)

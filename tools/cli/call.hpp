@@ -1,0 +1,58 @@
+// OP TENSOR... of the command line, as a call that the runtime can plan and run.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "runtime/planner.hpp"
+#include "tools/cli/arguments.hpp"
+#include "tools/cli/input.hpp"
+
+namespace accy::cli {
+
+class OpCall {
+ public:
+  // Refuses what the op does. Reads the files' headers, and no data.
+  explicit OpCall(const Arguments& arguments);
+
+  Planner& planner() { return *planner_; }
+  const Target& target() const { return target_; }
+  // "cpu", "cuda:0", or the architecture.
+  std::string place() const;
+  const Signature& signature() const { return signature_; }
+  std::span<const Operand> outputs() const {
+    return std::span(signature_.operands).subspan(inputs_.size());
+  }
+  // Whether the op reads an output that was given no initial value.
+  bool reads_zeros() const;
+
+  // As the flags say; or with this kernel.
+  Planned plan(Goal goal);
+  Planned plan(Goal goal, std::string_view kernel);
+  Executable link(const Planned& planned);
+
+  // Puts all the tensors on the device. Call it once.
+  std::span<const Tensor> load_tensors();
+  // An output's elements on the host, in row-major order.
+  std::shared_ptr<void> fetch_output(std::size_t output);
+
+ private:
+  std::vector<Layout> layouts();
+  // The operand's reach on the host.
+  std::shared_ptr<void> initial_bytes(std::size_t operand);
+  std::shared_ptr<void> host_memory(const Layout& layout);
+  bool is_updated_output(std::size_t operand) const;
+
+  const Arguments& arguments_;
+  std::unique_ptr<Planner> planner_;
+  std::vector<Input> inputs_;
+  std::optional<Input> initial_;
+  std::optional<Device> device_;  // none for an architecture
+  Target target_;
+  Signature signature_;
+  std::vector<std::shared_ptr<void>> memory_;
+  std::vector<Tensor> tensors_;
+};
+
+}  // namespace accy::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "tools/cli/npy.hpp"
+
+namespace accy::cli {
+
+// A TENSOR of the command line: "x.npy", "x.npy:bf16", "f32:64x32" or "f32:64x32@1,64".
+class Input {
+ public:
+  // Learns the layout, and allocates no data.
+  explicit Input(std::string_view text);
+
+  const Layout& layout() const { return layout_; }
+  // Fills layout().reach(), which starts at `data`: from the file, or else at random. Call it once.
+  void read(std::byte* data, std::uint64_t seed);
+
+ private:
+  Layout layout_;
+  std::optional<NpyFile> file_;
+};
+
+}  // namespace accy::cli

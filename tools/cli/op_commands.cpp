@@ -1,0 +1,171 @@
+// The commands that take OP TENSOR... Those that write files print their report first, so that
+// failing to print leaves no file either.
+#include <algorithm>
+#include <list>
+#include <set>
+
+#include "tools/cli/call.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/reports.hpp"
+#include "tools/cli/table_file.hpp"
+
+namespace accy::cli {
+namespace {
+
+PlanReport report_of(OpCall& call, const Planned& planned) {
+  return {call.place(), planned.explanation, call.planner().stats()};
+}
+
+// The chosen candidate's plan; with `all`, then those of the others that fit.
+std::vector<Planned> plan_candidates(OpCall& call, Goal goal, bool all) {
+  std::vector<Planned> plans{call.plan(goal)};
+  const Explanation explanation = plans.front().explanation;
+  for (const Explanation::Entry& candidate : explanation.candidates) {
+    if (all && candidate.unfit.empty() && candidate.name != explanation.choice.kernel) {
+      plans.push_back(call.plan(goal, candidate.name));
+    }
+  }
+  return plans;
+}
+
+void check_output_count(const Arguments& arguments, std::span<const Operand> outputs) {
+  if (arguments.outputs.size() == outputs.size()) return;
+  std::vector<std::string> names;
+  for (const Operand& output : outputs) names.push_back(output.name);
+  refuse("needs one -o FILE for each output ({}), but has {}", joined(names),
+         arguments.outputs.size());
+}
+
+bool is_binary(std::string_view form) { return form == "cubin" || form == "object"; }
+
+void check_emit(const Arguments& arguments, const DeviceInfo& device) {
+  if (!arguments.emit) {
+    if (arguments.part) refuse("--part needs --emit");
+    return;
+  }
+  using Forms = std::vector<std::string>;
+  const Forms forms =
+      device.is_cuda() ? Forms{"source", "ptx", "cubin"} : Forms{"source", "object"};
+  if (std::ranges::count(forms, *arguments.emit) == 0) {
+    refuse("--emit {}: the forms for {} are {}; --arch chooses another target",
+           in_quotes(*arguments.emit), device.name, joined(forms));
+  }
+  if (arguments.json && is_binary(*arguments.emit)) {
+    refuse("--emit {} prints bytes, which --json cannot hold", *arguments.emit);
+  }
+}
+
+// Each distinct kernel of these plans, in the form that was asked for.
+std::vector<CompileReport::Part> compiled_parts(OpCall& call, const std::vector<Planned>& plans,
+                                                const std::optional<std::string>& form) {
+  const DeviceInfo& device = call.target().info;
+  std::vector<CompileReport::Part> parts;
+  std::set<std::string_view> seen;
+  for (const Planned& planned : plans) {
+    for (const Step& step : planned.program.steps) {
+      const auto* launch = std::get_if<Launch>(&step);
+      if (launch == nullptr || !seen.insert(launch->source.text).second) continue;
+      const Source& source = launch->source;
+      parts.push_back({planned.explanation.choice.kernel, source.name, std::nullopt});
+      if (form == "source") {
+        parts.back().code = source.text;
+      } else if (form) {
+        const std::string product = call.planner().library().product(source, device);
+        parts.back().code = compiler_for(device.kind).extract(product, *form);
+      }
+    }
+  }
+  return parts;
+}
+
+}  // namespace
+
+void run_command(const Arguments& arguments) {
+  OpCall call(arguments);
+  check_output_count(arguments, call.outputs());
+  OutputFiles files(arguments.outputs);
+  if (call.reads_zeros()) {
+    const std::string_view name = arguments.family->info().updated_output;
+    warn(formatted("{} starts as zeros; --{} gives it a value", name, name));
+  }
+
+  const Planned planned = call.plan(Goal::load);
+  call.link(planned).run(arguments.op.view(), call.load_tensors(), call.target().stream);
+  call.target().backend->synchronize(call.target().stream);
+
+  RunReport report{report_of(call, planned), {}};
+  for (std::size_t i = 0; i < call.outputs().size(); ++i) {
+    const Layout& layout = call.outputs()[i];
+    const std::shared_ptr<void> data = call.fetch_output(i);
+    files.stage(i, {npy_prologue(layout.dtype, layout.shape),
+                    {static_cast<const char*>(data.get()), layout.size() * size_of(layout.dtype)}});
+    report.outputs.emplace_back(arguments.outputs[i], layout);
+  }
+  print_report(report, arguments.json);
+  files.publish();
+}
+
+void explain_command(const Arguments& arguments) {
+  OpCall call(arguments);
+  print_report(ExplainReport{report_of(call, call.plan(Goal::explain))}, arguments.json);
+}
+
+void bench_command(const Arguments& arguments) {
+  OpCall call(arguments);
+  const std::vector<Planned> plans = plan_candidates(call, Goal::load, arguments.all);
+  const std::span<const Tensor> tensors = call.load_tensors();
+  std::list<Executable> executables;
+  std::vector<Runner> runners;
+  for (const Planned& planned : plans) {
+    const Executable* executable = &executables.emplace_back(call.link(planned));
+    runners.push_back({planned.explanation.choice.kernel, [&, executable](int repeats) {
+                         return executable->time(arguments.op.view(), tensors, repeats,
+                                                 call.target().stream);
+                       }});
+  }
+  std::vector<Timing> timings = race(runners, arguments.seconds, Losers::keep);
+  std::ranges::stable_sort(timings, {}, &Timing::median_ns);
+  print_report(BenchReport{report_of(call, plans.front()), std::move(timings), arguments.all},
+               arguments.json);
+}
+
+void tune_command(const Arguments& arguments) {
+  OpCall call(arguments);
+  if (call.signature().writes_nothing()) refuse("the output is empty, so there is nothing to tune");
+  if (arguments.outputs.size() > 1) refuse("tune takes one -o, not {}", arguments.outputs.size());
+  std::optional<TableFile> table;
+  if (!arguments.outputs.empty()) table.emplace(arguments.outputs.front());
+
+  const TuningResult result = call.planner().tune(call.signature(), call.target());
+  TuneReport report{call.place(), result, call.planner().stats(), std::nullopt};
+  if (table)
+    report.table = table->stage(result.winner ? Table{{result.key, *result.winner}} : Table{});
+  print_report(report, arguments.json);
+  if (table) table->publish();
+}
+
+void compile_command(const Arguments& arguments) {
+  OpCall call(arguments);
+  check_emit(arguments, call.target().info);
+  // Source is most wanted when it does not compile.
+  const Goal goal = arguments.emit == "source" ? Goal::explain : Goal::compile;
+  const std::vector<Planned> plans = plan_candidates(call, goal, arguments.all);
+  std::vector<CompileReport::Part> parts = compiled_parts(call, plans, arguments.emit);
+  if (const auto part = arguments.part) {
+    if (*part < 1 || *part > std::ssize(parts)) {
+      refuse("--part: {} is not from 1 to {}", *part, parts.size());
+    }
+    parts = {parts[*part - 1]};
+  }
+
+  if (!arguments.emit || arguments.json) {
+    print_report(CompileReport{report_of(call, plans.front()), std::move(parts)}, arguments.json);
+    return;
+  }
+  if (parts.size() > 1 && is_binary(*arguments.emit)) {
+    warn(formatted("{} kernels follow one another; --part N prints one", parts.size()));
+  }
+  for (const CompileReport::Part& part : parts) print(*part.code);
+}
+
+}  // namespace accy::cli

@@ -1,0 +1,93 @@
+// The commands on tables and the cache. They open no device.
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <functional>
+
+#include "support/file.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/environment.hpp"
+#include "tools/cli/reports.hpp"
+#include "tools/cli/table_file.hpp"
+
+namespace accy::cli {
+namespace {
+
+// Without a planner, so that a bad table or pin does not stand in the way of upkeep.
+struct UserCache {
+  Settings settings = read_settings();
+  Store store{settings.cache_dir, settings.cache_max, settings.log};
+
+  std::size_t tuning_results() const {
+    return std::ranges::count_if(store.note_names(),
+                                 [](const std::string& name) { return name.ends_with(".json"); });
+  }
+};
+
+std::string utc_text(std::filesystem::file_time_type time) {
+  const std::time_t seconds =
+      std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(time));
+  std::tm fields{};
+  char text[64];
+  return {text, std::strftime(text, sizeof text, "%FT%TZ", gmtime_r(&seconds, &fields))};
+}
+
+}  // namespace
+
+void table_show_command(const Arguments& arguments) {
+  const std::string bytes =
+      as_bad_input([&] { return read_file(arguments.table, kMaxTableBytes); });
+  TableReport report{table_stamp(bytes), {}};
+  try {
+    report.table = parse_table(bytes);
+  } catch (const Error& error) {
+    refuse("{} is not a valid tuning table: {}", in_quotes(arguments.table.native()), error.what());
+  }
+  print_report(std::move(report), arguments.json);
+}
+
+void table_export_command(const Arguments& arguments) {
+  const UserCache cache;
+  TableFile table(arguments.outputs.at(0));
+  print_report(table.stage(Results(cache.store, cache.settings.log).winners()), arguments.json);
+  table.publish();
+}
+
+void cache_info_command(const Arguments& arguments) {
+  const UserCache cache;
+  CacheReport report{.folder = cache.store.folder(),
+                     .max_bytes = cache.settings.cache_max,
+                     .tuning_results = cache.tuning_results()};
+  for (const Store::Entry& entry : cache.store.products()) {
+    ++report.kernels;
+    report.bytes += entry.bytes;
+  }
+  print_report(report, arguments.json);
+}
+
+void cache_list_command(const Arguments& arguments) {
+  std::vector<Store::Entry> entries = UserCache().store.products();
+  std::ranges::stable_sort(entries, std::greater(), &Store::Entry::last_used);
+  CacheListing listing;
+  for (const Store::Entry& entry : entries) {
+    listing.entries.push_back({entry.name, entry.bytes, utc_text(entry.last_used)});
+  }
+  print_report(std::move(listing), arguments.json);
+}
+
+void cache_verify_command(const Arguments& arguments) {
+  const UserCache cache;
+  const CacheCheck check{cache.store.products().size(), cache.store.damaged_products()};
+  print_report(check, arguments.json);
+  if (!check.damaged.empty()) {
+    fail(ErrorCode::io, "the cache has damaged kernels; each is compiled again at its next use");
+  }
+}
+
+void cache_clear_command(const Arguments& arguments) {
+  const UserCache cache;
+  print_report(CacheClearing{cache.store.clear(arguments.tuning_too), cache.tuning_results()},
+               arguments.json);
+}
+
+}  // namespace accy::cli

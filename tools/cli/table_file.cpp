@@ -1,0 +1,27 @@
+#include "tools/cli/table_file.hpp"
+
+#include "tools/cli/environment.hpp"
+
+namespace accy::cli {
+
+TableFile::TableFile(const std::filesystem::path& path) : path_(path), file_({&path, 1}) { read(); }
+
+Table TableFile::read() const {
+  // An empty file is what mktemp leaves.
+  if (!std::filesystem::is_regular_file(path_) || std::filesystem::is_empty(path_)) return {};
+  return as_bad_input([&] { return read_table(path_); });
+}
+
+TableUpdate TableFile::stage(const Table& records) {
+  // Again, since another process may have added to it while this one was measuring.
+  Table table = read();
+  for (const auto& [key, record] : records) table.insert_or_assign(key, record);
+  const std::string bytes = serialize_table(table);
+  if (bytes.size() > kMaxTableBytes) {
+    refuse("{} would pass a table's limit of {} bytes", in_quotes(path_.native()), kMaxTableBytes);
+  }
+  file_.stage(0, {bytes});
+  return {path_, records.size(), table.size()};
+}
+
+}  // namespace accy::cli

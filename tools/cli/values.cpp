@@ -1,0 +1,55 @@
+#include "tools/cli/values.hpp"
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace accy::cli {
+namespace {
+
+template <class T>
+std::optional<T> number_from(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace
+
+Index parse_integer(std::string_view what, std::string_view text) {
+  if (const auto value = number_from<Index>(text)) return *value;
+  refuse("{}: {} is not a 64-bit integer", what, in_quotes(text));
+}
+
+Scalar parse_scalar(std::string_view what, std::string_view text) {
+  if (const auto value = number_from<std::int64_t>(text)) return *value;
+  if (const auto value = number_from<std::uint64_t>(text)) return *value;
+  if (const auto value = number_from<double>(text)) return *value;
+  refuse("{}: {} is not a number within the range of f64", what, in_quotes(text));
+}
+
+DType parse_type(std::string_view what, std::string_view text) {
+  if (const auto dtype = parse_dtype(lowered(trimmed(text)))) return *dtype;
+  std::vector<std::string> names;
+  for (const DType dtype : kAllTypes) names.emplace_back(to_string(dtype));
+  refuse("{}: {} is not a type; the types are {}", what, in_quotes(text), joined(names));
+}
+
+Device parse_device(std::string_view what, std::string_view text) {
+  constexpr std::string_view kNumbered = "cuda:";
+  const std::string name = lowered(trimmed(text));
+  if (name == "cpu") return cpu();
+  if (name == "cuda") return cuda();
+  if (name.starts_with(kNumbered)) {
+    const auto index = number_from<int>(std::string_view(name).substr(kNumbered.size()));
+    if (index && *index >= 0) return cuda(*index);
+  }
+  refuse("{}: {} is not cpu, cuda or cuda:N", what, in_quotes(text));
+}
+
+}  // namespace accy::cli

@@ -1,0 +1,17 @@
+// Values as users type them. A refusal starts with `what`, the flag or argument at fault.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/family.hpp"
+
+namespace accy::cli {
+
+Index parse_integer(std::string_view what, std::string_view text);
+// Whole numbers of up to 64 bits, signed or not, stay exact.
+Scalar parse_scalar(std::string_view what, std::string_view text);
+DType parse_type(std::string_view what, std::string_view text);
+// "cpu", "cuda" or "cuda:N".
+Device parse_device(std::string_view what, std::string_view text);
+
+}  // namespace accy::cli
