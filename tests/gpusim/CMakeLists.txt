@@ -10,14 +10,16 @@ endif()
 
 add_library(gpusim_machine OBJECT
   ptx/parser.cpp
-  machine/access.cpp machine/decoder.cpp machine/grid.cpp machine/linker.cpp machine/memory.cpp
-  machine/warp.cpp)
+  machine/access.cpp machine/counters.cpp machine/decoder.cpp machine/grid.cpp machine/linker.cpp
+  machine/memory.cpp machine/pending.cpp machine/warp.cpp
+  checks/global.cpp checks/ordering.cpp checks/registers.cpp checks/shared.cpp)
 add_library(gpusim_instructions OBJECT
-  instructions/collective.cpp instructions/control.cpp instructions/float.cpp
-  instructions/integer.cpp instructions/memory.cpp instructions/move.cpp)
+  instructions/async.cpp instructions/collective.cpp instructions/control.cpp instructions/float.cpp
+  instructions/integer.cpp instructions/matrix.cpp instructions/memory.cpp instructions/move.cpp)
 add_library(gpusim SHARED
   driver/allocation.cpp driver/capture.cpp driver/copies.cpp driver/devices.cpp driver/entry.cpp
-  driver/launch.cpp driver/modules.cpp driver/options.cpp driver/streams.cpp)
+  driver/launch.cpp driver/modules.cpp driver/options.cpp driver/streams.cpp
+  driver/tensor_maps.cpp)
 foreach(part gpusim_machine gpusim_instructions gpusim)
   target_link_libraries(${part} PRIVATE gpusim_settings)
   set_target_properties(${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-// Instructions are counted once per warp, whatever the number of active lanes.
+// An instruction counts once each time that any lanes of a warp execute it together.
 struct GpusimCounters {
   std::uint64_t integer_instructions;
   std::uint64_t float_instructions;

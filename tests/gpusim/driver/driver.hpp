@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "tests/gpusim/driver/options.hpp"
@@ -70,6 +71,7 @@ struct CUfunc_st {
   std::shared_ptr<const gpusim::Kernel> kernel;
   CUmodule module = nullptr;
   int max_dynamic_shared = 0;
+  int target = 0;
 };
 
 struct CUmod_st {
@@ -147,6 +149,7 @@ struct Driver {
   std::map<CUdeviceptr, std::shared_ptr<CUmemPoolHandle_st>> pooled;  // not yet freed
   GpusimCounters last_counters{};
   std::string last_message;
+  std::set<std::string> recorded_forms;
 };
 
 Driver& driver();

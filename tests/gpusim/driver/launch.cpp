@@ -1,6 +1,7 @@
 // Function attributes, launch limits and launches.
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 
 #include "tests/gpusim/driver/driver.hpp"
 #include "tests/gpusim/driver/timing.hpp"
@@ -76,13 +77,26 @@ void trace(const Kernel& kernel, const GpusimCounters& c) {
                c.barriers);
 }
 
+// Appends to GPUSIM_FORMS what this process has not yet said there.
+void record_forms(const Kernel& kernel, const std::vector<bool>& run) {
+  if (driver().options.forms_file.empty()) return;
+  std::string lines;
+  for (size_t i = 0; i < run.size(); ++i) {
+    const std::string line = (run[i] ? "ran " : "skipped ") + kernel.forms[i] + '\n';
+    if (driver().recorded_forms.insert(line).second) lines += line;
+  }
+  if (!lines.empty()) std::ofstream(driver().options.forms_file, std::ios::app) << lines;
+}
+
 double run(const Launch& launch, CUfunction function) {
   Driver& state = driver();
   if (!state.functions.live.contains(function)) {
     throw Fault{CUDA_ERROR_LAUNCH_FAILED,
                 "a graph ran after the module of " + launch.kernel->name + " was unloaded"};
   }
-  GpusimCounters& counters = state.last_counters = run_launch(launch, state.memory);
+  const LaunchResult result = run_launch(launch, state.memory);
+  record_forms(*launch.kernel, result.forms_run);
+  GpusimCounters& counters = state.last_counters = result.counters;
   counters.model_nanoseconds = launch_nanoseconds(counters, launch.multiprocessors);
   if (state.options.trace != 0) trace(*launch.kernel, counters);
   return counters.model_nanoseconds;
@@ -104,7 +118,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
       case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return give(value, kernel.local_bytes);
       case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
         return give(value, handle->max_dynamic_shared);
-      case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+      case CU_FUNC_ATTRIBUTE_PTX_VERSION: return give(value, handle->target);
       case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return give(value, driver().options.profile->arch);
       // Only the real assembler knows. This many never limits a launch.
       case CU_FUNC_ATTRIBUTE_NUM_REGS: return give(value, 32);

@@ -59,13 +59,6 @@ void place_variables(const PtxModule& ptx, CUmod_st& module) {
   }
 }
 
-void record_forms(const Kernel& kernel) {
-  if (driver().options.forms_file.empty()) return;
-  std::string lines;
-  for (const std::string& form : kernel.forms) lines += form + '\n';
-  std::ofstream(driver().options.forms_file, std::ios::app) << lines;
-}
-
 CUmodule load_module(const void* image) {
   CUctx_st& context = current_context();
   const Options& options = driver().options;
@@ -89,7 +82,6 @@ CUmodule load_module(const void* image) {
   for (const Function& entry : ptx.functions) {
     if (!entry.is_kernel) continue;
     kernels.push_back(std::make_shared<Kernel>(decode_kernel(ptx, entry, module.globals)));
-    record_forms(*kernels.back());
   }
   if (!declined_cubin_file.empty()) std::ofstream(std::exchange(declined_cubin_file, "")) << source;
 
@@ -98,7 +90,7 @@ CUmodule load_module(const void* image) {
   for (const auto& kernel : kernels) {
     CUfunction function = handle->functions[kernel->name] = driver().functions.create();
     const int spare = kDefaultSharedLimit - static_cast<int>(kernel->static_shared_bytes);
-    *function = {kernel, handle, std::max(spare, 0)};
+    *function = {kernel, handle, std::max(spare, 0), ptx.target};
   }
   return handle;
 }

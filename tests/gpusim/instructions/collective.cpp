@@ -52,6 +52,9 @@ void shuffle(Warp& warp, I i, u32 mask) {
   u32 result[kLanes];
   u32 in_range[kLanes];
   const u32 mode = i.mode;
+  const u32 defined = ~warp.register_checker.undefined_lanes(i.in[0]);
+  u32 undefined = 0;
+  u32 absent = 0;
   for (s32 lane = 0; lane < 32; ++lane) {
     const s32 offset = offsets[lane] & 31;
     const s32 segment = controls[lane] >> 8 & 31;
@@ -63,11 +66,17 @@ void shuffle(Warp& warp, I i, u32 mask) {
     const bool valid = mode == kUp ? wanted >= bound : wanted <= bound;
     const s32 source = valid ? wanted : lane;
     // What an absent lane supplies is undefined, and harmless as long as it is not used.
-    result[lane] = ((mask & members[lane]) >> source & 1) != 0 ? values[source] : 0xffbadbad;
+    const u32 present = (mask & members[lane]) >> source & 1;
+    result[lane] = present != 0 ? values[source] : 0xffbadbad;
+    absent |= (present ^ 1) << lane;
+    undefined |= (~defined >> source & 1) << lane;
     in_range[lane] = predicate(valid);
   }
   blend(warp.lanes<u32>(i.out[0]), result, mask);
   if (i.out.size() > 1) blend(warp.lanes<u32>(i.out[1]), in_range, mask);
+  if (!warp.grid->launch.checks) return;
+  warp.register_checker.set_undefined(warp, i.out[0], mask, undefined | absent,
+                                      (absent & mask) != 0);
 }
 
 void vote(Warp& warp, I i, u32 mask) {
@@ -131,7 +140,14 @@ void elect(Warp& warp, I i, u32 mask) {
   }
 }
 
-void warp_barrier(Warp& warp, I i, u32 mask) { gather_members(warp, i, mask, true); }
+void warp_barrier(Warp& warp, I i, u32 mask) {
+  const u32 met = gather_members(warp, i, mask, true);
+  for (u32 left = mask & met; left != 0;) {
+    const u32 group = warp.lanes<u32>(i.in[0])[*Lanes(left)] & met;
+    warp.block->ordering.sync_lanes(warp, group);
+    left &= ~group;
+  }
+}
 
 }  // namespace
 

@@ -17,23 +17,16 @@ void block_barrier(Warp& warp, I i, u32 mask) {
   Block& block = *warp.block;
   const u64 number = warp.get(i.in[0], lane);
   const u64 threads = warp.get(i.in[1], lane);
-  if (number >= block.barriers.size() || threads % kLanes != 0) {
+  if (number >= kNamedBarriers || threads % kLanes != 0) {
     warp.fail(lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
               format("there is no barrier %lu for %lu threads", number, threads));
   }
   Barrier& barrier = block.barriers[number];
-  barrier.expected = threads / kLanes;
-  barrier.arrived |= 1U << warp.index;
   if (!i.out.empty()) {
     barrier.votes += std::popcount(warp.true_lanes(i.in[2]) & warp.live);
     barrier.voters += std::popcount(warp.live);
   }
-  if ((i.mode & kArriveOnly) == 0) {
-    barrier.waiting |= 1U << warp.index;
-    warp.barrier = &i;
-    warp.yield();
-  }
-  block.release_if_complete(barrier);
+  block.arrive(warp, number, threads / kLanes, (i.mode & kArriveOnly) != 0 ? nullptr : &i);
 }
 
 Execute decode_barrier(Decoder& d) {
@@ -64,8 +57,14 @@ Execute decode_barrier(Decoder& d) {
 Execute decode_fence(Decoder& d) {
   Order& order = d.instruction().order = d.take_order();
   d.ignore({"gl"});
+  if (d.take("mbarrier_init")) return nothing;
+  if (d.take("proxy")) {
+    d.require({"async"});
+    if (d.take_space() == Space::global) return nothing;
+    return [](Warp& warp, I, u32) { warp.block->ordering.proxy_fence(warp); };
+  }
   if (!order.strong) order.acquire = order.release = true;
-  return nothing;
+  return [](Warp& warp, I i, u32) { warp.block->ordering.fence(warp, i.order); };
 }
 
 }  // namespace
@@ -90,6 +89,14 @@ Execute decode_control(Decoder& d) {
       warp.fail(*Lanes(mask), i.mode != 0 ? CUDA_ERROR_ASSERT : CUDA_ERROR_LAUNCH_FAILED,
                 i.mode != 0 ? "assertion failed" : "trap");
     };
+  }
+  if (op == "barrier" && d.take("cluster")) {  // of one block
+    d.ignore({"aligned"});
+    d.take_order();
+    if (d.require({"arrive", "wait"}) == 0) return nothing;
+    d.read_constant(0, Type::u32);
+    d.read_constant(0, Type::u32);
+    return block_barrier;
   }
   if ((op == "bar" || op == "barrier") && !d.take("warp")) return decode_barrier(d);
   if (op == "fence" || op == "membar") return decode_fence(d);

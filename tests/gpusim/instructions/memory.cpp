@@ -15,10 +15,41 @@ T read_as(const u8* bytes) {
   return value;
 }
 
+void mark_undefined(const Access& access, I i, u32 suspects) {
+  Warp& warp = access.warp;
+  const u32 width = i.bytes / std::max<size_t>(i.out.size(), 1);
+  for (u32 at = 0; at < i.out.size(); ++at) {
+    u32 lanes = 0;
+    for (const u32 lane : Lanes(suspects)) {
+      const u32 address = access.address[lane] + at * width;
+      lanes |= u32{warp.block->shared_checker.is_undefined({address, width})} << lane;
+    }
+    warp.register_checker.set_undefined(warp, i.out[at], access.mask, lanes, true);
+  }
+}
+
+// A vector may carry padding, so it is undefined only if all of it is.
+u32 undefined_sources(const Warp& warp, I i) {
+  u32 lanes = kAllLanes;
+  for (size_t at = 1; at < i.in.size(); ++at)
+    lanes &= warp.register_checker.undefined_lanes(i.in[at]);
+  return lanes;
+}
+
+void finish_write(Access& access, I i, u32 changed, u32 undefined) {
+  Warp& warp = access.warp;
+  access.note_write(i.order, changed, undefined);
+  if (i.order.acquire || i.order.release) warp.block->ordering.fence(warp, i.order);
+  // This may be a signal. Let its readers run before whatever should have preceded it.
+  if (i.order.strong && access.global_lanes != 0 && warp.grid->random() % 2 == 0) warp.yield();
+}
+
 template <class T>
 void load(Warp& warp, I i, u32 mask) {
-  const Access access(warp, mask, i.space, i.in[0], i.offset, i.bytes, Use::read);
+  Access access(warp, mask, i.space, i.in[0], i.offset, i.bytes, Use::read);
+  if (const u32 lanes = access.note_read(i.order)) mark_undefined(access, i, lanes);
   if (i.order.strong) warp.poll(access.address[*Lanes(mask)]);
+  if (i.order.acquire) warp.block->ordering.fence(warp, i.order);
   for (size_t at = 0; at < i.out.size(); ++at) {
     auto* to = warp.lanes<Stored<T>>(i.out[at]);
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): signed loads are sign-extended
@@ -40,7 +71,9 @@ void load_parameter(Warp& warp, I i, u32 mask) {
 
 template <class T>
 void store(Warp& warp, I i, u32 mask) {
-  const Access access(warp, mask, i.space, i.in[0], i.offset, i.bytes, Use::write);
+  Access access(warp, mask, i.space, i.in[0], i.offset, i.bytes, Use::write);
+  if (i.order.strong && warp.grid->launch.checks)
+    warp.grid->global_checker.before_strong_store(access);
   u32 changed = 0;
   for (size_t at = 1; at < i.in.size(); ++at) {
     const auto* from = warp.lanes<Stored<T>>(i.in[at]);
@@ -51,7 +84,7 @@ void store(Warp& warp, I i, u32 mask) {
       std::memcpy(to, &value, sizeof value);
     }
   }
-  if ((changed & (i.order.strong ? mask : access.global_lanes)) != 0) ++warp.grid->progress;
+  finish_write(access, i, changed, undefined_sources(warp, i));
 }
 
 enum Atomic : u32 { kAdd, kMin, kMax, kAnd, kOr, kXor, kInc, kDec, kExchange, kCompareAndSwap };
@@ -88,24 +121,25 @@ u64 apply_atomic(I i, u64 old, u64 b, u64 c, bool global) {
 
 template <class T>
 void atomic(Warp& warp, I i, u32 mask) {
-  const Access access(warp, mask, i.space, i.in[0], i.offset, i.bytes, Use::update);
+  Access access(warp, mask, i.space, i.in[0], i.offset, i.bytes,
+                i.mode == kExchange ? Use::exchange : Use::update);
+  const u32 suspects = access.note_read(i.order);
+  const u32 undefined = i.mode == kExchange ? 0 : suspects;
+  if (undefined != 0) mark_undefined(access, i, undefined);
   // Lanes take their turns in no promised order.
   const int first = static_cast<int>(warp.grid->random() % kLanes);
-  bool changed = false;
+  u32 changed = 0;
   for (const u32 turn : Lanes(std::rotr(mask, first))) {
     const u32 lane = (turn + first) % kLanes;
     const T old = read_as<T>(access.host[lane]);
     const T value = apply_atomic(i, old, warp.get(i.in[1], lane), warp.get(i.in.back(), lane),
                                  (access.global_lanes >> lane & 1) != 0);
     std::memcpy(access.host[lane], &value, sizeof value);
-    changed |= value != old;
+    changed |= u32{value != old} << lane;
     if (!i.out.empty()) warp.set(i.out[0], lane, old);
   }
-  if (changed) {
-    ++warp.grid->progress;
-  } else if (!i.out.empty()) {
-    warp.poll(access.address[*Lanes(mask)]);
-  }
+  if (changed == 0 && !i.out.empty()) warp.poll(access.address[*Lanes(mask)]);
+  finish_write(access, i, changed, undefined);
 }
 
 template <class Pick>

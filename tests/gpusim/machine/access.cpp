@@ -33,7 +33,8 @@ void require_aligned(const Warp& warp, u32 lane, u64 address, u64 alignment) {
             format("misaligned: 0x%lx is not a multiple of %lu", address, alignment));
 }
 
-Access::Access(Warp& by, u32 lanes, Space space, Reg base, s64 offset, u32 size, Use purpose)
+Access::Access(Warp& by, u32 lanes, Space space, Reg base, s64 offset, u32 size, Use purpose,
+               u32 alignment)
     : warp(by), mask(lanes), bytes(size), use(purpose) {
   const u64 width = space == Space::shared ? kAllLanes : ~u64{0};
   if (base.wide) {
@@ -43,11 +44,13 @@ Access::Access(Warp& by, u32 lanes, Space space, Reg base, s64 offset, u32 size,
     const u32* from = warp.lanes<u32>(base);
     for (u32 lane = 0; lane < kLanes; ++lane) address[lane] = static_cast<u32>(from[lane] + offset);
   }
+  if (alignment == 0) alignment = size;
   u32 misaligned = 0;
   for (u32 lane = 0; lane < kLanes; ++lane) {
-    misaligned |= (static_cast<u32>(address[lane]) & (size - 1)) != 0 ? kLaneBits[lane] : 0;
+    misaligned |= (static_cast<u32>(address[lane]) & (alignment - 1)) != 0 ? kLaneBits[lane] : 0;
   }
-  for (const u32 lane : Lanes(misaligned & mask)) require_aligned(warp, lane, address[lane], size);
+  for (const u32 lane : Lanes(misaligned & mask))
+    require_aligned(warp, lane, address[lane], alignment);
 
   if (space == Space::shared) {
     shared_lanes = mask;
@@ -70,14 +73,68 @@ Access::Access(Warp& by, u32 lanes, Space space, Reg base, s64 offset, u32 size,
   if (global_lanes != 0) locate_global(global_lanes);
 }
 
+std::span<const Access::Group> Access::group_shared_lanes(u32 address_mask) {
+  if (std::exchange(grouped_by_, address_mask) == address_mask) return {groups_, group_count_};
+  u8* const hints = warp.block->group_hints.data();
+  u32 count = 0;
+  for (const u32 lane : Lanes(shared_lanes)) {
+    const u32 at = address[lane] & address_mask;
+    if (const u32 hint = hints[at]; hint < count && groups_[hint].address == at) {
+      groups_[hint].lanes |= 1U << lane;
+    } else {
+      hints[at] = count;
+      groups_[count++] = {at, 1U << lane};
+    }
+  }
+  return {groups_, group_count_ = count};
+}
+
+u32 Access::note_read(const Order& order) {
+  if (use == Use::read) count();
+  if (!warp.grid->launch.checks) return 0;
+  if (global_lanes != 0) warp.grid->global_checker.read(*this, order.strong);
+  if (shared_lanes == 0) return 0;
+  Stamp stamp = Ordering::stamp(warp, 0, order.strong);
+  u32 undefined = 0;
+  for (const Group& group : group_shared_lanes(~(bytes - 1))) {
+    stamp.lanes = group.lanes;
+    if (!warp.block->shared_checker.read(warp, stamp, {group.address, bytes}))
+      undefined |= group.lanes;
+  }
+  return undefined;
+}
+
+void Access::note_write(const Order& order, u32 changed, u32 undefined) {
+  count();
+  if ((changed & (order.strong ? mask : global_lanes)) != 0) ++warp.grid->progress;
+  for (const u32 lane : Lanes(global_lanes)) allocation[lane]->mark_written(address[lane], bytes);
+  if (!warp.grid->launch.checks) return;
+  if (global_lanes != 0) {
+    // Strong stores carry partial results between blocks, and may go unread.
+    if (!order.strong) warp.register_checker.require_defined(warp, undefined & global_lanes);
+    warp.grid->global_checker.write(*this, order.strong, changed);
+  }
+  Stamp stamp = Ordering::stamp(warp, 0, order.strong);
+  for (const u32 lane : Lanes(shared_lanes)) {
+    stamp.lanes = 1U << lane;
+    stamp.undefined = undefined >> lane & 1;
+    warp.block->shared_checker.write(warp, stamp, {static_cast<u32>(address[lane]), bytes},
+                                     (changed >> lane & 1) != 0);
+  }
+}
+
 void Access::locate_shared(u32 lanes) {
   u8* const shared = warp.block->shared.data();
   const u32 last = warp.block->shared.size() - bytes;
   u32 outside = 0;
   for (u32 lane = 0; lane < kLanes; ++lane) {
     const u32 at = address[lane];
-    host[lane] = lanes == mask || (lanes & kLaneBits[lane]) != 0 ? shared + at : host[lane];
     outside |= at < kSharedStart || at > last ? kLaneBits[lane] : 0;
+  }
+  if (lanes == mask) {
+    for (u32 lane = 0; lane < kLanes; ++lane) host[lane] = shared + address[lane];
+  } else {
+    for (const u32 lane : Lanes(lanes)) host[lane] = shared + address[lane];
   }
   for (const u32 lane : Lanes(outside & lanes)) shared_range(warp, lane, address[lane], bytes);
 }

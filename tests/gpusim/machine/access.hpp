@@ -6,11 +6,19 @@
 
 namespace gpusim {
 
-enum class Use : u8 { read, write, update };
+enum class Use : u8 { read, write, update, exchange };
 
 struct Access {
   // The addresses are `base` plus `offset`, in `space`.
-  Access(Warp& by, u32 lanes, Space space, Reg base, s64 offset, u32 size, Use purpose);
+  // They must be multiples of `alignment`, or else of `size`.
+  Access(Warp& by, u32 lanes, Space space, Reg base, s64 offset, u32 size, Use purpose,
+         u32 alignment = 0);
+
+  // Call before reading. Returns the lanes whose shared bytes are not all defined.
+  u32 note_read(const Order& order);
+  // Call after writing, with the lanes that changed memory and those whose value is undefined.
+  void note_write(const Order& order, u32 changed, u32 undefined);
+  void count();
 
   Warp& warp;
   u32 mask;
@@ -23,9 +31,19 @@ struct Access {
   Allocation* allocation[kLanes];  // for `global_lanes`
 
  private:
+  struct Group {
+    u32 address;
+    u32 lanes;
+  };
+  // The distinct values of `address & address_mask` among the shared lanes.
+  std::span<const Group> group_shared_lanes(u32 address_mask);
   void locate_shared(u32 lanes);
   void locate_global(u32 lanes);
   void locate_private(u32 lane, Space space);
+
+  Group groups_[kLanes];
+  u32 group_count_ = 0;
+  u32 grouped_by_ = 0;
 };
 
 // Faults unless the range lies in one allocation that the launch may use.

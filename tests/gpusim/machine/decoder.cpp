@@ -16,6 +16,15 @@ void visit_registers(const Operand& operand, const Visit& visit) {
   for (const Operand& item : operand.items) visit_registers(item, visit);
 }
 
+Flow flow_of(std::string_view opcode) {
+  if (opcode == "mov") return Flow::copies;
+  if (opcode == "selp") return Flow::selects;
+  if (opcode == "shfl") return Flow::shuffles;
+  constexpr std::string_view kMerging[] = {"add", "sub", "mul", "mad", "fma", "div", "min",
+                                           "max", "neg", "abs", "cvt", "xor", "not"};
+  return std::ranges::find(kMerging, opcode) != std::end(kMerging) ? Flow::merges : Flow::clears;
+}
+
 // Ranks instructions in reverse postorder, which puts a join after all the branches that lead to it
 // wherever the compiler placed them.
 void rank_instructions(std::vector<Instruction>& code, const std::vector<bool>& falls_through) {
@@ -145,6 +154,9 @@ void Decoder::decode(const Statement& statement) {
   temporaries_used_ = 0;
   instruction_ = {};
   instruction_.line = statement.line;
+  // Packing joins a defined part to one that may be unused.
+  const bool packs = operand_count() == 2 && operand(1).items.size() > 1;
+  instruction_.flow = packs ? Flow::clears : flow_of(opcode_);
   const auto [form, added] = forms_.try_emplace(statement.name, kernel_.forms.size());
   if (added) kernel_.forms.push_back(statement.name);
   instruction_.form = form->second;
@@ -155,8 +167,8 @@ void Decoder::decode(const Statement& statement) {
   }
 
   const std::vector<std::string_view> modifiers = modifiers_;
-  for (const auto group :
-       {decode_move, decode_memory, decode_control, decode_warp, decode_float, decode_integer}) {
+  for (const auto group : {decode_move, decode_memory, decode_control, decode_async, decode_matrix,
+                           decode_warp, decode_float, decode_integer}) {
     modifiers_ = modifiers;
     instruction_.execute = group(*this);
     if (instruction_.execute != nullptr) break;
@@ -311,6 +323,25 @@ void Decoder::read_address(size_t index) {
   read_constant(0, Type::u64);
 }
 
+void Decoder::read_pointer(size_t index) {
+  const s64 own_offset = instruction_.offset;
+  read_address(index);
+  if (instruction_.offset != 0) {
+    filter_input(
+        instruction_.in.size() - 1,
+        [](Warp& warp, const Instruction& i, u32 mask) {
+          for (const u32 lane : Lanes(mask))
+            warp.set(i.out[0], lane, warp.get(i.in[0], lane) + i.offset);
+        },
+        instruction_.in.back().wide);
+  }
+  instruction_.offset = own_offset;
+}
+
+bool Decoder::is_predicate(size_t index) const {
+  return operand(index).kind == Kind::reg && code_.register_types[operand(index).id] == Type::pred;
+}
+
 void Decoder::operands(Type type, size_t sources) {
   if (operand_count() != sources + 1) unsupported("wrong number of operands");
   write(0, type);
@@ -321,6 +352,7 @@ Instruction Decoder::helper(Execute execute, Reg out, Reg in) const {
   Instruction helper = instruction_;
   helper.execute = execute;
   helper.unit = Unit::none;
+  helper.flow = Flow::copies;
   helper.out = {out};
   helper.in = {in};
   return helper;

@@ -38,6 +38,8 @@ class Decoder {
   void write(size_t index, Type type) { write(operand(index), type); }
   void read_constant(u64 value, Type type);
   void read_address(size_t index);  // also sets `offset`
+  void read_pointer(size_t index);  // an address with its offset added
+  bool is_predicate(size_t index) const;
   // The usual shape: one result, then sources, all of `type`.
   void operands(Type type, size_t sources);
 
@@ -79,5 +81,7 @@ Execute decode_move(Decoder& d);
 Execute decode_memory(Decoder& d);
 Execute decode_warp(Decoder& d);
 Execute decode_control(Decoder& d);
+Execute decode_async(Decoder& d);
+Execute decode_matrix(Decoder& d);
 
 }  // namespace gpusim

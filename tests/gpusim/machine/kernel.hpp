@@ -31,6 +31,10 @@ inline constexpr u32 kRegBytes = kLanes * sizeof(u32);
 enum class Unit : u8 { none, integer, f32, f64, tensor, memory, warp, control };
 enum class Rounding : u8 { nearest, zero, down, up };
 
+// How an instruction passes on the state that checks/registers.hpp follows. Bit operations may mask
+// an undefined part away, so they count as clearing it.
+enum class Flow : u8 { clears, merges, copies, selects, shuffles, accumulates };
+
 // The ordering that a memory instruction asks for.
 struct Order {
   bool strong = false;  // volatile, relaxed or more
@@ -51,6 +55,7 @@ struct Instruction {
   std::vector<Reg> in;
   bool guard_negated = false;
   Unit unit = Unit::none;
+  Flow flow = Flow::clears;
   Type type = Type::b32;
   Type source_type = Type::b32;
   Space space = Space::generic;

@@ -8,9 +8,12 @@
 #include <bit>
 #include <utility>
 
+#include "tests/gpusim/checks/global.hpp"
+#include "tests/gpusim/checks/registers.hpp"
 #include "tests/gpusim/gpusim.hpp"
 #include "tests/gpusim/machine/kernel.hpp"
 #include "tests/gpusim/machine/memory.hpp"
+#include "tests/gpusim/machine/pending.hpp"
 
 namespace gpusim {
 
@@ -35,8 +38,13 @@ struct Launch {
   bool checks = true;
 };
 
+struct LaunchResult {
+  GpusimCounters counters;
+  std::vector<bool> forms_run;
+};
+
 // Runs every block to its end, or throws a Fault that names the kernel, thread and line.
-GpusimCounters run_launch(const Launch& launch, Memory& memory);
+LaunchResult run_launch(const Launch& launch, Memory& memory);
 
 // Iterates over the set bits of a lane mask.
 class Lanes {
@@ -106,6 +114,10 @@ struct Warp {
     poll_signature = poll_signature * 31 + address + 1;
     spin_pc = pc;
   }
+  WarpPending& pending() {
+    if (!started_work) started_work = std::make_unique<WarpPending>();
+    return *started_work;
+  }
   [[noreturn]] void fail(u32 lane, CUresult code, const std::string& what) const;
 
   u8* registers = nullptr;
@@ -124,11 +136,16 @@ struct Warp {
   std::array<u64, 2> recent_polls{};
   u32 spins = 0;
   u32 spin_pc = 0;
+  std::unique_ptr<WarpPending> started_work;
+  RegisterChecker register_checker;
 
  private:
   void park(u32 mask, u32 at, Path::State state);
   void pick_path();
 };
+
+// After the named barriers comes one for each warpgroup.
+inline constexpr u32 kNamedBarriers = 16;
 
 struct Barrier {
   u32 arrived = 0;   // a bit per warp
@@ -136,37 +153,49 @@ struct Barrier {
   u32 expected = 0;  // warps; 0 for all that are alive
   u32 votes = 0;
   u32 voters = 0;
+  Clock clock{};
 };
 
 struct Block {
   explicit Block(Grid& owner);
   void start(u64 block_number);
+  // The warp then waits, at `waits_at`, unless that is null.
+  void arrive(Warp& warp, u32 barrier, u32 expected_warps, const Instruction* waits_at);
   void release_if_complete(Barrier& barrier);
+  void finish();
 
   Grid& grid;
   u64 number = 0;
   Dim3 index{};
   std::vector<Warp> warps;
   u32 live_warps = 0;
-  std::array<Barrier, 16> barriers{};
+  std::array<Barrier, kNamedBarriers + 8> barriers{};
+  std::unordered_map<u32, MemoryBarrier> memory_barriers;
   HostArray<u8> registers;
   std::vector<u8> shared;  // indexed by shared address
   std::vector<u8> local;
   u64 spins = 0;  // since `progress_seen`
   u64 progress_seen = 0;
+  Ordering ordering;
+  SharedChecker shared_checker;
+  std::vector<u8> group_hints;  // scratch for Access, by shared address
 };
 
 struct Grid {
   u64 random();
+  u32 tick() { return ++now; }
 
   const Launch& launch;
   const Kernel& kernel;
   Memory& memory;
   u64 random_state;
   GpusimCounters counters{};
-  std::array<u64, 8> issued{};  // by Unit
-  u64 progress = 0;             // counts the events that can end another thread's wait
+  std::vector<u64> issued = std::vector<u64>(kernel.code.size());
+  u64 progress = 0;  // counts the events that can end another thread's wait
   u64 clock = 0;
+  u32 now = 0;  // the time of checks/ordering.hpp
+  Releases releases{};
+  GlobalChecker global_checker{kernel.global_granule};
 };
 
 u32 (*special_register(const std::string& name))(const Warp&, u32 lane);

@@ -6,6 +6,7 @@
 #include <cuda.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <memory>
 
@@ -44,6 +45,9 @@ struct Allocation {
   // A stream-ordered allocation has its address at once, and its storage only between these two.
   void commit();
   void decommit();
+  void mark_written(u64 address, u64 bytes) {
+    if (written) std::memset(&written[address - base], 1, bytes);
+  }
   bool holds(u64 address, u64 bytes) const {
     return address - base < usable && bytes <= usable - (address - base);
   }

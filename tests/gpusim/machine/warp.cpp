@@ -65,21 +65,25 @@ SpecialValue special_register(const std::string& name) {
 }
 
 void Warp::run(s32 instructions) {
-  auto& issued = grid->issued;
+  u64* const issued = grid->issued.data();
   for (budget = instructions; budget > 0; --budget) {
     if (active == 0) {
       if (live == 0) return;
       pick_path();
     }
     const Instruction& instruction = code[pc++];
-    ++issued[static_cast<size_t>(instruction.unit)];
     u32 mask = active;
     if (instruction.guard.offset != 0) {
       const u32 holds = true_lanes(instruction.guard);
       mask &= instruction.guard_negated ? ~holds : holds;
       if (mask == 0) continue;
     }
-    instruction.execute(*this, instruction, mask);
+    ++issued[pc - 1];
+    if (register_checker.watching()) {
+      register_checker.execute(*this, instruction, mask);
+    } else {
+      instruction.execute(*this, instruction, mask);
+    }
   }
 }
 

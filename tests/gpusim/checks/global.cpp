@@ -1,0 +1,135 @@
+#include <cstring>
+
+#include "tests/gpusim/machine/access.hpp"
+
+namespace gpusim {
+namespace {
+
+constexpr size_t kMaxWrites = size_t{1} << 27;
+
+// A wide load may cover padding, so one written byte is enough.
+bool any_written(const Allocation& allocation, u64 address, u64 bytes) {
+  if (!allocation.written) return true;
+  const u8* flags = &allocation.written[address - allocation.base];
+  return flags[0] != 0 || std::memchr(flags, 1, bytes) != nullptr;
+}
+
+}  // namespace
+
+void require_written(const Warp& warp, u32 lane, const Allocation& allocation, u64 address,
+                     u64 bytes) {
+  if (any_written(allocation, address, bytes)) return;
+  warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
+            format("read of unwritten memory: %lu bytes at offset %lu of an allocation of %lu",
+                   bytes, address - allocation.base, allocation.size));
+}
+
+GlobalChecker::GlobalChecker(u32 granule) : shift_(std::countr_zero(granule)), writes_(1) {}
+
+u32* GlobalChecker::writers_of(const Allocation& allocation, bool create) {
+  const auto found = writers_.find(&allocation);
+  if (found != writers_.end()) return found->second.get();
+  if (!create) return nullptr;
+  return (writers_[&allocation] = zeroed_array<u32>((allocation.size >> shift_) + 1)).get();
+}
+
+void GlobalChecker::require_ordered(const Access& access, u32 lane, u32 writer, bool strong) const {
+  auto [stamp, block] = writes_[writer / kLanes];
+  if (strong && stamp.strong != 0) return;
+  stamp.lanes = 1U << writer % kLanes;
+  const Warp& warp = access.warp;
+  const Ordering& ordering = warp.block->ordering;
+  const bool own = block == warp.block->number;
+  if (own ? ordering.ordered(stamp, warp, 1U << lane)
+          : ordering.ordered_across(stamp, block, warp)) {
+    return;
+  }
+  const Allocation& allocation = *access.allocation[lane];
+  warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
+            format("global-memory race: at offset %lu of an allocation of %lu, with %s of block "
+                   "%lu; no %s lies between them",
+                   access.address[lane] - allocation.base, allocation.size,
+                   describe(stamp, warp.grid->kernel, "write").c_str(), block,
+                   own ? "barrier" : "release and acquire"));
+}
+
+void GlobalChecker::offer_old_value(Access& access, u32 lane, u32 writer) {
+  const auto entry = old_values_.extract(access.address[lane]);
+  if (entry.empty() || entry.mapped().writer != writer || entry.mapped().size != access.bytes)
+    return;
+  Warp& warp = access.warp;
+  const auto& [stamp, block] = writes_[writer / kLanes];
+  if (block == warp.block->number || warp.block->ordering.ordered_across(stamp, block, warp) ||
+      warp.grid->random() % 2 == 0) {
+    return;
+  }
+  if (!entry.mapped().written) {
+    warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
+              format("read of unwritten memory: without release and acquire, %s of block %lu need "
+                     "not be visible yet",
+                     describe({stamp.time, 1U << writer % kLanes, stamp.pc, stamp.agent},
+                              warp.grid->kernel, "write")
+                         .c_str(),
+                     block));
+  }
+  offered_[lane] = entry.mapped();
+  access.host[lane] = offered_[lane].bytes.data();
+}
+
+void GlobalChecker::read(Access& access, bool strong) {
+  const Allocation* current = nullptr;
+  const u32* writers = nullptr;
+  for (const u32 lane : Lanes(access.global_lanes)) {
+    if (current != access.allocation[lane]) {
+      current = access.allocation[lane];
+      writers = writers_of(*current, false);
+    }
+    // An exchange may be the first write.
+    if (access.use != Use::exchange) {
+      require_written(access.warp, lane, *current, access.address[lane], access.bytes);
+    }
+    if (writers == nullptr) continue;
+    const u32* first = &writers[(access.address[lane] - current->base) >> shift_];
+    u32 previous = 0;
+    for (u32 at = 0; at << shift_ < access.bytes; previous = first[at++]) {
+      if (first[at] != 0 && first[at] != previous) require_ordered(access, lane, first[at], strong);
+    }
+    if (strong && *first != 0 && access.use == Use::read) offer_old_value(access, lane, *first);
+  }
+}
+
+void GlobalChecker::before_strong_store(const Access& access) {
+  for (const u32 lane : Lanes(access.global_lanes)) {
+    OldValue& old = old_values_[access.address[lane]];
+    std::memcpy(old.bytes.data(), access.host[lane], access.bytes);
+    old.size = access.bytes;
+    old.writer = writes_.size() * kLanes + lane;
+    old.written = any_written(*access.allocation[lane], access.address[lane], access.bytes);
+  }
+}
+
+void GlobalChecker::write(const Access& access, bool strong, u32 changed) {
+  const Warp& warp = access.warp;
+  if (writes_.size() == kMaxWrites) {
+    warp.fail(0, CUDA_ERROR_LAUNCH_TIMEOUT, "too many stores to check: set GPUSIM_CHECKS=0");
+  }
+  const u32 first_writer = writes_.size() * kLanes;
+  writes_.push_back({Ordering::stamp(warp, 0, strong), warp.block->number});
+  const Allocation* current = nullptr;
+  u32* writers = nullptr;
+  for (const u32 lane : Lanes(access.global_lanes)) {
+    if (current != access.allocation[lane]) {
+      current = access.allocation[lane];
+      writers = writers_of(*current, true);
+    }
+    u32* first = &writers[(access.address[lane] - current->base) >> shift_];
+    const bool same_value = (changed >> lane & 1) == 0;
+    for (u32 at = 0; at << shift_ < access.bytes; ++at) {
+      if (first[at] != 0 && same_value) continue;
+      if (first[at] != 0) require_ordered(access, lane, first[at], strong);
+      first[at] = first_writer + lane;
+    }
+  }
+}
+
+}  // namespace gpusim

@@ -1,0 +1,52 @@
+// Finds reads of global memory that nothing wrote, and accesses that race with an earlier write of
+// the same launch, such as a payload passed between blocks without release and acquire.
+//
+// Strong (volatile, relaxed or atomic) accesses do not race with each other, but promise no order
+// either. So the first unordered strong load after a strong store sees the old value half the time.
+#pragma once
+
+#include "tests/gpusim/checks/ordering.hpp"
+#include "tests/gpusim/machine/memory.hpp"
+
+namespace gpusim {
+
+struct Access;
+
+class GlobalChecker {
+ public:
+  explicit GlobalChecker(u32 granule);
+
+  // May point lanes at an old value.
+  void read(Access& access, bool strong);
+  void before_strong_store(const Access& access);
+  void write(const Access& access, bool strong, u32 changed);
+
+ private:
+  struct Write {
+    Stamp stamp;
+    u64 block;
+  };
+  struct OldValue {
+    std::array<u8, 32> bytes;
+    u32 size;
+    u32 writer;
+    bool written;
+  };
+
+  u32* writers_of(const Allocation& allocation, bool create);
+  void require_ordered(const Access& access, u32 lane, u32 writer, bool strong) const;
+  void offer_old_value(Access& access, u32 lane, u32 writer);
+
+  u32 shift_;
+  std::vector<Write> writes_;
+  // For each granule, its last writer: an index into `writes_`, times 32, plus the lane.
+  std::unordered_map<const Allocation*, HostArray<u32>> writers_;
+  std::unordered_map<u64, OldValue> old_values_;
+  std::array<OldValue, kLanes> offered_{};
+};
+
+// Faults if nothing wrote any byte of the range.
+void require_written(const Warp& warp, u32 lane, const Allocation& allocation, u64 address,
+                     u64 bytes);
+
+}  // namespace gpusim
