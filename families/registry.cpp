@@ -3,6 +3,7 @@
 
 #define ACCY_FAMILIES(FAMILY) \
   FAMILY(copy)                \
+  FAMILY(scan)                \
   FAMILY(matmul)              \
   FAMILY(sort)                \
   FAMILY(argsort)             \

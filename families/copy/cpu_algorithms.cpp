@@ -1,32 +1,10 @@
 #include <cstdlib>
 
-#include "families/common/cost.hpp"
+#include "families/common/cpu_effort.hpp"
 #include "families/copy/shape.hpp"
 
 namespace accy::copying {
 namespace {
-
-constexpr Index kLineBytes = 64;
-// More tasks than threads, so that one that starts late is not waited for.
-constexpr Index kTasksPerThread = 4;
-
-// A model's inputs, which also decide how many threads to use.
-struct CpuEffort {
-  double cycles = 0;
-  double bytes = 0;
-  bool cacheable = true;
-
-  double on(const DeviceInfo& device, Index threads) const {
-    return roofline_ns(startup_ns(device, threads),
-                       (cacheable ? cached_traffic_ns : traffic_ns)(device, bytes, threads),
-                       cycles_ns(device, cycles / static_cast<double>(threads)));
-  }
-  Index threads(const DeviceInfo& device) const { return useful_threads(device, on(device, 1)); }
-  Index tasks(const DeviceInfo& device) const {
-    return threads(device) == 1 ? 1 : threads(device) * kTasksPerThread;
-  }
-  double ns(const DeviceInfo& device) const { return on(device, threads(device)); }
-};
 
 // An ordinary store reads its line first.
 double fetched_for_writing(const Shape& shape) {
@@ -54,7 +32,7 @@ struct CpuRows {
     const Index steps = columns / lanes + columns % lanes + (stream ? 200 : 4);
     return {.cycles =
                 1.5 * shape.elements() * static_cast<double>(steps) / static_cast<double>(columns),
-            .bytes = shape.traffic(kLineBytes) + (stream ? 0 : fetched_for_writing(shape)),
+            .bytes = shape.traffic(kCacheLineBytes) + (stream ? 0 : fetched_for_writing(shape)),
             .cacheable = !stream};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
@@ -66,7 +44,7 @@ struct CpuRows {
                  .flag("kVector", vector)
                  .flag("kStream", stream)
                  .constant("kStep", vector ? planes.columns.x_stride : 1)
-                 .index("per_task", round_up(per_task, kLineBytes))
+                 .index("per_task", round_up(per_task, kCacheLineBytes))
                  .index("rows", planes.rows.size)
                  .index("x_row", planes.rows.x_stride)
                  .index("out_row", planes.rows.out_stride)
@@ -99,7 +77,7 @@ struct CpuTranspose {
     const Index element_bytes = bytes_of(shape.in_type) + bytes_of(shape.out_type);
     const double spills = tile * tile * element_bytes > shape.device.cpu.l1_bytes ? 1.2 : 1;
     // A tile's lines straddle its edges, and those are fetched twice.
-    const double straddling = 1 + kLineBytes / 2.0 / static_cast<double>(tile * element_bytes);
+    const double straddling = 1 + kCacheLineBytes / 2.0 / static_cast<double>(tile * element_bytes);
     return {.cycles = 40 * static_cast<double>(tiles) +
                       spills * shape.elements() *
                           (in_squares * 4 / static_cast<double>(side) + (1 - in_squares) * 1.5),

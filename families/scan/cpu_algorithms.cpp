@@ -1,0 +1,195 @@
+#include <cmath>
+
+#include "families/common/cpu_effort.hpp"
+#include "families/scan/shape.hpp"
+
+namespace accy::scan {
+namespace {
+
+constexpr double kVectorOpsPerCycle = 3;
+constexpr std::string_view kNeedsContiguousRows = "needs every tensor contiguous along the axis";
+
+std::string with_stream(std::string_view name, bool stream) {
+  return formatted("{}{}", name, stream ? "_stream" : "");
+}
+
+Index lanes_of(const Shape& shape) {
+  return shape.device.cpu.vector_bytes / bytes_of(shape.operation.accumulator);
+}
+
+double join_ops(const Shape& shape) {
+  return shape.operation.combine.cost() + (shape.segmented ? 3 : 0);
+}
+
+// For one element that has to wait for the one before.
+double serial_cycles(const Shape& shape) {
+  return (is_floating(shape.operation.accumulator) ? 3 : 1.5) * join_ops(shape);
+}
+
+// For one element of a whole vector: each step of the network is a shuffle, a join and a blend.
+double vector_cycles(const Shape& shape) {
+  const auto lanes = static_cast<double>(lanes_of(shape));
+  return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / kVectorOpsPerCycle / lanes;
+}
+
+// An ordinary store reads its line first, unless the input has just brought it in.
+double allocation_traffic(const Shape& shape, bool stream) {
+  if (stream || shape.in_place) return 0;
+  return shape.elements() * static_cast<double>(bytes_of(shape.out_type));
+}
+
+// The ends of a streamed run are partial lines, which cost a trip to memory each.
+double run_cycles(bool stream) { return stream ? 300 : 12; }
+
+KernelBuilder sweep_kernel(const Shape& shape, std::string_view file, Index direction,
+                           bool stream) {
+  KernelBuilder builder = shape.kernel(file);
+  builder.constant("kDirection", direction)
+      .flag("kStream", stream)
+      .flag("kCommutative", shape.operation.commutative());
+  return builder;
+}
+
+struct CpuScanRows {
+  bool vector = false;
+  bool stream = false;
+
+  std::string name() const { return vector ? with_stream("rows", stream) : "general"; }
+
+  std::string unfit(const Shape& shape) const {
+    return vector && shape.direction() == 0 ? std::string(kNeedsContiguousRows) : "";
+  }
+  // Streamed vectors start where out is aligned.
+  bool reproducible(const Shape& shape) const { return !stream || shape.operation.exact(); }
+
+  CpuEffort effort(const Shape& shape) const {
+    const Index singles = vector ? shape.length() % 4 : shape.length();
+    const double row = run_cycles(stream) + static_cast<double>(singles) * serial_cycles(shape) +
+                       static_cast<double>(shape.length() - singles) * vector_cycles(shape);
+    return {.cycles = row * static_cast<double>(shape.count()),
+            .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, stream),
+            .cacheable = !stream,
+            .pieces = shape.count()};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    return {
+        {sweep_kernel(shape, "scan/kernels/cpu_rows.cpp", vector ? shape.direction() : 0, stream)
+             .index("tasks", effort(shape).tasks(shape.device))
+             .launch()}};
+  }
+};
+
+struct CpuScanChunks {
+  Index kilobytes = 0;  // of accumulators
+  bool stream = false;
+
+  std::string name() const { return with_stream(formatted("chunks_{}k", kilobytes), stream); }
+
+  Index chunk(const Shape& shape) const {
+    return kilobytes * 1024 / bytes_of(shape.operation.accumulator);
+  }
+  Index chunks(const Shape& shape) const {
+    return shape.count() * ceil_div(shape.length(), chunk(shape));
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (shape.direction() == 0) return std::string(kNeedsContiguousRows);
+    return shape.length() > chunk(shape) ? "" : formatted("needs rows over {} long", chunk(shape));
+  }
+  bool reproducible(const Shape& shape) const { return !stream || shape.operation.exact(); }
+
+  CpuEffort effort(const Shape& shape) const {
+    const bool by_lanes = shape.operation.commutative() && !shape.segmented;
+    const double totalling =
+        by_lanes ? join_ops(shape) / static_cast<double>(lanes_of(shape)) : vector_cycles(shape);
+    // The chunk, the next one and the output share the cache. Totalling overlaps no traffic.
+    const double rereading = 4 * kilobytes * 1024 > shape.device.cpu.l2_bytes ? 1.5 : 1.15;
+    return {.cycles = shape.elements() * (vector_cycles(shape) + totalling) +
+                      600 * static_cast<double>(chunks(shape)),
+            .bytes = rereading * shape.traffic_along(kCacheLineBytes) +
+                     allocation_traffic(shape, stream),
+            .cacheable = !stream,
+            .pieces = chunks(shape)};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    constexpr Index kSlotBytes = 32;
+    Program program;
+    const BufferRef slots = program.scratch(chunks(shape) * kSlotBytes);
+    program.steps.emplace_back(
+        sweep_kernel(shape, "scan/kernels/cpu_chunks.cpp", shape.direction(), stream)
+            .pointer("slots", "void", slots)
+            .index("chunk", chunk(shape))
+            .index("tasks", effort(shape).threads(shape.device))
+            .launch());
+    return program;
+  }
+};
+
+struct CpuScanColumns {
+  static constexpr Index kTotalsBytes = 16384;  // half of a small first-level cache
+  static constexpr Index kStripStep = 64;       // whole cache lines of any type
+
+  bool stream = false;
+
+  std::string name() const { return with_stream("columns", stream); }
+
+  std::string unfit(const Shape& shape) const {
+    return shape.has_contiguous_columns() ? "" : "needs every tensor contiguous along another axis";
+  }
+
+  static Index max_strip(const Shape& shape) {
+    return kTotalsBytes / bytes_of(shape.operation.accumulator);
+  }
+  static Index planes(const Shape& shape) { return shape.count() / shape.columns(); }
+
+  CpuEffort effort(const Shape& shape) const {
+    const Index columns = shape.columns();
+    const Index lanes = lanes_of(shape);
+    const Index steps = columns / lanes + columns % lanes / 4 + columns % std::min<Index>(lanes, 4);
+    const double line = run_cycles(stream) +
+                        static_cast<double>(steps) * (join_ops(shape) + 4) / kVectorOpsPerCycle;
+    return {.cycles = line * shape.elements() / static_cast<double>(columns),
+            .bytes = shape.traffic_across(kCacheLineBytes) + allocation_traffic(shape, stream),
+            .cacheable = !stream,
+            .pieces = planes(shape) * ceil_div(columns, kStripStep)};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    // The wider a strip, the better hardware fetches ahead, so planes are cut no more than needed.
+    const CpuEffort work = effort(shape);
+    const Index cuts = round_up(ceil_div(shape.columns(), max_strip(shape)),
+                                ceil_div(work.threads(shape.device), planes(shape)));
+    const Walk& rows = shape.rows.walk;
+    std::vector<Dims> strides;
+    strides.reserve(rows.strides.size());
+    for (const Dims& tensor : rows.strides)
+      strides.push_back(without_axis(tensor, rows.rank() - 1));
+    const Walk outer = fold(without_axis(rows.sizes, rows.rank() - 1), strides);
+    return {{shape.kernel("scan/kernels/cpu_columns.cpp", outer)
+                 .flag("kStream", stream)
+                 .flag("kSharedHeads", shape.column_stride(Shape::kHeads) == 0)
+                 .constant("kMaxStrip", max_strip(shape))
+                 .index("columns", shape.columns())
+                 .index("strip", round_up(ceil_div(shape.columns(), cuts), kStripStep))
+                 .index("tasks", work.tasks(shape.device))
+                 .launch()}};
+  }
+};
+
+}  // namespace
+
+void offer_cpu_algorithms(Catalog<Shape>& catalog) {
+  for (const bool stream : {false, true}) {
+    catalog.offer(CpuScanRows{.vector = true, .stream = stream});
+    for (const Index kilobytes : {128, 32}) catalog.offer(CpuScanChunks{kilobytes, stream});
+    catalog.offer(CpuScanColumns{stream});
+  }
+  catalog.offer(CpuScanRows{});
+}
+
+}  // namespace accy::scan

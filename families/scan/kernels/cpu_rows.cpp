@@ -1,0 +1,18 @@
+// Each row is swept from end to end by one thread.
+#include "families/scan/kernels/cpu_sweep.hpp"
+
+// Far enough for memory to answer in time, and over the page ends where hardware stops fetching.
+constexpr Index kAhead = kDirection * Index(2048 / sizeof(In));
+
+ACCY_KERNEL() {
+  const Index rows = args.rows.count();
+  const Index per_task = ceil_div(rows, args.tasks);
+  host.parallel_for(ceil_div(rows, per_task), [&](Index task) {
+    const Args a = args;  // stores cannot alias a local
+    const Index end = lesser(rows, (task + 1) * per_task);
+    for (Index row = task * per_task; row < end; ++row) {
+      Sweep(a, row_at(a, row), 0, {}).write(a.length, kAhead);
+    }
+    if constexpr (kStream) finish_streaming();
+  });
+}

@@ -1,0 +1,57 @@
+// A scan as its algorithms see it.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "families/common/kernel_builder.hpp"
+#include "families/scan/operation.hpp"
+
+namespace accy::scan {
+
+// Rows that all run from position 0 up: a reverse scan has negated steps and starts at the far end.
+struct Shape {
+  // The order of the tensors here and in kernels. Without heads, x's strides stand in for theirs.
+  static constexpr int kX = 0;
+  static constexpr int kOut = 1;
+  static constexpr int kHeads = 2;
+
+  explicit Shape(const Request& request);
+
+  DeviceInfo device;
+  DType in_type;
+  DType out_type;
+  Operation operation;
+  bool segmented;
+  bool in_place;
+  Rows rows;
+  std::array<BufferRef, 3> starts;
+  // Whether every row of x and out starts on one of CUDA's packs.
+  bool aligned = true;
+
+  Index length() const { return rows.length; }
+  Index count() const { return rows.walk.count(); }
+  double elements() const { return static_cast<double>(length()) * static_cast<double>(count()); }
+  Index widest() const { return std::max(bytes_of(in_type), bytes_of(out_type)); }
+
+  // The step that all tensors have along a row, if it is 1 or -1; else 0.
+  Index direction() const;
+  // The walk's innermost axis: how many rows are neighbours, and the stride between them.
+  Index columns() const { return rows.walk.sizes[rows.walk.rank() - 1]; }
+  Index column_stride(int tensor) const { return rows.walk.strides[tensor][rows.walk.rank() - 1]; }
+  bool has_contiguous_columns() const;
+
+  // The bytes that memory moves, `line` at a time, for accesses that follow the rows or cross them.
+  double traffic_along(Index line) const;
+  double traffic_across(Index line) const;
+
+  ProblemKey key() const;
+  // With all that run.hpp needs.
+  KernelBuilder kernel(std::string_view file) const { return kernel(file, rows.walk); }
+  KernelBuilder kernel(std::string_view file, const Walk& walk) const;
+};
+
+void offer_cpu_algorithms(Catalog<Shape>& catalog);
+void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+}  // namespace accy::scan

@@ -1,0 +1,2 @@
+accy_add_test(common_test SOURCES expression_test.cpp LIBRARIES accy_harness)
+accy_add_test(common_kernels_test SOURCES kernels_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)

@@ -1,0 +1,157 @@
+// The grammar, its refusals and the host's evaluator. kernels_test.cpp holds devices to the latter.
+#include "families/common/expression.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "tests/harness/harness.hpp"
+
+namespace accy {
+namespace {
+
+Expression parsed(std::string_view text, DType dtype) {
+  return {"combine", text, {"a", "b"}, dtype};
+}
+
+template <class T>
+T value_of(std::string_view text, T a = 0, T b = 0) {
+  const Scalar variables[] = {a, b};
+  return parsed(text, dtype_of<T>).evaluate(variables).template as<T>();
+}
+
+std::string repeated(std::string_view text, int times) {
+  std::string result;
+  for (int i = 0; i < times; ++i) result += text;
+  return result;
+}
+
+TEST(Expression, FollowsThePrecedenceAndGroupingOfC) {
+  const std::pair<const char*, int> cases[] = {{"1 + 2 * 3", 7},         {"(1 + 2) * 3", 9},
+                                               {"10 - 4 - 3", 3},        {"64 / 8 / 2", 4},
+                                               {"7 % 4 * 2", 6},         {"1 << 2 + 1", 8},
+                                               {"1 < 1 << 1", 1},        {"2 == 3 < 4", 0},
+                                               {"6 & 2 == 2", 0},        {"6 ^ 3 & 1", 7},
+                                               {"1 | 1 ^ 1", 1},         {"0 && 1 | 2", 0},
+                                               {"1 || 0 && 0", 1},       {"0 || 0 ? 4 : 5", 5},
+                                               {"1 ? 2 : 0 ? 3 : 4", 2}, {"-~3", 4},
+                                               {"1 ? 0 ? 5 : 6 : 7", 6}, {"!5 + 1", 1},
+                                               {"+3 - -2", 5},           {"0xe+1", 15},
+                                               {"1e3 + 2.0", 1002},      {" 1\t+\r\n2 ", 3},
+                                               {"max(min(9, 4), 2)", 4}, {"abs(-3) + relu(-3)", 3},
+                                               {"3 >= 3 != 3 <= 2", 1}};
+  for (const auto& [text, expected] : cases) EXPECT_EQ(value_of<int>(text), expected) << text;
+}
+
+TEST(Expression, DefinesEveryIntegerOperation) {
+  constexpr std::int64_t kLowest = std::numeric_limits<std::int64_t>::min();
+  EXPECT_EQ(value_of<int>("a / b", 7, 0), 0);
+  EXPECT_EQ(value_of<int>("a % b", 7, 0), 0);
+  EXPECT_EQ(value_of<int>("a / b", -7, 2), -3);
+  EXPECT_EQ(value_of<int>("a % b", -7, 2), -1);
+  EXPECT_EQ(value_of<std::int64_t>("a / b", kLowest, -1), kLowest);
+  EXPECT_EQ(value_of<std::int64_t>("a % b", kLowest, -1), 0);
+  EXPECT_EQ(value_of<std::int64_t>("abs(a)", kLowest), kLowest);
+  EXPECT_EQ(value_of<int>("a << b", 1, 33), 2);
+  EXPECT_EQ(value_of<std::int8_t>("a >> b", -128, -1), -1);
+  EXPECT_EQ(value_of<std::uint8_t>("a >> b", 128, 15), 1);
+  EXPECT_EQ(value_of<std::uint8_t>("(a + b) / 2", 200, 100), 22) << "no promotion to int";
+  EXPECT_EQ(value_of<std::uint32_t>("a / b", 5, 0xffffffff), 0U);
+}
+
+TEST(Expression, TreatsBoolAsNumPyDoes) {
+  EXPECT_TRUE(value_of<bool>("a + b == 1", true, true));
+  EXPECT_FALSE(value_of<bool>("a * b", true, false));
+  EXPECT_FALSE(value_of<bool>("~a", true));
+}
+
+TEST(Expression, ReadsLiteralsExactly) {
+  EXPECT_EQ(value_of<std::uint64_t>("18446744073709551615"), ~std::uint64_t{0});
+  EXPECT_EQ(value_of<std::int64_t>("9007199254740993"), 9007199254740993);
+  EXPECT_EQ(value_of<std::int64_t>("-9223372036854775808"), INT64_MIN);
+  EXPECT_EQ(value_of<int>("0XFFFFFFFF"), -1);
+  EXPECT_EQ(value_of<double>("0x1.8p-1 + .25 + 1.E+1 + 0x10"), 27.0);
+  EXPECT_EQ(value_of<float>("1e-45"), 0x1p-149F);
+  // Just above a tie, which a detour through double would round down.
+  EXPECT_EQ(value_of<float>("1.00000005960464477539062500001"), 1 + 0x1p-23F);
+  EXPECT_EQ(value_of<float>("-inf"), -INFINITY);
+  EXPECT_TRUE(std::isnan(value_of<float>("nan")));
+}
+
+TEST(Expression, RoundsAfterEachOperator) {
+  EXPECT_EQ(value_of<float>("a * a - b", 1 + 0x1p-12F, 1 + 0x1p-11F), 0);
+  EXPECT_TRUE(std::isnan(value_of<float>("max(a, b)", NAN, 1)));
+  EXPECT_TRUE(std::isnan(value_of<float>("min(a, b)", 1, NAN)));
+  EXPECT_NEAR(value_of<double>("gelu(a)", 1), 0.8413447460685429, 1e-15);
+  EXPECT_NEAR(value_of<double>("gelu_tanh(a)", 1), 0.8411919906082768, 1e-15);
+  EXPECT_NEAR(value_of<double>("silu(a)", -1), -0.2689414213699951, 1e-15);
+}
+
+TEST(Expression, RefusalsGiveThePositionAndTheCause) {
+  const struct {
+    std::string_view text;
+    DType dtype;
+    std::vector<std::string> words;
+  } cases[] = {
+      {"", DType::f32, {"combine", "position 1", "expected a value", "the end"}},
+      {"a +", DType::f32, {"position 4", "expected a value"}},
+      {"a b", DType::f32, {"position 3", "expected an operator"}},
+      {"(a + b", DType::f32, {"position 7", ")"}},
+      {"a ? b", DType::f32, {"position 6", ":"}},
+      {"a = b", DType::f32, {"position 3", "="}},
+      {"a; return 0", DType::f32, {"position 2", ";"}},
+      {"a /* b */", DType::f32, {"position 4"}},
+      {"a × b", DType::f32, {"position 3"}},
+      {std::string_view("a\0+b", 4), DType::f32, {"position 2"}},
+      {"a + c", DType::f32, {"position 5", "unknown name", "a, b"}},
+      {"sin(a)", DType::f32, {"unknown function", "sin", "gelu_tanh"}},
+      {"min(a)", DType::f32, {"min takes 2 arguments, not 1"}},
+      {"abs()", DType::f32, {"abs takes 1 argument, not 0"}},
+      {"a ^ b", DType::f32, {"position 3", "^", "integer", "f32"}},
+      {"~a", DType::f64, {"~", "integer"}},
+      {"a % b", DType::f32, {"%", "integer"}},
+      {"b + exp(a)", DType::i32, {"position 5", "exp", "floating", "i32"}},
+      {"a * 0.5", DType::i32, {"position 5", "0.5", "whole", "i32"}},
+      {"inf", DType::i64, {"inf", "whole"}},
+      {"256", DType::u8, {"256", "range of u8"}},
+      {"2", DType::boolean, {"range of bool"}},
+      {"18446744073709551616", DType::u64, {"range of u64"}},
+      {"1e39", DType::f32, {"range of f32"}},
+      {"0.5f", DType::f32, {"0.5f", "suffix"}},
+      {"1.2.3", DType::f32, {"not a number"}},
+      {"0x", DType::i32, {"not a number"}},
+      {"010", DType::i32, {"octal"}},
+  };
+  for (const auto& c : cases) {
+    SCOPED_TRACE(c.text);
+    test::expect_refusal([&] { parsed(c.text, c.dtype); }, c.words);
+  }
+}
+
+TEST(Expression, KeepsToItsLimits) {
+  const auto nested = [](int levels) {
+    return repeated("(", levels) + "a" + repeated(")", levels);
+  };
+  EXPECT_EQ(value_of<int>(nested(64), 5), 5);
+  for (const std::string& text : {nested(65), repeated("(", 4096), repeated("abs(", 1000),
+                                  repeated("-", 4000) + "a", repeated("a?", 2000)}) {
+    test::expect_refusal([&] { parsed(text, DType::i32); }, {"nesting", "64"});
+  }
+  const std::string longest = "a" + repeated("+a", 2047) + " ";
+  EXPECT_EQ(value_of<int>(longest, 1), 2048);
+  EXPECT_EQ(value_of<int>(repeated("a?1:", 1000) + "7", 0), 7);
+  test::expect_refusal([&] { parsed(longest + " ", DType::i32); }, {"4097", "4096"});
+}
+
+TEST(Expression, HasOneCanonicalSpelling) {
+  EXPECT_EQ(parsed("((a)+ 2*b)", DType::i32).canonical(), "add(a, mul(0x2, b))");
+  EXPECT_EQ(parsed("a < 0.50 ? b : -a", DType::f32).canonical(),
+            "choose(less(a, 0x3f000000), b, negate(a))");
+}
+
+TEST(Expression, KnowsWhetherItIsApproximate) {
+  EXPECT_FALSE(parsed("sqrt(a / b)", DType::f32).approximate());
+  EXPECT_TRUE(parsed("a + tanh(b)", DType::f32).approximate());
+}
+
+}  // namespace
+}  // namespace accy
