@@ -29,7 +29,7 @@ CLI::Option* add_value(CLI::App& app, const std::string& names, const std::strin
 
 CLI::Option* repeatable(CLI::Option* option) { return option->take_all(); }
 
-CLI::Option* any_number(CLI::Option* option) { return option->expected(-1)->allow_extra_args(); }
+CLI::Option* any_number(CLI::Option* option) { return option->expected(1, -1)->allow_extra_args(); }
 
 Index parse_count(std::string_view name, std::string_view text, Index most) {
   const Index count = parse_integer(name, text);
