@@ -24,8 +24,12 @@ constexpr std::string_view kDiagnosticOptions =
 
 class ClangCompiler final : public Compiler {
  public:
+  // Read once: an upgrade on disk does not change the plugin that this process has open.
   std::string identity() override {
-    return "clang " + file_identity(find_plugin(CompilerPlugin::kFile));
+    const ForkDelay delay;
+    static const auto* const known =
+        new std::string("clang " + file_identity(find_plugin(CompilerPlugin::kFile)));
+    return *known;
   }
 
   std::vector<std::string> options(std::string_view target) const override {
