@@ -24,7 +24,7 @@ Array = NDArray[Any]
 MODEL = "distilbert/distilgpt2"
 QUERIES = 32
 # gpusim interprets every instruction, so it gets only this many tokens.
-SIMULATED_TOKENS = 2500
+SIMULATED_TOKENS = 9001
 EPS = float(np.finfo(np.float32).eps)
 
 
