@@ -11,7 +11,7 @@ namespace {
 constexpr int kWarp = 32;
 constexpr Index kBuckets = 256;
 // Room for alignment and a few lone words in a kernel's shared memory.
-constexpr Index kSharedSlack = 128;
+constexpr Index kSharedSlack = 192;
 
 // One block of a launch.
 struct Block {
@@ -104,14 +104,17 @@ struct WarpSort {
     const double merges = row_bits(shape) - lane_bits;
     const double in_lane = lane_bits * (lane_bits + 1) / 2 + merges * lane_bits;
     const double across_lanes = merges * (merges + 1) / 2;
-    const double per_key = 45 + (in_lane + 3 * across_lanes) * (2 * item_registers(shape) - 1);
+    const double per_key =
+        (shape.dense() ? 25 : 45) + (in_lane + 3 * across_lanes) * (2 * item_registers(shape) - 1);
     return block(shape).time_ns(shape.device, blocks(shape), 60 + items * per_key,
                                 600.0 * ceil_div(items, 8), shape.pass_bytes());
   }
 
   Program lower(const Shape& shape) const {
     KernelBuilder kernel = shape.kernel("cuda_warp.cu");
-    kernel.index("row_bits", row_bits(shape));
+    kernel.flag("kDense", shape.dense())
+        .index("row_bits", row_bits(shape))
+        .index("length_inverse", ceil_div(Index{1} << 20, shape.length));
     Program program = shape.prologue();
     program.steps.emplace_back(block(shape).launch(kernel, items, blocks(shape)));
     return program;
@@ -160,30 +163,31 @@ struct Onesweep {
 
   int threads;
   int items;
+  Index count_bytes = 4;
 
-  // A status keeps two bits for its state. The margin is for the last tile's empty places.
-  static Index count_bytes(const Shape& shape) {
-    return shape.length < (Index{1} << 30) - 65536 ? 4 : 8;
-  }
   Index tiles_per_row(const Shape& shape) const {
     return ceil_div(shape.length, Index{threads} * items);
   }
   Index tiles(const Shape& shape) const { return shape.rows * tiles_per_row(shape); }
   Block block(const Shape& shape) const {
     return {threads,
-            rank_bytes(threads) + kBuckets * count_bytes(shape) +
+            rank_bytes(threads) + kBuckets * count_bytes +
                 (shape.key_bytes + shape.value_bytes) * threads * items,
             32 + items * (1 + registers_for(std::max(shape.key_bytes, shape.value_bytes)) +
                           (shape.stable() ? 1 : 0))};
   }
 
-  std::string name() const { return formatted("onesweep_{}x{}", threads, items); }
+  std::string name() const {
+    return formatted("onesweep_{}x{}{}", threads, items, count_bytes == 8 ? "_long" : "");
+  }
 
   std::string unfit(const Shape& shape) const {
     if (shape.length < kLeastLength) {
       return formatted("takes rows of at least {} keys", kLeastLength);
     }
-    return block(shape).unfit(shape.device, tiles(shape));
+    // A status keeps two bits for its state, and the last tile counts its empty places too.
+    const std::string reason = longer_than((Index{1} << (8 * count_bytes - 2)) - 65536, shape);
+    return reason.empty() ? block(shape).unfit(shape.device, tiles(shape)) : reason;
   }
 
   double predict(const Shape& shape) const {
@@ -193,7 +197,7 @@ struct Onesweep {
         2 * device.launch_ns + traffic_ns(device, passes * shape.count(), tiles(shape));
     // A bucket's keys leave a tile together, and each end of that run wastes half a sector.
     const double wasted = static_cast<double>(tiles(shape)) * kBuckets * (shape.stable() ? 40 : 24);
-    const double per_key = shape.stable() ? 72 : 62;
+    const double per_key = (shape.stable() ? 72 : 62) + (count_bytes == 8 ? 10 : 0);
     return histogram_ns + passes * block(shape).time_ns(device, tiles(shape), 250 + items * per_key,
                                                         4000, shape.pass_bytes() + wasted);
   }
@@ -206,15 +210,14 @@ struct Onesweep {
   }
 
   Program lower(const Shape& shape) const {
-    const DType count_type = unsigned_type(count_bytes(shape));
+    const DType count_type = unsigned_type(count_bytes);
     const Index digits = shape.key_bytes;
     Program program = shape.prologue();
 
     const BufferRef claims = program.scratch(digits * 4);
     const BufferRef varying = program.scratch(shape.rows * 4);
-    const BufferRef histograms =
-        program.scratch(shape.rows * digits * kBuckets * count_bytes(shape));
-    const BufferRef statuses = program.scratch(tiles(shape) * kBuckets * count_bytes(shape));
+    const BufferRef histograms = program.scratch(shape.rows * digits * kBuckets * count_bytes);
+    const BufferRef statuses = program.scratch(tiles(shape) * kBuckets * count_bytes);
     program.steps.emplace_back(Fill{claims, program.scratch_bytes - claims.offset});
 
     const Index stretch = histogram_stretch(shape);
@@ -260,6 +263,7 @@ void offer_cuda_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(Onesweep{.threads = 256, .items = 8});
   catalog.offer(Onesweep{.threads = 256, .items = 16});
   catalog.offer(Onesweep{.threads = 512, .items = 16});
+  catalog.offer(Onesweep{.threads = 256, .items = 12, .count_bytes = 8});
 }
 
 }  // namespace accy::sort

@@ -1,6 +1,7 @@
 #include "families/sort/shape.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "accy/ops/copy.hpp"
 
@@ -72,6 +73,12 @@ Shape::Shape(Request& request, Form call_form, int axis, bool descending)
   row_sizes = walk.sizes;
   in = {array(0), array(1)};
   out = {array(2), array(3)};
+}
+
+bool Shape::dense() const {
+  const auto end_to_end = [&](const Array* array) { return array->strides == Dims{length}; };
+  return rows == 1 ||
+         std::ranges::all_of(std::array{&in.keys, &in.values, &out.keys, &out.values}, end_to_end);
 }
 
 ProblemKey Shape::key() const {

@@ -46,6 +46,9 @@ class Shape {
   double pass_bytes() const { return 2 * count() * static_cast<double>(key_bytes + value_bytes); }
   int position_bits() const { return std::bit_width(static_cast<std::uint64_t>(length - 1)); }
 
+  // Whether every tensor's rows lie end to end.
+  bool dense() const;
+
   ProblemKey key() const;
 
   // What every candidate's program starts with.

@@ -23,10 +23,22 @@ using Block = Word[kWordLanes][kPitch];
   }
 }
 
+// Calls body(Width<N>, i) on vectors that cover a row, the last overlapping the one before.
+template <class Body>
+ACCY_FN void cover(Index length, Body body) {
+  constexpr int kStep = lesser(kWordLanes, kSlots / 2);
+  if (length < kStep) return for_each_vector<kStep>(0, length, body);
+#pragma unroll
+  for (int i = 0; i + kStep < kSlots; i += kStep) {
+    if (i + kStep < length) body(Width<kStep>(), i);
+  }
+  body(Width<kStep>(), length - kStep);
+}
+
 ACCY_KERNEL() {
-  const Packing packing{order_of(args), int(args.position_bits)};
-  const Index length = args.length;
   for_each_batch(args, host, [&](Index first, Index last, Index) {
+    const Packing packing{order_of(args), int(args.position_bits)};
+    const Index length = args.length;
     alignas(64) Block packed;
     alignas(64) Block sorted;
     Bits spare[kSlots];
@@ -37,14 +49,16 @@ ACCY_KERNEL() {
       const Index rows = lesser<Index>(kWordLanes, last - first);
 #pragma clang loop unroll(disable)
       for (Index i = 0; i < rows; ++i) {
-        packing.pack(row_at(args, first + i).keys, packed[i], 0, length);
+        const Bits* const keys = row_at(args, first + i).keys;
+        cover(length, [&]<int N>(Width<N>, Index at) { packing.pack<N>(keys, packed[i], at); });
       }
       sort_block(packed, sorted);
 #pragma clang loop unroll(disable)
       for (Index i = 0; i < rows; ++i) {
         const Row row = row_at(args, first + i);
         if constexpr (kValues) packing.gather(row, sorted[i], spare, 0, length);
-        packing.unpack(row, sorted[i], spare, 0, length);
+        cover(length,
+              [&]<int N>(Width<N>, Index at) { packing.unpack<N>(row, sorted[i], spare, at); });
       }
     }
   });

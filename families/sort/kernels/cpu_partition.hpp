@@ -68,6 +68,8 @@ ACCY_FN Index partition_into(const Word* from, Word* to, Index count, Word pivot
 }
 
 constexpr int kPartitionBlock = 32 * kSplitLanes;
+// Hardware prefetchers lose a stream that is read in fits and starts.
+constexpr int kVectorsAhead = 64;
 
 // In place, for at least two blocks. A block from each end is set aside to make room. Reading goes
 // on at the end with less room, which leaves the other a whole block of it.
@@ -88,6 +90,7 @@ constexpr int kPartitionBlock = 32 * kSplitLanes;
     back -= at_front ? 0 : kPartitionBlock;
 #pragma unroll 4
     for (int i = 0; i < kPartitionBlock; i += kSplitLanes, next += step) {
+      __builtin_prefetch(next + step * kVectorsAhead);
       splitter.take(load<kSplitLanes>(next));
     }
   }

@@ -88,8 +88,11 @@ struct RowSort {
     Bits* const spare = args.spare_keys + worker * args.scratch_pitch;
 
     const Packing packing = first_packing();
-    team.divide(length,
-                [&](Index, Index begin, Index end) { packing.pack(row.keys, words, begin, end); });
+    team.divide(length, [&](Index, Index begin, Index end) __attribute__((noinline)) {
+      for_each_vector<kWordLanes>(begin, end, [=, keys = row.keys]<int N>(Width<N>, Index i) {
+        packing.pack<N>(keys, words, i);
+      });
+    });
     sort(words, length);
     if (!kWholeCodes && packing.dropped_bits > 0) break_ties(words, length);
     if constexpr (kValues) {
@@ -97,8 +100,10 @@ struct RowSort {
         packing.gather(row, words, spare, begin, end);
       });
     }
-    team.divide(length, [&](Index, Index begin, Index end) {
-      packing.unpack(row, words, spare, begin, end);
+    team.divide(length, [&](Index, Index begin, Index end) __attribute__((noinline)) {
+      for_each_vector<kWordLanes>(begin, end, [=, to = row]<int N>(Width<N>, Index i) {
+        packing.unpack<N>(to, words, spare, i);
+      });
     });
   }
 };

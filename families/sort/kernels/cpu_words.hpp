@@ -49,11 +49,10 @@ struct Packing {
     return resized<Word>((wide << UnsignedWord(position_bits)) + kBias) | positions;
   }
 
-  // `words` may be the keys' own memory.
-  ACCY_FN void pack(const Bits* keys, Word* words, Index begin, Index end) const {
-    for_each_vector<kWordLanes>(begin, end, [*this, keys, words]<int N>(Width<N>, Index i) {
-      store(words + i, word(load<N>(keys + i), lane_numbers<N>() + Word(i)));
-    });
+  // Packs N keys from position i. `words` may be the keys' own memory.
+  template <int N>
+  ACCY_FN void pack(const Bits* keys, Word* words, Index i) const {
+    store(words + i, word(load<N>(keys + i), lane_numbers<N>() + Word(i)));
   }
 
   // A key and its value fit in a word, or else the key waits in `spare`.
@@ -62,37 +61,38 @@ struct Packing {
   // Replaces sorted words by the pairs they stand for. Every input is read here, before `unpack`
   // writes any output, so the two may be the same.
   ACCY_FN void gather(const Row& row, Word* words, Bits* spare, Index begin, Index end) const {
-    const Word mask = position_mask();
-    const Bits* const keys = row.keys;
-    const Value* const values = row.values;
+    const Packing packing = *this;
+    const Row from = row;
 #pragma clang loop unroll(disable) vectorize(disable)
     for (Index i = begin; i < end; ++i) {
-      const Index source = words[i] & mask;
+      const Index source = words[i] & packing.position_mask();
+      // Most keys can be had from their words, which saves a trip to memory.
+      const Bits code = Bits(Bits((words[i] - kBias) >> packing.position_bits) + packing.base);
+      const bool known = packing.dropped_bits == 0 && !packing.order.is_shared(code);
+      const Bits key = known ? packing.order.key(code) : from.keys[source];
       if constexpr (kPairInWord) {
-        words[i] = Word(UnsignedWord(values[source]) << kKeyBits | keys[source]);
+        words[i] = Word(UnsignedWord(from.values[source]) << kKeyBits | key);
       } else {
-        words[i] = Word(values[source]);
-        spare[i] = keys[source];
+        words[i] = Word(from.values[source]);
+        spare[i] = key;
       }
     }
   }
 
-  // `words` may be the output's own memory.
-  ACCY_FN void unpack(const Row& row, const Word* words, const Bits* spare, Index begin,
-                      Index end) const {
-    for_each_vector<kWordLanes>(begin, end, [*this, row, words, spare]<int N>(Width<N>, Index i) {
-      const auto bits = resized<UnsignedWord>(load<N>(words + i));
-      if constexpr (kIndices) {
-        store(row.values_out + i, resized<Value>(bits & UnsignedWord(position_mask())));
-      } else if constexpr (!kValues) {
-        store(row.keys_out + i, order.key(resized<Bits>(bits ^ kBias)));
-      } else if constexpr (kPairInWord) {
-        store(row.keys_out + i, resized<Bits>(bits));
-        store(row.values_out + i, resized<Value>(bits >> kKeyBits));
-      } else {
-        store(row.keys_out + i, load<N>(spare + i));
-        store(row.values_out + i, resized<Value>(bits));
-      }
-    });
+  // Writes N outputs from position i. `words` may be the output's own memory.
+  template <int N>
+  ACCY_FN void unpack(const Row& row, const Word* words, const Bits* spare, Index i) const {
+    const auto bits = resized<UnsignedWord>(load<N>(words + i));
+    if constexpr (kIndices) {
+      store(row.values_out + i, resized<Value>(bits & UnsignedWord(position_mask())));
+    } else if constexpr (!kValues) {
+      store(row.keys_out + i, order.key(resized<Bits>(bits ^ kBias)));
+    } else if constexpr (kPairInWord) {
+      store(row.keys_out + i, resized<Bits>(bits));
+      store(row.values_out + i, resized<Value>(bits >> kKeyBits));
+    } else {
+      store(row.keys_out + i, load<N>(spare + i));
+      store(row.values_out + i, resized<Value>(bits));
+    }
   }
 };

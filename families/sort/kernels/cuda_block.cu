@@ -25,7 +25,7 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     const int position = first + i * kWarp;
-    keys[i] = position < end ? row.keys[position] : 0;
+    keys[i] = position < end ? row.keys[position] : order.last_key();
     origins[i] = position;
   }
 
@@ -36,14 +36,13 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
       if (i == items) break;
-      const bool present = first + i * kWarp < end;
-      tickets[i] = shared.ranks.count(present ? digit_of(order, keys[i], shift) : kLastDigit);
+      tickets[i] = shared.ranks.count(digit_of(order, keys[i], shift));
     }
     // These barriers also keep the writes below from the previous pass's reads.
     shared.ranks.scan(shared.ranks.total());
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
-      if (first + i * kWarp >= end) continue;
+      if (i == items) break;
       const u32 place = shared.ranks.place(tickets[i]);
       shared.keys[place] = keys[i];
       if (kStable) shared.origins[place] = u16(origins[i]);
@@ -51,8 +50,8 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < kItems; ++i) {
+      if (i == items) break;
       const int position = first + i * kWarp;
-      if (position >= end) continue;
       keys[i] = shared.keys[position];
       if (kStable) origins[i] = shared.origins[position];
     }

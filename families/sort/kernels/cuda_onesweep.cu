@@ -13,13 +13,26 @@
 constexpr int kDigits = sizeof(Bits);
 constexpr int kCountBits = 8 * sizeof(Count) - 2;
 
+// A claimed tile. One thread works it out, and it stays in shared memory to spare registers.
+struct Job {
+  const Bits* keys_in;     // from the tile's start
+  const Value* values_in;  // likewise; null if the values are the positions
+  Bits* keys_out;          // from the row's start; null if nobody needs them
+  Value* values_out;
+  const Count* histogram;  // the row's, for its first tile; else null
+  Count* statuses;         // the tile's
+  Index begin;
+  int length;     // 0 if the row sits this pass out
+  u32 empty_tag;  // the state bits of a status not yet written in this pass
+};
+
 struct Shared {
+  Job job;
   TileRanks ranks;
   Count shifts[kBuckets];  // from a bucket's place in the ordered tile to its place in the row
   Count warp_totals[kBuckets / kWarp];
   Value values[kStable ? kTile : 1];
   Bits keys[kTile];
-  u32 claimed;
 };
 static_assert(sizeof(Shared) <= kSharedBytes);
 
@@ -73,52 +86,75 @@ ACCY_FN u32 digits_to_sort(u32 varying) {
   return __popc(varying) % 2 == 0 ? varying : varying | (varying + 1);
 }
 
-ACCY_KERNEL(kThreads, kBlocksPerUnit) {
-  Shared& shared = *dynamic_shared<Shared>();
-  if (threadIdx.x == 0) shared.claimed = atomicAdd(args.claims + args.digit, 1u);
-  shared.ranks.start();
-  __syncthreads();
-  const u32 claimed = shared.claimed;
-  const u32 row_number = claimed / u32(args.tiles_per_row);
-  const u32 tile = claimed % u32(args.tiles_per_row);
-
+ACCY_FN Job claim_tile(const Args& args) {
   const int digit = int(args.digit);
+  const u32 claimed = atomicAdd(args.claims + digit, 1u);
+  const u32 row_number = claimed / u32(args.tiles_per_row);
+  const Index begin = Index(claimed % u32(args.tiles_per_row)) * kTile;
   const u32 digits = digits_to_sort(args.varying_digits[row_number]);
-  if ((digits >> digit & 1) == 0) return;
   const int passes_before = __popc(digits & ((1u << digit) - 1));
   const int passes_after = __popc(digits >> digit) - 1;
 
-  const Row row = row_at(args, row_number);
+  Row row = row_at(args, row_number);
   Bits* const spare_keys = args.spare_keys + row_number * args.length;
   Value* const spare_values = args.spare_values + row_number * args.length;
   const bool to_output = passes_after % 2 == 0;
-  const Index begin = Index(tile) * kTile;
-  const int length = int(lesser<Index>(kTile, args.length - begin));
-  const int first = threadIdx.x / kWarp * kWarp * kItems + threadIdx.x % kWarp;
-  const Order order = order_of(args);
-  const int shift = 8 * digit;
+  if (passes_before > 0) {
+    row.keys = to_output ? spare_keys : row.keys_out;
+    row.values = to_output ? spare_values : row.values_out;
+  }
+  const Count* const histogram = args.histograms + (Index(row_number) * kDigits + digit) * kBuckets;
+  return {.keys_in = row.keys + begin,
+          .values_in = kIndices && passes_before == 0 ? nullptr : row.values + begin,
+          .keys_out = kIndices && passes_after == 0 ? nullptr
+                      : to_output                   ? row.keys_out
+                                                    : spare_keys,
+          .values_out = to_output ? row.values_out : spare_values,
+          .histogram = begin == 0 ? histogram : nullptr,
+          .statuses = args.statuses + Index(claimed) * kBuckets,
+          .begin = begin,
+          .length = digits >> digit & 1 ? int(lesser<Index>(kTile, args.length - begin)) : 0,
+          .empty_tag = u32(passes_before) * Status::ended};
+}
 
-  const Bits* const keys_in = (passes_before == 0 ? row.keys
-                               : to_output        ? spare_keys
-                                                  : row.keys_out) +
-                              begin + first;
-  Bits keys[kItems];
+// The compiler cannot tell where a pointer that it read from memory leads.
+template <class T>
+ACCY_FN T* global(T* pointer) {
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
+template <class T>
+ACCY_FN void load_items(const T* tile, int first, int length, T padding, T (&items)[kItems]) {
+  const T* const mine = global(tile) + first;
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) keys[i] = first + i * kWarp < length ? keys_in[i * kWarp] : 0;
+  for (int i = 0; i < kItems; ++i)
+    items[i] = i * kWarp < length - first ? mine[i * kWarp] : padding;
+}
+
+ACCY_KERNEL(kThreads, kBlocksPerUnit) {
+  Shared& shared = *dynamic_shared<Shared>();
+  if (threadIdx.x == 0) shared.job = claim_tile(args);
+  shared.ranks.start();
+  __syncthreads();
+  const Job& job = shared.job;
+  if (job.length == 0) return;
+
+  const Order order = order_of(args);
+  const int shift = 8 * int(args.digit);
+  const int first = threadIdx.x / kWarp * kWarp * kItems + threadIdx.x % kWarp;
+  Bits keys[kItems];
+  load_items(job.keys_in, first, job.length, order.last_key(), keys);
   TileRanks::Ticket tickets[kItems];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    const bool present = first + i * kWarp < length;
-    tickets[i] = shared.ranks.count(present ? digit_of(order, keys[i], shift) : kLastDigit);
-  }
+  for (int i = 0; i < kItems; ++i) tickets[i] = shared.ranks.count(digit_of(order, keys[i], shift));
 
   // From here each of the first threads looks after a bucket. Only a row's last tile counts places
   // beyond the end, and nobody looks back at that one.
   const bool has_bucket = threadIdx.x < kBuckets;
-  const Status status{args.statuses + Index(claimed) * kBuckets + threadIdx.x,
-                      u32(passes_before) * Status::ended};
+  const auto status = [&] { return Status{job.statuses + threadIdx.x, job.empty_tag}; };
   const u32 total = shared.ranks.total();
-  if (has_bucket && tile > 0) status.publish(Status::counted, total);
+  if (has_bucket && !job.histogram) status().publish(Status::counted, total);
   const u32 start_in_tile = shared.ranks.scan(total);
 
   u32 places[kItems];
@@ -127,45 +163,41 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     places[i] = shared.ranks.place(tickets[i]);
     shared.keys[places[i]] = keys[i];
   }
-  if constexpr (kStable) {
-    const Value* const values_in = (passes_before == 0 ? row.values
-                                    : to_output        ? spare_values
-                                                       : row.values_out) +
-                                   begin + first;
-    const bool fresh = kIndices && passes_before == 0;
-    Value values[kItems];
+  if (kIndices && !job.values_in) {
+    const Value position = Value(job.begin + first);
 #pragma unroll
-    for (int i = 0; i < kItems; ++i) {
-      const int position = first + i * kWarp;
-      values[i] = !fresh && position < length ? values_in[i * kWarp] : Value(begin + position);
-    }
+    for (int i = 0; i < kItems; ++i) shared.values[places[i]] = position + i * kWarp;
+  } else if (kStable) {
+    Value values[kItems];
+    load_items(job.values_in, first, job.length, Value(0), values);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) shared.values[places[i]] = values[i];
   }
 
   Count start_in_row = 0;
-  if (tile == 0) {
-    const Count* const histogram =
-        args.histograms + (Index(row_number) * kDigits + digit) * kBuckets;
-    start_in_row = scan_buckets(has_bucket ? histogram[threadIdx.x] : 0, shared.warp_totals);
+  if (job.histogram) {
+    const Count count = has_bucket ? global(job.histogram)[threadIdx.x] : 0;
+    start_in_row = scan_buckets(count, shared.warp_totals);
   } else if (has_bucket) {
-    start_in_row = status.look_back();
+    start_in_row = status().look_back();
   }
   if (has_bucket) {
-    status.publish(Status::ended, start_in_row + total);
+    status().publish(Status::ended, start_in_row + total);
     shared.shifts[threadIdx.x] = start_in_row - start_in_tile;
   }
   __syncthreads();
 
-  Bits* const keys_out = to_output ? row.keys_out : spare_keys;
-  Value* const values_out = to_output ? row.values_out : spare_values;
-#pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    const int place = threadIdx.x + i * kThreads;
-    if (place >= length) continue;
+  const auto write = [&, keys_out = job.keys_out, values_out = job.values_out](int place) {
     const Bits key = shared.keys[place];
     const Count position = shared.shifts[digit_of(order, key, shift)] + place;
-    if (!kIndices || passes_after > 0) keys_out[position] = key;
-    if (kStable) values_out[position] = shared.values[place];
+    if (!kIndices || keys_out) global(keys_out)[position] = key;
+    if (kStable) global(values_out)[position] = shared.values[place];
+  };
+  if (job.length == kTile) {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) write(threadIdx.x + i * kThreads);
+  } else {
+#pragma unroll 1
+    for (int place = threadIdx.x; place < job.length; place += kThreads) write(place);
   }
 }

@@ -4,6 +4,8 @@
 // Each warp holds a stretch of the tile, item i of its lanes being 32 neighbours. It counts its own
 // digits, item by item; ballots tell a lane which others have its digit. A scan over digits, then
 // warps, turns those counts into starts.
+//
+// Places beyond a row's end hold Order::last_key. They are last in the tile, so they stay last.
 #pragma once
 
 #include "families/sort/kernels/order.hpp"
@@ -11,11 +13,9 @@
 constexpr int kBuckets = 256;
 constexpr int kWarps = kThreads / kWarp;
 constexpr int kTile = kThreads * kItems;
-// The digit of places beyond the row's end. They are last in the tile, so they stay last.
-constexpr u32 kLastDigit = kBuckets - 1;
 
 ACCY_FN u32 digit_of(Order order, Bits key, int shift) {
-  return u32(order.code(key) >> shift) & kLastDigit;
+  return u32(order.code(key) >> shift) % kBuckets;
 }
 
 // The sum of `value` over lower threads, for the first kBuckets threads. All threads call it, and
@@ -39,17 +39,26 @@ ACCY_FN T scan_buckets(T value, T (&warp_totals)[kBuckets / kWarp]) {
   return sum - value;
 }
 
-// The lanes whose digit is this lane's. The match instruction takes longer with more distinct
-// values.
+// The lanes whose digit is this lane's. The match instruction takes longer the more digits differ,
+// and C++ compiles to twice as many instructions as this.
 ACCY_FN u32 lanes_with(u32 digit) {
-  u32 others = 0;
+  u32 peers = kAllLanes;
 #pragma unroll
-  for (int bit = 1; bit < kBuckets; bit *= 2) {
-    const bool set = digit & bit;
-    const u32 votes = __ballot_sync(kAllLanes, set);
-    others |= set ? ~votes : votes;
+  for (u32 bit = 1; bit < kBuckets; bit *= 2) {
+    u32 agreeing;
+    asm volatile(
+        "{\n"
+        ".reg .pred is_set;\n"
+        "and.b32 %0, %1, %2;\n"
+        "setp.ne.u32 is_set, %0, 0;\n"
+        "vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
+        "@!is_set not.b32 %0, %0;\n"
+        "}"
+        : "=r"(agreeing)
+        : "r"(digit), "r"(bit));
+    peers &= agreeing;
   }
-  return ~others;
+  return peers;
 }
 
 // In shared memory. Call start, count for each item in order, total, and scan; then `place`
@@ -58,7 +67,7 @@ struct TileRanks {
   u32 counts[kWarps][kBuckets];
   u32 warp_totals[kBuckets / kWarp];
 
-  // A key's digit, and how many keys of its warp with that digit come before it.
+  // A key's digit, and how many keys of its warp with that digit come before it, in one register.
   struct Ticket {
     u32 packed;
   };
@@ -78,7 +87,7 @@ struct TileRanks {
     __syncwarp();
     if (lower == 0) mine()[digit] = earlier + __popc(peers);
     __syncwarp();
-    return {(earlier + __popc(lower)) * kBuckets + digit};
+    return {__byte_perm(digit, earlier + __popc(lower), 0x5410)};
   }
 
   // How many keys have this thread's number as their digit.
@@ -109,6 +118,6 @@ struct TileRanks {
   }
 
   ACCY_FN u32 place(Ticket ticket) {
-    return mine()[ticket.packed % kBuckets] + ticket.packed / kBuckets;
+    return mine()[ticket.packed & 0xffff] + (ticket.packed >> 16);
   }
 };

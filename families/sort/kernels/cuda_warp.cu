@@ -2,17 +2,18 @@
 // a power-of-two group of lanes, so a warp sorts one row or several. A lane's slots are neighbours:
 // most stages stay within the lane, and the rest are shuffles.
 //
-// Rows pass through shared memory both ways, so that global accesses are coalesced, and all are
-// read before any is written. Warps share nothing. A stable sort compares positions after codes.
+// A warp's rows pass through shared memory both ways, end to end, so that global accesses are
+// coalesced and all are read before any is written. Warps share nothing. With kDense the rows are
+// end to end in global memory too. A stable sort compares positions after codes.
 #include "families/sort/kernels/network.hpp"
 #include "families/sort/kernels/order.hpp"
 
 constexpr int kWarps = kThreads / kWarp;
 constexpr int kSlots = kWarp * kItems;
 
-// A gap after every 32 slots lets lanes read either neighbours or slots kItems apart at once.
+// A gap after every 32 keys lets lanes read either neighbours or keys kItems apart at once.
 constexpr int kSpacedSlots = kSlots + kItems;
-ACCY_FN int spaced(u32 slot) { return slot + slot / kWarp; }
+ACCY_FN u32 spaced(u32 element) { return element + element / kWarp; }
 
 struct WarpShared {
   Value values[kValues ? kSpacedSlots : 1];
@@ -21,17 +22,17 @@ struct WarpShared {
 };
 static_assert(sizeof(WarpShared) * kWarps <= kSharedBytes);
 
-// What the network compares: a code and, in a stable sort, the slot it came from.
+// What the network compares: a code and, in a stable sort, its position in the row.
 struct PackedItem {
-  static constexpr int kSlotBits = !kStable ? 0 : kKeyBits <= 16 ? 16 : 32;
-  using Word = If<kKeyBits + kSlotBits <= 32, u32, u64>;
+  static constexpr int kPositionBits = !kStable ? 0 : kKeyBits <= 16 ? 16 : 32;
+  using Word = If<kKeyBits + kPositionBits <= 32, u32, u64>;
   Word word;
 
-  ACCY_FN static PackedItem of(Bits code, u32 slot) {
-    return {Word(code) << kSlotBits | (kStable ? slot : 0)};
+  ACCY_FN static PackedItem of(Bits code, u32 position) {
+    return {Word(code) << kPositionBits | (kStable ? position : 0)};
   }
-  ACCY_FN Bits code() const { return Bits(word >> kSlotBits); }
-  ACCY_FN u16 slot() const { return u16(word); }
+  ACCY_FN Bits code() const { return Bits(word >> kPositionBits); }
+  ACCY_FN u16 position() const { return u16(word); }
   ACCY_FN bool operator<(PackedItem other) const { return word < other.word; }
   ACCY_FN PackedItem of_lane_xor(int mask) const {
     return {__shfl_xor_sync(kAllLanes, word, mask)};
@@ -42,9 +43,9 @@ struct WideItem {
   u64 wide_code;
   u32 origin;
 
-  ACCY_FN static WideItem of(Bits code, u32 slot) { return {code, slot}; }
+  ACCY_FN static WideItem of(Bits code, u32 position) { return {code, position}; }
   ACCY_FN Bits code() const { return Bits(wide_code); }
-  ACCY_FN u16 slot() const { return u16(origin); }
+  ACCY_FN u16 position() const { return u16(origin); }
   ACCY_FN bool operator<(WideItem other) const {
     return (wide_code < other.wide_code) | (wide_code == other.wide_code & origin < other.origin);
   }
@@ -85,49 +86,62 @@ ACCY_FN void merge_across_lanes(Item (&items)[kItems], int group, int lane) {
   sort_bitonic<kItems>(items);
 }
 
+// The rows of one warp, whose elements are numbered end to end.
+struct WarpRows {
+  const Args& args;
+  Index first;
+
+  // The addresses of element base + step. A constant step costs nothing with kDense.
+  ACCY_FN Row at(int base, int step) const {
+    // Exact, since the length and the element's number are at most 2^10.
+    const int row = kDense ? 0 : u32(base + step) * u32(args.length_inverse) >> 20;
+    const Index position = Index(base - row * int(args.length)) + step;
+    const Row start = row_at(args, first + row);
+    return {start.keys + position, start.values + position, start.keys_out + position,
+            start.values_out + position};
+  }
+};
+
 ACCY_KERNEL(kThreads) {
   WarpShared& shared = dynamic_shared<WarpShared>()[threadIdx.x / kWarp];
   const Order order = order_of(args);
   const int lane = threadIdx.x % kWarp;
   const int length = int(args.length);
   const int row_bits = int(args.row_bits);  // a row has 2^row_bits slots
-  const int position_mask = (1 << row_bits) - 1;
   const int rows_per_warp = kSlots >> row_bits;
-  const Index first_row = (Index(blockIdx.x) * kWarps + threadIdx.x / kWarp) * rows_per_warp;
-  if (first_row >= args.rows.count()) return;
-  const int end = int(lesser<Index>(rows_per_warp, args.rows.count() - first_row)) << row_bits;
-  const auto present = [&](int slot) { return slot < end && (slot & position_mask) < length; };
+  const WarpRows rows{args, (Index(blockIdx.x) * kWarps + threadIdx.x / kWarp) * rows_per_warp};
+  if (rows.first >= args.rows.count()) return;
+  const int elements = int(lesser<Index>(rows_per_warp, args.rows.count() - rows.first)) * length;
 
-  // Loads go out in batches, ahead of their use. Empty slots repeat a load rather than branch.
+  // Loads go out in batches, ahead of their use.
   constexpr int kBatch = lesser(kItems, 8);
 #pragma unroll 1
-  for (int next = lane; next < kSlots; next += kBatch * kWarp) {
-    Bits keys[kBatch];
-    Value values[kBatch];
+  for (int next = lane; next < elements; next += kBatch * kWarp) {
+    Bits keys[kBatch] = {};
+    Value values[kBatch] = {};
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      const int slot = lesser(next + i * kWarp, end - 1);
-      const int position = lesser(slot & position_mask, length - 1);
-      const Row row = row_at(args, first_row + (slot >> row_bits));
-      keys[i] = row.keys[position];
-      if (kValues) values[i] = row.values[position];
+      if (i * kWarp >= elements - next) continue;
+      const Row from = rows.at(next, i * kWarp);
+      keys[i] = *from.keys;
+      if (kValues) values[i] = *from.values;
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      shared.keys[spaced(next + i * kWarp)] = keys[i];
-      if (kValues) shared.values[spaced(next + i * kWarp)] = values[i];
+      shared.keys[spaced(next) + spaced(i * kWarp)] = keys[i];
+      if (kValues) shared.values[spaced(next) + spaced(i * kWarp)] = values[i];
     }
   }
   __syncwarp();
 
-  // kItems divides 32, so no gap falls among a lane's slots.
-  const int mine = spaced(lane * kItems);
-  const int keys_held = length - (lane * kItems & position_mask);
+  const int row_start = (lane * kItems >> row_bits) * length;
+  const int position = lane * kItems & (1 << row_bits) - 1;
+  const int held = row_start < elements ? length - position : 0;  // slots with keys, if not more
   Item items[kItems];
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    const Bits code = order.code(shared.keys[mine + i]);
-    items[i] = Item::of(i < keys_held ? code : Bits(Order::kOnes), mine + i);
+    const Bits key = i < held ? shared.keys[spaced(row_start + position + i)] : order.last_key();
+    items[i] = Item::of(order.code(key), position + i);
   }
   sort_items<kItems>(items);
 #pragma unroll 1
@@ -136,22 +150,24 @@ ACCY_KERNEL(kThreads) {
   }
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    if constexpr (kStable) {
-      shared.origins[mine + i] = items[i].slot();
-    } else {
-      shared.keys[mine + i] = order.key(items[i].code());
-    }
+    if (i >= held) continue;
+    const u32 place = spaced(row_start + position + i);
+    if (kValues) shared.origins[place] = spaced(row_start + items[i].position());
+    if (kIndices) shared.origins[place] = items[i].position();
+    if (!kStable) shared.keys[place] = order.key(items[i].code());
   }
   __syncwarp();
 
-#pragma unroll 4
-  for (int slot = lane; slot < kSlots; slot += kWarp) {
-    if (!present(slot)) continue;
-    const Row row = row_at(args, first_row + (slot >> row_bits));
-    const int position = slot & position_mask;
-    const u32 source = kStable ? shared.origins[spaced(slot)] : spaced(slot);
-    if (!kIndices) row.keys_out[position] = shared.keys[source];
-    if (kValues) row.values_out[position] = shared.values[source];
-    if (kIndices) row.values_out[position] = (source - source / (kWarp + 1)) & position_mask;
+#pragma unroll 1
+  for (int next = lane; next < elements; next += kBatch * kWarp) {
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i) {
+      if (i * kWarp >= elements - next) continue;
+      const Row to = rows.at(next, i * kWarp);
+      const u32 place = spaced(next) + spaced(i * kWarp);
+      const u32 origin = kStable ? shared.origins[place] : place;
+      if (!kIndices) *to.keys_out = shared.keys[origin];
+      if (kStable) *to.values_out = kValues ? shared.values[origin] : origin;
+    }
   }
 }

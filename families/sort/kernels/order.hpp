@@ -24,31 +24,48 @@ struct Order {
 
   Bits flip;
 
-  // With kStable, equal keys have equal codes. Without, no two bit patterns do: `key` gives the
-  // bits back, and a sorted row does not depend on how it was sorted.
+  // With kStable, equal keys have equal codes. Without, no two bit patterns do, so a sorted row
+  // does not depend on how it was sorted.
   template <class V>
   ACCY_FN V code(V bits) const {
     if constexpr (kIsFloating<Key> && kStable) {
       const V magnitude = bits & kMagnitude;
       const V negative = sign_mask(bits);
-      const V number = V(V(V(magnitude ^ negative) - negative) ^ kSign);
+      const V number = V(V(V(magnitude ^ negative) - negative) + kInfinity);
       return V((magnitude > kInfinity ? V(kOnes) : number) ^ flip);
     } else if constexpr (kIsFloating<Key>) {
       return V(V(mirror_negatives(bits) + kRotation) ^ flip);
     } else if constexpr (kSame<Key, boolean> && kStable) {
-      return V((bits > Bits(1) ? V(Bits(1)) : bits) ^ flip);
+      return V((bits != Bits(0) ? V(kOnes) : bits) ^ flip);
     } else {
       return V(bits ^ flip);
     }
   }
 
+  // Whether keys of different bits have this code.
+  ACCY_FN bool is_shared(Bits code) const {
+    const Bits plain = code ^ flip;
+    if (kIsFloating<Key>) return kStable && (plain == kInfinity || plain == kOnes);
+    return kStable && kSame<Key, boolean>;
+  }
+
+  // The key of a code that is not shared.
   template <class V>
   ACCY_FN V key(V code) const {
-    if constexpr (kIsFloating<Key>) {
+    if constexpr (kIsFloating<Key> && kStable) {
+      const V number = V(V(code ^ flip) - kInfinity);
+      return mirror_negatives(V(number + sign_mask(number)));
+    } else if constexpr (kIsFloating<Key>) {
       return mirror_negatives(V(V(code ^ flip) - kRotation));
     } else {
       return V(code ^ flip);
     }
+  }
+
+  // A key whose code is all ones, to pad with.
+  ACCY_FN Bits last_key() const {
+    if (kIsFloating<Key> && kStable) return flip == 0 ? kOnes : Bits(kSign | kInfinity);
+    return key(Bits(kOnes));
   }
 
  private:

@@ -87,6 +87,7 @@ void expect_sorts(const RowsCall& call, const KeyMaker& make_key, std::string_vi
   reference_sort(call.form, 1, call.descending, host);
 
   int runs = 0;
+  Bytes first_result;
   for (const std::string& kernel : test::fitting_kernels(call.op(), tensors)) {
     if (!kernel.starts_with(prefix)) continue;
     ++runs;
@@ -100,6 +101,10 @@ void expect_sorts(const RowsCall& call, const KeyMaker& make_key, std::string_vi
     for (std::size_t t = inputs; t < layouts.size(); ++t) {
       Bytes actual(expected[t].size());
       copy(tensors[t], layouts[t].at(actual.data()));
+      if (t == inputs) {
+        if (runs == 1) first_result = actual;
+        EXPECT_EQ(first_difference(actual, first_result, layouts[t].dtype), -1) << kernel;
+      }
       const bool ties_differ = is_floating(call.key) || call.key == DType::boolean;
       if (call.form == Form::keys && ties_differ &&
           first_difference(actual, expected[t], call.key) >= 0) {

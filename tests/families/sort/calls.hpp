@@ -35,7 +35,7 @@ std::uint64_t bits_of(Scalar number, DType dtype);
 inline std::uint64_t any_bits(Index /*position*/, Random& random) { return random.bits(); }
 
 // Runs each fitting candidate whose name starts with `prefix`, and expects there to be one. Keys
-// alone may order equal keys in any way, but must keep their bits.
+// alone may order equal keys in any way, but must keep their bits, and all candidates must agree.
 void expect_sorts(const RowsCall& call, const KeyMaker& make_key, std::string_view prefix = "");
 
 }  // namespace accy::sort

@@ -6,7 +6,6 @@
 namespace accy::sort {
 namespace {
 
-using testing::ElementsAre;
 using testing::StartsWith;
 
 constexpr const char* kProfiles[] = {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64", "sm_75",
@@ -63,8 +62,8 @@ TEST(SortCatalog, ModelsChooseBySize) {
     const bool cuda = describe_architecture(profile).is_cuda();
     EXPECT_THAT(choice({.rows = 1 << 20, .length = 16}, profile),
                 StartsWith(cuda ? "warp" : "lanes"));
-    EXPECT_THAT(choice({.form = Form::indices, .rows = 4096, .length = 2000}, profile),
-                cuda ? StartsWith("block") : StartsWith(""));
+    EXPECT_THAT(choice({.rows = 4096, .length = 2000}, profile),
+                StartsWith(cuda ? "block" : "quick"));
     EXPECT_THAT(choice({.length = 1 << 24}, profile), StartsWith(cuda ? "onesweep" : "quick"));
     EXPECT_THAT(choice({.key = DType::u8, .length = 1 << 24}, profile),
                 StartsWith(cuda ? "onesweep" : "count"));

@@ -57,6 +57,19 @@ TEST(SortKernels, SortShortRowsOfEveryLength) {
   }
 }
 
+TEST(SortKernels, SortRowsWithGapsBetweenThem) {
+  for (const Index length : {1, 7, 2500}) {
+    const Dims shape{3, 5, length};
+    const Layout padded{DType::f32, shape, {5 * (length + 3), length + 3, 1}};
+    const Layout dense = Layout::row_major(DType::f32, shape);
+    test::expect_every_kernel_right({Sort{}, {padded, dense}});
+    test::expect_every_kernel_right({Sort{}, {dense, padded}});
+    if (!test::full()) continue;
+    const Layout scattered{DType::f32, shape, {-length, 3 * length + 1, 1}};
+    test::expect_every_kernel_right({Sort{}, {scattered, padded, dense, scattered}});
+  }
+}
+
 TEST(SortKernels, KeepTheBitsOfEveryType) {
   std::vector<DType> types{DType::boolean, DType::f16};
   if (test::full()) types.assign(std::begin(kAllTypes), std::end(kAllTypes));
@@ -196,6 +209,7 @@ TEST_F(CudaSort, OnesweepCrossesTiles) {
   for (const RowsCall& call : {kKeys, kIndices, kPairs}) {
     expect_both_sides(call, "onesweep_256x8", 2, {2049, 4096});
     expect_both_sides(call, "onesweep_256x16", 1, {4096});
+    expect_both_sides(call, "onesweep_256x12_long", 1, {3072});
     if (call.form != Form::values) expect_both_sides(call, "onesweep_512x16", 1, {8192});
   }
 }
