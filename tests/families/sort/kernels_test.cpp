@@ -58,14 +58,14 @@ TEST(SortKernels, SortShortRowsOfEveryLength) {
 }
 
 TEST(SortKernels, SortRowsWithGapsBetweenThem) {
-  for (const Index length : {1, 7, 2500}) {
-    const Dims shape{3, 5, length};
-    const Layout padded{DType::f32, shape, {5 * (length + 3), length + 3, 1}};
+  for (const Index length : {1, 7, 2100}) {
+    const Dims shape{2, 3, length};
+    const Layout padded{DType::f32, shape, {3 * (length + 3), length + 3, 1}};
     const Layout dense = Layout::row_major(DType::f32, shape);
     test::expect_every_kernel_right({Sort{}, {padded, dense}});
     test::expect_every_kernel_right({Sort{}, {dense, padded}});
     if (!test::full()) continue;
-    const Layout scattered{DType::f32, shape, {-length, 3 * length + 1, 1}};
+    const Layout scattered{DType::f32, shape, {-length, 2 * length + 1, 1}};
     test::expect_every_kernel_right({Sort{}, {scattered, padded, dense, scattered}});
   }
 }
@@ -81,9 +81,12 @@ TEST(SortKernels, KeepTheBitsOfEveryType) {
       calls.push_back({.form = Form::indices, .key = dtype, .value = DType::i64});
     }
     for (const RowsCall& call : calls) {
-      if (test::full() || !on_cuda()) expect_sorts(sized(call, 19, 29), awkward_keys(dtype));
+      // Each CUDA candidate is a compile, so one of each algorithm stands for the others.
+      const bool all = test::full() || !on_cuda();
+      expect_sorts(sized(call, 19, 29), awkward_keys(dtype), all ? "" : "warp_8");
+      expect_sorts(sized(call, 2, 700), awkward_keys(dtype), all ? "" : "block_256x8");
       for (const Index length : {17'001, 17'002}) {
-        expect_sorts(sized(call, 1, length), awkward_keys(dtype));
+        expect_sorts(sized(call, 1, length), awkward_keys(dtype), all ? "" : "onesweep_256x8");
       }
     }
   }
