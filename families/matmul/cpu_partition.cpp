@@ -50,8 +50,10 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
     const double cycles = waves(cut.blocks, cut.workers) * rules.cycles(cut.rows, cut.columns);
     // Threads wake each other in a tree, and the caller then waits for the last.
     const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
-    cut.ns = roofline_ns(overhead, traffic_ns(device, far_bytes, cut.workers),
-                         cycles_ns(device, cycles));
+    const double memory = traffic_ns(device, far_bytes, cut.workers);
+    const double compute = cycles_ns(device, cycles);
+    // A core overlaps the two only in part.
+    cut.ns = roofline_ns(overhead + 0.3 * std::min(memory, compute), memory, compute);
     if (cut.ns < best.ns) best = cut;
   };
 

@@ -33,21 +33,28 @@ double multiplies_per_cycle(const Shape& shape) {
   return shape.sum_bytes() == 8 ? 16 : 64;
 }
 
+// Two costs that hide each other, though never entirely.
+double overlapped(double one, double other) {
+  return std::max(one, other) + 0.2 * std::min(one, other);
+}
+
 // Blocks that share a multiprocessor hide each other's latency, but not their work.
 double launch_ns(const Shape& shape, Index blocks, const BlockCost& block) {
   const DeviceInfo& device = shape.device;
   const Index resident =
       resident_blocks(device, block.threads, block.shared_bytes, block.registers);
-  const double issue = (block.multiplies + block.other_instructions) / kIssuePerCycle;
-  const double busy = std::max({issue, block.multiplies / multiplies_per_cycle(shape),
-                                block.loaded_bytes / kCacheBytesPerCycle});
+  const double instructions = block.multiplies + block.other_instructions;
+  const double busy = overlapped(
+      overlapped(instructions / kIssuePerCycle, block.multiplies / multiplies_per_cycle(shape)),
+      block.loaded_bytes / kCacheBytesPerCycle);
   // A warp alone issues about every other cycle.
-  const double alone = std::max(block.round_trips * kLatencyCycles,
-                                2 * (block.multiplies + block.other_instructions) / block.threads);
-  const double cycles = std::max(waves(blocks, device.units) * busy,
-                                 waves(blocks, device.units * resident) * (alone + kLatencyCycles));
-  return roofline_ns(device.launch_ns, traffic_ns(device, shape.bytes(), blocks),
-                     cycles_ns(device, cycles));
+  const double alone =
+      std::max(block.round_trips * kLatencyCycles, 2 * instructions / block.threads) +
+      kLatencyCycles;
+  const double cycles = overlapped(waves(blocks, device.units) * busy,
+                                   waves(blocks, device.units * resident) * alone);
+  return device.launch_ns +
+         overlapped(traffic_ns(device, shape.bytes(), blocks), cycles_ns(device, cycles));
 }
 
 // Enough slices to fill a large GPU with blocks, which also bounds the workspace.

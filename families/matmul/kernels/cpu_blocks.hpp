@@ -11,6 +11,15 @@ ACCY_FN void prefetch(const void* base, Index bytes = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(base) + bytes), 0, 2);
 }
 
+// Pointers to Count lines of a factor, of which `present` exist. The rest repeat the last one, so
+// that a tile needs no edge case but to leave their sums unstored.
+template <class T, int Count>
+ACCY_FN void point_at_lines(const T* (&lines)[Count], const T* first, Index stride, int present) {
+  lines[0] = first;
+#pragma unroll
+  for (int i = 1; i < Count; ++i) lines[i] = lines[i - 1] + (i < present ? stride : 0);
+}
+
 struct Block {
   Index row;
   Index rows;
@@ -21,7 +30,7 @@ struct Block {
 // Calls body(product, block, worker) once for each block of each product.
 template <class Body>
 ACCY_FN void for_each_block(const Args& args, const Host& host, Body body) {
-  const auto run = [&](Index first, Index count, Index worker) [[gnu::noinline]] {
+  const auto run = [&](Index first, Index count, Index worker) __attribute__((noinline)) {
     Index batch = 0;
     Index row = 0;
     Index column = 0;

@@ -19,19 +19,18 @@ ACCY_FN Sum total(Vec<Sum, N> lanes) {
   }
 }
 
-// Missing rows and columns repeat the last one.
 ACCY_FN void multiply_tile(const Product& product, Index row, int rows, Index column, int columns,
                            Sum* results) {
   const In* a[kTileRows];
   const In* b[kTileColumns];
-#pragma unroll
-  for (int i = 0; i < kTileRows; ++i) a[i] = product.a.at(row + lesser(i, rows - 1), 0);
-#pragma unroll
-  for (int j = 0; j < kTileColumns; ++j) b[j] = product.b.at(column + lesser(j, columns - 1), 0);
-  const Index next_columns = kTileColumns * product.b.outer_stride() * Index(sizeof(In));
+  point_at_lines(a, product.a.at(row, 0), product.a.outer_stride(), rows);
+  point_at_lines(b, product.b.at(column, 0), product.b.outer_stride(), columns);
+  // The hardware's prefetcher needs a long column to get ahead.
+  const bool is_short = product.k * sizeof(In) <= 4096;
+  const Index ahead = is_short ? kTileColumns * product.b.outer_stride() * Index(sizeof(In)) : 0;
 
   Sums sums[kChains][kTileRows][kTileColumns] = {};
-  const auto step = [&](int chain, Index depth) [[gnu::always_inline]] {
+  const auto step = [&](int chain, Index depth) __attribute__((always_inline)) {
 #pragma unroll
     for (int i = 0; i < kTileRows; ++i) {
 #pragma unroll
@@ -45,7 +44,7 @@ ACCY_FN void multiply_tile(const Product& product, Index row, int rows, Index co
 #pragma nounroll
   for (; depth + kChains * kWidth <= product.k; depth += kChains * kWidth) {
 #pragma unroll
-    for (int j = 0; j < kTileColumns; ++j) prefetch(b[j] + depth, next_columns);
+    for (int j = 0; j < kTileColumns; ++j) prefetch(b[j] + depth, ahead);
 #pragma unroll
     for (int chain = 0; chain < kChains; ++chain) step(chain, depth + chain * kWidth);
   }

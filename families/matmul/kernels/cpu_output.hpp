@@ -38,9 +38,14 @@ struct Place {
     return casts::between<Acc, T>(lanes);
   }
 
+  ACCY_FN auto result(Sums sums) const { return cast<Out>(result_of(args, sums, *this)); }
+  ACCY_FN Raw<Out>* output() const {
+    return reinterpret_cast<Raw<Out>*>(address<kTensorC>(args.c));
+  }
+
   ACCY_FN void finish(Sums sums) const {
-    const auto lanes = cast<Out>(result_of(args, sums, *this));
-    auto* to = reinterpret_cast<Raw<Out>*>(address<kTensorC>(args.c));
+    const auto lanes = result(sums);
+    Raw<Out>* to = output();
     if (kStep<kTensorC> == kUnit && count == kWidth) return store(to, lanes);
     const Index step = column_stride(args, kTensorC);
 #pragma unroll

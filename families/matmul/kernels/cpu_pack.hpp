@@ -88,7 +88,7 @@ struct WordBlock {
     if constexpr (!kPairs) {
       return load_as<Sum, kWidth>(from);
     } else if constexpr (Contiguous == kAlongDepth) {
-      return bit_cast<Sums>(load_as<i16, 2 * kWidth>(from));
+      return bit_cast<Sums>(load_as<i16, sizeof(Sums) / 2>(from));
     } else {
       return pair_of(load_as<Sum, kWidth>(from),
                      load_as<Sum, kWidth>(from + factor.depth_stride()));

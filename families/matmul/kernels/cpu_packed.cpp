@@ -8,6 +8,36 @@
 #include "families/matmul/kernels/cpu_pack.hpp"
 #include "families/matmul/kernels/cpu_tile.hpp"
 
+// Fetches a block that will be needed soon, one cache line at a time, so that memory works while
+// the tiles do. The block is `runs` contiguous runs, `stride` bytes apart.
+class Lookahead {
+ public:
+  Lookahead() = default;
+  ACCY_FN Lookahead(const void* start, Index run_bytes, Index runs, Index stride)
+      : at_(reinterpret_cast<u64>(start)),
+        run_end_(at_ + run_bytes),
+        run_bytes_(run_bytes),
+        stride_(stride),
+        runs_(runs) {}
+
+  ACCY_FN bool done() const { return runs_ <= 0; }
+  ACCY_FN void advance() {
+    prefetch(nullptr, at_);
+    at_ += kLineBytes;
+    if (at_ < run_end_) [[likely]]
+      return;
+    if (--runs_ > 0) run_end_ += stride_;
+    at_ = run_end_ - run_bytes_;
+  }
+
+ private:
+  u64 at_ = 0;
+  u64 run_end_ = 0;
+  Index run_bytes_ = 0;
+  Index stride_ = 0;
+  Index runs_ = 0;
+};
+
 // One step along k over one strip.
 struct Pass {
   const Sum* strip;  // panels of words x kTileColumns
@@ -23,16 +53,15 @@ struct Pass {
 template <int Rows>
 [[gnu::noinline]] static Sum* sweep(const Args& __restrict args, const Product& __restrict product,
                                     const Pass& __restrict pass, const Sum* a, Index row, int rows,
-                                    Sum* saved) {
+                                    Sum* saved, Lookahead& __restrict next_strip) {
   constexpr int kLineWords = kLineBytes / sizeof(Sum);
-  // Missing rows repeat the last one, and are never stored.
   const Sum* a_rows[Rows];
-#pragma unroll
-  for (int i = 0; i < Rows; ++i) a_rows[i] = a + lesser(i, rows - 1) * pass.a_stride;
+  point_at_lines(a_rows, a, pass.a_stride, rows);
   Index starts[kTileVectors];
 #pragma unroll
   for (int v = 0; v < kTileVectors; ++v) starts[v] = v * kWidth;
-  const Index next_rows = Rows * pass.a_stride * Index(sizeof(Sum));
+  const Index a_bytes = pass.a_stride * Index(sizeof(Sum));
+  Lookahead next_rows(a + Rows * pass.a_stride, pass.words * sizeof(Sum), kTileRows, a_bytes);
 
   const Sum* b = pass.strip;
   for (Index j = 0; j < pass.columns; j += kTileColumns) {
@@ -57,23 +86,25 @@ template <int Rows>
       }
     }
 
-    const auto step = [&](Index word) [[gnu::always_inline]] {
+    const auto step = [&](Index word) __attribute__((always_inline)) {
       tile.each([&](int i, int v) {
         tile.sums[i][v] = multiply_add_words(splat<Sums>(a_rows[i][word]),
                                              load<kWidth>(b + v * kWidth), tile.sums[i][v]);
       });
       b += kTileColumns;
     };
+    Lookahead& wanted = !next_rows.done() || next_strip.done() ? next_rows : next_strip;
+    Lookahead ahead = wanted;
     Index word = 0;
 #pragma nounroll
     for (; word + 4 <= pass.words; word += 4) {
-      prefetch(a_rows[0] + word,
-               next_rows + (j / kTileColumns % Rows) * pass.a_stride * Index(sizeof(Sum)));
+      ahead.advance();
 #pragma unroll
       for (int u = 0; u < 4; ++u) step(word + u);
     }
 #pragma nounroll
     for (; word < pass.words; ++word) step(word);
+    wanted = ahead;
 
     const Index columns = lesser<Index>(pass.columns - j, kTileColumns);
     if (!pass.last) {
@@ -88,6 +119,24 @@ template <int Rows>
     if (!pass.first || !pass.last) saved += tile.kSize;
   }
   return saved;
+}
+
+// The source of the strip that follows the one at (column j, depth start), if it is contiguous.
+ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Block& block, Index j,
+                              Index start) {
+  if ((j += args.strip_columns) >= block.columns) {
+    j = 0;
+    start += args.block_depth;
+  }
+  if (kOrderB == kStrided || start >= product.k) return {};
+  const Index columns = lesser(args.strip_columns, block.columns - j);
+  const Index depth = lesser(args.block_depth, product.k - start);
+  const In* first = product.b.at(block.column + j, start);
+  constexpr Index kBytes = sizeof(In);
+  if (kOrderB == kAlongOuter) {
+    return {first, columns * kBytes, depth, product.b.depth_stride() * kBytes};
+  }
+  return {first, depth * kBytes, columns, product.b.outer_stride() * kBytes};
 }
 
 ACCY_FN void multiply_block(const Args& args, const Product& product, const Block& block,
@@ -121,12 +170,19 @@ ACCY_FN void multiply_block(const Args& args, const Product& product, const Bloc
                           const u64 panel = column / kTileColumns;
                           return strip + (panel * (words - 1) + word) * kTileColumns + column;
                         });
+      Lookahead next_strip;
+      bool looking = false;
       for (Index i = 0; i < block.rows;) {
+        // The last few sweeps are enough to fetch a strip. Any earlier, it would be evicted again.
+        if (!looking && block.rows - i <= 6 * kTileRows) {
+          next_strip = strip_after(args, product, block, j, start);
+          looking = true;
+        }
         const bool is_short = takes_short_tile(block.rows - i);
         const int rows = lesser<Index>(block.rows - i, is_short ? kShortRows : kTileRows);
-        saved =
-            (is_short ? sweep<kShortRows> : sweep<kTileRows>)(args, product, pass, a + i * a_stride,
-                                                              block.row + i, rows, saved);
+        saved = (is_short ? sweep<kShortRows> : sweep<kTileRows>)(args, product, pass,
+                                                                  a + i * a_stride, block.row + i,
+                                                                  rows, saved, next_strip);
         i += rows;
       }
     }

@@ -36,11 +36,15 @@ struct Tile {
   }
 
   // Finishes the first `rows` rows straight from the registers. Vector v starts at column
-  // `column + starts[v]`, and must lie within c.
+  // `column + starts[v]`, and must lie within a row of c, which is contiguous.
   ACCY_FN void finish(const Args& args, const Product& product, Index row, int rows, Index column,
                       const Index (&starts)[kTileVectors]) const {
+    Raw<Out>* const to = Place{args, product, row, column}.output();
+    const Index stride = row_stride(args, kTensorC);
     each([&](int i, int v) {
-      if (i < rows) Place{args, product, row + i, column + starts[v]}.finish(sums[i][v]);
+      if (i >= rows) return;
+      const Place place{args, product, row + i, column + starts[v]};
+      store(to + i * stride + starts[v], place.result(sums[i][v]));
     });
   }
 
