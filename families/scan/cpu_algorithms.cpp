@@ -32,9 +32,10 @@ double vector_cycles(const Shape& shape) {
   return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / kVectorOpsPerCycle / lanes;
 }
 
-// An ordinary store reads its line first, unless the input has just brought it in.
+// An ordinary store reads its line first. Streaming saves that, except in place. Only the streaming
+// kernels' predictions depend on being in place, so that the bits under `deterministic` do not.
 double allocation_traffic(const Shape& shape, bool stream) {
-  if (stream || shape.in_place) return 0;
+  if (stream && !shape.in_place) return 0;
   return shape.elements() * static_cast<double>(bytes_of(shape.out_type));
 }
 

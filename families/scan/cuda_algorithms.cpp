@@ -70,6 +70,7 @@ struct Tiling {
         .constant("kWidth", width)
         .constant("kPacks", packs)
         .constant("kDirection", direction)
+        .flag("kContiguous", shape.direction() != 0)
         .index("origin", origin);
     return builder;
   }

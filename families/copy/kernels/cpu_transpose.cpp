@@ -1,34 +1,40 @@
 // Copies planes whose input is contiguous down the rows and whose output is contiguous along them.
-// A tile of kTile x kTile keeps both sides' cache lines alive until they are used up. Within it,
-// squares are transposed in registers.
+// Squares are transposed in registers, into a tile of kTile x kTile on the stack. So both sides are
+// visited a whole run at a time, and strides that map all their lines to one cache set do no harm.
 #include "families/common/kernels/cpu_vector.hpp"
 
 constexpr int kSide = lesser<int>(8, kVectorBytes / greater(sizeof(In), sizeof(Out)));
 
-ACCY_FN void copy_square(const In* x, Index x_column, Out* out, Index out_row) {
-  Vec<Raw<Out>, kSide> square[kSide];
-#pragma unroll
-  for (int c = 0; c < kSide; ++c) square[c] = load_as<Out, kSide>(x + c * x_column);
-  transpose(square);
-#pragma unroll
-  for (int r = 0; r < kSide; ++r) store(reinterpret_cast<Raw<Out>*>(out + r * out_row), square[r]);
-}
+using Stored = Raw<Out>;
 
 ACCY_FN void copy_tile(const In* x, Index x_column, Out* out, Index out_row, Index rows,
                        Index columns) {
+  alignas(kCacheLine) Stored staged[kTile][kTile];
   const Index whole_rows = rows / kSide * kSide;
   const Index whole_columns = columns / kSide * kSide;
-  for (Index r = 0; r < whole_rows; r += kSide) {
+  for (Index c = 0; c < whole_columns; c += kSide) {
 #pragma nounroll
-    for (Index c = 0; c < whole_columns; c += kSide) {
-      copy_square(x + r + c * x_column, x_column, out + r * out_row + c, out_row);
+    for (Index r = 0; r < whole_rows; r += kSide) {
+      Vec<Stored, kSide> square[kSide];
+#pragma unroll
+      for (int i = 0; i < kSide; ++i) square[i] = load_as<Out, kSide>(x + r + (c + i) * x_column);
+      transpose(square);
+#pragma unroll
+      for (int i = 0; i < kSide; ++i) store(&staged[r + i][c], square[i]);
     }
   }
-  for (Index r = whole_columns == columns ? whole_rows : 0; r < rows; ++r) {
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (Index c = r < whole_rows ? whole_columns : 0; c < columns; ++c) {
-      out[r * out_row + c] = cast<Out>(x[r + c * x_column]);
+  for (Index r = 0; r < rows; ++r) {
+    Stored* const to = reinterpret_cast<Stored*>(out + r * out_row);
+    Index c = 0;
+    if (r < whole_rows && columns == kTile) {
+      store(to, load<kTile>(staged[r]));
+      continue;
     }
+#pragma nounroll
+    for (; r < whole_rows && c < whole_columns; c += kSide)
+      store(to + c, load<kSide>(&staged[r][c]));
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (; c < columns; ++c) out[r * out_row + c] = cast<Out>(x[r + c * x_column]);
   }
 }
 

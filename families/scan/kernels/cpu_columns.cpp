@@ -8,12 +8,14 @@
 
 constexpr int kWidth = kLanes<Acc>;
 
-// One position of the rows from `column` on, N at a time while they fit.
+// One position of the rows from `column` on, N at a time while they fit. Hardware does not
+// foresee the jump to the next position, so that is fetched meanwhile.
 template <int N, bool First>
-ACCY_FN void advance(Row line, Acc* totals, Index& column, Index end) {
+ACCY_FN void advance(Row line, Index x_step, Acc* totals, Index& column, Index end) {
   using V = Vec<Acc, N>;
 #pragma clang loop vectorize(disable) unroll(disable)
   for (; column + N <= end; column += N) {
+    if constexpr (N == kWidth) __builtin_prefetch(line.x + column + x_step, 0, 2);
     Run<V> element{load_as<Acc, N>(line.x + column), First ? -1 : 0};
     if constexpr (kSegmented && !First) {
       const Vec<u8, N> heads =
@@ -33,15 +35,15 @@ ACCY_FN void advance(Row line, Acc* totals, Index& column, Index end) {
 }
 
 template <bool First>
-ACCY_FN void scan_line(Row line, Acc* totals, Index columns) {
+ACCY_FN void scan_line(Row line, Index x_step, Acc* totals, Index columns) {
   Index column = 0;
   if constexpr (kStream) {
     const Index singles = until_aligned<kWidth * sizeof(Out)>(line.out);
-    advance<1, First>(line, totals, column, lesser(columns, singles));
+    advance<1, First>(line, x_step, totals, column, lesser(columns, singles));
   }
-  advance<kWidth, First>(line, totals, column, columns);
-  if constexpr (kWidth > 4) advance<4, First>(line, totals, column, columns);
-  advance<1, First>(line, totals, column, columns);
+  advance<kWidth, First>(line, x_step, totals, column, columns);
+  if constexpr (kWidth > 4) advance<4, First>(line, x_step, totals, column, columns);
+  advance<1, First>(line, x_step, totals, column, columns);
 }
 
 ACCY_KERNEL() {
@@ -56,10 +58,10 @@ ACCY_KERNEL() {
       const Index columns = lesser(a.strip, a.columns - first);
       const Row plane = row_at(a, strip / per_plane);
       Row line{plane.x + first, plane.heads + (kSharedHeads ? 0 : first), plane.out + first};
-      scan_line<true>(line, totals, columns);
+      scan_line<true>(line, a.x_step, totals, columns);
       for (Index position = 1; position < a.length; ++position) {
         line = {line.x + a.x_step, line.heads + a.heads_step, line.out + a.out_step};
-        scan_line<false>(line, totals, columns);
+        scan_line<false>(line, a.x_step, totals, columns);
       }
     }
     if constexpr (kStream) finish_streaming();

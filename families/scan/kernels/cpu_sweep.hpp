@@ -23,6 +23,21 @@ ACCY_FN Run<V> last_lane(Run<V> run) {
   return permute(run, run, [](int) { return LanesOf<V>::kCount - 1; });
 }
 
+// Makes every lane count as used. Where the low half of an AVX register is not, LLVM takes it from
+// whatever register is at hand, often the carry, and the vectors then wait on each other.
+template <class V>
+ACCY_FN V fully_defined(V vector) {
+#ifdef __AVX__
+  if constexpr (kVectorBytes == 32 && sizeof(V) == 32) {
+    asm("" : "+x"(vector));
+  } else if constexpr (kVectorBytes == 32 && sizeof(V) == 64) {
+    vector.lo = fully_defined(vector.lo);
+    vector.hi = fully_defined(vector.hi);
+  }
+#endif
+  return vector;
+}
+
 // Sklansky's network: in each block of 2 * Half lanes, the upper half takes in the lower's total.
 template <int Half = 1, class V>
 ACCY_FN Run<V> scan_lanes(Run<V> run) {
@@ -30,7 +45,10 @@ ACCY_FN Run<V> scan_lanes(Run<V> run) {
   if constexpr (Half >= kCount) {
     return run;
   } else {
-    const Run<V> lower = permute(run, run, [](int i) { return (i & -(2 * Half)) + Half - 1; });
+    Run<V> lower = permute(run, run, [](int i) { return (i & -(2 * Half)) + Half - 1; });
+    if constexpr (Half * sizeof(Acc) == 16) {
+      lower = {fully_defined(lower.value), fully_defined(lower.restarts)};
+    }
     const auto upper_halves = [](int i) { return i & Half ? kCount + i : i; };
     return scan_lanes<2 * Half>(permute(run, join(lower, run), upper_halves));
   }

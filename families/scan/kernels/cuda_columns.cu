@@ -17,10 +17,11 @@ ACCY_KERNEL(kAcross* kSlices) {
     Prefix carry;
     for (Index start = 0; start < args.length; start += kSlices * kItems) {
       const Index first = start + slice * kItems;
-      const u32 present = items_before<kItems>(length, first);
+      const u32 present = first_items<kItems>(remaining(length, first, kItems));
       const u32 row_start = first == 0;
       const auto items = gather<kItems>(row.x + first * args.x_step, args.x_step, present);
-      const u32 restarts = row_start | read_heads<kItems>(args, row, first, present & ~row_start);
+      const u32 restarts = row_start | read_heads<kItems>(row.heads + first * args.heads_step,
+                                                          args.heads_step, present & ~row_start);
 
       Acc total = carry.run.value;
       if constexpr (kSlices > 1) {

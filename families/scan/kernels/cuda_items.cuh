@@ -6,21 +6,24 @@
 
 using Total = Run<Acc>;
 
-// The items from position `first` on that lie before `length`.
+// How much of a row remains from position `first`, up to `most`.
+ACCY_FN int remaining(Index length, Index first, int most) {
+  return int(lesser<Index>(greater<Index>(length - first, 0), most));
+}
+
 template <int N>
-ACCY_FN u32 items_before(Index length, Index first) {
+ACCY_FN u32 first_items(int count) {
   static_assert(N < 32);
-  return (1U << int(lesser<Index>(greater<Index>(length - first, 0), N))) - 1;
+  return (1U << lesser(greater(count, 0), N)) - 1;
 }
 
 // Those of the `wanted` items at which a segment starts.
 template <int N>
-ACCY_FN u32 read_heads(const Args& args, const Row& row, Index first, u32 wanted) {
+ACCY_FN u32 read_heads(const u8* head, Index step, u32 wanted) {
   u32 restarts = 0;
   if constexpr (kSegmented) {
-    const u8* head = row.heads + first * args.heads_step;
 #pragma unroll
-    for (int i = 0; i < N; ++i, head += args.heads_step) {
+    for (int i = 0; i < N; ++i, head += step) {
       const u8 flag = wanted >> i & 1 ? *head : 0;
       restarts |= u32(flag != 0) << i;
     }

@@ -178,6 +178,23 @@ TEST(Scan, JoinsSeveralTilesToASpanAndManySpansToARow) {
   expect_scan_right({.combine = kShiftsAndFlips}, DType::i32, {1025 * 4096 + 1});
 }
 
+// The tuner compares candidates on the family's data, so right ones must not be told apart.
+TEST(Scan, CandidatesAgreeOnExpressionsThatOverflowOrRound) {
+  const Layout x = Layout::row_major(DType::f32, {5000});
+  const Layout layouts[] = {x, x};
+  const std::pair<std::string_view, bool> cases[] = {
+      {"a + b", true},
+      {"a * b", true},
+      {"sqrt(a * a + b * b)", false},
+      {"max(a, b) + log(1 + exp(-abs(a - b)))", false}};
+  for (const auto& [combine, exact] : cases) {
+    const OwnedOp op = Scan{.combine = combine};
+    EXPECT_EQ(find_family(builtin_families(), "scan").tolerance(op.view(), layouts) == 0, exact)
+        << combine;
+    if (test::full()) test::expect_every_kernel_right({op, {x, x}});
+  }
+}
+
 TEST(Scan, StaysWithinTheErrorBound) {
   const std::vector<float> x = inexact_values(40'000);
   for (const std::string& kernel : kernels_for({}, DType::f32, {x.size()})) {
