@@ -8,4 +8,6 @@ target_link_libraries(accy_cli PRIVATE accy_core CLI11::CLI11 nlohmann_json::nlo
 target_compile_definitions(accy_cli PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
 set_target_properties(accy_cli PROPERTIES OUTPUT_NAME accy)
 # These two are mostly their libraries' templates: slow to optimise, and run once.
-set_source_files_properties(arguments.cpp reports_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(NOT CMAKE_UNITY_BUILD)
+  set_source_files_properties(arguments.cpp reports_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
