@@ -1,4 +1,4 @@
-// The CPU's candidates. Cycle counts were fitted on a Zen 3 core, and scale with the vector width.
+// The CPU's candidates. Their cycle counts are rough ones of a Zen 3 core, scaled by vector width.
 #include <algorithm>
 #include <cmath>
 
@@ -15,21 +15,25 @@ constexpr Index kMaxParts = 64;
 // How threads share the work: `workers` take batches of rows, and `parts` threads share each row.
 struct Schedule {
   Schedule(const Shape& shape, double cycles_per_row, Index row_multiple = 1)
-      : row_ns(cycles_ns(shape.device, cycles_per_row)),
-        threads(useful_threads(shape.device, row_ns * static_cast<double>(shape.rows))),
-        workers(std::min(threads, ceil_div(shape.rows, row_multiple))),
-        // With few rows, the threads that finish early help with the last ones.
-        parts(shape.rows >= 4 * threads || shape.rows % threads == 0
-                  ? 1
-                  : std::clamp<Index>(shape.length / kLeastPart, 1, std::min(threads, kMaxParts))),
-        batch(round_up(std::min(ceil_div(kLeastPart, shape.length), ceil_div(shape.rows, workers)),
-                       row_multiple)) {}
+      : row_ns(cycles_ns(shape.device, cycles_per_row)) {
+    // From a typical cost, so that a slower candidate cannot win by affording more threads.
+    const double typical_cycles = shape.count() * (1 + shape.position_bits() / 2.0);
+    threads = useful_threads(shape.device, cycles_ns(shape.device, typical_cycles));
+    workers = std::min(threads, ceil_div(shape.rows, row_multiple));
+    // With few rows, the threads that finish early help with the last ones.
+    if (shape.rows < 4 * threads && shape.rows % threads != 0) {
+      parts = std::clamp<Index>(shape.length / kLeastPart, 1, std::min(threads, kMaxParts));
+    }
+    const Index share = ceil_div(shape.rows, workers);
+    batch = round_up(std::min(ceil_div(kLeastPart, shape.length), share), row_multiple);
+  }
 
   // `passes` is how often all the data goes through memory.
   double time_ns(const Shape& shape, double passes) const {
     const Index busy = std::min(threads, workers * parts);
-    const double rows_each = parts > 1 ? 1.1 * static_cast<double>(shape.rows) / double(busy)
-                                       : waves(shape.rows, workers);
+    const double rows_each = parts > 1
+                                 ? 1.1 * static_cast<double>(shape.rows) / static_cast<double>(busy)
+                                 : waves(shape.rows, workers);
     return roofline_ns(startup_ns(shape.device, busy),
                        passes * cached_traffic_ns(shape.device, shape.pass_bytes(), busy),
                        rows_each * row_ns);
@@ -53,10 +57,10 @@ struct Schedule {
   }
 
   double row_ns;
-  Index threads;
-  Index workers;
-  Index parts;
-  Index batch;
+  Index threads = 1;
+  Index workers = 1;
+  Index parts = 1;
+  Index batch = 1;
 };
 
 // The words of kernels/cpu_words.hpp.
@@ -113,7 +117,8 @@ struct Lanes {
     const double depth = std::log2(size);
     const double network = size * (depth * depth / 4 * words.comparator_cycles + 3);
     const auto lanes = static_cast<Index>(words.lanes);
-    const Index steps = shape.length / lanes + shape.length % lanes;
+    const Index step = std::min(lanes, slots / 2);
+    const Index steps = shape.length < step ? 2 * shape.length : ceil_div(shape.length, step);
     const double packing = 12 + 4.0 * static_cast<double>(steps) +
                            (shape.form == Form::values ? 3 * static_cast<double>(shape.length) : 0);
     return {shape, packing + network / static_cast<double>(std::min(lanes, shape.rows)), lanes};
@@ -141,6 +146,7 @@ struct Quick {
     const double levels = std::log2(std::max(length / leaf, 1.0));
     const double split_lanes = std::min(words.lanes, 32 / static_cast<double>(words.bytes));
     double per_key = levels * 6 / split_lanes + (10 + 24 * words.comparator_cycles) / words.lanes;
+    if (length < words.lanes) per_key += 20;  // insertion mispredicts
     if (!words.whole_codes) per_key += 4;
     if (shape.form == Form::values) {
       per_key +=
@@ -189,9 +195,11 @@ struct Radix {
 
   static Schedule schedule(const Shape& shape) {
     const auto digits = static_cast<double>(shape.key_bytes);
+    // Floats crowd into a few buckets of their top byte, whose counters then wait on each other.
+    const double crowding = is_floating(shape.key_type) ? 12 : 0;
     const double from_memory = shape.length > most_in_cache(shape) ? 8 : 0;
-    return {shape,
-            600 * digits + static_cast<double>(shape.length) * (2 + 6 * digits + from_memory)};
+    return {shape, 600 * digits + static_cast<double>(shape.length) *
+                                      (2 + 6 * digits + crowding + from_memory)};
   }
 
   double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 2); }

@@ -72,6 +72,15 @@ TEST(SortCatalog, ModelsChooseBySize) {
   }
 }
 
+TEST(SortCatalog, ShortRowsTakeTheSmallestNetwork) {
+  for (const char* profile : {"x86-64-v2", "x86-64-v3", "aarch64"}) {
+    for (Index rows = 100; rows < 100'000; rows += rows / 4) {
+      EXPECT_EQ(choice({.form = Form::indices, .rows = rows, .length = 8}, profile), "lanes_8")
+          << profile << ", " << rows;
+    }
+  }
+}
+
 TEST(SortCatalog, NoSizeFallsToTheLastResort) {
   for (const char* profile : kProfiles) {
     for (const DType dtype : {DType::u8, DType::f32, DType::f64}) {
