@@ -69,7 +69,8 @@ class Package : public testing::Test {
     if (installed_.status != 0) return;
     fs::rename(first_prefix, prefix());
     installed_ = execute({CMAKE, "-S", CONSUMER_FOLDER, "-B", build, "-G", GENERATOR,
-                          "-DCMAKE_CXX_COMPILER=" CXX, "-DCMAKE_PREFIX_PATH=" + prefix().string()});
+                          formatted("-DCMAKE_CXX_COMPILER={}", CXX),
+                          "-DCMAKE_PREFIX_PATH=" + prefix().string()});
     if (installed_.status == 0) installed_ = execute({CMAKE, "--build", build});
   }
   static void TearDownTestSuite() { root_.reset(); }

@@ -16,5 +16,4 @@ target_link_libraries(accy_bench PRIVATE accy::accy CLI11::CLI11 fmt::fmt TBB::t
 target_compile_definitions(accy_bench PRIVATE "ACCY_BENCH_VERSION=\"${PROJECT_VERSION}\""
                                               "ACCY_BENCH_HIGHWAY_VERSION=\"${hwy_VERSION}\"")
 # accy's kernels are made for this machine, so the peers that are compiled here are too.
-set_source_files_properties(matmul.cpp scan.cpp sort.cpp
-                            PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+target_compile_options(accy_bench PRIVATE -O3 -march=native)

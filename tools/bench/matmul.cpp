@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 #include <type_traits>
+#include <utility>
 
 #include "tools/bench/data.hpp"
 #include "tools/bench/problem.hpp"
@@ -23,18 +24,14 @@ struct Product {
 
 template <class T>
 void blas_product(const Product& p, const T* a, const T* b, T* c) {
-  const auto blas = [](auto single, auto dual, auto... arguments) {
-    if constexpr (std::is_same_v<T, float>) {
-      single(CblasRowMajor, arguments...);
-    } else {
-      dual(CblasRowMajor, arguments...);
-    }
-  };
+  constexpr std::size_t kPrecision = std::is_same_v<T, float> ? 0 : 1;
+  const auto gemv = std::get<kPrecision>(std::pair(cblas_sgemv, cblas_dgemv));
+  const auto gemm = std::get<kPrecision>(std::pair(cblas_sgemm, cblas_dgemm));
   if (p.m == 1 && !p.b_transposed) {
-    blas(cblas_sgemv, cblas_dgemv, CblasTrans, p.k, p.n, 1, b, p.n, a, 1, 0, c, 1);
+    gemv(CblasRowMajor, CblasTrans, p.k, p.n, 1, b, p.n, a, 1, 0, c, 1);
   } else {
-    blas(cblas_sgemm, cblas_dgemm, CblasNoTrans, p.b_transposed ? CblasTrans : CblasNoTrans, p.m,
-         p.n, p.k, 1, a, p.k, b, p.b_transposed ? p.k : p.n, 0, c, p.n);
+    gemm(CblasRowMajor, CblasNoTrans, p.b_transposed ? CblasTrans : CblasNoTrans, p.m, p.n, p.k, 1,
+         a, p.k, b, p.b_transposed ? p.k : p.n, 0, c, p.n);
   }
 }
 

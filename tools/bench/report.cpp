@@ -28,8 +28,8 @@ std::string time_and_rate(const Contest& contest, const Rounds& rounds) {
   const std::string time = ns < 1e3   ? figure(ns) + " ns"
                            : ns < 1e6 ? figure(ns / 1e3) + " us"
                                       : figure(ns / 1e6) + " ms";
-  if (contest.rate.empty()) return time;
-  return fmt::format("{}, {} {}", time, figure(contest.work / ns), contest.rate);
+  const std::string rate = fmt::format(", {} {}", figure(contest.work / ns), contest.rate);
+  return time + (contest.rate.empty() ? "" : rate);
 }
 
 std::string speed_up(const Rounds& ours, const Rounds& theirs, double target) {
