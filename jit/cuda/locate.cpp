@@ -80,7 +80,8 @@ void add_wheels(Paths& folders) {
   // The program itself may be a Python.
   std::error_code ignored;
   prefixes.push_back(fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path());
-  for (const fs::path& programs : paths_in("PATH")) prefixes.push_back(programs.parent_path());
+  for (const fs::path& programs : paths_in("PATH"))
+    prefixes.push_back((programs / "..").lexically_normal());
   for (const fs::path& home : paths_in("HOME")) prefixes.push_back(home / ".local");
 
   Paths sites = paths_in("PYTHONPATH");

@@ -1,0 +1,49 @@
+// Making and comparing gigabytes on the device, with kernels that share nothing with accy's.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "jit/backend.hpp"
+#include "tools/gpu-kit/bench/problems.hpp"
+
+namespace accy::gpu_kit {
+
+class Steps final : public Work {
+ public:
+  explicit Steps(std::function<void(Queue&)> steps) : steps_(std::move(steps)) {}
+  void enqueue(Queue& queue) const override { steps_(queue); }
+
+ private:
+  std::function<void(Queue&)> steps_;
+};
+
+// Works on contiguous tensors, on the default stream.
+class DeviceData {
+ public:
+  explicit DeviceData(Backend& gpu) : gpu_(gpu) {}
+
+  // Integers take any value, and floats lie between -1 and 1. A scan's are -1, 0 or 1, so that
+  // their sums are exact in any order.
+  void randomize(const Workload& workload, const Tensor& tensor, std::uint64_t seed);
+  void fill(const Tensor& tensor, std::uint8_t byte);
+  // How many elements differ: by more than a matmul's rounding, and otherwise in any bit.
+  Index count_differences(const Workload& workload, const Tensor& actual, const Tensor& expected);
+
+  // A kernel that does nothing.
+  const Kernel& empty_kernel() { return kernel("nothing"); }
+
+ private:
+  const Kernel& kernel(const std::string& name);
+  void launch(const std::string& name, const Tensor& array,
+              std::initializer_list<std::uint64_t> arguments);
+
+  Backend& gpu_;
+  std::string product_;
+  std::map<std::string, std::shared_ptr<const Kernel>> kernels_;
+};
+
+}  // namespace accy::gpu_kit

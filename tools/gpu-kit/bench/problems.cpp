@@ -1,0 +1,100 @@
+#include "tools/gpu-kit/bench/problems.hpp"
+
+#include <algorithm>
+
+#include "accy/accy.hpp"
+
+namespace accy::gpu_kit {
+namespace {
+
+Workload matmul(DType dtype, Index m, Index n, Index k, Index batch = 1) {
+  return {formatted("matmul {} {}{}x{}x{}", dtype, batch > 1 ? formatted("{} of ", batch) : "", m,
+                    n, k),
+          dtype,
+          {.op = "matmul", .dtype = to_string(dtype), .batch = batch, .m = m, .n = n, .k = k}};
+}
+
+Workload line(std::string_view op, DType dtype, int log2_size, bool pairs = false) {
+  return {formatted("{} {} {}2^{}", op, dtype, pairs ? "pairs " : "", log2_size),
+          dtype,
+          {.op = op, .dtype = to_string(dtype), .n = Index{1} << log2_size},
+          pairs};
+}
+
+Workload lines(std::string_view op, Index rows, Index columns, int axis) {
+  return {formatted("{} f32 {}x{} axis {}", op, rows, columns, axis),
+          DType::f32,
+          {.op = op, .dtype = "f32", .m = rows, .n = columns, .axis = axis}};
+}
+
+}  // namespace
+
+OwnedOp Workload::op() const {
+  if (call.op == "matmul") return Matmul{};
+  if (call.op == "scan") return Scan{.axis = call.axis};
+  if (call.op == "sort") return Sort{.axis = call.axis};
+  return Copy{};
+}
+
+std::vector<Dims> Workload::input_shapes() const {
+  if (call.op != "matmul") return output_shapes();
+  return {Dims{call.batch, call.m, call.k}, Dims{call.batch, call.k, call.n}};
+}
+
+std::vector<Dims> Workload::output_shapes() const {
+  if (call.op == "matmul") return {Dims{call.batch, call.m, call.n}};
+  return std::vector<Dims>(pairs ? 2 : 1, Dims{call.m, call.n});
+}
+
+std::string Workload::rate(double nanoseconds) const {
+  const double elements_per_ns = static_cast<double>(call.batch * call.m * call.n) / nanoseconds;
+  if (call.op == "matmul") return formatted("{:.1f} TFLOP/s", 2e-3 * call.k * elements_per_ns);
+  if (call.op == "sort") return formatted("{:.1f} G keys/s", elements_per_ns);
+  return formatted("{:.0f} GB/s", 2 * bytes_of(dtype) * elements_per_ns);
+}
+
+Workload Workload::scaled_down() const {
+  // Odd sizes stay odd, and aligned ones aligned.
+  const auto at_most = [](Index size, Index limit) { return std::min(size, limit + size % 8); };
+  Workload small = *this;
+  small.call.batch = at_most(call.batch, 8);
+  small.call.m = at_most(call.m, 40);
+  small.call.n = at_most(call.n, call.op == "matmul" ? 72 : call.m > 1 ? 1024 : 20000);
+  small.call.k = at_most(call.k, 96);
+  return small;
+}
+
+std::vector<Workload> workloads() {
+  using enum DType;
+  // What the memory can do, for the scans to be read against.
+  std::vector<Workload> all = {line("copy", f32, 28)};
+
+  for (const DType dtype : {bf16, f32}) {
+    for (const Index size : {2048, 4096, 8192}) all.push_back(matmul(dtype, size, size, size));
+  }
+  for (const Index m : {1, 16, 128}) all.push_back(matmul(bf16, m, 4096, 4096));
+  all.push_back(matmul(bf16, 32, 50257, 768));
+  all.push_back(matmul(bf16, 4095, 4097, 4093));
+  all.push_back(matmul(bf16, 128, 128, 262144));
+  all.push_back(matmul(bf16, 32, 32, 32, 4096));
+
+  for (const DType dtype : {i8, f16, i32, f32, i64}) {
+    for (const int size : {20, 24, 28}) all.push_back(line("scan", dtype, size));
+  }
+  for (const int axis : {0, 1}) all.push_back(lines("scan", 4096, 4096, axis));
+
+  for (const int size : {16, 20, 24, 28}) {
+    for (const DType dtype : {u32, f32, u64}) all.push_back(line("sort", dtype, size));
+    all.push_back(line("sort", u32, size, true));
+  }
+  all.push_back(lines("sort", 1 << 20, 32, 1));
+  all.push_back(lines("sort", 1 << 14, 1024, 1));
+  return all;
+}
+
+std::vector<Workload> host_workloads() {
+  return {line("copy", DType::f32, 8), matmul(DType::f32, 16, 16, 16), line("scan", DType::f32, 16),
+          line("sort", DType::f32, 5)};
+}
+
+}  // namespace accy::gpu_kit

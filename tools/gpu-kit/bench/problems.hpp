@@ -1,0 +1,32 @@
+// What the kit measures.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/family.hpp"
+#include "tools/gpu-kit/peers/peer.hpp"
+
+namespace accy::gpu_kit {
+
+struct Workload {
+  std::string name;  // starts with the op's
+  DType dtype;
+  kit::Call call;      // without its pointers
+  bool pairs = false;  // a sort that carries values
+
+  OwnedOp op() const;
+  std::vector<Dims> input_shapes() const;
+  std::vector<Dims> output_shapes() const;
+  // "512 TFLOP/s", "2400 GB/s" or "40.0 G keys/s".
+  std::string rate(double nanoseconds) const;
+  // The same kind of problem, small enough for an interpreter.
+  Workload scaled_down() const;
+};
+
+std::vector<Workload> workloads();
+
+// Tiny calls, for the host's time alone.
+std::vector<Workload> host_workloads();
+
+}  // namespace accy::gpu_kit

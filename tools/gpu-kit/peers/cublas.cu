@@ -1,0 +1,137 @@
+// Matrix products by cuBLASLt, with the fastest of the algorithms that it suggests.
+#include <cublasLt.h>
+
+#include <limits>
+
+#include "peer.hpp"
+#include "runtime.cuh"
+
+namespace kit {
+namespace {
+
+constexpr std::size_t kWorkspaceBytes = std::size_t{128} << 20;
+constexpr int kSuggestions = 8;
+
+void check_lt(cublasStatus_t status) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasLtGetStatusName(status));
+}
+
+cublasLtHandle_t handle() {
+  static const cublasLtHandle_t shared = [] {
+    cublasLtHandle_t created = nullptr;
+    check_lt(cublasLtCreate(&created));
+    return created;
+  }();
+  return shared;
+}
+
+using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
+
+Layout column_major(const Call& call, std::int64_t rows, std::int64_t columns) {
+  if (call.dtype != "bf16" && call.dtype != "f32") throw std::runtime_error("not bf16 or f32");
+  cublasLtMatrixLayout_t created = nullptr;
+  check_lt(cublasLtMatrixLayoutCreate(&created, call.dtype == "bf16" ? CUDA_R_16BF : CUDA_R_32F,
+                                      rows, columns, rows));
+  const Layout layout(created, cublasLtMatrixLayoutDestroy);
+  if (call.batch > 1) {
+    const std::int32_t count = call.batch;
+    const std::int64_t stride = rows * columns;
+    check_lt(cublasLtMatrixLayoutSetAttribute(created, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
+                                              sizeof count));
+    check_lt(cublasLtMatrixLayoutSetAttribute(created, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                                              &stride, sizeof stride));
+  }
+  return layout;
+}
+
+// A row-major matrix is its transpose in column-major order, so this computes c' = b' a'.
+class Product final : public Peer {
+ public:
+  explicit Product(const Call& call)
+      : call_(call),
+        a_(column_major(call, call.k, call.m)),
+        b_(column_major(call, call.n, call.k)),
+        c_(column_major(call, call.n, call.m)) {
+    cublasLtMatmulDesc_t created = nullptr;
+    check_lt(cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    operation_.reset(created, cublasLtMatmulDescDestroy);
+    choose_algorithm();
+  }
+
+  std::string name() const override {
+    const std::size_t version = cublasLtGetVersion();
+    return "cuBLASLt " + std::to_string(version / 10000) + "." +
+           std::to_string(version / 100 % 100) + "." + std::to_string(version % 100);
+  }
+
+  void run() override { check_lt(multiply(algorithm_)); }
+
+ private:
+  cublasStatus_t multiply(const cublasLtMatmulAlgo_t& algorithm) {
+    const float alpha = 1;
+    const float beta = 0;
+    return cublasLtMatmul(handle(), operation_.get(), &alpha, call_.in[1], b_.get(), call_.in[0],
+                          a_.get(), &beta, call_.out[0], c_.get(), call_.out[0], c_.get(),
+                          &algorithm, workspace_.get(), kWorkspaceBytes, nullptr);
+  }
+
+  float milliseconds_of(const cublasLtMatmulAlgo_t& algorithm) {
+    cudaEvent_t start = nullptr;
+    cudaEvent_t stop = nullptr;
+    check(cudaEventCreate(&start));
+    check(cudaEventCreate(&stop));
+    check(cudaEventRecord(start));
+    for (int i = 0; i < 3; ++i) check_lt(multiply(algorithm));
+    check(cudaEventRecord(stop));
+    check(cudaEventSynchronize(stop));
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, start, stop));
+    check(cudaEventDestroy(start));
+    check(cudaEventDestroy(stop));
+    return milliseconds;
+  }
+
+  void choose_algorithm() {
+    cublasLtMatmulPreference_t created = nullptr;
+    check_lt(cublasLtMatmulPreferenceCreate(&created));
+    const std::shared_ptr<cublasLtMatmulPreferenceOpaque_t> preference(
+        created, cublasLtMatmulPreferenceDestroy);
+    const std::uint64_t workspace_bytes = kWorkspaceBytes;
+    check_lt(cublasLtMatmulPreferenceSetAttribute(created, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                                  &workspace_bytes, sizeof workspace_bytes));
+    // As in accy, partial sums stay in f32.
+    const std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    check_lt(cublasLtMatmulPreferenceSetAttribute(
+        created, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));
+
+    cublasLtMatmulHeuristicResult_t suggested[kSuggestions];
+    int count = 0;
+    check_lt(cublasLtMatmulAlgoGetHeuristic(handle(), operation_.get(), b_.get(), a_.get(),
+                                            c_.get(), c_.get(), created, kSuggestions, suggested,
+                                            &count));
+    constexpr float kNone = std::numeric_limits<float>::infinity();
+    float best = kNone;
+    for (int i = 0; i < count; ++i) {
+      // This first run also loads the algorithm's code.
+      if (multiply(suggested[i].algo) != CUBLAS_STATUS_SUCCESS) continue;
+      if (const float taken = milliseconds_of(suggested[i].algo); taken < best) {
+        best = taken;
+        algorithm_ = suggested[i].algo;
+      }
+    }
+    if (best == kNone) throw std::runtime_error("cuBLASLt has no algorithm for this");
+  }
+
+  Call call_;
+  Layout a_;
+  Layout b_;
+  Layout c_;
+  std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
+  std::shared_ptr<void> workspace_ = device_memory(kWorkspaceBytes);
+  cublasLtMatmulAlgo_t algorithm_{};
+};
+
+}  // namespace
+}  // namespace kit
+
+kit::Peer* kit_make_peer(const kit::Call& call) { return new kit::Product(call); }

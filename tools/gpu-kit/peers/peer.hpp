@@ -1,0 +1,39 @@
+// Between the benchmark and the plugins that wrap other libraries. The plugins need nvcc and those
+// libraries, which the benchmark itself does not, and may be built on the machine with the GPU.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kit {
+
+// One call on row-major tensors in the current context.
+struct Call {
+  std::string_view op;     // "matmul", "scan", "sort" or "copy"
+  std::string_view dtype;  // as accy names it
+  // A matmul is `batch` of m x n x k. The others work on m rows of n, along `axis`.
+  std::int64_t batch = 1;
+  std::int64_t m = 1;
+  std::int64_t n = 1;
+  std::int64_t k = 1;
+  int axis = 1;
+  // The second input is a matmul's b. A sort's values are the second of both.
+  const void* in[2] = {};
+  void* out[2] = {};
+};
+
+// A call with its algorithm chosen and its scratch allocated. Failures throw std::runtime_error.
+class Peer {
+ public:
+  virtual ~Peer() = default;
+  // The library, its version and the routine.
+  virtual std::string name() const = 0;
+  // Asynchronous on the legacy default stream.
+  virtual void run() = 0;
+};
+
+}  // namespace kit
+
+// What each plugin exports. The caller owns the result.
+extern "C" __attribute__((visibility("default"))) kit::Peer* kit_make_peer(const kit::Call& call);
