@@ -20,7 +20,8 @@ usage: tools/dev.sh VERB
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   example          run the three families on a language model's embeddings, which it downloads
 
-CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs.
+CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs. ACCY_CUDA_ROOT or CUDA_HOME names a CUDA
+Toolkit; without one, NVRTC and the headers come from NVIDIA's wheels.
 END
 }
 
@@ -30,7 +31,9 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 configure() {
   need_packages "${build_packages[@]}"
   need_cuda
-  cmake --preset "$@" -DACCY_CUDA_ROOT="$cuda_root" --log-level=WARNING >/dev/null
+  # CUDA is found afresh, in case a toolkit has come or gone.
+  cmake --preset "$@" -DACCY_CUDA_ROOT="$cuda_root" -UACCY_CUDA_INCLUDE_DIR -UACCY_NVRTC_LIBRARY \
+    --log-level=WARNING >/dev/null
 }
 
 # compile FOLDER TARGET...

@@ -62,6 +62,9 @@ is_toolkit() {
 # Sets cuda_root to a CUDA Toolkit, else to the same folders from NVIDIA's wheels.
 need_cuda() {
   local wheels=$PWD/build/cuda
+  if [[ -n ${ACCY_CUDA_ROOT:-} ]] && ! is_toolkit "$ACCY_CUDA_ROOT"; then
+    die "ACCY_CUDA_ROOT is $ACCY_CUDA_ROOT, which has no NVRTC and headers of CUDA 12 or 13"
+  fi
   for cuda_root in "${ACCY_CUDA_ROOT:-}" "${CUDA_HOME:-}" /usr/local/cuda; do
     [[ -n $cuda_root ]] && is_toolkit "$cuda_root" && return
   done
