@@ -25,8 +25,8 @@ struct Product {
 template <class T>
 void blas_product(const Product& p, const T* a, const T* b, T* c) {
   constexpr std::size_t kPrecision = std::is_same_v<T, float> ? 0 : 1;
-  const auto gemv = std::get<kPrecision>(std::pair(cblas_sgemv, cblas_dgemv));
-  const auto gemm = std::get<kPrecision>(std::pair(cblas_sgemm, cblas_dgemm));
+  const auto gemv = std::get<kPrecision>(std::pair(&cblas_sgemv, &cblas_dgemv));
+  const auto gemm = std::get<kPrecision>(std::pair(&cblas_sgemm, &cblas_dgemm));
   if (p.m == 1 && !p.b_transposed) {
     gemv(CblasRowMajor, CblasTrans, p.k, p.n, 1, b, p.n, a, 1, 0, c, 1);
   } else {
