@@ -85,7 +85,7 @@ struct Packed {
                                : double(outers / lanes * lanes) / double(outers) *
                                      double(shape.slice / lanes * lanes) / double(shape.slice);
     return squares * (order == target ? 3 : 4) / double(lanes) + (1 - squares) * kScalar +
-           fetch_cycles(shape, double(bytes_of(factor.dtype))) / 2;
+           fetch_cycles(shape, double(bytes_of(factor.dtype))) / 3;
   }
 
   Partition plan(const Shape& shape) const {
@@ -227,7 +227,7 @@ struct Stream {
     const auto cycles = [&](Index rows, Index columns) {
       const auto tiles = double(ceil_div(rows, used.rows) * ceil_div(columns, used.columns()));
       // Every eighth step loads and saves the sums, and waits for the last save of the same tile.
-      const double step = std::max(tiles * (used.step_cycles(shape, used.rows) + 0.6), 6.0);
+      const double step = std::max(tiles * (used.step_cycles(shape, used.rows) + 1), 6.0);
       return 80 + k * (step + 3) + 30 * tiles + finish_cycles(shape, rows, columns, used.lanes);
     };
     // The saved sums stay in L2.

@@ -95,6 +95,7 @@ struct Tiled {
   std::string name() const { return formatted("tiled_{}x{}x{}", rows, columns, depth); }
   std::string unfit(const Shape& shape) const {
     if (sum_registers(shape) > 64) return "has too few registers for 8-byte sums";
+    if (shape.k() > INT32_MAX) return "needs k below 2^31";
     return unless_launchable(shape, blocks(shape));
   }
   Index slices(const Shape& shape) const { return cuda_slices(shape, blocks(shape)); }

@@ -2,7 +2,6 @@
 // size, each one element converted or, with kPairs, two small integers adjacent along k.
 #pragma once
 
-#include "families/matmul/kernels/cpu_blocks.hpp"
 #include "families/matmul/kernels/cpu_output.hpp"
 
 #if defined(__AVX512BW__)
@@ -83,8 +82,7 @@ struct WordBlock {
   }
 
   // kWidth whole words along the contiguous axis.
-  ACCY_FN Sums vector(Index outer, Index word) const {
-    const In* from = factor.at(outer, word * kWordDepth);
+  ACCY_FN Sums vector(const In* from) const {
     if constexpr (!kPairs) {
       return load_as<Sum, kWidth>(from);
     } else if constexpr (Contiguous == kAlongDepth) {
@@ -97,9 +95,10 @@ struct WordBlock {
 };
 
 // Writes each word to place(outer, word), with zeros for the outers from block.outers up to
-// `padded`. Places are contiguous along the axis `Target`, for kWidth words from each multiple.
+// `padded`. Places are contiguous along the axis `Target`, for kWidth words from each multiple, and
+// `pitch` apart along the other.
 template <int Target, int Contiguous, class Destination>
-[[gnu::noinline]] static void pack(const WordBlock<Contiguous> block, Index padded,
+[[gnu::noinline]] static void pack(const WordBlock<Contiguous> block, Index padded, Index pitch,
                                    Destination place) {
   Index square_outers = 0;
   Index square_words = 0;
@@ -107,28 +106,22 @@ template <int Target, int Contiguous, class Destination>
     square_outers = block.outers / kWidth * kWidth;
     square_words = block.depth / (kWordDepth * kWidth) * kWidth;
     constexpr bool kByDepth = Contiguous == kAlongDepth;
-    const Index next_square =
-        Index(kWidth * sizeof(In)) *
-        (kByDepth ? block.factor.outer_stride() : block.factor.depth_stride() * kWordDepth);
+    const Index line_stride =
+        kByDepth ? block.factor.outer_stride() : block.factor.depth_stride() * kWordDepth;
     // kWidth lines of the source are read side by side, from end to end.
     for (Index line = 0; line < (kByDepth ? square_outers : square_words); line += kWidth) {
 #pragma nounroll
       for (Index along = 0; along < (kByDepth ? square_words : square_outers); along += kWidth) {
         const Index outer = kByDepth ? line : along;
         const Index word = kByDepth ? along : line;
+        const In* from = block.factor.at(outer, word * kWordDepth);
         Sums square[kWidth];
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i) {
-          const Index o = kByDepth ? outer + i : outer;
-          const Index w = kByDepth ? word : word + i;
-          prefetch(block.factor.at(o, w * kWordDepth), next_square);
-          square[i] = block.vector(o, w);
-        }
+        for (int i = 0; i < kWidth; ++i, from += line_stride) square[i] = block.vector(from);
         if constexpr (Contiguous != Target) transpose(square);
+        Sum* to = place(outer, word);
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i) {
-          store(Target == kAlongDepth ? place(outer + i, word) : place(outer, word + i), square[i]);
-        }
+        for (int i = 0; i < kWidth; ++i, to += pitch) store(to, square[i]);
       }
     }
   }

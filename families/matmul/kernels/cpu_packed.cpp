@@ -5,6 +5,7 @@
 // L1. Rows of a that are contiguous and of the sum's type are read in place; others are packed once
 // for all the strips. Between steps the sums wait in the workspace, in the order of their tiles, so
 // c is written once, from registers.
+#include "families/matmul/kernels/cpu_blocks.hpp"
 #include "families/matmul/kernels/cpu_pack.hpp"
 #include "families/matmul/kernels/cpu_tile.hpp"
 
@@ -152,7 +153,7 @@ ACCY_FN void multiply_block(const Args& args, const Product& product, const Bloc
     if constexpr (kPacksA) {
       a = packed_a;
       a_stride = args.packed_a_stride;
-      pack<kAlongDepth>(WordBlock<kOrderA>{a_block, block.rows, depth}, block.rows,
+      pack<kAlongDepth>(WordBlock<kOrderA>{a_block, block.rows, depth}, block.rows, a_stride,
                         [=](Index row, Index word) { return packed_a + row * a_stride + word; });
     }
 
@@ -166,7 +167,8 @@ ACCY_FN void multiply_block(const Args& args, const Product& product, const Bloc
                       .first = start == 0,
                       .last = start + depth == product.k};
       pack<kAlongOuter>(WordBlock<kOrderB>{product.b.from(pass.column, start), pass.columns, depth},
-                        round_up(pass.columns, kTileColumns), [=](u64 column, Index word) {
+                        round_up(pass.columns, kTileColumns), kTileColumns,
+                        [=](u64 column, Index word) {
                           const u64 panel = column / kTileColumns;
                           return strip + (panel * (words - 1) + word) * kTileColumns + column;
                         });

@@ -11,12 +11,19 @@
 // transposing stores of conflicts, and keeps quads aligned.
 template <int Extent, int Depth>
 struct alignas(16) Stage {
-  Sum items[Depth][Extent + kQuad];
+  Sum items[Depth * (Extent + kQuad)];
 
-  ACCY_FN Pack<Sum, kQuad>& quad(int depth, int outer) {
-    return reinterpret_cast<Pack<Sum, kQuad>&>(items[depth][outer]);
+  ACCY_FN static constexpr int offset(int depth, int outer) {
+    return depth * (Extent + kQuad) + outer;
   }
+  ACCY_FN Pack<Sum, kQuad>& quad(int at) { return reinterpret_cast<Pack<Sum, kQuad>&>(items[at]); }
 };
+
+// The same value, which the compiler must keep rather than derive again from several others.
+ACCY_FN int opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 template <int Contiguous, bool Quads, int Extent, int Depth, int Threads>
 class Loader {
@@ -24,10 +31,13 @@ class Loader {
   // `outers` is how many of the Extent exist.
   ACCY_FN Loader(const Factor<Contiguous>& factor, int outers)
       : factor_(factor.from(outer_of(threadIdx.x), depth_of(threadIdx.x))),
-        outers_(outers - outer_of(threadIdx.x)) {}
+        outers_(outers - outer_of(threadIdx.x)),
+        offset_(
+            opaque(Stage<Extent, Depth>::offset(depth_of(threadIdx.x), outer_of(threadIdx.x)))) {}
 
-  // Reads the next stage, of which `depths` exist.
+  // Reads the next stage, given how much depth is left.
   ACCY_FN void fetch(int depths) {
+    if (kSlots < Threads && threadIdx.x >= kSlots) return;
     depths -= depth_of(threadIdx.x);
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
@@ -45,16 +55,15 @@ class Loader {
     if (kSlots < Threads && threadIdx.x >= kSlots) return;
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      const int outer = outer_of(threadIdx.x) + outer_of(pass * Threads);
-      const int depth = depth_of(threadIdx.x) + depth_of(pass * Threads);
+      const int at = offset_ + stage.offset(depth_of(pass * Threads), outer_of(pass * Threads));
       Pack<Sum, kWidth> values;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) values[i] = cast<Sum>(held_[pass][i]);
       if constexpr (kByOuter && Quads) {
-        stage.quad(depth, outer) = values;
+        stage.quad(at) = values;
       } else {
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i) stage.items[depth + i][outer] = values[i];
+        for (int i = 0; i < kWidth; ++i) stage.items[at + stage.offset(i, 0)] = values[i];
       }
     }
   }
@@ -70,8 +79,7 @@ class Loader {
   static_assert(Depth % kRun == 0);
 
   // A slot is one thread's access. All counts are powers of two, so that the position of slot
-  // `thread + pass * Threads` is the sum of its terms' positions. A slot beyond kSlots is beyond
-  // the stage's depth.
+  // `thread + pass * Threads` is the sum of its terms' positions.
   ACCY_FN static constexpr int outer_of(u32 slot) {
     return kByOuter ? slot * kWidth % Extent : slot / kRunSlots % Extent;
   }
@@ -82,5 +90,6 @@ class Loader {
 
   Factor<Contiguous> factor_;  // from this thread's first slot
   int outers_;
+  int offset_;
   Pack<In, kWidth> held_[kPasses];
 };

@@ -40,9 +40,10 @@ class FmaTile {
       Pack<Sum, kQuad> left[kRowQuads];
       Pack<Sum, kQuad> right[kColumnQuads];
 #pragma unroll
-      for (int q = 0; q < kRowQuads; ++q) left[q] = a.quad(depth, row_of(q * kQuad));
+      for (int q = 0; q < kRowQuads; ++q) left[q] = a.quad(row_ + a.offset(depth, q * kRowStep));
 #pragma unroll
-      for (int q = 0; q < kColumnQuads; ++q) right[q] = b.quad(depth, column_of(q));
+      for (int q = 0; q < kColumnQuads; ++q)
+        right[q] = b.quad(column_ + b.offset(depth, q * kColumnStep));
 #pragma unroll
       for (int i = 0; i < ThreadRows; ++i) {
 #pragma unroll
@@ -60,26 +61,24 @@ class FmaTile {
 #pragma unroll
     for (int i = 0; i < ThreadRows; ++i) {
 #pragma unroll
-      for (int q = 0; q < kColumnQuads; ++q) visit(row_of(i), column_of(q), sums_[i][q]);
+      for (int q = 0; q < kColumnQuads; ++q)
+        visit(row_ + i / kQuad * kRowStep + i % kQuad, column_ + q * kColumnStep, sums_[i][q]);
     }
   }
 
  private:
   static constexpr int kRowQuads = ThreadRows / kQuad;
   static constexpr int kColumnQuads = ThreadColumns / kQuad;
+  static constexpr int kRowStep = kDown * kQuad;
+  static constexpr int kColumnStep = kAcross * kQuad;
   static constexpr u32 kWarpAcross = kAcross < 8 ? kAcross : 8;
   static constexpr u32 kWarpsAcross = kAcross / kWarpAcross;
   static_assert(kDown % (kWarp / kWarpAcross) == 0);
 
-  ACCY_FN static int row_of(int i) {
-    const u32 y = threadIdx.x / kWarp / kWarpsAcross * (kWarp / kWarpAcross) +
-                  threadIdx.x % kWarp / kWarpAcross;
-    return (i / kQuad * kDown + y) * kQuad + i % kQuad;
-  }
-  ACCY_FN static int column_of(int quad) {
-    const u32 x = threadIdx.x / kWarp % kWarpsAcross * kWarpAcross + threadIdx.x % kWarpAcross;
-    return (quad * kAcross + x) * kQuad;
-  }
-
+  // Of this thread's first quad.
+  int row_ = opaque(kQuad * (threadIdx.x / kWarp / kWarpsAcross * (kWarp / kWarpAcross) +
+                             threadIdx.x % kWarp / kWarpAcross));
+  int column_ = opaque(
+      kQuad * (threadIdx.x / kWarp % kWarpsAcross * kWarpAcross + threadIdx.x % kWarpAcross));
   Pack<Sum, kQuad> sums_[ThreadRows][kColumnQuads] = {};
 };

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/selftest.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -77,6 +78,21 @@ TEST(MatmulKernels, AreRightAcrossBlocks) {
   }
 }
 
+TEST(MatmulKernels, AreRightWhereRowsArePagesApart) {
+  if (device() != cpu()) GTEST_SKIP() << "only the CPU packs such rows";
+  expect_every_kernel_right(
+      plain_call({"a is packed, and rows end on vectors", 67, 512, 1024}, false, false));
+}
+
+TEST(MatmulKernels, AreRightForOneRowOrColumn) {
+  for (const Sizes& sizes : {Sizes{"a vector, split", 1, 131, 2049}, Sizes{"a column", 67, 1, 9},
+                             Sizes{"a dot product, split", 1, 1, 4099}}) {
+    SCOPED_TRACE(sizes.why);
+    if (sizes.n == 1 && !full()) continue;
+    expect_every_kernel_right(plain_call(sizes, false, false));
+  }
+}
+
 TEST(MatmulKernels, AreRightOnAlignedColumnMajorA) {
   expect_every_kernel_right(plain_call({"ragged, in whole quads", 36, 132, 20}, true, false));
 }
@@ -107,6 +123,24 @@ TEST(MatmulKernels, AreRightForEveryTypeAndLayout) {
 }
 
 TEST(MatmulKernels, PassSelftest) { expect_selftest_passes("matmul", full() ? 12 : 1); }
+
+// Clang splits vectors that are too wide, so this machine can run another's tiles.
+TEST(MatmulKernels, PassSelftestWithOtherVectorWidths) {
+  if (device() != cpu()) GTEST_SKIP() << "only the CPU has a vector width";
+  Planner planner(Config{});
+  const Target host = planner.backend(cpu());
+  Target narrow = host;
+  if (host.info.family == "x86-64") narrow.info = describe_architecture("x86-64-v2");
+  Target wide = host;
+  wide.info.cpu.vector_bytes = 64;
+  wide.info.cpu.vector_registers = 32;
+  const SelftestOptions options{.runs = full() ? 3 : 1, .seed = 2, .kernel = full() ? "" : "_6x"};
+  for (const Target& target : {narrow, wide}) {
+    for (const Verdict& verdict : selftest(planner, planner.family("matmul"), target, options)) {
+      EXPECT_EQ(verdict.passed, options.runs) << verdict.kernel << ": " << verdict.failure;
+    }
+  }
+}
 
 // An f32 problem that every candidate fits, in one of the two layouts of b.
 class Problem {
@@ -225,7 +259,7 @@ TEST(MatmulKernels, RoundSixteenBitSumsOnce) {
   // Ones added in bf16 would stop at 256. 2101 lies between 2096 and 2112.
   const auto a = Array<bf16>::filled({13, 2101}, bf16(1.0F));
   const auto b = Array<bf16>::filled({2101, 65}, bf16(1.0F));
-  std::vector<std::string> kernels{"", device() == cpu() ? "" : "stream_4_split"};
+  std::vector<std::string> kernels{"", device() == cpu() ? "stream_2x4_split" : "stream_4_split"};
   const auto c = Array<bf16>::filled({13, 65}, bf16(0.0F));
   if (full()) kernels = fitting_kernels(Matmul{}, {a, b, c});
   for (const std::string& kernel : kernels) {
