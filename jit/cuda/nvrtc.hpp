@@ -22,6 +22,7 @@ struct Nvrtc {
                    nvrtcResult (*get)(nvrtcProgram, char*)) const;
 
   SharedLibrary library;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name
 #define ACCY_NVRTC_FUNCTION(name) decltype(&::name) name = library.require<decltype(&::name)>(#name)
   ACCY_NVRTC_FUNCTION(nvrtcVersion);
   ACCY_NVRTC_FUNCTION(nvrtcGetErrorString);

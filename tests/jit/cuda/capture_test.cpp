@@ -51,6 +51,18 @@ TEST_F(CudaCapture, TheFirstCallOfAProcessIsRecordedAndItsKernelStays) {
   EXPECT_EQ(x.read(), (Ints{4, 12}));
 }
 
+TEST_F(CudaCapture, AColdOpIsRecordedAndNotTuned) {
+  CUstream stream = make_stream();
+  const Runtime runtime(Config{.cache_dir = "off", .tune = Tune::blocking});
+  const DeviceInts x(gpu, Ints(5000, 1));
+  const Tensor tensor = view(x.data(), DType::i32, {x.size()}, cuda(0));
+  capture_and_replay(stream, 2, [&] { runtime.run(Scan{}, {tensor, tensor}, {.stream = stream}); });
+  EXPECT_EQ(runtime.stats().tuned, 0);
+  Ints triangular(5000);
+  for (int i = 0; i < 5000; ++i) triangular[i] = (i + 1) * (i + 2) / 2;
+  EXPECT_EQ(x.read(), triangular);
+}
+
 TEST_F(CudaCapture, LoadingWorksOnDriversThatBarItOutsideRelaxedMode) {
   if (!in_own_process({{"GPUSIM_DRIVER_VERSION", "12020"}})) return;
   const jit_cuda::Product product{
