@@ -33,6 +33,28 @@ set_target_properties(gpusim PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBIL
 
 if(ACCY_NVRTC_LIBRARY)
   accy_add_test(gpusim_test
-    SOURCES tests/harness.cpp tests/kernels_test.cpp
+    SOURCES tests/checks_test.cpp tests/counters_test.cpp tests/driver_test.cpp tests/harness.cpp
+            tests/instructions_test.cpp tests/kernels_test.cpp tests/tensor_test.cpp
     LIBRARIES gpusim accy_cuda_headers "${ACCY_NVRTC_LIBRARY}")
+  set_target_properties(gpusim_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
+
+# CUB is compiled by nvcc from the toolkit's headers. The calibration script builds it the same way.
+find_program(ACCY_NVCC nvcc HINTS "${ACCY_CUDA_INCLUDE_DIR}/../bin" NO_DEFAULT_PATH)
+find_path(ACCY_CUB_INCLUDE_DIR cub/cub.cuh HINTS "${ACCY_CUDA_INCLUDE_DIR}" PATH_SUFFIXES cccl
+          NO_DEFAULT_PATH)
+if(ACCY_NVCC AND ACCY_CUB_INCLUDE_DIR)
+  set(calibration "${CMAKE_CURRENT_SOURCE_DIR}/calibration")
+  set(program "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gpusim_cub")
+  add_custom_command(OUTPUT "${program}"
+    COMMAND "${calibration}/compile.sh" "${ACCY_NVCC}" cub 80 "$<TARGET_FILE_DIR:gpusim>" "${program}"
+    DEPENDS calibration/calibration.cuh calibration/compile.sh calibration/cub.cu
+            calibration/runtime_shim.cpp gpusim.hpp)
+  add_custom_target(gpusim_cub_program ALL DEPENDS "${program}")
+  add_dependencies(gpusim_cub_program gpusim)
+  add_test(NAME gpusim_cub COMMAND "${program}")
+  set_tests_properties(gpusim_cub PROPERTIES ENVIRONMENT "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/gpusim")
+else()
+  add_test(NAME gpusim_cub COMMAND "${CMAKE_COMMAND}" -E echo "skipped: no nvcc with CUB")
+  set_tests_properties(gpusim_cub PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endif()

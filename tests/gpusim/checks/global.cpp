@@ -76,7 +76,8 @@ void GlobalChecker::offer_old_value(Access& access, u32 lane, u32 writer) {
   access.host[lane] = offered_[lane].bytes.data();
 }
 
-void GlobalChecker::read(Access& access, bool strong) {
+void GlobalChecker::read(Access& access, const Order& order) {
+  const bool strong = order.strong;
   const Allocation* current = nullptr;
   const u32* writers = nullptr;
   for (const u32 lane : Lanes(access.global_lanes)) {
@@ -90,6 +91,10 @@ void GlobalChecker::read(Access& access, bool strong) {
     }
     if (writers == nullptr) continue;
     const u32* first = &writers[(access.address[lane] - current->base) >> shift_];
+    if (order.read_only && *first != 0) {
+      access.warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
+                       "read through the non-coherent cache of memory that this launch wrote");
+    }
     u32 previous = 0;
     for (u32 at = 0; at << shift_ < access.bytes; previous = first[at++]) {
       if (first[at] != 0 && first[at] != previous) require_ordered(access, lane, first[at], strong);

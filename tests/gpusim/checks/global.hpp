@@ -17,7 +17,7 @@ class GlobalChecker {
   explicit GlobalChecker(u32 granule);
 
   // May point lanes at an old value.
-  void read(Access& access, bool strong);
+  void read(Access& access, const Order& order);
   void before_strong_store(const Access& access);
   void write(const Access& access, bool strong, u32 changed);
 

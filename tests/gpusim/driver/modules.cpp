@@ -13,10 +13,11 @@ namespace {
 
 constexpr int kDefaultSharedLimit = 48 * 1024;
 
-// The newest PTX that a driver compiles: 8.0 from 12.0, and 9.0 from 13.0.
+// The newest PTX that a driver compiles: 8.0 from 12.0, and 9.0 from 13.0. 12.6 brought none.
 int newest_ptx(u64 driver_version) {
   const int major = static_cast<int>(driver_version / 1000);
-  return (major - 4) * 10 + static_cast<int>(driver_version % 1000 / 10);
+  const int minor = static_cast<int>(driver_version % 1000 / 10);
+  return (major - 4) * 10 + minor - (major == 12 && minor >= 6 ? 1 : 0);
 }
 
 // Machine code cannot be interpreted. So that a driver which loads cubins can still be imitated,

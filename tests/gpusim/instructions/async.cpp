@@ -143,7 +143,8 @@ void memory_barrier(Warp& warp, I i, u32 mask) {
     if (warp.grid->launch.checks &&
         !warp.block->ordering.ordered(barrier.created, warp, 1U << lane)) {
       warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
-                "shared-memory race: with " + describe(barrier.created, warp.grid->kernel, "init"));
+                "shared-memory race: with " +
+                    describe(barrier.created, warp.grid->kernel, "mbarrier.init"));
     }
     if (i.mode == kInvalidate) {
       warp.block->memory_barriers.erase(address);

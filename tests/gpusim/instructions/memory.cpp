@@ -201,8 +201,9 @@ Execute decode_memory(Decoder& d) {
     d.ignore({"tensormap", "fractional", "b64"});
     return [](Warp&, I, u32) {};
   }
-  d.ignore({"ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"});
+  d.ignore({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
   i.order = d.take_order();
+  i.order.read_only = d.take("nc");
   i.type = d.take_type();
   i.bytes = size_of(i.type) << (1 + d.choose({"v2", "v4", "v8"}));
   if (is_load) return decode_load(d);

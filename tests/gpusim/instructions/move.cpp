@@ -194,6 +194,13 @@ Execute decode_move(Decoder& d) {
   if (op == "mov") return decode_mov(d);
   if (op == "cvt") return decode_cvt(d);
   if (op == "cvta" || op == "isspacep") return decode_address_space(d);
+  if (op == "mapa") {  // every cluster is one block, so an address maps to itself
+    d.take_space();
+    const Type type = d.take_type();
+    d.write(0, type);
+    d.read(1, type);
+    return size_of(type) == 8 ? resize<u64, u64> : resize<u32, u32>;
+  }
   if (op != "selp" && op != "slct") return nullptr;
   const Type type = d.take_type();
   d.write(0, type);

@@ -92,7 +92,7 @@ std::span<const Access::Group> Access::group_shared_lanes(u32 address_mask) {
 u32 Access::note_read(const Order& order) {
   if (use == Use::read) count();
   if (!warp.grid->launch.checks) return 0;
-  if (global_lanes != 0) warp.grid->global_checker.read(*this, order.strong);
+  if (global_lanes != 0) warp.grid->global_checker.read(*this, order);
   if (shared_lanes == 0) return 0;
   Stamp stamp = Ordering::stamp(warp, 0, order.strong);
   u32 undefined = 0;

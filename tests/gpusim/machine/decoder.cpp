@@ -395,6 +395,14 @@ Kernel decode_kernel(const PtxModule& module, const Function& entry, const Addre
   }
   for (const u32 at : branches) kernel.code[at].target = labels[kernel.code[at].target];
   rank_instructions(kernel.code, falls_through);
+  // A loop can also close by falling into its head, and spin loops are found at branches.
+  for (const u32 at : labels) {
+    if (at == 0 || kernel.code[at].rank > kernel.code[at - 1].rank) continue;
+    kernel.code[at].target = at;
+    kernel.code[at].execute = [](Warp& warp, const Instruction& i, u32 mask) {
+      warp.branch(i, mask);
+    };
+  }
   return kernel;
 }
 

@@ -41,6 +41,7 @@ struct Order {
   bool acquire = false;
   bool release = false;
   bool device_wide = true;
+  bool read_only = false;  // ld.global.nc
 };
 
 struct Warp;

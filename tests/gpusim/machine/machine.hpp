@@ -133,7 +133,7 @@ struct Warp {
   u32 index = 0;
   const Instruction* barrier = nullptr;  // where the whole warp waits for its block
   u64 poll_signature = 0;
-  std::array<u64, 2> recent_polls{};
+  std::array<u64, 4> recent_polls{};
   u32 spins = 0;
   u32 spin_pc = 0;
   std::unique_ptr<WarpPending> started_work;

@@ -125,11 +125,13 @@ void Warp::pick_path() {
 }
 
 void Warp::branch(const Instruction& instruction, u32 mask) {
+  // A wait on a flag that is not volatile compiles to an empty loop.
+  if (&code[instruction.target + 1] == &instruction) poll(0);
   if (poll_signature != 0 && code[instruction.target].rank <= instruction.rank) {
     // A loop that reads the same flags as on a recent turn is a spin loop.
     const u64 signature = std::exchange(poll_signature, 0);
-    const bool spinning = signature == recent_polls[0] || signature == recent_polls[1];
-    recent_polls = {signature, recent_polls[0]};
+    const bool spinning = std::ranges::count(recent_polls, signature) > 0;
+    recent_polls = {signature, recent_polls[0], recent_polls[1], recent_polls[2]};
     if (spinning) {
       yield();
       ++block->spins;

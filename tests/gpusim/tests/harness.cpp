@@ -28,14 +28,13 @@ void SimTest::TearDown() {
   EXPECT_CU(cuDevicePrimaryCtxRelease(0));
 }
 
-std::string compile(const std::string& source, const std::vector<std::string>& options,
-                    bool cubin) {
+std::string compile(const std::string& source, const char* arch, bool cubin) {
   int major = 0;
   int minor = 0;
   nvrtcVersion(&major, &minor);
-  std::vector<const char*> arguments{"-arch=sm_90a", "-std=c++17", "-default-device", "-w"};
+  std::vector<const char*> arguments{arch, "-std=c++17", "-default-device", "-w"};
   if (major * 100 + minor >= 1209) arguments.push_back("--no-cache");
-  for (const std::string& option : options) arguments.push_back(option.c_str());
+
   nvrtcProgram program = nullptr;
   nvrtcCreateProgram(&program, source.c_str(), "test.cu", 0, nullptr, nullptr);
   const bool compiled = nvrtcCompileProgram(program, static_cast<int>(arguments.size()),

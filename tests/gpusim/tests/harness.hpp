@@ -22,7 +22,7 @@ class SimTest : public testing::Test {
   CUcontext context_ = nullptr;
 };
 
-std::string compile(const std::string& source, const std::vector<std::string>& options = {},
+std::string compile(const std::string& source, const char* arch = "-arch=sm_90a",
                     bool cubin = false);
 CUfunction load(const std::string& ptx, const char* name = "k");
 
