@@ -18,6 +18,7 @@ usage: tools/dev.sh VERB
   format           rewrite C++, CUDA and Python in the project's style
   bench [ARG...]   compare with other libraries
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
+  calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and fuzz the schedules of our kernels
   example          run the three families on a language model's embeddings, which it downloads
 
 CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs. ACCY_CUDA_ROOT or CUDA_HOME names a CUDA
@@ -156,6 +157,12 @@ case "$verb $*" in
     need_packages "${build_packages[@]}"
     need_cuda
     ACCY_CUDA_ROOT=$cuda_root tools/gpu-kit/make.sh "$@"
+    ;;
+  "calibrate "*)
+    configure release
+    need_python calibrate --no-deps
+    compile build accy_cli gpusim_test
+    "$venv/bin/python" tools/calibrate/calibrate.py --build build --cuda "$cuda_root" --jobs "$jobs" "$@"
     ;;
   "example ")
     configure release
