@@ -102,7 +102,7 @@ struct WarpRows {
   }
 };
 
-ACCY_KERNEL(kThreads) {
+ACCY_KERNEL(kThreads, kBlocksPerUnit) {
   WarpShared& shared = dynamic_shared<WarpShared>()[threadIdx.x / kWarp];
   const Order order = order_of(args);
   const int lane = threadIdx.x % kWarp;

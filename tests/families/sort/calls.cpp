@@ -82,8 +82,8 @@ void expect_sorts(const RowsCall& call, const KeyMaker& make_key, std::string_vi
 
   std::vector<Bytes> expected = initial;
   std::vector<Tensor> host;
-  for (std::size_t t = 0; t < layouts.size(); ++t)
-    host.push_back(layouts[t].at(expected[t].data()));
+  host.reserve(layouts.size());
+  for (const Layout& layout : layouts) host.push_back(layout.at(expected[host.size()].data()));
   reference_sort(call.form, 1, call.descending, host);
 
   int runs = 0;
@@ -91,8 +91,10 @@ void expect_sorts(const RowsCall& call, const KeyMaker& make_key, std::string_vi
   for (const std::string& kernel : test::fitting_kernels(call.op(), tensors)) {
     if (!kernel.starts_with(prefix)) continue;
     ++runs;
-    for (std::size_t t = layouts.size(); t-- > 0;)
+    // Outputs first, since one may be its input.
+    for (std::size_t t = layouts.size(); t-- > 0;) {
       copy(layouts[t].at(initial[t].data()), tensors[t]);
+    }
     if (call.form == Form::indices) {
       run(Argsort{.descending = call.descending}, tensors, {.kernel = kernel});
     } else {

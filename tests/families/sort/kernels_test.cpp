@@ -1,6 +1,7 @@
 // Every candidate against the reference, where its algorithm changes course.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "tests/families/sort/calls.hpp"
 
@@ -182,6 +183,20 @@ TEST_F(CpuSort, RadixSplitsWhatTheCacheCannotHold) {
 TEST_F(CpuSort, CountingTakesThreads) {
   expect_both_sides({.key = DType::i8}, "count", 3, {65, 16384});
   expect_sorts(sized({.key = DType::f16}, 1, 600'001), any_bits, "count");
+}
+
+TEST_F(CpuSort, CountsPastThirtyTwoBits) {
+  if (!test::full()) GTEST_SKIP() << "needs 4 GiB";
+  constexpr Index kLength = (Index{1} << 32) + 3;
+  const Buffer keys = empty(DType::u8, {kLength}, cpu());
+  auto* const data = static_cast<std::uint8_t*>(keys.data());
+  std::memset(data, 5, kLength);
+  data[1] = 9;
+  data[kLength - 1] = 2;
+  data[3] = 2;
+  run(Sort{}, {keys, keys});
+  EXPECT_THAT(std::vector(data, data + 4), testing::ElementsAre(2, 2, 5, 5));
+  EXPECT_THAT(std::vector(data + kLength - 2, data + kLength), testing::ElementsAre(5, 9));
 }
 
 TEST_F(CpuSort, MergeCrossesPieces) { expect_both_sides(kIndices, "merge", 2, {16384, 32768}); }
