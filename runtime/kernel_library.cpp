@@ -5,6 +5,8 @@
 #include <system_error>
 #include <thread>
 
+#include "runtime/turn.hpp"
+
 namespace accy {
 namespace {
 
@@ -18,7 +20,7 @@ struct KernelLibrary::Entry {
   Stamp stamp;
   std::uint64_t last_used = 0;  // under the library's lock
 
-  std::mutex mutex;
+  Turn turn;
   std::optional<std::string> product;
   std::optional<Error> rejection;  // compiling again would only repeat it
   std::map<std::shared_ptr<Backend>, std::shared_ptr<const Kernel>> loaded;
@@ -92,13 +94,13 @@ const std::string& KernelLibrary::obtain(Entry& entry, const Source& source,
 
 std::string KernelLibrary::product(const Source& source, const DeviceInfo& device) {
   const std::shared_ptr<Entry> found = entry(source, device);
-  const std::lock_guard lock(found->mutex);
+  const std::lock_guard lock(found->turn);
   return obtain(*found, source, device);
 }
 
 std::shared_ptr<const Kernel> KernelLibrary::load(const Source& source, const Target& target) {
   const std::shared_ptr<Entry> found = entry(source, target.info);
-  const std::lock_guard lock(found->mutex);
+  const std::lock_guard lock(found->turn);
   std::shared_ptr<const Kernel>& kernel = found->loaded[target.backend];
   if (!kernel) {
     kernel = target.backend->load(source.name, obtain(*found, source, target.info), target.stream);
@@ -120,7 +122,7 @@ void KernelLibrary::prefetch(std::span<const Source* const> sources, const Devic
   const auto work = [&] {
     for (std::size_t i = next++; i < missing.size(); i = next++) {
       const auto& [wanted, source] = missing[i];
-      const std::lock_guard lock(wanted->mutex);
+      const std::lock_guard lock(wanted->turn);
       try {
         obtain(*wanted, *source, device);
       } catch (const std::exception& error) {

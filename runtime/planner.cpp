@@ -142,16 +142,16 @@ TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& targ
 }
 
 TuningResult Planner::tune(const Signature& signature, const Target& target) {
-  const std::lock_guard lock(tuning_mutex_);
+  const std::lock_guard lock(tuning_turn_);
   return tune_and_save(Analysis(signature, target.info), target);
 }
 
-void Planner::wait_for_tuning() { const std::lock_guard lock(tuning_mutex_); }
+void Planner::wait_for_tuning() { const std::lock_guard lock(tuning_turn_); }
 
 bool Planner::tune_if_missed(const Analysis& analysis, const Target& target) {
   if (analysis.ranked().size() < 2 || !is_miss(analysis, evidence(analysis))) return true;
   if (target.backend->capturing(target.stream)) return false;
-  const std::lock_guard lock(tuning_mutex_);
+  const std::lock_guard lock(tuning_turn_);
   try {
     // The thread that held the lock may have tuned this very key.
     if (is_miss(analysis, evidence(analysis))) tune_and_save(analysis, target);

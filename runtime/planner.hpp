@@ -11,6 +11,7 @@
 #include "runtime/explanation.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/turn.hpp"
 
 namespace accy {
 
@@ -86,7 +87,7 @@ class Planner {
   KernelLibrary library_;
   Results results_;
   // One tuning at a time: rivals for the device would spoil each other's timings.
-  std::mutex tuning_mutex_;
+  Turn tuning_turn_;
 
   struct OpenDevice {
     std::atomic<bool> ready{false};

@@ -1,3 +1,7 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <latch>
 #include <thread>
 
 #include "tests/runtime/scripted.hpp"
@@ -132,6 +136,31 @@ TEST_F(Dispatch, ThreadsThatMissOnOneKernelCompileItOnce) {
     }
   }
   EXPECT_EQ(compiles, 1);
+}
+
+TEST_F(Dispatch, AChildForkedDuringAnotherThreadsCompileAndTuningDoesNotWaitForThem) {
+  config.tune = Tune::blocking;
+  config.threads = 1;
+  const auto dispatcher = start();
+  std::latch compiling(1);
+  std::latch forked(1);
+  while_compiling = [&] {
+    if (compiles != 1) return;
+    compiling.count_down();
+    forked.wait();
+  };
+  const std::jthread other([&] { run_on(*dispatcher, {}, tensors_); });
+  compiling.wait();
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    run_on(*dispatcher, {}, tensors_);
+    _exit(out_[7] == 1 ? 0 : 1);
+  }
+  forked.count_down();
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(Dispatch, OldPlansAreDroppedAndThoseInUseKept) {

@@ -80,6 +80,7 @@ class ScriptedCompiler final : public Compiler {
   std::vector<std::string> options(std::string_view /*target*/) const override { return {}; }
   std::string compile(const Source& source, std::string_view /*target*/) override {
     ++script_.compiles;
+    script_.while_compiling();
     if (script_.kernels.at(source.text).flaw == Flaw::does_not_compile) {
       fail(ErrorCode::compile_failed, "scripted syntax error");
     }

@@ -60,6 +60,7 @@ class ScriptedTest : public testing::Test {
   Config config;
   DeviceInfo info;
   std::string compiler_identity = "compiler 1";
+  std::function<void()> while_compiling = [] {};
   bool capturing = false;
   bool out_of_memory = false;
 
