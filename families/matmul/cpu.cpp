@@ -80,10 +80,9 @@ struct Packed {
     constexpr double kScalar = 2.5;
     const Index lanes = lanes_of(shape);
     const Order order = order_of(factor);
-    const double squares = order == Order::strided
-                               ? 0
-                               : double(outers / lanes * lanes) / double(outers) *
-                                     double(shape.slice / lanes * lanes) / double(shape.slice);
+    const auto in_vectors = [&](Index size) { return 1 - double(size % lanes) / double(size); };
+    const double squares =
+        order == Order::strided ? 0 : in_vectors(outers) * in_vectors(shape.slice);
     return squares * (order == target ? 3 : 4) / double(lanes) + (1 - squares) * kScalar +
            fetch_cycles(shape, double(bytes_of(factor.dtype))) / 3;
   }
@@ -113,7 +112,7 @@ struct Packed {
           (packs_a(shape) ? double(rows) * pack_cycles(shape, shape.a, rows, Order::along_depth)
                           : 0);
       const double finish = finish_cycles(shape, rows, block_columns, lanes_of(shape));
-      return 150 + panel * double(width / columns(shape)) + k * packing +
+      return 150 + panel * double(ceil_div(width, columns(shape))) + k * packing +
              finish * (finishes_in_registers(shape) ? 0.5 : 1);
     };
     return partition(shape, {tile.rows, columns(shape), side, side, cycles});
@@ -268,7 +267,8 @@ struct Dot {
       const bool stays = row_bytes * double(block_rows + columns) <= double(cpu.l1_bytes);
       const double step = std::max({sums * fma_cycles(shape), loads / kLoadsPerCycle,
                                     1.1 * double(stays ? columns : rows + columns)});
-      const double tile = double(shape.slice / lanes) * (step + 0.08 * loads) +
+      const Index steps = shape.slice / lanes;
+      const double tile = double(steps) * (step + 0.08 * loads) +
                           double(shape.slice % lanes) * std::max(kFmaLatency, sums / 2) + 15 +
                           3 * sums;
       return 30 + tile * double(ceil_div(block_rows, rows) * ceil_div(block_columns, columns)) +

@@ -203,19 +203,19 @@ TEST(MatmulKernels, KeepToTheErrorBound) {
 TEST(MatmulKernels, KeepNaNInfinityAndSubnormalsInTheirPlaces) {
   constexpr Index kK = Problem::kK;
   constexpr Index kN = Problem::kN;
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr float kInf = std::numeric_limits<float>::infinity();
   Problem problem;
   std::ranges::fill(problem.b, 1);
   // In the last place of k, where a kernel's padding would turn infinity into NaN.
-  problem.a[0 * kK + kK - 1] = kInfinity;
+  problem.a[0 * kK + kK - 1] = kInf;
   problem.a[1 * kK + 7] = std::numeric_limits<float>::quiet_NaN();
   problem.a[2 * kK] = problem.a[2 * kK + kK - 1] = 0x1p-149F;
-  problem.a[3 * kK] = kInfinity;
-  problem.a[3 * kK + kK - 1] = -kInfinity;
+  problem.a[3 * kK] = kInf;
+  problem.a[3 * kK + kK - 1] = -kInf;
   problem.a[4 * kK + 1] = 3;
   problem.for_each_result(Runtime(), [&](const std::vector<float>& c) {
     for (Index j = 0; j < kN; ++j) {
-      ASSERT_EQ(c[j], kInfinity);
+      ASSERT_EQ(c[j], kInf);
       ASSERT_TRUE(std::isnan(c[kN + j]));
       ASSERT_EQ(c[2 * kN + j], 0x1p-148F);
       ASSERT_TRUE(std::isnan(c[3 * kN + j]));
