@@ -2,6 +2,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 #include "families/common/expression_tree.hpp"
 
@@ -15,12 +16,13 @@ struct Digits {
   // Any text left over makes it no number.
   template <class T>
   std::errc read(T& value) const {
-    const char* const end = text.data() + text.size();
+    const char* const begin = std::to_address(text.begin());
+    const char* const end = std::to_address(text.end());
     std::from_chars_result result{};
     if constexpr (std::is_integral_v<T>) {
-      result = std::from_chars(text.data(), end, value, hex ? 16 : 10);
+      result = std::from_chars(begin, end, value, hex ? 16 : 10);
     } else {
-      result = std::from_chars(text.data(), end, value,
+      result = std::from_chars(begin, end, value,
                                hex ? std::chars_format::hex : std::chars_format::general);
     }
     return result.ptr == end ? result.ec : std::errc::invalid_argument;

@@ -69,7 +69,7 @@ struct CpuTranspose {
     const Planes planes = shape.planes(*shape.transposed_axis());
     const Index side = std::min<Index>(8, shape.device.cpu.vector_bytes / shape.widest());
     const auto whole = [&](Index size) {
-      return static_cast<double>(size / side * side) / static_cast<double>(size);
+      return static_cast<double>(size - size % side) / static_cast<double>(size);
     };
     const double in_squares = whole(planes.rows.size) * whole(planes.columns.size);
     const Index tiles = planes.walk.count() * ceil_div(planes.rows.size, tile) *
