@@ -42,12 +42,19 @@ void check_copy(const Tensor& from, const Tensor& to) {
   }
 }
 
+// The default runtime is made only if a kernel is needed, since making it reads settings and
+// tables.
+void run_copy(const Runtime* runtime, const Tensor& from, const Tensor& to, void* stream) {
+  (runtime != nullptr ? *runtime : detail::default_runtime())
+      .run(Copy{}, {from, to}, {.stream = stream});
+}
+
 // Bytes cross between devices in row-major order, and by way of the host.
-void transfer(const Runtime& runtime, const Tensor& from, const Tensor& to, void* stream) {
+void transfer(const Runtime* runtime, const Tensor& from, const Tensor& to, void* stream) {
   const bool host_to_gpu = from.device() == cpu();
   const auto rearrange = [&](const Tensor& source, const Tensor& destination) {
     if (source.device() == cpu()) return copy_on_host(source, destination);
-    runtime.run(Copy{}, {source, destination}, {.stream = stream});
+    run_copy(runtime, source, destination, stream);
     // One of the two is about to be freed.
     synchronize(source.device(), stream);
   };
@@ -73,6 +80,19 @@ void transfer(const Runtime& runtime, const Tensor& from, const Tensor& to, void
   }
 }
 
+void copy_with(const Runtime* runtime, const Tensor& from, const Tensor& to, void* stream) {
+  naming_errors("copy", [&] {
+    check_copy(from, to);
+    if (from.device() == to.device() || from.size() == 0) return;
+    const Device gpu = from.device() == cpu() ? to.device() : from.device();
+    if (memory_backend(gpu)->capturing(stream)) {
+      refuse("a copy between devices waits, so its stream cannot be capturing a graph");
+    }
+    transfer(runtime, from, to, stream);
+  });
+  if (from.device() == to.device()) run_copy(runtime, from, to, stream);
+}
+
 }  // namespace
 
 Buffer empty(DType dtype, const Dims& shape, Device device) {
@@ -85,20 +105,11 @@ Buffer empty(DType dtype, const Dims& shape, Device device) {
 }
 
 void Runtime::copy(const Tensor& from, const Tensor& to, void* stream) const {
-  naming_errors("copy", [&] {
-    check_copy(from, to);
-    if (from.device() == to.device() || from.size() == 0) return;
-    const Device gpu = from.device() == cpu() ? to.device() : from.device();
-    if (memory_backend(gpu)->capturing(stream)) {
-      refuse("a copy between devices waits, so its stream cannot be capturing a graph");
-    }
-    transfer(*this, from, to, stream);
-  });
-  if (from.device() == to.device()) run(Copy{}, {from, to}, {.stream = stream});
+  copy_with(this, from, to, stream);
 }
 
 void copy(const Tensor& from, const Tensor& to, void* stream) {
-  detail::default_runtime().copy(from, to, stream);
+  copy_with(nullptr, from, to, stream);
 }
 
 void synchronize(Device device, void* stream) {
