@@ -4,8 +4,7 @@
 //
 // Order:     totals are always joined first to last, so the bits do not depend on the threads.
 // Progress:  a thread waits only briefly for a total, then computes it itself. So one that loses
-// its
-//            processor holds up nobody.
+//            its processor holds up nobody.
 // In place:  a chunk's total is published before the chunk is overwritten. A stand-in total is used
 //            only if none had been published when it was finished.
 #include "families/scan/kernels/cpu_sweep.hpp"

@@ -3,9 +3,8 @@
 // finished prefix; then it publishes its own prefix and writes its results.
 //
 // Invariant: a status goes from empty to total to prefix, or straight to prefix, and takes each
-// state
-//   once. Every 64-bit word of it holds the state beside 32 bits of the value, so words that agree
-//   on the state belong together, and relaxed accesses suffice.
+//   state once. Every 64-bit word of it holds the state beside 32 bits of the value, so words that
+//   agree on the state belong together, and relaxed accesses suffice.
 // Progress:  tiles are claimed from a counter, so a block waits only for blocks that have started.
 // Needs:     the counter and the statuses cleared; one block for each tile.
 // Limits:    floating-point totals can differ between runs, because the look-back's depth does.
