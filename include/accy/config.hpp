@@ -15,7 +15,7 @@ enum class Tune { off, background, blocking };
 
 enum class LogLevel { trace, debug, info, warn, error, critical, off };
 
-// A runtime's settings. An unset or empty field takes its variable, else the default.
+// A runtime's settings. An unset field or an empty list takes its variable, else the default.
 struct Config {
   std::optional<std::filesystem::path> cache_dir{};  // ACCY_CACHE_DIR; "off" for memory only
   std::optional<std::uint64_t> cache_max{};          // ACCY_CACHE_MAX, in bytes

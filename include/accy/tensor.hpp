@@ -80,13 +80,14 @@ ACCY_API Tensor view_dlpack(const void* dl_tensor);
 
 }  // namespace detail
 
-template <detail::UntypedPointer P>
-Tensor view(P data, DType dtype, const Dims& shape, Device device = cpu()) {
+// The type is deduced so that the `{}` of a scalar's shape is never taken for one.
+template <detail::UntypedPointer P, std::same_as<DType> Type>
+Tensor view(P data, Type dtype, const Dims& shape, Device device = cpu()) {
   return {data, std::convertible_to<P, void*>, dtype, shape, nullptr, device};
 }
 
-template <detail::UntypedPointer P>
-Tensor view(P data, DType dtype, const Dims& shape, const Dims& strides, Device device = cpu()) {
+template <detail::UntypedPointer P, std::same_as<DType> Type>
+Tensor view(P data, Type dtype, const Dims& shape, const Dims& strides, Device device = cpu()) {
   return {data, std::convertible_to<P, void*>, dtype, shape, &strides, device};
 }
 

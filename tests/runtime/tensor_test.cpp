@@ -32,6 +32,12 @@ TEST_F(View, IsRowMajorOnTheCpuUnlessTold) {
   EXPECT_FALSE(view(static_cast<const float*>(data_), {2, 2}).transpose().writable());
 }
 
+TEST_F(View, AScalarWithStridesKeepsItsType) {
+  EXPECT_EQ(text(view(data_, {}, {})), "f32[]+0");
+  EXPECT_EQ(text(view(data_, {}, {}, cuda())), "f32[]+0");
+  EXPECT_EQ(text(view(data_, DType::i32, {}, {})), "i32[]+0");
+}
+
 TEST_F(View, RefusesWhatCannotBeAddressed) {
   constexpr Index kHuge = Index{1} << 62;
   expect_refusal([&] { view(data_, {2, -1}); }, {"[2, -1]", "negative"});
