@@ -136,8 +136,11 @@ struct Tiled {
   Index sum_registers(const Shape& shape) const {
     return thread_rows * thread_columns * shape.sum_bytes() / 4;
   }
-  // The most that the compiler may use.
-  int registers(const Shape& shape) const { return shape.sum_bytes() == 8 ? 255 : 128; }
+  // The most that the compiler may use. From sm_100 on, ptxas spills the largest tile within 128.
+  int registers(const Shape& shape) const {
+    const bool spills = shape.device.cuda.capability >= 100 && sum_registers(shape) >= 64;
+    return shape.sum_bytes() == 8 || spills ? 255 : 128;
+  }
   Index blocks(const Shape& shape) const {
     return shape.batches() * ceil_div(shape.m(), rows) * ceil_div(shape.n(), columns);
   }
