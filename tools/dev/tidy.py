@@ -13,6 +13,9 @@ from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-19"
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
+# gpusim defines the functions of cuda.h in our own style. The finding lies in cuda.h, out of reach
+# of NOLINT.
+PARAMETER_NAMES = "readability-inconsistent-declaration-parameter-name"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ def fingerprint(tool: bytes, unit: Unit, inputs: list[Path]) -> str:
 
 def tidy(build: Path, unit: Unit, mark: Path) -> bool:
     command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", "-p", str(build), unit.file]
+    if "/gpusim.dir/" in unit.file:
+        command.append(f"--checks=-{PARAMETER_NAMES}")
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode == 0:
         mark.touch()
