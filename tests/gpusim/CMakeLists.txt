@@ -14,8 +14,9 @@ add_library(gpusim_machine OBJECT
   machine/memory.cpp machine/pending.cpp machine/warp.cpp
   checks/global.cpp checks/ordering.cpp checks/registers.cpp checks/shared.cpp)
 add_library(gpusim_instructions OBJECT
-  instructions/async.cpp instructions/collective.cpp instructions/control.cpp instructions/float.cpp
-  instructions/integer.cpp instructions/matrix.cpp instructions/memory.cpp instructions/move.cpp)
+  instructions/async.cpp instructions/bulk.cpp instructions/collective.cpp instructions/control.cpp
+  instructions/float.cpp instructions/integer.cpp instructions/matrix.cpp instructions/memory.cpp
+  instructions/move.cpp)
 add_library(gpusim SHARED
   driver/allocation.cpp driver/capture.cpp driver/copies.cpp driver/devices.cpp driver/entry.cpp
   driver/launch.cpp driver/modules.cpp driver/options.cpp driver/streams.cpp

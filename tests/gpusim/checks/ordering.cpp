@@ -74,7 +74,7 @@ void Ordering::fence(const Warp& warp, const Order& order) {
 }
 
 std::string describe(const Stamp& stamp, const Kernel& kernel, const char* what) {
-  const std::string text = format("the %s at PTX line %u", what, kernel.code[stamp.pc - 1].line);
+  std::string text = format("the %s at PTX line %u", what, kernel.code[stamp.pc - 1].line);
   if (stamp.agent >= kWarpAgents) return text;
   return text + format(" by thread %u", stamp.agent * kLanes + *Lanes(stamp.lanes));
 }

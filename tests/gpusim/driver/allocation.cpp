@@ -8,7 +8,7 @@ using Kind = Allocation::Kind;
 
 std::shared_ptr<Allocation> reserve(int device, u64 bytes, Kind kind) {
   u64& countdown = driver().options.failing_allocation;
-  require(countdown == 0 || --countdown > 0, CUDA_ERROR_OUT_OF_MEMORY);
+  if (countdown > 0) require(--countdown > 0, CUDA_ERROR_OUT_OF_MEMORY);
   u64& used = device_at(device).used_bytes;
   require(bytes <= Memory::kMaxAllocation, CUDA_ERROR_OUT_OF_MEMORY);
   require(kind != Kind::device || used + bytes <= device_memory_bytes(), CUDA_ERROR_OUT_OF_MEMORY);

@@ -94,7 +94,7 @@ inline double flush_subnormal(double value, Type type) {
 // min and max: a NaN loses to a number, and -0 is below +0.
 template <bool kMax, class T>
 T float_extreme(T a, T b) {
-  if (a != a || b != b) return a != a ? b : a;
+  if (std::isunordered(a, b)) return std::isnan(a) ? b : a;
   if (a == b) return std::signbit(a) != kMax ? a : b;
   return (a > b) == kMax ? a : b;
 }

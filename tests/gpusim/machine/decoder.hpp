@@ -82,6 +82,7 @@ Execute decode_memory(Decoder& d);
 Execute decode_warp(Decoder& d);
 Execute decode_control(Decoder& d);
 Execute decode_async(Decoder& d);
+Execute decode_bulk(Decoder& d);  // after cp.async.bulk is taken
 Execute decode_matrix(Decoder& d);
 
 }  // namespace gpusim

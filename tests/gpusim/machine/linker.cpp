@@ -74,7 +74,8 @@ class Linker {
 
   std::optional<Operand> look_up(const std::string& name) {
     const size_t digits = name.find_last_not_of("0123456789") + 1;
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    for (size_t depth = scopes_.size(); depth-- > 0;) {
+      Scope* const scope = &scopes_[depth];
       if (const auto found = scope->names.find(name); found != scope->names.end()) {
         return found->second;
       }

@@ -118,7 +118,7 @@ struct Warp {
     if (!started_work) started_work = std::make_unique<WarpPending>();
     return *started_work;
   }
-  [[noreturn]] void fail(u32 lane, CUresult code, const std::string& what) const;
+  [[noreturn]] void fail(u32 lane, CUresult result, const std::string& what) const;
 
   u8* registers = nullptr;
   const Instruction* code = nullptr;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string_view>
 
 #include "tests/gpusim/machine/access.hpp"
@@ -19,6 +20,28 @@ u64 observe(Warp& warp, u32 lanes, const PendingRead& read) {
 }
 
 }  // namespace
+
+void finish_copy(Block& block, const PendingCopy& copy, Stamp stamp) {
+  u8* to = &block.shared[copy.range.address];
+  std::fill(std::copy_n(copy.source, copy.source_bytes, to), to + copy.range.bytes, 0);
+  stamp.pc = copy.pc;
+  block.shared_checker.end_copy(stamp, copy.range);
+}
+
+MemoryBarrier& barrier_at(Warp& warp, u32 lane, u32 address) {
+  const auto found = warp.block->memory_barriers.find(address);
+  if (found == warp.block->memory_barriers.end()) {
+    warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
+              format("no mbarrier was initialised at shared offset %d", address - kSharedStart));
+  }
+  return found->second;
+}
+
+Stamp completion(Grid& grid, MemoryBarrier& barrier, u32 address, u32 pc) {
+  const Stamp stamp{grid.tick(), 1, pc, kWarpAgents + address / 8 % kCopyAgents};
+  barrier.arriving[stamp.agent] = grid.tick();
+  return stamp;
+}
 
 void begin_read(Warp& warp, u32 lanes, PendingRead& read) {
   read.pc = warp.pc;

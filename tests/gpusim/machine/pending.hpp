@@ -9,6 +9,9 @@
 
 namespace gpusim {
 
+struct Block;
+struct Grid;
+
 // One lane's cp.async.
 struct PendingCopy {
   const u8* source;
@@ -61,6 +64,11 @@ struct MemoryBarrier {
   Clock completed{};
   std::deque<std::function<void(MemoryBarrier&)>> transfers;
 };
+
+MemoryBarrier& barrier_at(Warp& warp, u32 lane, u32 address);
+// The stamp of a copy that completes on the barrier at `address`, which its waiters will acquire.
+Stamp completion(Grid& grid, MemoryBarrier& barrier, u32 address, u32 pc);
+void finish_copy(Block& block, const PendingCopy& copy, Stamp stamp);
 
 // Checks and counts a read through the async proxy, and notes what it saw.
 void begin_read(Warp& warp, u32 lanes, PendingRead& read);

@@ -23,6 +23,7 @@ constexpr const char* kPrelude = R"(
   #define ENTRY(name, suffix, bug) extern "C" __global__ void name##suffix( \
       const int* in, int* out, int* zeros, int* fresh) { \
     name<bug>(in, out, zeros, fresh, shared, threadIdx.x, blockIdx.x); }
+  #define ENTRIES(name) ENTRY(name, _bug, true) ENTRY(name, _twin, false)
   #define ASM(code, ...) asm volatile(code :: __VA_ARGS__ : "memory")
   extern __shared__ __align__(1024) int shared[];
   unsigned at(const void* p) { return __cvta_generic_to_shared(p); }
@@ -309,7 +310,7 @@ const std::string& planted_ptx() {
     for (const Planted& planted : kPlanted) {
       const std::string name = std::string("case_") + planted.name;
       source += "KERNEL(" + name + ") {" + planted.body + "}\n";
-      source += "ENTRY(" + name + ", _bug, true) ENTRY(" + name + ", _twin, false)\n";
+      source += "ENTRIES(" + name + ")\n";
     }
     return compile(source);
   }();

@@ -6,6 +6,7 @@
 
 #include "tests/gpusim/tests/harness.hpp"
 
+// NOLINTBEGIN(performance-inefficient-string-concatenation): instructions read best as one sum
 namespace gpusim {
 namespace {
 
@@ -556,3 +557,4 @@ TEST_F(Instructions, ThatAreUnknownAreRefusedByName) {
 
 }  // namespace
 }  // namespace gpusim
+// NOLINTEND(performance-inefficient-string-concatenation)
