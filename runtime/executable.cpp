@@ -15,8 +15,11 @@ std::size_t field_index(const Family& family, std::string_view name) {
 std::uint64_t scalar_word(const Family& family, OpView op, std::size_t field, DType dtype) {
   const FieldValue& value =
       field < op.fields.size() ? op.fields[field] : family.info().fields.at(field).default_value;
+  auto scalar = std::get<Scalar>(value);
+  // -1.0 means -1, so in an integer type it wraps, where a cast from a float would saturate.
+  if (!is_floating(dtype) && classify(scalar) == ScalarClass::whole) scalar = scalar.as<Index>();
   std::uint64_t word = 0;
-  store(&word, dtype, std::get<Scalar>(value));
+  store(&word, dtype, scalar);
   return word;
 }
 

@@ -48,7 +48,10 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
   const Tensor& a = tensors[0];
   const Tensor& b = tensors[1];
   const Tensor& c = tensors.back();
-  const auto rounded = [&](Scalar value) { return convert(value, accumulator).as<Number>(); };
+  const auto rounded = [&](Scalar value) {
+    // An integer sum's alpha and beta are whole, and wrap even if they were given as floats.
+    return convert(is_floating(accumulator) ? value : value.as<Index>(), accumulator).as<Number>();
+  };
   const auto read = [&](const Tensor& tensor, const Dims& index) {
     return convert(load(element_at(tensor, index), tensor.dtype()), accumulator);
   };

@@ -74,9 +74,15 @@ TEST(Matmul, KeepsEveryBitOfF32) {
   constexpr float kValue = 1 + 0x1p-20F;
   std::vector<float> identity(kSize * kSize);
   for (int i = 0; i < kSize; ++i) identity[i * kSize + i] = 1;
-  const auto c = Floats::filled({kSize, kSize}, 0);
-  run(Matmul{}, {Floats::filled({kSize, kSize}, kValue), Floats(identity, {kSize, kSize}), c});
-  EXPECT_THAT(c.values(), Each(kValue));
+  const auto a = Floats::filled({kSize, kSize}, kValue);
+  const Floats b(identity, {kSize, kSize});
+  // The model's choice, and every one that tuning could make.
+  for (const std::string& kernel :
+       fitting_kernels(Matmul{}, {a, b, Floats::filled({kSize, kSize}, 0)})) {
+    const auto c = Floats::filled({kSize, kSize}, 0);
+    run(Matmul{}, {a, b, c}, {.kernel = kernel});
+    EXPECT_THAT(c.values(), Each(kValue)) << kernel;
+  }
 }
 
 TEST(Matmul, APlanForAlignedF16IsNotUsedOnOtherPointersOrWidths) {
@@ -168,6 +174,16 @@ TEST(Matmul, IntegersWrapInTheWiderType) {
   // 20049 is 81 modulo 256, and the epilogue sees the wrapped value.
   run(Matmul{.epilogue = "x / 9"}, {b, b, narrow}, kGeneral);
   EXPECT_THAT(narrow.values(), ElementsAre(9));
+}
+
+TEST(Matmul, AWholeAlphaOrBetaWrapsHoweverItIsWritten) {
+  const Array<std::uint8_t> a({3});
+  for (const Matmul& op :
+       {Matmul{.alpha = 258, .beta = -1}, Matmul{.alpha = 258.0, .beta = -1.0}}) {
+    const auto c = Array<std::uint8_t>::filled({}, 5);
+    run(op, {a, a, c}, kGeneral);
+    EXPECT_THAT(c.values(), ElementsAre(2 * 9 - 5));
+  }
 }
 
 TEST(Matmul, RefusesBadCallsByName) {
