@@ -2,10 +2,10 @@
 #include <cstring>
 
 #include "jit/cpu/cpu.hpp"
-#include "jit/cpu/float_mode.hpp"
 #include "jit/cpu/machine.hpp"
 #include "jit/cpu/memory.hpp"
 #include "jit/cpu/plugin_loader.hpp"
+#include "support/float_mode.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {

@@ -2,9 +2,9 @@
 
 #include "jit/cpu/architecture.hpp"
 #include "jit/cpu/cpu.hpp"
-#include "jit/cpu/float_mode.hpp"
 #include "jit/cpu/plugin_loader.hpp"
 #include "jit/shared_library.hpp"
+#include "support/float_mode.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {

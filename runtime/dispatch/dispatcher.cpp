@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "support/float_mode.hpp"
+
 namespace accy::detail {
 namespace {
 
@@ -28,6 +30,8 @@ const std::shared_ptr<Backend>& Dispatcher::backend_of(std::span<const Tensor> t
 }
 
 void Dispatcher::run(OpView op, std::span<const Tensor> tensors, const RunOptions& options) {
+  // Scalars, literals and predictions are worked out on the host, whatever the device.
+  const DefaultFloatMode mode;
   naming_errors(op.name, [&] {
     const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
     with_plan(op, tensors, policy, options.stream, [&](const Executable& executable) {

@@ -1,10 +1,13 @@
 #include "runtime/dispatch/prepared.hpp"
 
+#include "support/float_mode.hpp"
+
 namespace accy::detail {
 
 std::shared_ptr<const Prepared> Prepared::make(std::shared_ptr<Dispatcher> dispatcher, OpView op,
                                                std::span<const Tensor> tensors,
                                                const RunOptions& options) {
+  const DefaultFloatMode mode;
   return naming_errors(op.name, [&] {
     Planner& planner = dispatcher->planner();
     const Target target(dispatcher->backend_of(tensors), options.stream);
@@ -95,6 +98,7 @@ void Prepared::run_replanned(std::span<const Tensor> tensors, const RunOptions& 
 }
 
 void Prepared::run(std::span<const Tensor> tensors, const RunOptions& options) const {
+  const DefaultFloatMode mode;
   const OpView op = executable_.signature().op.view();
   naming_errors(op.name, [&] {
     check_layouts(tensors);

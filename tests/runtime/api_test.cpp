@@ -1,3 +1,4 @@
+#include <limits>
 #include <numeric>
 #include <thread>
 
@@ -79,6 +80,45 @@ TEST(Api, APlanOutlivesItsRuntimeAndItsText) {
   expect_refusal([&] { plan.run({x, x}); }, {"i32[5]", "prepared for i32[4]"});
   expect_refusal([&] { plan.run({out}); }, {"2 tensors"});
   expect_refusal([&] { plan.run({shape_only, out}); }, {"null"});
+}
+
+#ifdef __x86_64__
+// 1 @ 1, with the calling thread's control register set to `mode`.
+template <class T>
+T product_in_mode(unsigned mode, const Matmul& op, bool prepared) {
+  const auto one = Array<T>::filled({1, 1}, 1);
+  const auto c = Array<T>::filled({1, 1}, 7);
+  const Runtime runtime;
+  const unsigned before = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(mode);
+  if (prepared) {
+    runtime.prepare(op, {one, one, c}).run({one, one, c});
+  } else {
+    runtime.run(op, {one, one, c});
+  }
+  const unsigned after = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(before);
+  EXPECT_EQ(after, mode);
+  return c.values()[0];
+}
+#endif
+
+TEST(Api, ScalarsAndLiteralsIgnoreTheCallersFloatingPointMode) {
+#ifdef __x86_64__
+  constexpr unsigned kFlushToZero = 0x9fc0;
+  constexpr unsigned kRoundDown = 0x3f80;
+  constexpr unsigned kTrapInvalid = 0x1f00;
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  for (const bool prepared : {false, true}) {
+    EXPECT_EQ(product_in_mode<double>(kFlushToZero, {.alpha = 1e-310}, prepared), 1e-310);
+    EXPECT_EQ(product_in_mode<float>(kFlushToZero, {.alpha = 0x1p-140}, prepared), 0x1p-140F);
+    EXPECT_EQ(product_in_mode<float>(kRoundDown, {.alpha = 0.1}, prepared), 0.1F);
+    EXPECT_EQ(product_in_mode<float>(kRoundDown, {.epilogue = "x * 0.1"}, prepared), 0.1F);
+    EXPECT_THAT(product_in_mode<float>(kTrapInvalid, {.alpha = kNan}, prepared), testing::IsNan());
+  }
+#else
+  GTEST_SKIP() << "sets x86's floating-point modes";
+#endif
 }
 
 TEST(Api, AScopedPinHoldsOnItsThreadForItsScope) {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "jit/cpu/float_mode.hpp"
 #include "jit/cpu/plugins/api.hpp"
+#include "support/float_mode.hpp"
 
 // Present if the application runs under ThreadSanitizer, which cannot see TBB's synchronisation.
 extern "C" [[gnu::weak]] void __tsan_acquire(void* address);

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace accy::jit_cpu {
+namespace accy {
 
 // While it lives, this thread rounds to nearest, keeps subnormals and traps nothing. If the thread
 // is in that mode already, the cost is one read of the control register.
@@ -47,4 +47,4 @@ class DefaultFloatMode {
   Word saved_;
 };
 
-}  // namespace accy::jit_cpu
+}  // namespace accy
