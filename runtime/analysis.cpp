@@ -17,6 +17,8 @@ DeviceInfo with_nominal_resources(DeviceInfo device) {
   device.unit_memory_gbps = cuda ? 30 : 12;
   device.launch_ns = cuda ? 3000 : 5000;
   device.last_level_cache_bytes = Index{32} << 20;
+  device.cpu.l1_bytes = Index{32} << 10;
+  device.cpu.l2_bytes = Index{1} << 20;
   return device;
 }
 

@@ -104,6 +104,29 @@ TEST_F(Selection, DeterministicIgnoresTablesTuningAndAlignment) {
   EXPECT_EQ(run_ones(*start()).kernel, "b_rival");
 }
 
+TEST(Deterministic, IgnoresTheCacheSizesOfOneArchitecture) {
+  Planner planner(Config{.cache_dir = "off"});
+  const auto chosen = [&](Index m, Index n, Index k, Index l1_kib, Index l2_kib) {
+    DeviceInfo device = describe_architecture("x86-64-v3");
+    device.cpu.l1_bytes = l1_kib << 10;
+    device.cpu.l2_bytes = l2_kib << 10;
+    const std::vector layouts = {Layout::row_major(DType::f32, {m, k}),
+                                 Layout::row_major(DType::f32, {k, n}),
+                                 Layout::row_major(DType::f32, {m, n})};
+    const Signature signature =
+        Signature::of_layouts(planner.family("matmul"), OwnedOp(Matmul{}).view(), layouts, device);
+    return planner.plan(signature, Target(device), {.deterministic = true}, Goal::explain)
+        .explanation.choice.kernel;
+  };
+  for (const Index m : {4, 48, 400}) {
+    for (const Index n : {100, 1000}) {
+      for (const Index k : {100, 1000}) {
+        EXPECT_EQ(chosen(m, n, k, 32, 256), chosen(m, n, k, 48, 2048)) << m << ' ' << n << ' ' << k;
+      }
+    }
+  }
+}
+
 TEST_F(Selection, SelftestTellsRightFromWrongFromNeverRun) {
   kernels["b_rival"].flaw = ScriptedKernel::Flaw::skips_last;
   kernels["c_never"].needs_alignment = 4096;
