@@ -263,7 +263,14 @@ Planned Planner::plan(const Signature& signature, const Target& target, const Po
   }
   Analysis analysis(signature, target.info);
   if (const std::optional<Pin> pin = pin_for(analysis, policy)) {
-    return realize(analysis, choose_pinned(analysis, *pin), target, policy, goal);
+    try {
+      return realize(analysis, choose_pinned(analysis, *pin), target, policy, goal);
+    } catch (const Error& error) {
+      // Other pointers may need other code for the same candidate. Without it, a wish is unfit.
+      const bool no_code =
+          error.code() == ErrorCode::missing_kernel || error.code() == ErrorCode::compile_failed;
+      if (!policy.kernel_is_wish || !no_code) throw;
+    }
   }
   if (!policy.deterministic && !settings_.deterministic) {
     return plan_by_evidence(analysis, target, policy, goal);

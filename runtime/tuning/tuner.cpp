@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <list>
+#include <mutex>
 #include <set>
 
 #include "runtime/trial.hpp"
+#include "runtime/turn.hpp"
 
 namespace accy {
 namespace {
@@ -216,6 +218,10 @@ std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double b
 }
 
 TuningResult measure_candidates(Planner& planner, const Analysis& analysis, const Target& target) {
+  // Across runtimes too: they would spoil each other's timings, and take each other's notes of a
+  // launch in progress for faults.
+  constinit static Turn turn;
+  const std::lock_guard lock(turn);
   try {
     const Signature signature = private_signature(analysis);
     return Contest(planner, signature, target, analysis.key()).run();

@@ -67,6 +67,19 @@ TEST_F(Dispatch, APinnedPlanStillServesLessAlignedPointers) {
   EXPECT_EQ(out_[7], 10);
 }
 
+TEST_F(Dispatch, WithCompilingOffAPlanServesLessAlignedPointersWithWhatIsCached) {
+  kernels["a_default"].specialized_on_alignment = true;
+  run_on(*start(), {}, tensors_);
+  run_on(*start(), {}, tensors_, {.kernel = "z_general"});
+  config.jit = false;
+  const auto plan =
+      detail::Prepared::make(start(), OwnedOp(Scale{.factor = 5}).view(), tensors_, {});
+  EXPECT_EQ(plan->explanation().choice.kernel, "a_default");
+  plan->run(std::vector{view(x_ + 1, {8}), tensors_[1]}, {});
+  EXPECT_EQ(last_launched, "z_general");
+  EXPECT_THAT(out_, Each(5));
+}
+
 TEST_F(Dispatch, APlanTakesAPinOrDeterministicForOneRun) {
   kernels["a_default"].reproducible = false;
   const auto plan = detail::Prepared::make(start(), OwnedOp(Scale{}).view(), tensors_, {});

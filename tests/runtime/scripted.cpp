@@ -30,11 +30,13 @@ class ScaleFamily final : public Family {
     const Index length = request.operands[0].size();
     Problem problem{.key = {.operation = "plain", .extents = {length}}};
     for (const auto& [name, kernel] : script_.kernels) {
-      const auto lower = [kernel_name = name, length] {
+      const std::string entry =
+          formatted("scale{}", kernel.specialized_on_alignment ? request.operands[0].alignment : 0);
+      const auto lower = [entry, kernel_name = name, length] {
         Program program;
         const BufferRef scratch = program.scratch(4 * length);
         program.steps.emplace_back(
-            Launch{{"scale", kernel_name},
+            Launch{{entry, kernel_name},
                    {},
                    {BufferRef::of_operand(0), BufferRef::of_operand(1), scratch, length,
                     ScalarRef{"factor", DType::f64}, ScalarRef{"keep", DType::f64}}});
@@ -143,6 +145,7 @@ class ScriptedBackend final : public Backend, Queue {
   void launch(const Kernel& kernel, const Geometry& /*geometry*/,
               std::span<const std::uint64_t> words) override {
     script_.last_launched = static_cast<const NamedKernel&>(kernel).name;
+    script_.while_launching();
     const ScriptedKernel& scripted = script_.kernels.at(script_.last_launched);
     if (scripted.flaw == Flaw::faults) fail(ErrorCode::device_lost, "scripted fault");
     EXPECT_EQ(words[0] % scripted.needs_alignment, 0);

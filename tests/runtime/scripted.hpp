@@ -37,6 +37,7 @@ struct ScriptedKernel {
   Flaw flaw = Flaw::none;
   int needs_alignment = 1;
   bool reproducible = true;
+  bool specialized_on_alignment = false;
 };
 
 class ScriptedTest : public testing::Test {
@@ -61,6 +62,7 @@ class ScriptedTest : public testing::Test {
   DeviceInfo info;
   std::string compiler_identity = "compiler 1";
   std::function<void()> while_compiling = [] {};
+  std::function<void()> while_launching = [] {};
   bool capturing = false;
   bool out_of_memory = false;
 

@@ -1,5 +1,6 @@
 #include "runtime/tuning/tuner.hpp"
 
+#include <future>
 #include <thread>
 
 #include "tests/runtime/scripted.hpp"
@@ -160,6 +161,24 @@ TEST_F(Tuner, AKernelThatFaultedIsNotTriedByLaterProcesses) {
   expect_error([&] { next_process(); }, ErrorCode::device_lost, {"scripted fault"});
   EXPECT_EQ(next_process(), "a_default by tuned, tuned 1");
   EXPECT_THAT(log, HasSubstr("never returned"));
+}
+
+TEST_F(Tuner, AnotherRuntimesLaunchInProgressIsNoFault) {
+  info.kind = Device::Kind::cuda;
+  const auto prepare_anew = [&] {
+    detail::Prepared::make(start(), OwnedOp(Scale{}).view(),
+                           std::vector(2, view(nullptr, DType::f32, {8})), {});
+  };
+  std::future<void> other;
+  bool interrupted = false;
+  while_launching = [&] {
+    if (last_launched != "a_default" || std::exchange(interrupted, true)) return;
+    other = std::async(std::launch::async, prepare_anew);
+    other.wait_for(std::chrono::milliseconds(200));
+  };
+  prepare_anew();
+  other.get();
+  EXPECT_EQ(log, "");
 }
 
 TEST_F(Tuner, NeverTouchesTheCallersTensors) {
