@@ -9,8 +9,9 @@
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
 
-#include <csetjmp>
 #include <new>
 
 #include "jit/cpu/plugins/bytes.hpp"
@@ -31,15 +32,19 @@ struct Job {
   llvm::StringRef source;
   bool compiled = false;
   AccyBytes output{};
-  std::jmp_buf abandon{};
+  bool abandoned = false;
+  sem_t ended{};
 };
 
 thread_local Job* current_job = nullptr;
 
-// LLVM ends the process if this returns. The job's memory is lost, and the application lives.
+// LLVM ends the process if this returns, and its global lists point into this thread's stack. So
+// the thread sleeps for good, and the application lives.
 [[noreturn]] void abandon_job(void* /*unused*/, const char* reason, bool /*crash_report*/) {
-  current_job->output = exported(reason);
-  std::longjmp(current_job->abandon, 1);
+  current_job->output = reason != nullptr ? exported(reason) : AccyBytes{};
+  current_job->abandoned = true;
+  sem_post(&current_job->ended);
+  while (true) pause();
 }
 
 // Runs while the plugin is being opened, so compiles share nothing that is half made.
@@ -92,12 +97,12 @@ void compile(Job& job) {
 
 void* run_job(void* job) {
   current_job = static_cast<Job*>(job);
-  if (setjmp(current_job->abandon) != 0) return nullptr;
   try {
     compile(*current_job);
   } catch (const std::bad_alloc&) {
-    current_job->output = {};
+    abandon_job(nullptr, nullptr, false);
   }
+  sem_post(&current_job->ended);
   return nullptr;
 }
 
@@ -112,11 +117,14 @@ bool accy_cpu_compile_v1(const char* const* options, std::size_t option_count, c
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
   pthread_t thread{};
+  sem_init(&job.ended, 0, 0);
+  // Without a thread the output stays empty, which is reported as a lack of memory.
   if (pthread_create(&thread, &attributes, run_job, &job) == 0) {
-    pthread_join(thread, nullptr);
-  } else {
-    run_job(&job);  // the process is at its limit of threads
+    while (sem_wait(&job.ended) != 0) {  // a signal interrupted it
+    }
+    job.abandoned ? pthread_detach(thread) : pthread_join(thread, nullptr);
   }
+  sem_destroy(&job.ended);
   pthread_attr_destroy(&attributes);
   *output = job.output;
   return job.compiled;
