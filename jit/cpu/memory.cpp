@@ -12,17 +12,18 @@
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {
-namespace {
-
-constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
-constexpr std::size_t kAlwaysKeptBytes = std::size_t{1} << 20;
-constexpr std::size_t kAddressSpaceBytes = std::size_t{1} << 47;
 
 struct AlignedDelete {
   std::align_val_t alignment;
   void operator()(void* data) const { operator delete(data, alignment); }
 };
 using AlignedBytes = std::unique_ptr<void, AlignedDelete>;
+
+namespace {
+
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+constexpr std::size_t kAlwaysKeptBytes = std::size_t{1} << 20;
+constexpr std::size_t kAddressSpaceBytes = std::size_t{1} << 47;
 
 // Huge pages spare a large block most of its page faults and TLB misses.
 AlignedBytes allocate_aligned(std::size_t bytes) {

@@ -66,6 +66,7 @@ std::vector<Bytes> run_probe(const DeviceInfo& target, const std::string& defini
 
   const Bytes all = out.values();
   std::vector<Bytes> results;
+  results.reserve(forms);
   for (Index form = 0; form < forms; ++form) {
     results.emplace_back(all.begin() + form * bytes, all.begin() + (form + 1) * bytes);
   }
