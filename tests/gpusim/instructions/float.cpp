@@ -8,6 +8,7 @@ namespace {
 
 using I = const Instruction&;
 
+// PTX does not say which NaN an f32 operation returns, so none keeps a sign or a payload.
 float canonical(float x) { return x == x ? x : std::bit_cast<float>(kCanonicalNan); }
 double canonical(double x) { return x; }
 
@@ -29,8 +30,8 @@ Execute native_operation(std::string_view op) {
   if (op == "div") return lanewise<[](T a, T b) { return canonical(a / b); }>;
   if (op == "rcp") return lanewise<[](T a) { return canonical(1 / a); }>;
   if (op == "sqrt") return lanewise<[](T a) { return canonical(std::sqrt(a)); }>;
-  if (op == "neg") return lanewise<[](T a) { return -a; }>;
-  if (op == "abs") return lanewise<[](T a) { return std::abs(a); }>;
+  if (op == "neg") return lanewise<[](T a) { return canonical(-a); }>;
+  if (op == "abs") return lanewise<[](T a) { return canonical(a == a ? std::abs(a) : a); }>;
   if (op == "copysign") return lanewise<[](T a, T b) { return std::copysign(b, a); }>;
   if (op == "min") return lanewise<[](T a, T b) { return canonical(float_extreme<false>(a, b)); }>;
   if (op == "max") return lanewise<[](T a, T b) { return canonical(float_extreme<true>(a, b)); }>;

@@ -78,6 +78,7 @@ const Planted kPlanted[] = {
      {},
      "int a[8]; for (int i = 0; i < 8; ++i) a[in[i]] = t; out[t] = a[in[7] + bug];",
      same},
+    {"misaligned_shared", "is not a multiple of 8", {}, "((int2*)(s + bug))[t] = {t, t};"},
     {"misaligned_vector",
      "is not a multiple of 16",
      {},
@@ -226,7 +227,7 @@ const Planted kPlanted[] = {
         ASM("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", "r"(at(s + 64))); if (!bug) wait(s + 64); out[t] = s[t ^ 1];)",
      neighbour},
     {"mbarrier_before_its_init",
-     "mbarrier",
+     "no mbarrier was initialised",
      {1, 64},
      "if (t == 0) init(s, 64); if (!bug) __syncthreads(); arrive(s); wait(s);"},
     {"mbarrier_arrival_too_early",
@@ -301,7 +302,7 @@ const Planted kPlanted[] = {
      R"(s[t] = t; __syncwarp(); if (bug && t > 7) return; int x;
         asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(x) : "r"(at(s + t % 8 * 4)) : "memory"); out[t] = x;)",
      same},
-    {"trap", "trap", {}, "if (in[t] == 31 + !bug) __trap();"},
+    {"trap", "gpusim: trap", {}, "if (in[t] == 31 + !bug) __trap();"},
 };
 
 const std::string& planted_ptx() {

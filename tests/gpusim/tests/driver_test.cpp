@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <thread>
 
@@ -295,6 +296,18 @@ TEST_F(Driver, LaunchLimitsAndTheSharedOptInFollowTheProfile) {
     EXPECT_CU(cuFuncSetAttribute(fresh, kOptIn, most)) << arch;
     EXPECT_CU(run(fresh, {1, 1, most}, data, 1));
   }
+}
+
+TEST_F(Driver, ParametersHaveALimitAndAnEnd) {
+  const auto kernel = [](int bytes, int offset) {
+    return load(".version 8.1\n.target sm_75\n.address_size 64\n.entry k(.param .b8 p[" +
+                std::to_string(bytes) + "]) { .reg .b16 x; ld.param.u8 x, [p+" +
+                std::to_string(offset) + "]; }");
+  };
+  const std::array<char, 32765> bytes{};
+  EXPECT_CU(run(kernel(32764, 32763), {}, bytes));
+  EXPECT_EQ(run(kernel(32765, 0), {}, bytes), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(run(kernel(16, 16), {}, bytes), CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
 TEST_F(Driver, ParametersCanComeAsOneBuffer) {

@@ -85,6 +85,11 @@ const Row kRows[] = {
     {"bfe.s64 d64, 0x0000008000000000, 32, 8", 0xffffffffffffff80},
     {"bfi.b32 d32, 0xff, 0x12345678, 28, 8", 0xf2345678},
     {"bfi.b64 d64, 0xabc, -1, 32, 16", 0xffff0abcffffffff},
+    {"bfi.b64 d64, 0xabc, 7, 56, 16", 0xbc00000000000007},
+    {"bfi.b64 d64, 0xabc, 7, 0, 64", 0xabc},
+    {"bfi.b64 d64, 0xabc, 7, 0, 0", 7},
+    {"bfi.b64 d64, 0xabc, 7, 64, 8", 7},
+    {"bfi.b64 d64, 0xabc, 7, a32, b32", 0xbc7, 0x104, 0x108},
     {"fns.b32 d32, 0xaaaaaaaa, 3, 1", 3},
     {"fns.b32 d32, 0xaaaaaaaa, 2, -1", 1},
     {"fns.b32 d32, 0xaaaaaaaa, 2, 3", 7},
@@ -141,7 +146,8 @@ const Row kRows[] = {
     {"add.f32 d32, 0f00000001, 0f00000001", 2},
     {"add.ftz.f32 d32, 0f80000001, 0f80000001", 0x80000000},
     {"mul.sat.f32 d32, 0f40000000, 0f40000000", 0x3f800000},
-    {"sub.f32 d32, 0f7f800000, 0f7f800000", 0x7fffffff},
+    {"abs.f64 d64, a64", 0xfff8000000000123, 0xfff8000000000123},
+    {"add.rn.f64 d64, a64, b64", 0x7ff8000000000123, 0x7ff8000000000123},
     {"min.f32 d32, 0f00000000, 0f80000000", 0x80000000},
     {"max.f32 d32, 0f7fc00000, 0fbf800000", 0xbf800000},
     {"max.NaN.f32 d32, 0f7fc00000, 0fbf800000", 0x7fffffff},
@@ -160,7 +166,6 @@ const Row kRows[] = {
     {"cvt.rn.satfinite.f16.f32 d16, 0fcf000000", 0xfbff},
     {"cvt.rn.f16.f32 d16, 0f33000000", 0},
     {"cvt.rn.f16.f32 d16, 0f33000001", 1},
-    {"cvt.rn.f16.f32 d16, 0fffc00000", 0x7fff},
     {"cvt.rn.f16.f64 d16, 0d3ff0020000000001", 0x3c01},
     {"cvt.rn.f16.s32 d16, 2049", 0x6800},
     {"cvt.rn.bf16.f32 d16, 0f3f808000", 0x3f80},
@@ -183,8 +188,6 @@ const Row kRows[] = {
     {"cvt.rni.f32.f32 d32, 0f40200000", 0x40000000},
     {"cvt.rpi.f64.f64 d64, 0dbfe0000000000000", 0x8000000000000000},
     {"cvt.rmi.s32.f32 d32, 0fbf000000", 0xffffffff},
-    {"cvt.rzi.s32.f32 d32, 0f7fc00000", 0},
-    {"cvt.rzi.s64.f32 d64, 0f7fc00000", 0x8000000000000000},
     {"cvt.sat.f32.f32 d32, 0f7fc00000", 0},
     // Atomics, each followed by a read of what it left.
     {"st.global.u32 [gmem], 3; atom.global.inc.u32 r0, [gmem], 3; ld.global.u32 d32, [gmem]", 0},
@@ -192,6 +195,8 @@ const Row kRows[] = {
     {"st.global.u32 [gmem], 1; atom.global.cas.b32 r0, [gmem], 1, 8; ld.global.u32 d32, [gmem]", 8},
     {"st.global.u64 [gmem], 2; atom.global.cas.b64 x0, [gmem], 1, 8; ld.global.u64 d64, [gmem]", 2},
     {"st.global.u32 [gmem], 6; atom.global.exch.b32 d32, [gmem], 1", 6},
+    {"st.global.u64 [gmem], a64; atom.global.add.u64 d64, [gmem], 1", 0x1ffffffff, 0x1ffffffff},
+    {"st.global.u32 [gmem], 6; atom.global.or.b32 r0, [gmem], 3; ld.global.u32 r1, [gmem]; mov.b64 d64, {r0, r1}", 0x700000006},
     {"st.global.u32 [gmem], 1; red.global.add.f32 [gmem], 0f00000001; ld.global.u32 d32, [gmem]", 0},
     {"st.shared.u32 [smem], 1; red.shared.add.f32 [smem], 0f00000001; ld.shared.u32 d32, [smem]", 2},
 };
@@ -203,7 +208,17 @@ TEST_F(Instructions, GiveTheValuesThatTheIsaDefines) {
   }
 }
 
-TEST_F(Instructions, OfThatTableAreAcceptedByTheAssembler) {
+// These values are gpusim's choice. They must not be what a careless kernel hopes for.
+TEST_F(Instructions, SpoilWhatTheIsaLeavesOpen) {
+  const Row rows[] = {{"neg.f32 d32, a32", 0x7fffffff},      {"abs.f32 d32, a32", 0x7fffffff},
+                      {"sub.f32 d32, a32, b32", 0x7fffffff}, {"cvt.rn.f16.f32 d16, a32", 0x7fff},
+                      {"div.u32 d32, a32, b32", 0xffffffff}, {"rem.u32 d32, a32, b32", 0xffffffff}};
+  for (const Row& row : rows) {
+    EXPECT_EQ(evaluate(row.code, {0xffc00123}, {0})[0], row.want) << row.code;
+  }
+}
+
+TEST_F(Instructions, OfTheTableAreAcceptedByTheAssembler) {
   std::string bodies;
   for (const Row& row : kRows) bodies += std::string(row.code) + ";\n";
   const std::string source = with_registers(bodies + "ret");
@@ -269,8 +284,6 @@ TEST_F(Instructions, IntegerOperationsAtEveryWidth) {
       {"mul.lo", [](Exact a, Exact b) -> Exact { return Bits(a) * Bits(b); }},
       {"min", [](Exact a, Exact b) { return a < b ? a : b; }},
       {"max", [](Exact a, Exact b) { return a < b ? b : a; }},
-      {"div", [](Exact a, Exact b) { return b != 0 ? a / b : -1; }},
-      {"rem", [](Exact a, Exact b) { return b != 0 ? a % b : -1; }},
       {"setp.eq", [](Exact a, Exact b) -> Exact { return a == b; }},
       {"setp.ne", [](Exact a, Exact b) -> Exact { return a != b; }},
       {"setp.lt", [](Exact a, Exact b) -> Exact { return a < b; }},
@@ -290,6 +303,9 @@ TEST_F(Instructions, IntegerOperationsAtEveryWidth) {
       expect(name + "." + t.name() + (name.starts_with("setp") ? " p" + two.substr(4) : two),
              reference);
     }
+    const std::string no_zero = "or." + raw + " " + t.reg("b") + ", " + t.reg("b") + ", 2; ";
+    expect(no_zero + "div." + t.name() + two, [](Exact a, Exact b) { return a / (b | 2); });
+    expect(no_zero + "rem." + t.name() + two, [](Exact a, Exact b) { return a % (b | 2); });
     expect("mul.hi." + t.name() + two, [&](Exact a, Exact b) {
       return (a * (b >> t.bits / 2) + (a * (b & ((Exact{1} << t.bits / 2) - 1)) >> t.bits / 2)) >>
              t.bits / 2;
@@ -348,7 +364,7 @@ void expect_float_type_matches_host(const std::string& bits) {
   const std::string d = " d" + bits;
   const std::string a = ", a" + bits;
   const std::string sources = a + ", b" + bits;
-  // Every NaN is replaced by 1, since only f32's is defined.
+  // Every NaN is replaced by 1, since its bits are seldom defined.
   const std::string tidy =
       "; setp.nan" + type + " q," + d + "," + d + "; @q mov.b" + bits + d + ", 1";
   const auto expect = [&](const std::string& code, T (*reference)(T, T)) {
@@ -395,15 +411,17 @@ void expect_float_type_matches_host(const std::string& bits) {
   expect_on_pairs("setp.num" + type + " p" + sources, values,
                   [&](Bits x, Bits y) { return !std::isunordered(number(x), number(y)); });
 
-  values.pop_back();
   for (const Integer& t : kIntegers) {
     expect_on_pairs("cvt.rn" + type + "." + t.name() + d + ", " + t.reg("a"), kEdges,
                     [&](Bits x, Bits) { return raw(T(t.value(x))); });
     const Exact end = Exact{1} << (t.bits - t.is_signed);
     expect_on_pairs("cvt.rzi." + t.name() + type + " " + t.reg("d") + a, values, [&](Bits x, Bits) {
+      const Integer holder{std::max(t.bits, 16), t.is_signed};
+      if (std::isnan(number(x))) {  // only the top bit is set if either type has 64 bits
+        return holder.wrap(bits == "64" || t.bits == 64 ? t.value(Bits{1} << (t.bits - 1)) : 0);
+      }
       const auto whole = Exact(std::clamp<T>(number(x), -1e30, 1e30));
-      return Integer{std::max(t.bits, 16), t.is_signed}.wrap(
-          std::clamp(whole, t.is_signed ? -end : 0, end - 1));
+      return holder.wrap(std::clamp(whole, t.is_signed ? -end : 0, end - 1));
     });
   }
 }
@@ -455,7 +473,6 @@ void expect_round_trip(const std::string& store, const std::string& load, const 
 TEST_F(Instructions, LoadsAndStoresOfEveryTypeAndSpace) {
   const std::array<const char*, 3> kinds[] = {
       {"st.global", "ld.global", "gmem"},
-
       {"st", "ld", "gmem"},
       {"st.shared", "ld.shared", "smem"},
       {"st.local", "ld.local", "lmem"},
@@ -518,6 +535,7 @@ TEST_F(Instructions, WarpAndBlockCollectives) {
       {"shfl.sync.up.b32 r0|p, lane, 3, 0x1800, -1", [](Bits l) -> Bits { return l % 8 >= 3; }},
       {"shfl.sync.down.b32 d32, lane, 3, 0x181f, -1", [](Bits l) { return l % 8 < 5 ? l + 3 : l; }},
       {"shfl.sync.bfly.b32 d32, lane, 5, 31, -1", [](Bits l) { return l ^ 5; }},
+      {"shfl.sync.bfly.b32 d32, lane, 40, 0x181f, -1", [](Bits l) { return l & ~Bits{8}; }},
       {"shfl.sync.idx.b32 d32, lane, 9, 0x181f, -1", [](Bits l) { return l / 8 * 8 + 1; }},
       {"setp.lt.u32 q, lane, 5; vote.sync.ballot.b32 d32, !q, -1",
        [](Bits) -> Bits { return 0xffffffe0; }},
