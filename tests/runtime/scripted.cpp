@@ -6,7 +6,6 @@
 #include <mutex>
 
 namespace accy::test {
-namespace {
 
 using Flaw = ScriptedKernel::Flaw;
 
@@ -170,8 +169,6 @@ class ScriptedBackend final : public Backend, Queue {
   std::shared_ptr<void> scratch_;
   std::map<std::string, std::size_t> timings_;
 };
-
-}  // namespace
 
 struct ScriptedTest::Parts {
   explicit Parts(ScriptedTest& script) : family(script), compiler(script) {}
