@@ -31,7 +31,7 @@ Execute native_operation(std::string_view op) {
   if (op == "rcp") return lanewise<[](T a) { return canonical(1 / a); }>;
   if (op == "sqrt") return lanewise<[](T a) { return canonical(std::sqrt(a)); }>;
   if (op == "neg") return lanewise<[](T a) { return canonical(-a); }>;
-  if (op == "abs") return lanewise<[](T a) { return canonical(a == a ? std::abs(a) : a); }>;
+  if (op == "abs") return lanewise<[](T a) { return canonical(std::isnan(a) ? a : std::abs(a)); }>;
   if (op == "copysign") return lanewise<[](T a, T b) { return std::copysign(b, a); }>;
   if (op == "min") return lanewise<[](T a, T b) { return canonical(float_extreme<false>(a, b)); }>;
   if (op == "max") return lanewise<[](T a, T b) { return canonical(float_extreme<true>(a, b)); }>;
