@@ -1,10 +1,13 @@
 // The runner plugin's threads. TBB supplies one seat per thread, in the caller's arena, and each
 // seat claims tasks from one counter: so a thread that wakes late just finds less to do.
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 
 #include "jit/cpu/plugins/api.hpp"
 #include "support/float_mode.hpp"
@@ -57,6 +60,20 @@ void share(Loop& loop, int threads) {
         tbb::blocked_range<int>(0, seats), [&](const tbb::blocked_range<int>&) { loop.drain(); },
         tbb::simple_partitioner(), group);
   });
+}
+
+// At exit TBB wakes its workers through nodes on their stacks. A forked child has no workers, and
+// its own threads may have been given those stacks, so there the scheduler is kept alive instead.
+// This handler is registered after TBB's, and so runs before it. (atexit is disabled in plugins.)
+[[gnu::constructor]] void keep_scheduler_in_forked_children() {
+  static const pid_t owner = getpid();
+  on_exit(
+      [](int, void*) {
+        if (getpid() == owner) return;
+        [[maybe_unused]] static const auto* const kept =
+            new tbb::task_scheduler_handle(tbb::attach{});
+      },
+      nullptr);
 }
 
 }  // namespace

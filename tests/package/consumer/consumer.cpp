@@ -1,5 +1,6 @@
 // consumer SCENARIO [ARGUMENT]: uses accy as applications do, and exits with 0 if all was right.
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -118,6 +119,23 @@ void in_child(Body body) {
   check(status == 0, "the child's exit status");
 }
 
+void scribble_on_recycled_stacks() {
+  for (const std::size_t mebibytes : {2, 4, 8}) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, mebibytes << 20);
+    const auto scribble = [](void*) -> void* {
+      volatile char frame[1 << 16];
+      for (volatile char& byte : frame) byte = 0x55;
+      return nullptr;
+    };
+    pthread_t thread{};
+    check(pthread_create(&thread, &attributes, scribble, nullptr) == 0, "a thread in the child");
+    pthread_join(thread, nullptr);
+    pthread_attr_destroy(&attributes);
+  }
+}
+
 void fork_after_threaded_call() {
   scan();
   in_child([] {
@@ -127,7 +145,11 @@ void fork_after_threaded_call() {
     scan<std::int64_t>();
     check(accy::stats().compiled > compiled, "a cold call in the child");
   });
-  scan();
+  // These children's threads take over the stacks of the parent's sleeping workers.
+  for (int child = 0; child < 20; ++child) {
+    scan();
+    in_child(scribble_on_recycled_stacks);
+  }
 }
 
 void fork_after_cuda_call() {
