@@ -11,7 +11,8 @@ add_custom_command(
   VERBATIM)
 accy_add_layer(accy_registry SOURCES registry.cpp "${embedded}")
 
-file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */kernels)
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */family.cpp
+     common/kernels)
 foreach(folder ${folders})
   cmake_path(GET folder PARENT_PATH family)
   file(GLOB sources CONFIGURE_DEPENDS ${family}/*.cpp)

@@ -6,6 +6,10 @@
 
 namespace accy {
 
+void Queue::encode(const TensorMap& /*map*/, void* /*data*/, std::uint64_t* /*words*/) {
+  fail(ErrorCode::unsupported, "this device has no tensor maps");
+}
+
 Compiler& compiler_for(Device::Kind kind) {
   return kind == Device::Kind::cuda ? jit_cuda::compiler() : jit_cpu::compiler();
 }

@@ -50,6 +50,8 @@ class Queue {
   // Memory from the back end's pool, aligned to kScratchAlignment, with any contents, for the rest
   // of this submission. At most one call per submission.
   virtual void* scratch(std::size_t bytes) = 0;
+  // Writes the TensorMap::kWords words by which a kernel knows the tensor at `data`. CUDA only.
+  virtual void encode(const TensorMap& map, void* data, std::uint64_t* words);
 
  protected:
   ~Queue() = default;

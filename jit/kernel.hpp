@@ -1,6 +1,7 @@
 // What a kernel is to a back end.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <string>
 
@@ -17,6 +18,23 @@ namespace accy {
 struct Source {
   std::string name;
   std::string text;
+  // Whether it uses instructions that only its very architecture has, as sm_90a does.
+  bool architecture_specific = false;
+};
+
+// How CUDA's tensor memory accelerator moves boxes of a tensor. Axes are listed fastest first, and
+// the first has unit stride. What a box covers outside the tensor reads as zero.
+struct TensorMap {
+  static constexpr int kMaxRank = 5;
+  // In a kernel's Args, where it starts at a multiple of its size.
+  static constexpr std::size_t kWords = 16;
+
+  int element_bytes = 1;
+  int rank = 1;
+  std::array<Index, kMaxRank> extents{};
+  std::array<Index, kMaxRank> byte_strides{};
+  std::array<int, kMaxRank> box{};
+  int swizzle_bytes = 0;  // 0, 32, 64 or 128
 };
 
 inline constexpr std::size_t kMaxArgumentWords = 500;

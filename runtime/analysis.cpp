@@ -36,24 +36,26 @@ Call copy_call(Call::View from, Call::View to) {
 }  // namespace
 
 Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
-    : Analysis(signature, device, signature.operands) {}
+    : Analysis(signature,
+               Request{signature.op.view(), signature.operands, device, signature.exact_sizes}) {}
 
-Analysis::Analysis(const Signature& signature, const DeviceInfo& device,
-                   std::vector<Operand> operands)
-    : signature_(signature), request_{signature.op.view(), std::move(operands), device} {
+Analysis::Analysis(const Signature& signature, Request request)
+    : signature_(signature), request_(std::move(request)) {
   for (const int input : signature.endangered_inputs) {
     request_.stage(input, signature.operands[input].packed());
   }
   problem_ = signature.family->analyze(request_);
-  key_ = TuningKey::of(device, signature.family->info(), problem_.key);
+  key_ = TuningKey::of(device(), signature.family->info(), problem_.key);
 }
 
 Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& device) {
   std::vector<Operand> operands = signature.operands;
   for (Operand& operand : operands) operand.alignment = static_cast<int>(size_of(operand.dtype));
-  Analysis analysis(signature, with_nominal_resources(device), std::move(operands));
+  Analysis analysis(
+      signature, Request{signature.op.view(), std::move(operands), with_nominal_resources(device)});
   for (Candidate& candidate : analysis.problem_.candidates) {
     if (!candidate.reproducible) candidate.unfit = "its last bits can differ between runs";
+    if (!candidate.proven) candidate.unfit = "only a pin or the tuner may choose it";
   }
   return analysis;
 }
@@ -70,6 +72,15 @@ std::vector<const Candidate*> Analysis::ranked() const {
   }
   std::ranges::stable_sort(fitting, {}, &Candidate::predicted_ns);
   return fitting;
+}
+
+const Candidate& Analysis::favourite() const {
+  const std::vector<const Candidate*> fitting = ranked();
+  const auto proven = std::ranges::find_if(fitting, &Candidate::proven);
+  if (proven == fitting.end()) {
+    fail(ErrorCode::missing_kernel, "no kernel is left that may be chosen without a pin");
+  }
+  return **proven;
 }
 
 void Analysis::rule_out(std::string_view name, std::string reason) {

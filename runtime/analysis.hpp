@@ -29,13 +29,15 @@ class Analysis {
   const Candidate* find(std::string_view name) const;
   // Those that fit, least predicted time first.
   std::vector<const Candidate*> ranked() const;
+  // The first of those that the model may choose.
+  const Candidate& favourite() const;
   void rule_out(std::string_view name, std::string reason);
 
   // The candidate's program, between the copies in and out of staged operands.
   Program lower(const Candidate& candidate) const;
 
  private:
-  Analysis(const Signature& signature, const DeviceInfo& device, std::vector<Operand> operands);
+  Analysis(const Signature& signature, Request request);
 
   const Signature& signature_;
   Request request_;

@@ -45,11 +45,14 @@ class Executable::Bound final : public Work {
         continue;
       }
       const auto& launch = std::get<LoadedLaunch>(step);
-      std::uint64_t words[kMaxArgumentWords];
+      alignas(128) std::uint64_t words[kMaxArgumentWords];
       std::ranges::copy(launch.words, words);
       for (const auto& [word, buffer] : launch.buffers) words[word] = address(buffer);
       for (const auto& [word, field, dtype] : launch.scalars) {
         words[word] = scalar_word(*executable_.signature_.family, op_, field, dtype);
+      }
+      for (const auto& [word, map] : launch.maps) {
+        queue.encode(map.map, reinterpret_cast<void*>(address(map.buffer)), words + word);
       }
       queue.launch(*launch.kernel, launch.geometry, {words, launch.words.size()});
     }
@@ -73,11 +76,6 @@ Executable::Executable(Signature signature, const Program& program, const Target
       continue;
     }
     const auto& launch = std::get<Launch>(step);
-    if (launch.arguments.size() > kMaxArgumentWords) {
-      fail(ErrorCode::unsupported,
-           "so many tensors of so many axes pass a kernel's limit of {} arguments",
-           kMaxArgumentWords);
-    }
     LoadedLaunch loaded{library.load(launch.source, target), launch.geometry};
     for (const Argument& argument : launch.arguments) {
       const std::size_t word = loaded.words.size();
@@ -87,9 +85,17 @@ Executable::Executable(Signature signature, const Program& program, const Target
       } else if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
         loaded.scalars.push_back(
             {word, field_index(*signature_.family, scalar->field), scalar->dtype});
+      } else if (const auto* map = std::get_if<TensorMapRef>(&argument)) {
+        loaded.maps.push_back({word, *map});
+        loaded.words.resize(word + TensorMap::kWords);
       } else {
         loaded.words[word] = std::get<Index>(argument);
       }
+    }
+    if (loaded.words.size() > kMaxArgumentWords) {
+      fail(ErrorCode::unsupported,
+           "so many tensors of so many axes pass a kernel's limit of {} arguments",
+           kMaxArgumentWords);
     }
     steps_.emplace_back(std::move(loaded));
   }

@@ -44,12 +44,17 @@ class Executable {
       std::size_t field;
       DType dtype;
     };
+    struct MapWords {
+      std::size_t word;
+      TensorMapRef map;
+    };
 
     std::shared_ptr<const Kernel> kernel;
     Geometry geometry;
     std::vector<std::uint64_t> words{};  // the constant ones are final
     std::vector<BufferWord> buffers{};
     std::vector<ScalarWord> scalars{};
+    std::vector<MapWords> maps{};
   };
 
   void* checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const;

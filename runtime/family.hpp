@@ -34,6 +34,9 @@ class Family {
     std::uint32_t version = 1;
     // The output whose initial value the op can read, if any. The command line makes it a flag.
     std::string_view updated_output = "";
+    // What `accy tune` sweeps when it is given no tensors: its inputs and flags, with a letter for
+    // each size that varies, as in "f32:MxK f32:KxN --grid M=1..1024,N=16..1024,K=16..1024".
+    std::string_view grid = "";
   };
 
   virtual ~Family() = default;

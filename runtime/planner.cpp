@@ -17,6 +17,7 @@ Signature inner_signature(const Family& family, const Call& call, const Signatur
   layouts.reserve(call.tensors.size());
   for (const Call::View& tensor : call.tensors) layouts.push_back(tensor.layout);
   Signature inner = Signature::of_layouts(family, call.op.view(), layouts, device);
+  inner.exact_sizes = outer.exact_sizes;
 
   const auto origin = [&](const BufferRef& buffer) {
     if (buffer.space == BufferRef::Space::scratch) return std::pair(-1, buffer.offset);
@@ -247,7 +248,10 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
                          to_string(analysis.signature()), error.what());
       analysis.rule_out(choice.kernel, "it failed to compile or load");
       choice.reasons.push_back(formatted("{} failed to compile or load", choice.kernel));
-      choice.kernel = std::ranges::find(analysis.candidates(), "", &Candidate::unfit)->name;
+      const auto next = std::ranges::find_if(
+          analysis.candidates(), [](const Candidate& c) { return c.unfit.empty() && c.proven; });
+      if (next == analysis.candidates().end()) throw;
+      choice.kernel = next->name;
       choice.selected_by = SelectedBy::last_resort;
     }
   }

@@ -15,6 +15,7 @@ void move_buffers(Program& program, Place place) {
     } else {
       for (Argument& argument : std::get<Launch>(step).arguments) {
         if (auto* buffer = std::get_if<BufferRef>(&argument)) *buffer = place(*buffer);
+        if (auto* map = std::get_if<TensorMapRef>(&argument)) map->buffer = place(map->buffer);
       }
     }
   }

@@ -60,7 +60,7 @@ Choice choose(const Analysis& analysis, const Evidence& evidence) {
                  "tuning with another driver, compiler or set of candidates", choice)) {
     return choice;
   }
-  choice.kernel = analysis.ranked().at(0)->name;
+  choice.kernel = analysis.favourite().name;
   choice.reasons.push_back(formatted("the model predicts the least time for {}", choice.kernel));
   return choice;
 }

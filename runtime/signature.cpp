@@ -17,7 +17,21 @@ bool same_view(const Layout& a, const Layout& b) {
   return true;
 }
 
-std::string field_text(const FieldValue& value) {
+void check_enumerations(const Family::Info& info, OpView op) {
+  for (std::size_t i = 0; i < std::min(op.fields.size(), info.fields.size()); ++i) {
+    const FieldInfo& field = info.fields[i];
+    if (field.choices.empty()) continue;
+    const Index value = std::get<Index>(op.fields[i]);
+    if (value < 0 || value >= std::ssize(field.choices)) {
+      refuse("{} is {}, which is none of {}", field.name, value,
+             joined({field.choices.begin(), field.choices.end()}));
+    }
+  }
+}
+
+std::string field_text(const FieldInfo& field, const FieldValue& value) {
+  if (!field.choices.empty()) return std::string(field.choices[std::get<Index>(value)]);
+  if (const auto* list = std::get_if<Integers>(&value)) return to_string(Dims(*list));
   if (const auto* text = std::get_if<std::string_view>(&value)) return in_quotes(*text);
   if (const auto* scalar = std::get_if<Scalar>(&value))
     return formatted("{}", scalar->as<double>());
@@ -32,6 +46,7 @@ Signature Signature::of_layouts(const Family& family, OpView op, std::span<const
   if (layouts.size() > kMaxTensors) {
     refuse("{} tensors are past the limit of {}", layouts.size(), kMaxTensors);
   }
+  check_enumerations(family.info(), op);
   Signature signature;
   signature.family = &family;
   signature.op = OwnedOp(op);
@@ -119,8 +134,8 @@ std::string to_string(const Signature& signature) {
   const OpView op = signature.op.view();
   std::vector<std::string> fields;
   for (std::size_t i = 0; i < std::min(op.fields.size(), info.fields.size()); ++i) {
-    const std::string value = field_text(op.fields[i]);
-    if (value == field_text(info.fields[i].default_value)) continue;
+    const std::string value = field_text(info.fields[i], op.fields[i]);
+    if (value == field_text(info.fields[i], info.fields[i].default_value)) continue;
     fields.push_back(formatted("{}={}", info.fields[i].name, value));
   }
   std::vector<std::string> operands;

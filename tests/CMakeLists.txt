@@ -28,10 +28,9 @@ function(accy_add_test name)
   endforeach()
 endfunction()
 
-file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CMakeLists.txt)
-foreach(suite gpusim harness support cache jit runtime families/common families/copy families/scan
-        families/matmul families/sort tools package)
-  if("${suite}/CMakeLists.txt" IN_LIST suites)
-    add_subdirectory(${suite})
-  endif()
+file(GLOB families CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
+     families/*/CMakeLists.txt)
+list(TRANSFORM families REPLACE "/CMakeLists.txt$" "")
+foreach(suite gpusim harness support cache jit runtime ${families} tools package)
+  add_subdirectory(${suite})
 endforeach()

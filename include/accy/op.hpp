@@ -7,8 +7,10 @@
 #include <span>
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 #include <variant>
 
+#include "accy/dims.hpp"
 #include "accy/scalar.hpp"
 
 namespace accy {
@@ -27,7 +29,23 @@ Field(const char*, T Op::*, const char*) -> Field<Op, T>;
 template <class Op>
 struct OpTraits;
 
-using FieldValue = std::variant<bool, std::int64_t, Scalar, std::string_view>;
+// Specialised beside each enumeration that is a field, with the `names` of its values 0, 1, ...
+template <class Enum>
+struct EnumTraits;
+
+using Integers = std::span<const std::int64_t>;
+using FieldValue = std::variant<bool, std::int64_t, Scalar, std::string_view, Integers>;
+
+template <class T>
+FieldValue field_value(const T& member) {
+  if constexpr (std::is_enum_v<T>) {
+    return static_cast<std::int64_t>(member);
+  } else if constexpr (std::is_same_v<T, Dims>) {
+    return Integers(member.data(), member.size());
+  } else {
+    return member;
+  }
+}
 
 // An op with its type erased. It owns nothing.
 struct OpView {
@@ -39,7 +57,7 @@ template <class Op>
 auto field_values(const Op& op) {
   return std::apply(
       [&](const auto&... field) {
-        return std::array<FieldValue, sizeof...(field)>{FieldValue(op.*field.member)...};
+        return std::array<FieldValue, sizeof...(field)>{field_value(op.*field.member)...};
       },
       OpTraits<Op>::fields);
 }

@@ -42,6 +42,9 @@ void PlanKey::assign(std::uint64_t runtime, OpView op, std::span<const Tensor> t
       add(static_cast<std::uint64_t>(classify(*scalar)));
     } else if (const auto* flag = std::get_if<bool>(&field)) {
       add(std::uint64_t{*flag});
+    } else if (const auto* list = std::get_if<Integers>(&field)) {
+      add(std::uint64_t{list->size()});
+      for (const Index item : *list) add(static_cast<std::uint64_t>(item));
     } else {
       add(static_cast<std::uint64_t>(std::get<Index>(field)));
     }

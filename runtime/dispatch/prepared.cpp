@@ -11,8 +11,8 @@ std::shared_ptr<const Prepared> Prepared::make(std::shared_ptr<Dispatcher> dispa
   return naming_errors(op.name, [&] {
     Planner& planner = dispatcher->planner();
     const Target target(dispatcher->backend_of(tensors), options.stream);
-    const Signature signature =
-        Signature::of_tensors(planner.family(op.name), op, tensors, target.info);
+    Signature signature = Signature::of_tensors(planner.family(op.name), op, tensors, target.info);
+    signature.exact_sizes = true;
     signature.check_addresses(tensors, Signature::Nulls::accepted);
     const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
     Planned planned = planner.plan(signature, target, policy, Goal::load);

@@ -11,7 +11,13 @@ OwnedOp::OwnedOp(OpView op) : name_(op.name), fields_(op.fields.size()) {
 void OwnedOp::set(std::size_t field, const FieldValue& value) {
   fields_.at(field) = value;
   if (const auto* text = std::get_if<std::string_view>(&value)) {
-    fields_[field] = std::string_view(*texts_.emplace_back(std::make_shared<std::string>(*text)));
+    const auto copy = std::make_shared<const std::string>(*text);
+    contents_.push_back(copy);
+    fields_[field] = std::string_view(*copy);
+  } else if (const auto* list = std::get_if<Integers>(&value)) {
+    const auto copy = std::make_shared<const Dims>(*list);
+    contents_.push_back(copy);
+    fields_[field] = detail::field_value(*copy);
   }
 }
 

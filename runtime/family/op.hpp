@@ -12,9 +12,10 @@
 namespace accy {
 
 using detail::FieldValue;
+using detail::Integers;
 using detail::OpView;
 
-// An erased op that owns its fields' text.
+// An erased op that owns its fields' text and lists.
 class OwnedOp {
  public:
   OwnedOp() = default;
@@ -28,21 +29,28 @@ class OwnedOp {
  private:
   std::string_view name_;  // always a literal of OpTraits
   std::vector<FieldValue> fields_;
-  std::vector<std::shared_ptr<const std::string>> texts_;  // shared, so that copies stay valid
+  std::vector<std::shared_ptr<const void>> contents_;  // shared, so that copies stay valid
 };
 
 struct FieldInfo {
   std::string_view name;
   std::string_view help;
   FieldValue default_value;
+  std::span<const std::string_view> choices{};  // an enumeration's names, by value
 };
+
+template <class Op, class T>
+FieldInfo describe_field(const detail::Field<Op, T>& field) {
+  static const auto* const defaults = new Op{};  // leaked, like the family that refers to it
+  FieldInfo info{field.name, field.help, detail::field_value(defaults->*field.member)};
+  if constexpr (std::is_enum_v<T>) info.choices = detail::EnumTraits<T>::names;
+  return info;
+}
 
 template <Operation Op>
 std::vector<FieldInfo> describe_fields() {
   return std::apply(
-      [](const auto&... field) {
-        return std::vector<FieldInfo>{{field.name, field.help, FieldValue(Op{}.*field.member)}...};
-      },
+      [](const auto&... field) { return std::vector<FieldInfo>{describe_field(field)...}; },
       detail::OpTraits<Op>::fields);
 }
 
@@ -52,7 +60,15 @@ Op decode(OpView erased) {
   Op op;
   std::size_t next = 0;
   [[maybe_unused]] const auto assign = [&]<class T>(T& member) {
-    if (next < erased.fields.size()) member = std::get<T>(erased.fields[next++]);
+    if (next == erased.fields.size()) return;
+    const FieldValue& value = erased.fields[next++];
+    if constexpr (std::is_enum_v<T>) {
+      member = static_cast<T>(std::get<std::int64_t>(value));
+    } else if constexpr (std::is_same_v<T, Dims>) {
+      member = std::get<Integers>(value);
+    } else {
+      member = std::get<T>(value);
+    }
   };
   std::apply([&](const auto&... field) { (assign(op.*field.member), ...); },
              detail::OpTraits<Op>::fields);

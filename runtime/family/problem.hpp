@@ -42,6 +42,8 @@ struct Request {
   OpView op;  // Scalar fields count only by their ScalarClass
   std::vector<Operand> operands;
   DeviceInfo device;
+  // Set by `prepare`: a tiny problem may have a kernel of its own, with its sizes as constants.
+  bool exact_sizes = false;
 
   // For layouts that the kernels do not take. The operand becomes a private buffer of this layout,
   // whose strides are not negative, and the runtime copies it in or out, casting and broadcasting.
@@ -54,6 +56,9 @@ struct ProblemKey {
   std::string operation{};
   DType dtype = DType::f32;
   std::vector<Index> extents{};  // at most 8
+  // How much each extent counts in the distance to another problem: the power of it in the work.
+  // Those left out count 1.
+  std::vector<double> weights{};
 };
 
 struct Candidate {
@@ -63,6 +68,8 @@ struct Candidate {
   double predicted_ns = 0;
   // Whether its result's bits depend on nothing but its name, the op, the types and the layouts.
   bool reproducible = true;
+  // False for code that has yet to pass on hardware. Only a pin or the tuner may choose it.
+  bool proven = true;
   std::function<Program()> lower;
 };
 
@@ -81,6 +88,7 @@ struct Problem {
 //   double predict(const Shape&) const;     // nanoseconds; asked only if it fits
 //   Program lower(const Shape&) const;
 //   bool reproducible(const Shape&) const;  // optional, true if absent
+//   bool proven() const;                    // optional, true if absent
 template <class Shape>
 class Catalog {
  public:
@@ -99,6 +107,7 @@ class Catalog {
     if constexpr (requires { algorithm.reproducible(*shape_); }) {
       candidate.reproducible = algorithm.reproducible(*shape_);
     }
+    if constexpr (requires { algorithm.proven(); }) candidate.proven = algorithm.proven();
     candidate.lower = [algorithm, shape = shape_] { return algorithm.lower(*shape); };
   }
 

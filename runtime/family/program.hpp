@@ -30,8 +30,13 @@ struct ScalarRef {
   DType dtype;
 };
 
-// One 8-byte word of a kernel's Args.
-using Argument = std::variant<Index, BufferRef, ScalarRef>;
+struct TensorMapRef {
+  BufferRef buffer;
+  TensorMap map;
+};
+
+// One 8-byte word of a kernel's Args, or the words of a tensor map.
+using Argument = std::variant<Index, BufferRef, ScalarRef, TensorMapRef>;
 
 struct Launch {
   Source source;
@@ -59,9 +64,16 @@ struct Call {
 
 using Step = std::variant<Launch, Fill, Call>;
 
+// What a family adds to `explain`: a number, or a list of lists of integers.
+struct Fact {
+  std::string_view name;  // a literal
+  std::variant<double, std::vector<Dims>> value;
+};
+
 struct Program {
   std::vector<Step> steps{};
   Index scratch_bytes = 0;
+  std::vector<Fact> facts{};
 
   // Memory private to one run, with any contents, aligned to 256 bytes.
   BufferRef scratch(Index bytes);

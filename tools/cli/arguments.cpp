@@ -174,6 +174,14 @@ class Grammar {
     const FieldValue& initial = field.default_value;
     if (std::holds_alternative<bool>(initial)) {
       app.add_flag_function(flag, [set](std::int64_t count) { set(count > 0); }, help);
+    } else if (const auto choices = field.choices; !choices.empty()) {
+      add_value(app, flag, joined({choices.begin(), choices.end()}, "|"), help,
+                [set, choices](auto name, auto text) { set(parse_choice(name, text, choices)); })
+          ->default_str(std::string(choices[std::get<Index>(initial)]));
+    } else if (std::holds_alternative<Integers>(initial)) {
+      add_value(app, flag, "INTEGER,...", help, [set](auto name, auto text) {
+        set(detail::field_value(parse_integers(name, text)));
+      });
     } else if (const auto* integer = std::get_if<Index>(&initial)) {
       add_value(app, flag, "INTEGER", help, [set](auto name, auto text) {
         set(parse_integer(name, text));

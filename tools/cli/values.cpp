@@ -1,5 +1,6 @@
 #include "tools/cli/values.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <optional>
@@ -24,6 +25,24 @@ std::optional<T> number_from(std::string_view text) {
 Index parse_integer(std::string_view what, std::string_view text) {
   if (const auto value = number_from<Index>(text)) return *value;
   refuse("{}: {} is not a 64-bit integer", what, in_quotes(text));
+}
+
+Dims parse_integers(std::string_view what, std::string_view text) {
+  Dims list;
+  if (trimmed(text).empty()) return list;
+  for (const std::string_view item : split(text, ',')) list.push_back(parse_integer(what, item));
+  return list;
+}
+
+Index parse_choice(std::string_view what, std::string_view text,
+                   std::span<const std::string_view> names) {
+  std::string wanted = lowered(trimmed(text));
+  std::ranges::replace(wanted, '_', '-');
+  const auto found = std::ranges::find(names, wanted);
+  if (found == names.end()) {
+    refuse("{}: {} is none of {}", what, in_quotes(text), joined({names.begin(), names.end()}));
+  }
+  return found - names.begin();
 }
 
 Scalar parse_scalar(std::string_view what, std::string_view text) {

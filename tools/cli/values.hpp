@@ -8,6 +8,11 @@
 namespace accy::cli {
 
 Index parse_integer(std::string_view what, std::string_view text);
+// Separated by commas; there may be none.
+Dims parse_integers(std::string_view what, std::string_view text);
+// The position of one of the names, in any letter case, with _ or -.
+Index parse_choice(std::string_view what, std::string_view text,
+                   std::span<const std::string_view> names);
 // Whole numbers of up to 64 bits, signed or not, stay exact.
 Scalar parse_scalar(std::string_view what, std::string_view text);
 DType parse_type(std::string_view what, std::string_view text);
