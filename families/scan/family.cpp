@@ -1,16 +1,11 @@
 // Scan: running totals along an axis. Kernels take every layout, so nothing is staged.
+#include "families/common/combiner_data.hpp"
 #include "families/scan/seeded.hpp"
 #include "families/scan/shape.hpp"
 
 namespace accy {
 namespace scan {
 namespace {
-
-// NumPy widens small integers for sums and products.
-DType default_output_type(Combine kind, DType input) {
-  if (is_floating(input) || (kind != Combine::sum && kind != Combine::prod)) return input;
-  return is_unsigned_integer(input) ? DType::u64 : DType::i64;
-}
 
 // The row of `index`, whose place along the axis is overwritten.
 void reference_row(const Scan& scan, const Operation& operation, std::span<const Tensor> tensors,
@@ -77,8 +72,8 @@ class ScanFamily final : public Family {
       refuse("takes 1 input (x) or 2 (x, heads), not {}", inputs.size());
     }
     const Combine kind = classify_combine(decode<Scan>(op).combine);
-    return {Layout::row_major(dtype.value_or(default_output_type(kind, inputs[0].dtype)),
-                              inputs[0].shape)};
+    return {
+        Layout::row_major(dtype.value_or(combined_type(kind, inputs[0].dtype)), inputs[0].shape)};
   }
 
   Sample sample(const DeviceInfo& device, Random& random) const override {
@@ -89,7 +84,7 @@ class ScanFamily final : public Family {
     const auto scan = decode<Scan>(op);
     const Tensor& x = tensors.front();
     const Index length = x.shape()[normalize_axis(scan.axis, Layout::of(x), "x")];
-    fill_values({scan, x.dtype(), tensors.back().dtype()}, x, length, random);
+    fill_for_combining(Operation(scan, x.dtype(), tensors.back().dtype()), x, length, random);
     if (tensors.size() == 3) fill_heads(tensors[1], length, random);
   }
 
@@ -97,8 +92,8 @@ class ScanFamily final : public Family {
     const auto scan = decode<Scan>(op);
     const Layout& x = tensors.front();
     const DType output = tensors.back().dtype;
-    return scan_tolerance({scan, x.dtype, output}, x.dtype, output,
-                          x.shape[normalize_axis(scan.axis, x, "x")]);
+    return combining_tolerance(Operation(scan, x.dtype, output), x.dtype, output,
+                               x.shape[normalize_axis(scan.axis, x, "x")]);
   }
 
   void reference(OpView op, std::span<const Tensor> tensors) const override {

@@ -2,34 +2,25 @@
 #pragma once
 
 #include "accy/ops/scan.hpp"
-#include "families/common/expression.hpp"
+#include "families/common/combiner.hpp"
 
 namespace accy::scan {
 
-enum class Combine { sum, prod, min, max, expression };
+// Refuses bad fields.
+struct Operation : Combiner {
+  Operation(const Scan& scan, DType input, DType output)
+      : Combiner(scan.combine, scan.identity, input, output),
+        exclusive(scan.exclusive),
+        seeded(exclusive && !trimmed(scan.identity).empty()) {
+    if (exclusive && !has_identity) {
+      refuse("an exclusive scan with combine {} needs an identity", in_quotes(scan.combine));
+    }
+  }
 
-Combine classify_combine(std::string_view combine);
-
-// The named operators are expressions too, so one path serves all. Refuses bad fields.
-struct Operation {
-  Operation(const Scan& scan, DType input, DType output);
-
-  Combine kind;
-  DType accumulator;
   bool exclusive;
   // An exclusive scan starts from a given identity as from a first element. A named operator's own
   // is only written, since 0 + -0 would lose the sign.
   bool seeded;
-  Expression combine;
-  Expression identity;
-
-  // Whether every grouping of the elements gives the same bits.
-  bool exact() const;
-  // Whether elements may also be reordered. A floating product of every eighth factor can overflow
-  // where no run of neighbours does.
-  bool commutative() const;
-
-  Scalar apply(Scalar earlier, Scalar later) const;
 };
 
 }  // namespace accy::scan

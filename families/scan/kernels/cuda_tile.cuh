@@ -12,17 +12,7 @@
 #pragma once
 
 #include "families/scan/kernels/cuda_items.cuh"
-
-// The inclusive scan of each lane's value and those of the `reach` lanes before it.
-template <int Lanes>
-ACCY_FN Acc scan_within(Acc value, int reach) {
-#pragma unroll
-  for (int distance = 1; distance < Lanes; distance *= 2) {
-    const Acc earlier = __shfl_up_sync(kAllLanes, value, distance);
-    if (distance <= reach) value = combine(earlier, value);
-  }
-  return value;
-}
+#include "families/scan/kernels/cuda_lanes.cuh"
 
 struct LaneScan {
   Total before;  // of the team's earlier lanes; meaningless in its first

@@ -1,8 +1,8 @@
-#include "families/scan/operation.hpp"
+#include "families/common/combiner.hpp"
 
 #include "families/common/types.hpp"
 
-namespace accy::scan {
+namespace accy {
 namespace {
 
 struct NamedCombine {
@@ -13,10 +13,9 @@ struct NamedCombine {
 constexpr NamedCombine kNamedCombines[] = {
     {"sum", "a + b"}, {"prod", "a * b"}, {"min", "min(a, b)"}, {"max", "max(a, b)"}};
 
-Expression parse_combine(const Scan& scan, Combine kind, DType dtype) {
-  const std::string_view text = kind == Combine::expression
-                                    ? scan.combine
-                                    : kNamedCombines[static_cast<int>(kind)].expression;
+Expression parse_combine(std::string_view combine, Combine kind, DType dtype) {
+  const std::string_view text =
+      kind == Combine::expression ? combine : kNamedCombines[static_cast<int>(kind)].expression;
   try {
     return {"combine", text, {"a", "b"}, dtype};
   } catch (const Error& error) {
@@ -30,17 +29,14 @@ std::string highest_value(DType dtype) {
   return std::to_string(~0ULL >> (64 - 8 * bytes_of(dtype) + (is_signed_integer(dtype) ? 1 : 0)));
 }
 
-std::string identity_text(const Scan& scan, Combine kind, DType dtype) {
-  if (!trimmed(scan.identity).empty()) return std::string(scan.identity);
+std::string identity_or_default(std::string_view identity, Combine kind, DType dtype) {
+  if (!trimmed(identity).empty()) return std::string(identity);
   switch (kind) {
     case Combine::sum: return "0";
     case Combine::prod: return "1";
     case Combine::min: return highest_value(dtype);
     case Combine::max: return is_floating(dtype) ? "-inf" : "~" + highest_value(dtype);
     case Combine::expression: break;
-  }
-  if (scan.exclusive) {
-    refuse("an exclusive scan with combine {} needs an identity", in_quotes(scan.combine));
   }
   return "0";
 }
@@ -53,26 +49,32 @@ Combine classify_combine(std::string_view combine) {
   return static_cast<Combine>(kind);
 }
 
-Operation::Operation(const Scan& scan, DType input, DType output)
-    : kind(classify_combine(scan.combine)),
-      accumulator(accumulator_type(input, output)),
-      exclusive(scan.exclusive),
-      seeded(exclusive && !trimmed(scan.identity).empty()),
-      combine(parse_combine(scan, kind, accumulator)),
-      identity("identity", identity_text(scan, kind, accumulator), {}, accumulator) {}
+DType combined_type(Combine kind, DType input) {
+  if (is_floating(input) || (kind != Combine::sum && kind != Combine::prod)) return input;
+  return is_unsigned_integer(input) ? DType::u64 : DType::i64;
+}
 
-bool Operation::exact() const {
+Combiner::Combiner(std::string_view combine_text, std::string_view identity_text, DType input,
+                   DType output)
+    : kind(classify_combine(combine_text)),
+      accumulator(accumulator_type(input, output)),
+      has_identity(kind != Combine::expression || !trimmed(identity_text).empty()),
+      combine(parse_combine(combine_text, kind, accumulator)),
+      identity("identity", identity_or_default(identity_text, kind, accumulator), {}, accumulator) {
+}
+
+bool Combiner::exact() const {
   return kind != Combine::expression &&
          (!is_floating(accumulator) || kind == Combine::min || kind == Combine::max);
 }
 
-bool Operation::commutative() const {
+bool Combiner::commutative() const {
   return kind != Combine::expression && (kind != Combine::prod || !is_floating(accumulator));
 }
 
-Scalar Operation::apply(Scalar earlier, Scalar later) const {
+Scalar Combiner::apply(Scalar earlier, Scalar later) const {
   const Scalar operands[] = {earlier, later};
   return combine.evaluate(operands);
 }
 
-}  // namespace accy::scan
+}  // namespace accy

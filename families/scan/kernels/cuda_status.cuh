@@ -1,0 +1,61 @@
+// The statuses of a decoupled look-back, for Scan and Compact. Acc and combine(a, b) are defined
+// before it.
+//
+// Invariant: a status goes from empty to total to prefix, or straight to prefix, and takes each
+//   state once. Every 64-bit word of it holds the state beside 32 bits of the value, so words that
+//   agree on the state belong together, and relaxed accesses suffice.
+#pragma once
+
+#include "families/scan/kernels/cuda_lanes.cuh"
+
+enum State : u32 { kEmpty, kTotal, kPrefix };
+constexpr int kStatusWords = sizeof(Acc) == 8 ? 2 : 1;
+using AccBits = Unsigned<sizeof(Acc)>;
+
+ACCY_FN void publish(u64* status, State state, Acc value) {
+#pragma unroll
+  for (int w = 0; w < kStatusWords; ++w) {
+    const u64 word = u64(state) << 32 | u32(u64(bit_cast<AccBits>(value)) >> 32 * w);
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(status + w)),
+                 "l"(word)
+                 : "memory");
+  }
+}
+
+// A status caught between two states counts as empty.
+ACCY_FN State peek(const u64* status, Acc& value) {
+  u64 words[kStatusWords];
+#pragma unroll
+  for (int w = 0; w < kStatusWords; ++w) {
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
+                 : "=l"(words[w])
+                 : "l"(__cvta_generic_to_global(status + w))
+                 : "memory");
+  }
+  const u64 last = words[kStatusWords - 1];
+  value = bit_cast<Acc>(AccBits(last << 32 | u32(words[0])));
+  return words[0] >> 32 == last >> 32 ? State(last >> 32) : kEmpty;
+}
+
+// What precedes a tile that is not its row's first. The warp reads 32 statuses at a time, the
+// nearest in its last lane. The row's first tile only ever publishes a prefix, which ends the
+// search.
+ACCY_FN Acc look_back(const u64* row_statuses, int tile) {
+  const int lane = threadIdx.x % kWarp;
+  Acc nearer{};
+  for (int end = tile;; end -= kWarp) {
+    const int watched = end - kWarp + lane;
+    Acc value{};
+    State state = watched < 0 ? kTotal : kEmpty;
+    while (true) {
+      if (state == kEmpty) state = peek(row_statuses + Index(watched) * kStatusWords, value);
+      if (!__any_sync(kAllLanes, state == kEmpty)) break;
+      __nanosleep(40);
+    }
+    const u32 prefixes = __ballot_sync(kAllLanes, state == kPrefix);
+    const int reach = lesser(lane, __clz(prefixes << (kWarp - 1 - lane)));
+    const Acc window = __shfl_sync(kAllLanes, scan_within<kWarp>(value, reach), kWarp - 1);
+    nearer = end == tile ? window : combine(window, nearer);
+    if (prefixes != 0) return nearer;
+  }
+}
