@@ -5,6 +5,7 @@
   FAMILY(copy)                \
   FAMILY(scan)                \
   FAMILY(matmul)              \
+  FAMILY(syrk)                \
   FAMILY(sort)                \
   FAMILY(argsort)             \
   /* the end */

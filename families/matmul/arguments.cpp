@@ -26,12 +26,15 @@ std::string epilogue_code(const Shape& shape) {
 }  // namespace
 
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b) {
-  KernelBuilder kernel(shape.device, formatted("matmul/kernels/{}", file));
+  KernelBuilder kernel(shape.device, file.find('/') == std::string_view::npos
+                                         ? formatted("matmul/kernels/{}", file)
+                                         : std::string(file));
   kernel.type("In", shape.a.dtype)
       .type("Out", shape.c.dtype)
       .type("Acc", shape.accumulator)
       .constant("kOrderA", Index(a))
       .constant("kOrderB", Index(b))
+      .constant("kPart", Index(shape.part))
       .flag("kScales", shape.scales)
       .flag("kReadsC", shape.reads_c)
       .code(epilogue_code(shape))

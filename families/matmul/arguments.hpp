@@ -7,8 +7,9 @@
 
 namespace accy::matmul {
 
-// Starts a launch of "matmul/kernels/`file`" with all that kernels/product.hpp needs. The orders
-// are what the kernel may assume of the factors: claiming less makes it serve more layouts.
+// Starts a launch with all that kernels/product.hpp needs. `file` is a name in matmul/kernels/, or
+// a path under families/. The orders are what the kernel may assume of the factors: claiming less
+// makes it serve more layouts.
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b);
 
 // Refuses a call with more strides than a kernel's arguments can hold.

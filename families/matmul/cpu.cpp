@@ -332,7 +332,9 @@ void offer_cpu_kernels(Catalog<Shape>& catalog) {
   also_split(Dot{1, 1});
   whole(Dot{1, 4});
   also_split(Dot{4, 3});
-  whole(Plain<false>{});
+  offer_cpu_last_resort(catalog);
 }
+
+void offer_cpu_last_resort(Catalog<Shape>& catalog) { catalog.offer(Whole<Plain<false>>{}); }
 
 }  // namespace accy::matmul

@@ -251,7 +251,9 @@ void offer_cuda_kernels(Catalog<Shape>& catalog) {
   for (const Order order : {Order::along_depth, Order::along_outer}) {
     for (const int rows : {1, 4}) also_split(Skinny{order, rows});
   }
-  whole(PerElement<false>{});
+  offer_cuda_last_resort(catalog);
 }
+
+void offer_cuda_last_resort(Catalog<Shape>& catalog) { catalog.offer(Whole<PerElement<false>>{}); }
 
 }  // namespace accy::matmul

@@ -135,9 +135,10 @@ void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& ran
     const auto repeats = [&](int i) {
       return tensors[i].strides()[std::max(tensors[i].rank() - 1 - i, 0)] == 0;
     };
-    // Thinning one factor bounds the terms, unless it repeats one element all along k.
+    // Thinning one factor bounds the terms, unless it repeats one element all along k. It is
+    // filled last, since syrk's two factors are the same memory.
     const int thin = repeats(0) ? 1 : 0;
-    for (const int i : {0, 1}) {
+    for (const int i : {1 - thin, thin}) {
       double density = 1;
       if (thinned && i == thin) density = repeats(i) ? 0 : double(kMostExactTerms) / double(k);
       fill_from(tensors[i], density, random, [&]() -> Scalar {

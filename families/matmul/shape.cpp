@@ -111,11 +111,12 @@ bool has_quads(const Matrix& matrix) {
 }
 
 double Shape::bytes() const {
-  double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1);
+  double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1) / (is_half() ? 2 : 1);
   for (const Matrix& extra : extras) total += distinct_bytes(extra, batch);
   // Slices are parts of one matrix.
   const auto slices = double(slice == 0 ? 1 : ceil_div(k(), slice));
-  return total + (distinct_bytes(a, batch) + distinct_bytes(b, batch)) / slices;
+  const double b_bytes = part == Part::all ? distinct_bytes(b, batch) : 0;
+  return total + (distinct_bytes(a, batch) + b_bytes) / slices;
 }
 
 double Shape::finish_cost() const {
@@ -123,7 +124,7 @@ double Shape::finish_cost() const {
          2 * double(extras.size()) + (epilogue ? epilogue->cost() : 0);
 }
 
-Shape make_shape(const Request& request) {
+Shape make_shape(const Request& request, Part part) {
   const auto op = decode<Matmul>(request.op);
   const int last = static_cast<int>(request.operands.size()) - 1;
   const Layout& a = request.operands[0];
@@ -154,13 +155,14 @@ Shape make_shape(const Request& request) {
     }
   }
   shape.slice = shape.k();
+  shape.part = part;
   shape.accumulator = accumulator_type(a.dtype, c.dtype);
   shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
   shape.reads_c = classify(op.beta) != ScalarClass::zero;
   shape.epilogue = parse_epilogue(op, shape.extras.size(), shape.accumulator);
 
   merge_batch_axes(shape);
-  for (int side = 0; side < 2; ++side) {
+  for (int side = 0; side < 2 && part == Part::all; ++side) {
     fold_batches_into_rows(shape);
     shape = transposed(std::move(shape));
   }
@@ -175,6 +177,7 @@ Shape make_shape(const Request& request) {
 Shape transposed(Shape shape) {
   std::swap(shape.a, shape.b);
   transpose(shape.c);
+  if (shape.is_half()) shape.part = shape.part == Part::lower ? Part::upper : Part::lower;
   for (Matrix& extra : shape.extras) transpose(extra);
   return shape;
 }

@@ -32,6 +32,10 @@ Step step_of(const Matrix& matrix);
 // Whether every run of four elements along the contiguous axis is whole and aligned.
 bool has_quads(const Matrix& matrix);
 
+// The elements of c that are written. Syrk has all but the first: with `symmetric` a kernel may sum
+// one half and write both. Kernels have the same enumeration.
+enum class Part { all, lower, upper, symmetric };
+
 struct Shape {
   DeviceInfo device{};
   Dims batch{};  // at least one axis
@@ -45,6 +49,7 @@ struct Shape {
   Index slice = 0;
   Dims depth_strides{};
 
+  Part part = Part::all;
   DType accumulator = DType::f32;
   bool scales = false;
   bool reads_c = false;
@@ -53,6 +58,7 @@ struct Shape {
   Index m() const { return c.rows; }
   Index n() const { return c.columns; }
   Index k() const { return a.columns; }
+  bool is_half() const { return part == Part::lower || part == Part::upper; }
   Index batches() const { return Layout{.shape = batch}.size(); }
   // What the kernels sum in: the accumulator, or for integers one of at least 4 bytes.
   Index sum_bytes() const { return std::max<Index>(bytes_of(accumulator), 4); }
@@ -63,8 +69,8 @@ struct Shape {
 };
 
 // Folds batch axes into m or n wherever the strides allow, and turns the problem so that the rows
-// of c are its denser axis. An alpha of 0 becomes a k of 0.
-Shape make_shape(const Request& request);
+// of c are its denser axis. An alpha of 0 becomes a k of 0. A part of c stays square.
+Shape make_shape(const Request& request, Part part = Part::all);
 
 // The same problem, as the transpose of c.
 Shape transposed(Shape shape);

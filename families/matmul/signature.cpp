@@ -42,6 +42,11 @@ std::optional<Expression> parse_epilogue(const Matmul& op, std::size_t extras, D
   return Expression("epilogue", op.epilogue, std::move(variables), accumulator);
 }
 
+void check_factors(const Matmul& op, DType accumulator) {
+  check_factor("alpha", op.alpha, accumulator);
+  check_factor("beta", op.beta, accumulator);
+}
+
 void check_call(const Matmul& op, std::span<const Layout> tensors) {
   const Layout& a = tensors[0];
   const Layout& b = tensors[1];
@@ -63,8 +68,7 @@ void check_call(const Matmul& op, std::span<const Layout> tensors) {
   }
 
   const DType accumulator = accumulator_type(a.dtype, c.dtype);
-  check_factor("alpha", op.alpha, accumulator);
-  check_factor("beta", op.beta, accumulator);
+  check_factors(op, accumulator);
   parse_epilogue(op, extras, accumulator);
 }
 

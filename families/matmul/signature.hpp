@@ -19,6 +19,9 @@ Dims result_shape(const Layout& a, const Layout& b);
 // Empty if the op has none.
 std::optional<Expression> parse_epilogue(const Matmul& op, std::size_t extras, DType accumulator);
 
+// Refuses an alpha or beta that the accumulator cannot hold.
+void check_factors(const Matmul& op, DType accumulator);
+
 void check_call(const Matmul& op, std::span<const Layout> tensors);
 
 }  // namespace accy::matmul

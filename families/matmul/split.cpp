@@ -25,6 +25,7 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
                .b = shape.b,
                .slice = round_up(ceil_div(shape.k(), slices), kSliceStep),
                .depth_strides = shape.depth_strides,
+               .part = shape.part,
                .accumulator = shape.accumulator};
   const bool single = shape.batches() == 1;
   append_axis(result.batch, single, ceil_div(shape.k(), result.slice));

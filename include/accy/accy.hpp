@@ -7,5 +7,6 @@
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/scan.hpp"
 #include "accy/ops/sort.hpp"
+#include "accy/ops/syrk.hpp"
 #include "accy/runtime.hpp"
 #include "accy/tensor.hpp"

@@ -137,7 +137,9 @@ std::span<const Tensor> OpCall::load_tensors() {
   for (std::size_t i = 0; i < signature_.operands.size(); ++i) {
     const Layout& layout = signature_.operands[i];
     const Index bytes = layout.reach().bytes();
-    if (signature_.roles[i].access == Role::Access::write || bytes == 0) {
+    // An op may leave a part of its updated output as it was.
+    if ((signature_.roles[i].access == Role::Access::write && !is_updated_output(i)) ||
+        bytes == 0) {
       memory_.push_back(backend.allocate(bytes));
     } else if (target_.info.is_cuda()) {
       memory_.push_back(backend.allocate(bytes));

@@ -25,6 +25,14 @@ struct Block {
   Index rows;
   Index column;
   Index columns;
+
+  // The columns that are written in one of its rows: [first_in, end_in).
+  ACCY_FN Index first_in(Index line) const {
+    return kPart == kUpper ? greater(column, line) : column;
+  }
+  ACCY_FN Index end_in(Index line) const {
+    return kPart == kLower ? lesser(column + columns, line + 1) : column + columns;
+  }
 };
 
 // Calls body(product, block, worker) once for each block of each product.

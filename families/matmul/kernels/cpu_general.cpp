@@ -5,9 +5,9 @@
 ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index) {
     for (Index row = block.row; row < block.row + block.rows; ++row) {
-      for (Index j = 0; j < block.columns; j += kWidth) {
-        const Index column = block.column + j;
-        const int count = lesser<Index>(block.columns - j, kWidth);
+      const Index end = block.end_in(row);
+      for (Index column = block.first_in(row); column < end; column += kWidth) {
+        const int count = lesser<Index>(end - column, kWidth);
         Sum sums[kWidth] = {};
         for (Index depth = 0; depth < product.k; ++depth) {
           const Sum left = cast<Sum>(*product.a.at(row, depth));

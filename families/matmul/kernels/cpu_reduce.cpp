@@ -8,14 +8,13 @@
 ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index) {
     for (Index row = block.row; row < block.row + block.rows; ++row) {
-      for (Index j = 0; j < block.columns; j += kWidth) {
-        const Index column = block.column + j;
+      const Index end = block.end_in(row);
+      for (Index column = block.first_in(row); column < end; column += kWidth) {
         Sums sums = Sum(0);
         for (Index slice = 0; slice < product.k; ++slice) {
           sums += load_as<Sum, kWidth>(product.a.at(row, slice) + column);
         }
-        Place{args, product, row, column, int(lesser<Index>(block.columns - j, kWidth))}.finish(
-            sums);
+        Place{args, product, row, column, int(lesser<Index>(end - column, kWidth))}.finish(sums);
       }
     }
   });

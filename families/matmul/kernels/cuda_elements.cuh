@@ -13,6 +13,7 @@ ACCY_FN void finish_each_element(const Args& args, SumAt sum_at) {
     const u64 batch = line / u64(args.m);
     const Index row = line - batch * args.m;
     const Index column = element - line * args.n;
+    if (!is_written(row, column)) continue;
     const Product product(args, batch);
     Place{args, product, row, column}.finish(sum_at(product, row, column));
   }

@@ -15,6 +15,13 @@ enum Tensor { kTensorA, kTensorB, kTensorDepth, kTensorC };
 // The axis of a factor whose stride is 1.
 enum Order { kAlongDepth, kAlongOuter, kStrided };
 
+// The values of kPart: the elements of c that are written. Syrk has all but the first.
+enum Part { kAll, kLower, kUpper, kSymmetric };
+
+ACCY_FN bool is_written(Index row, Index column) {
+  return kPart == kLower ? column <= row : kPart != kUpper || column >= row;
+}
+
 // sum + a * b, rounded once wherever the machine can.
 template <class V>
 ACCY_FN V multiply_add(V a, V b, V sum) {
