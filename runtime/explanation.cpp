@@ -3,9 +3,19 @@
 #include <algorithm>
 
 namespace accy {
+namespace {
+
+std::string fact_text(const Fact& fact) {
+  if (const auto* number = std::get_if<double>(&fact.value)) return formatted("{}", *number);
+  std::vector<std::string> lists;
+  for (const Dims& list : std::get<std::vector<Dims>>(fact.value)) lists.push_back(to_string(list));
+  return formatted("[{}]", joined(lists));
+}
+
+}  // namespace
 
 std::string_view to_string(SelectedBy selected_by) {
-  constexpr std::string_view kNames[] = {"pin", "tuned", "table", "model", "last_resort"};
+  constexpr std::string_view kNames[] = {"pin", "tuned", "table", "nearest", "model", "last_resort"};
   return kNames[static_cast<int>(selected_by)];
 }
 
@@ -13,7 +23,7 @@ std::string to_string(const Explanation& explanation) {
   std::string text;
   const auto section = [&](std::string_view title, const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
-      text += formatted("{:<12}{}\n", &line == lines.data() ? title : "", line);
+      text += formatted("{:<11} {}\n", &line == lines.data() ? title : "", line);
     }
   };
   const TuningKey& key = explanation.key;
@@ -40,6 +50,7 @@ std::string to_string(const Explanation& explanation) {
                                       : "unfit: " + entry.unfit));
   }
   section("candidates", candidates);
+  for (const Fact& fact : explanation.facts) section(fact.name, {fact_text(fact)});
   section("steps", explanation.steps);
   section("workspace", {formatted("{} bytes", explanation.workspace_bytes)});
   return text;

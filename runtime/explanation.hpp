@@ -9,7 +9,7 @@
 
 namespace accy {
 
-enum class SelectedBy { pin, tuned, table, model, last_resort };
+enum class SelectedBy { pin, tuned, table, nearest, model, last_resort };
 std::string_view to_string(SelectedBy selected_by);
 
 struct Choice {
@@ -31,6 +31,7 @@ struct Explanation {
   TuningKey key{};
   std::vector<Entry> candidates{};  // those that fit, best first, then the others
   Choice choice{};
+  std::vector<Fact> facts{};
   std::vector<std::string> steps{};
   std::size_t workspace_bytes = 0;
 };

@@ -167,6 +167,7 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
                          const Policy& policy, Goal goal) {
   Program lowered_program = analysis.lower(*analysis.find(choice.kernel));
   Planned planned{describe(analysis, std::move(choice)), {}};
+  planned.explanation.facts = std::move(lowered_program.facts);
   Program& flat = planned.program;
   // Inner calls run one after another, so they share the scratch beyond the outer program's.
   const BufferRef inner_scratch =

@@ -17,6 +17,7 @@ usage: tools/dev.sh VERB
   lint             clang-format, ruff, mypy, shellcheck and clang-tidy
   format           rewrite C++, CUDA and Python in the project's style
   bench [ARG...]   compare with other libraries
+  choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and fuzz the schedules of our kernels
   example          run the three families on a language model's embeddings, which it downloads
@@ -152,6 +153,11 @@ case "$verb $*" in
     compile build accy_bench
     # These would stop OpenBLAS from choosing its best kernels.
     env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bin/accy_bench "$@"
+    ;;
+  "choice "*)
+    configure release
+    compile build accy_choice_bench >&2
+    build/bin/accy_choice_bench "$@"
     ;;
   "gpu-kit "*)
     need_packages "${build_packages[@]}"

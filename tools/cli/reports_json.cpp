@@ -58,6 +58,14 @@ Json json_of(const Timing& timing) {
           {"samples", timing.samples_ns.size()}};
 }
 
+Json json_of(const Fact& fact) {
+  if (const auto* lists = std::get_if<std::vector<Dims>>(&fact.value)) {
+    return array_of(*lists, [](const Dims& list) { return array_of(list, std::identity()); });
+  }
+  const double number = std::get<double>(fact.value);
+  return classify(number) != ScalarClass::fractional ? Json(Index(number)) : Json(number);
+}
+
 Json plan_json(const PlanReport& report) {
   const Explanation& explanation = report.explanation;
   return merged({{"call", explanation.call},
@@ -83,6 +91,7 @@ Json json_of(const ExplainReport& report) {
       json["unfit"].push_back({{"name", name}, {"reason", unfit}});
     }
   }
+  for (const Fact& fact : explanation.facts) json[std::string(fact.name)] = json_of(fact);
   json["steps"] = explanation.steps;
   json["workspace_bytes"] = explanation.workspace_bytes;
   return json;
