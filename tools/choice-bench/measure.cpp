@@ -1,6 +1,7 @@
 #include "tools/choice-bench/measure.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <list>
 
 #include "runtime/trial.hpp"
@@ -34,9 +35,15 @@ void time_within(double reach, const std::vector<Runner>& runners, double second
   for (const Runner& runner : runners) {
     if (entry(runner.kernel).ns <= reach * least_time(all)) close.push_back(runner);
   }
-  for (const Timing& timing : race(close, seconds, Losers::keep)) {
-    entry(timing.kernel).ns = static_cast<double>(timing.median_ns());
-  }
+  // A race of small problems ends within milliseconds, which one disturbance can cover.
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds / 2);
+  std::map<std::string, Timing> pooled;
+  do {
+    for (const Timing& timing : race(close, seconds, Losers::keep)) {
+      std::ranges::copy(timing.samples_ns, std::back_inserter(pooled[timing.kernel].samples_ns));
+    }
+  } while (std::chrono::steady_clock::now() < end);
+  for (const auto& [kernel, timing] : pooled) entry(kernel).ns = double(timing.median_ns());
 }
 
 }  // namespace
