@@ -16,7 +16,8 @@ usage: tools/dev.sh VERB
   test [--full]    every check: tests, layers, lint and sanitizers; --full tests every kernel
   lint             clang-format, ruff, mypy, shellcheck and clang-tidy
   format           rewrite C++, CUDA and Python in the project's style
-  bench [ARG...]   compare with other libraries
+  bench [--newest] [ARG...]
+                   compare with other libraries: Debian's, or with --newest conda-forge's too
   choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and fuzz the schedules of our kernels
@@ -149,10 +150,13 @@ case "$verb $*" in
     ;;
   "bench "*)
     need_packages "${build_packages[@]}" "${bench_packages[@]}"
+    if [[ ${1:-} == --newest ]]; then
+      shift
+      need_newest_peers
+    fi
     configure release -DACCY_BUILD_BENCH=ON
     compile build accy_bench
-    # These would stop OpenBLAS from choosing its best kernels.
-    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bin/accy_bench "$@"
+    build/bin/accy_bench "$@"
     ;;
   "choice "*)
     configure release

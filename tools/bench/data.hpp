@@ -4,6 +4,7 @@
 #include <oneapi/tbb/parallel_for.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <random>
@@ -15,6 +16,12 @@ namespace accy::bench {
 
 using Index = std::int64_t;
 using Random = std::mt19937_64;
+
+// A size whose logarithm is uniform.
+inline Index log_uniform(Random& random, Index least, Index most) {
+  std::uniform_real_distribution<double> logarithm(std::log(least), std::log(most));
+  return std::llround(std::exp(logarithm(random)));
+}
 
 // Elements that copies share. accy and its peers get memory of the same alignment and page size.
 template <class T>

@@ -8,10 +8,17 @@
 #include <utility>
 
 #include "tools/bench/data.hpp"
+#include "tools/bench/peers/library.hpp"
 #include "tools/bench/problem.hpp"
 
 namespace accy::bench {
 namespace {
+
+const PeerLibrary& openblas() {
+  static const PeerLibrary library("OpenBLAS", {"libopenblas.so.0"});
+  if (!library) throw std::runtime_error("OpenBLAS is missing");
+  return library;
+}
 
 struct Product {
   int m;
@@ -25,8 +32,10 @@ struct Product {
 template <class T>
 void blas_product(const Product& p, const T* a, const T* b, T* c) {
   constexpr std::size_t kPrecision = std::is_same_v<T, float> ? 0 : 1;
-  const auto gemv = std::get<kPrecision>(std::pair(&cblas_sgemv, &cblas_dgemv));
-  const auto gemm = std::get<kPrecision>(std::pair(&cblas_sgemm, &cblas_dgemm));
+  static const auto gemv = std::get<kPrecision>(std::pair(
+      ACCY_PEER_FUNCTION(openblas(), cblas_sgemv), ACCY_PEER_FUNCTION(openblas(), cblas_dgemv)));
+  static const auto gemm = std::get<kPrecision>(std::pair(
+      ACCY_PEER_FUNCTION(openblas(), cblas_sgemm), ACCY_PEER_FUNCTION(openblas(), cblas_dgemm)));
   if (p.m == 1 && !p.b_transposed) {
     gemv(CblasRowMajor, CblasTrans, p.k, p.n, 1, b, p.n, a, 1, 0, c, 1);
   } else {
@@ -88,7 +97,7 @@ Contest matmul_contest(const Setting& setting, const Product& p) {
   const auto run_accy = [&setting, op, tensors, a, b] { setting.runtime.run(op, tensors); };
 
   // Threads do better on separate matrices of a batch than inside each.
-  openblas_set_num_threads(p.batch > 1 ? 1 : setting.threads);
+  ACCY_PEER_FUNCTION(openblas(), openblas_set_num_threads)(p.batch > 1 ? 1 : setting.threads);
   const auto run_blas = [=, wide_a = widened<Wide>(a), wide_b = widened<Wide>(b)] {
     in_parallel(p.batch, [&](Index first, Index last) {
       for (Index i = first; i < last; ++i) {
@@ -115,14 +124,14 @@ Contest matmul_contest(const Setting& setting, const Product& p) {
 }
 
 template <class In = float, class Out = In>
-Problem matmul_problem(const char* group, const Product& p, double target = 0) {
+Problem matmul_problem(const char* group, const Product& p) {
   std::string name = fmt::format("{} {}x{}x{}", to_string(dtype_of<In>), p.m, p.n, p.k);
   if (!std::is_same_v<In, Out>) name += fmt::format(" into {}", to_string(dtype_of<Out>));
   if (p.batch > 1) name += fmt::format(", batch of {}", p.batch);
   if (p.b_transposed) name += ", b transposed";
   if (p.bias_and_gelu) name += ", bias and GELU";
   return {fmt::format("matmul, {}", group), name,
-          [p](const Setting& setting) { return matmul_contest<In, Out>(setting, p); }, target};
+          [p](const Setting& setting) { return matmul_contest<In, Out>(setting, p); }};
 }
 
 }  // namespace
@@ -133,7 +142,7 @@ void add_matmul_problems(Problems& problems) {
   };
   constexpr Product k1024{1024, 1024, 1024};
   add("large", {{256, 256, 256}, {512, 512, 512}});
-  problems.push_back(matmul_problem("large", k1024, 0.8));
+  problems.push_back(matmul_problem("large", k1024));
   add("large", {{2048, 2048, 2048},
                 {1001, 997, 1003},
                 {.m = 1024, .n = 1024, .k = 1024, .b_transposed = true}});
@@ -151,7 +160,5 @@ void add_matmul_problems(Problems& problems) {
   problems.push_back(matmul_problem<std::int8_t, std::int32_t>("fused and narrow", k1024));
   problems.push_back(matmul_problem<bf16, float>("fused and narrow", k1024));
 }
-
-std::string matmul_peers() { return openblas_get_config(); }
 
 }  // namespace accy::bench

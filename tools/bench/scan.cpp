@@ -1,5 +1,9 @@
 #include <fmt/core.h>
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
 
+#include <cstring>
 #include <numeric>
 
 #include "tools/bench/data.hpp"
@@ -34,22 +38,49 @@ void scan_down_columns(const Grid& grid, const T* x, T* out) {
   });
 }
 
+using Copy = void (*)(char* to, const char* from, std::size_t bytes);
+
+void library_copy(char* to, const char* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
+
+// Stores past the caches, which spares reading the destination. `to` is aligned to a cache line.
+void streaming_copy(char* to, const char* from, std::size_t bytes) {
+  std::size_t done = 0;
+#ifdef __AVX__
+  for (; done + 32 <= bytes; done += 32) {
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + done),
+                        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + done)));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(to + done, from + done, bytes - done);
+}
+
 // Moves the bytes that a scan must, and computes nothing. Small arrays stay on one thread.
 template <class T>
-void threaded_copy(const Array<T>& from, const Array<T>& to) {
+void threaded_copy(Copy copy, const Array<T>& from, const Array<T>& to) {
   constexpr Index kPiece = 1 << 16;
   const Index size = std::ssize(from);
   in_parallel((size + kPiece - 1) / kPiece, [&](Index first, Index last) {
-    std::copy(from.data() + first * kPiece, from.data() + std::min(last * kPiece, size),
-              to.data() + first * kPiece);
+    copy(reinterpret_cast<char*>(&to[first * kPiece]),
+         reinterpret_cast<const char*>(&from[first * kPiece]),
+         (std::min(last * kPiece, size) - first * kPiece) * sizeof(T));
   });
+}
+
+Target scan_target(const Grid& grid) {
+  constexpr Index kMostCachedElements = 1 << 21;
+  if (grid.axis == 0) return {.problems = "scan along axis 0", .against = "a copy", .mean = 0.8};
+  if (grid.rows * grid.columns > kMostCachedElements) {
+    return {.problems = "scan beyond the cache", .against = "a copy", .mean = 0.85};
+  }
+  return {.problems = "scan within the cache", .against = "a copy", .mean = 0.55};
 }
 
 template <class T>
 Contest scan_contest(const Setting& setting, const Grid& grid) {
   const Index size = grid.rows * grid.columns;
   // Steps of -1, 0 and 1 keep every total exact in any order of addition.
-  Random random;
+  std::minstd_rand random;
   const Array<T> x(size, [&] { return static_cast<T>(static_cast<int>(random() % 3) - 1); });
   const Array<T> ours(size);
   const Array<T> theirs(size);
@@ -59,33 +90,44 @@ Contest scan_contest(const Setting& setting, const Grid& grid) {
   const auto scan = grid.axis == 1 ? scan_along_rows<T> : scan_down_columns<T>;
   return {
       .accy = {"accy", [=, &setting] { setting.runtime.run(Scan{.axis = grid.axis}, tensors); }},
-      .peers = {{.name = grid.axis == 1 ? "std::inclusive_scan" : "std::transform by rows",
+      .peers = {{"memcpy", [=] { threaded_copy(library_copy, x, copied); }},
+                {"streaming copy", [=] { threaded_copy(streaming_copy, x, copied); }},
+                {.name = grid.axis == 1 ? "std::inclusive_scan" : "std::transform by rows",
                  .run = [=] { scan(grid, x.data(), theirs.data()); },
-                 .agrees = [=] { return std::ranges::equal(ours, theirs); }},
-                {"threaded copy", [=] { threaded_copy(x, copied); }}},
+                 .agrees = [=] { return std::ranges::equal(ours, theirs); },
+                 .target = Target{},
+                 .slow = true}},
       .work = 2.0 * size * sizeof(T),
-      .rate = "GB/s"};
+      .rate = "GB/s",
+      .target = scan_target(grid)};
 }
 
 template <class T>
-void add_scans(Problems& problems) {
-  const auto add = [&](const char* size, const Grid& grid, double target = 0) {
-    problems.push_back({"scan", fmt::format("{} {}", to_string(dtype_of<T>), size),
-                        [=](const Setting& setting) { return scan_contest<T>(setting, grid); },
-                        target});
+void add_scans(Problems& problems, Random& random) {
+  const auto add = [&](const std::string& size, const Grid& grid, bool drawn = false) {
+    problems.push_back(
+        {drawn ? "random scan" : "scan", fmt::format("{} {}", to_string(dtype_of<T>), size),
+         [=](const Setting& setting) { return scan_contest<T>(setting, grid); }, drawn});
   };
   add("16 Ki", {1, 16 << 10});
-  add("1 Mi", {1, 1 << 20}, dtype_of<T> == DType::f32 ? 3 : 0);
+  add("1 Mi", {1, 1 << 20});
   add("64 Mi", {1, 64 << 20});
   add("4096x4096, axis 0", {4096, 4096, 0});
   add("4096x4096, axis 1", {4096, 4096, 1});
+  for (int i = 0; i < 9; ++i) {
+    const Index size = log_uniform(random, 1 << 14, 1 << 24);
+    const Index columns = i % 3 == 0 ? size : log_uniform(random, 2, size / 2);
+    const Grid grid{size / columns, columns, i % 3 == 2 ? 0 : 1};
+    add(fmt::format("{}x{}, axis {}", grid.rows, grid.columns, grid.axis), grid, true);
+  }
 }
 
 }  // namespace
 
 void add_scan_problems(Problems& problems) {
-  add_scans<std::int32_t>(problems);
-  add_scans<float>(problems);
+  Random random(problem_seed());
+  add_scans<std::int32_t>(problems, random);
+  add_scans<float>(problems, random);
 }
 
 }  // namespace accy::bench

@@ -9,6 +9,7 @@ build_packages=(
 )
 lint_packages=(clang-19 clang-format-19 clang-tidy-19 shellcheck)
 bench_packages=(libopenblas-dev libhwy-dev)
+newest_peers=(openblas blis mkl onednn "libhwy>=1.4" "numpy>=2" opt_einsum "libblas=*=*openblas")
 venv=$PWD/build/venv
 
 die() {
@@ -51,6 +52,19 @@ need_python() {
   echo "Installing $wanted"
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$wanted" "${@:2}"
   cp "$wanted" "$installed"
+}
+
+# Exports ACCY_BENCH_PEERS: a prefix with the benchmark's peers from conda-forge.
+need_newest_peers() {
+  export ACCY_BENCH_PEERS=$PWD/build/peers
+  local installed=$ACCY_BENCH_PEERS/installed.txt
+  [[ -f $installed && $(<"$installed") == "${newest_peers[*]}" ]] && return
+  command -v micromamba >/dev/null ||
+    die "--newest needs micromamba (https://mamba.readthedocs.io). Install it, or set" \
+      "ACCY_BENCH_PEERS to a conda prefix that has: ${newest_peers[*]}"
+  echo "Installing ${newest_peers[*]}"
+  micromamba create --yes --quiet --prefix "$ACCY_BENCH_PEERS" --channel conda-forge "${newest_peers[@]}"
+  echo "${newest_peers[*]}" >"$installed"
 }
 
 # is_toolkit FOLDER: whether it has NVRTC of CUDA 12 or 13, and the Driver API's header.
