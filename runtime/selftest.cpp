@@ -9,6 +9,7 @@ namespace {
 
 // Drawing is cheap: only a call that some candidate still needs is run.
 constexpr int kDrawsPerRun = 1000;
+constexpr std::size_t kReasonBytes = 400;
 
 Signature draw_signature(const Family& family, const DeviceInfo& device, Random& random) {
   Sample sample = family.sample(device, random);
@@ -39,19 +40,37 @@ Signature draw_signature(const Family& family, const DeviceInfo& device, Random&
   return signature;
 }
 
+bool is_wanted(const std::string& kernel, const SelftestOptions& options) {
+  return options.exact ? kernel == options.kernel
+                       : kernel.find(options.kernel) != std::string::npos;
+}
+
+// What the device lacks may show only on a call that fits in every other way, so each different
+// reason is kept. An empty one means that the candidate fits after all.
+void add_reason(std::string& reasons, const std::string& reason) {
+  if (reasons.empty() || reason.empty()) {
+    reasons = reason;
+  } else if (reasons.size() < kReasonBytes && reasons.find(reason) == std::string::npos) {
+    reasons += "; " + reason;
+  }
+}
+
 }  // namespace
 
 std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
-                               const std::vector<std::string>& kernels, std::uint64_t seed) {
+                               const std::vector<std::string>& kernels, std::uint64_t seed,
+                               int repeats) {
   const Trial trial(signature, target, seed);
   const Trial::Images expected = trial.reference();
   std::vector<Verdict> verdicts;
   for (const std::string& kernel : kernels) {
     std::string fault;
     try {
-      fault = trial.difference(
-          expected,
-          trial.run(planner.load(signature, target, {.kernel = kernel, .may_tune = false})));
+      const Executable executable =
+          planner.load(signature, target, {.kernel = kernel, .may_tune = false});
+      for (int repeat = 0; repeat < repeats && fault.empty(); ++repeat) {
+        fault = trial.difference(expected, trial.run(executable));
+      }
     } catch (const Error& error) {
       // Nothing else could be tested after these.
       if (error.code() == ErrorCode::device_lost || error.code() == ErrorCode::unavailable) {
@@ -81,21 +100,23 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
   };
 
   Random random(options.seed);
-  for (Index draw = 0; draw < Index{kDrawsPerRun} * options.runs; ++draw) {
+  for (Index draw = 0; draw < Index{kDrawsPerRun} * std::max(options.runs, 1); ++draw) {
     const Signature signature = draw_signature(family, target.info, random);
     const std::uint64_t data_seed = random.bits();
     if (signature.writes_nothing()) continue;
     const Analysis analysis(signature, target.info);
     std::vector<std::string> kernels;
     for (const Candidate& candidate : analysis.candidates()) {
-      if (candidate.name.find(options.kernel) == std::string::npos) continue;
+      if (!is_wanted(candidate.name, options)) continue;
       Verdict& verdict = verdict_of(candidate.name);
+      if (options.runs == 0) verdict.unfit = "no run was asked for";
       if (settled(verdict)) continue;
       if (candidate.unfit.empty()) kernels.push_back(candidate.name);
-      if (verdict.passed == 0) verdict.unfit = candidate.unfit;
+      if (verdict.passed == 0) add_reason(verdict.unfit, candidate.unfit);
     }
     if (!kernels.empty()) {
-      for (const Verdict& outcome : test_call(planner, signature, target, kernels, data_seed)) {
+      for (const Verdict& outcome :
+           test_call(planner, signature, target, kernels, data_seed, options.repeats)) {
         verdict_of(outcome.kernel).passed += outcome.passed;
         verdict_of(outcome.kernel).failure = outcome.failure;
       }

@@ -13,13 +13,15 @@ struct Verdict {
   std::string kernel;
   int passed = 0;
   std::string failure{};  // the first, with the call that showed it
-  std::string unfit{};    // if it never ran: why it did not fit the last call drawn
+  std::string unfit{};    // if it never ran: why it did not fit the calls drawn
 };
 
 struct SelftestOptions {
-  int runs = 3;  // for each candidate
+  int runs = 3;  // for each candidate; 0 only lists them
   std::uint64_t seed = 1;
   std::string kernel{};  // only those whose names have this in them
+  bool exact = false;    // only the one with that very name
+  int repeats = 1;       // of each call, against one reference, so that a race has more chances
 };
 
 // One verdict for each of the device's candidates. The calls vary in types, shapes, strides and
@@ -29,6 +31,7 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
 
 // One call with each of these kernels.
 std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
-                               const std::vector<std::string>& kernels, std::uint64_t seed);
+                               const std::vector<std::string>& kernels, std::uint64_t seed,
+                               int repeats = 1);
 
 }  // namespace accy

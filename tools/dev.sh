@@ -20,7 +20,7 @@ usage: tools/dev.sh VERB
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
-  calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and fuzz the schedules of our kernels
+  calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
   example          run the three families on a language model's embeddings, which it downloads
 
 CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs. ACCY_CUDA_ROOT or CUDA_HOME names a CUDA
@@ -172,7 +172,7 @@ case "$verb $*" in
     configure release
     need_python calibrate --no-deps
     compile build accy_cli gpusim_test
-    "$venv/bin/python" tools/calibrate/calibrate.py --build build --cuda "$cuda_root" --jobs "$jobs" "$@"
+    "$venv/bin/python" -B tools/calibrate/calibrate.py --build build --cuda "$cuda_root" --jobs "$jobs" "$@"
     ;;
   "example ")
     configure release

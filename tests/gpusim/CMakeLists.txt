@@ -19,8 +19,8 @@ add_library(gpusim_instructions OBJECT
   instructions/move.cpp)
 add_library(gpusim SHARED
   driver/allocation.cpp driver/capture.cpp driver/copies.cpp driver/devices.cpp driver/entry.cpp
-  driver/launch.cpp driver/modules.cpp driver/options.cpp driver/streams.cpp
-  driver/tensor_maps.cpp)
+  driver/launch.cpp driver/modules.cpp driver/mutants.cpp driver/options.cpp
+  driver/streams.cpp driver/tensor_maps.cpp)
 foreach(part gpusim_machine gpusim_instructions gpusim)
   target_link_libraries(${part} PRIVATE gpusim_settings)
   set_target_properties(${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -35,7 +35,8 @@ set_target_properties(gpusim PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBIL
 if(ACCY_NVRTC_LIBRARY)
   accy_add_test(gpusim_test
     SOURCES tests/checks_test.cpp tests/counters_test.cpp tests/driver_test.cpp tests/harness.cpp
-            tests/instructions_test.cpp tests/kernels_test.cpp tests/tensor_test.cpp
+            tests/instructions_test.cpp tests/kernels_test.cpp tests/mutants_test.cpp
+            tests/tensor_test.cpp
     LIBRARIES gpusim accy_cuda_headers "${ACCY_NVRTC_LIBRARY}")
   set_target_properties(gpusim_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()

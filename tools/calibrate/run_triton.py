@@ -38,6 +38,7 @@ class Case:
     warps: int = 4
     tma: bool = False
     negate_a: bool = False
+    result: str = ""  # the type of c, if not `total`
 
 
 def cases() -> Iterator[Case]:
@@ -116,6 +117,7 @@ class Driver:
 
 def compile_case(case: Case) -> Any:
     m, n, k = case.tile
+    result = case.result or case.total
     constants = {"a_transposed": case.a_transposed, "b_transposed": case.b_transposed}
     options: dict[str, Any] = {"tile_m": m, "tile_n": n, "tile_k": k}
     options |= constants | {"sum_type": SUM_TYPES[case.total]}
@@ -123,11 +125,11 @@ def compile_case(case: Case) -> Any:
         signature = {
             "a": f"tensordesc<{case.element}{[k, m] if case.a_transposed else [m, k]}>",
             "b": f"tensordesc<{case.element}{[n, k] if case.b_transposed else [k, n]}>",
-            "c": f"tensordesc<{case.total}{[m, n]}>",
+            "c": f"tensordesc<{result}{[m, n]}>",
             "k": "i32",
         }
     else:
-        signature = {"a": f"*{case.element}", "b": f"*{case.element}", "c": f"*{case.total}"}
+        signature = {"a": f"*{case.element}", "b": f"*{case.element}", "c": f"*{result}"}
         signature |= dict.fromkeys("mnk", "i32")
         options["negate_a"] = case.negate_a
     aligned = {(i,): [["tt.divisibility", 16]] for i in range(3 * case.tma, len(signature))}
@@ -145,26 +147,28 @@ def stored(values: NDArray[Any], element: str) -> NDArray[Any]:
     return values.astype(STORAGE[element])
 
 
-def is_right(driver: Driver, case: Case) -> bool:
+def is_right(driver: Driver, case: Case, m: int = M, n: int = N, k: int = K) -> bool:
     random = np.random.default_rng(1)
-    a, b = random.integers(-3, 4, (M, K)), random.integers(-3, 4, (K, N))
+    most = 1 if case.result == "bf16" else 3  # so that the sums fit in its 8 bits
+    a, b = random.integers(-most, most + 1, (m, k)), random.integers(-most, most + 1, (k, n))
     arrays = [
         stored(a.T if case.a_transposed else a, case.element),
         stored(b.T if case.b_transposed else b, case.element),
-        stored(np.full((M, N), 99), case.total),
+        stored(np.full((m, n), 99), case.result or case.total),
     ]
     addresses = [driver.upload(array) for array in arrays]
     kernel = compile_case(case)
-    arguments: list[Any] = [*addresses, ctypes.c_int32(M), ctypes.c_int32(N)]
+    arguments: list[Any] = [*addresses, ctypes.c_int32(m), ctypes.c_int32(n)]
     if case.tma:
         operands = zip(arrays, addresses, kernel.metadata.tensordesc_meta, strict=True)
         arguments = [part for operand in operands for part in driver.descriptor(*operand)]
-    grid = (-(-M // case.tile[0]), -(-N // case.tile[1]))
-    driver.launch(kernel, grid, [*arguments, ctypes.c_int32(K)])
+    grid = (-(-m // case.tile[0]), -(-n // case.tile[1]))
+    driver.launch(kernel, grid, [*arguments, ctypes.c_int32(k)])
     c = arrays[2]
     host = ctypes.c_void_p(c.ctypes.data)
     driver.call("cuMemcpyDtoH_v2", host, addresses[2], ctypes.c_size_t(c.nbytes))
-    return bool(np.array_equal(c, (-a if case.negate_a else a) @ b))
+    product = (-a if case.negate_a else a).astype(np.float64) @ b.astype(np.float64)
+    return bool(np.array_equal(c, stored(product + 0.0, case.result or case.total)))
 
 
 def main() -> int:

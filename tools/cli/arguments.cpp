@@ -266,6 +266,12 @@ class Grammar {
     add_value(app, "--runs", "N", "Random calls for each candidate", [this](auto name, auto text) {
       arguments_.runs = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
     })->default_str(formatted("{}", arguments_.runs));
+    add_value(app, "--repeats", "N", "Times to run each call", [this](auto name, auto text) {
+      arguments_.repeats = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
+    })->default_str(formatted("{}", arguments_.repeats));
+    app.add_flag("--exact", arguments_.exact, "--kernel is a whole name");
+    app.add_flag_callback(
+        "--list", [this] { arguments_.runs = 0; }, "Name the candidates, and run none");
     add_seed(app);
   }
 

@@ -37,6 +37,8 @@ struct Arguments {
   double seconds = 1;
   std::uint64_t seed = 1;
   int runs = 3;
+  int repeats = 1;
+  bool exact = false;
   std::vector<const Family*> families;
   std::filesystem::path table;
   bool tuning_too = false;

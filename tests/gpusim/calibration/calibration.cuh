@@ -22,6 +22,14 @@ T* upload(const std::vector<T>& values) {
   return array;
 }
 
+// CUB is called twice: for the size of its scratch, and then to work.
+template <class Call>
+void with_scratch(Call call) {
+  size_t bytes = 0;
+  call(nullptr, bytes);
+  call(device_array<char>(bytes), bytes);
+}
+
 inline int failures = 0;
 
 inline void conclude(const char* what, bool right) {

@@ -9,13 +9,6 @@
 
 namespace {
 
-template <class Call>
-void with_scratch(Call call) {
-  size_t bytes = 0;
-  call(nullptr, bytes);
-  call(device_array<char>(bytes), bytes);
-}
-
 // Too wide to share a word with its status, so it travels between blocks behind a flag. Its
 // composition does not commute.
 struct Affine {

@@ -10,12 +10,17 @@ RegisterChecker::State& RegisterChecker::watch(const Warp& warp, Reg reg) {
 void RegisterChecker::execute(Warp& warp, const Instruction& instruction, u32 mask) {
   const Flow flow = instruction.flow;
   State result;
+  const bool uses = flow != Flow::copies && flow != Flow::accumulates;
+  if (uses) result.used_after = fences_;
   for (const Reg reg : instruction.in) {
-    result.undefined |= at(reg).undefined;
-    result.group = std::max(result.group, at(reg).group);
+    State& state = states_[reg.offset / kRegBytes];
+    result.undefined |= state.undefined;
+    result.group = std::max(result.group, state.group);
+    if (uses && state.group != 0) state.used_after = fences_;
+    if (flow == Flow::copies) result.used_after = std::max(result.used_after, state.used_after);
   }
   // The assembler removes plain moves of an accumulator, so they are no use of it.
-  if (result.group > finished_group_ && flow != Flow::copies && flow != Flow::accumulates) {
+  if (result.group > finished_group_ && uses) {
     warp.fail(*Lanes(mask), CUDA_ERROR_LAUNCH_FAILED,
               "use before wait: a wgmma is still computing this register");
   }
@@ -28,6 +33,11 @@ void RegisterChecker::execute(Warp& warp, const Instruction& instruction, u32 ma
   }
   for (const Reg reg : instruction.out) {
     State& state = watch(warp, reg);
+    if (flow == Flow::accumulates && state.used_after == fences_) {
+      warp.fail(*Lanes(mask), CUDA_ERROR_LAUNCH_FAILED,
+                "missing wgmma.fence: an accumulator was used since the last one");
+    }
+    state.used_after = result.used_after;
     state.group = result.group;
     if (flow != Flow::shuffles) set_undefined(warp, reg, mask, result.undefined, false);
   }

@@ -29,11 +29,14 @@ class RegisterChecker {
   // wgmma groups are numbered from 1.
   void set_pending(const Warp& warp, Reg reg, u32 group);
   void finish_groups(u32 last) { finished_group_ = last; }
+  // A wgmma.fence must lie between any other use of an accumulator and the next wgmma.
+  void fence() { ++fences_; }
 
  private:
   struct State {
     u32 undefined = 0;
     u32 group = 0;
+    u32 used_after = 0;  // the latest fence before its latest use
   };
   State& watch(const Warp& warp, Reg reg);
   const State& at(Reg reg) const { return states_[reg.offset / kRegBytes]; }
@@ -41,6 +44,7 @@ class RegisterChecker {
   std::vector<State> states_;
   u32 origin_line_ = 0;
   u32 finished_group_ = 0;
+  u32 fences_ = 1;
 };
 
 }  // namespace gpusim

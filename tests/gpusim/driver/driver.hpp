@@ -154,6 +154,8 @@ struct Driver {
 
 Driver& driver();
 void report(const std::string& message);
+// Tries the kernel's mutants, as mutants.cpp describes, and leaves the real kernel's result.
+LaunchResult run_with_mutants(const Launch& launch);
 
 // Runs the body of an entry point under the lock, and turns a Fault into its code.
 CUresult api(const std::function<void()>& body, bool needs_init = true);

@@ -94,7 +94,9 @@ double run(const Launch& launch, CUfunction function) {
     throw Fault{CUDA_ERROR_LAUNCH_FAILED,
                 "a graph ran after the module of " + launch.kernel->name + " was unloaded"};
   }
-  const LaunchResult result = run_launch(launch, state.memory);
+  const LaunchResult result = state.options.mutants_folder.empty()
+                                  ? run_launch(launch, state.memory)
+                                  : run_with_mutants(launch);
   record_forms(*launch.kernel, result.forms_run);
   GpusimCounters& counters = state.last_counters = result.counters;
   counters.model_nanoseconds = launch_nanoseconds(counters, launch.multiprocessors);
@@ -162,7 +164,8 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
       throw Fault{CUDA_ERROR_INVALID_HANDLE,
                   "launch of " + function.kernel->name + ": its module is of another context"};
     }
-    const Options& options = driver().options;
+    Options& options = driver().options;
+    if (options.reseed != 0) options.schedule = options.schedule.next();
     const Launch launch{.kernel = function.kernel,
                         .grid = {grid_x, grid_y, grid_z},
                         .block = {block_x, block_y, block_z},

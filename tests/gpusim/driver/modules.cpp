@@ -80,9 +80,12 @@ CUmodule load_module(const void* image) {
   CUmod_st module{&context, context.id, {}, {}};
   place_variables(ptx, module);
   std::vector<std::shared_ptr<const Kernel>> kernels;
+  const auto kept_source = std::make_shared<const std::string>(source);
   for (const Function& entry : ptx.functions) {
     if (!entry.is_kernel) continue;
-    kernels.push_back(std::make_shared<Kernel>(decode_kernel(ptx, entry, module.globals)));
+    const auto kernel = std::make_shared<Kernel>(decode_kernel(ptx, entry, module.globals));
+    kernel->ptx = kept_source;
+    kernels.push_back(kernel);
   }
   if (!declined_cubin_file.empty()) std::ofstream(std::exchange(declined_cubin_file, "")) << source;
 

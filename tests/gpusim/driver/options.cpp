@@ -42,13 +42,18 @@ bool Options::set(std::string_view name, std::string_view value) {
     schedule.ascending = value == "ascending";
     return schedule.ascending || value == "shuffled";
   }
-  if (name == "GPUSIM_CUBINS" || name == "GPUSIM_FORMS") {
-    (name == "GPUSIM_CUBINS" ? cubin_folder : forms_file) = value;
+  const std::pair<std::string_view, std::string*> paths[] = {{"GPUSIM_CUBINS", &cubin_folder},
+                                                             {"GPUSIM_FORMS", &forms_file},
+                                                             {"GPUSIM_MUTANTS", &mutants_folder}};
+  for (const auto& [known, path] : paths) {
+    if (known != name) continue;
+    *path = value;
     return true;
   }
   const std::pair<std::string_view, u64*> numbers[] = {
       {"GPUSIM_SEED", &schedule.seed},
       {"GPUSIM_RESIDENT_BLOCKS", &schedule.resident_blocks},
+      {"GPUSIM_RESEED", &reseed},
       {"GPUSIM_DEVICES", &devices},
       {"GPUSIM_MULTIPROCESSORS", &multiprocessors},
       {"GPUSIM_MEMORY", &memory_bytes},

@@ -32,6 +32,8 @@ struct Options {
   u64 driver_version = 13090;
   u64 checks = 1;
   u64 trace = 0;
+  u64 reseed = 0;
+  std::string mutants_folder;
   std::string cubin_folder;
   std::string forms_file;
 };

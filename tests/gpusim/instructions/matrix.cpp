@@ -284,7 +284,12 @@ Product decode_product(Decoder& d) {
 
 Execute decode_group_product(Decoder& d) {
   Instruction& i = d.instruction();
-  if (d.take("fence")) return [](Warp& warp, I, u32) { warp.pending().products_fenced = true; };
+  if (d.take("fence")) {
+    return [](Warp& warp, I, u32) {
+      warp.pending().products_fenced = true;
+      warp.register_checker.fence();
+    };
+  }
   if (d.take("commit_group")) {
     return
         [](Warp& warp, I, u32 mask) { warp.pending().products.committed += converge(warp, mask); };

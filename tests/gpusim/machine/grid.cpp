@@ -94,8 +94,9 @@ void check_for_deadlock(const std::vector<std::unique_ptr<Block>>& resident) {
                    resident.size()));
 }
 
-LaunchResult summarize(const Grid& grid) {
-  LaunchResult result{grid.counters, std::vector<bool>(grid.kernel.forms.size())};
+LaunchResult summarize(const Grid& grid, u64 rounds) {
+  LaunchResult result{grid.counters, std::vector<bool>(grid.kernel.forms.size()), grid.issued,
+                      rounds};
   GpusimCounters& c = result.counters;
   u64* const by_unit[] = {nullptr,
                           &c.integer_instructions,
@@ -249,7 +250,9 @@ LaunchResult run_launch(const Launch& launch, Memory& memory) {
     resident.push_back(std::make_unique<Block>(grid));
     resident.back()->start(order.take());
   }
+  u64 rounds = 0;
   while (!resident.empty()) {
+    if (++rounds > launch.max_rounds) throw Fault{CUDA_ERROR_LAUNCH_TIMEOUT, "endless loop"};
     const auto at = resident.begin() + static_cast<s64>(grid.random() % resident.size());
     Block& block = **at;
     run_round(block);
@@ -265,7 +268,7 @@ LaunchResult run_launch(const Launch& launch, Memory& memory) {
     }
   }
 
-  return summarize(grid);
+  return summarize(grid, rounds);
 }
 
 }  // namespace gpusim

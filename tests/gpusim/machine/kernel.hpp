@@ -1,6 +1,7 @@
 // A kernel, decoded once into instructions that each run on a whole warp.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -88,6 +89,7 @@ struct Kernel {
   };
 
   std::string name;
+  std::shared_ptr<const std::string> ptx;  // of its module
   std::vector<Instruction> code;
   std::vector<std::string> forms;  // the distinct opcodes with their modifiers
   std::vector<Parameter> parameters;

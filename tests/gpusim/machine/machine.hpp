@@ -24,6 +24,12 @@ struct Schedule {
   u64 seed = 0;
   u64 resident_blocks = 0;  // 0: two to four, by the seed
   bool ascending = false;   // start blocks in index order
+
+  // Another schedule. One in four has a single resident block, and one in four has 16.
+  Schedule next() const {
+    constexpr u64 kResidents[] = {0, 1, 0, 16};
+    return {seed + 1, kResidents[(seed + 1) % 4], ascending};
+  }
 };
 
 struct Launch {
@@ -36,11 +42,14 @@ struct Launch {
   u32 multiprocessors = 0;
   Schedule schedule;
   bool checks = true;
+  u64 max_rounds = ~u64{0};
 };
 
 struct LaunchResult {
   GpusimCounters counters;
   std::vector<bool> forms_run;
+  std::vector<u64> issued;  // by instruction
+  u64 rounds = 0;           // in each, the warps of one block take a turn
 };
 
 // Runs every block to its end, or throws a Fault that names the kernel, thread and line.

@@ -72,6 +72,8 @@ class Memory {
   // Throws a Fault that says how the range misses.
   Allocation& holding(u64 address, u64 bytes) const;
 
+  const auto& allocations() const { return allocations_; }
+
   static bool is_device_address(u64 address) { return address >= kDeviceStart; }
   static constexpr u64 kMaxAllocation = u64{1} << 35;
 

@@ -290,6 +290,13 @@ const Planted kPlanted[] = {
      {1, 128},
      "fill_operands(s, t, true); int4 d = product(s, !bug); product_wait(); out[t] = d.z;",
      thirty_two},
+    {"wgmma_without_a_later_fence",
+     "accumulator was used since",
+     {1, 128},
+     "fill_operands(s, t, true); _Pragma(\"unroll 1\") for (int i = 0; i < in[2]; ++i) {"
+     "if (!bug || i == 0) ASM(\"wgmma.fence.sync.aligned;\");"
+     "int4 d = product(s, false); product_wait(); out[t] = d.z; }",
+     thirty_two},
     {"wgmma_operand_reused",
      "use before wait",
      {1, 128},

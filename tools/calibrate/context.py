@@ -1,0 +1,112 @@
+"""What every stage is given: the build, the filters, and ways to run programs on gpusim."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+HERE = Path(__file__).resolve().parent
+PROFILES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90"]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class SkippedError(Exception):
+    pass
+
+
+class ProgramError(Exception):
+    pass
+
+
+@dataclass
+class Context:
+    build: Path
+    cuda: Path
+    cache: Path
+    families: list[str]
+    kernel: str
+    chosen_profiles: list[str]
+    seeds: int
+    problems: int | None
+    jobs: int
+    stage: str = ""
+
+    @property
+    def folder(self) -> Path:
+        return self.build / "calibrate"
+
+    @property
+    def accy(self) -> Path:
+        return self.build / "bin/accy"
+
+    def forms_file(self, stage: str) -> Path:
+        return self.folder / f"{stage}.forms"
+
+    def profiles(self, default: Sequence[str]) -> list[str]:
+        return self.chosen_profiles or list(default)
+
+    def wants(self, family: str) -> bool:
+        return not self.families or family in self.families
+
+    def toolkit_program(self, name: str) -> Path:
+        program = self.cuda / "bin" / name
+        if not program.exists():
+            raise SkippedError(f"there is no {program}")
+        return program
+
+    def run(self, command: Sequence[object], **env: object) -> subprocess.CompletedProcess[str]:
+        """Runs a program on gpusim, with none of the caller's gpusim or accy settings."""
+        libraries = [self.build / "gpusim", self.cuda / "lib64", self.cuda / "lib"]
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GPUSIM_", "ACCY_"))}
+        settings = {
+            "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)),
+            "GPUSIM_FORMS": self.forms_file(self.stage),
+            "ACCY_CACHE_DIR": self.cache / "accy-cache",
+            "TRITON_CACHE_DIR": self.cache / "triton-cache",
+        } | env
+        return subprocess.run(
+            [str(word) for word in command],
+            env=inherited | {name: str(value) for name, value in settings.items()},
+            capture_output=True,
+            text=True,
+        )
+
+    def must_run(
+        self, command: Sequence[object], **env: object
+    ) -> subprocess.CompletedProcess[str]:
+        result = self.run(command, **env)
+        if result.returncode != 0:
+            shown = " ".join(map(str, command))
+            raise ProgramError(f"{shown}\n{result.stdout[-2000:]}{result.stderr[-4000:]}")
+        return result
+
+    def show(self, command: Sequence[object], **env: object) -> bool:
+        """Prints the program's output, and returns whether it succeeded."""
+        result = self.run(command, **env)
+        print(result.stdout + result.stderr, end="", flush=True)
+        return result.returncode == 0
+
+    def ask_accy(self, *words: object, **env: object) -> Any:
+        return json.loads(self.must_run([self.accy, *words, "--json"], **env).stdout)
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        with ThreadPoolExecutor(self.jobs) as pool:
+            return list(pool.map(work, items))
+
+
+def python_script(name: str) -> list[object]:
+    return [sys.executable, "-B", HERE / name]
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """In Markdown."""
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
