@@ -1,8 +1,10 @@
 #include "runtime/executable.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/placement.hpp"
+#include "support/float_mode.hpp"
 
 namespace accy {
 namespace {
@@ -12,15 +14,25 @@ std::size_t field_index(const Family& family, std::string_view name) {
   return std::ranges::find(fields, name, &FieldInfo::name) - fields.begin();
 }
 
-std::uint64_t scalar_word(const Family& family, OpView op, std::size_t field, DType dtype) {
-  const FieldValue& value =
-      field < op.fields.size() ? op.fields[field] : family.info().fields.at(field).default_value;
-  auto scalar = std::get<Scalar>(value);
+Scalar scalar_field(const Family& family, OpView op, std::size_t field) {
+  return std::get<Scalar>(field < op.fields.size() ? op.fields[field]
+                                                   : family.info().fields.at(field).default_value);
+}
+
+std::uint64_t scalar_word(Scalar scalar, DType dtype) {
+  const DefaultFloatMode mode;
   // -1.0 means -1, so in an integer type it wraps, where a cast from a float would saturate.
   if (!is_floating(dtype) && classify(scalar) == ScalarClass::whole) scalar = scalar.as<Index>();
   std::uint64_t word = 0;
   store(&word, dtype, scalar);
   return word;
+}
+
+void copy_words(std::span<const std::uint64_t> from, std::uint64_t* to) {
+  // Told that the count is bounded, GCC would use `rep movs`, which takes long to start.
+  std::size_t bytes = from.size_bytes();
+  asm("" : "+r"(bytes));
+  if (bytes != 0) std::memcpy(to, from.data(), bytes);
 }
 
 }  // namespace
@@ -46,10 +58,10 @@ class Executable::Bound final : public Work {
       }
       const auto& launch = std::get<LoadedLaunch>(step);
       alignas(128) std::uint64_t words[kMaxArgumentWords];
-      std::ranges::copy(launch.words, words);
+      copy_words(launch.words, words);
       for (const auto& [word, buffer] : launch.buffers) words[word] = address(buffer);
       for (const auto& [word, field, dtype] : launch.scalars) {
-        words[word] = scalar_word(*executable_.signature_.family, op_, field, dtype);
+        words[word] = scalar_word(scalar_field(*executable_.signature_.family, op_, field), dtype);
       }
       for (const auto& [word, map] : launch.maps) {
         queue.encode(map.map, reinterpret_cast<void*>(address(map.buffer)), words + word);
@@ -83,8 +95,14 @@ Executable::Executable(Signature signature, const Program& program, const Target
       if (const auto* buffer = std::get_if<BufferRef>(&argument)) {
         loaded.buffers.push_back({word, *buffer});
       } else if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
-        loaded.scalars.push_back(
-            {word, field_index(*signature_.family, scalar->field), scalar->dtype});
+        const std::size_t field = field_index(*signature_.family, scalar->field);
+        const ScalarClass known =
+            classify(scalar_field(*signature_.family, signature_.op.view(), field));
+        if (known == ScalarClass::zero || known == ScalarClass::one) {
+          loaded.words[word] = scalar_word(known == ScalarClass::one ? 1 : 0, scalar->dtype);
+        } else {
+          loaded.scalars.push_back({word, field, scalar->dtype});
+        }
       } else if (const auto* map = std::get_if<TensorMapRef>(&argument)) {
         loaded.maps.push_back({word, *map});
         loaded.words.resize(word + TensorMap::kWords);
@@ -102,7 +120,6 @@ Executable::Executable(Signature signature, const Program& program, const Target
 }
 
 void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const {
-  if (workspace.data == nullptr && workspace.bytes == 0) return nullptr;
   if (workspace.data == nullptr) {
     refuse("the workspace has {} bytes, but its pointer is null", workspace.bytes);
   }
@@ -125,7 +142,17 @@ void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> t
 void Executable::run(OpView op, std::span<const Tensor> tensors, void* stream,
                      Workspace workspace) const {
   signature_.check_addresses(tensors, Signature::Nulls::refused);
-  void* const scratch = checked_scratch(workspace, tensors);
+  run_checked(op, tensors, stream, workspace);
+}
+
+void Executable::run_checked(OpView op, std::span<const Tensor> tensors, void* stream,
+                             Workspace workspace) const {
+  // Whether outputs that cross share a byte depends on their distance, which no plan fixes.
+  if (!signature_.crossing_outputs.empty()) [[unlikely]] {
+    signature_.check_addresses(tensors, Signature::Nulls::refused);
+  }
+  const bool has_workspace = workspace.data != nullptr || workspace.bytes != 0;
+  void* const scratch = has_workspace ? checked_scratch(workspace, tensors) : nullptr;
   if (!steps_.empty()) backend_->submit(Bound(*this, op, tensors, scratch), stream);
 }
 
@@ -141,8 +168,8 @@ void freeze_scalars(Program& program, const Family& family, OpView op) {
     if (launch == nullptr) continue;
     for (Argument& argument : launch->arguments) {
       if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
-        argument = static_cast<Index>(
-            scalar_word(family, op, field_index(family, scalar->field), scalar->dtype));
+        argument = static_cast<Index>(scalar_word(
+            scalar_field(family, op, field_index(family, scalar->field)), scalar->dtype));
       }
     }
   }

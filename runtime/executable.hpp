@@ -25,6 +25,9 @@ class Executable {
   // The op and the tensors must have the signature.
   void run(OpView op, std::span<const Tensor> tensors, void* stream = nullptr,
            Workspace workspace = {}) const;
+  // The same, for tensors known to pass the signature's checks of each one's address.
+  void run_checked(OpView op, std::span<const Tensor> tensors, void* stream,
+                   Workspace workspace) const;
   // The device's nanoseconds for one of that many runs.
   double time(OpView op, std::span<const Tensor> tensors, int repeats, void* stream) const;
 

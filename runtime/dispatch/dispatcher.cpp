@@ -30,33 +30,31 @@ const std::shared_ptr<Backend>& Dispatcher::backend_of(std::span<const Tensor> t
 }
 
 void Dispatcher::run(OpView op, std::span<const Tensor> tensors, const RunOptions& options) {
-  // Scalars, literals and predictions are worked out on the host, whatever the device.
-  const DefaultFloatMode mode;
   naming_errors(op.name, [&] {
     const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
     with_plan(op, tensors, policy, options.stream, [&](const Executable& executable) {
-      executable.run(op, tensors, options.stream, options.workspace);
+      executable.run_checked(op, tensors, options.stream, options.workspace);
     });
   });
 }
 
-std::shared_ptr<const CachedPlan> Dispatcher::find_or_plan(const PlanKey& key, OpView op,
-                                                           std::span<const Tensor> tensors,
-                                                           const Policy& policy, void* stream) {
-  std::shared_ptr<const CachedPlan> plan = plans_.find(key);
+std::shared_ptr<const CachedPlan> Dispatcher::find_or_plan(const Invocation& call, void* stream) {
+  std::shared_ptr<const CachedPlan> plan = plans_.find(call);
   if (!plan) {
-    // Copied first: a log sink that calls accy would build another key in the same place.
-    PlanKey own_key = key.compact();
-    const Target target(backend_of(tensors), stream);
+    // Literals and predictions are worked out on the host, whatever the device.
+    const DefaultFloatMode mode;
+    const Target target(backend_of(call.tensors), stream);
     const Signature signature =
-        Signature::of_tensors(planner_.family(op.name), op, tensors, target.info);
-    signature.check_addresses(tensors, Signature::Nulls::refused);
-    const Planned planned = planner_.plan(signature, target, policy, Goal::load);
+        Signature::of_tensors(planner_.family(call.op.name), call.op, call.tensors, target.info);
+    signature.check_addresses(call.tensors, Signature::Nulls::refused);
+    // Made first: a log sink may change this thread's pins.
+    PlanKey key(call, signature, target.info.useful_alignment);
+    const Planned planned = planner_.plan(signature, target, call.policy, Goal::load);
     const Choice& choice = planned.explanation.choice;
     planner_.settings().log.debug("{} runs {}, selected by {}", planned.explanation.call,
                                   choice.kernel, to_string(choice.selected_by));
     plan = std::make_shared<const CachedPlan>(CachedPlan{
-        std::move(own_key), Executable(signature, planned.program, target, planner_.library())});
+        std::move(key), Executable(signature, planned.program, target, planner_.library())});
     ++planner_.counters().planned;
     if (planned.provisional) return plan;
     plans_.insert(plan);

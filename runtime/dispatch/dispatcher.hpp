@@ -1,4 +1,4 @@
-// The warm path of a call: build a key, look it up, launch.
+// The warm path of a call: find its plan, and launch.
 #pragma once
 
 #include <memory>
@@ -35,29 +35,23 @@ class Dispatcher {
 
   void run(OpView op, std::span<const Tensor> tensors, const RunOptions& options);
 
-  // Calls use(executable) with the plan for this call, which it makes if there is none.
+  // Calls use(executable) with the plan for this call, which it makes if there is none. By then
+  // each tensor's address has passed the signature's checks, or one just like it has.
   template <class Use>
   void with_plan(OpView op, std::span<const Tensor> tensors, const Policy& policy, void* stream,
                  Use use) {
-    ThreadPlans& recent = ThreadPlans::mine();
-    PlanKey& key = recent.key();
-    key.assign(id_, op, tensors, policy, useful_alignment(tensors));
-    if (const CachedPlan* plan = recent.find(key)) [[likely]] {
+    const Invocation call{id_, op, tensors, policy, active_pins()};
+    if (const CachedPlan* plan = ThreadPlans::mine().find(call)) [[likely]] {
       return use(plan->executable);
     }
-    use(find_or_plan(key, op, tensors, policy, stream)->executable);
+    use(find_or_plan(call, stream)->executable);
   }
 
   // The one device of these tensors. Refuses none, too many, and a mix.
   const std::shared_ptr<Backend>& backend_of(std::span<const Tensor> tensors);
 
  private:
-  int useful_alignment(std::span<const Tensor> tensors) {
-    return backend_of(tensors)->info().useful_alignment;
-  }
-  std::shared_ptr<const CachedPlan> find_or_plan(const PlanKey& key, OpView op,
-                                                 std::span<const Tensor> tensors,
-                                                 const Policy& policy, void* stream);
+  std::shared_ptr<const CachedPlan> find_or_plan(const Invocation& call, void* stream);
 
   const std::uint64_t id_;  // never reused, unlike an address
   Planner planner_;

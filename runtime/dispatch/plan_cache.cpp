@@ -37,12 +37,14 @@ ThreadPlans& ThreadPlans::mine() {
 void ThreadPlans::remember(std::shared_ptr<const CachedPlan> plan) {
   const std::uint64_t hash = plan->key.hash();
   auto& set = sets_[hash % kSets];
+  latest_ = plan.get();
   std::move_backward(set.begin(), set.end() - 1, set.end());
   set.front() = {hash, std::move(plan)};
 }
 
 void ThreadPlans::forget(std::uint64_t runtime) {
   if (thread_plans == nullptr) return;
+  thread_plans->latest_ = nullptr;
   for (auto& set : thread_plans->sets_) {
     for (Slot& slot : set) {
       if (slot.plan && slot.plan->key.runtime() == runtime) slot = {};
@@ -50,11 +52,14 @@ void ThreadPlans::forget(std::uint64_t runtime) {
   }
 }
 
-std::shared_ptr<const CachedPlan> SharedPlans::find(const PlanKey& key) {
+std::shared_ptr<const CachedPlan> SharedPlans::find(const Invocation& call) {
+  const std::uint64_t hash = call.hash();
   std::unique_lock lock(mutex_);
   for (const Generation* generation : {&young_, &old_}) {
-    const auto found = generation->find(key.hash());
-    if (found == generation->end() || found->second->key != key) continue;
+    const auto [first, last] = generation->equal_range(hash);
+    const auto found = std::find_if(
+        first, last, [&](const auto& entry) { return entry.second->key.matches(call); });
+    if (found == last) continue;
     std::shared_ptr<const CachedPlan> plan = found->second;
     lock.unlock();
     if (generation == &old_) insert(plan);
@@ -68,7 +73,7 @@ void SharedPlans::insert(std::shared_ptr<const CachedPlan> plan) {
   const std::lock_guard lock(mutex_);
   if (young_.size() >= kGeneration) dropped = std::exchange(old_, std::exchange(young_, {}));
   const std::uint64_t hash = plan->key.hash();
-  young_.insert_or_assign(hash, std::move(plan));
+  young_.emplace(hash, std::move(plan));
 }
 
 }  // namespace accy

@@ -23,13 +23,15 @@ class ThreadPlans {
   // Works from static and thread-local destructors too.
   static ThreadPlans& mine();
 
-  // Where this thread builds its keys.
-  PlanKey& key() { return key_; }
-
   // Valid until this thread's next remember or forget.
-  const CachedPlan* find(const PlanKey& key) const {
-    for (const Slot& slot : sets_[key.hash() % kSets]) {
-      if (slot.hash == key.hash() && slot.plan && slot.plan->key == key) return slot.plan.get();
+  const CachedPlan* find(const Invocation& call) {
+    // The cost of a call counts most in a loop over small problems, which needs no hash.
+    if (latest_ != nullptr && latest_->key.matches(call)) return latest_;
+    const std::uint64_t hash = call.hash();
+    for (const Slot& slot : sets_[hash % kSets]) {
+      if (slot.hash == hash && slot.plan && slot.plan->key.matches(call)) {
+        return latest_ = slot.plan.get();
+      }
     }
     return nullptr;
   }
@@ -46,8 +48,8 @@ class ThreadPlans {
     std::shared_ptr<const CachedPlan> plan;
   };
 
-  PlanKey key_;
   std::array<std::array<Slot, kWays>, kSets> sets_;
+  const CachedPlan* latest_ = nullptr;  // one of those in the sets
 };
 
 // One runtime's plans, in two generations: when the young one is full, the old one is dropped, but
@@ -56,12 +58,11 @@ class SharedPlans {
  public:
   static constexpr std::size_t kGeneration = 4096;
 
-  std::shared_ptr<const CachedPlan> find(const PlanKey& key);
+  std::shared_ptr<const CachedPlan> find(const Invocation& call);
   void insert(std::shared_ptr<const CachedPlan> plan);
 
  private:
-  // By hash. Of two keys that collide, the later replaces the earlier.
-  using Generation = std::unordered_map<std::uint64_t, std::shared_ptr<const CachedPlan>>;
+  using Generation = std::unordered_multimap<std::uint64_t, std::shared_ptr<const CachedPlan>>;
 
   std::mutex mutex_;
   Generation young_;

@@ -1,84 +1,101 @@
 #include "runtime/dispatch/plan_key.hpp"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <algorithm>
+#include <bit>
 
-#include "runtime/placement.hpp"
-#include "runtime/scoped_pins.hpp"
+#include "support/float_mode.hpp"
 
 namespace accy {
+namespace {
 
-// Every part of variable length follows its count, so no two calls make the same words.
-
-inline void PlanKey::add(std::string_view text) {
-  std::uint64_t* words = extend(1 + (text.size() + 7) / 8);
-  *words++ = text.size();
-  for (; text.size() >= 8; text.remove_prefix(8)) std::memcpy(words++, text.data(), 8);
-  if (text.empty()) return;
-  std::uint64_t tail = 0;
-  for (const char c : text) tail = tail << 8 | static_cast<std::uint8_t>(c);
-  *words = tail;
+// The usual values are told by their bits, which the caller's floating-point mode cannot affect.
+[[gnu::always_inline]] inline Index class_in_any_mode(const Scalar& value) {
+  const bool floating = value.kind() == Scalar::Kind::floating;
+  const Index bits = floating ? std::bit_cast<Index>(value.as<double>()) : value.as<Index>();
+  if (bits == 0) return Index(ScalarClass::zero);
+  if (bits == (floating ? std::bit_cast<Index>(1.0) : 1)) return Index(ScalarClass::one);
+  const DefaultFloatMode mode;
+  return Index(classify(value));
 }
 
-void PlanKey::assign(std::uint64_t runtime, OpView op, std::span<const Tensor> tensors,
-                     const Policy& policy, int useful_alignment) {
-  const std::span<const ActivePin> pins = active_pins();
-  const Device device = tensors[0].device();
-  size_ = 0;
-  add(runtime);
-  add(pins.size() << 32 | op.fields.size() << 24 | tensors.size() << 16 |
-      std::uint64_t(device.index()) << 8 | std::uint64_t(device.kind()) << 2 |
-      std::uint64_t{policy.kernel_is_wish} << 1 | std::uint64_t{policy.deterministic});
-  add(op.name);
-  add(policy.kernel);
-  for (const ActivePin& pin : pins) {
-    add(pin.family);
-    add(pin.kernel);
+[[gnu::always_inline]] inline bool same_field(const FieldValue& kept, const FieldValue& given) {
+  if (const auto* scalar = std::get_if<Scalar>(&given)) {
+    return std::get<Index>(kept) == class_in_any_mode(*scalar);
   }
+  if (const auto* text = std::get_if<std::string_view>(&given)) {
+    return std::get<std::string_view>(kept) == *text;
+  }
+  if (const auto* flag = std::get_if<bool>(&given)) return std::get<bool>(kept) == *flag;
+  if (const auto* integer = std::get_if<Index>(&given)) return std::get<Index>(kept) == *integer;
+  return std::ranges::equal(std::get<Integers>(kept), std::get<Integers>(given));
+}
+
+}  // namespace
+
+std::uint64_t Invocation::hash() const {
+  std::uint64_t hash = runtime;
+  const auto mix = [&](std::uint64_t word) { hash = (hash + word) * 0x9e3779b97f4a7c15; };
+  const auto mix_text = [&](std::string_view text) {
+    if (!text.empty()) mix(std::hash<std::string_view>()(text));
+  };
+  mix(op.name.size() << 1 | std::uint64_t{policy.deterministic});
+  mix_text(policy.kernel);
+  for (const ActivePin& pin : pins) mix_text(pin.kernel);
   for (const FieldValue& field : op.fields) {
-    if (const auto* text = std::get_if<std::string_view>(&field)) {
-      add(*text);
-    } else if (const auto* scalar = std::get_if<Scalar>(&field)) {
-      add(static_cast<std::uint64_t>(classify(*scalar)));
+    if (const auto* scalar = std::get_if<Scalar>(&field)) {
+      mix(class_in_any_mode(*scalar));
+    } else if (const auto* text = std::get_if<std::string_view>(&field)) {
+      mix_text(*text);
     } else if (const auto* flag = std::get_if<bool>(&field)) {
-      add(std::uint64_t{*flag});
-    } else if (const auto* list = std::get_if<Integers>(&field)) {
-      add(std::uint64_t{list->size()});
-      for (const Index item : *list) add(static_cast<std::uint64_t>(item));
+      mix(std::uint64_t{*flag});
+    } else if (const auto* integer = std::get_if<Index>(&field)) {
+      mix(*integer);
     } else {
-      add(static_cast<std::uint64_t>(std::get<Index>(field)));
+      for (const Index item : std::get<Integers>(field)) mix(item + 1);
     }
   }
-
-  Footprint footprints[kMaxTensors];
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor& tensor = tensors[i];
-    footprints[i] = Footprint::of(tensor);
-    const std::uint64_t rank = tensor.rank();
-    const std::uint64_t alignment =
-        alignment_class(footprints[i].origin, tensor.dtype(), useful_alignment);
-    std::uint64_t* words = extend(1 + 2 * rank);
-    *words++ = alignment << 16 | rank << 8 | static_cast<std::uint64_t>(tensor.dtype());
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-      *words++ = tensor.shape()[axis];
-      *words++ = tensor.strides()[axis];
+  for (const Tensor& tensor : tensors) {
+    mix(static_cast<std::uint64_t>(tensor.device().index()) << 8 |
+        static_cast<std::uint64_t>(tensor.dtype()));
+    const Index* stride = tensor.strides().data();
+    for (const Index size : tensor.shape()) {
+      mix(size + std::rotl(static_cast<std::uint64_t>(*stride++), 28));
     }
   }
-  for (std::size_t i = 1; i < tensors.size(); ++i) {
-    for (std::size_t j = 0; j < i; ++j) {
-      const OverlapClass overlap = overlap_class(footprints[i], footprints[j]);
-      if (overlap != OverlapClass::apart) add(i << 16 | j << 8 | std::uint64_t(overlap));
-    }
-  }
-  hash_ = XXH3_64bits(words_.data(), size_ * sizeof(std::uint64_t));
+  return hash ^ hash >> 40;
 }
 
-PlanKey PlanKey::compact() const {
-  PlanKey copy;
-  copy.words_.assign(words().begin(), words().end());
-  copy.size_ = size_;
-  copy.hash_ = hash_;
-  return copy;
+PlanKey::PlanKey(const Invocation& call, const Signature& signature, int useful_alignment)
+    : runtime_(call.runtime),
+      hash_(call.hash()),
+      name_(signature.family->info().name),
+      op_(signature.op),
+      kernel_(call.policy.kernel),
+      kernel_is_wish_(call.policy.kernel_is_wish),
+      deterministic_(call.policy.deterministic),
+      pins_(call.pins.begin(), call.pins.end()),
+      tensors_(signature, call.tensors, TensorPattern::Alignment::exact, useful_alignment) {
+  for (std::size_t field = 0; field < call.op.fields.size(); ++field) {
+    if (const auto* scalar = std::get_if<Scalar>(&call.op.fields[field])) {
+      op_.set(field, class_in_any_mode(*scalar));
+    }
+  }
+}
+
+bool PlanKey::matches(const Invocation& call) const {
+  const std::span<const FieldValue> fields = op_.view().fields;
+  if (call.runtime != runtime_ || call.op.name != name_ || call.op.fields.size() != fields.size() ||
+      call.policy.kernel != kernel_ || call.policy.kernel_is_wish != kernel_is_wish_ ||
+      call.policy.deterministic != deterministic_) {
+    return false;
+  }
+  for (std::size_t field = 0; field < fields.size(); ++field) {
+    if (!same_field(fields[field], call.op.fields[field])) return false;
+  }
+  const auto same_pin = [](const ActivePin& left, const ActivePin& right) {
+    return left.family == right.family && left.kernel == right.kernel;
+  };
+  return std::ranges::equal(call.pins, pins_, same_pin) && tensors_.matches(call.tensors);
 }
 
 }  // namespace accy

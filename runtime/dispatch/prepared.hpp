@@ -2,10 +2,9 @@
 
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "runtime/dispatch/dispatcher.hpp"
-#include "runtime/placement.hpp"
+#include "runtime/dispatch/tensor_pattern.hpp"
 
 namespace accy::detail {
 
@@ -21,27 +20,17 @@ class Prepared {
   const Explanation& explanation() const { return explanation_; }
 
  private:
-  // Two tensors that are both used, at least one of them as an output.
-  struct Pair {
-    int first;
-    int second;
-    OverlapClass overlap;
-  };
-
   Prepared(std::shared_ptr<Dispatcher> dispatcher, Executable executable, Explanation explanation,
-           std::span<const Tensor> tensors, bool deterministic);
+           TensorPattern pattern, bool deterministic);
 
   void check_layouts(std::span<const Tensor> tensors) const;
-  bool placed_as_prepared(std::span<const Tensor> tensors) const;
   void run_replanned(std::span<const Tensor> tensors, const RunOptions& options) const;
 
   std::shared_ptr<Dispatcher> dispatcher_;
   Executable executable_;
   Explanation explanation_;
-  Device device_;
+  TensorPattern pattern_;
   bool deterministic_;  // or pinned, which overrides that
-  std::vector<Reach> reaches_;
-  std::vector<Pair> pairs_;
 };
 
 }  // namespace accy::detail

@@ -53,6 +53,9 @@ TEST_F(Dispatch, LessAlignedPointersGetAnotherPlan) {
   EXPECT_EQ(last_launched, "a_default");
   run_on(*dispatcher, {}, {view(x_ + 1, {8}), tensors_[1]});
   EXPECT_EQ(last_launched, "b_rival");
+  run_on(*dispatcher, {}, tensors_);
+  EXPECT_EQ(last_launched, "a_default");
+  EXPECT_EQ(dispatcher->planner().stats().planned, 2);
 }
 
 TEST_F(Dispatch, APinnedPlanStillServesLessAlignedPointers) {
@@ -104,6 +107,19 @@ TEST_F(Dispatch, WarmCallsAreCheckedToo) {
   refused(tensors_[0], view(out_, {8}, {0}), "overlaps itself");
   refused(view(x_, {8}, cuda(0)), tensors_[1], "one device");
   expect_refusal([&] { run_on(*dispatcher, {}, {}); }, {"not 0"});
+}
+
+TEST_F(Dispatch, APlanForApartTensorsServesExactlyThoseThatAreApart) {
+  const auto dispatcher = start();
+  alignas(16) float memory[40] = {};
+  const Tensor x = view(memory + 19, {4}, {-1});  // elements 16 to 19
+  const auto call = [&](int first) { return std::vector{x, view(memory + first, {4}, {2})}; };
+  const Signature apart = Signature::of_tensors(dispatcher->planner().family("scale"),
+                                                OwnedOp(Scale{}).view(), call(0), DeviceInfo{});
+  const TensorPattern pattern(apart, call(0), TensorPattern::Alignment::exact, 1);
+  for (int first = 0; first < 32; ++first) {
+    EXPECT_EQ(pattern.matches(call(first)), first + 6 < 16 || first > 19) << first;
+  }
 }
 
 TEST_F(Dispatch, AWorkspaceOfAnyAlignmentServesAndAShortOneIsRefused) {
