@@ -43,7 +43,7 @@ class ScaleFamily final : public Family {
       };
       const bool aligned = request.operands[0].alignment >= kernel.needs_alignment;
       problem.candidates.push_back({name, aligned ? "" : "x is not aligned", kernel.predicted_ns,
-                                    kernel.reproducible, lower});
+                                    kernel.reproducible, true, lower});
     }
     return problem;
   }

@@ -91,7 +91,7 @@ TEST(Fingerprint, IsFrozen) {
 
 TEST(Fingerprint, OfACatalogIgnoresOrder) {
   const auto of = [](const char* first, const char* second) {
-    return catalog_fingerprint({{first, "", 0, true, {}}, {second, "", 0, true, {}}});
+    return catalog_fingerprint({{first, "", 0, true, true, {}}, {second, "", 0, true, true, {}}});
   };
   EXPECT_EQ(of("a", "bc"), of("bc", "a"));
   EXPECT_NE(of("a", "bc"), of("ab", "c"));
