@@ -8,6 +8,7 @@
   FAMILY(syrk)                \
   FAMILY(sort)                \
   FAMILY(argsort)             \
+  FAMILY(topk)                \
   /* the end */
 
 namespace accy {

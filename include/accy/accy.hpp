@@ -8,5 +8,6 @@
 #include "accy/ops/scan.hpp"
 #include "accy/ops/sort.hpp"
 #include "accy/ops/syrk.hpp"
+#include "accy/ops/topk.hpp"
 #include "accy/runtime.hpp"
 #include "accy/tensor.hpp"

@@ -73,6 +73,15 @@ def test_argsort(each):
     assert_array_equal(each.compute("argsort", A), np.argsort(A, kind="stable"), strict=True)
 
 
+def test_topk_has_two_outputs(each):
+    values, indices = each.compute("topk", A, "--k", "3", outputs=2)
+    order = np.argsort(-A, kind="stable")[:, :3]
+    assert_array_equal(indices, order, strict=True)
+    assert_array_equal(values, np.take_along_axis(A, order, 1), strict=True)
+    _, indices = each.compute("topk", A, "--k", "2", "--axis", "0", "--smallest", outputs=2)
+    assert_array_equal(indices, np.argsort(A, axis=0, kind="stable")[:2], strict=True)
+
+
 def test_scan_with_an_expression_and_a_negative_identity(each):
     flags = ["--combine", "a > b ? a : b", "--exclusive", "--identity", "-inf", "--axis", "-1"]
     result = each.compute("scan", np.array([1, 3, 2, 5], np.float32), *flags)

@@ -68,6 +68,7 @@ std::uint64_t problem_seed();
 
 void add_matmul_problems(Problems& problems);
 void add_sort_problems(Problems& problems);
+void add_topk_problems(Problems& problems);
 void add_scan_problems(Problems& problems);
 void add_dispatch_problems(Problems& problems);
 

@@ -5,8 +5,7 @@
 // A warp's rows pass through shared memory both ways, end to end, so that global accesses are
 // coalesced and all are read before any is written. Warps share nothing. With kDense the rows are
 // end to end in global memory too. A stable sort compares positions after codes.
-#include "families/sort/kernels/network.hpp"
-#include "families/sort/kernels/order.hpp"
+#include "families/sort/kernels/cuda_item.cuh"
 
 constexpr int kWarps = kThreads / kWarp;
 constexpr int kSlots = kWarp * kItems;
@@ -22,52 +21,7 @@ struct WarpShared {
 };
 static_assert(sizeof(WarpShared) * kWarps <= kSharedBytes);
 
-// What the network compares: a code and, in a stable sort, its position in the row.
-struct PackedItem {
-  static constexpr int kPositionBits = !kStable ? 0 : kKeyBits <= 16 ? 16 : 32;
-  using Word = If<kKeyBits + kPositionBits <= 32, u32, u64>;
-  Word word;
-
-  ACCY_FN static PackedItem of(Bits code, u32 position) {
-    return {Word(code) << kPositionBits | (kStable ? position : 0)};
-  }
-  ACCY_FN Bits code() const { return Bits(word >> kPositionBits); }
-  ACCY_FN u16 position() const { return u16(word); }
-  ACCY_FN bool operator<(PackedItem other) const { return word < other.word; }
-  ACCY_FN PackedItem of_lane_xor(int mask) const {
-    return {__shfl_xor_sync(kAllLanes, word, mask)};
-  }
-};
-
-struct WideItem {
-  u64 wide_code;
-  u32 origin;
-
-  ACCY_FN static WideItem of(Bits code, u32 position) { return {code, position}; }
-  ACCY_FN Bits code() const { return Bits(wide_code); }
-  ACCY_FN u16 position() const { return u16(origin); }
-  ACCY_FN bool operator<(WideItem other) const {
-    return (wide_code < other.wide_code) | (wide_code == other.wide_code & origin < other.origin);
-  }
-  ACCY_FN WideItem of_lane_xor(int mask) const {
-    return {__shfl_xor_sync(kAllLanes, wide_code, mask), __shfl_xor_sync(kAllLanes, origin, mask)};
-  }
-};
-
-using Item = If<kStable && kKeyBits == 64, WideItem, PackedItem>;
-
-template <class Item>
-ACCY_FN void order_pair(Item& low, Item& high) {
-  const Item a = low;
-  const Item b = high;
-  low = b < a ? b : a;
-  high = b < a ? a : b;
-}
-
-// One lane's half of a comparator between two.
-ACCY_FN Item kept(Item mine, Item theirs, bool keep_greater) {
-  return (theirs < mine) != keep_greater ? theirs : mine;
-}
+using Item = ItemWith<kStable ? 16 : 0>;
 
 // Merges the sorted halves of each group of lanes.
 ACCY_FN void merge_across_lanes(Item (&items)[kItems], int group, int lane) {

@@ -37,6 +37,7 @@ Problems all_problems() {
   Problems problems;
   add_matmul_problems(problems);
   add_sort_problems(problems);
+  add_topk_problems(problems);
   add_scan_problems(problems);
   add_dispatch_problems(problems);
   return problems;

@@ -1,0 +1,54 @@
+// Occupancy, time and launch of the CUDA kernels that compare keys.
+#pragma once
+
+#include "families/common/cost.hpp"
+#include "families/common/kernel_builder.hpp"
+
+namespace accy::sort {
+
+// One block of a launch.
+struct Block {
+  int threads;
+  Index shared_bytes;
+  int registers;  // for each thread, estimated
+
+  Index resident(const DeviceInfo& device) const {
+    return std::max<Index>(resident_blocks(device, threads, shared_bytes, registers), 1);
+  }
+
+  std::string unfit(const DeviceInfo& device, Index blocks) const {
+    if (shared_bytes > device.cuda.shared_bytes_per_block) {
+      return formatted("needs {} bytes of shared memory, and a block has {}", shared_bytes,
+                       device.cuda.shared_bytes_per_block);
+    }
+    return blocks > kMaxBlocks ? formatted("needs more than {} blocks", kMaxBlocks) : "";
+  }
+
+  // A launch in which each thread runs `instructions`, mostly integer ones, and waits
+  // `idle_cycles` for memory and barriers. Other resident blocks fill those waits.
+  double time_ns(const DeviceInfo& device, Index blocks, double instructions, double idle_cycles,
+                 double bytes) const {
+    constexpr double kIntegerLanes = 64;
+    constexpr double kCyclesBetweenInstructions = 3;
+    const double issue = waves(blocks, device.units) * threads * instructions / kIntegerLanes;
+    const double latency = waves(blocks, device.units * resident(device)) *
+                           (kCyclesBetweenInstructions * instructions + idle_cycles);
+    return roofline_ns(device.launch_ns, traffic_ns(device, bytes, blocks),
+                       cycles_ns(device, std::max(issue, latency) + std::min(issue, latency) / 4));
+  }
+
+  Launch launch(KernelBuilder& kernel, int items, Index blocks) const {
+    constexpr int kRegistersPerUnit = 65536;
+    // sm_75 holds no more threads than this, and a larger promise is an error there.
+    constexpr int kThreadsPerUnit = 1024;
+    const int blocks_per_unit =
+        std::clamp(kRegistersPerUnit / (threads * registers), 1, kThreadsPerUnit / threads);
+    kernel.constant("kThreads", threads)
+        .constant("kItems", items)
+        .constant("kSharedBytes", shared_bytes)
+        .constant("kBlocksPerUnit", blocks_per_unit);
+    return kernel.launch({blocks, threads, shared_bytes});
+  }
+};
+
+}  // namespace accy::sort
