@@ -149,7 +149,7 @@ case "$verb $*" in
     "$venv/bin/ruff" format --quiet tools tests
     ;;
   "bench "*)
-    need_packages "${build_packages[@]}" "${bench_packages[@]}"
+    need_packages "${build_packages[@]}" "${bench_packages[@]}" "${static_peer_packages[@]}"
     if [[ ${1:-} == --newest ]]; then
       shift
       need_newest_peers

@@ -67,6 +67,7 @@ using Problems = std::vector<Problem>;
 std::uint64_t problem_seed();
 
 void add_matmul_problems(Problems& problems);
+void add_syrk_problems(Problems& problems);
 void add_sort_problems(Problems& problems);
 void add_topk_problems(Problems& problems);
 void add_scan_problems(Problems& problems);

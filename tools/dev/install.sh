@@ -9,6 +9,9 @@ build_packages=(
 )
 lint_packages=(clang-19 clang-format-19 clang-tidy-19 shellcheck)
 bench_packages=(libopenblas-dev libhwy-dev)
+# libxsmm has x86 kernels only.
+static_peer_packages=()
+[[ $(uname -m) != x86_64 ]] || static_peer_packages=(libxsmm-dev)
 newest_peers=(openblas blis mkl onednn "libhwy>=1.4" "numpy>=2" opt_einsum "libblas=*=*openblas")
 venv=$PWD/build/venv
 

@@ -36,6 +36,7 @@ Options& options() {
 Problems all_problems() {
   Problems problems;
   add_matmul_problems(problems);
+  add_syrk_problems(problems);
   add_sort_problems(problems);
   add_topk_problems(problems);
   add_scan_problems(problems);
