@@ -37,6 +37,11 @@ Signature draw_signature(const Family& family, const DeviceInfo& device, Random&
     signature.try_in_place(roles[output].in_place_of, output);
     signature.operands[output].alignment = signature.operands[roles[output].in_place_of].alignment;
   }
+  for (int i = 0; i < static_cast<int>(roles.size()); ++i) {
+    if (!signature.could_be_twin(i) || random.chance(0.5)) continue;
+    signature.operands[i].twin_of = roles[i].twin_of;
+    signature.operands[i].alignment = signature.operands[roles[i].twin_of].alignment;
+  }
   return signature;
 }
 

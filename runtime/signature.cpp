@@ -76,6 +76,10 @@ Signature Signature::of_tensors(const Family& family, OpView op, std::span<const
     signature.operands[i].alignment =
         alignment_class(footprint.origin, tensors[i].dtype(), device.useful_alignment);
     if (role.access == Role::Access::unused) continue;
+    if (signature.could_be_twin(i) && footprint.origin != 0 &&
+        tensors[role.twin_of].data() == tensors[i].data()) {
+      signature.operands[i].twin_of = role.twin_of;
+    }
     bool endangered = false;
     for (int output = i + 1; output < count; ++output) {
       if (!signature.roles[output].is_output()) continue;
@@ -98,6 +102,14 @@ bool Signature::try_in_place(int input, int output) {
   }
   operands[output].in_place_of = input;
   return true;
+}
+
+bool Signature::could_be_twin(int input) const {
+  if (roles[input].twin_of < 0) return false;
+  const Operand& first = operands[roles[input].twin_of];
+  const Operand& second = operands[input];
+  return first.dtype == second.dtype && first.reach().begin == second.reach().begin &&
+         first.reach().end == second.reach().end;
 }
 
 bool Signature::writes_nothing() const {

@@ -33,6 +33,8 @@ struct Signature {
   // Marks `output` as in place, if its role allows that for `input`, which starts at the same
   // address, and the two are one view.
   bool try_in_place(int input, int output);
+  // Whether `input` is the twin that its role asks about, if the two start at the same address.
+  bool could_be_twin(int input) const;
 
   bool writes_nothing() const;
   std::vector<Layout> layouts() const { return {operands.begin(), operands.end()}; }

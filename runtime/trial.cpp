@@ -57,6 +57,9 @@ Trial::Trial(Signature signature, Target target, std::uint64_t seed)
   }
   Random random(seed);
   signature_.family->fill(signature_.op.view(), host_views(initial_), random);
+  for (std::size_t i = 0; i < initial_.size(); ++i) {
+    if (const int twin = signature_.operands[i].twin_of; twin >= 0) initial_[i] = initial_[twin];
+  }
   restore();
 }
 

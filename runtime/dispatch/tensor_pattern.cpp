@@ -22,6 +22,12 @@ TensorPattern::TensorPattern(const Signature& signature, std::span<const Tensor>
     expected.low_bits = capped ? operand.alignment : 0;
     expected.low_mask = expected.low_bits | (operand.alignment - 1);
     expected.least_address = 1;
+    // A plan for twins is wrong for others. The reverse is right, but may be slower.
+    if (const bool twin = operand.twin_of >= 0;
+        twin || (alignment == Alignment::exact && signature.could_be_twin(i))) {
+      pairs_.push_back({signature.roles[i].twin_of, i, 0, 1,
+                        twin ? OverlapClass::same_origin : OverlapClass::apart});
+    }
     for (int earlier = 0; written && earlier < i; ++earlier) {
       if (!accessed(earlier)) continue;
       const Reach first = signature.operands[earlier].reach();

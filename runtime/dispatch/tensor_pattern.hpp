@@ -64,8 +64,8 @@ class TensorPattern {
     Index size;
     Index stride;
   };
-  // Two tensors that are both used, the second as an output. They overlap at `distances` successive
-  // distances between their addresses, from `least_distance` on.
+  // Two tensors that are both used, the second as an output or a possible twin. They count as
+  // overlapping at `distances` successive distances between addresses, from `least_distance` on.
   struct Pair {
     int first;
     int second;

@@ -11,6 +11,7 @@ void Request::stage(int operand, const Layout& layout) {
   staged.staged = true;
   for (Operand& other : operands) {
     if (&other == &staged || other.in_place_of == operand) other.in_place_of = -1;
+    if (&other == &staged || other.twin_of == operand) other.twin_of = -1;
   }
 }
 

@@ -22,6 +22,9 @@ struct Role {
   Access access = Access::read;
   // For an output: the input that may be the very same view, at no cost. Kernels must allow it.
   int in_place_of = -1;
+  // For an input: an earlier one. The family wants to know when the two are twins, which have one
+  // type, start at one address and span the same bytes. `fill`'s data for either must suit both.
+  int twin_of = -1;
 
   bool is_output() const { return access == Access::write || access == Access::update; }
 };
@@ -34,6 +37,7 @@ struct Operand : Layout {
   // overlap by the time a family is asked.
   int in_place_of = -1;
   bool staged = false;
+  int twin_of = -1;  // for an input: its twin, as its role asks
 
   bool in_place() const { return in_place_of >= 0; }
 };
