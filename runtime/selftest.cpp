@@ -1,6 +1,7 @@
 #include "runtime/selftest.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/trial.hpp"
 
@@ -60,6 +61,19 @@ void add_reason(std::string& reasons, const std::string& reason) {
   }
 }
 
+// The calls that a candidate has passed over.
+struct PassedOver {
+  int count = 0;
+  double longest_ns = 0;
+
+  bool takes(double predicted_ns, int wanted) {
+    if (count == wanted) return predicted_ns >= longest_ns;
+    ++count;
+    longest_ns = std::max(longest_ns, predicted_ns);
+    return false;
+  }
+};
+
 }  // namespace
 
 std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
@@ -105,7 +119,11 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
   };
 
   Random random(options.seed);
-  for (Index draw = 0; draw < Index{kDrawsPerRun} * std::max(options.runs, 1); ++draw) {
+  std::map<std::string, PassedOver> passed_over;
+  const Index draws = Index{kDrawsPerRun} * std::max(options.runs, 1);
+  // A candidate that finds no long call then takes any.
+  const Index choosy_draws = options.pass_over > 0 ? draws : 0;
+  for (Index draw = 0; draw < choosy_draws + draws; ++draw) {
     const Signature signature = draw_signature(family, target.info, random);
     const std::uint64_t data_seed = random.bits();
     if (signature.writes_nothing()) continue;
@@ -116,7 +134,11 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
       Verdict& verdict = verdict_of(candidate.name);
       if (options.runs == 0) verdict.unfit = "no run was asked for";
       if (settled(verdict)) continue;
-      if (candidate.unfit.empty()) kernels.push_back(candidate.name);
+      if (candidate.unfit.empty() &&
+          (draw >= choosy_draws ||
+           passed_over[candidate.name].takes(candidate.predicted_ns, options.pass_over))) {
+        kernels.push_back(candidate.name);
+      }
       if (verdict.passed == 0) add_reason(verdict.unfit, candidate.unfit);
     }
     if (!kernels.empty()) {

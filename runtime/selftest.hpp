@@ -22,6 +22,8 @@ struct SelftestOptions {
   std::string kernel{};  // only those whose names have this in them
   bool exact = false;    // only the one with that very name
   int repeats = 1;       // of each call, against one reference, so that a race has more chances
+  // Each candidate passes over this many calls that fit, and then wants one as long as the longest.
+  int pass_over = 0;
 };
 
 // One verdict for each of the device's candidates. The calls vary in types, shapes, strides and

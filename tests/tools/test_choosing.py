@@ -135,6 +135,18 @@ def test_selftest_filters_and_counts(each):
     ]
 
 
+def test_selftest_lists_candidates_and_takes_a_whole_name(each):
+    plan = each.json("explain", *COPY)
+    listed = each.json("selftest", "copy", "--list")
+    names = [candidate["name"] for candidate in plan["candidates"] + plan["unfit"]]
+    assert sorted(result["kernel"] for result in listed["results"]) == sorted(names)
+    assert (listed["skipped"], listed["compiled"]) == (len(names), 0)
+    line = ["selftest", "copy", "--exact", "--runs", "1", "--repeats", "3", "--pass-over", "2"]
+    line += ["--kernel"]
+    assert each.json(*line, "general")["passed"] == 1
+    each(*line, "genera", status=2)
+
+
 def test_a_selftest_that_cannot_run_its_kernels_fails(accy):
     accy.use_empty_cache()
     result = accy("selftest", "copy", "--kernel", "general", status=1, env={"ACCY_JIT": "off"})

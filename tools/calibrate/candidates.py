@@ -34,12 +34,18 @@ def list_candidates(context: Context, profile: str) -> list[Candidate]:
 
 
 def selftest(
-    context: Context, candidate: Candidate, problem: int, schedules: int, **env: object
+    context: Context,
+    candidate: Candidate,
+    problem: int,
+    schedules: int,
+    pass_over: int,
+    **env: object,
 ) -> Outcome:
     """Runs one random call. The reason for a failure ends with the command that repeats it."""
     seed = 1000 * problem + int(candidate.profile.removeprefix("sm_"))
     words = ["selftest", candidate.family, "--device", "cuda", "--kernel", candidate.name]
     words += ["--exact", "--runs", "1", "--repeats", str(schedules), "--seed", str(seed)]
+    words += ["--pass-over", str(pass_over)]
     env = {"GPUSIM_ARCH": candidate.profile, "GPUSIM_SEED": seed, "GPUSIM_RESEED": 1} | env
     result = context.run([context.accy, *words, "--json"], **env)
     verdict = json.loads(result.stdout)["results"][0] if result.stdout else {}

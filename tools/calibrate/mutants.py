@@ -3,6 +3,7 @@
 gpusim makes and runs the mutants: see tests/gpusim/driver/mutants.cpp.
 """
 
+import os
 import re
 import shutil
 from collections import Counter
@@ -14,6 +15,8 @@ from context import Context, ProgramError, print_table
 
 TARGET = 0.9
 PROBLEMS = 4
+# A small call leaves much of a kernel unexecuted.
+PASS_OVER = 12
 LANDMARK = re.compile(
     r"(@\S+ )?(\$L|br|bar|fence|membar|ld|st|atom|red|cp|shfl|mma|wgmma|mbarrier|ret)"
 )
@@ -52,7 +55,7 @@ def mutate(context: Context, candidate: Candidate) -> list[Mutant]:
     for problem in range(context.problems or PROBLEMS):
         for multiprocessors in [FEW_MULTIPROCESSORS, 0]:
             settings = {"GPUSIM_MUTANTS": folder, "GPUSIM_MULTIPROCESSORS": multiprocessors}
-            outcome = selftest(context, candidate, problem, 1, **settings)
+            outcome = selftest(context, candidate, problem, 1, PASS_OVER, **settings)
             if outcome.status != "skipped":
                 break
         if outcome.status == "failed":
@@ -61,6 +64,8 @@ def mutate(context: Context, candidate: Candidate) -> list[Mutant]:
             print(f"not run  {candidate}: {outcome.reason}", flush=True)
             return []
         known = {mutant.kernel for mutant in mutants}
+        if candidate.family != "copy":  # its copies in and out count under that family
+            known |= {log.stem.rpartition("-")[0] for log in folder.glob("accy_copy_*")}
         logs += [log for log in folder.glob("*.log") if log.stem.rpartition("-")[0] not in known]
         mutants = [mutant for log in sorted(logs) for mutant in read_log(log)]
         if all(mutant.caught_by for mutant in mutants):
@@ -76,7 +81,7 @@ def caught(mutants: list[Mutant]) -> int:
 def print_survivor(candidate: Candidate, mutant: Mutant) -> None:
     """With the nearest lines on each side that branch, synchronize or touch memory."""
     fate = f"survived {mutant.schedules} schedules" if mutant.schedules else "never executed"
-    print(f"{candidate}: {fate}\n  {mutant.ptx}:{mutant.line}")
+    print(f"{candidate}: {fate}\n  {os.path.relpath(mutant.ptx)}:{mutant.line}")
     lines = [(n, " ".join(s.split())) for n, s in enumerate(mutant.ptx.read_text().split("\n"), 1)]
     marks = [(n, s) for n, s in lines if LANDMARK.match(s)]
     before = [mark for mark in marks if mark[0] < mutant.line][-3:]

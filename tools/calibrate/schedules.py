@@ -6,6 +6,8 @@ import time
 from candidates import FEW_MULTIPROCESSORS, Candidate, Outcome, list_candidates, selftest
 from context import PROFILES, Context, ProgramError, print_table
 
+# Most random calls are too small to race.
+PASS_OVER = 2
 # The words with which a candidate blames the device and not the call.
 BLAMES_DEVICE = re.compile(r"sm_\d|shared memory|capability|Hopper|Ampere|newer")
 
@@ -15,11 +17,11 @@ def check_problem(context: Context, candidate: Candidate, problem: int) -> Outco
     left = context.seeds
     if half := left // 2:
         few = {"GPUSIM_MULTIPROCESSORS": FEW_MULTIPROCESSORS, "GPUSIM_SEED": 10**6 + 1000 * problem}
-        outcome = selftest(context, candidate, problem, half, **few)
+        outcome = selftest(context, candidate, problem, half, PASS_OVER, **few)
         if outcome.status == "failed":
             return outcome
         left -= half * (outcome.status == "passed")
-    return selftest(context, candidate, problem, left)
+    return selftest(context, candidate, problem, left, PASS_OVER)
 
 
 def check(context: Context, candidate: Candidate) -> str:

@@ -269,6 +269,10 @@ class Grammar {
     add_value(app, "--repeats", "N", "Times to run each call", [this](auto name, auto text) {
       arguments_.repeats = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
     })->default_str(formatted("{}", arguments_.repeats));
+    add_value(app, "--pass-over", "N", "Prefer calls as long as the longest of the first N",
+              [this](auto name, auto text) {
+                arguments_.pass_over = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
+              });
     app.add_flag("--exact", arguments_.exact, "--kernel is a whole name");
     app.add_flag_callback(
         "--list", [this] { arguments_.runs = 0; }, "Name the candidates, and run none");

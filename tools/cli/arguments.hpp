@@ -38,6 +38,7 @@ struct Arguments {
   std::uint64_t seed = 1;
   int runs = 3;
   int repeats = 1;
+  int pass_over = 0;
   bool exact = false;
   std::vector<const Family*> families;
   std::filesystem::path table;

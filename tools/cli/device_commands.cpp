@@ -29,8 +29,8 @@ void selftest_command(const Arguments& arguments) {
   const std::unique_ptr<Planner> planner = make_planner();
   const Device device = arguments.device ? *arguments.device : default_device();
   const Target target(planner->backend(device));
-  const SelftestOptions options{arguments.runs, arguments.seed, arguments.kernel, arguments.exact,
-                                arguments.repeats};
+  const SelftestOptions options{arguments.runs,  arguments.seed,    arguments.kernel,
+                                arguments.exact, arguments.repeats, arguments.pass_over};
 
   SelftestReport report{to_string(device), target.info.name};
   const auto record = [&](const Family& family, const Verdict& verdict) {
