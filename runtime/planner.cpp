@@ -31,9 +31,8 @@ Signature inner_signature(const Family& family, const Call& call, const Signatur
                          : outer.operands[buffer.operand].alignment;
     inner.operands[i].alignment =
         alignment_class(base | buffer.offset, layouts[i].dtype, device.useful_alignment);
-    const int input = inner.roles[i].in_place_of;
-    if (input >= 0 && origin(call.tensors[input].buffer) == origin(buffer)) {
-      inner.try_in_place(input, i);
+    for (int input = 0; input < i; ++input) {
+      if (origin(call.tensors[input].buffer) == origin(buffer)) inner.try_in_place(input, i);
     }
   }
   return inner;

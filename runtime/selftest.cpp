@@ -19,13 +19,14 @@ Signature draw_signature(const Family& family, const DeviceInfo& device, Random&
   const bool in_place = random.chance(0.3);
   const bool misaligned = random.chance(0.3);
 
-  std::vector<int> shared_outputs;
+  std::vector<std::pair<int, int>> shared;
   for (int i = 0; in_place && i < static_cast<int>(roles.size()); ++i) {
-    const int input = roles[i].in_place_of;
+    const bool any = roles[i].in_place_of == Role::kAnyInput && i > 0;
+    const int input = any ? static_cast<int>(random.between(0, i - 1)) : roles[i].in_place_of;
     if (input >= 0 && layouts[input].dtype == layouts[i].dtype &&
         layouts[input].shape == layouts[i].shape) {
       layouts[input] = layouts[i];
-      shared_outputs.push_back(i);
+      shared.emplace_back(input, i);
     }
   }
   Signature signature = Signature::of_layouts(family, sample.op.view(), layouts, device);
@@ -34,9 +35,9 @@ Signature draw_signature(const Family& family, const DeviceInfo& device, Random&
     operand.alignment =
         std::min<int>(operand.alignment, bytes_of(operand.dtype) << random.between(0, 2));
   }
-  for (const int output : shared_outputs) {
-    signature.try_in_place(roles[output].in_place_of, output);
-    signature.operands[output].alignment = signature.operands[roles[output].in_place_of].alignment;
+  for (const auto& [input, output] : shared) {
+    signature.try_in_place(input, output);
+    signature.operands[output].alignment = signature.operands[input].alignment;
   }
   for (int i = 0; i < static_cast<int>(roles.size()); ++i) {
     if (!signature.could_be_twin(i) || random.chance(0.5)) continue;

@@ -97,7 +97,7 @@ Signature Signature::of_tensors(const Family& family, OpView op, std::span<const
 }
 
 bool Signature::try_in_place(int input, int output) {
-  if (roles[output].in_place_of != input || !same_view(operands[input], operands[output])) {
+  if (!roles[output].may_overwrite(input) || !same_view(operands[input], operands[output])) {
     return false;
   }
   operands[output].in_place_of = input;

@@ -17,15 +17,18 @@ namespace accy {
 // What an op does with one of its tensors.
 struct Role {
   enum class Access { unused, read, write, update };
+  static constexpr int kAnyInput = -2;
 
   std::string name;
   Access access = Access::read;
-  // For an output: the input that may be the very same view, at no cost. Kernels must allow it.
+  // For an output: the input that may be the very same view, at no cost, or kAnyInput. Kernels
+  // must allow it.
   int in_place_of = -1;
   // For an input: an earlier one. The family wants to know when the two are twins, which have one
   // type, start at one address and span the same bytes. `fill`'s data for either must suit both.
   int twin_of = -1;
 
+  bool may_overwrite(int input) const { return in_place_of == input || in_place_of == kAnyInput; }
   bool is_output() const { return access == Access::write || access == Access::update; }
 };
 
