@@ -9,6 +9,8 @@
   FAMILY(sort)                \
   FAMILY(argsort)             \
   FAMILY(topk)                \
+  FAMILY(map)                 \
+  FAMILY(reduce)              \
   /* the end */
 
 namespace accy {

@@ -2,36 +2,81 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 namespace accy {
 
 Index Walk::count() const { return Layout{.shape = sizes}.size(); }
 
-Walk fold(const Dims& shape, std::span<const Dims> strides) {
-  std::vector<std::size_t> order;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1) order.push_back(axis);
-  }
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t axis) { return std::abs(strides.back()[axis]); });
+void Walk::append(Index size, const Dims& steps) {
+  sizes.push_back(size);
+  strides.resize(steps.size());
+  for (std::size_t t = 0; t < steps.size(); ++t) strides[t].push_back(steps[t]);
+}
 
+Dims Walk::steps(int axis) const {
+  Dims along;
+  for (const Dims& tensor : strides) along.push_back(tensor[axis]);
+  return along;
+}
+
+Walk Walk::pick(std::span<const int> axes) const {
   Walk walk{.sizes = {}, .strides = std::vector<Dims>(strides.size())};
-  for (const std::size_t axis : order) {
+  for (const int axis : axes) walk.append(sizes[axis], steps(axis));
+  return walk;
+}
+
+Walk Walk::merged() const {
+  Walk walk = pick({});
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (sizes[axis] == 1) continue;
     const int last = walk.rank() - 1;
     bool merges = last >= 0;
     for (std::size_t t = 0; merges && t < strides.size(); ++t) {
-      merges = walk.strides[t][last] == strides[t][axis] * shape[axis];
+      merges = walk.strides[t][last] == strides[t][axis] * sizes[axis];
     }
     if (merges) {
-      walk.sizes[last] *= shape[axis];
+      walk.sizes[last] *= sizes[axis];
       for (std::size_t t = 0; t < strides.size(); ++t) walk.strides[t][last] = strides[t][axis];
     } else {
-      walk.sizes.push_back(shape[axis]);
-      for (std::size_t t = 0; t < strides.size(); ++t) walk.strides[t].push_back(strides[t][axis]);
+      walk.append(sizes[axis], steps(axis));
     }
   }
-  if (walk.sizes.empty()) walk = {.sizes = {1}, .strides = std::vector(strides.size(), Dims{0})};
+  if (walk.sizes.empty()) walk.append(1, std::vector<Index>(strides.size()));
   return walk;
+}
+
+Walk Walk::without(int axis, int another) const {
+  Walk walk = *this;
+  for (const int dropped : {axis, another}) {
+    if (dropped >= 0) walk.sizes[dropped] = 1;
+  }
+  return walk.merged();
+}
+
+Walk Walk::in_packs(Index width) const {
+  Walk walk = *this;
+  const int last = rank() - 1;
+  walk.strides.emplace_back(std::vector<Index>(rank()))[last] = 1;
+  walk.sizes[last] = ceil_div(sizes[last], width);
+  for (Dims& tensor : walk.strides) tensor[last] *= width;
+  return walk;
+}
+
+Walk fold(const Dims& shape, std::span<const Dims> strides) {
+  std::vector<int> order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int axis) { return std::abs(strides.back()[axis]); });
+  return Walk{shape, {strides.begin(), strides.end()}}.pick(order).merged();
+}
+
+Index row_alignment(const Operand& operand, Index offset, const Dims& strides) {
+  Index elements = std::gcd<Index>(operand.alignment, offset) / bytes_of(operand.dtype);
+  for (std::size_t axis = 0; axis + 1 < strides.size(); ++axis) {
+    elements = std::gcd(elements, strides[axis]);
+  }
+  return elements;
 }
 
 Rows fold_rows(std::span<const Operand> operands, int axis) {

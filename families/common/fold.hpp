@@ -18,11 +18,30 @@ struct Walk {
 
   int rank() const { return static_cast<int>(sizes.size()); }
   Index count() const;
+
+  // Adds an innermost axis, with a stride for each tensor.
+  void append(Index size, const Dims& steps);
+  // Each tensor's stride along an axis.
+  Dims steps(int axis) const;
+  // These axes, in this order.
+  Walk pick(std::span<const int> axes) const;
+  // The same positions in the same order, without axes of size 1, and with neighbours merged where
+  // every tensor allows.
+  Walk merged() const;
+  // Merged, after dropping an axis or two. -1 is none.
+  Walk without(int axis, int another = -1) const;
+  // With the innermost axis taken `width` elements at a time, and one more tensor: the column at
+  // which each such pack starts.
+  Walk in_packs(Index width) const;
 };
 
 // The shortest walk over `shape`, for work that may be done in any order. It drops axes of size 1,
 // orders the rest by the last tensor's strides, and merges neighbours where every tensor allows.
 Walk fold(const Dims& shape, std::span<const Dims> strides);
+
+// What the start of every innermost row is aligned to, in elements, for a walk with these strides
+// that starts `offset` bytes into the operand.
+Index row_alignment(const Operand& operand, Index offset, const Dims& strides);
 
 // Tensors of one shape, seen as rows along one axis.
 struct Rows {

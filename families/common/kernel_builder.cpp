@@ -57,6 +57,11 @@ std::string entry_name(std::string_view file) {
 
 }  // namespace
 
+int padded_rank(int rank, bool cuda) {
+  if (!cuda) return rank <= 4 ? 4 : rank <= 16 ? 16 : kMaxRank;
+  return rank <= 4 ? rank : static_cast<int>(round_up(rank, 4));
+}
+
 std::string_view kernel_type_name(DType dtype) {
   return dtype == DType::boolean ? "boolean" : to_string(dtype);
 }
@@ -110,6 +115,20 @@ KernelBuilder& KernelBuilder::walk(std::string_view name, const Walk& walk) {
   for (const Dims& strides : walk.strides) {
     arguments_.insert(arguments_.end(), strides.begin(), strides.end());
   }
+  return *this;
+}
+
+KernelBuilder& KernelBuilder::padded_walk(std::string_view name, const Walk& walk) {
+  Walk padded;
+  for (int axis = walk.rank() - padded_rank(walk.rank(), cuda_); axis < walk.rank(); ++axis) {
+    padded.append(axis < 0 ? 1 : walk.sizes[axis], walk.steps(std::max(axis, 0)));
+  }
+  return this->walk(name, padded);
+}
+
+KernelBuilder& KernelBuilder::pointers(std::string_view name, std::span<const BufferRef> buffers) {
+  members_ += formatted("  void* {}[{}];\n", name, buffers.size());
+  arguments_.insert(arguments_.end(), buffers.begin(), buffers.end());
   return *this;
 }
 

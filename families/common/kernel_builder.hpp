@@ -32,6 +32,11 @@ class KernelBuilder {
   KernelBuilder& pointer(std::string_view name, std::string_view pointee, BufferRef buffer);
   KernelBuilder& scalar(std::string_view field, DType dtype);  // the op's field of that name
   KernelBuilder& walk(std::string_view name, const Walk& walk);
+  // A walk with axes of size 1 in front, up to one of a few ranks, so that ranks share kernels. On
+  // the CPU it is meant for a Cursor, to which those axes cost nothing.
+  KernelBuilder& padded_walk(std::string_view name, const Walk& walk);
+  // An array of void*.
+  KernelBuilder& pointers(std::string_view name, std::span<const BufferRef> buffers);
 
   Launch launch(const Geometry& geometry = {}) const;
 
@@ -43,6 +48,9 @@ class KernelBuilder {
   std::string members_;
   std::vector<Argument> arguments_;
 };
+
+// The rank that padded_walk gives.
+int padded_rank(int rank, bool cuda);
 
 // A type's name in kernels.
 std::string_view kernel_type_name(DType dtype);

@@ -16,4 +16,14 @@ constexpr DType accumulator_type(DType input, DType output) {
   return size_of(input) > size_of(output) || output == DType::boolean ? input : output;
 }
 
+// The unsigned integer of a type's size, for kernels that only move bits.
+constexpr DType bits_type(DType dtype) {
+  switch (size_of(dtype)) {
+    case 1: return DType::u8;
+    case 2: return DType::u16;
+    case 4: return DType::u32;
+    default: return DType::u64;
+  }
+}
+
 }  // namespace accy

@@ -1,23 +1,8 @@
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 #include "families/copy/shape.hpp"
 
 namespace accy::copying {
 namespace {
-
-constexpr int kBlockThreads = 256;
-constexpr Index kSectorBytes = 32;
-
-Geometry grid_of(Index blocks) { return {std::min(blocks, kMaxBlocks), kBlockThreads}; }
-
-// A wave of blocks lasts at least one trip to memory and back, however little each block moves.
-double cuda_copy_ns(const Shape& shape, Index blocks, double bytes, double thread_instructions) {
-  const DeviceInfo& device = shape.device;
-  const Index slots = device.units * resident_blocks(device, kBlockThreads, 0, 32);
-  const double issue_cycles =
-      waves(blocks, device.units) * kBlockThreads * thread_instructions / 128;
-  return roofline_ns(device.launch_ns, traffic_ns(device, bytes, blocks),
-                     cycles_ns(device, 1000 * waves(blocks, slots) + issue_cycles));
-}
 
 struct CudaPacks {
   bool vector = false;
@@ -27,87 +12,86 @@ struct CudaPacks {
 
   std::string unfit(const Shape& shape) const {
     if (!vector) return "";
-    const Axis columns = shape.columns();
-    if (columns.out_stride != 1 || (columns.x_stride != 0 && columns.x_stride != 1)) {
-      return "needs rows that are contiguous in out, and contiguous or broadcast in x";
+    if (!shape.moves_packs(shape.out())) {
+      return formatted("needs rows of out that are contiguous, and aligned to {} elements",
+                       width(shape));
     }
-    return shape.packs_aligned() ? ""
-                                 : formatted("needs rows aligned to {} elements", width(shape));
+    return shape.out() * unroll > 16 ? "needs too many registers" : "";
   }
 
   Index width(const Shape& shape) const { return vector ? 16 / shape.widest() : 1; }
-
-  Walk packs(const Shape& shape) const {
-    Walk walk = shape.walk;
-    const int last = walk.rank() - 1;
-    walk.strides.emplace_back(std::vector<Index>(walk.rank()))[last] = 1;
-    walk.sizes[last] = ceil_div(walk.sizes[last], width(shape));
-    for (Dims& strides : walk.strides) strides[last] *= width(shape);
-    return walk;
+  // Many inputs keep memory busy by themselves, and a long expression is not worth repeating.
+  Index packs_per_thread(const Shape& shape) const {
+    return vector || (shape.out() <= 4 && shape.cost() < 100) ? unroll : 1;
   }
-  Index blocks(const Shape& shape) const {
-    return ceil_div(packs(shape).count(), kBlockThreads * unroll);
+  Reading reading(const Shape& shape, int input) const {
+    if (vector && shape.step(input) == 0) return Reading::broadcast;
+    return vector && shape.moves_packs(input) ? Reading::forward : Reading::strided;
   }
 
-  double predict(const Shape& shape) const {
-    const Index per_pack = 12 + 25 * (shape.walk.rank() - 1) + width(shape);
-    return cuda_copy_ns(shape, blocks(shape), shape.traffic(kSectorBytes),
-                        static_cast<double>(unroll * per_pack));
+  CudaEffort effort(const Shape& shape) const {
+    auto per_element = 1 + shape.cost();
+    for (int input = 0; input < shape.out(); ++input) {
+      if (reading(shape, input) == Reading::strided) per_element += 6;
+    }
+    const double per_pack = static_cast<double>(12 + 25 * (shape.walk.rank() - 1)) +
+                            static_cast<double>(width(shape)) * per_element;
+    const Index packs = shape.walk.in_packs(width(shape)).count();
+    return {.blocks = ceil_div(packs, CudaEffort::kThreads * packs_per_thread(shape)),
+            .bytes = shape.traffic(kCudaSectorBytes),
+            .instructions = static_cast<double>(packs_per_thread(shape)) * per_pack};
   }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
   Program lower(const Shape& shape) const {
-    return {{shape.kernel("copy/kernels/cuda_packs.cu")
-                 .constant("kThreads", kBlockThreads)
-                 .constant("kUnroll", unroll)
+    const int column_axis = shape.column_axis();
+    return {{shape.kernel("copy/kernels/cuda_packs.cu", [&](int in) { return reading(shape, in); })
+                 .constant("kThreads", CudaEffort::kThreads)
+                 .constant("kUnroll", packs_per_thread(shape))
                  .constant("kWidth", width(shape))
-                 .flag("kBroadcast", vector && shape.columns().x_stride == 0)
-                 .index("columns", shape.columns().size)
-                 .walk("packs", packs(shape))
-                 .launch(grid_of(blocks(shape)))}};
+                 .walk("row", shape.walk.pick({&column_axis, 1}))
+                 .padded_walk("packs", shape.walk.in_packs(width(shape)))
+                 .launch(effort(shape).geometry())}};
   }
 };
 
 struct CudaTranspose {
+  static constexpr Index kStaticSharedBytes = 48 << 10;
+
   Index tile = 0;
 
   std::string name() const { return formatted("transpose_{}", tile); }
 
   std::string unfit(const Shape& shape) const {
-    return shape.transposed_axis() ? "" : "needs x and out contiguous along different axes";
+    const int axis = shape.transposed_axis();
+    if (axis < 0) return "needs an input and out contiguous along different axes";
+    const Index bytes = shape.inputs_read(Reading::transposed, axis) * tile * (tile + 4) *
+                        bytes_of(shape.accumulator());
+    return bytes > kStaticSharedBytes ? "needs too much shared memory" : "";
   }
 
-  Walk tiles(const Planes& planes) const {
-    Walk walk = planes.walk;
-    walk.strides.resize(4, std::vector<Index>(walk.rank()));
-    const auto append = [&](const Axis& axis, Index row, Index column) {
-      walk.sizes.push_back(ceil_div(axis.size, tile));
-      const Index strides[] = {axis.x_stride, axis.out_stride, row, column};
-      for (int t = 0; t < 4; ++t) walk.strides[t].push_back(strides[t] * tile);
-    };
-    append(planes.rows, 1, 0);
-    append(planes.columns, 0, 1);
-    return walk;
+  CudaEffort effort(const Shape& shape) const {
+    const double per_element = 6.0 * static_cast<double>(shape.types.size()) + shape.cost();
+    return {
+        .blocks = shape.tiles(tile, tile).count(),
+        .bytes = shape.traffic(kCudaSectorBytes, shape.transposed_axis()),
+        .instructions = 80 + per_element * static_cast<double>(tile * tile) / CudaEffort::kThreads};
   }
-
-  double predict(const Shape& shape) const {
-    const auto bytes = static_cast<double>(bytes_of(shape.in_type) + bytes_of(shape.out_type));
-    return cuda_copy_ns(shape, tiles(shape.planes(*shape.transposed_axis())).count(),
-                        shape.elements() * bytes,
-                        80 + 12.0 * static_cast<double>(tile * tile) / kBlockThreads);
-  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
   Program lower(const Shape& shape) const {
-    const Planes planes = shape.planes(*shape.transposed_axis());
-    const Walk walk = tiles(planes);
-    return {{shape.kernel("copy/kernels/cuda_transpose.cu")
-                 .constant("kThreads", kBlockThreads)
-                 .constant("kTile", tile)
-                 .index("rows", planes.rows.size)
-                 .index("out_row", planes.rows.out_stride)
-                 .index("columns", planes.columns.size)
-                 .index("x_column", planes.columns.x_stride)
-                 .walk("tiles", walk)
-                 .launch(grid_of(walk.count()))}};
+    const int axis = shape.transposed_axis();
+    const auto reading = [&](int input) {
+      return shape.reading(input, axis) == Reading::transposed ? Reading::transposed
+                                                               : Reading::strided;
+    };
+    return {{shape.kernel("copy/kernels/cuda_transpose.cu", reading)
+                 .constant("kThreads", CudaEffort::kThreads)
+                 .constant("kSide", tile)
+                 .constant("kUnroll", shape.cost() < 30 ? 4 : 1)
+                 .walk("plane", shape.plane(axis))
+                 .padded_walk("tiles", shape.tiles(tile, tile))
+                 .launch(effort(shape).geometry())}};
   }
 };
 

@@ -13,6 +13,8 @@ namespace {
 
 class CopyFamily final : public Family {
  public:
+  CopyFamily() { info_.grid = "f32:MxN --grid M=1..4096,N=16..4096"; }
+
   const Info& info() const override { return info_; }
 
   std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
@@ -27,10 +29,7 @@ class CopyFamily final : public Family {
   }
 
   Problem analyze(Request& request) const override {
-    const Shape shape(request);
-    Catalog<Shape> catalog(shape, shape.key());
-    (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
-    return catalog.take();
+    return analyze_elementwise(request, std::nullopt);
   }
 
   std::vector<Layout> outputs(OpView /*op*/, std::span<const Layout> inputs,
@@ -39,25 +38,11 @@ class CopyFamily final : public Family {
     return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape)};
   }
 
-  Sample sample(const DeviceInfo& /*device*/, Random& random) const override {
+  Sample sample(const DeviceInfo& device, Random& random) const override {
     const DType in_type = random_type(random);
     const DType out_type = random.chance(0.4) ? in_type : random_type(random);
-    if (random.chance(0.3)) {
-      const Index rows = 1 + random_size(150, random);
-      const Index columns = 1 + random_size(150, random);
-      const Dims shape{random.between(1, 3), rows, columns};
-      return {Copy{},
-              {{in_type, shape, {rows * columns, 1, rows}}, Layout::row_major(out_type, shape)}};
-    }
-    const Dims shape = random_shape(4, 50'000, random);
-    Dims x_shape;
-    for (const Index size : shape) {
-      const bool broadcast = random.chance(0.1);
-      if (!broadcast || !x_shape.empty()) x_shape.push_back(broadcast ? 1 : size);
-    }
     return {Copy{},
-            {random_layout(in_type, x_shape, Role::Access::read, random),
-             random_layout(out_type, shape, Role::Access::write, random)}};
+            sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};
   }
 
   // Magnitudes of every order, so that casts round, wrap and saturate.
@@ -85,7 +70,7 @@ class CopyFamily final : public Family {
   }
 
  private:
-  Info info_ = describe_family<Copy>("Copy x to another layout or type");
+  Info info_ = describe_family<Copy>("Copy x to another layout or type", 2);
 };
 
 }  // namespace

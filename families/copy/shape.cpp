@@ -1,105 +1,193 @@
 #include "families/copy/shape.hpp"
 
 #include <cstdlib>
-#include <numeric>
+
+#include "families/common/sampling.hpp"
+#include "families/common/types.hpp"
 
 namespace accy::copying {
 namespace {
 
-DType unsigned_like(DType dtype) {
-  switch (size_of(dtype)) {
-    case 1: return DType::u8;
-    case 2: return DType::u16;
-    case 4: return DType::u32;
-    default: return DType::u64;
-  }
-}
-
 bool is_integer(DType dtype) { return is_signed_integer(dtype) || is_unsigned_integer(dtype); }
 
-Index row_alignment(const Operand& operand, BufferRef start, const Dims& strides) {
-  Index elements = std::gcd<Index>(operand.alignment, start.offset) / bytes_of(operand.dtype);
-  for (std::size_t axis = 0; axis + 1 < strides.size(); ++axis) {
-    elements = std::gcd(elements, strides[axis]);
+Layout sample_input(DType dtype, const Dims& shape, Random& random) {
+  Dims own;
+  for (const Index size : shape) {
+    const bool broadcast = random.chance(0.15);
+    if (!broadcast || !own.empty()) own.push_back(broadcast ? 1 : size);
   }
-  return elements;
+  return random_layout(dtype, own, Role::Access::read, random);
 }
 
 }  // namespace
 
-Shape::Shape(const Request& request)
+Shape::Shape(const Request& request, std::optional<Formula> formula_or_none)
     : device(request.device),
-      in_type(request.operands[0].dtype),
-      out_type(request.operands[1].dtype),
-      x(BufferRef::of_operand(0)),
-      out(BufferRef::of_operand(1)) {
-  if (in_type == out_type || (is_integer(in_type) && is_integer(out_type))) {
-    if (size_of(in_type) >= size_of(out_type)) in_type = unsigned_like(in_type);
-    out_type = unsigned_like(out_type);
-  }
-
-  const Operand& target = request.operands[1];
-  Dims strides[] = {*broadcast_strides(request.operands[0], target.shape), target.strides};
-  for (int i = 0; i < target.rank(); ++i) {
-    if (target.strides[i] >= 0) continue;
-    x.offset += (target.shape[i] - 1) * strides[0][i] * bytes_of(in_type);
-    out.offset += (target.shape[i] - 1) * strides[1][i] * bytes_of(out_type);
-    for (Dims& tensor : strides) tensor[i] = -tensor[i];
+      formula(std::move(formula_or_none)),
+      in_place(request.operands.back().in_place()) {
+  const Operand& target = request.operands.back();
+  std::vector<Dims> strides;
+  for (const Operand& operand : request.operands) {
+    BufferRef start = BufferRef::of_operand(static_cast<int>(types.size()));
+    Dims& own = strides.emplace_back(*broadcast_strides(operand, target.shape));
+    for (int axis = 0; axis < target.rank(); ++axis) {
+      if (target.strides[axis] >= 0) continue;
+      start.offset += (target.shape[axis] - 1) * own[axis] * bytes_of(operand.dtype);
+      own[axis] = -own[axis];
+    }
+    types.push_back(operand.dtype);
+    starts.push_back(start);
   }
   walk = fold(target.shape, strides);
-  if (walk.count() == 1) walk.strides = {Dims{1}, Dims{1}};
-
-  out_alignment = row_alignment(target, out, walk.strides[1]);
-  // A broadcast row is read an element at a time.
-  x_alignment = columns().x_stride == 0 ? out_alignment
-                                        : row_alignment(request.operands[0], x, walk.strides[0]);
-}
-
-Axis Shape::axis(int index) const {
-  return {walk.sizes[index], walk.strides[0][index], walk.strides[1][index]};
-}
-
-std::optional<int> Shape::transposed_axis() const {
-  if (columns().out_stride != 1 || std::abs(columns().x_stride) <= 1) return std::nullopt;
-  for (int i = walk.rank() - 2; i >= 0; --i) {
-    if (axis(i).x_stride == 1) return i;
+  if (walk.count() == 1) walk.strides.assign(types.size(), Dims{1});
+  for (int t = 0; t <= out(); ++t) {
+    alignments.push_back(row_alignment(request.operands[t], starts[t].offset, walk.strides[t]));
   }
-  return std::nullopt;
+
+  if (!formula && (types[0] == types[1] || (is_integer(types[0]) && is_integer(types[1])))) {
+    if (size_of(types[0]) >= size_of(types[1])) types[0] = bits_type(types[0]);
+    types[1] = bits_type(types[1]);
+  }
 }
 
-Planes Shape::planes(int row_axis) const {
-  const auto others = [&](const Dims& dims) {
-    return without_axis(without_axis(dims, walk.rank() - 1), row_axis);
-  };
-  const Dims strides[] = {others(walk.strides[0]), others(walk.strides[1])};
-  return {fold(others(walk.sizes), strides), row_axis < 0 ? Axis{} : axis(row_axis), columns()};
+DType Shape::accumulator() const {
+  if (!formula) return types.back();
+  return formula->accumulator == DType::boolean ? DType::u8 : formula->accumulator;
 }
 
-double Shape::traffic(Index line) const {
-  const auto side = [&](Index stride, DType dtype) {
-    return static_cast<double>(std::min(std::abs(stride) * bytes_of(dtype), line));
-  };
-  return elements() * (side(columns().x_stride, in_type) + side(columns().out_stride, out_type));
+Index Shape::widest() const { return bytes_of(std::ranges::max(types, {}, bytes_of)); }
+
+int Shape::transposed_axis() const {
+  for (int input = 0; step(out()) == 1 && input < out(); ++input) {
+    for (int axis = column_axis() - 1; axis >= 0; --axis) {
+      if (reading(input, axis) == Reading::transposed) return axis;
+    }
+  }
+  return -1;
+}
+
+Reading Shape::reading(int input, int transposed_axis) const {
+  if (step(input) == 0) return Reading::broadcast;
+  if (std::abs(step(input)) == 1) return step(input) > 0 ? Reading::forward : Reading::backward;
+  const bool transposed = transposed_axis >= 0 && walk.strides[input][transposed_axis] == 1;
+  return transposed ? Reading::transposed : Reading::strided;
+}
+
+Index Shape::inputs_read(Reading how, int transposed_axis) const {
+  Index count = 0;
+  for (int input = 0; input < out(); ++input) count += reading(input, transposed_axis) == how;
+  return count;
+}
+
+bool Shape::moves_packs(int tensor) const {
+  return step(tensor) == 1 && alignments[tensor] >= 16 / widest();
+}
+
+double Shape::traffic(Index line, int transposed_axis) const {
+  double bytes = 0;
+  for (int t = 0; t <= out(); ++t) {
+    const Index stride = reading(t, transposed_axis) == Reading::transposed ? 1 : std::abs(step(t));
+    auto own = static_cast<double>(std::clamp(stride * bytes_of(types[t]), Index{1}, line));
+    for (int axis = 0; axis < walk.rank(); ++axis) {
+      if (walk.strides[t][axis] != 0) own *= static_cast<double>(walk.sizes[axis]);
+    }
+    bytes += own;
+  }
+  return bytes;
+}
+
+Walk Shape::plane(int row_axis) const {
+  Walk plane;
+  plane.append(row_axis < 0 ? 1 : walk.sizes[row_axis], walk.steps(std::max(row_axis, 0)));
+  plane.append(columns(), walk.steps(column_axis()));
+  return plane;
+}
+
+Walk Shape::tiles(Index tile_rows, Index tile_columns) const {
+  const int row_axis = transposed_axis();
+  Walk tiles = walk.without(row_axis, column_axis());
+  tiles.strides.resize(types.size() + 2, std::vector<Index>(tiles.rank()));
+  for (const int axis : {row_axis, column_axis()}) {
+    const Index side = axis == row_axis ? tile_rows : tile_columns;
+    Dims steps = walk.steps(axis);
+    steps.push_back(axis == row_axis ? 1 : 0);
+    steps.push_back(axis == row_axis ? 0 : 1);
+    for (Index& stride : steps) stride *= side;
+    tiles.append(ceil_div(walk.sizes[axis], side), steps);
+  }
+  return tiles.merged();
 }
 
 ProblemKey Shape::key() const {
-  const auto step = [](Index stride) {
-    return std::abs(stride) <= 1 ? std::to_string(stride) : "strided";
+  const int transposed = transposed_axis();
+  const auto step_text = [&](int tensor) -> std::string {
+    if (std::abs(step(tensor)) <= 1) return std::to_string(step(tensor));
+    return reading(tensor, transposed) == Reading::transposed ? "transposed" : "strided";
   };
-  const std::optional<int> transposed = transposed_axis();
-  const Planes split = planes(transposed.value_or(walk.rank() - 2));
-  return {.operation = formatted("out={} x_step={} out_step={} aligned={:d}", out_type,
-                                 transposed ? "transposed" : step(columns().x_stride),
-                                 step(columns().out_stride), device.is_cuda() && packs_aligned()),
-          .dtype = in_type,
-          .extents = {split.walk.count(), split.rows.size, split.columns.size}};
+  std::string inputs;
+  bool aligned = device.is_cuda() && moves_packs(out());
+  for (int input = 0; input < out(); ++input) {
+    inputs += formula ? formatted(" e{}={}@{}", input, types[input], step_text(input))
+                      : " x_step=" + step_text(input);
+    aligned = aligned && (step(input) != 1 || moves_packs(input));
+  }
+  if (formula) inputs += " expression=" + formula->expression.canonical();
+  const Walk two_axes = plane(transposed >= 0 ? transposed : walk.rank() - 2);
+  return {.operation = formatted("out={}{} out_step={} aligned={:d}", types.back(), inputs,
+                                 step_text(out()), aligned),
+          .dtype = types[0],
+          .extents = {walk.count() / two_axes.count(), two_axes.sizes[0], two_axes.sizes[1]},
+          .weights = {1, 1, 1}};
 }
 
-KernelBuilder Shape::kernel(std::string_view file) const {
+KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(int)>& read) const {
+  std::vector<std::string> inputs;
+  int tiles = 0;
+  for (int input = 0; input < out(); ++input) {
+    inputs.push_back(formatted("Input<{}, {}, Reading({}), {}>", input,
+                               kernel_type_name(types[input]), static_cast<int>(read(input)),
+                               tiles));
+    tiles += read(input) == Reading::transposed;
+  }
   KernelBuilder builder(device, file);
-  builder.type("In", in_type).type("Out", out_type);
-  builder.pointer("x", "const In", x).pointer("out", "Out", out);
+  builder.code("#include \"families/copy/kernels/inputs.hpp\"")
+      .code(formatted("using Inputs = List<{}>;", joined(inputs)))
+      .code(formula ? formula->expression.function("apply")
+                    : "template <class V> ACCY_FN V apply(V x) { return x; }")
+      .type("Acc", accumulator())
+      .type("Out", types.back())
+      .constant("kOut", out())
+      .constant("kTiles", tiles)
+      .pointers("data", starts);
   return builder;
+}
+
+Problem analyze_elementwise(const Request& request, std::optional<Formula> formula) {
+  const Shape shape(request, std::move(formula));
+  Catalog<Shape> catalog(shape, shape.key());
+  (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
+  return catalog.take();
+}
+
+std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, Index most_elements,
+                                   Random& random) {
+  std::vector<Layout> layouts;
+  if (!inputs.empty() && random.chance(0.3)) {
+    const Index rows = 1 + random_size(150, random);
+    const Index columns = 1 + random_size(std::min<Index>(300, most_elements / rows / 2), random);
+    const Dims shape{random.between(1, 3), rows, columns};
+    for (const DType dtype : inputs) {
+      const bool transposed = layouts.empty() || random.chance(0.3);
+      layouts.push_back(transposed ? Layout{dtype, shape, {rows * columns, 1, rows}}
+                                   : sample_input(dtype, shape, random));
+    }
+    layouts.push_back(Layout::row_major(output, shape));
+    return layouts;
+  }
+  const Dims shape = random_shape(4, most_elements, random);
+  for (const DType dtype : inputs) layouts.push_back(sample_input(dtype, shape, random));
+  layouts.push_back(random_layout(output, shape, Role::Access::write, random));
+  return layouts;
 }
 
 }  // namespace accy::copying

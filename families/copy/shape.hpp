@@ -1,63 +1,80 @@
-// A copy as its algorithms see it.
+// Element-wise work as its algorithms see it. Map has any number of inputs and an expression; Copy
+// has one input and none.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "families/common/expression.hpp"
 #include "families/common/kernel_builder.hpp"
 
 namespace accy::copying {
 
-// One axis of the walk.
-struct Axis {
-  Index size = 1;
-  Index x_stride = 0;
-  Index out_stride = 0;
-};
+// How a kernel reads an input along a row. kernels/inputs.hpp has the same list.
+enum class Reading { forward, backward, broadcast, strided, transposed };
 
-// Two axes that a kernel loops over itself, and a walk over all the others.
-struct Planes {
-  Walk walk;
-  Axis rows;
-  Axis columns;  // the output's innermost axis
+struct Formula {
+  Expression expression;
+  DType accumulator;
 };
 
 struct Shape {
-  explicit Shape(const Request& request);
+  Shape(const Request& request, std::optional<Formula> formula_or_none);
 
   DeviceInfo device;
-  // Casts that only move bits have unsigned types here, so that they share kernels.
-  DType in_type;
-  DType out_type;
-  // Over x and out. Out's strides are positive: a reversed axis is walked from its far end.
+  std::optional<Formula> formula;
+  bool in_place;
+
+  // The rest has an entry for each input, and last for out. A row is the walk's innermost axis.
+
+  // Copies that only move bits have unsigned types here, so that they share kernels.
+  std::vector<DType> types;
+  std::vector<BufferRef> starts;
+  // Out's strides are positive: a reversed axis is walked from its far end.
   Walk walk;
-  BufferRef x;
-  BufferRef out;
   // What the start of every row is aligned to, in elements.
-  Index x_alignment = 1;
-  Index out_alignment = 1;
+  std::vector<Index> alignments;
 
-  Axis axis(int index) const;
-  Axis columns() const { return axis(walk.rank() - 1); }
-  // The outer axis along which x is contiguous, if the copy is a transposition.
-  std::optional<int> transposed_axis() const;
-  // `row_axis` is -1 for none.
-  Planes planes(int row_axis) const;
-
+  int out() const { return static_cast<int>(types.size()) - 1; }
+  int column_axis() const { return walk.rank() - 1; }
+  Index columns() const { return walk.sizes[column_axis()]; }
+  Index step(int tensor) const { return walk.strides[tensor][column_axis()]; }
   double elements() const { return static_cast<double>(walk.count()); }
-  // The bytes that memory moves if it moves `line` at a time, and no line is used twice.
-  double traffic(Index line) const;
-  Index widest() const { return std::max(bytes_of(in_type), bytes_of(out_type)); }
-  // Whether CUDA can move rows in packs that are 16 bytes on the wider side.
-  bool packs_aligned() const { return std::min(x_alignment, out_alignment) >= 16 / widest(); }
+  // What the inputs are converted to before anything else.
+  DType accumulator() const;
+  Index widest() const;
+  // Roughly the instructions that an element takes, beyond its loads and its store.
+  double cost() const { return formula ? formula->expression.cost() : 0; }
+
+  // The outer axis along which an input is contiguous, where out is so along the rows; else -1.
+  int transposed_axis() const;
+  // For a kernel that transposes along that axis, or for -1 does not.
+  Reading reading(int input, int transposed_axis = -1) const;
+  Index inputs_read(Reading how, int transposed_axis = -1) const;
+  // Whether CUDA can move the tensor's rows in packs of 16 bytes of the widest type.
+  bool moves_packs(int tensor) const;
+
+  // The bytes that memory moves if it moves `line` at a time, and only a transposing kernel or a
+  // broadcast uses a line twice.
+  double traffic(Index line, int transposed_axis = -1) const;
+  // The rows along that axis, or for -1 a single one, and their columns.
+  Walk plane(int row_axis) const;
+  // Over the tiles of the transposed planes, with two more tensors: a tile's first row and column.
+  Walk tiles(Index tile_rows, Index tile_columns) const;
 
   ProblemKey key() const;
-  // With the types and both pointers in place.
-  KernelBuilder kernel(std::string_view file) const;
+  // With all that kernels/inputs.hpp needs. read(input) says how each is read.
+  KernelBuilder kernel(std::string_view file, const std::function<Reading(int)>& read) const;
 };
 
+Problem analyze_elementwise(const Request& request, std::optional<Formula> formula);
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+// For selftest: a shape for out, and how inputs of these types lie under it.
+std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, Index most_elements,
+                                   Random& random);
 
 }  // namespace accy::copying

@@ -1,42 +1,70 @@
-// Copies planes whose input is contiguous down the rows and whose output is contiguous along them.
-// A block passes kTile x kTile elements through shared memory, so that both sides are coalesced.
-#include "families/common/kernels/element.hpp"
+// Maps planes in which some inputs are contiguous down the rows, and the output along them. A block
+// passes kSide x kSide elements of each such input through shared memory, so that both sides are
+// coalesced. The walk over the tiles ends with each one's first row and first column.
 
-constexpr int kLinesAtOnce = kThreads / kTile;
+constexpr int kLinesAtOnce = kThreads / kSide;
+constexpr int kLinesPerThread = kSide / kLinesAtOnce;
 // An odd count of banks from line to line makes the crosswise reads conflict-free.
-constexpr int kPitch = kTile + (sizeof(Out) < 4 ? 4 / sizeof(Out) : 1);
+constexpr int kPitch = kSide + (sizeof(Acc) < 4 ? 4 / sizeof(Acc) : 1);
+
+using Staged = Acc[kTiles][kSide][kPitch];
+
+template <class In>
+ACCY_FN void stage(const Args& args, Index corner, int rows, int columns, Staged& staged) {
+  if constexpr (In::kReading == Reading::transposed) {
+    const int row = threadIdx.x % kSide;
+    const int first_column = threadIdx.x / kSide;
+    const auto* const x = In::in(args.data) + corner + row;
+    typename In::Type loaded[kLinesPerThread] = {};
+#pragma unroll
+    for (int i = 0; i < kLinesPerThread; ++i) {
+      const int column = first_column + i * kLinesAtOnce;
+      if (row < rows && column < columns) {
+        loaded[i] = x[column * args.plane.strides[In::kNumber][1]];
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kLinesPerThread; ++i) {
+      staged[In::kTile][first_column + i * kLinesAtOnce][row] = cast<Acc>(loaded[i]);
+    }
+  }
+}
+
+template <class In>
+ACCY_FN Acc item(const Args& args, Index corner, int row, int column, const Staged& staged) {
+  if constexpr (In::kReading == Reading::transposed) {
+    return staged[In::kTile][column][row];
+  } else {
+    const auto& strides = args.plane.strides[In::kNumber];
+    return cast<Acc>(In::in(args.data)[corner + row * strides[0] + column * strides[1]]);
+  }
+}
+
+template <class... In>
+ACCY_FN void map_tile(const Args& args, Index tile, List<In...> /*inputs*/) {
+  __shared__ Staged staged;
+  const auto at = args.tiles.at(tile);
+  const int rows = lesser<Index>(kSide, args.plane.sizes[0] - at[kOut + 1]);
+  const int columns = lesser<Index>(kSide, args.plane.sizes[1] - at[kOut + 2]);
+  (stage<In>(args, at[In::kNumber], rows, columns, staged), ...);
+  __syncthreads();
+
+  const int column = threadIdx.x % kSide;
+  Out* const out = static_cast<Out*>(args.data[kOut]) + at[kOut] + column;
+#pragma unroll kUnroll
+  for (int i = 0; i < kLinesPerThread; ++i) {
+    const int row = threadIdx.x / kSide + i * kLinesAtOnce;
+    if (row < rows && column < columns) {
+      out[row * args.plane.strides[kOut][0]] =
+          cast<Out>(apply<Acc>(item<In>(args, at[In::kNumber], row, column, staged)...));
+    }
+  }
+}
 
 ACCY_KERNEL(kThreads) {
-  __shared__ Out staged[kTile][kPitch];
-  const int along = threadIdx.x % kTile;
-  const int first_line = threadIdx.x / kTile;
   const Index tiles = args.tiles.count();
-  // The walk gives each tile's input, output, first row and first column.
   for (Index tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
-    const auto at = args.tiles.at(tile);
-    const int rows = lesser<Index>(kTile, args.rows - at[2]);
-    const int columns = lesser<Index>(kTile, args.columns - at[3]);
-
-    In loaded[kTile / kLinesAtOnce] = {};
-#pragma unroll
-    for (int i = 0; i < kTile / kLinesAtOnce; ++i) {
-      const int column = first_line + i * kLinesAtOnce;
-      if (along < rows && column < columns) {
-        loaded[i] = args.x[at[0] + along + column * args.x_column];
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < kTile / kLinesAtOnce; ++i) {
-      staged[first_line + i * kLinesAtOnce][along] = cast<Out>(loaded[i]);
-    }
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < kTile / kLinesAtOnce; ++i) {
-      const int row = first_line + i * kLinesAtOnce;
-      if (row < rows && along < columns) {
-        args.out[at[1] + row * args.out_row + along] = staged[along][row];
-      }
-    }
+    map_tile(args, tile, Inputs{});
     if (tile + gridDim.x < tiles) __syncthreads();  // the next tile overwrites this one
   }
 }

@@ -1,0 +1,70 @@
+// A thread keeps a pack of kWidth neighbouring totals, and neighbouring threads have neighbouring
+// packs, so loads are coalesced. kTeams threads share a pack: each takes args.span consecutive
+// rows, and the first joins them in order.
+//
+// `packs` gives x and out. Unless kWidth is 1, columns are
+// contiguous and aligned, and their count is a multiple of it. The width never changes the
+// grouping.
+#include "families/common/kernels/cuda_pack.cuh"
+
+constexpr int kPacksPerBlock = kThreads / kTeams;
+using Totals = Pack<Acc, kWidth>;
+
+ACCY_FN Totals total_of_rows(const Args& args, const In* x, Index first, Index end) {
+  Totals totals;
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) totals[i] = identity<Acc>();
+  for (Index row = first; row < end; row += kUnroll) {
+    Packed<In, kWidth> loaded[kUnroll] = {};
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (row + u < end) loaded[u] = Packed<In, kWidth>::load(x + args.rows.at(row + u)[0]);
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (row + u >= end) break;
+      const Pack<In, kWidth> items = loaded[u].unpack();
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        const Acc item = cast<Acc>(items[i]);
+        totals[i] = u == 0 && row == first ? item : combine(totals[i], item);
+      }
+    }
+  }
+  return totals;
+}
+
+ACCY_KERNEL(kThreads) {
+  const Index packs = args.packs.count();
+  const Index items = packs * args.parts;
+  const Index length = args.rows.count();
+  const int team = threadIdx.x / kPacksPerBlock;
+  const int slot = threadIdx.x % kPacksPerBlock;
+  const Index stride = Index(gridDim.x) * kPacksPerBlock;
+  for (Index base = Index(blockIdx.x) * kPacksPerBlock; base < items; base += stride) {
+    const Index item = base + slot;
+    const Index part = kTeams == 1 ? 0 : item / packs;
+    const auto at = args.packs.at(item - part * packs);
+    const Index first = (part * kTeams + team) * args.span;
+    const Index end = item < items ? lesser(first + args.span, length) : 0;
+    Totals totals = total_of_rows(args, args.x + at[0], first, end);
+
+    if constexpr (kTeams > 1) {
+      __shared__ Totals later[kTeams][kPacksPerBlock];
+      if (team > 0) later[team][slot] = totals;
+      __syncthreads();
+#pragma unroll 1
+      for (int t = 1; team == 0 && t < kTeams && first + t * args.span < length; ++t) {
+        const Totals theirs = later[t][slot];
+#pragma unroll
+        for (int i = 0; i < kWidth; ++i) totals[i] = combine(totals[i], theirs[i]);
+      }
+      if (base + stride < items) __syncthreads();  // the next items overwrite these
+    }
+    if (team > 0 || item >= items) continue;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) {
+      args.out[at[1] + part + i * args.out_column] = cast<Out>(totals[i]);
+    }
+  }
+}
