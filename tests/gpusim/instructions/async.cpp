@@ -78,10 +78,15 @@ void track_copies(Warp& warp, u32 lane, MemoryBarrier& barrier, u32 address, boo
       [&warp, lane, address, upto = warp.pending().copies[lane].items](MemoryBarrier& self) {
         auto& waiting = warp.pending().copies[lane].items;
         const Stamp stamp = completion(*warp.grid, self, address, 0);
+        const size_t before = waiting.size();
         for (const PendingCopy& copy : upto) {
           if (waiting.empty() || waiting[0].range.address != copy.range.address) continue;
           finish_copy(*warp.block, waiting[0], stamp);
           waiting.erase(waiting.begin());
+        }
+        // Copies that the lane has waited for since are its own writes by now.
+        if (!upto.empty() && waiting.size() == before) {
+          warp.block->ordering.release(warp, self.arriving);
         }
         --self.arrivals_left;
       });

@@ -226,6 +226,19 @@ const Planted kPlanted[] = {
      R"(if (t == 0) init(s + 64, 32); __syncthreads(); copy(s + t, in + t);
         ASM("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", "r"(at(s + 64))); if (!bug) wait(s + 64); out[t] = s[t ^ 1];)",
      neighbour},
+    {"tracked_copy_that_its_own_thread_waits_for",
+     "shared-memory race",
+     {1, 64},
+     R"(if (t == 0) init(s + 64, 32); __syncthreads();
+        if (t >= 32) {
+          if (bug) ASM("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", "r"(at(s + 64)));
+          copy(s + t - 32, in + t - 32);
+          if (!bug) ASM("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];", "r"(at(s + 64)));
+          asm volatile("cp.async.wait_all;" ::: "memory");
+        }
+        for (int i = 0; t < 32 && i < 200; ++i) __nanosleep(1);
+        if (t < 32) { wait(s + 64); out[t] = s[t]; })",
+     same},
     {"mbarrier_before_its_init",
      "no mbarrier was initialised",
      {1, 64},
