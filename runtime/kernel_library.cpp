@@ -32,6 +32,7 @@ Stamp KernelLibrary::stamp(const Source& source, Device::Kind kind,
   Compiler& compiler = platform_.compiler(kind);
   const std::vector<std::string> options = compiler.options(target);
   std::vector<std::string_view> inputs{source.text, target};
+  if (source.architecture_specific) inputs.emplace_back("architecture-specific");
   inputs.insert(inputs.end(), options.begin(), options.end());
   return Stamp::of(source.name, inputs).with(compiler.identity());
 }

@@ -132,6 +132,19 @@ KernelBuilder& KernelBuilder::pointers(std::string_view name, std::span<const Bu
   return *this;
 }
 
+KernelBuilder& KernelBuilder::tensor_map(std::string_view name, const TensorMapRef& map) {
+  // A map starts on a multiple of its size, as its type's alignment has it in the kernel.
+  const auto is_map = [](const Argument& word) {
+    return std::holds_alternative<TensorMapRef>(word);
+  };
+  while ((arguments_.size() - std::ranges::count_if(arguments_, is_map)) % TensorMap::kWords != 0) {
+    arguments_.emplace_back(Index{0});
+  }
+  members_ += formatted("  TensorMap {};\n", name);
+  arguments_.emplace_back(map);
+  return *this;
+}
+
 Launch KernelBuilder::launch(const Geometry& geometry) const {
   Source source{.name = entry_name(file_), .text = {}};
   source.text = formatted("#define ACCY_ENTRY {}\n{}", source.name, target_constants_);

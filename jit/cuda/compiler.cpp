@@ -52,7 +52,9 @@ class NvrtcCompiler final : public Compiler {
             "--fmad=true"};
   }
 
-  std::string compile(const Source& source, std::string_view target) override {
+  std::string compile(const Source& source, std::string_view device_target) override {
+    const std::string target =
+        formatted("{}{}", device_target, source.architecture_specific ? "a" : "");
     const NvrtcUse use;
     const Nvrtc& nvrtc = use.nvrtc;
     const std::string known_target = nearest_known_target(nvrtc, target);

@@ -38,6 +38,7 @@ namespace accy::jit_cuda {
   X(function_attribute, "cuFuncGetAttribute", PFN_cuFuncGetAttribute_v2020)                 \
   X(set_function_attribute, "cuFuncSetAttribute", PFN_cuFuncSetAttribute_v9000)             \
   X(launch, "cuLaunchKernel", PFN_cuLaunchKernel_v4000)                                     \
+  X(encode_tensor_map, "cuTensorMapEncodeTiled", PFN_cuTensorMapEncodeTiled_v12000)         \
   X(allocate, "cuMemAlloc_v2", PFN_cuMemAlloc_v3020)                                        \
   X(free, "cuMemFree_v2", PFN_cuMemFree_v3020)                                              \
   X(create_pool, "cuMemPoolCreate", PFN_cuMemPoolCreate_v11020)                             \

@@ -1,5 +1,7 @@
 #include "jit/cuda/queue.hpp"
 
+#include <cstring>
+
 #include "jit/cuda/module.hpp"
 #include "support/text.hpp"
 
@@ -56,6 +58,37 @@ void StreamQueue::fill(void* data, std::uint8_t byte, std::size_t bytes) {
   if (bytes == 0) return;
   check(scope_.api().fill_async(reinterpret_cast<CUdeviceptr>(data), byte, bytes, scope_.stream()),
         "fill GPU memory");
+}
+
+void StreamQueue::encode(const TensorMap& map, void* data, std::uint64_t* words) {
+  // Elements are moved as bits, so only their size matters.
+  const CUtensorMapDataType type = map.element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                                   : map.element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                   : map.element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
+                                                            : CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  const CUtensorMapSwizzle swizzle = map.swizzle_bytes == 0    ? CU_TENSOR_MAP_SWIZZLE_NONE
+                                     : map.swizzle_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                     : map.swizzle_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                                               : CU_TENSOR_MAP_SWIZZLE_128B;
+  std::array<cuuint64_t, TensorMap::kMaxRank> extents{};
+  std::array<cuuint64_t, TensorMap::kMaxRank> strides{};
+  std::array<cuuint32_t, TensorMap::kMaxRank> box{};
+  std::array<cuuint32_t, TensorMap::kMaxRank> steps{};
+  for (int axis = 0; axis < map.rank; ++axis) {
+    extents[axis] = map.extents[axis];
+    strides[axis] = map.byte_strides[axis];
+    box[axis] = map.box[axis];
+    steps[axis] = 1;
+  }
+  CUtensorMap encoded;
+  static_assert(sizeof encoded == TensorMap::kWords * sizeof *words);
+  // The driver takes no stride for the first axis.
+  check(scope_.api().encode_tensor_map(&encoded, type, map.rank, data, extents.data(), &strides[1],
+                                       box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                                       swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+        "describe a tensor for TMA");
+  std::memcpy(words, &encoded, sizeof encoded);
 }
 
 void* StreamQueue::scratch(std::size_t bytes) {

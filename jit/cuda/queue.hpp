@@ -20,6 +20,7 @@ class StreamQueue final : public Queue {
               std::span<const std::uint64_t> arguments) override;
   void fill(void* data, std::uint8_t byte, std::size_t bytes) override;
   void* scratch(std::size_t bytes) override;
+  void encode(const TensorMap& map, void* data, std::uint64_t* words) override;
 
  private:
   const StreamScope& scope_;

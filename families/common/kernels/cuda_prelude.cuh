@@ -29,6 +29,11 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
   ACCY_FN const T& operator[](int i) const { return items[i]; }
 };
 
+// Opaque, and read by TMA where it lies among the arguments.
+struct alignas(128) TensorMap {
+  u64 words[16];
+};
+
 // The launch's dynamic shared memory.
 template <class T>
 ACCY_FN T* dynamic_shared() {
