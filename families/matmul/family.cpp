@@ -1,5 +1,6 @@
 #include "families/matmul/arguments.hpp"
 #include "families/matmul/catalogs.hpp"
+#include "families/matmul/cuda_sample.hpp"
 #include "families/matmul/reference.hpp"
 #include "families/matmul/sample.hpp"
 #include "families/matmul/signature.hpp"
@@ -49,8 +50,9 @@ class MatmulFamily final : public Family {
     return {Layout::row_major(dtype.value_or(inputs[0].dtype), result_shape(inputs[0], inputs[1]))};
   }
 
-  Sample sample(const DeviceInfo& /*device*/, Random& random) const override {
-    return random_call(random);
+  Sample sample(const DeviceInfo& device, Random& random) const override {
+    return device.is_cuda() && random.chance(0.4) ? random_tensor_call(random)
+                                                  : random_call(random);
   }
 
   void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {

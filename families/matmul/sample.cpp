@@ -15,12 +15,6 @@ constexpr Index kMostMultiplies = Index{1} << 20;
 // So many products of at most 9 add up exactly in f32, in any order, with room to spare.
 constexpr Index kMostExactTerms = Index{1} << 20;
 
-struct Sizes {
-  Index m;
-  Index n;
-  Index k;
-};
-
 Sizes random_sizes(Random& random) {
   Sizes sizes{};
   if (random.chance(0.3)) {
@@ -89,11 +83,15 @@ Sample random_call(Random& random) {
   DType in = random.chance(0.4) ? DType::f32 : random_type(random);
   if (in == DType::boolean) in = DType::i8;
   const DType out = random.chance(0.6) ? in : random_type(random);
-  const bool floating = is_floating(accumulator_type(in, out));
-
   const auto [m, n, k] = random_sizes(random);
   const Index room = std::clamp<Index>(kMostMultiplies / (m * n * (k + 32)), 1, 40);
   const Dims batch = random.chance(0.5) ? Dims{} : random_shape(3, room, random);
+  return random_call_of(in, out, {m, n, k}, batch, random);
+}
+
+Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch, Random& random) {
+  const auto [m, n, k] = sizes;
+  const bool floating = is_floating(accumulator_type(in, out));
   const auto factor = [&](Index rows, Index columns, Index outer) {
     if (outer == 1 && random.chance(0.5)) return random_factor(in, {rows * columns}, random);
     Dims shape = random_part(batch, random);

@@ -157,6 +157,8 @@ Shape make_shape(const Request& request, Part part) {
   shape.slice = shape.k();
   shape.part = part;
   shape.accumulator = accumulator_type(a.dtype, c.dtype);
+  shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.accumulator == DType::f32 &&
+               shape.device.cuda.capability >= 80;
   shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
   shape.reads_c = classify(op.beta) != ScalarClass::zero;
   shape.epilogue = parse_epilogue(op, shape.extras.size(), shape.accumulator);
@@ -198,6 +200,7 @@ ProblemKey key_of(const Shape& shape) {
   std::string operation = formatted("a={} b={} c={}{} acc={} out={} beta={}", factor(shape.a, "m"),
                                     factor(shape.b, "n"), dense ? "n" : "strided", quads(shape.c),
                                     shape.accumulator, shape.c.dtype, shape.reads_c ? "any" : "0");
+  if (shape.tf32) operation += " tf32";
   if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
   return {.operation = std::move(operation),
           .dtype = shape.a.dtype,

@@ -51,6 +51,7 @@ struct Shape {
 
   Part part = Part::all;
   DType accumulator = DType::f32;
+  bool tf32 = false;  // f32 factors that this device may round, summed in f32
   bool scales = false;
   bool reads_c = false;
   std::optional<Expression> epilogue{};

@@ -4,6 +4,7 @@
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
 #include "families/matmul/arguments.hpp"
+#include "families/matmul/cuda_sample.hpp"
 #include "families/matmul/reference.hpp"
 #include "families/matmul/sample.hpp"
 #include "families/matmul/signature.hpp"
@@ -105,8 +106,12 @@ class SyrkFamily final : public Family {
                               result_shape(decode<Syrk>(op), inputs[0]))};
   }
 
-  Sample sample(const DeviceInfo& /*device*/, Random& random) const override {
-    return random_call(random);
+  Sample sample(const DeviceInfo& device, Random& random) const override {
+    Sample call = random_call(random);
+    if (Layout& a = call.layouts[0]; device.is_cuda() && a.size() > 0 && random.chance(0.3)) {
+      a = matmul::random_mappable_layout(a.dtype, a.shape, /*by_columns=*/false, random);
+    }
+    return call;
   }
 
   void fill(OpView erased, std::span<const Tensor> tensors, Random& random) const override {

@@ -37,9 +37,7 @@ ACCY_KERNEL(kWarps* kWarp) {
       const Index depth = start + u * kSpan;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        const auto left =
-            load_quad < kQuadsA &&
-            kOrderA == kAlongDepth > (a[i] + depth * a_stride, a_stride, product.k - depth);
+        const auto left = load_quad<kQuadsA>(a[i] + depth * a_stride, a_stride, product.k - depth);
 #pragma unroll
         for (int d = 0; d < kQuad; ++d) {
           sums[i] = multiply_add(cast<Sum>(left[d]), cast<Sum>(right[u][d]), sums[i]);
@@ -57,5 +55,5 @@ ACCY_KERNEL(kWarps* kWarp) {
     }
     if (lane == i) mine = sums[i];
   }
-  if (lane < kRows && row + lane < args.m) Place{args, product, row + lane, column}.finish(mine);
+  if (lane < kRows && row + lane < args.m) finish_element(args, product, row + lane, column, mine);
 }

@@ -15,6 +15,6 @@ ACCY_FN void finish_each_element(const Args& args, SumAt sum_at) {
     const Index column = element - line * args.n;
     if (!is_written(row, column)) continue;
     const Product product(args, batch);
-    Place{args, product, row, column}.finish(sum_at(product, row, column));
+    finish_element(args, product, row, column, sum_at(product, row, column));
   }
 }

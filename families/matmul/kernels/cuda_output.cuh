@@ -1,43 +1,121 @@
 // From finished sums to c, on CUDA: scaling, the epilogue, rounding and the store.
 #pragma once
 
+#include "families/common/kernels/cuda_pack.cuh"
 #include "families/matmul/kernels/product.hpp"
 
 // Neighbours that one access moves, where an operand's alignment allows.
 constexpr int kQuad = 4;
 
-// One element of c.
-struct Place {
+// Two sums, rounded to a 16-bit type by one instruction.
+template <class T>
+ACCY_FN u32 round_pair(f32 first, f32 second) {
+  u32 pair;
+#if __CUDA_ARCH__ >= 800
+  if constexpr (kSame<T, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  }
+#else
+  pair = cast<T>(first).bits | u32(cast<T>(second).bits) << 16;
+#endif
+  return pair;
+}
+
+template <int N>
+ACCY_FN Packed<Out, N> round_to_out(const Pack<Acc, N>& values) {
+  if constexpr (kIsHalf<Out> && kSame<Acc, f32> && N > 1) {
+    Pack<u32, N / 2> pairs;
+#pragma unroll
+    for (int j = 0; j < N; j += 2) pairs[j / 2] = round_pair<Out>(values[j], values[j + 1]);
+    return bit_cast<Packed<Out, N>>(pairs);
+  } else {
+    Pack<Out, N> rounded;
+#pragma unroll
+    for (int j = 0; j < N; ++j) rounded[j] = cast<Out>(values[j]);
+    return Packed<Out, N>::of(rounded);
+  }
+}
+
+// One element of c, or with kQuadsC an aligned quad in a row. It lies `down` and `across` from
+// (row, column): where those two are constants, runs share most of their address arithmetic.
+// A run that is not `inside` touches no memory.
+template <int Width>
+struct Run {
   const Args& args;
   const Product& product;
   Index row;
   Index column;
+  int down = 0;
+  int across = 0;
+  bool inside = true;
 
-  template <int Which, class T>
-  ACCY_FN Acc read(const T* tensor) const {
-    return cast<Acc>(tensor[offset_of(args, product, Which, row, column)]);
+  // Bit t of kQuadTensors says that tensor t has quads wherever c has.
+  ACCY_FN static constexpr bool is_packed(int tensor) {
+    return Width > 1 && tensor < 31 && (kQuadTensors >> tensor & 1) != 0;
   }
-  ACCY_FN Out* address() const { return args.c + offset_of(args, product, kTensorC, row, column); }
-  ACCY_FN Out result(Sum sum) const { return cast<Out>(result_of(args, sum, *this)); }
-  ACCY_FN void finish(Sum sum) const { *address() = result(sum); }
+
+  ACCY_FN Index offset(int tensor, int j = 0) const {
+    const Index step = is_packed(tensor) ? 1 : column_stride(args, tensor);
+    return (product.offsets[tensor] + row * row_stride(args, tensor) + column * step) +
+           (down * row_stride(args, tensor) + (across + j) * step);
+  }
+
+  struct Element {
+    const Run& run;
+    int j;
+
+    template <int Which, class T>
+    ACCY_FN Acc read(const T* tensor) const {
+      constexpr int kCount = is_packed(Which) ? Width : 1;
+      Packed<T, kCount> packed{};
+      if (run.inside) packed = packed.load(tensor + run.offset(Which, j / kCount * kCount));
+      return cast<Acc>(packed.unpack()[j % kCount]);
+    }
+  };
+
+  ACCY_FN Packed<Out, Width> results(const Pack<Sum, Width>& sums) const {
+    Pack<Acc, Width> values;
+#pragma unroll
+    for (int j = 0; j < Width; ++j) values[j] = result_of(args, sums[j], Element{*this, j});
+    return round_to_out(values);
+  }
+  ACCY_FN void store(const Packed<Out, Width>& values) const {
+    if (inside) values.store(args.c + offset(kTensorC));
+  }
+  ACCY_FN void finish(const Pack<Sum, Width>& sums) const { store(results(sums)); }
 };
 
-// Finishes those of kQuad neighbours in a row that lie within c. `column` is a multiple of kQuad.
+ACCY_FN void finish_element(const Args& args, const Product& product, Index row, Index column,
+                            Sum sum) {
+  Run<1>{args, product, row, column}.finish({sum});
+}
+
+// A tiled kernel sums one half of a symmetric c, the lower, and writes the other as its mirror
+// image. Whether it writes an element from its own sum or, if Mirrored, from its twin's.
+template <bool Mirrored>
+ACCY_FN bool is_stored(Index row, Index column) {
+  if (kPart == kSymmetric) return Mirrored ? column > row : column <= row;
+  return is_written(row, column);
+}
+
+// Finishes those of kQuad neighbours in a row that lie within c and are stored. `column` is a
+// multiple of kQuad.
+template <bool Mirrored = false>
 ACCY_FN void finish_quad(const Args& args, const Product& product, Index row, Index column,
                          const Pack<Sum, kQuad>& sums) {
   if (row >= args.m || column >= args.n) return;
-  Pack<Out, kQuad> results;
-#pragma unroll
-  for (int j = 0; j < kQuad; ++j) {
-    const Place place{args, product, row, column + j};
-    if (kQuadsC) {
-      results[j] = place.result(sums[j]);
-    } else if (column + j < args.n) {
-      place.finish(sums[j]);
+  if constexpr (kQuadsC) {
+    if (is_stored<Mirrored>(row, column) && is_stored<Mirrored>(row, column + kQuad - 1)) {
+      return Run<kQuad>{args, product, row, column}.finish(sums);
     }
   }
-  if (kQuadsC) {
-    *reinterpret_cast<Pack<Out, kQuad>*>(Place{args, product, row, column}.address()) = results;
+#pragma unroll
+  for (int j = 0; j < kQuad; ++j) {
+    if (column + j < args.n && is_stored<Mirrored>(row, column + j)) {
+      finish_element(args, product, row, column + j, sums[j]);
+    }
   }
 }
 

@@ -7,7 +7,7 @@
 ACCY_KERNEL(kThreads) {
   finish_each_element(args, [](const Product& product, Index row, Index column) {
     Sum sum = 0;
-#pragma unroll 8
+#pragma unroll 16
     for (Index slice = 0; slice < product.k; ++slice) {
       sum += cast<Sum>(product.a.at(row, slice)[column]);
     }

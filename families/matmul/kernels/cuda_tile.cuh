@@ -1,28 +1,8 @@
-// A block's tile of c: where it lies, and its sums, spread over the threads' registers.
+// A block's tile of c as sums in its threads' registers, for the FMA pipes.
 #pragma once
 
 #include "families/matmul/kernels/cuda_loader.cuh"
-
-struct TilePosition {
-  u32 batch;
-  Index row;
-  Index column;
-};
-
-// Tiles are numbered down groups of a few rows, so that the blocks that run together share their
-// parts of a and b in the L2 cache.
-template <int Rows, int Columns>
-ACCY_FN TilePosition position_of_tile(const Args& args, u32 tile) {
-  constexpr u32 kGroupRows = 8;
-  const u32 down = ceil_div(u64(args.m), Rows);
-  const u32 across = ceil_div(u64(args.n), Columns);
-  const u32 batch = tile / (down * across);
-  tile -= batch * down * across;
-  const u32 first = tile / across / kGroupRows * kGroupRows;
-  const u32 height = lesser(kGroupRows, down - first);
-  tile -= first * across;
-  return {batch, Index(first + tile % height) * Rows, Index(tile / height) * Columns};
-}
+#include "families/matmul/kernels/cuda_order.cuh"
 
 // Each thread holds ThreadRows x ThreadColumns sums, as quads spread evenly over the tile. A warp
 // is at most 8 threads wide, so its reads of a stage are 128 contiguous bytes, and broadcast.
@@ -48,6 +28,7 @@ class FmaTile {
       for (int i = 0; i < ThreadRows; ++i) {
 #pragma unroll
         for (int j = 0; j < ThreadColumns; ++j) {
+          if (!is_summed(i / kQuad, j / kQuad)) continue;
           Sum& sum = sums_[i][j / kQuad][j % kQuad];
           sum = multiply_add(left[i / kQuad][i % kQuad], right[j / kQuad][j % kQuad], sum);
         }
@@ -55,14 +36,22 @@ class FmaTile {
     }
   }
 
-  // Calls visit(row, column, sums) for each of this thread's quads, placed within the tile.
-  template <class Visit>
-  ACCY_FN void for_each_quad(Visit visit) const {
+  ACCY_FN void finish(const Args& args, const Product& product, const TilePosition& at) const {
 #pragma unroll
     for (int i = 0; i < ThreadRows; ++i) {
 #pragma unroll
-      for (int q = 0; q < kColumnQuads; ++q)
-        visit(row_ + i / kQuad * kRowStep + i % kQuad, column_ + q * kColumnStep, sums_[i][q]);
+      for (int q = 0; q < kColumnQuads; ++q) {
+        if (!is_summed(i / kQuad, q)) continue;
+        const Index row = at.row + (row_ + i / kQuad * kRowStep);
+        const Index column = at.column + (column_ + q * kColumnStep);
+        finish_quad(args, product, row + i % kQuad, column, sums_[i][q]);
+        if constexpr (kPart == kSymmetric) {
+          Pack<Sum, kQuad> turned;
+#pragma unroll
+          for (int j = 0; j < kQuad; ++j) turned[j] = sums_[i / kQuad * kQuad + j][q][i % kQuad];
+          finish_quad<true>(args, product, column + i % kQuad, row, turned);
+        }
+      }
     }
   }
 
@@ -74,6 +63,12 @@ class FmaTile {
   static constexpr u32 kWarpAcross = kAcross < 8 ? kAcross : 8;
   static constexpr u32 kWarpsAcross = kAcross / kWarpAcross;
   static_assert(kDown % (kWarp / kWarpAcross) == 0);
+
+  // A tile that is all of c leaves out the squares of sums that no thread has within the half.
+  ACCY_FN static constexpr bool is_summed(int row_quad, int column_quad) {
+    return !kGram ||
+           meets_part(row_quad * kRowStep, column_quad * kColumnStep, kRowStep, kColumnStep);
+  }
 
   // Of this thread's first quad.
   int row_ = opaque(kQuad * (threadIdx.x / kWarp / kWarpsAcross * (kWarp / kWarpAcross) +

@@ -1,5 +1,6 @@
 // Register-tiled matrix product. A block owns a kRows x kColumns tile of c, and goes through k in
 // stages of kDepth, double-buffered: while it multiplies one stage, the next is on its way.
+// With kGram the tile is all of a times its own transpose, and one stage serves as both factors.
 //
 // Invariant: one barrier a stage suffices. A buffer is refilled during the step after its last use,
 //   and every thread has passed a barrier since that use.
@@ -10,12 +11,10 @@
 using Tile = FmaTile<kRows, kColumns, kThreadRows, kThreadColumns>;
 
 ACCY_FN void accumulate(const Args& args, Tile& tile) {
-  __shared__ struct {
-    Stage<kRows, kDepth> a;
-    Stage<kColumns, kDepth> b;
-  } stages[2];
+  __shared__ Stage<kRows, kDepth> a_stages[2];
+  __shared__ Stage<kColumns, kDepth> b_stages[2];
 
-  const TilePosition at = position_of_tile<kRows, kColumns>(args, blockIdx.x);
+  const TilePosition at = position_of_tile(args, blockIdx.x);
   const Product product(args, at.batch);
   Loader<kOrderA, kQuadsA, kRows, kDepth, Tile::kThreads> a(product.a.from(at.row, 0),
                                                             lesser<Index>(args.m - at.row, kRows));
@@ -24,17 +23,19 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
 
   int left = product.k;
   a.fetch(left);
-  b.fetch(left);
+  if (!kGram) b.fetch(left);
   int stage = 0;
   do {
-    a.put(stages[stage].a);
-    b.put(stages[stage].b);
+    a.put(a_stages[stage]);
+    if (!kGram) b.put(b_stages[stage]);
     // Ahead of the barrier, where the assembler cannot delay these loads to save registers.
     left -= kDepth;
     a.fetch(left);
-    b.fetch(left);
+    if (!kGram) b.fetch(left);
     __syncthreads();
-    tile.multiply(stages[stage].a, stages[stage].b);
+    tile.multiply(a_stages[stage], kGram
+                                       ? reinterpret_cast<Stage<kColumns, kDepth>&>(a_stages[stage])
+                                       : b_stages[stage]);
     stage ^= 1;
   } while (left > 0);
 }
@@ -42,13 +43,6 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
 ACCY_KERNEL(Tile::kThreads, kResidentBlocks) {
   Tile tile;
   accumulate(args, tile);
-
-  // Read afresh, so that the position is worked out again rather than held in registers all along.
-  u32 block;
-  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
-  const TilePosition at = position_of_tile<kRows, kColumns>(args, block);
-  const Product product(args, at.batch);
-  tile.for_each_quad([&](int row, int column, const Pack<Sum, kQuad>& sums) {
-    finish_quad(args, product, at.row + row, at.column + column, sums);
-  });
+  const TilePosition at = position_of_tile(args, fresh_block_index());
+  tile.finish(args, Product(args, at.batch), at);
 }

@@ -1,0 +1,117 @@
+#include "families/matmul/cuda_fma.hpp"
+
+#include <algorithm>
+
+namespace accy::matmul {
+namespace {
+
+constexpr int kQuad = 4;
+
+KernelBuilder fma_kernel(const Shape& shape, std::string_view file, Order a, Order b,
+                         bool stores_quads) {
+  KernelBuilder kernel = cuda_kernel(shape, file, a, b, stores_quads);
+  kernel.flag("kQuadsA", a != Order::strided && has_quads(shape.a))
+      .flag("kQuadsB", b != Order::strided && has_quads(shape.b));
+  return kernel;
+}
+
+}  // namespace
+
+std::string Tiled::name() const { return formatted("{}x{}", tiling.name("tiled"), depth); }
+
+std::string Tiled::unfit(const Shape& shape) const {
+  const int most_registers = tiling.is_gram() ? 96 : 64;
+  if (sums() * shape.sum_bytes() / 4 > most_registers)
+    return "has too few registers for 8-byte sums";
+  return tiling.unfit(shape);
+}
+
+double Tiled::predict(const Shape& shape) const {
+  const auto k = double(round_up(shape.slice, depth));
+  const auto loads = [](const Matrix& factor) { return has_quads(factor) ? 2.0 : 6.0; };
+  const double fetches =
+      tiling.rows * loads(shape.a) + (tiling.outers() - tiling.rows) * loads(shape.b);
+  // A read of shared memory holds the pipe for as long as a few instructions.
+  const double reads = 3.0 * threads() * (thread_rows + thread_columns) / kQuad;
+  const double area = sums() * threads();
+  return launch_ns(shape, tiling.count(shape),
+                   {.threads = threads(),
+                    .registers = registers(shape),
+                    .shared_bytes = 2 * depth * (tiling.outers() + 2 * kQuad) * shape.sum_bytes(),
+                    .multiplies = area * k,
+                    .other_instructions = k * (reads + fetches) + area * (2 + shape.finish_cost()) +
+                                          150.0 * threads(),
+                    .loaded_bytes = k * tiling.loaded_bytes(shape),
+                    .round_trips = k / depth});
+}
+
+void Tiled::launch(const Shape& shape, Program& program) const {
+  constexpr int kRegistersPerUnit = 1 << 16;
+  KernelBuilder kernel = fma_kernel(shape, "cuda_tiled.cu", order_of(shape.a), order_of(shape.b),
+                                    /*stores_quads=*/true);
+  tiling.describe(kernel);
+  kernel.constant("kDepth", depth)
+      .constant("kThreadRows", thread_rows)
+      .constant("kThreadColumns", thread_columns)
+      .constant("kResidentBlocks", kRegistersPerUnit / (threads() * registers(shape)));
+  program.steps.emplace_back(kernel.launch({.blocks = tiling.count(shape), .threads = threads()}));
+}
+
+// A gram tile leaves out the squares of quads beyond the diagonal.
+int Tiled::sums() const {
+  return thread_rows * (tiling.is_gram() ? (thread_columns + kQuad) / 2 : thread_columns);
+}
+
+// The most that the compiler may use. From sm_100 on, ptxas spills the largest tile within 128.
+int Tiled::registers(const Shape& shape) const {
+  const bool spills = shape.device.cuda.capability >= 100 && sums() >= 64;
+  return shape.sum_bytes() == 8 || spills ? 255 : 128;
+}
+
+std::string Skinny::name() const { return formatted("{}_{}", is_dot() ? "dot" : "stream", rows); }
+
+std::string Skinny::unfit(const Shape& given) const {
+  constexpr Index kMostRows = 32;
+  const Shape shape = widened(given);
+  if (shape.m() > kMostRows) return "needs at most 32 rows or columns";
+  if (shape.k() > 0 && order_of(shape.b) != order) {
+    return formatted("needs the larger factor {} along k", is_dot() ? "contiguous" : "in rows");
+  }
+  return unless_launchable(shape, blocks(shape));
+}
+
+double Skinny::predict(const Shape& given) const {
+  const Shape shape = widened(given);
+  // How much of k a block has in flight.
+  const Index span = is_dot() ? kWarpThreads * kQuad * (rows == 1 ? 4 : 2) : 4 * warps();
+  const auto k = double(round_up(shape.slice, span));
+  const double read = has_quads(shape.b) ? 1 : 4;
+  const double ending = is_dot() ? 10 * rows : 40;
+  return launch_ns(shape, blocks(shape),
+                   {.threads = threads(),
+                    .registers = 64,
+                    .shared_bytes = is_dot() ? 0 : warps() * rows * columns() * shape.sum_bytes(),
+                    .multiplies = k * rows * columns(),
+                    .other_instructions = k * columns() * (1 + rows) * read +
+                                          (120 + ending + shape.finish_cost()) * threads(),
+                    .loaded_bytes = double(shape.slice) * (columns() * moved_bytes(shape.b) +
+                                                           rows * moved_bytes(shape.a)),
+                    .round_trips = k / double(span)});
+}
+
+void Skinny::launch(const Shape& given, Program& program) const {
+  const Shape shape = widened(given);
+  const Order a = is_dot() && order_of(shape.a) == order ? order : Order::strided;
+  KernelBuilder kernel =
+      fma_kernel(shape, is_dot() ? "cuda_dot.cu" : "cuda_stream.cu", a, order, !is_dot());
+  kernel.constant("kRows", rows).constant("kWarps", warps());
+  program.steps.emplace_back(kernel.launch({.blocks = blocks(shape), .threads = threads()}));
+}
+
+int Skinny::columns() const { return is_dot() ? warps() : kWarpThreads * kQuad; }
+
+Index Skinny::blocks(const Shape& shape) const {
+  return shape.batches() * ceil_div(shape.m(), rows) * ceil_div(shape.n(), columns());
+}
+
+}  // namespace accy::matmul

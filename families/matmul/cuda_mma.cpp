@@ -1,0 +1,145 @@
+// The launches of the mma.sync kernels: their resources, and their cost model.
+#include <algorithm>
+
+#include "families/common/cost.hpp"
+#include "families/matmul/cuda_lines.hpp"
+#include "families/matmul/cuda_tensor.hpp"
+
+namespace accy::matmul {
+namespace {
+
+constexpr int kLoaderWarps = 4;
+constexpr int kTinyTeams = 4;
+// What the driver keeps of a multiprocessor's shared memory for each block.
+constexpr Index kReservedSharedBytes = 1024;
+
+bool has_loaders(const TensorTile& tile) { return tile.feed == TensorTile::Feed::loader_warps; }
+
+// What filling one stage takes, of all threads together.
+struct Feeding {
+  int held_words = 0;  // registers, of factors that cannot use cp.async
+  double instructions = 0;
+};
+
+Feeding feeding_of(const TensorTile& tile, const Shape& shape) {
+  Feeding feeding;
+  const auto add = [&](const Matrix& factor, int extent) {
+    const Access access = access_of(factor);
+    const int accesses = extent * tile.steps * kStepBytes / access.bytes;
+    const bool held = shape.device.cuda.capability < 80 || access.bytes < 4;
+    if (held) feeding.held_words += accesses * std::max(access.bytes / 4, 1);
+    feeding.instructions += accesses * (held ? 6 : 4);
+  };
+  add(shape.a, tile.tiling.rows);
+  if (!tile.tiling.is_gram()) add(shape.b, tile.tiling.columns);
+  return feeding;
+}
+
+double mma_ns(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan) {
+  const Tiling& tiling = tile.tiling;
+  const Index depth = tile.steps * kStepBytes / bytes_of(shape.a.dtype);
+  const auto stages = double(ceil_div(shape.slice, depth));
+  const double steps = stages * tile.steps;
+  const double area = tiling.rows * tiling.columns;
+  // Each warp reads its own fragments. A lane takes a word of each in a step.
+  const double fragment_outers = tiling.rows * plan.warps_across + tiling.columns * tile.warps_down;
+  const double shared_bytes = steps * (fragment_outers + tiling.outers()) * kStepBytes +
+                              2 * area * double(shape.sum_bytes());
+  const double instructions = stages * feeding_of(tile, shape).instructions +
+                              steps * (2 * fragment_outers + area / 4) +
+                              area * (has_quads(shape.c) ? 1 : 5) + area * shape.finish_cost();
+  const double tensor_cycles = area * stages * double(depth) / tensor_rate(tile, shape);
+  const double teams = plan.teams;
+  return launch_ns(
+      shape, ceil_div(tiling.count(shape), plan.teams),
+      {.threads = plan.threads,
+       .registers = plan.registers,
+       .shared_bytes = plan.shared_bytes,
+       .other_instructions = teams * instructions + 200.0 * plan.threads,
+       .pipe_cycles = teams * std::max(tensor_cycles, shared_bytes / kSharedBytesPerCycle),
+       .loaded_bytes = teams * double(shape.slice) * tiling.loaded_bytes(shape),
+       .round_trips = stages / (plan.stages - 1)});
+}
+
+}  // namespace
+
+std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape) {
+  // For addresses, counters and the epilogue.
+  constexpr int kSpareRegisters = 44;
+  const DeviceInfo& device = shape.device;
+  const Tiling& tiling = tile.tiling;
+  const Feeding feeding = feeding_of(tile, shape);
+  if (has_loaders(tile) && feeding.held_words > 0) return std::nullopt;
+
+  TensorLaunch plan{.warps_across = tile.warps_across};
+  const int warp_rows = tiling.rows / tile.warps_down;
+  // A block of four warps doubles them where their tiles would not leave room in the registers.
+  const bool crowded = shape.sum_bytes() == 8 || device.cuda.capability < 80;
+  if (crowded && tile.warps_down * tile.warps_across == 4 &&
+      tiling.rows * tiling.columns >= 128 * 128) {
+    plan.warps_across *= 2;
+  }
+  const int warp_columns = tiling.columns / plan.warps_across;
+  const int warps = tile.warps_down * plan.warps_across;
+  plan.teams = warps == 1 ? kTinyTeams : 1;
+  plan.threads = (plan.teams * warps + (has_loaders(tile) ? kLoaderWarps : 0)) * kWarpThreads;
+
+  const int sum_words = warp_rows * warp_columns / kWarpThreads * int(shape.sum_bytes()) / 4;
+  const int fragment_words = (warp_rows + warp_columns) / 2;
+  const int needed =
+      sum_words + fragment_words + feeding.held_words / (warps * kWarpThreads) + kSpareRegisters;
+  // The blocks that the registers allow, and then all the registers that so many may have.
+  const auto registers_of = [&](Index blocks) {
+    return int(
+        std::min<Index>(device.cuda.registers_per_unit / (blocks * plan.threads) / 8 * 8, 255));
+  };
+  if (needed > registers_of(1)) return std::nullopt;
+
+  // Two blocks hide each other's prologue and epilogue, which is worth more than a fourth stage.
+  plan.strip_columns = std::min(warp_columns, 256 / int(shape.sum_bytes()));
+  const Index strips = Index{warps} * kStripRows * plan.strip_columns * shape.sum_bytes();
+  const auto bytes_with = [&](int stages) {
+    const Index ring = stages * stage_bytes(tile);
+    return has_loaders(tile) ? ring + strips + 16 * stages : plan.teams * std::max(ring, strips);
+  };
+  const auto resident = [&](int stages) {
+    return resident_blocks(device, plan.threads, bytes_with(stages) + kReservedSharedBytes,
+                           int(round_up(needed, 8)));
+  };
+  plan.stages = feeding.held_words > 0 ? 2 : tile.stages;
+  while (plan.stages > 2 && (bytes_with(plan.stages) > device.cuda.shared_bytes_per_block ||
+                             (plan.stages > 3 && resident(plan.stages) < 2 && resident(3) >= 2))) {
+    --plan.stages;
+  }
+  plan.shared_bytes = bytes_with(plan.stages);
+  plan.registers = registers_of(std::max<Index>(resident(plan.stages), 1));
+
+  plan.blocks = ceil_div(tiling.count(shape), plan.teams);
+  if (has_loaders(tile)) plan.blocks = std::min<Index>(plan.blocks, device.units);
+  plan.ns = mma_ns(tile, shape, plan);
+  return plan;
+}
+
+Launch launch_mma(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan) {
+  const Access a = access_of(shape.a);
+  const Access b = access_of(shape.b);
+  KernelBuilder kernel =
+      tensor_kernel(tile, shape, plan, has_loaders(tile) ? "cuda_mma_loaders.cu" : "cuda_mma.cu");
+  kernel.constant("kWarpsDown", tile.warps_down)
+      .constant("kWarpsAcross", plan.warps_across)
+      .constant("kAccessBytesA", a.bytes)
+      .constant("kAccessBytesB", b.bytes)
+      .flag("kRaggedA", a.ragged)
+      .flag("kRaggedB", b.ragged);
+  if (has_loaders(tile)) {
+    kernel.constant("kLoaderWarps", kLoaderWarps);
+  } else {
+    kernel.constant("kTeams", plan.teams)
+        .constant("kResidentBlocks",
+                  shape.device.cuda.registers_per_unit / (plan.threads * plan.registers));
+  }
+  return kernel.launch(
+      {.blocks = plan.blocks, .threads = plan.threads, .shared_bytes = plan.shared_bytes});
+}
+
+}  // namespace accy::matmul

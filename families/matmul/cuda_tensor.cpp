@@ -1,0 +1,181 @@
+// A tensor-core candidate's program: copies of the factors that need or repay one, the tiles'
+// launch, and for a split the sum of its slices.
+#include "families/matmul/cuda_tensor.hpp"
+
+#include <algorithm>
+
+#include "families/matmul/cuda_lines.hpp"
+#include "families/matmul/split.hpp"
+
+namespace accy::matmul {
+namespace {
+
+using Feed = TensorTile::Feed;
+
+// An architecture's usual GPU. A split's slices decide the result's bits, so they follow this count
+// of multiprocessors and not the device's own.
+struct Generation {
+  int capability;
+  int units;
+  double half_rate;  // multiplications in a cycle by mma.sync, from 16 bits into f32
+};
+
+constexpr Generation kGenerations[] = {{75, 40, 512},  {80, 108, 1024}, {86, 82, 256},
+                                       {89, 128, 256}, {90, 132, 1280}, {100, 148, 1024},
+                                       {120, 170, 256}};
+constexpr double kWgmmaHalfRate = 2048;
+
+const Generation& generation_of(const DeviceInfo& device) {
+  const Generation* found = kGenerations;
+  for (const Generation& generation : kGenerations) {
+    if (generation.capability <= device.cuda.capability) found = &generation;
+  }
+  return *found;
+}
+
+std::string unless_typed(const TensorTile& tile, const Shape& shape) {
+  const DType in = shape.a.dtype;
+  const bool bytes = bytes_of(in) == 1 && !is_floating(shape.accumulator) && shape.sum_bytes() == 4;
+  const bool halves = is_floating(in) && bytes_of(in) == 2 && shape.accumulator == DType::f32;
+  if (tile.feed == Feed::tma) {
+    // A slice need not be a whole number of stages of bytes.
+    if (tile.splits) return halves ? "" : "needs f16 or bf16, summed in f32";
+    return halves || bytes ? "" : "needs f16, bf16 or 8-bit factors, and sums of 4 bytes";
+  }
+  if (shape.device.cuda.capability < 80) {
+    return bytes || (halves && in == DType::f16)
+               ? ""
+               : "needs f16 or 8-bit factors, and sums of 4 bytes";
+  }
+  if (bytes || halves || shape.tf32 || in == DType::f64) return "";
+  return "needs f64, or sums of 4 bytes from f16, bf16, tf32 or 8-bit factors";
+}
+
+// Enough for one large tile, or two small ones, on each multiprocessor.
+Index tensor_slices(const TensorTile& tile, const Shape& shape) {
+  constexpr Index kShortestSlice = 256;
+  const bool large = tile.tiling.rows * tile.tiling.columns > 64 * 64;
+  const Index wanted = Index{generation_of(shape.device).units} * (large ? 1 : 2);
+  return std::min(shape.k() / kShortestSlice, wanted / tile.tiling.count(shape));
+}
+
+struct Route {
+  Program program;  // the copies
+  Shape whole;      // after them
+  Shape launched;   // that, or its slices
+  TensorLaunch plan{};
+  double ns = 0;
+};
+
+std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool copies_a,
+                                bool copies_b) {
+  Route route{.program = {}, .whole = given, .launched = {}};
+  Shape& shape = route.whole;
+  const auto realign = [&](Matrix& factor) {
+    // wgmma transposes only 16-bit factors.
+    const bool keeps = order_of(factor) == Order::along_outer &&
+                       (tile.feed != Feed::tma || bytes_of(factor.dtype) == 2);
+    route.ns += realigning_ns(factor, shape.batch, shape.device);
+    factor = realigned(factor, shape.batch, keeps ? Order::along_outer : Order::along_depth,
+                       route.program);
+  };
+  if (copies_a) realign(shape.a);
+  if (copies_b) realign(shape.b);
+  if (shape.part != Part::all) shape.b = shape.a;
+
+  route.launched = tile.splits ? sliced(shape, tensor_slices(tile, shape), route.program) : shape;
+  const auto plan = (tile.feed == Feed::tma ? plan_wgmma : plan_mma)(tile, route.launched);
+  if (!plan) return std::nullopt;
+  route.plan = *plan;
+  route.ns += plan->ns + (tile.splits ? PerElement{}.predict(gathered(shape, route.launched)) : 0);
+  return route;
+}
+
+// Copies change no bit of the result, so the model may choose freely among them.
+std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
+  const auto may_gain = [&](const Matrix& factor) {
+    return tile.feed == Feed::tma || access_of(factor).bytes < 16;
+  };
+  std::optional<Route> best;
+  for (const bool copies_a : {false, true}) {
+    for (const bool copies_b : {false, true}) {
+      if (copies_a && !may_gain(shape.a)) continue;
+      if (copies_b && (!may_gain(shape.b) || shape.part != Part::all)) continue;
+      std::optional<Route> route = route_with(tile, shape, copies_a, copies_b);
+      if (route && (!best || route->ns < best->ns)) best = std::move(route);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+bool TensorTile::exists_on(const DeviceInfo& device) const {
+  const int capability = device.cuda.capability;
+  if (feed == Feed::tma) return capability == 90;
+  if (feed == Feed::loader_warps && capability < 80) return false;
+  return 2 * stage_bytes(*this) <= device.cuda.shared_bytes_per_block;
+}
+
+std::string TensorTile::name() const {
+  return formatted("{}_k{}_s{}{}{}", tiling.name(feed == Feed::tma ? "wgmma" : "mma"), steps,
+                   stages, feed == Feed::loader_warps ? "_loaders" : "", splits ? "_split" : "");
+}
+
+std::string TensorTile::unfit(const Shape& shape) const {
+  for (std::string reason : {unless_typed(*this, shape), tiling.unfit(shape)}) {
+    if (!reason.empty()) return reason;
+  }
+  if (splits && tensor_slices(*this, shape) < 2) return "needs a long k and a small c";
+  if (best_route(*this, shape)) return "";
+  return feed == Feed::tma ? "needs factors that span at least 128 KiB each, and few extras"
+                           : "has too few registers for 8-byte sums";
+}
+
+double TensorTile::predict(const Shape& shape) const { return best_route(*this, shape).value().ns; }
+
+Program TensorTile::lower(const Shape& shape) const {
+  Route route = best_route(*this, shape).value();
+  route.program.steps.emplace_back(
+      (feed == Feed::tma ? launch_wgmma : launch_mma)(*this, route.launched, route.plan));
+  if (splits) PerElement{}.launch(gathered(route.whole, route.launched), route.program);
+  return std::move(route.program);
+}
+
+void offer_tensor_tile(Catalog<Shape>& catalog, TensorTile tile, bool also_split) {
+  if (!tile.exists_on(catalog.shape().device)) return;
+  catalog.offer(tile);
+  tile.splits = true;
+  if (also_split) catalog.offer(tile);
+}
+
+double tensor_rate(const TensorTile& tile, const Shape& shape) {
+  const DeviceInfo& device = shape.device;
+  // Where f64 is fast at all, tensor cores double it.
+  if (shape.a.dtype == DType::f64) {
+    return device.f64_flops_per_cycle / (device.f64_flops_per_cycle >= 64 ? 1 : 2);
+  }
+  const double half_rate =
+      tile.feed == Feed::tma ? kWgmmaHalfRate : generation_of(device).half_rate;
+  return half_rate * 2 / double(bytes_of(shape.a.dtype));
+}
+
+KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan,
+                            std::string_view file) {
+  // Each run that a lane finishes at once costs registers, and a copy of the epilogue's code.
+  const bool heavy = shape.extras.size() > 2 || shape.finish_cost() > 100;
+  const bool tight = shape.sum_bytes() == 8 || shape.epilogue || plan.registers < 168;
+  KernelBuilder kernel =
+      cuda_kernel(shape, file, order_of(shape.a), order_of(shape.b), /*stores_quads=*/true);
+  tile.tiling.describe(kernel);
+  kernel.constant("kSteps", tile.steps)
+      .constant("kStages", plan.stages)
+      .constant("kStripColumns", plan.strip_columns)
+      .constant("kDrainRuns", heavy   ? 2
+                              : tight ? 4
+                                      : 8)
+      .index("tiles", tile.tiling.count(shape));
+  return kernel;
+}
+
+}  // namespace accy::matmul

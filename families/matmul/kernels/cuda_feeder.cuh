@@ -1,0 +1,159 @@
+// Moves the factors from global to shared memory, a stage at a time: with cp.async where the device
+// has it and an access is 4 bytes or more, else by way of registers.
+//
+// Neighbouring threads read neighbouring addresses in either layout. Elements beyond a factor are
+// never read, and are stored as zeros.
+#pragma once
+
+#include "families/matmul/kernels/cuda_order.cuh"
+#include "families/matmul/kernels/cuda_sheet.cuh"
+
+constexpr bool kHasAsyncCopies = __CUDA_ARCH__ >= 800;
+
+// A copy that is not `live` does nothing, without a branch. Else it reads `bytes` and adds zeros.
+// Unless Ragged that is all or none, which the hardware takes as a predicate.
+template <int Size, bool Ragged>
+ACCY_FN void copy_async(u32 to, const void* from, int bytes, bool live) {
+#define ACCY_COPY(cache, amount)                                                             \
+  asm volatile(                                                                              \
+      "{ .reg .pred live, none; setp.ne.u32 live, %4, 0; setp.eq.u32 none, %3, 0;\n"         \
+      "@live cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, " amount ";\n}"       \
+      :                                                                                      \
+      : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "n"(Size), "r"(bytes), \
+        "r"(u32(live))                                                                       \
+      : "memory")
+  if constexpr (Size < 16) {
+    ACCY_COPY("ca", "none");
+  } else if constexpr (Ragged) {
+    ACCY_COPY("cg", "%3");
+  } else {
+    ACCY_COPY("cg", "none");
+  }
+#undef ACCY_COPY
+}
+
+// Every line starts on a multiple of AccessBytes. It ends on one too, unless Ragged, which only
+// accesses of 16 bytes may be.
+template <int Contiguous, int Extent, int AccessBytes, bool Ragged, int Threads>
+class FactorFeeder {
+  using Stage = FactorStage<Contiguous, Extent>;
+
+ public:
+  static constexpr bool kAsync = kHasAsyncCopies && AccessBytes >= 4;
+
+  // `outers` is how many of the Extent exist.
+  ACCY_FN FactorFeeder(const Factor<Contiguous>& factor, int outers, int depths, u32 thread)
+      : from_(factor.at(outer_of(thread), depth_of(thread))),
+        line_stride_(Stage::kByOuter ? factor.depth_stride() : factor.outer_stride()),
+        item_stride_(Stage::kByOuter ? 1 : factor.depth_stride()),
+        outers_(outers - outer_of(thread)),
+        depths_(depths - depth_of(thread)),
+        offset_(Stage::at(outer_of(thread), depth_of(thread))) {}
+
+  // Starts one of Parts shares of the next stage. Callers go through all of them, in order.
+  template <int Parts>
+  ACCY_FN void fetch(u32 stage, int part, bool live) {
+    // A load into registers needs all the time that it can get.
+    constexpr int kShare = kAsync ? ceil_div(kPasses, Parts) : kPasses;
+    const int lines = Stage::kByOuter ? depths_ : outers_;
+    const int length = Stage::kByOuter ? outers_ : depths_;
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) {
+      if (pass / kShare != part) continue;
+      const int item = item_of(pass * Threads);
+      const In* from = from_ + item * item_stride_;
+      const bool exists = line_of(pass * Threads) < (item < length ? lines : 0);
+      const int count = !exists ? 0 : Ragged ? lesser(length - item, kWidth) : kWidth;
+      if constexpr (kAsync) {
+        copy_async<AccessBytes, Ragged>(stage + offset_of(pass), from, count * sizeof(In), live);
+      } else {
+        held_[pass] = read(from, count);
+      }
+      from_ += (line_of((pass + 1) * Threads) - line_of(pass * Threads)) * line_stride_;
+    }
+    if (part < Parts - 1) return;
+    if (!Stage::kByOuter) from_ += kDepth * item_stride_ - Extent * line_stride_;
+    depths_ -= kDepth;
+  }
+
+  // Stores what fetch() left in registers.
+  ACCY_FN void put(u32 stage) const {
+    if constexpr (!kAsync) {
+#pragma unroll
+      for (int pass = 0; pass < kPasses; ++pass) {
+        shared_at<Word>(stage + offset_of(pass)) = held_[pass];
+      }
+    }
+  }
+
+ private:
+  static constexpr int kWidth = AccessBytes / sizeof(In);
+  static constexpr int kPasses = Extent * kDepth / kWidth / Threads;
+  static_assert(kPasses * Threads * kWidth == Extent * kDepth);
+  using Word = typename Packed<In, kWidth>::Word;
+
+  // A slot is one thread's access. All counts are powers of two, so that the position of slot
+  // `thread + pass * Threads` is the sum of its terms' positions.
+  ACCY_FN static constexpr int line_of(u32 slot) { return slot * kWidth / Stage::kLength; }
+  ACCY_FN static constexpr int item_of(u32 slot) { return slot * kWidth % Stage::kLength; }
+  ACCY_FN static constexpr int outer_of(u32 slot) {
+    return Stage::kByOuter ? item_of(slot) : line_of(slot);
+  }
+  ACCY_FN static constexpr int depth_of(u32 slot) {
+    return Stage::kByOuter ? line_of(slot) : item_of(slot);
+  }
+  ACCY_FN u32 offset_of(int pass) const {
+    return Stage::moved(offset_, outer_of(pass * Threads), depth_of(pass * Threads));
+  }
+
+  ACCY_FN static Word read(const In* from, int count) {
+    Word word{};
+    if (count == kWidth) {
+      word = *reinterpret_cast<const Word*>(from);
+    } else if (Ragged && count > 0) {
+      Pack<In, kWidth> items{};
+#pragma unroll
+      for (int i = 0; i < kWidth - 1; ++i) {
+        if (i < count) items[i] = from[i];
+      }
+      word = bit_cast<Word>(items);
+    }
+    return word;
+  }
+
+  const In* from_;  // this thread's first slot in the next line that it reads
+  Index line_stride_;
+  Index item_stride_;
+  int outers_;  // what is left of the factor from this thread's first slot on
+  int depths_;
+  u32 offset_;
+  Word held_[kAsync ? 1 : kPasses];
+};
+
+// Both factors of one tile, moved by Threads threads.
+template <int Threads>
+class Feeder {
+ public:
+  ACCY_FN Feeder(const Args& args, const Product& product, const TilePosition& at, u32 thread)
+      : a_(product.a.from(at.row, 0), lesser<Index>(args.m - at.row, kRows), product.k, thread),
+        b_(product.b.from(at.column, 0), lesser<Index>(args.n - at.column, kColumns), product.k,
+           thread) {}
+
+  template <int Parts = 1>
+  ACCY_FN void fetch(u32 stage, int part = 0, bool live = true) {
+    a_.template fetch<Parts>(stage, part, live);
+    if (!kGram) b_.template fetch<Parts>(stage + kOffsetB, part, live);
+  }
+  ACCY_FN void put(u32 stage) const {
+    a_.put(stage);
+    if (!kGram) b_.put(stage + kOffsetB);
+  }
+
+ private:
+  FactorFeeder<kOrderA, kRows, kAccessBytesA, kRaggedA, Threads> a_;
+  FactorFeeder<kOrderB, kColumns, kAccessBytesB, kRaggedB, Threads> b_;
+
+ public:
+  // Whether any of its copies are cp.async.
+  static constexpr bool kAsync = decltype(a_)::kAsync || decltype(b_)::kAsync;
+};

@@ -1,0 +1,138 @@
+// Matrix product for sm_90a: persistent and warp-specialised, with TMA and wgmma. One thread fills
+// a ring of stages. Each consumer warpgroup owns 64 rows of the block's tile, and multiplies
+// straight from shared memory. A block takes every gridDim-th tile, and the producer runs ahead
+// into the next one while the consumers finish the last.
+//
+// Invariant: producer and consumers go through the same stages of the same tiles. A consumer keeps
+//   one stage's products in flight while it starts the next's, and releases a stage only after
+//   waiting for the products that read it. Nothing but wgmma touches the sums until the last wait.
+// Order:     each element is summed in order of steps.
+// Limits:    sizes below 2^31; a slice of k is a whole number of stages, unless it is the last.
+#include "families/matmul/kernels/cuda_ring.cuh"
+#include "families/matmul/kernels/cuda_tma.cuh"
+
+constexpr int kGroupThreads = 4 * kWarp;
+constexpr int kGroupTileRows = 4 * kStripRows;
+constexpr int kConsumerWarps = kRows / kStripRows;
+constexpr int kSums = kColumns / 2;
+// Three warpgroups start with 168 registers a thread. The widest tile takes the producer's.
+constexpr bool kTradesRegisters = kConsumerWarps == 8 && kSums > 64;
+
+constexpr u32 kStripsOffset = kStages * kStageBytes;
+constexpr u32 kBarriersOffset = kStripsOffset + kConsumerWarps * kStripBytes;
+static_assert(kSteps * kStepBytes == kPanelBytes && kStripBytes == 2 * kStripRows * kPanelBytes);
+
+// The tensors of args.planes.
+enum Plane { kPlaneA, kPlaneB, kPlaneC };
+
+// What tells wgmma the first step of a factor's stage. Groups of 8 lines are 1024 bytes apart. The
+// distance between panels counts only where lines run along the outer axis.
+template <class Stage>
+ACCY_FN u64 describe(u32 offset) {
+  constexpr u64 kSwizzle128 = 1;
+  constexpr u64 kLeadingBytes = Stage::kByOuter ? Stage::kLines * kPanelBytes : 16;
+  constexpr u64 kStrideBytes = 8 * kPanelBytes;
+  return kSwizzle128 << 62 | kStrideBytes / 16 << 32 | kLeadingBytes / 16 << 16 |
+         (shared_address(offset) & 0x3ffff) / 16;
+}
+
+ACCY_FN void produce(const Args& args, Ring ring) {
+  prefetch_map(args.a_map);
+  prefetch_map(args.b_map);
+  for (u32 tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
+    const TilePosition at = position_of_tile(args, tile);
+    const Product product(args, at.batch);
+    const auto planes = args.planes.at(at.batch);
+    int depth = product.offsets[kTensorDepth];
+#pragma unroll 1
+    for (int left = product.k; left > 0; left -= kDepth, depth += kDepth) {
+      ring.wait_until_drained();
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(ring.filled()),
+                   "n"(kStageBytes)
+                   : "memory");
+      load_stage<StageA>(args.a_map, ring.stage(), ring.filled(), at.row, depth, planes[kPlaneA]);
+      load_stage<StageB>(args.b_map, ring.stage() + kOffsetB, ring.filled(), at.column, depth,
+                         planes[kPlaneB]);
+      ring.advance();
+    }
+  }
+}
+
+// Starts the products of the ring's current stage. Unless it `adds`, they replace the sums.
+ACCY_FN void start_stage(Sum* sums, const Ring& ring, u32 first_row, bool adds) {
+  ring.wait_until_filled();
+  const u64 a = describe<StageA>(ring.stage() + StageA::at(first_row, 0));
+  const u64 b = describe<StageB>(ring.stage() + kOffsetB);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+  for (int step = 0; step < kSteps; ++step) {
+    wgmma(sums, a + StageA::at(0, step * kStepDepth) / 16,
+          b + StageB::at(0, step * kStepDepth) / 16, adds || step > 0);
+  }
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// To the compiler the sums change here, so it moves no use of them across this point.
+template <class S>
+ACCY_FN void pin_sums(S* sums) {
+#pragma unroll
+  for (int i = 0; i < kSums; ++i) {
+    if constexpr (kIsFloating<S>) {
+      asm volatile("" : "+f"(sums[i])::"memory");
+    } else {
+      asm volatile("" : "+r"(sums[i])::"memory");
+    }
+  }
+}
+
+template <class A>
+ACCY_FN void consume(const A& args, Ring ring, u32 warp, u32 buffer) {
+  BoxStore boxes(buffer);
+  Sum sums[kSums] = {};
+#pragma unroll 1
+  for (u32 tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
+    const TilePosition at = position_of_tile(args, tile);
+    const int k = Product(args, at.batch).k;
+    Ring behind = ring;
+    pin_sums(sums);
+#pragma unroll 1
+    for (int left = k; left > 0; left -= kDepth) {
+      start_stage(sums, ring, warp / 4 * kGroupTileRows, left != k);
+      asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+      if (left != k) behind.release();
+      behind = ring;
+      ring.advance();
+    }
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    pin_sums(sums);
+    behind.release();
+
+    const Index row = at.row + warp * kStripRows;
+    if constexpr (kStoresBoxes) {
+      boxes.store<kColumns>(args, sums, row, at.column, args.planes.at(at.batch)[kPlaneC]);
+    } else {
+      drain<kStripRows, kColumns>(args, Product(args, at.batch), row, at.column, sums, buffer);
+    }
+  }
+  if (kStoresBoxes) BoxStore::finish();
+}
+
+ACCY_KERNEL(kConsumerWarps* kWarp + kGroupThreads, 1) {
+  const u32 first = -shared_address(0) % kSwizzlePeriod;
+  const Ring ring(first, first + kBarriersOffset);
+  if (threadIdx.x == 0) {
+    ring.initialize(1, kConsumerWarps);
+    fence_for_tma();
+  }
+  __syncthreads();
+
+  // The shuffle tells the assembler that the warp stays together.
+  const u32 warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
+  if (warp >= kConsumerWarps) {
+    if (kTradesRegisters) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (warp == kConsumerWarps && is_elected()) produce(args, ring);
+  } else {
+    if (kTradesRegisters) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    consume(args, ring, warp, first + kStripsOffset + warp * kStripBytes);
+  }
+}
