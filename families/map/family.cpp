@@ -1,6 +1,4 @@
 // Map: an expression of several inputs, element by element. Its algorithms are Copy's.
-#include <cmath>
-
 #include "accy/ops/map.hpp"
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
@@ -22,21 +20,6 @@ Formula parse_formula(OpView op, const Layouts& tensors) {
   std::vector<std::string> names(tensors.size() - 1);
   for (std::size_t input = 0; input < names.size(); ++input) names[input] = input_name(input);
   return {{"expression", decode<Map>(op).expression, std::move(names), accumulator}, accumulator};
-}
-
-// NumPy's result_type. With bf16, which it lacks, and f16 that is f32.
-DType promoted(DType a, DType b) {
-  if (a == b || b == DType::boolean) return a;
-  if (a == DType::boolean) return b;
-  if (is_floating(b) ? !is_floating(a) : is_unsigned_integer(a)) std::swap(a, b);
-  if (is_floating(a) == is_floating(b) && is_signed_integer(a) == is_signed_integer(b)) {
-    return size_of(a) == size_of(b) ? DType::f32 : size_of(a) > size_of(b) ? a : b;
-  }
-  // Here `a` is the floating or the signed one, and must be wider to hold all of `b`.
-  if (size_of(a) > size_of(b)) return a;
-  if (is_floating(a)) return size_of(b) == 2 ? DType::f32 : DType::f64;
-  constexpr DType kTwiceAsWide[] = {DType::i16, DType::i32, DType::i64, DType::f64};
-  return kTwiceAsWide[static_cast<int>(b) - static_cast<int>(DType::u8)];
 }
 
 // A launch holds a stride for each tensor and axis. Dense copies of the tensors have one axis.
@@ -93,7 +76,7 @@ class MapFamily final : public Family {
                input, inputs[input], shape);
       }
       shape = *both;
-      common = promoted(common, inputs[input].dtype);
+      common = promoted_type(common, inputs[input].dtype);
     }
     return {Layout::row_major(dtype.value_or(common), shape)};
   }

@@ -7,6 +7,19 @@
 
 namespace accy {
 
+DType promoted_type(DType a, DType b) {
+  // Whether every value of `narrow` is one of `wide`, where f64 counts as holding everything.
+  const auto holds = [](DType wide, DType narrow) {
+    if (wide == narrow || wide == DType::f64 || narrow == DType::boolean) return true;
+    if (size_of(wide) <= size_of(narrow)) return false;
+    if (is_floating(wide)) return true;
+    return is_unsigned_integer(narrow) || (is_signed_integer(narrow) && is_signed_integer(wide));
+  };
+  if (holds(a, b)) return a;
+  if (holds(b, a)) return b;
+  return *std::ranges::find_if(kAllTypes, [&](DType t) { return holds(t, a) && holds(t, b); });
+}
+
 std::optional<DType> parse_dtype(std::string_view name) {
   for (const DType dtype : kAllTypes) {
     if (to_string(dtype) == name) return dtype;

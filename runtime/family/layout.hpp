@@ -24,6 +24,8 @@ constexpr bool is_signed_integer(DType type) { return type >= DType::i8 && type 
 constexpr bool is_unsigned_integer(DType type) { return type >= DType::u8 && type <= DType::u64; }
 constexpr Index bytes_of(DType type) { return static_cast<Index>(size_of(type)); }
 std::optional<DType> parse_dtype(std::string_view name);
+// The type of NumPy's `a + b`.
+DType promoted_type(DType a, DType b);
 
 // The offsets from element (0, ..., 0) that a layout covers: [begin, end), in bytes.
 struct Reach {

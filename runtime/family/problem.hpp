@@ -27,6 +27,8 @@ struct Role {
   // For an input: an earlier one. The family wants to know when the two are twins, which have one
   // type, start at one address and span the same bytes. `fill`'s data for either must suit both.
   int twin_of = -1;
+  // For an input: not all values of its type are valid, so made-up data must come from `fill`.
+  bool constrained = false;
 
   bool may_overwrite(int input) const { return in_place_of == input || in_place_of == kAnyInput; }
   bool is_output() const { return access == Access::write || access == Access::update; }
