@@ -10,13 +10,17 @@ void Queue::encode(const TensorMap& /*map*/, void* /*data*/, std::uint64_t* /*wo
   fail(ErrorCode::unsupported, "this device has no tensor maps");
 }
 
+void Queue::multiply(const VendorProduct& /*product*/, std::span<const std::uint64_t> /*words*/) {
+  fail(ErrorCode::unsupported, "this device has no BLAS");
+}
+
 Compiler& compiler_for(Device::Kind kind) {
   return kind == Device::Kind::cuda ? jit_cuda::compiler() : jit_cpu::compiler();
 }
 
-std::shared_ptr<Backend> open_backend(Device device, int threads) {
-  if (device.kind() == Device::Kind::cuda) return jit_cuda::open(device.index());
-  return jit_cpu::open(threads);
+std::shared_ptr<Backend> open_backend(Device device, int threads, bool vendor) {
+  if (device.kind() == Device::Kind::cuda) return jit_cuda::open(device.index(), vendor);
+  return jit_cpu::open(threads, vendor);
 }
 
 DeviceInfo describe_architecture(std::string_view name) {

@@ -12,6 +12,7 @@
 #include "accy/device.hpp"
 #include "jit/device_info.hpp"
 #include "jit/kernel.hpp"
+#include "jit/vendor.hpp"
 
 namespace accy {
 
@@ -52,6 +53,8 @@ class Queue {
   virtual void* scratch(std::size_t bytes) = 0;
   // Writes the TensorMap::kWords words by which a kernel knows the tensor at `data`. CUDA only.
   virtual void encode(const TensorMap& map, void* data, std::uint64_t* words);
+  // Only where DeviceInfo::vendor is open. The library may allocate.
+  virtual void multiply(const VendorProduct& product, std::span<const std::uint64_t> words);
 
  protected:
   ~Queue() = default;
@@ -98,8 +101,9 @@ class Backend {
 Compiler& compiler_for(Device::Kind kind);
 
 // `threads` limits the CPU, 0 meaning what the process may use. Opening the CPU loads no plugin.
+// `vendor` opens the device's BLAS.
 // Throws `unavailable` with the cause, or `invalid_argument` for an index that names no device.
-std::shared_ptr<Backend> open_backend(Device device, int threads);
+std::shared_ptr<Backend> open_backend(Device device, int threads, bool vendor = false);
 
 // A typical device of a named architecture, such as "sm_90" or "x86-64-v3". Refuses others.
 DeviceInfo describe_architecture(std::string_view name);

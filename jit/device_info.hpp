@@ -26,6 +26,9 @@ struct DeviceInfo {
   // A named architecture whose code also runs here, as `accy compile --arch` makes; or empty.
   std::string portable_target{};
 
+  // Set if the device's own BLAS may be used: why it cannot be opened, or empty if it is open.
+  std::optional<std::string> vendor{};
+
   // Pointer alignment beyond this many bytes makes no difference to any kernel.
   int useful_alignment = 1;
 

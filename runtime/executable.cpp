@@ -66,7 +66,11 @@ class Executable::Bound final : public Work {
       for (const auto& [word, map] : launch.maps) {
         queue.encode(map.map, reinterpret_cast<void*>(address(map.buffer)), words + word);
       }
-      queue.launch(*launch.kernel, launch.geometry, {words, launch.words.size()});
+      if (launch.kernel) [[likely]] {
+        queue.launch(*launch.kernel, launch.geometry, {words, launch.words.size()});
+      } else {
+        queue.multiply(launch.product, {words, launch.words.size()});
+      }
     }
   }
 
@@ -87,9 +91,13 @@ Executable::Executable(Signature signature, const Program& program, const Target
       if (fill->bytes != 0) steps_.emplace_back(*fill);
       continue;
     }
-    const auto& launch = std::get<Launch>(step);
-    LoadedLaunch loaded{library.load(launch.source, target), launch.geometry};
-    for (const Argument& argument : launch.arguments) {
+    LoadedLaunch loaded;
+    if (const auto* launch = std::get_if<Launch>(&step)) {
+      loaded = {library.load(launch->source, target), launch->geometry};
+    } else {
+      loaded.product = std::get<VendorCall>(step).product;
+    }
+    for (const Argument& argument : arguments_of(step)) {
       const std::size_t word = loaded.words.size();
       loaded.words.push_back(0);
       if (const auto* buffer = std::get_if<BufferRef>(&argument)) {
@@ -164,9 +172,7 @@ double Executable::time(OpView op, std::span<const Tensor> tensors, int repeats,
 
 void freeze_scalars(Program& program, const Family& family, OpView op) {
   for (Step& step : program.steps) {
-    auto* launch = std::get_if<Launch>(&step);
-    if (launch == nullptr) continue;
-    for (Argument& argument : launch->arguments) {
+    for (Argument& argument : arguments_of(step)) {
       if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
         argument = static_cast<Index>(scalar_word(
             scalar_field(family, op, field_index(family, scalar->field)), scalar->dtype));

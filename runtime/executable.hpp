@@ -52,12 +52,13 @@ class Executable {
       TensorMapRef map;
     };
 
-    std::shared_ptr<const Kernel> kernel;
-    Geometry geometry;
+    std::shared_ptr<const Kernel> kernel{};  // without one, the device's BLAS computes `product`
+    Geometry geometry{};
     std::vector<std::uint64_t> words{};  // the constant ones are final
     std::vector<BufferWord> buffers{};
     std::vector<ScalarWord> scalars{};
     std::vector<MapWords> maps{};
+    VendorProduct product{};
   };
 
   void* checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const;

@@ -56,6 +56,8 @@ Explanation describe(const Analysis& analysis, Choice choice) {
 
 std::string step_text(const Step& step, const DeviceInfo& device) {
   if (const auto* fill = std::get_if<Fill>(&step)) return formatted("fill {} bytes", fill->bytes);
+  if (std::holds_alternative<VendorCall>(step))
+    return device.is_cuda() ? "call cuBLAS" : "call CBLAS";
   const auto& [source, geometry, arguments] = std::get<Launch>(step);
   if (!device.is_cuda()) return "run " + source.name;
   return formatted("launch {} in {} blocks of {} threads", source.name, geometry.blocks,
@@ -93,7 +95,7 @@ const std::shared_ptr<Backend>& Planner::backend(Device device) {
   OpenDevice& slot = devices_[device.kind() == Device::Kind::cpu ? 0 : 1 + device.index()];
   if (!slot.ready.load(std::memory_order_acquire)) {
     const std::lock_guard lock(devices_mutex_);
-    if (!slot.backend) slot.backend = platform_.open(device, settings_.threads);
+    if (!slot.backend) slot.backend = platform_.open(device, settings_.threads, settings_.vendor);
     slot.ready.store(true, std::memory_order_release);
   }
   return slot.backend;

@@ -32,7 +32,7 @@ struct Policy {
 
 struct Planned {
   Explanation explanation;
-  Program program;  // launches and fills only
+  Program program;  // with no Call left in it
   // Tuning is due, but could not be done now, so a later call should plan again.
   bool provisional = false;
 };

@@ -12,7 +12,7 @@ namespace accy {
 // What a runtime stands on. Tests replace parts of it.
 struct Platform {
   std::span<const Family* const> families = builtin_families();
-  std::function<std::shared_ptr<Backend>(Device, int threads)> open = open_backend;
+  std::function<std::shared_ptr<Backend>(Device, int threads, bool vendor)> open = open_backend;
   std::function<Compiler&(Device::Kind)> compiler = compiler_for;
 };
 

@@ -13,7 +13,7 @@ void move_buffers(Program& program, Place place) {
     } else if (auto* call = std::get_if<Call>(&step)) {
       for (Call::View& tensor : call->tensors) tensor.buffer = place(tensor.buffer);
     } else {
-      for (Argument& argument : std::get<Launch>(step).arguments) {
+      for (Argument& argument : arguments_of(step)) {
         if (auto* buffer = std::get_if<BufferRef>(&argument)) *buffer = place(*buffer);
         if (auto* map = std::get_if<TensorMapRef>(&argument)) map->buffer = place(map->buffer);
       }

@@ -168,6 +168,7 @@ Settings Settings::resolve(const Config& config) {
   settings.tables = paths_setting(config.tables, "ACCY_TABLE");
   settings.jit = switch_setting(config.jit, "jit", "ACCY_JIT").value_or(settings.jit);
   settings.pins = parse_pins(config);
+  settings.vendor = switch_setting(config.vendor, "vendor", "ACCY_VENDOR").value_or(false);
   settings.deterministic =
       switch_setting(config.deterministic, "deterministic", "ACCY_DETERMINISTIC").value_or(false);
   settings.threads = setting(config.threads, "threads", "ACCY_THREADS",

@@ -22,6 +22,7 @@ struct Settings {
   bool jit = true;
   std::map<std::string, std::string, std::less<>> pins;  // by family
   bool deterministic = false;
+  bool vendor = false;
   int threads = 0;  // what the process may use
   Log log;
 

@@ -4,6 +4,7 @@
 #include "families/matmul/reference.hpp"
 #include "families/matmul/sample.hpp"
 #include "families/matmul/signature.hpp"
+#include "families/matmul/vendor.hpp"
 
 namespace accy {
 namespace matmul {
@@ -40,6 +41,7 @@ class MatmulFamily final : public Family {
     const Shape shape = make_shape(request);
     check_argument_count(shape);
     Catalog<Shape> catalog(shape, key_of(shape));
+    offer_vendor(catalog, decode<Matmul>(request.op).tf32);
     (request.device.is_cuda() ? offer_cuda_kernels : offer_cpu_kernels)(catalog);
     return catalog.take();
   }

@@ -161,11 +161,15 @@ double tolerance_of(const Matmul& op, std::span<const Layout> tensors) {
   const DType out = tensors.back().dtype;
   const DType accumulator = accumulator_type(tensors[0].dtype, out);
   const auto epilogue = parse_epilogue(op, tensors.size() - kFixedTensors, accumulator);
-  if (!epilogue || !is_floating(accumulator)) return 0;
-  // A compiler may fuse the epilogue's operations on an inexact x.
-  const bool inexact =
-      classify(op.alpha) == ScalarClass::fractional || classify(op.beta) == ScalarClass::fractional;
-  if (!inexact && !epilogue->approximate()) return 0;
+  if (!is_floating(accumulator)) return 0;
+  // Scaling by 0.3 rounds, and a right kernel may fuse it with what follows, or scale partial sums.
+  const auto rounds = [](Scalar factor) {
+    return classify(factor.as<double>() * 16) == ScalarClass::fractional;
+  };
+  const auto fraction = [](Scalar factor) { return classify(factor) == ScalarClass::fractional; };
+  const bool inexact_epilogue =
+      epilogue && (epilogue->approximate() || fraction(op.alpha) || fraction(op.beta));
+  if (!rounds(op.alpha) && !rounds(op.beta) && !inexact_epilogue) return 0;
   // The last bits can tip the output's own rounding.
   switch (out) {
     case DType::f64: return 0x1p-44;

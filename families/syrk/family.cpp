@@ -8,6 +8,7 @@
 #include "families/matmul/reference.hpp"
 #include "families/matmul/sample.hpp"
 #include "families/matmul/signature.hpp"
+#include "families/matmul/vendor.hpp"
 #include "families/syrk/shape.hpp"
 
 namespace accy {
@@ -95,6 +96,7 @@ class SyrkFamily final : public Family {
     const Shape shape = make_shape(request);
     matmul::check_argument_count(shape);
     Catalog<Shape> catalog(shape, key_of(decode<Syrk>(request.op), shape));
+    matmul::offer_vendor(catalog, false);
     (request.device.is_cuda() ? offer_cuda_kernels : offer_cpu_kernels)(catalog);
     return catalog.take();
   }
@@ -117,6 +119,11 @@ class SyrkFamily final : public Family {
   void fill(OpView erased, std::span<const Tensor> tensors, Random& random) const override {
     const auto op = decode<Syrk>(erased);
     matmul::fill_exactly(product_of(op), as_product(op, tensors[0], tensors[1]), random);
+  }
+
+  double tolerance(OpView op, std::span<const Layout> tensors) const override {
+    return matmul::tolerance_of(product_of(decode<Syrk>(op)),
+                                std::array{tensors[0], tensors[0], tensors[1]});
   }
 
   void reference(OpView erased, std::span<const Tensor> tensors) const override {

@@ -31,6 +31,7 @@ struct Config {
   std::optional<LogLevel> log_level{};               // ACCY_LOG
   // Takes the log instead of standard error, one call at a time.
   std::function<void(LogLevel, std::string_view)> log_sink{};
+  std::optional<bool> vendor{};  // ACCY_VENDOR: whether cuBLAS or CBLAS is a candidate
 };
 
 }  // namespace accy

@@ -1,6 +1,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "jit/cpu/cblas.hpp"
 #include "jit/cpu/cpu.hpp"
 #include "jit/cpu/machine.hpp"
 #include "jit/cpu/memory.hpp"
@@ -65,6 +66,9 @@ class CpuQueue final : public Queue {
   void fill(void* data, std::uint8_t byte, std::size_t bytes) override {
     if (bytes != 0) std::memset(data, byte, bytes);
   }
+  void multiply(const VendorProduct& product, std::span<const std::uint64_t> words) override {
+    multiply_with_cblas(product, words);
+  }
   void* scratch(std::size_t bytes) override { return scratch_.take(bytes); }
 
  private:
@@ -75,7 +79,9 @@ class CpuQueue final : public Queue {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(int threads) : info_(this_machine(threads)) {}
+  CpuBackend(int threads, bool vendor) : info_(this_machine(threads)) {
+    if (vendor) info_.vendor = vendor_status(open_cblas);
+  }
 
   const DeviceInfo& info() const override { return info_; }
 
@@ -113,6 +119,8 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> open(int threads) { return std::make_shared<CpuBackend>(threads); }
+std::shared_ptr<Backend> open(int threads, bool vendor) {
+  return std::make_shared<CpuBackend>(threads, vendor);
+}
 
 }  // namespace accy::jit_cpu

@@ -13,7 +13,7 @@ namespace accy::jit_cpu {
 
 Compiler& compiler();
 // 0 threads means what the process may use. Loads no plugin.
-std::shared_ptr<Backend> open(int threads);
+std::shared_ptr<Backend> open(int threads, bool vendor = false);
 std::optional<DeviceInfo> describe(std::string_view architecture);
 std::vector<std::string> architectures();
 std::vector<Dependency> dependencies();

@@ -1,6 +1,6 @@
 accy_add_layer(accy_jit_cuda
-               SOURCES backend.cpp compiler.cpp context.cpp driver.cpp inventory.cpp locate.cpp
-                       module.cpp nvrtc.cpp product.cpp properties.cpp queue.cpp
+               SOURCES backend.cpp compiler.cpp context.cpp cublas.cpp driver.cpp inventory.cpp
+                       locate.cpp module.cpp nvrtc.cpp product.cpp properties.cpp queue.cpp
                LIBRARIES accy_cuda_headers)
 if(ACCY_NVRTC_LIBRARY)
   cmake_path(GET ACCY_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)

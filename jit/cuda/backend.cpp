@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "jit/cuda/context.hpp"
+#include "jit/cuda/cublas.hpp"
 #include "jit/cuda/cuda.hpp"
 #include "jit/cuda/module.hpp"
 #include "jit/cuda/properties.hpp"
@@ -40,10 +41,12 @@ class Event {
   CUevent event_ = nullptr;
 };
 
-// There is one for each device, shared by all runtimes and never destroyed.
+// There is one for each device, with cuBLAS or without, shared by all runtimes and never destroyed.
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int index) : gpu_(index), info_(query_properties(gpu_)) {}
+  CudaBackend(int index, bool vendor) : gpu_(index), info_(query_properties(gpu_)) {
+    if (vendor) info_.vendor = vendor_status(open_cublas);
+  }
 
   const DeviceInfo& info() const override { return info_; }
 
@@ -134,7 +137,7 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> open(int index) {
+std::shared_ptr<Backend> open(int index, bool vendor) {
   int count = 0;
   check(driver().device_count(&count), "count the GPUs");
   if (count == 0) fail(ErrorCode::unavailable, "the CUDA driver finds no GPU");
@@ -144,12 +147,12 @@ std::shared_ptr<Backend> open(int index) {
 
   struct Table {
     std::mutex mutex;
-    std::map<int, std::shared_ptr<Backend>> by_index;
+    std::map<std::pair<int, bool>, std::shared_ptr<Backend>> opened;
   };
   static Table& table = *new Table;
   const std::lock_guard lock(table.mutex);
-  std::shared_ptr<Backend>& backend = table.by_index[index];
-  if (!backend) backend = std::make_shared<CudaBackend>(index);
+  std::shared_ptr<Backend>& backend = table.opened[{index, vendor}];
+  if (!backend) backend = std::make_shared<CudaBackend>(index, vendor);
   return backend;
 }
 

@@ -15,6 +15,8 @@ struct Context {
   CUdevice device = 0;
   std::once_flag pool_made{};
   CUmemoryPool pool = nullptr;  // stays null where the device has no pools
+  std::mutex cublas_mutex{};
+  void* cublas = nullptr;  // a handle, made at first use
 };
 
 // One device, and the contexts in which it has been used.

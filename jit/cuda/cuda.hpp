@@ -15,7 +15,7 @@ Compiler& compiler();
 
 // Throws `unavailable` without a driver or a GPU, and `invalid_argument` for an index past the
 // last.
-std::shared_ptr<Backend> open(int index);
+std::shared_ptr<Backend> open(int index, bool vendor = false);
 
 // A typical device of one of architectures(), such as "sm_90".
 std::optional<DeviceInfo> describe(std::string_view architecture);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "jit/cuda/cublas.hpp"
 #include "jit/cuda/module.hpp"
 #include "support/text.hpp"
 
@@ -89,6 +90,10 @@ void StreamQueue::encode(const TensorMap& map, void* data, std::uint64_t* words)
                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe a tensor for TMA");
   std::memcpy(words, &encoded, sizeof encoded);
+}
+
+void StreamQueue::multiply(const VendorProduct& product, std::span<const std::uint64_t> words) {
+  multiply_with_cublas(scope_, product, words);
 }
 
 void* StreamQueue::scratch(std::size_t bytes) {

@@ -4,6 +4,16 @@
 
 namespace accy {
 
+std::span<Argument> arguments_of(Step& step) {
+  if (auto* launch = std::get_if<Launch>(&step)) return launch->arguments;
+  if (auto* call = std::get_if<VendorCall>(&step)) return call->arguments;
+  return {};
+}
+
+std::span<const Argument> arguments_of(const Step& step) {
+  return arguments_of(const_cast<Step&>(step));
+}
+
 BufferRef Program::scratch(Index bytes) {
   const Index offset = round_up(scratch_bytes, kScratchAlignment);
   if (bytes < 0 || bytes > kMaxBytes - offset) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "jit/kernel.hpp"
+#include "jit/vendor.hpp"
 #include "runtime/family/layout.hpp"
 #include "runtime/family/op.hpp"
 
@@ -44,6 +46,12 @@ struct Launch {
   std::vector<Argument> arguments;
 };
 
+// A product that the device's BLAS computes, with one argument for each VendorProduct::Word.
+struct VendorCall {
+  VendorProduct product;
+  std::vector<Argument> arguments;
+};
+
 struct Fill {
   BufferRef buffer;
   Index bytes = 0;
@@ -62,7 +70,11 @@ struct Call {
   std::vector<View> tensors;
 };
 
-using Step = std::variant<Launch, Fill, Call>;
+using Step = std::variant<Launch, Fill, Call, VendorCall>;
+
+// Those of a launch or a vendor call; none for the other steps.
+std::span<Argument> arguments_of(Step& step);
+std::span<const Argument> arguments_of(const Step& step);
 
 // What a family adds to `explain`: a number, or a list of lists of integers.
 struct Fact {

@@ -191,10 +191,10 @@ ScriptedTest::~ScriptedTest() = default;
 
 std::shared_ptr<detail::Dispatcher> ScriptedTest::start() {
   return std::make_shared<detail::Dispatcher>(
-      config,
-      Platform{.families = parts_->families,
-               .open = [this](Device, int) { return std::make_shared<ScriptedBackend>(*this); },
-               .compiler = [this](Device::Kind) -> Compiler& { return parts_->compiler; }});
+      config, Platform{.families = parts_->families,
+                       .open = [this](Device, int,
+                                      bool) { return std::make_shared<ScriptedBackend>(*this); },
+                       .compiler = [this](Device::Kind) -> Compiler& { return parts_->compiler; }});
 }
 
 Choice ScriptedTest::run_ones(detail::Dispatcher& dispatcher, const RunOptions& options,
