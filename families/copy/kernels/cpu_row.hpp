@@ -68,7 +68,7 @@ ACCY_FN void map_vectors(Raw<Out>* out, Index count, const Readers&... readers) 
 // Streams the whole cache lines, and stores the elements before and after them.
 template <class... Readers>
 ACCY_FN void map_streaming(Raw<Out>* out, Index count, const Readers&... readers) {
-  constexpr int kLine = kCacheLine / sizeof(Out);
+  constexpr int kUnit = greater<int>(kCacheLine / sizeof(Out), kWidth);
   Index i = 0;
   Index end = lesser(count, until_aligned<kCacheLine>(out));
 #pragma nounroll
@@ -76,7 +76,7 @@ ACCY_FN void map_streaming(Raw<Out>* out, Index count, const Readers&... readers
 #pragma clang loop vectorize(disable) unroll(disable)
     for (; i < end; ++i) out[i] = results_at<1>(i, readers...)[0];
     if (i == count) return;
-    end = i + (count - i) / kLine * kLine;
+    end = i + (count - i) / kUnit * kUnit;
 #pragma unroll kUnroll
     for (; i < end; i += kWidth) stream(out + i, results_at<kWidth>(i, readers...));
     end = count;
