@@ -52,7 +52,7 @@ struct Groups {
     const double survivors = count == 0 ? length : std::min(length, k * (1.2 + 2 * k / count));
     const double reread = count == 0 ? 0 : static_cast<double>(most_survivors(shape));
     const double cycles = 250 + per_key * (length + 2 * reread) +
-                          length / static_cast<double>(unit) + 8 * count + 12 * survivors +
+                          length / static_cast<double>(unit) + 8 * count + 5 * survivors +
                           (ranks(shape) ? 8 * k * k / vector_bytes : 0);
     return {.cycles = cycles * static_cast<double>(shape.rows),
             .bytes = shape.input_bytes(),
@@ -76,13 +76,16 @@ struct Groups {
     const Index first_survivor = round_up(groups(shape), kPadding) + kPadding;
     const Index pitch = first_survivor + round_up(most_survivors(shape), kPadding) + kPadding;
     const Index code_bytes = std::max<Index>(shape.key_bytes, 4);
+    const DType place = shape.length >> 32 == 0 ? DType::u32 : DType::u64;
 
     Program program;
     KernelBuilder kernel = shape.kernel("cpu_groups.cpp");
     kernel.type("Code", sort::unsigned_type(code_bytes))
+        .type("Place", place)
         .constant("kUnit", unit)
+        .constant("kMostRanked", kMostRanked)
         .pointer("codes", "Code", program.scratch(workers * pitch * code_bytes))
-        .pointer("places", "Value", program.scratch(workers * pitch * bytes_of(shape.index_type)))
+        .pointer("places", "Place", program.scratch(workers * pitch * bytes_of(place)))
         .index("pitch", pitch)
         .index("first_survivor", first_survivor)
         .index("group_keys", group_keys(shape))
