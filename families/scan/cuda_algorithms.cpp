@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "families/common/cost.hpp"
 #include "families/scan/shape.hpp"
 
@@ -9,10 +11,14 @@ constexpr double kMemoryTripCycles = 900;
 constexpr double kLanesPerCycle = 64;  // what a multiprocessor sustains on integer instructions
 constexpr int kWarpLanes = 32;
 
+constexpr Index kPackBytes = 16;
+
 // A launch whose blocks each take some steps of load, scan and store, one after another.
 struct Pass {
   Index blocks = 1;
   int threads = 0;
+  int registers = 0;
+  Index shared_bytes = 0;
   Index items = 0;  // of a thread, in a step
   Index steps = 1;
   double step_instructions = 0;  // of a thread, beside the work on its items
@@ -23,13 +29,13 @@ struct Pass {
 
   double ns(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
-    const Index words = ceil_div(bytes_of(shape.operation.accumulator), 4);
-    const auto registers = static_cast<int>(32 + items * words);
-    const Index slots = device.units * resident_blocks(device, threads, 0, registers);
-    const double per_item = 2 * shape.operation.combine.cost() + (shape.segmented ? 8 : 2);
-    const double issue = waves(blocks, device.units) * threads / kLanesPerCycle *
-                         (step_instructions + per_item * static_cast<double>(items));
-    const double waiting = waves(blocks, slots) * (kMemoryTripCycles + step_wait_cycles);
+    const Index slots = device.units * resident_blocks(device, threads, shared_bytes, registers);
+    const double per_item = 2 * shape.operation.combine.cost() + (shape.segmented ? 4 : 0) +
+                            (shape.widest() < 4 ? 3 : 0);
+    const double instructions = step_instructions + per_item * static_cast<double>(items);
+    const double issue = waves(blocks, device.units) * threads / kLanesPerCycle * instructions;
+    const double waiting =
+        waves(blocks, slots) * (kMemoryTripCycles + step_wait_cycles + 2 * instructions);
     // Within a wave these overlap only in part.
     const double memory = traffic_ns(device, bytes, blocks);
     const double rest = cycles_ns(device, static_cast<double>(steps) * std::max(issue, waiting));
@@ -37,11 +43,29 @@ struct Pass {
   }
 };
 
+// The ticket counter and the statuses of cuda_status.cuh.
+struct Statuses {
+  static constexpr Index kTicketBytes = 128;  // a cache line of its own
+
+  static Index bytes_each(const Shape& shape) {
+    return bytes_of(shape.operation.accumulator) == 8 ? 16 : 8;
+  }
+  // Clearing them is most of a launch.
+  static double clearing_ns(const Shape& shape) { return 0.6 * shape.device.launch_ns; }
+
+  static void provide(const Shape& shape, Index count, KernelBuilder& kernel, Program& program) {
+    const Index bytes = kTicketBytes + count * bytes_each(shape);
+    const BufferRef state = program.scratch(bytes);
+    program.steps.emplace_back(Fill{.buffer = state, .bytes = bytes});
+    kernel.pointer("tickets", "u32", state).pointer("statuses", "u64", state + kTicketBytes);
+  }
+};
+
 // The tiles of cuda_tile.cuh.
 struct Tiling {
-  Tiling(const Shape& shape, Index thread_items)
-      : width(16 / shape.widest()),
-        packs(std::max<Index>(thread_items / width, 1)),
+  Tiling(const Shape& shape, Index thread_bytes)
+      : width(kPackBytes / shape.widest()),
+        packs(thread_bytes / kPackBytes),
         direction(shape.rows.steps[Shape::kOut] == -1 ? -1 : 1),
         origin(direction < 0 ? shape.length() - round_up(shape.length(), width) : 0),
         extent(shape.length() - origin) {}
@@ -58,9 +82,12 @@ struct Tiling {
     const bool whole = shape.aligned && shape.direction() != 0;
     return {.blocks = blocks,
             .threads = threads,
+            .registers = 40,
+            // With the gaps, and what the driver keeps for each block.
+            .shared_bytes = threads * packs * kPackBytes * 9 / 8 + 1024,
             .items = items(),
             .steps = steps,
-            .step_instructions = static_cast<double>(40 + 40 * packs + (whole ? 0 : 8 * items())),
+            .step_instructions = static_cast<double>(100 + 10 * packs + (whole ? 0 : 20 * items())),
             .bytes = shape.traffic_along(kMemorySectorBytes)};
   }
 
@@ -84,45 +111,47 @@ std::string unfit_for_blocks(const Shape& shape, int threads) {
 
 struct CudaLookback {
   int threads = 0;
-  Index items = 0;
+  Index bytes = 0;  // of a thread
+  bool in_order = false;
 
-  std::string name() const { return formatted("lookback_{}x{}", threads, items); }
+  std::string name() const {
+    return formatted("{}_{}x{}b", in_order ? "ordered" : "lookback", threads, bytes);
+  }
 
   Index tiles_per_row(const Shape& shape) const {
-    return ceil_div(Tiling(shape, items).extent, threads * items);
+    const Tiling tiling(shape, bytes);
+    return ceil_div(tiling.extent, threads * tiling.items());
   }
 
   std::string unfit(const Shape& shape) const {
-    if (items * bytes_of(shape.operation.accumulator) > 128) return "needs too many registers";
+    if (shape.segmented && Tiling(shape, bytes).items() > 64)
+      return "has too many heads for a thread";
     if (tiles_per_row(shape) > kMaxBlocks / shape.count())
       return "needs more blocks than a grid has";
     return unfit_for_blocks(shape, threads);
   }
-  bool reproducible(const Shape& shape) const { return shape.operation.exact(); }
+  bool reproducible(const Shape& shape) const { return in_order || shape.operation.exact(); }
 
   Pass pass(const Shape& shape) const {
-    Pass pass = Tiling(shape, items).pass(shape, shape.count() * tiles_per_row(shape), threads, 1);
-    pass.step_wait_cycles = 1000;  // the ticket and the look-back
+    Pass pass = Tiling(shape, bytes).pass(shape, shape.count() * tiles_per_row(shape), threads, 1);
+    // The ticket and the look-back, which goes further the more tiles are under way.
+    const auto windows = static_cast<double>(std::min<Index>(tiles_per_row(shape),
+                                                             1024 * 1024 / (threads * bytes))) /
+                         kWarpLanes;
+    pass.step_wait_cycles = 800 + windows * (in_order ? 900 : 400);
     return pass;
   }
-  // Clearing the statuses is most of a launch.
   double predict(const Shape& shape) const {
-    return 0.6 * shape.device.launch_ns + pass(shape).ns(shape);
+    return Statuses::clearing_ns(shape) + pass(shape).ns(shape);
   }
 
   Program lower(const Shape& shape) const {
-    constexpr Index kTicketBytes = 128;  // a cache line of its own
-    const Index status_bytes = bytes_of(shape.operation.accumulator) == 8 ? 16 : 8;
-    const Index bytes = kTicketBytes + pass(shape).blocks * status_bytes;
     Program program;
-    const BufferRef state = program.scratch(bytes);
-    program.steps = {Fill{.buffer = state, .bytes = bytes},
-                     Tiling(shape, items)
-                         .kernel(shape, "scan/kernels/cuda_lookback.cu", threads)
-                         .pointer("tickets", "u32", state)
-                         .pointer("statuses", "u64", state + kTicketBytes)
-                         .index("tiles_per_row", tiles_per_row(shape))
-                         .launch(pass(shape).geometry())};
+    KernelBuilder kernel =
+        Tiling(shape, bytes).kernel(shape, "scan/kernels/cuda_lookback.cu", threads);
+    kernel.flag("kInOrder", in_order).index("tiles_per_row", tiles_per_row(shape));
+    Statuses::provide(shape, pass(shape).blocks, kernel, program);
+    program.steps.emplace_back(kernel.launch(pass(shape).geometry()));
     return program;
   }
 };
@@ -130,18 +159,19 @@ struct CudaLookback {
 // A block for each row, or with `split` for each of its spans.
 struct CudaSpans {
   static constexpr int kThreads = 256;
-  static constexpr Index kItems = 16;
+  static constexpr Index kBytes = 64;  // of a thread
   // Enough to fill any device. It is not taken from the device, which must not decide the bits.
   static constexpr Index kTargetBlocks = 1024;
 
   bool split = false;
 
   std::string name() const {
-    return formatted("{}_{}x{}", split ? "two_pass" : "block", kThreads, kItems);
+    return formatted("{}_{}x{}b", split ? "two_pass" : "block", kThreads, kBytes);
   }
 
+  static Index tile(const Shape& shape) { return kThreads * Tiling(shape, kBytes).items(); }
   static Index tiles(const Shape& shape) {
-    return ceil_div(Tiling(shape, kItems).extent, kThreads * kItems);
+    return ceil_div(Tiling(shape, kBytes).extent, tile(shape));
   }
   Index tiles_per_span(const Shape& shape) const {
     return ceil_div(tiles(shape), split ? ceil_div(kTargetBlocks, shape.count()) : 1);
@@ -155,7 +185,7 @@ struct CudaSpans {
 
   Pass pass(const Shape& shape, bool write) const {
     const Index blocks = shape.count() * (spans(shape) - (write ? 0 : 1));
-    Pass pass = Tiling(shape, kItems).pass(shape, blocks, kThreads, tiles_per_span(shape));
+    Pass pass = Tiling(shape, kBytes).pass(shape, blocks, kThreads, tiles_per_span(shape));
     pass.step_wait_cycles = 200;
     if (!write) pass.bytes /= 2;
     return pass;
@@ -173,14 +203,13 @@ struct CudaSpans {
                                  : shape.starts[Shape::kOut];  // never touched
     for (const bool write : {false, true}) {
       if (!write && !two_passes) continue;
-      program.steps.emplace_back(
-          Tiling(shape, kItems)
-              .kernel(shape, "scan/kernels/cuda_spans.cu", kThreads)
-              .flag("kWrite", write)
-              .pointer("totals", "void", totals)
-              .index("spans", spans(shape))
-              .index("span_length", tiles_per_span(shape) * kThreads * kItems)
-              .launch(pass(shape, write).geometry()));
+      program.steps.emplace_back(Tiling(shape, kBytes)
+                                     .kernel(shape, "scan/kernels/cuda_spans.cu", kThreads)
+                                     .flag("kWrite", write)
+                                     .pointer("totals", "void", totals)
+                                     .index("spans", spans(shape))
+                                     .index("span_length", tiles_per_span(shape) * tile(shape))
+                                     .launch(pass(shape, write).geometry()));
     }
     return program;
   }
@@ -190,9 +219,9 @@ struct CudaTeams {
   static constexpr int kThreads = 128;
 
   int lanes = 0;
-  Index items = 0;  // at least one pack
+  Index bytes = 0;  // of a lane
 
-  std::string name() const { return formatted("team_{}x{}", lanes, items); }
+  std::string name() const { return formatted("team_{}x{}b", lanes, bytes); }
 
   std::string unfit(const Shape& shape) const {
     const Index longest = lanes == kWarpLanes ? 65536 : 1024;
@@ -200,56 +229,110 @@ struct CudaTeams {
   }
 
   Pass pass(const Shape& shape) const {
-    const Tiling tiling(shape, items);
+    const Tiling tiling(shape, bytes);
     return tiling.pass(shape, ceil_div(shape.count(), kThreads / lanes), kThreads,
                        ceil_div(tiling.extent, lanes * tiling.items()));
   }
   double predict(const Shape& shape) const { return pass(shape).ns(shape); }
 
   Program lower(const Shape& shape) const {
-    return {{Tiling(shape, items)
+    return {{Tiling(shape, bytes)
                  .kernel(shape, "scan/kernels/cuda_teams.cu", kThreads)
                  .constant("kLanes", lanes)
                  .launch(pass(shape).geometry())}};
   }
 };
 
-struct CudaScanColumns {
-  int across = 0;
-  int slices = 0;
-  Index items = 0;
+// The rows that a thread of cuda_columns.cu can take by one access: a pack of them, or else one.
+Index rows_in_pack(const Shape& shape) {
+  const Index width = kPackBytes / shape.widest();
+  if (!shape.has_contiguous_columns() || shape.columns() % width != 0) return 1;
+  for (int t = 0; t < 3; ++t) {
+    if (shape.column_stride(t) == 0) continue;
+    const Dims& strides = shape.rows.walk.strides[t];
+    const Index along = std::gcd(shape.alignments[t], shape.rows.steps[t]);
+    if (std::accumulate(strides.begin(), strides.end() - 1, along, std::gcd<Index, Index>) < width)
+      return 1;
+  }
+  return width;
+}
 
-  std::string name() const { return formatted("columns_{}x{}x{}", across, slices, items); }
+struct CudaScanColumns {
+  int packs = 0;  // of a strip
+  int slices = 0;
+  bool looks_back = false;
+
+  // It decides the order of joins, so it may not depend on alignment.
+  static Index items(const Shape& shape) { return shape.widest() == 1 ? 4 : 8; }
+  // Single rows take more threads, to fill their sectors.
+  int across(const Shape& shape) const {
+    return rows_in_pack(shape) == 1 && slices > 1 ? 2 * packs : packs;
+  }
+  Index strip_rows(const Shape& shape) const { return across(shape) * rows_in_pack(shape); }
+  Index strips(const Shape& shape) const { return ceil_div(shape.count(), strip_rows(shape)); }
+  Index tiles(const Shape& shape) const { return ceil_div(shape.length(), slices * items(shape)); }
+
+  std::string name() const {
+    return formatted("{}_{}x{}", looks_back ? "strips" : "columns", packs, slices);
+  }
 
   std::string unfit(const Shape& shape) const {
     if (shape.count() < 2) return "needs several rows";
-    if (slices > 1 && shape.length() <= items) return formatted("needs rows over {} long", items);
+    const Index least = items(shape) * (looks_back ? slices : 1);
+    if (slices > 1 && shape.length() <= least) return formatted("needs rows over {} long", least);
+    if (looks_back && tiles(shape) > kMaxBlocks / strips(shape)) {
+      return "needs more blocks than a grid has";
+    }
     return "";
   }
+  bool reproducible(const Shape& shape) const { return !looks_back || shape.operation.exact(); }
 
   Pass pass(const Shape& shape) const {
-    return {.blocks = ceil_div(shape.count(), across),
-            .threads = across * slices,
-            .items = items,
-            .steps = ceil_div(shape.length(), slices * items),
-            .step_instructions = static_cast<double>(20 + 6 * items + 4 * slices),
-            .step_wait_cycles = 10.0 * slices,
-            // Fewer neighbours than fill a sector waste the rest of it.
-            .bytes = shape.traffic_across(kMemorySectorBytes) *
-                     static_cast<double>(ceil_div(kMemorySectorBytes, across * shape.widest()))};
+    const Index width = rows_in_pack(shape);
+    const Index blocks = strips(shape) * (looks_back ? tiles(shape) : 1);
+    // Each step of a look-back waits for the last, and there are more the fewer the strips.
+    const double depth = looks_back ? 2 + 16 / static_cast<double>(strips(shape)) : 0;
+    const double statuses =
+        static_cast<double>(blocks * strip_rows(shape) * Statuses::bytes_each(shape));
+    // Fewer neighbours than fill a sector waste the rest of it.
+    const Index waste = ceil_div(kMemorySectorBytes, strip_rows(shape) * shape.widest());
+    return {.blocks = blocks,
+            .threads = across(shape) * slices,
+            .registers = width > 1 ? 72 : 40,
+            .items = items(shape) * width,
+            .steps = looks_back ? 1 : tiles(shape),
+            .step_instructions = static_cast<double>(40 + 8 * items(shape)),
+            .step_wait_cycles = (looks_back ? 24.0 : 12.0) * slices + 400 * depth,
+            .bytes = shape.traffic_across(kMemorySectorBytes) * static_cast<double>(waste) +
+                     (looks_back ? 2 * statuses : 0)};
   }
-  double predict(const Shape& shape) const { return pass(shape).ns(shape); }
+  double predict(const Shape& shape) const {
+    return (looks_back ? Statuses::clearing_ns(shape) : 0) + pass(shape).ns(shape);
+  }
 
   Program lower(const Shape& shape) const {
-    return {{shape.kernel("scan/kernels/cuda_columns.cu")
-                 .constant("kAcross", across)
-                 .constant("kSlices", slices)
-                 .constant("kItems", items)
-                 .launch(pass(shape).geometry())}};
+    Program program;
+    KernelBuilder kernel = shape.kernel("scan/kernels/cuda_columns.cu");
+    kernel.constant("kAcross", across(shape))
+        .constant("kSlices", slices)
+        .constant("kItems", items(shape))
+        .constant("kWidth", rows_in_pack(shape))
+        .flag("kSharedHeads", shape.segmented && shape.column_stride(Shape::kHeads) == 0)
+        .flag("kLookBack", looks_back)
+        .index("strips", strips(shape))
+        .index("tiles", tiles(shape));
+    if (looks_back) {
+      Statuses::provide(shape, pass(shape).blocks * strip_rows(shape), kernel, program);
+    } else {
+      const BufferRef untouched = shape.starts[Shape::kOut];
+      kernel.pointer("tickets", "u32", untouched).pointer("statuses", "u64", untouched);
+    }
+    program.steps.emplace_back(kernel.launch(pass(shape).geometry()));
+    return program;
   }
 };
 
-constexpr CudaScanColumns kThreadPerRow{.across = 128, .slices = 1, .items = 8};
+constexpr CudaScanColumns kThreadPerRow{.packs = 128, .slices = 1};
 
 // The tuner checks candidates against the last resort, so it may not be slow for any shape.
 struct CudaGeneralScan {
@@ -269,15 +352,17 @@ struct CudaGeneralScan {
 }  // namespace
 
 void offer_cuda_algorithms(Catalog<Shape>& catalog) {
-  catalog.offer(CudaLookback{.threads = 128, .items = 16});
-  catalog.offer(CudaLookback{.threads = 256, .items = 16});
-  catalog.offer(CudaLookback{.threads = 256, .items = 32});
+  catalog.offer(CudaLookback{.threads = 128, .bytes = 64});
+  catalog.offer(CudaLookback{.threads = 256, .bytes = 64});
+  catalog.offer(CudaLookback{.threads = 256, .bytes = 128});
+  catalog.offer(CudaLookback{.threads = 256, .bytes = 128, .in_order = true});
   catalog.offer(CudaSpans{.split = false});
   catalog.offer(CudaSpans{.split = true});
-  catalog.offer(CudaTeams{.lanes = 8, .items = 4});
-  catalog.offer(CudaTeams{.lanes = kWarpLanes, .items = 8});
-  catalog.offer(CudaScanColumns{.across = 32, .slices = 16, .items = 16});
-  catalog.offer(CudaScanColumns{.across = 8, .slices = 32, .items = 16});
+  catalog.offer(CudaTeams{.lanes = 8, .bytes = 16});
+  catalog.offer(CudaTeams{.lanes = kWarpLanes, .bytes = 64});
+  catalog.offer(CudaScanColumns{.packs = 16, .slices = 16});
+  catalog.offer(CudaScanColumns{.packs = 8, .slices = 32});
+  catalog.offer(CudaScanColumns{.packs = 16, .slices = 16, .looks_back = true});
   catalog.offer(kThreadPerRow);
   catalog.offer(CudaGeneralScan{});
 }

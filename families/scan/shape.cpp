@@ -36,10 +36,11 @@ Shape::Shape(const Request& request)
     const Operand& operand = request.operands[operands[t]];
     const Index size = bytes_of(operand.dtype);
     starts[t] = BufferRef::of_operand(operands[t]);
+    alignments[t] = operand.alignment / size;
     if (t != kHeads) {
       const Dims& strides = rows.walk.strides[t];
-      const Index alignment = std::accumulate(strides.begin(), strides.end(),
-                                              operand.alignment / size, std::gcd<Index, Index>);
+      const Index alignment =
+          std::accumulate(strides.begin(), strides.end(), alignments[t], std::gcd<Index, Index>);
       aligned = aligned && alignment >= 16 / widest();
     }
     if (!scan.reverse || length() == 1) continue;

@@ -28,6 +28,8 @@ struct Shape {
   std::array<BufferRef, 3> starts;
   // Whether every row of x and out starts on one of CUDA's packs.
   bool aligned = true;
+  // Of each tensor's element (0, ..., 0), in elements.
+  std::array<Index, 3> alignments{};
 
   Index length() const { return rows.length; }
   Index count() const { return rows.walk.count(); }

@@ -10,8 +10,8 @@ constexpr int kBlockElements = kWarps * WarpTile::kElements;
 // Scans the block's tile at `offset` past the row's origin. The first warp alone calls
 // before_block(the tile's total), which returns what precedes the tile.
 //
-// Calls may follow each other with no barrier between: each shared array is read before the
-// barrier that precedes its next write.
+// Between calls that write, each warp must meet. The block need not: each array here is read before
+// the barrier that precedes its next write.
 template <bool Write, class BeforeBlock>
 ACCY_FN void scan_block_tile(const Args& args, const Row& row, Index offset,
                              BeforeBlock before_block) {

@@ -11,66 +11,31 @@ ACCY_FN int remaining(Index length, Index first, int most) {
   return int(lesser<Index>(greater<Index>(length - first, 0), most));
 }
 
+// Which of N flags are not zero, by accesses of up to 16 bytes.
 template <int N>
-ACCY_FN u32 first_items(int count) {
-  static_assert(N < 32);
-  return (1U << lesser(greater(count, 0), N)) - 1;
+ACCY_FN u64 load_flags(const u8* flags) {
+  using Word = Unsigned<lesser(N, 4)>;
+  const auto words =
+      Packed<Word, ceil_div(N, 4)>::load(reinterpret_cast<const Word*>(flags)).unpack();
+  u64 mask = 0;
+#pragma unroll
+  for (int i = 0; i < ceil_div(N, 4); ++i) {
+    // Sets the top bit of each byte that has any, then gathers the four by a product.
+    const u32 tops = (((words[i] & 0x7f7f7f7f) + 0x7f7f7f7f) | words[i]) & 0x80808080;
+    mask |= u64(tops * 0x00204081 >> 28) << 4 * i;
+  }
+  return mask;
 }
 
-// Those of the `wanted` items at which a segment starts.
-template <int N>
-ACCY_FN u32 read_heads(const u8* head, Index step, u32 wanted) {
-  u32 restarts = 0;
-  if constexpr (kSegmented) {
-#pragma unroll
-    for (int i = 0; i < N; ++i, head += step) {
-      const u8 flag = wanted >> i & 1 ? *head : 0;
-      restarts |= u32(flag != 0) << i;
-    }
-  }
-  return restarts;
+// `total` may hold anything at a restart.
+ACCY_FN Acc advance(Acc total, In element, bool restart) {
+  const Acc item = cast<Acc>(element);
+  return restart ? item : combine(total, item);
 }
 
-template <int N>
-ACCY_FN Total total_of(const Pack<In, N>& items, u32 restarts) {
-  Acc total = cast<Acc>(items[0]);
-#pragma unroll
-  for (int i = 1; i < N; ++i) {
-    const Acc item = cast<Acc>(items[i]);
-    total = restarts >> i & 1 ? item : combine(total, item);
-  }
-  return {total, kSegmented && restarts != 0};
-}
-
-// Carries `total` through the items. It may hold anything where they restart.
-template <int N>
-ACCY_FN Pack<Out, N> scan_items(const Pack<In, N>& items, u32 restarts, Acc& total) {
-  Pack<Out, N> results;
-#pragma unroll
-  for (int i = 0; i < N; ++i) {
-    const bool restart = restarts >> i & 1;
-    const Acc before = total;
-    const Acc item = cast<Acc>(items[i]);
-    total = restart ? item : combine(total, item);
-    results[i] = cast<Out>(kExclusive ? exclusive(before, restart) : total);
-  }
-  return results;
-}
-
-// An element at a time, for any step. Absent items read as zeros.
-template <int N>
-ACCY_FN Pack<In, N> gather(const In* x, Index step, u32 present) {
-  Pack<In, N> items{};
-#pragma unroll
-  for (int i = 0; i < N; ++i, x += step) {
-    if (present >> i & 1) items[i] = *x;
-  }
-  return items;
-}
-template <int N>
-ACCY_FN void scatter(Out* out, Index step, u32 present, const Pack<Out, N>& results) {
-#pragma unroll
-  for (int i = 0; i < N; ++i, out += step) {
-    if (present >> i & 1) *out = results[i];
-  }
+// The same, giving the element's result.
+ACCY_FN Out scan_item(Acc& total, In element, bool restart) {
+  const Acc before = total;
+  total = advance(total, element, restart);
+  return cast<Out>(kExclusive ? exclusive(before, restart) : total);
 }

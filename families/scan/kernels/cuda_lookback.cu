@@ -4,7 +4,8 @@
 //
 // Progress:  tiles are claimed from a counter, so a block waits only for blocks that have started.
 // Needs:     the counter and the statuses cleared; one block for each tile.
-// Limits:    floating-point totals can differ between runs, because the look-back's depth does.
+// Limits:    without kInOrder, floating-point totals can differ between runs, because the
+//            look-back's depth does.
 #include "families/scan/kernels/cuda_block.cuh"
 #include "families/scan/kernels/cuda_status.cuh"
 
@@ -22,7 +23,8 @@ ACCY_KERNEL(kThreads) {
     const bool finished = tile == 0 || (kSegmented && total.restarts != 0);
     if (threadIdx.x == 0) publish(status, finished ? kPrefix : kTotal, total.value);
     if (tile == 0) return Prefix{};
-    const Acc before = look_back(row_statuses, tile);
+    const Acc before =
+        kInOrder ? look_back_in_order(row_statuses, tile) : look_back(row_statuses, tile);
     if (threadIdx.x == 0 && !finished) publish(status, kPrefix, combine(before, total.value));
     return Prefix{{before, 0}, false};
   });

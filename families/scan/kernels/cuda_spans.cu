@@ -35,6 +35,7 @@ ACCY_KERNEL(kThreads) {
         carry = carry.then(total);
         return before;
       });
+      if (kWrite) __syncwarp();
     }
     if (!kWrite && threadIdx.x == 0) totals[span] = carry.run;
   }

@@ -37,25 +37,52 @@ ACCY_FN State peek(const u64* status, Acc& value) {
   return words[0] >> 32 == last >> 32 ? State(last >> 32) : kEmpty;
 }
 
-// What precedes a tile that is not its row's first. The warp reads 32 statuses at a time, the
-// nearest in its last lane. The row's first tile only ever publishes a prefix, which ends the
-// search.
-ACCY_FN Acc look_back(const u64* row_statuses, int tile) {
-  const int lane = threadIdx.x % kWarp;
-  Acc nearer{};
-  for (int end = tile;; end -= kWarp) {
-    const int watched = end - kWarp + lane;
-    Acc value{};
+// The statuses of the 32 tiles before `end`, one in each lane, once none is empty.
+struct Window {
+  ACCY_FN Window(const u64* row_statuses, int end) {
+    const int watched = end - kWarp + int(threadIdx.x % kWarp);
     State state = watched < 0 ? kTotal : kEmpty;
     while (true) {
       if (state == kEmpty) state = peek(row_statuses + Index(watched) * kStatusWords, value);
       if (!__any_sync(kAllLanes, state == kEmpty)) break;
       __nanosleep(40);
     }
-    const u32 prefixes = __ballot_sync(kAllLanes, state == kPrefix);
-    const int reach = lesser(lane, __clz(prefixes << (kWarp - 1 - lane)));
-    const Acc window = __shfl_sync(kAllLanes, scan_within<kWarp>(value, reach), kWarp - 1);
-    nearer = end == tile ? window : combine(window, nearer);
-    if (prefixes != 0) return nearer;
+    prefixes = __ballot_sync(kAllLanes, state == kPrefix);
+  }
+
+  Acc value{};
+  u32 prefixes;  // the lanes that have one
+};
+
+// What precedes a tile that is not its row's first. A whole warp calls it. The row's first tile
+// only ever publishes a prefix, which ends the search.
+ACCY_FN Acc look_back(const u64* row_statuses, int tile) {
+  const int lane = threadIdx.x % kWarp;
+  Acc nearer{};
+  for (int end = tile;; end -= kWarp) {
+    const Window window(row_statuses, end);
+    const int reach = lesser(lane, __clz(window.prefixes << (kWarp - 1 - lane)));
+    const Acc all = __shfl_sync(kAllLanes, scan_within<kWarp>(window.value, reach), kWarp - 1);
+    nearer = end == tile ? all : combine(all, nearer);
+    if (window.prefixes != 0) return nearer;
+  }
+}
+
+// The same, but it goes back to a prefix and then joins the totals after it one by one. Every
+// prefix is made that way, so the bits are the same whichever it finds.
+ACCY_FN Acc look_back_in_order(const u64* row_statuses, int tile) {
+  Acc prefix{};
+  bool found = false;
+  for (int end = tile;; end += found ? kWarp : -kWarp) {
+    const Window window(row_statuses, end);
+    found |= window.prefixes != 0;
+    if (!found) continue;
+    const int last = kWarp - 1 - __clz(window.prefixes);
+    if (last >= 0) prefix = __shfl_sync(kAllLanes, window.value, last);
+#pragma unroll 8
+    for (int lane = last + 1; lane < kWarp; ++lane) {
+      prefix = combine(prefix, Acc(__shfl_sync(kAllLanes, window.value, lane)));
+    }
+    if (end == tile) return prefix;
   }
 }

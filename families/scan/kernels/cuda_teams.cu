@@ -1,5 +1,5 @@
-// Many rows, each taken tile after tile by a team of kLanes lanes: a warp, or part of one. It needs
-// no shared memory and no barrier. Teams past the last row run along on an empty one, because their
+// Many rows, each taken tile after tile by a team of kLanes lanes: a warp, or part of one. Warps
+// share nothing. Teams past the last row run along on an empty one, because their
 // warp's shuffles need them.
 #include "families/scan/kernels/cuda_tile.cuh"
 
@@ -16,6 +16,7 @@ ACCY_KERNEL(kThreads) {
       const Tile<kLanes> tile(args, row, index < rows ? args.length : 0, offset);
       tile.write(args, row, carry);
       carry = carry.then(tile.total());
+      __syncwarp();
     }
   }
 }

@@ -1,18 +1,13 @@
-// A piece of a row in the registers of a team: Lanes neighbouring lanes of a warp, holding kPacks
-// packs of kWidth elements each. Neighbouring lanes have neighbouring packs, so accesses are
-// coalesced with no trip through shared memory.
-//
-// A pack that is whole, aligned and has the step kDirection (certain with kContiguous) moves in one
-// access, and any other an element at a time. The order of joins is the same either way, so
-// alignment never changes a bit. A row that runs down through memory starts at args.origin, a
-// little before position 0, so that its packs end where the row does. A thread writes only what it
-// has read, so out may be x.
+// A tile of a row, scanned by a team of Lanes neighbouring lanes. Each lane has kItems consecutive
+// elements, and goes through them twice: for their total, and with their prefix. The order of joins
+// follows from the sizes alone, so alignment never changes a bit. All of a tile is read before any
+// is written, so out may be x.
 //
 // Every lane of the warp must take part in each call here.
 #pragma once
 
-#include "families/scan/kernels/cuda_items.cuh"
 #include "families/scan/kernels/cuda_lanes.cuh"
+#include "families/scan/kernels/cuda_stage.cuh"
 
 struct LaneScan {
   Total before;  // of the team's earlier lanes; meaningless in its first
@@ -33,104 +28,101 @@ ACCY_FN LaneScan scan_lanes(Total mine) {
           {Acc(__shfl_sync(kAllLanes, inclusive, Lanes - 1, Lanes)), restarts != 0}};
 }
 
-// One tensor as a thread sees it, from the thread's first item on.
-template <class T>
-class Items {
- public:
-  ACCY_FN Items(T* row, Index step, Index first)
-      : step_(kContiguous ? kDirection : step), first_(row + first * step_) {}
+constexpr int kItems = kPacks * kWidth;
+using Restarts = If<kSegmented && (kItems > 32), u64, u32>;
+static_assert(!kSegmented || kItems <= 64);
 
-  ACCY_FN Index step() const { return step_; }
-  ACCY_FN T* at(int item) const { return first_ + item * step_; }
-  ACCY_FN T* pack_at(int item) const { return at(item) - (kDirection < 0 ? kWidth - 1 : 0); }
-  ACCY_FN bool moves_whole(u32 present) const {
-    return step_ == kDirection && present == (1U << kWidth) - 1 &&
-           reinterpret_cast<u64>(pack_at(0)) % (kWidth * sizeof(T)) == 0;
+// Of the kItems positions from `first`.
+ACCY_FN Restarts read_restarts(const u8* heads, Index any_step, Index first, Index length) {
+  const Restarts row_start = first > 0 ? 0 : kDirection < 0 ? Restarts(1) << -first : 1;
+  if constexpr (!kSegmented) {
+    return row_start;
+  } else {
+    const Index step = kContiguous ? kDirection : any_step;
+    const int count = remaining(length, first, kItems);
+    const u8* const head = heads + first * step;
+    // Going down, the flags lie one higher than their elements, so all but the first are aligned.
+    const u8* const lowest = kDirection < 0 ? head - kItems : head;
+    if (step == kDirection && count == kItems && first > 0 &&
+        reinterpret_cast<u64>(lowest) % lesser(kItems, 16) == 0) {
+      const u64 flags = load_flags<kItems>(lowest);
+      if (kDirection > 0) return Restarts(flags);
+      const u64 later = (__brevll(flags) >> (64 - kItems)) << 1 & ~u64(0) >> (64 - kItems);
+      return Restarts(later | (*head != 0));
+    }
+    Restarts restarts = row_start;
+#pragma unroll 4
+    for (int i = first > 0 ? 0 : int(1 - first); i < count; ++i) {
+      restarts |= Restarts(head[i * step] != 0) << i;
+    }
+    return restarts;
   }
-
- private:
-  Index step_;
-  T* first_;
-};
-
-// Between the orders of memory and of the scan.
-template <class T>
-ACCY_FN Pack<T, kWidth> in_order(const Pack<T, kWidth>& pack) {
-  if constexpr (kDirection > 0) return pack;
-  Pack<T, kWidth> result;
-#pragma unroll
-  for (int i = 0; i < kWidth; ++i) result[i] = pack[kWidth - 1 - i];
-  return result;
 }
 
 template <int Lanes>
 class Tile {
  public:
-  static constexpr int kPackStride = Lanes * kWidth;
-  static constexpr int kElements = kPacks * kPackStride;
+  static constexpr int kElements = Lanes * kItems;
 
   // Reads from `offset` past the origin. A team without a row passes a length of 0.
   ACCY_FN Tile(const Args& args, const Row& row, Index length, Index offset)
-      : first_((kDirection < 0 ? args.origin : 0) + offset + threadIdx.x % Lanes * kWidth),
-        remaining_(remaining(length, first_, kElements)) {
-    const Items<const In> x(row.x, args.x_step, first_);
+      : stage_(start(args, offset), length) {
+    stage_.start_loading(row.x, args.x_step);
+    restarts_ = read_restarts(row.heads, args.heads_step,
+                              start(args, offset) + threadIdx.x % Lanes * kItems, length);
+    stage_.finish_loading();
+
+    Acc total{};
+    for_each_pack(
+        [&](int pack, u32 restarts) {
+          const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
 #pragma unroll
-    for (int p = 0; p < kPacks; ++p) {
-      if (x.moves_whole(present(p))) {
-        packs_[p] = Loaded::load(x.pack_at(p * kPackStride));
-      } else {
-        packs_[p] =
-            Loaded::of(in_order(gather<kWidth>(x.at(p * kPackStride), x.step(), present(p))));
-      }
-    }
-    const Items<const u8> heads(row.heads, args.heads_step, first_);
-#pragma unroll
-    for (int p = 0; p < kPacks; ++p) {
-      const u32 row_start = p == 0 && first_ <= 0 ? 1U << skipped() : 0;
-      restarts_[p] = row_start | read_heads<kWidth>(heads.at(p * kPackStride), heads.step(),
-                                                    present(p) & ~row_start);
-    }
-#pragma unroll
-    for (int p = 0; p < kPacks; ++p) {
-      const LaneScan scan = scan_lanes<Lanes>(total_of(items(p), restarts_[p]));
-      before_[p] = p == 0 ? scan.before : leads() ? total_ : join(total_, scan.before);
-      total_ = p == 0 ? scan.all : join(total_, scan.all);
-    }
+          for (int i = 0; i < kWidth; ++i)
+            total = advance(total, items[place(i)], restarts >> i & 1);
+        },
+        1);
+    lanes_ = scan_lanes<Lanes>({total, kSegmented && restarts_ != 0});
   }
 
   // The same in every lane. Past the row's end it is meaningless.
-  ACCY_FN Total total() const { return total_; }
+  ACCY_FN Total total() const { return lanes_.all; }
 
+  // The warp must meet again before it reads another tile.
   ACCY_FN void write(const Args& args, const Row& row, Prefix before_tile) const {
-    const Items<Out> out(row.out, args.out_step, first_);
+    const bool leads = threadIdx.x % Lanes == 0;
+    Acc total = (leads ? before_tile : before_tile.then(lanes_.before)).run.value;
+    for_each_pack(
+        [&](int pack, u32 restarts) {
+          const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
+          Pack<Out, kWidth> results;
 #pragma unroll
-    for (int p = 0; p < kPacks; ++p) {
-      Acc total = (p == 0 && leads() ? before_tile : before_tile.then(before_[p])).run.value;
-      const Pack<Out, kWidth> results = scan_items(items(p), restarts_[p], total);
-      if (out.moves_whole(present(p))) {
-        Packed<Out, kWidth>::of(in_order(results)).store(out.pack_at(p * kPackStride));
-      } else {
-        scatter(out.at(p * kPackStride), out.step(), present(p), results);
-      }
-    }
+          for (int i = 0; i < kWidth; ++i) {
+            results[place(i)] = scan_item(total, items[place(i)], restarts >> i & 1);
+          }
+          Own::template own<Out>(pack) = Packed<Out, kWidth>::of(results);
+        },
+        0);
+    stage_.store(row.out, args.out_step);
   }
 
  private:
-  using Loaded = Packed<In, kWidth>;
+  using Own = Stage<Lanes>;
 
-  static ACCY_FN bool leads() { return threadIdx.x % Lanes == 0; }
-  // The thread's items that lie before position 0.
-  ACCY_FN int skipped() const { return kDirection < 0 && first_ < 0 ? int(-first_) : 0; }
-  ACCY_FN u32 present(int pack) const {
-    return first_items<kWidth>(remaining_ - pack * kPackStride) &
-           kAllLanes << (pack == 0 ? skipped() : 0);
+  static ACCY_FN Index start(const Args& args, Index offset) {
+    return (kDirection < 0 ? args.origin : 0) + offset;
   }
-  ACCY_FN Pack<In, kWidth> items(int pack) const { return in_order(packs_[pack].unpack()); }
+  // From the order of the scan to that of memory.
+  static ACCY_FN int place(int item) { return kDirection < 0 ? kWidth - 1 - item : item; }
 
-  const Index first_;
-  const int remaining_;
-  Loaded packs_[kPacks];
-  u32 restarts_[kPacks];
-  Total before_[kPacks];  // what precedes each pack within the tile
-  Total total_{};
+  // Without segments only the first pack can restart, so it stands apart. `also` adds to its mask.
+  template <class Visit>
+  ACCY_FN void for_each_pack(Visit visit, u32 also) const {
+    visit(0, u32(restarts_) | also);
+#pragma unroll(kItems <= 32 ? kPacks : 1)
+    for (int p = 1; p < kPacks; ++p) visit(p, kSegmented ? u32(restarts_ >> p * kWidth) : 0);
+  }
+
+  Stage<Lanes> stage_;
+  Restarts restarts_;
+  LaneScan lanes_;
 };

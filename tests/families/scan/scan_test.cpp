@@ -1,9 +1,12 @@
+#include <dlfcn.h>
+
 #include <cmath>
 #include <cstring>
 
 #include "accy/ops/scan.hpp"
 #include "jit/backend.hpp"
 #include "runtime/analysis.hpp"
+#include "tests/gpusim/gpusim.hpp"
 #include "tests/harness/harness.hpp"
 
 #ifdef __x86_64__
@@ -146,7 +149,7 @@ TEST(Scan, CountsBeyond32Bits) {
 // Of vectors, teams, warps, blocks, chunks and the look-back's window, for 4-byte elements.
 std::vector<Index> edge_lengths() {
   const std::vector<Index> edges = on_cuda()
-                                       ? std::vector<Index>{4, 32, 256, 1024, 2048, 4096, 8192}
+                                       ? std::vector<Index>{4, 32, 512, 1024, 2048, 4096, 8192}
                                        : std::vector<Index>{4, 8, 16, 32, 8192, 32'768, 65'536};
   std::vector<Index> lengths{1, 34 * 2048 + 5};
   for (const Index edge : edges) lengths.insert(lengths.end(), {edge - 1, edge, edge + 1});
@@ -171,6 +174,39 @@ TEST(Scan, IsRightOnBothSidesOfEachStripOfColumns) {
   for (const auto& [length, columns] : shapes) {
     expect_scan_right({.axis = 0, .combine = kShiftsAndFlips}, DType::i32, {length, columns});
   }
+}
+
+TEST(Scan, MovesPacksOfRowsAndOfHeads) {
+  if (!on_cuda()) GTEST_SKIP() << "for CUDA's candidates";
+  std::vector<DType> types{DType::i16};
+  if (test::full()) types = {DType::u8, DType::i16, DType::i32, DType::i64};
+  for (const DType dtype : types) {
+    for (const bool reverse : {false, true}) {
+      if (reverse && !test::full()) continue;
+      const Scan op{.axis = 0, .combine = kShiftsAndFlips, .reverse = reverse};
+      expect_scan_right(op, dtype, {300, 48}, true);
+      if (!test::full()) continue;
+      expect_scan_right(op, dtype, {40'000}, true);
+      const Layout x = Layout::row_major(dtype, {300, 48});
+      test::expect_every_kernel_right({op, {x, {DType::u8, {300, 48}, {1, 0}}, x}});
+    }
+  }
+}
+
+TEST(Scan, OrderedLookBackGivesTheSameBitsInEverySchedule) {
+  if (!on_cuda()) GTEST_SKIP() << "for CUDA's candidates";
+  const auto set =
+      reinterpret_cast<decltype(&gpusimSet)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "gpusimSet"));
+  if (set == nullptr) GTEST_SKIP() << "needs gpusim";
+  // With all 40 tiles under way, some look back beyond one window.
+  const std::vector<float> x = inexact_values(40 * 8192);
+  const auto sums_with = [&](const char* resident_blocks) {
+    EXPECT_TRUE(set("GPUSIM_RESIDENT_BLOCKS", resident_blocks));
+    return scanned({}, x, {}, {.kernel = "ordered_256x128b"});
+  };
+  const std::vector<float> in_turn = sums_with("1");
+  EXPECT_EQ(sums_with("40"), in_turn);
+  EXPECT_EQ(sums_with("3"), in_turn);
 }
 
 TEST(Scan, JoinsSeveralTilesToASpanAndManySpansToARow) {
