@@ -110,13 +110,85 @@ struct BlockSort {
   }
 };
 
-// Long rows: a histogram, then a pass for each byte of the keys.
-struct Onesweep {
+// Neighbouring rows that are sorted together.
+struct Batch {
+  Index first_row;
+  Index rows;
+};
+
+// kernels/cuda_histogram.cu.
+struct Histogram {
   // Shorter rows would need more memory for their counters than for their keys.
   static constexpr Index kLeastLength = 2048;
-  static constexpr int kHistogramThreads = 256;
-  static constexpr int kHistogramItems = 8;
+  static constexpr int kThreads = 256;
+  static constexpr int kItems = 8;
 
+  // A few blocks for each multiprocessor, each with no more keys than 32-bit counters can take.
+  static Index stretch(const Shape& shape, Batch batch) {
+    constexpr Index kStep = Index{kThreads} * kItems;
+    const Index share = ceil_div(batch.rows * shape.length, 8 * Index{shape.device.units});
+    return round_up(std::clamp<Index>(share, 4 * kStep, Index{1} << 30), kStep);
+  }
+
+  static std::string unfit(const Shape& shape) {
+    return shape.length < kLeastLength ? formatted("takes rows of at least {} keys", kLeastLength)
+                                       : "";
+  }
+
+  // With the clearing of its counters.
+  static double predict(const Shape& shape) {
+    const Index blocks = ceil_div(shape.rows * shape.length, stretch(shape, {0, shape.rows}));
+    return 2 * shape.device.launch_ns +
+           traffic_ns(shape.device, shape.count() * static_cast<double>(shape.key_bytes), blocks);
+  }
+
+  // Of that kernel, or of another that divides the rows as it does.
+  static Launch launch(const Shape& shape, std::string_view file, Batch batch, Index count_bytes,
+                       BufferRef histograms, BufferRef varying) {
+    const Index blocks_per_row = ceil_div(shape.length, stretch(shape, batch));
+    return shape.kernel(file)
+        .type("Count", unsigned_type(count_bytes))
+        .constant("kThreads", kThreads)
+        .constant("kItems", kItems)
+        .pointer("histograms", "Count", histograms)
+        .pointer("varying_digits", "u32", varying)
+        .index("first_row", batch.first_row)
+        .index("stretch", stretch(shape, batch))
+        .index("blocks_per_row", blocks_per_row)
+        .launch({batch.rows * blocks_per_row, kThreads});
+  }
+};
+
+// Long rows of bytes: a histogram, written out.
+struct ByteCount {
+  std::string name() const { return "count"; }
+
+  std::string unfit(const Shape& shape) const {
+    if (shape.stable() || shape.key_bytes > 1) return "takes only keys alone, of 1 byte";
+    if (shape.rows > kMaxBlocks / 2) return formatted("needs more than {} blocks", kMaxBlocks);
+    return Histogram::unfit(shape);
+  }
+
+  double predict(const Shape& shape) const {
+    return 2 * Histogram::predict(shape) - shape.device.launch_ns;
+  }
+
+  Program lower(const Shape& shape) const {
+    const Index count_bytes = shape.length >> 32 == 0 ? 4 : 8;
+    Program program = shape.prologue();
+    const BufferRef varying = program.scratch(shape.rows * 4);
+    const BufferRef histograms = program.scratch(shape.rows * kBuckets * count_bytes);
+    program.steps.emplace_back(Fill{varying, program.scratch_bytes - varying.offset});
+    for (const char* file : {"cuda_histogram.cu", "cuda_count.cu"}) {
+      program.steps.emplace_back(
+          Histogram::launch(shape, file, {0, shape.rows}, count_bytes, histograms, varying));
+    }
+    return program;
+  }
+};
+
+// Long rows: a histogram, then a pass for each byte of the keys.
+struct Onesweep {
   int threads;
   int items;
   Index count_bytes = 4;
@@ -125,12 +197,45 @@ struct Onesweep {
     return ceil_div(shape.length, Index{threads} * items);
   }
   Index tiles(const Shape& shape) const { return shape.rows * tiles_per_row(shape); }
+  // Of what travels with a key. A row's positions fit its counters.
+  Index carried_bytes(const Shape& shape) const {
+    return shape.form == Form::indices ? std::min(shape.value_bytes, count_bytes)
+                                       : shape.value_bytes;
+  }
   Block block(const Shape& shape) const {
     return {threads,
             rank_bytes(threads) + kBuckets * count_bytes +
-                (shape.key_bytes + shape.value_bytes) * threads * items,
-            32 + items * (1 + registers_for(std::max(shape.key_bytes, shape.value_bytes)) +
+                (shape.key_bytes + carried_bytes(shape)) * threads * items,
+            32 + items * (1 + registers_for(std::max(shape.key_bytes, carried_bytes(shape))) +
                           (shape.stable() ? 1 : 0))};
+  }
+
+  // The scratch for each key. A lone pass needs a spare copy only in place. An argsort of more than
+  // two needs a second home for its keys, or for its indices where those leave them the output.
+  struct Copies {
+    Index spare_key = 0;
+    Index spare_value = 0;
+    Index home = 0;
+  };
+  Copies copies(const Shape& shape) const {
+    if (shape.key_bytes == 1 && !shape.in_place) return {};
+    const bool narrowed = carried_bytes(shape) < shape.value_bytes;
+    const bool needs_home = shape.form == Form::indices && shape.key_bytes > 2;
+    return {shape.key_bytes, carried_bytes(shape),
+            !needs_home ? 0
+            : narrowed  ? carried_bytes(shape)
+                        : shape.key_bytes};
+  }
+
+  // Rows take turns where that keeps a large workspace within one copy of the data and a tenth.
+  Index rows_at_once(const Shape& shape) const {
+    constexpr Index kSmallBytes = Index{16} << 20;
+    const Copies each = copies(shape);
+    const Index row_bytes = shape.length * (each.spare_key + each.spare_value + each.home) + 4 +
+                            (shape.key_bytes + tiles_per_row(shape)) * kBuckets * count_bytes;
+    const auto allowed = static_cast<Index>(1.09 * shape.pass_bytes() / 2);
+    const Index most = std::max<Index>(std::max(allowed, kSmallBytes) / row_bytes, 1);
+    return ceil_div(shape.rows, ceil_div(shape.rows, most));
   }
 
   std::string name() const {
@@ -138,74 +243,74 @@ struct Onesweep {
   }
 
   std::string unfit(const Shape& shape) const {
-    if (shape.length < kLeastLength) {
-      return formatted("takes rows of at least {} keys", kLeastLength);
-    }
     // A status keeps two bits for its state, and the last tile counts its empty places too.
-    const std::string reason = longer_than((Index{1} << (8 * count_bytes - 2)) - 65536, shape);
+    std::string reason = longer_than((Index{1} << (8 * count_bytes - 2)) - 65536, shape);
+    if (reason.empty()) reason = Histogram::unfit(shape);
     return reason.empty() ? block(shape).unfit(shape.device, tiles(shape)) : reason;
   }
 
   double predict(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
     const auto passes = static_cast<double>(shape.key_bytes);
-    const double histogram_ns =
-        2 * device.launch_ns + traffic_ns(device, passes * shape.count(), tiles(shape));
     // A bucket's keys leave a tile together, and each end of that run wastes half a sector.
-    const double wasted = static_cast<double>(tiles(shape)) * kBuckets * (shape.stable() ? 40 : 24);
-    const double per_key = (shape.stable() ? 72 : 62) + (count_bytes == 8 ? 10 : 0);
-    return histogram_ns + passes * block(shape).time_ns(device, tiles(shape), 250 + items * per_key,
-                                                        4000, shape.pass_bytes() + wasted);
-  }
-
-  // A few blocks for each multiprocessor, each with no more keys than 32-bit counters can take.
-  static Index histogram_stretch(const Shape& shape) {
-    constexpr Index kStep = Index{kHistogramThreads} * kHistogramItems;
-    const Index share = ceil_div(shape.rows * shape.length, 8 * Index{shape.device.units});
-    return round_up(std::clamp<Index>(share, 4 * kStep, Index{1} << 30), kStep);
+    const double wasted = static_cast<double>(tiles(shape)) * kBuckets * (shape.stable() ? 72 : 40);
+    const double bytes =
+        2 * shape.count() * static_cast<double>(shape.key_bytes + carried_bytes(shape)) + wasted;
+    const double per_key = (shape.stable() ? 52 : 46) + (count_bytes == 8 ? 10 : 0);
+    // Only some threads look after a bucket.
+    const double instructions = 80 + 200.0 * kBuckets / threads + items * per_key;
+    const double pass = block(shape).time_ns(device, tiles(shape), instructions, 2500, bytes) +
+                        0.5 * traffic_ns(device, wasted, tiles(shape));
+    const double more_batches = waves(shape.rows, rows_at_once(shape)) - 1;
+    return Histogram::predict(shape) + passes * pass +
+           more_batches * (passes + 2) * device.launch_ns;
   }
 
   Program lower(const Shape& shape) const {
-    const DType count_type = unsigned_type(count_bytes);
     const Index digits = shape.key_bytes;
+    const Index rows = rows_at_once(shape);
     Program program = shape.prologue();
 
     const BufferRef claims = program.scratch(digits * 4);
-    const BufferRef varying = program.scratch(shape.rows * 4);
-    const BufferRef histograms = program.scratch(shape.rows * digits * kBuckets * count_bytes);
-    const BufferRef statuses = program.scratch(tiles(shape) * kBuckets * count_bytes);
-    program.steps.emplace_back(Fill{claims, program.scratch_bytes - claims.offset});
+    const BufferRef varying = program.scratch(rows * 4);
+    const BufferRef histograms = program.scratch(rows * digits * kBuckets * count_bytes);
+    const BufferRef statuses =
+        program.scratch(rows * tiles_per_row(shape) * kBuckets * count_bytes);
+    const Fill clearing{claims, program.scratch_bytes - claims.offset};
 
-    const Index stretch = histogram_stretch(shape);
-    const Index blocks_per_row = ceil_div(shape.length, stretch);
-    program.steps.emplace_back(shape.kernel("cuda_histogram.cu")
-                                   .type("Count", count_type)
-                                   .constant("kThreads", kHistogramThreads)
-                                   .constant("kItems", kHistogramItems)
-                                   .pointer("histograms", "Count", histograms)
-                                   .pointer("varying_digits", "u32", varying)
-                                   .index("stretch", stretch)
-                                   .index("blocks_per_row", blocks_per_row)
-                                   .launch({shape.rows * blocks_per_row, kHistogramThreads}));
+    // A lone pass cannot work in place, so it goes to a copy of all rows, and that is copied back.
+    const bool copies_back = digits == 1 && shape.in_place;
+    const Arrays to = copies_back ? shape.spare_copy(program) : shape.out;
+    const Copies each = copies_back ? Copies{} : copies(shape);
+    const BufferRef spare_keys = program.scratch(rows * shape.length * each.spare_key);
+    const BufferRef spare_values = program.scratch(rows * shape.length * each.spare_value);
+    const BufferRef home = program.scratch(rows * shape.length * each.home);
 
-    // A lone pass needs no spare copy, nor keys for an argsort; but it cannot work in place.
-    const bool lone_pass = digits == 1;
-    const Arrays spare = lone_pass && !shape.in_place ? shape.out : shape.spare_copy(program);
-    const Arrays to = lone_pass ? spare : shape.complete_output(program);
-    for (Index digit = 0; digit < digits; ++digit) {
-      KernelBuilder kernel = shape.kernel("cuda_onesweep.cu", shape.in, to);
-      kernel.type("Count", count_type)
-          .pointer("spare_keys", "Bits", spare.keys.buffer)
-          .pointer("spare_values", "Value", spare.values.buffer)
-          .pointer("histograms", "const Count", histograms)
-          .pointer("varying_digits", "const u32", varying)
-          .pointer("claims", "u32", claims)
-          .pointer("statuses", "Count", statuses)
-          .index("tiles_per_row", tiles_per_row(shape))
-          .index("digit", digit);
-      program.steps.emplace_back(block(shape).launch(kernel, items, tiles(shape)));
+    for (Index first_row = 0; first_row < shape.rows; first_row += rows) {
+      const Batch batch{first_row, std::min(rows, shape.rows - first_row)};
+      program.steps.emplace_back(clearing);
+      program.steps.emplace_back(
+          Histogram::launch(shape, "cuda_histogram.cu", batch, count_bytes, histograms, varying));
+      for (Index digit = 0; digit < digits; ++digit) {
+        KernelBuilder kernel = shape.kernel("cuda_onesweep.cu", shape.in, to);
+        kernel.type("Count", unsigned_type(count_bytes))
+            .type("Carried", unsigned_type(carried_bytes(shape)))
+            .pointer("spare_keys", "Bits", spare_keys)
+            .pointer("spare_values", "Carried", spare_values)
+            .pointer("home_keys", "Bits", home)
+            .pointer("home_values", "Carried", home)
+            .pointer("histograms", "const Count", histograms)
+            .pointer("varying_digits", "const u32", varying)
+            .pointer("claims", "u32", claims)
+            .pointer("statuses", "Count", statuses)
+            .index("first_row", first_row)
+            .index("tiles_per_row", tiles_per_row(shape))
+            .index("digit", digit);
+        program.steps.emplace_back(
+            block(shape).launch(kernel, items, batch.rows * tiles_per_row(shape)));
+      }
     }
-    if (lone_pass && shape.in_place) shape.copy(spare, shape.out, program);
+    if (copies_back) shape.copy(to, shape.out, program);
     return program;
   }
 };
@@ -217,9 +322,10 @@ void offer_cuda_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(BlockSort{.threads = 256, .items = 8});
   catalog.offer(BlockSort{.threads = 512, .items = 16});
   catalog.offer(Onesweep{.threads = 256, .items = 8});
-  catalog.offer(Onesweep{.threads = 256, .items = 16});
+  catalog.offer(Onesweep{.threads = 384, .items = 16});
   catalog.offer(Onesweep{.threads = 512, .items = 16});
   catalog.offer(Onesweep{.threads = 256, .items = 12, .count_bytes = 8});
+  if (catalog.shape().form != Form::indices) catalog.offer(ByteCount{});
 }
 
 }  // namespace accy::sort

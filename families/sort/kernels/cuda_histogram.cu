@@ -1,6 +1,6 @@
 // Onesweep's first step: in one reading, counts every byte of the codes in each row, and finds the
 // bits in which they differ. A block counts `args.stretch` keys in shared memory, then adds its
-// counts to the row's. Those start at zero.
+// counts to the row's. Those start at zero, and are numbered from `args.first_row`.
 #include "families/sort/kernels/order.hpp"
 
 constexpr int kBuckets = 256;
@@ -15,7 +15,7 @@ ACCY_KERNEL(kThreads) {
   const u32 row = blockIdx.x / u32(args.blocks_per_row);
   const Index begin = blockIdx.x % u32(args.blocks_per_row) * args.stretch;
   const int length = int(lesser(args.stretch, args.length - begin));
-  const Bits* const row_keys = row_at(args, row).keys;
+  const Bits* const row_keys = row_at(args, args.first_row + row).keys;
   const Bits* const keys = row_keys + begin;
   const Bits first = order.code(row_keys[0]);
 

@@ -8,19 +8,22 @@
 // Progress: tiles are claimed from a counter, and a block waits only on lower ones.
 // Skipping: a row sits out passes on bytes that all its keys share. Those that run alternate
 //           between the spare buffer and the output, and end in the output.
+// Indices:  with kNarrowed, 8-byte ones travel as 4 bytes, the type Carried. Until the last pass
+//           the output has room for the keys instead, and they go to `home_values`.
 #include "families/sort/kernels/cuda_rank.cuh"
 
 constexpr int kDigits = sizeof(Bits);
 constexpr int kCountBits = 8 * sizeof(Count) - 2;
+constexpr bool kNarrowed = !kSame<Carried, Value>;
 
 // A claimed tile. One thread works it out, and it stays in shared memory to spare registers.
 struct Job {
-  const Bits* keys_in;     // from the tile's start
-  const Value* values_in;  // likewise; null if the values are the positions
-  Bits* keys_out;          // from the row's start; null if nobody needs them
-  Value* values_out;
-  const Count* histogram;  // the row's, for its first tile; else null
-  Count* statuses;         // the tile's
+  const Bits* keys_in;       // from the tile's start
+  const Carried* values_in;  // likewise; null if the values are the positions
+  Bits* keys_out;            // from the row's start; null if nobody needs them
+  Carried* values_out;       // or Value*, if nobody needs the keys
+  const Count* histogram;    // the row's, for its first tile; else null
+  Count* statuses;           // the tile's
   Index begin;
   int length;     // 0 if the row sits this pass out
   u32 empty_tag;  // the state bits of a status not yet written in this pass
@@ -31,7 +34,7 @@ struct Shared {
   TileRanks ranks;
   Count shifts[kBuckets];  // from a bucket's place in the ordered tile to its place in the row
   Count warp_totals[kBuckets / kWarp];
-  Value values[kStable ? kTile : 1];
+  Carried values[kStable ? kTile : 1];
   Bits keys[kTile];
 };
 static_assert(sizeof(Shared) <= kSharedBytes);
@@ -65,15 +68,26 @@ struct Status {
   }
 
   // Where the bucket ends after all earlier tiles. The row's first tile is never just `counted`.
-  ACCY_FN Count look_back() const {
+  // If the nearest tile has not ended, many are under way, so several are read in one trip.
+  ACCY_FN Count look_back(int earlier_tiles) const {
+    constexpr int kBatch = 4;
     Count sum = 0;
-    for (const Count* earlier = word - kBuckets;;) {
-      const Count seen = load_relaxed(earlier);
-      const u32 state = (u32(seen >> kCountBits) - empty_tag) % 4;
-      if (state == empty) continue;
-      sum += seen & ((Count(1) << kCountBits) - 1);
-      if (state == ended) return sum;
-      earlier -= kBuckets;
+    const Count* nearest = word - kBuckets;
+    for (int batch = 1;; batch = lesser(kBatch, earlier_tiles)) {
+      Count seen[kBatch];
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        seen[i] = i < batch ? load_relaxed(nearest - i * kBuckets) : Count(empty_tag) << kCountBits;
+      }
+#pragma unroll
+      for (const Count status : seen) {
+        const u32 state = (u32(status >> kCountBits) - empty_tag) % 4;
+        if (state == empty) break;
+        sum += status & ((Count(1) << kCountBits) - 1);
+        if (state == ended) return sum;
+        nearest -= kBuckets;
+        --earlier_tiles;
+      }
     }
   }
 };
@@ -86,6 +100,11 @@ ACCY_FN u32 digits_to_sort(u32 varying) {
   return __popc(varying) % 2 == 0 ? varying : varying | (varying + 1);
 }
 
+struct Buffers {
+  Bits* keys;
+  Carried* values;
+};
+
 ACCY_FN Job claim_tile(const Args& args) {
   const int digit = int(args.digit);
   const u32 claimed = atomicAdd(args.claims + digit, 1u);
@@ -95,21 +114,26 @@ ACCY_FN Job claim_tile(const Args& args) {
   const int passes_before = __popc(digits & ((1u << digit) - 1));
   const int passes_after = __popc(digits >> digit) - 1;
 
-  Row row = row_at(args, row_number);
-  Bits* const spare_keys = args.spare_keys + row_number * args.length;
-  Value* const spare_values = args.spare_values + row_number * args.length;
-  const bool to_output = passes_after % 2 == 0;
-  if (passes_before > 0) {
-    row.keys = to_output ? spare_keys : row.keys_out;
-    row.values = to_output ? spare_values : row.values_out;
-  }
+  const Row row = row_at(args, args.first_row + row_number);
+  const Index offset = row_number * args.length;
+  Carried* const final_values = reinterpret_cast<Carried*>(row.values_out);
+  const Buffers spare{args.spare_keys + offset, args.spare_values + offset};
+  const Buffers home{kNarrowed  ? reinterpret_cast<Bits*>(row.values_out)
+                     : kIndices ? args.home_keys + offset
+                                : row.keys_out,
+                     kNarrowed ? args.home_values + offset : final_values};
+  const bool goes_home = passes_after % 2 == 0;
+  const Buffers from = goes_home ? spare : home;
+  const Buffers to = passes_after == 0 && kIndices ? Buffers{nullptr, final_values}
+                     : goes_home                   ? home
+                                                   : spare;
+  const Carried* const first_values =
+      kIndices ? nullptr : reinterpret_cast<const Carried*>(row.values) + begin;
   const Count* const histogram = args.histograms + (Index(row_number) * kDigits + digit) * kBuckets;
-  return {.keys_in = row.keys + begin,
-          .values_in = kIndices && passes_before == 0 ? nullptr : row.values + begin,
-          .keys_out = kIndices && passes_after == 0 ? nullptr
-                      : to_output                   ? row.keys_out
-                                                    : spare_keys,
-          .values_out = to_output ? row.values_out : spare_values,
+  return {.keys_in = (passes_before == 0 ? row.keys : from.keys) + begin,
+          .values_in = passes_before == 0 ? first_values : from.values + begin,
+          .keys_out = to.keys,
+          .values_out = to.values,
           .histogram = begin == 0 ? histogram : nullptr,
           .statuses = args.statuses + Index(claimed) * kBuckets,
           .begin = begin,
@@ -164,12 +188,12 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     shared.keys[places[i]] = keys[i];
   }
   if (kIndices && !job.values_in) {
-    const Value position = Value(job.begin + first);
+    const Carried position = Carried(job.begin + first);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) shared.values[places[i]] = position + i * kWarp;
   } else if (kStable) {
-    Value values[kItems];
-    load_items(job.values_in, first, job.length, Value(0), values);
+    Carried values[kItems];
+    load_items(job.values_in, first, job.length, Carried(0), values);
 #pragma unroll
     for (int i = 0; i < kItems; ++i) shared.values[places[i]] = values[i];
   }
@@ -179,7 +203,7 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     const Count count = has_bucket ? global(job.histogram)[threadIdx.x] : 0;
     start_in_row = scan_buckets(count, shared.warp_totals);
   } else if (has_bucket) {
-    start_in_row = status().look_back();
+    start_in_row = status().look_back(int(job.begin / kTile));
   }
   if (has_bucket) {
     status().publish(Status::ended, start_in_row + total);
@@ -191,7 +215,11 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     const Bits key = shared.keys[place];
     const Count position = shared.shifts[digit_of(order, key, shift)] + place;
     if (!kIndices || keys_out) global(keys_out)[position] = key;
-    if (kStable) global(values_out)[position] = shared.values[place];
+    if (kNarrowed && !keys_out) {
+      global(reinterpret_cast<Value*>(values_out))[position] = shared.values[place];
+    } else if (kStable) {
+      global(values_out)[position] = shared.values[place];
+    }
   };
   if (job.length == kTile) {
 #pragma unroll

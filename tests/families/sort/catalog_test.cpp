@@ -65,8 +65,7 @@ TEST(SortCatalog, ModelsChooseBySize) {
     EXPECT_THAT(choice({.rows = 4096, .length = 2000}, profile),
                 StartsWith(cuda ? "block" : "quick"));
     EXPECT_THAT(choice({.length = 1 << 24}, profile), StartsWith(cuda ? "onesweep" : "quick"));
-    EXPECT_THAT(choice({.key = DType::u8, .length = 1 << 24}, profile),
-                StartsWith(cuda ? "onesweep" : "count"));
+    EXPECT_THAT(choice({.key = DType::u8, .length = 1 << 24}, profile), StartsWith("count"));
     EXPECT_THAT(choice({.form = Form::values, .key = DType::u16, .length = 1 << 24}, profile),
                 StartsWith(cuda ? "onesweep" : "radix"));
   }
@@ -104,6 +103,33 @@ TEST(SortCatalog, WorkspaceIsAboutOneCopy) {
             .form = form, .key = dtype, .value = dtype, .length = kLength, .in_place = true};
         const Index data = kLength * bytes_of(dtype) * (form == Form::keys ? 1 : 2);
         EXPECT_LE(scratch_bytes(signature_of(call, device), device), data + data / 10) << profile;
+      }
+    }
+  }
+}
+
+// The data is the keys with their values or indices.
+TEST(SortCatalog, CudaWorkspaceIsAboutOneCopyInEveryForm) {
+  constexpr Index kCount = Index{1} << 26;
+  for (const char* profile : {"sm_75", "sm_86", "sm_90"}) {
+    const DeviceInfo device = describe_architecture(profile);
+    for (const DType key : {DType::u8, DType::f16, DType::f32, DType::u64}) {
+      for (const Index rows : {1, 64, 6000}) {
+        for (RowsCall call : {RowsCall{.in_place = true}, RowsCall{.form = Form::values},
+                              RowsCall{.form = Form::indices, .value = DType::i32},
+                              RowsCall{.form = Form::indices, .value = DType::i64}}) {
+          call.key = key;
+          call.rows = rows;
+          call.length = kCount / rows;
+          const Index value_bytes = call.form == Form::keys ? 0 : bytes_of(call.value);
+          const Index data = kCount * (bytes_of(key) + value_bytes);
+          // One long row of wide keys has nowhere else to keep them beside narrow indices.
+          const bool keys_twice =
+              call.form == Form::indices && rows == 1 && value_bytes == 4 && bytes_of(key) > 2;
+          EXPECT_LE(scratch_bytes(signature_of(call, device), device),
+                    data + data / 10 + (keys_twice ? kCount * bytes_of(key) : 0))
+              << formatted("{}: {} rows of {} with {} bytes", profile, rows, key, value_bytes);
+        }
       }
     }
   }

@@ -135,7 +135,7 @@ TEST(SortKernels, SortAMillionKeys) {
   for (const RowsCall& call : {kKeys, kIndices, kPairs}) {
     const bool all = test::full() || !on_cuda();
     if (!all && call.form != Form::keys) continue;
-    expect_sorts(sized(call, 1, 1'000'003), any_bits, all ? "" : "onesweep_256x16");
+    expect_sorts(sized(call, 1, 1'000'003), any_bits, all ? "" : "onesweep_384x16");
   }
 }
 
@@ -226,9 +226,31 @@ TEST_F(CudaSort, BlocksTakeEveryCountOfItems) {
 TEST_F(CudaSort, OnesweepCrossesTiles) {
   for (const RowsCall& call : {kKeys, kIndices, kPairs}) {
     expect_both_sides(call, "onesweep_256x8", 2, {2049, 4096});
-    expect_both_sides(call, "onesweep_256x16", 1, {4096});
+    expect_both_sides(call, "onesweep_384x16", 1, {6144});
     expect_both_sides(call, "onesweep_256x12_long", 1, {3072});
     if (call.form != Form::values) expect_both_sides(call, "onesweep_512x16", 1, {8192});
+  }
+}
+
+TEST_F(CudaSort, OnesweepKeepsKeysInTheRoomOfWideIndices) {
+  RowsCall call = sized({.form = Form::indices, .key = DType::i64, .value = DType::i64}, 2, 2101);
+  expect_sorts(call, any_bits, "onesweep_256x8");
+  // Four passes of the eight.
+  expect_sorts(
+      call, [](Index, Random& random) { return random.bits() & 0xff00ff00ff; }, "onesweep_256x8");
+}
+
+TEST_F(CudaSort, OnesweepTakesRowsInTurns) {
+  if (!test::full()) GTEST_SKIP() << "needs ACCY_TEST_FULL";
+  const KeyMaker two_bytes = [](Index, Random& random) { return random.bits() & 0xffff; };
+  expect_sorts(sized(kIndices, 601, 2049), two_bytes, "onesweep_256x8");
+}
+
+TEST_F(CudaSort, CountsBytes) {
+  for (const Index length : {2049, 20'002}) {
+    const RowsCall call = sized({.key = DType::i8}, 3, length);
+    expect_sorts(call, any_bits, "count");
+    expect_sorts(call, [](Index, Random& random) { return random.pick({0, 127, 128}); }, "count");
   }
 }
 
