@@ -11,6 +11,7 @@
   FAMILY(topk)                \
   FAMILY(map)                 \
   FAMILY(reduce)              \
+  FAMILY(einsum)              \
   /* the end */
 
 namespace accy {

@@ -1,4 +1,4 @@
-foreach(tool cli examples bench choice-bench gpu-kit)
+foreach(tool cli examples bench choice-bench einsum-paths gpu-kit)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${tool}/CMakeLists.txt")
     add_subdirectory(${tool})
   endif()

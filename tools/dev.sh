@@ -19,6 +19,7 @@ usage: tools/dev.sh VERB
   bench [--newest] [ARG...]
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
+  einsum-paths     compare einsum's path searches with opt_einsum's
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
   example          run the three families on a language model's embeddings, which it downloads
@@ -162,6 +163,13 @@ case "$verb $*" in
     configure release
     compile build accy_choice_bench >&2
     build/bin/accy_choice_bench "$@"
+    ;;
+  "einsum-paths "*)
+    configure release
+    need_python einsum-paths
+    compile build accy_einsum_paths >&2
+    "$venv/bin/python" -B tools/einsum-paths/compare.py --program build/bin/accy_einsum_paths \
+      --saved build/opt_einsum.json "$@"
     ;;
   "gpu-kit "*)
     need_packages "${build_packages[@]}"

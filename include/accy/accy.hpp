@@ -4,6 +4,7 @@
 #include "accy/buffer.hpp"
 #include "accy/error.hpp"
 #include "accy/ops/copy.hpp"
+#include "accy/ops/einsum.hpp"
 #include "accy/ops/map.hpp"
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/reduce.hpp"

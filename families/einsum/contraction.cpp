@@ -1,0 +1,118 @@
+#include "families/einsum/contraction.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "families/common/types.hpp"
+
+namespace accy::einsum {
+namespace {
+
+View view_of(const Layout& layout, const Dims& labels, const Dims& sizes) {
+  View view{.dtype = layout.dtype, .strides = sizes};
+  std::ranges::fill(view.strides, 0);
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.shape[axis] == 1) continue;
+    view.labels |= only(int(labels[axis]));
+    view.strides[labels[axis]] += layout.strides[axis];
+  }
+  return view;
+}
+
+}  // namespace
+
+Dims View::order(Labels some) const {
+  Dims sorted;
+  for (int label = 0; some != 0; ++label, some >>= 1) {
+    if ((some & 1) == 0) continue;
+    sorted.push_back(label);
+    const auto is_inside = [&](Index other) {
+      return std::abs(strides[other]) < std::abs(strides[label]);
+    };
+    for (Index* place = sorted.end() - 1; place != sorted.begin() && is_inside(place[-1]);
+         --place) {
+      std::swap(place[0], place[-1]);
+    }
+  }
+  return sorted;
+}
+
+Contraction::Contraction(const Equation& equation, std::span<const Operand> operands)
+    : sizes(equation.sizes),
+      out(view_of(operands.back(), equation.output, sizes)),
+      accumulator(accumulator_type(operands[0].dtype, out.dtype)),
+      network(sizes) {
+  Labels seen = out.labels;
+  Labels shared = 0;
+  for (const Dims& labels : equation.inputs) {
+    const Operand& operand = operands[inputs.size()];
+    inputs.push_back(view_of(operand, labels, sizes));
+    twin_of.push_back(operand.twin_of);
+    shared |= seen & inputs.back().labels;
+    seen |= inputs.back().labels;
+  }
+  network.output = out.labels;
+  for (const View& input : inputs) {
+    const Labels kept = input.labels & shared;
+    const bool summed_first = kept != input.labels && inputs.size() > 1;
+    network.operands.push_back({kept, summed_first ? network.size(kept) : 0});
+  }
+}
+
+bool Contraction::sums_nothing() const { return std::ranges::count(sizes, 0) > 0; }
+
+View Contraction::dense(DType dtype, const Dims& order) const {
+  View view{.dtype = dtype, .strides = sizes};
+  std::ranges::fill(view.strides, 0);
+  Index stride = 1;
+  for (std::size_t i = order.size(); i-- > 0;) {
+    view.labels |= only(int(order[i]));
+    view.strides[order[i]] = stride;
+    stride *= sizes[order[i]];
+  }
+  return view;
+}
+
+Layout Contraction::layout(const View& view, const Dims& order) const {
+  Layout layout{view.dtype};
+  for (const Index label : order) {
+    layout.shape.push_back(has(view.labels, int(label)) ? sizes[label] : 1);
+    layout.strides.push_back(view.strides[label]);
+  }
+  return layout;
+}
+
+std::vector<Run> Contraction::runs(Labels labels, const View& first, const View& second) const {
+  std::vector<Run> found;
+  const Dims order = first.order(labels);
+  for (std::size_t i = order.size(); i-- > 0;) {
+    const int label = int(order[i]);
+    const auto continues = [&](const View& view) {
+      return view.strides[label] == found.back().stride_in(view) * found.back().size;
+    };
+    if (found.empty() || !continues(first) || !continues(second)) {
+      found.push_back({.innermost = label});
+    }
+    found.back().labels |= only(label);
+    found.back().size *= sizes[label];
+  }
+  return found;
+}
+
+Dims concatenated(std::initializer_list<Dims> orders) {
+  Dims all;
+  for (const Dims& order : orders) {
+    for (const Index label : order) all.push_back(label);
+  }
+  return all;
+}
+
+Dims filtered(const Dims& order, Labels labels) {
+  Dims some;
+  for (const Index label : order) {
+    if (has(labels, int(label))) some.push_back(label);
+  }
+  return some;
+}
+
+}  // namespace accy::einsum

@@ -1,0 +1,135 @@
+// Einsum has no kernels. It plans calls of other ops, and those choose theirs.
+#include <algorithm>
+
+#include "families/common/cost.hpp"
+#include "families/einsum/lowering.hpp"
+#include "families/einsum/search.hpp"
+#include "families/einsum/seeded.hpp"
+
+namespace accy {
+namespace einsum {
+namespace {
+
+Equation equation_of(OpView op, std::span<const Layout> operands) {
+  return {decode<Einsum>(op).equation, operands};
+}
+
+// Without the output.
+template <class Item>
+std::vector<Layout> operand_layouts(std::span<const Item> tensors) {
+  std::vector<Layout> layouts;
+  for (const Item& tensor : tensors.first(tensors.size() - 1)) {
+    if constexpr (std::is_same_v<Item, Tensor>) {
+      layouts.push_back(Layout::of(tensor));
+    } else {
+      layouts.push_back(tensor);
+    }
+  }
+  return layouts;
+}
+
+void check_types(std::span<const Layout> operands) {
+  for (std::size_t i = 1; i < operands.size(); ++i) {
+    if (operands[i].dtype != operands[0].dtype) {
+      refuse("the operands must share one type: {} is {}, {} is {}", operand_name(0), operands[0],
+             operand_name(i), operands[i]);
+    }
+  }
+  if (operands.size() > 1 && operands[0].dtype == DType::boolean) {
+    refuse("bool cannot be multiplied: {} is {}", operand_name(0), operands[0]);
+  }
+}
+
+ProblemKey key_of(const Equation& equation, const Request& request, bool symmetric) {
+  std::vector<std::string> terms;
+  Index largest = 1;
+  for (const Dims& labels : equation.inputs) {
+    largest = std::max(largest, request.operands[terms.size()].size());
+    terms.push_back(to_string(labels));
+  }
+  const Operand& out = request.operands.back();
+  return {.operation = formatted("{}->{} out={} symmetric={:d}", joined(terms, ""), equation.output,
+                                 out.dtype, symmetric),
+          .dtype = request.operands[0].dtype,
+          .extents = {largest, out.size()}};
+}
+
+Candidate candidate_of(std::string name, std::optional<Lowered> lowered, const DeviceInfo& device) {
+  if (!lowered) {
+    return {.name = std::move(name),
+            .unfit = "needs a step that multiplies a matrix by its own transpose",
+            .lower = {}};
+  }
+  const Index threads = device.is_cuda() ? 1 : useful_threads(device, lowered->ns);
+  return {.name = std::move(name),
+          .unfit = "",
+          .predicted_ns = lowered->ns / double(threads),
+          .lower = [program = std::move(lowered->program)] { return program; }};
+}
+
+class EinsumFamily final : public Family {
+ public:
+  const Info& info() const override { return info_; }
+
+  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
+    if (tensors < 2) refuse("takes operands... and out, but got {} tensor", tensors);
+    std::vector<Role> roles;
+    for (int i = 0; i + 1 < int(tensors); ++i) {
+      roles.push_back({.name = operand_name(i), .twin_of = i - 1});
+    }
+    roles.push_back({"out", Role::Access::write});
+    return roles;
+  }
+
+  void check(OpView erased, std::span<const Layout> tensors) const override {
+    const auto op = decode<Einsum>(erased);
+    const auto operands = tensors.first(tensors.size() - 1);
+    if (const Dims shape = equation_of(erased, operands).output_shape();
+        shape != tensors.back().shape) {
+      refuse("out is {}, but the result of {} has shape {}", tensors.back(), in_quotes(op.equation),
+             shape);
+    }
+    check_types(operands);
+    check_search(op, int(operands.size()));
+  }
+
+  Problem analyze(Request& request) const override {
+    const Equation equation = equation_of(request.op, operand_layouts<Operand>(request.operands));
+    auto [plain, symmetric] =
+        lower({equation, request.operands}, decode<Einsum>(request.op), request.device.kind);
+    Problem problem{key_of(equation, request, symmetric.has_value())};
+    problem.candidates.push_back(candidate_of("symmetric", std::move(symmetric), request.device));
+    // Whether it fits depends on addresses.
+    problem.candidates.back().reproducible = false;
+    problem.candidates.push_back(candidate_of("pairs", std::move(plain), request.device));
+    return problem;
+  }
+
+  std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
+                              std::optional<DType> dtype) const override {
+    const Dims shape = equation_of(op, inputs).output_shape();
+    return {Layout::row_major(dtype.value_or(inputs[0].dtype), shape)};
+  }
+
+  Sample sample(const DeviceInfo& /*device*/, Random& random) const override {
+    return random_call(random);
+  }
+
+  void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {
+    fill_exactly(equation_of(op, operand_layouts(tensors)), tensors, random);
+  }
+
+  void reference(OpView op, std::span<const Tensor> tensors) const override {
+    compute_reference(equation_of(op, operand_layouts(tensors)), tensors);
+  }
+
+ private:
+  Info info_ = describe_family<Einsum>("OPERAND...: NumPy's einsum, contracted in pairs");
+};
+
+}  // namespace
+}  // namespace einsum
+
+const Family* make_einsum_family() { return new einsum::EinsumFamily; }
+
+}  // namespace accy

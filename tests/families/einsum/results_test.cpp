@@ -1,0 +1,122 @@
+#include <cmath>
+#include <numeric>
+
+#include "tests/harness/harness.hpp"
+
+namespace accy {
+namespace {
+
+using test::Array;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+using Floats = Array<float>;
+
+Floats counting(const Dims& shape) {
+  std::vector<float> values(Layout{.shape = shape}.size());
+  std::iota(values.begin(), values.end(), 0);
+  return {values, shape};
+}
+
+TEST(Einsum, TakesADiagonal) {
+  const auto out = Floats::filled({2, 3}, NAN);
+  run(Einsum{"aab->ab"}, {counting({2, 2, 3}), out});
+  EXPECT_THAT(out.values(), ElementsAre(0, 1, 2, 9, 10, 11));
+}
+
+TEST(Einsum, SumOfNoTermsIsZero) {
+  const Floats none({}, {0});
+  const auto out = Floats::filled({2}, 7);
+  run(Einsum{"ab,b,b->a"}, {Floats({}, {2, 0}), none, none, out});
+  EXPECT_THAT(out.values(), ElementsAre(0, 0));
+
+  // Even beside a NaN, and in an output with gaps.
+  const auto spaced = Floats::filled({3}, 7);
+  run(Einsum{"a,b->a"},
+      {Floats::filled({2}, NAN), none, view(spaced.data(), {2}, {2}, test::device())});
+  EXPECT_THAT(spaced.values(), ElementsAre(0, 7, 0));
+}
+
+TEST(Einsum, TakesScalarsAndBlanks) {
+  for (const char* equation : {"a,->a", " a , -> a ", "a,", "\ta,\r\n->a\n", "... , ... -> ..."}) {
+    const auto out = Floats::filled({2}, NAN);
+    run(Einsum{equation}, {Floats({1, 2}, {2}), Floats({3}, {}), out});
+    EXPECT_THAT(out.values(), ElementsAre(3, 6)) << equation;
+  }
+}
+
+TEST(Einsum, ChainOfFortyMatrices) {
+  const std::string labels = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcde";
+  std::vector<std::string> terms;
+  for (int i = 0; i < 40; ++i) terms.push_back(labels.substr(i, 2));
+  const std::string equation = joined(terms, ",");
+  const Floats shear({1, 1, 0, 1}, {2, 2});
+  const auto out = Floats::filled({2, 2}, NAN);
+  std::vector<Tensor> tensors(40, shear);
+  tensors.push_back(out);
+  const ScopedPin pin("matmul", "general");
+  run(Einsum{equation}, tensors);
+  EXPECT_THAT(out.values(), ElementsAre(1, 40, 0, 1));
+}
+
+TEST(Einsum, OutputMayBeAnOperand) {
+  const Floats a({1, 2, 3, 4}, {2, 2});
+  const ScopedPin pin("matmul", "general");
+  run(Einsum{"ij,jk,kl->il"}, {a, a, a, a});
+  EXPECT_THAT(a.values(), ElementsAre(37, 54, 81, 118));
+}
+
+TEST(Einsum, IntermediatesHaveTheAccumulatorsType) {
+  // 2049 is no f16, and 2049 * 3 rounds to 6148 where 2048 * 3 would give 6144.
+  const Array<f16> a({f16(2048), f16(1)}, {2});
+  const auto half = Array<f16>::filled({}, f16(0));
+  run(Einsum{"i,->"}, {a, Array<f16>({f16(3)}, {}), half});
+  EXPECT_EQ(float(half.values()[0]), 6148);
+
+  const auto bytes = Array<std::int8_t>::filled({2, 2}, 100);
+  const auto wide = Array<std::int32_t>::filled({2, 2}, 0);
+  const ScopedPin pin("matmul", "general");
+  run(Einsum{"ij,jk,kl->il"}, {bytes, bytes, bytes, wide});
+  EXPECT_THAT(wide.values(), Each(4'000'000));
+}
+
+TEST(Einsum, AMatrixTimesItsTransposeIsASyrkOnlyWhileItIsOneMatrix) {
+  const auto twos = Floats::filled({16, 16}, 2);
+  const auto threes = Floats::filled({16, 16}, 3);
+  const auto out = Floats::filled({16, 16}, NAN);
+  const ScopedPin matmul("matmul", "general");
+  const ScopedPin syrk("syrk", "general");
+  const Einsum op{"ik,jk->ij"};
+  const Plan plan = prepare(op, {twos, twos, out});
+  EXPECT_THAT(plan.explain(), HasSubstr("syrk("));
+  EXPECT_THAT(prepare(op, {twos, threes, out}).explain(), Not(HasSubstr("syrk(")));
+  EXPECT_THAT(prepare(op, {twos, twos, out}, {.deterministic = true}).explain(),
+              Not(HasSubstr("syrk(")));
+
+  for (const Floats* second : {&twos, &threes, &twos}) {
+    const float expected = second == &twos ? 64 : 96;
+    plan.run({twos, *second, out});
+    EXPECT_THAT(out.values(), Each(expected));
+    copy(twos, out);
+    run(op, {twos, *second, out});
+    EXPECT_THAT(out.values(), Each(expected));
+  }
+}
+
+TEST(Einsum, PastTheMemoryLimitNothingIsWritten) {
+  const auto a = Floats::filled({2, 2}, 1);
+  const auto out = Floats::filled({2, 2}, 7);
+  const ScopedPin pin("matmul", "general");
+  test::expect_refusal(
+      [&] { run(Einsum{.equation = "ij,jk,kl", .memory_limit = 15}, {a, a, a, out}); },
+      {"memory_limit of 15", "16"});
+  EXPECT_THAT(out.values(), Each(7));
+  run(Einsum{.equation = "ij,jk,kl", .memory_limit = 16}, {a, a, a, out});
+  EXPECT_THAT(out.values(), Each(4));
+}
+
+TEST(Einsum, Selftest) { test::expect_selftest_passes("einsum", test::full() ? 30 : 1); }
+
+}  // namespace
+}  // namespace accy

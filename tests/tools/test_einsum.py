@@ -1,0 +1,28 @@
+"""accy run and accy explain of einsum."""
+
+import numpy as np
+from numpy.testing import assert_array_equal
+
+
+def test_an_explained_path_is_one_that_numpy_takes(accy):
+    equation, shapes = "ij,jk,kl,lm->mi", [(30, 2), (2, 30), (30, 9), (9, 4)]
+    specs = ["f32:{}x{}".format(*shape) for shape in shapes]
+    report = accy.json("explain", "einsum", *specs, "--equation", equation, "--strategy", "optimal")
+    best, _ = np.einsum_path(equation, *map(np.ones, shapes), optimize=("optimal", 10**6))
+    assert report["path"] == [list(pair) for pair in best[1:]]
+    assert report["flops"] == 2 * (2 * 30 * 9 + 2 * 9 * 4 + 30 * 2 * 4)
+    assert report["peak_bytes"] >= 4 * (2 * 9 + 2 * 4)
+    assert [step.split()[0] for step in report["steps"]] == ["matmul"] * 3
+
+
+def test_the_result_has_the_operands_type(accy):
+    x = np.arange(100, 118, dtype=np.int8).reshape(3, 3, 2)
+    result = accy.compute("einsum", x, "--equation", "ii...")
+    assert_array_equal(result, np.einsum("ii...", x), strict=True)
+
+
+def test_limits_are_refused(accy):
+    call = ["run", "einsum", *["f32:8x8"] * 3, "--equation", "ij,jk,kl", "-o", "out.npy"]
+    assert "memory_limit" in accy.fails(*call, "--memory-limit", "255")
+    assert "exact_state_limit" in accy.fails(*call, "--strategy=optimal", "--exact-state-limit=7")
+    assert "left-to-right" in accy.fails(*call, "--strategy", "best")
