@@ -33,8 +33,10 @@ struct Block {
     const double issue = waves(blocks, device.units) * threads * instructions / kIntegerLanes;
     const double latency = waves(blocks, device.units * resident(device)) *
                            (kCyclesBetweenInstructions * instructions + idle_cycles);
-    return roofline_ns(device.launch_ns, traffic_ns(device, bytes, blocks),
-                       cycles_ns(device, std::max(issue, latency) + std::min(issue, latency) / 4));
+    const auto overlap = static_cast<double>(std::min<Index>(resident(device), 4));
+    return roofline_ns(
+        device.launch_ns, traffic_ns(device, bytes, blocks),
+        cycles_ns(device, std::max(issue, latency) + std::min(issue, latency) / overlap));
   }
 
   Launch launch(KernelBuilder& kernel, int items, Index blocks) const {

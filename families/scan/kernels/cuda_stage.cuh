@@ -52,16 +52,14 @@ class Stage {
   ACCY_FN void start_loading(const In* row, Index step) const {
     using Loaded = Packed<In, kWidth>;
     const Part<const In> x = part_of(row, step);
-    Loaded held[kPacks] = {};
+    if constexpr (kCopiesAsync<sizeof(Loaded)>) {
+      for_each_pack(x, [&](int p, bool whole) {
+        whole ? copy_async<sizeof(Loaded)>(moved(p), x.pack(p)) : void(*moved(p) = uint4{});
+      });
+    } else {
+      Loaded held[kPacks];
 #pragma unroll
-    for (int p = 0; p < kPacks; ++p) {
-      if constexpr (kCopiesAsync<sizeof(Loaded)>) {
-        x.is_whole(p) ? copy_async<sizeof(Loaded)>(moved(p), x.pack(p)) : void(*moved(p) = uint4{});
-      } else if (x.is_whole(p)) {
-        held[p] = Loaded::load(x.pack(p));
-      }
-    }
-    if constexpr (!kCopiesAsync<sizeof(Loaded)>) {
+      for (int p = 0; p < kPacks; ++p) held[p] = x.is_whole(p) ? Loaded::load(x.pack(p)) : Loaded{};
 #pragma unroll
       for (int p = 0; p < kPacks; ++p) *reinterpret_cast<Loaded*>(moved(p)) = held[p];
     }
@@ -84,11 +82,9 @@ class Stage {
   ACCY_FN void store(Out* row, Index step) const {
     const Part<Out> out = part_of(row, step);
     __syncwarp();
-#pragma unroll
-    for (int p = 0; p < kPacks; ++p) {
-      const auto results = *reinterpret_cast<const Packed<Out, kWidth>*>(moved(p));
-      if (out.is_whole(p)) results.store(out.pack(p));
-    }
+    for_each_pack(out, [&](int p, bool whole) {
+      if (whole) reinterpret_cast<const Packed<Out, kWidth>*>(moved(p))->store(out.pack(p));
+    });
     for_each_loose(out, [](Out* global, const Out* shared) { *global = *shared; });
   }
 
@@ -118,7 +114,7 @@ class Stage {
   }
   static ACCY_FN u32 team_pack() { return (threadIdx.x - lane()) * kPacks; }
   static ACCY_FN uint4* moved(int p) {
-    return slots() + spaced(team_pack() + lane()) + spaced(p * Lanes);
+    return slots() + spaced(team_pack() + lane()) + p * spaced(Lanes);
   }
 
   template <class T>
@@ -129,6 +125,18 @@ class Stage {
       part.whole_packs = greater(int(u32(end_) / kWidth) - part.first_whole, 0);
     }
     return part;
+  }
+
+  // Calls move(p, whether it is whole) for the packs that this lane moves.
+  template <class T, class Move>
+  static ACCY_FN void for_each_pack(const Part<T>& part, Move move) {
+    if (part.whole_packs == Lanes * kPacks) {
+#pragma unroll
+      for (int p = 0; p < kPacks; ++p) move(p, true);
+    } else {
+#pragma unroll 1
+      for (int p = 0; p < kPacks; ++p) move(p, part.is_whole(p));
+    }
   }
 
   // Calls move(global, shared) for the elements outside whole packs.

@@ -44,8 +44,13 @@ template <class Item>
 ACCY_FN void order_pair(Item& low, Item& high) {
   const Item a = low;
   const Item b = high;
-  low = b < a ? b : a;
-  high = b < a ? a : b;
+  if constexpr (sizeof(Item) == 4) {
+    low = {min(a.word, b.word)};
+    high = {max(a.word, b.word)};
+  } else {
+    low = b < a ? b : a;
+    high = b < a ? a : b;
+  }
 }
 
 // One lane's half of a comparator between two.

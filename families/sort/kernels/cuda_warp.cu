@@ -94,14 +94,15 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
   Item items[kItems];
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    const Bits key = i < held ? shared.keys[spaced(row_start + position + i)] : order.last_key();
-    items[i] = Item::of(order.code(key), position + i);
+    const Bits code = order.code(shared.keys[spaced(row_start + position + i)]);
+    items[i] = Item::of(i < held ? code : Order::kOnes, position + i);
   }
   sort_items<kItems>(items);
 #pragma unroll 1
   for (int group = 2; group * kItems <= 1 << row_bits; group *= 2) {
     merge_across_lanes(items, group, lane);
   }
+  if (!kStable) __syncwarp();  // a lane's spare slots were read from the next row's keys
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
     if (i >= held) continue;
