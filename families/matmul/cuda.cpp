@@ -12,6 +12,8 @@ void offer_cuda_kernels(Catalog<Shape>& catalog) {
     catalog.offer(Whole<Inner>{inner});
     catalog.offer(Split<Inner, PerElement>{inner});
   };
+  catalog.offer(
+      Whole<Tiled>{{.tiling = {128, 256}, .depth = 8, .thread_rows = 8, .thread_columns = 16}});
   also_split(Tiled{.tiling = {128, 128}, .depth = 8, .thread_rows = 8, .thread_columns = 8});
   also_split(Tiled{.tiling = {64, 64}, .depth = 16, .thread_rows = 8, .thread_columns = 4});
   also_split(Tiled{.tiling = {32, 32}, .depth = 16, .thread_rows = 4, .thread_columns = 4});

@@ -20,9 +20,14 @@ KernelBuilder fma_kernel(const Shape& shape, std::string_view file, Order a, Ord
 std::string Tiled::name() const { return formatted("{}x{}", tiling.name("tiled"), depth); }
 
 std::string Tiled::unfit(const Shape& shape) const {
-  const int most_registers = tiling.is_gram() ? 96 : 64;
-  if (sums() * shape.sum_bytes() / 4 > most_registers)
+  if (shape.sum_bytes() == 8 && sums() > (tiling.is_gram() ? 48 : 32)) {
     return "has too few registers for 8-byte sums";
+  }
+  // Its code has a copy of the epilogue for each sum, and is slow to compile even without one.
+  if (sums() > 64 &&
+      (shape.epilogue || shape.m() < tiling.rows || shape.n() <= tiling.columns / 2)) {
+    return "needs 128 rows, over 128 columns, and no epilogue";
+  }
   return tiling.unfit(shape);
 }
 
@@ -62,9 +67,9 @@ int Tiled::sums() const {
   return thread_rows * (tiling.is_gram() ? (thread_columns + kQuad) / 2 : thread_columns);
 }
 
-// The most that the compiler may use. From sm_100 on, ptxas spills the largest tile within 128.
+// The most that the compiler may use. From sm_100 on, ptxas spills 64 sums within 128.
 int Tiled::registers(const Shape& shape) const {
-  const bool spills = shape.device.cuda.capability >= 100 && sums() >= 64;
+  const bool spills = sums() > 64 || (shape.device.cuda.capability >= 100 && sums() == 64);
   return shape.sum_bytes() == 8 || spills ? 255 : 128;
 }
 

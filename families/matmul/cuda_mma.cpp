@@ -66,6 +66,8 @@ double mma_ns(const TensorTile& tile, const Shape& shape, const TensorLaunch& pl
 std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape) {
   // For addresses, counters and the epilogue.
   constexpr int kSpareRegisters = 44;
+  // Each is a load and a store in the code, and more take too long to compile.
+  constexpr int kMostHeldWords = 80;
   const DeviceInfo& device = shape.device;
   const Tiling& tiling = tile.tiling;
   const Feeding feeding = feeding_of(tile, shape);
@@ -86,14 +88,14 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
 
   const int sum_words = warp_rows * warp_columns / kWarpThreads * int(shape.sum_bytes()) / 4;
   const int fragment_words = (warp_rows + warp_columns) / 2;
-  const int needed =
-      sum_words + fragment_words + feeding.held_words / (warps * kWarpThreads) + kSpareRegisters;
+  const int held_words = feeding.held_words / (warps * kWarpThreads);
+  const int needed = sum_words + fragment_words + held_words + kSpareRegisters;
   // The blocks that the registers allow, and then all the registers that so many may have.
   const auto registers_of = [&](Index blocks) {
     return int(
         std::min<Index>(device.cuda.registers_per_unit / (blocks * plan.threads) / 8 * 8, 255));
   };
-  if (needed > registers_of(1)) return std::nullopt;
+  if (needed > registers_of(1) || held_words > kMostHeldWords) return std::nullopt;
 
   // Two blocks hide each other's prologue and epilogue, which is worth more than a fourth stage.
   plan.strip_columns = std::min(warp_columns, 256 / int(shape.sum_bytes()));

@@ -23,6 +23,7 @@ Sample random_tensor_call(Random& random) {
   } else {
     sizes = {random.between(65, 140), random.between(17, 70),
              random.between(1100, 1300) / bytes_of(in)};
+    if (random.chance(0.15)) sizes = {random.between(128, 136), random.between(129, 144), 40};
     if (random.chance(0.4)) sizes = {random.between(17, 24), random.between(257, 270), sizes.k};
   }
   if (random.chance(0.6)) {

@@ -171,6 +171,7 @@ KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const Te
   kernel.constant("kSteps", tile.steps)
       .constant("kStages", plan.stages)
       .constant("kStripColumns", plan.strip_columns)
+      .flag("kPersistent", tile.feed != Feed::all_warps)
       .constant("kDrainRuns", heavy   ? 2
                               : tight ? 4
                                       : 8)

@@ -132,7 +132,7 @@ ACCY_FN void drain(const Args& args, const Product& product, Index row, Index co
     }
     __syncwarp();
     strip.finish(args, product, top, left);
-    __syncwarp();
+    if (kStrips > 1 || kPersistent) __syncwarp();
   }
 }
 

@@ -13,14 +13,13 @@ constexpr bool kHasAsyncCopies = __CUDA_ARCH__ >= 800;
 // A copy that is not `live` does nothing, without a branch. Else it reads `bytes` and adds zeros.
 // Unless Ragged that is all or none, which the hardware takes as a predicate.
 template <int Size, bool Ragged>
-ACCY_FN void copy_async(u32 to, const void* from, int bytes, bool live) {
-#define ACCY_COPY(cache, amount)                                                             \
-  asm volatile(                                                                              \
-      "{ .reg .pred live, none; setp.ne.u32 live, %4, 0; setp.eq.u32 none, %3, 0;\n"         \
-      "@live cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, " amount ";\n}"       \
-      :                                                                                      \
-      : "r"(shared_address(to)), "l"(__cvta_generic_to_global(from)), "n"(Size), "r"(bytes), \
-        "r"(u32(live))                                                                       \
+ACCY_FN void copy_async(u32 to, u64 from, int bytes, bool live) {
+#define ACCY_COPY(cache, amount)                                                       \
+  asm volatile(                                                                        \
+      "{ .reg .pred live, none; setp.ne.u32 live, %4, 0; setp.eq.u32 none, %3, 0;\n"   \
+      "@live cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, " amount ";\n}" \
+      :                                                                                \
+      : "r"(shared_address(to)), "l"(from), "n"(Size), "r"(bytes), "r"(u32(live))      \
       : "memory")
   if constexpr (Size < 16) {
     ACCY_COPY("ca", "none");
@@ -30,6 +29,35 @@ ACCY_FN void copy_async(u32 to, const void* from, int bytes, bool live) {
     ACCY_COPY("cg", "none");
   }
 #undef ACCY_COPY
+}
+
+// Predicated by hand: on dozens of related branches in a row, the compiler takes minutes.
+template <class Word>
+ACCY_FN Word load_or_zero(u64 from, bool exists) {
+  Pack<u32, ceil_div(sizeof(Word), 4)> w{};
+#define ACCY_LOAD(form, flag, address, ...)                                                       \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, " flag ", 0;\n@p ld.global.nc." form ", [" address \
+               "];\n}"                                                                            \
+               : __VA_ARGS__                                                                      \
+               : "r"(u32(exists)), "l"(from))
+  if constexpr (sizeof(Word) == 16) {
+    ACCY_LOAD("v4.u32 {%0, %1, %2, %3}", "%4", "%5", "+r"(w[0]), "+r"(w[1]), "+r"(w[2]),
+              "+r"(w[3]));
+  } else if constexpr (sizeof(Word) == 8) {
+    ACCY_LOAD("v2.u32 {%0, %1}", "%2", "%3", "+r"(w[0]), "+r"(w[1]));
+  } else if constexpr (sizeof(Word) == 4) {
+    ACCY_LOAD("u32 %0", "%1", "%2", "+r"(w[0]));
+  } else if constexpr (sizeof(Word) == 2) {
+    ACCY_LOAD("u16 %0", "%1", "%2", "+r"(w[0]));
+  } else {
+    ACCY_LOAD("u8 %0", "%1", "%2", "+r"(w[0]));
+  }
+#undef ACCY_LOAD
+  if constexpr (sizeof(Word) < 4) {
+    return Word(w[0]);
+  } else {
+    return bit_cast<Word>(w);
+  }
 }
 
 // Every line starts on a multiple of AccessBytes. It ends on one too, unless Ragged, which only
@@ -43,9 +71,10 @@ class FactorFeeder {
 
   // `outers` is how many of the Extent exist.
   ACCY_FN FactorFeeder(const Factor<Contiguous>& factor, int outers, int depths, u32 thread)
-      : from_(factor.at(outer_of(thread), depth_of(thread))),
-        line_stride_(Stage::kByOuter ? factor.depth_stride() : factor.outer_stride()),
-        item_stride_(Stage::kByOuter ? 1 : factor.depth_stride()),
+      : from_(__cvta_generic_to_global(factor.at(outer_of(thread), depth_of(thread)))),
+        line_stride_(sizeof(In) *
+                     (Stage::kByOuter ? factor.depth_stride() : factor.outer_stride())),
+        item_stride_(sizeof(In) * (Stage::kByOuter ? 1 : factor.depth_stride())),
         outers_(outers - outer_of(thread)),
         depths_(depths - depth_of(thread)),
         offset_(Stage::at(outer_of(thread), depth_of(thread))) {}
@@ -61,7 +90,7 @@ class FactorFeeder {
     for (int pass = 0; pass < kPasses; ++pass) {
       if (pass / kShare != part) continue;
       const int item = item_of(pass * Threads);
-      const In* from = from_ + item * item_stride_;
+      const u64 from = from_ + item * item_stride_;
       const bool exists = line_of(pass * Threads) < (item < length ? lines : 0);
       const int count = !exists ? 0 : Ragged ? lesser(length - item, kWidth) : kWidth;
       if constexpr (kAsync) {
@@ -69,7 +98,11 @@ class FactorFeeder {
       } else {
         held_[pass] = read(from, count);
       }
-      from_ += (line_of((pass + 1) * Threads) - line_of(pass * Threads)) * line_stride_;
+      const int lines_on = line_of((pass + 1) * Threads) - line_of(pass * Threads);
+      from_ += lines_on * line_stride_;
+      // Keeps it a running sum, where the compiler would hold a multiple of the stride for each
+      // pass.
+      if (lines_on != 0) asm("" : "+l"(from_));
     }
     if (part < Parts - 1) return;
     if (!Stage::kByOuter) from_ += kDepth * item_stride_ - Extent * line_stride_;
@@ -106,23 +139,23 @@ class FactorFeeder {
     return Stage::moved(offset_, outer_of(pass * Threads), depth_of(pass * Threads));
   }
 
-  ACCY_FN static Word read(const In* from, int count) {
-    Word word{};
-    if (count == kWidth) {
-      word = *reinterpret_cast<const Word*>(from);
-    } else if (Ragged && count > 0) {
-      Pack<In, kWidth> items{};
+  ACCY_FN static Word read(u64 from, int count) {
+    if constexpr (!Ragged) {
+      return load_or_zero<Word>(from, count > 0);
+    } else {
+      const Word whole = load_or_zero<Word>(from, count == kWidth);
+      if (count % kWidth == 0) return whole;
+      Pack<Unsigned<sizeof(In)>, kWidth> items;
 #pragma unroll
-      for (int i = 0; i < kWidth - 1; ++i) {
-        if (i < count) items[i] = from[i];
+      for (int i = 0; i < kWidth; ++i) {
+        items[i] = load_or_zero<Unsigned<sizeof(In)>>(from + i * sizeof(In), i < count);
       }
-      word = bit_cast<Word>(items);
+      return bit_cast<Word>(items);
     }
-    return word;
   }
 
-  const In* from_;  // this thread's first slot in the next line that it reads
-  Index line_stride_;
+  u64 from_;           // this thread's first slot in the next line that it reads
+  Index line_stride_;  // in bytes
   Index item_stride_;
   int outers_;  // what is left of the factor from this thread's first slot on
   int depths_;

@@ -21,7 +21,7 @@ ACCY_FN TilePosition position_of_tile(const Args& args, u32 tile) {
 
   const u32 batch = tile / (down * across);
   tile -= batch * down * across;
-  const u32 first = tile / (across * kGroupRows) * kGroupRows;
+  const u32 first = tile / across / kGroupRows * kGroupRows;
   const u32 height = lesser<u32>(kGroupRows, down - first);
   tile -= first * across;
   u32 row = first + tile % height;
