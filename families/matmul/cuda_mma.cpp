@@ -87,7 +87,9 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
   plan.threads = (plan.teams * warps + (has_loaders(tile) ? kLoaderWarps : 0)) * kWarpThreads;
 
   const int sum_words = warp_rows * warp_columns / kWarpThreads * int(shape.sum_bytes()) / 4;
-  const int fragment_words = (warp_rows + warp_columns) / 2;
+  // Two steps' worth. Through a long stage, ptxas also keeps a copy of those rounded to tf32.
+  const int fragment_sets = shape.a.dtype == DType::f32 && tile.steps > 2 ? 3 : 2;
+  const int fragment_words = fragment_sets * (warp_rows + warp_columns) / 4;
   const int held_words = feeding.held_words / (warps * kWarpThreads);
   const int needed = sum_words + fragment_words + held_words + kSpareRegisters;
   // The blocks that the registers allow, and then all the registers that so many may have.

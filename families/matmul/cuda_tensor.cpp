@@ -129,7 +129,7 @@ std::string TensorTile::unfit(const Shape& shape) const {
   if (splits && tensor_slices(*this, shape) < 2) return "needs a long k and a small c";
   if (best_route(*this, shape)) return "";
   return feed == Feed::tma ? "needs factors that span at least 128 KiB each, and few extras"
-                           : "has too few registers for 8-byte sums";
+                           : "has too few registers for this type";
 }
 
 double TensorTile::predict(const Shape& shape) const { return best_route(*this, shape).value().ns; }

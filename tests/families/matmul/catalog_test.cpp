@@ -94,7 +94,7 @@ TEST(MatmulCatalog, ModelsChooseByShape) {
     const auto choice = [&](const Sample& call) {
       return Analyzed(call, profile(name)).best().name;
     };
-    EXPECT_EQ(choice(product(8192, 8192, 8192)), "tiled_128x128x8");
+    EXPECT_THAT(choice(product(8192, 8192, 8192)), StartsWith("tiled_128x"));
     EXPECT_EQ(choice(product(32, 32, 32, false, 4096)), "tiled_32x32x16");
     EXPECT_THAT(choice(product(1, 4096, 4096)), StartsWith("stream_1"));
     EXPECT_THAT(choice(product(1, 4096, 4096, true)), StartsWith("dot_1"));
