@@ -125,8 +125,9 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
   // A candidate that finds no long call then takes any.
   const Index choosy_draws = options.pass_over > 0 ? draws : 0;
   for (Index draw = 0; draw < choosy_draws + draws; ++draw) {
-    const Signature signature = draw_signature(family, target.info, random);
+    Signature signature = draw_signature(family, target.info, random);
     const std::uint64_t data_seed = random.bits();
+    signature.exact_sizes = data_seed % 4 == 0;  // as under `prepare`
     if (signature.writes_nothing()) continue;
     const Analysis analysis(signature, target.info);
     std::vector<std::string> kernels;

@@ -90,7 +90,16 @@ KernelBuilder& KernelBuilder::code(std::string_view definitions) {
   return *this;
 }
 
+KernelBuilder& KernelBuilder::fix_indices() {
+  fixed_ = true;
+  return *this;
+}
+
 KernelBuilder& KernelBuilder::index(std::string_view name, Index value) {
+  if (fixed_) {
+    members_ += formatted("  static constexpr Index {} = {};\n", name, value);
+    return *this;
+  }
   members_ += formatted("  Index {};\n", name);
   arguments_.emplace_back(value);
   return *this;
@@ -110,6 +119,16 @@ KernelBuilder& KernelBuilder::scalar(std::string_view field, DType dtype) {
 }
 
 KernelBuilder& KernelBuilder::walk(std::string_view name, const Walk& walk) {
+  if (fixed_) {
+    members_ +=
+        formatted("  static constexpr Walk<{}, {}> {}{{", walk.rank(), walk.strides.size(), name);
+    for (const Index size : walk.sizes) members_ += formatted("{}, ", size);
+    for (const Dims& strides : walk.strides) {
+      for (const Index stride : strides) members_ += formatted("{}, ", stride);
+    }
+    members_ += "};\n";
+    return *this;
+  }
   members_ += formatted("  Walk<{}, {}> {};\n", walk.rank(), walk.strides.size(), name);
   arguments_.insert(arguments_.end(), walk.sizes.begin(), walk.sizes.end());
   for (const Dims& strides : walk.strides) {

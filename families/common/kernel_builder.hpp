@@ -27,6 +27,9 @@ class KernelBuilder {
   // Definitions printed by accy itself, never users' text. They may include kernel files.
   KernelBuilder& code(std::string_view definitions);
 
+  // Makes all later indices and walks static constants of Args, for a kernel of one exact size.
+  KernelBuilder& fix_indices();
+
   // Members of Args, in order.
   KernelBuilder& index(std::string_view name, Index value);
   KernelBuilder& pointer(std::string_view name, std::string_view pointee, BufferRef buffer);
@@ -44,6 +47,7 @@ class KernelBuilder {
 
  private:
   bool cuda_;
+  bool fixed_ = false;
   std::string file_;
   std::string target_constants_;
   std::string definitions_;

@@ -25,10 +25,12 @@ std::string epilogue_code(const Shape& shape) {
 
 }  // namespace
 
-KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b) {
+KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
+                             Extents extents) {
   KernelBuilder kernel(shape.device, file.find('/') == std::string_view::npos
                                          ? formatted("matmul/kernels/{}", file)
                                          : std::string(file));
+  if (extents == Extents::constants) kernel.fix_indices();
   kernel.type("In", shape.a.dtype)
       .type("Out", shape.c.dtype)
       .type("Acc", shape.accumulator)
@@ -40,10 +42,11 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
       .code(epilogue_code(shape))
       .pointer("a", "const In", shape.a.buffer)
       .pointer("b", "const In", shape.b.buffer)
-      .pointer("c", "Out", shape.c.buffer)
-      .scalar("alpha", shape.accumulator)
-      .scalar("beta", shape.accumulator)
-      .index("m", shape.m())
+      .pointer("c", "Out", shape.c.buffer);
+  // A scalar is converted on every call, so one that is not used is left out.
+  shape.scales ? kernel.scalar("alpha", shape.accumulator) : kernel.index("alpha", 1);
+  shape.reads_c ? kernel.scalar("beta", shape.accumulator) : kernel.index("beta", 0);
+  kernel.index("m", shape.m())
       .index("n", shape.n())
       .index("k", shape.k())
       .index("slice", shape.slice)

@@ -7,10 +7,14 @@
 
 namespace accy::matmul {
 
+// How sizes and strides reach a kernel.
+enum class Extents { arguments, constants };
+
 // Starts a launch with all that kernels/product.hpp needs. `file` is a name in matmul/kernels/, or
 // a path under families/. The orders are what the kernel may assume of the factors: claiming less
 // makes it serve more layouts.
-KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b);
+KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
+                             Extents extents = Extents::arguments);
 
 // Refuses a call with more strides than a kernel's arguments can hold.
 void check_argument_count(const Shape& shape);

@@ -15,8 +15,17 @@ constexpr Index kClaims = 16;
 // What reading the problem costs, beside reading as much from main memory.
 double distance(const Shape& shape) {
   const double bytes = shape.bytes();
-  if (bytes <= double(shape.device.cpu.l2_bytes)) return 0;
-  return bytes <= double(shape.device.last_level_cache_bytes) / 2 ? 0.3 : 1;
+  const auto beyond = [&](double room) { return std::clamp(1 - room / bytes, 0.0, 1.0); };
+  const double cached = 0.22;
+  return cached * beyond(0.9 * double(shape.device.cpu.l2_bytes)) +
+         (0.5 - cached) * beyond(0.25 * double(shape.device.last_level_cache_bytes));
+}
+
+// The longest share of any worker, in whole blocks, of a batch of triangles of `side` blocks.
+double triangle_rounds(Index batches, Index side, double diagonal, Index workers) {
+  const double total = double(batches * side) * (diagonal + double(side - 1) / 2);
+  if (side == 1) return waves(batches, workers) * diagonal;
+  return workers == 1 ? total : std::max(1.0, std::ceil(2 * total / double(workers)) / 2);
 }
 
 }  // namespace
@@ -28,6 +37,8 @@ void Partition::describe(KernelBuilder& kernel) const {
       .index("workers", workers)
       .index("claim", claim);
 }
+
+bool is_far(const Shape& shape) { return shape.bytes() > double(shape.device.cpu.l2_bytes); }
 
 double fetch_cycles(const Shape& shape, double bytes) {
   return traffic_ns(shape.device, bytes * distance(shape), 1) * shape.device.clock_ghz;
@@ -44,16 +55,23 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
   const auto consider = [&](Index threads, Index down, Index across) {
     Partition cut{.rows = std::min(m, round_up(ceil_div(m, down), rules.row_step)),
                   .columns = std::min(n, round_up(ceil_div(n, across), rules.column_step))};
+    const bool halved = shape.part != Part::all && rules.row_step < m;
+    if (halved) cut.rows = cut.columns;
     cut.blocks = batches * ceil_div(m, cut.rows) * ceil_div(n, cut.columns);
     cut.workers = std::min(threads, cut.blocks);
     cut.claim = ceil_div(cut.blocks, cut.workers * kClaims);
-    const double cycles = waves(cut.blocks, cut.workers) * rules.cycles(cut.rows, cut.columns);
+    // Tiles overhang the diagonal.
+    const double diagonal =
+        std::min(1.0, 0.5 + double(rules.row_step + rules.column_step) / double(2 * cut.rows));
+    const double rounds =
+        halved ? triangle_rounds(batches, ceil_div(m, cut.rows), diagonal, cut.workers)
+               : waves(cut.blocks, cut.workers);
+    const double cycles = rounds * rules.cycles(cut.rows, cut.columns);
     // Threads wake each other in a tree, and the caller then waits for the last.
     const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
     const double memory = traffic_ns(device, far_bytes, cut.workers);
     const double compute = cycles_ns(device, cycles);
-    // A core overlaps the two only in part.
-    cut.ns = roofline_ns(overhead + 0.3 * std::min(memory, compute), memory, compute);
+    cut.ns = roofline_ns(overhead + rules.exposed * std::min(memory, compute), memory, compute);
     if (cut.ns < best.ns) best = cut;
   };
 

@@ -3,8 +3,7 @@
 
 #include <functional>
 
-#include "families/common/kernel_builder.hpp"
-#include "families/matmul/shape.hpp"
+#include "families/matmul/arguments.hpp"
 
 namespace accy::matmul {
 
@@ -15,6 +14,8 @@ struct BlockRules {
   Index most_rows = kMaxBytes;
   Index most_columns = kMaxBytes;
   std::function<double(Index rows, Index columns)> cycles{};
+  // The share of the shorter of arithmetic and memory traffic that the longer does not hide.
+  double exposed = 0.3;
 };
 
 struct Partition {
@@ -29,8 +30,12 @@ struct Partition {
 };
 
 // The cut and the count of threads with the least predicted time. A problem too small to pay for
-// waking other threads gets one.
+// waking other threads gets one. For a part of c, blocks that cannot be whole products are square,
+// and those on the diagonal count as half.
 Partition partition(const Shape& shape, const BlockRules& rules);
+
+// Whether a problem is too large to stay in L2 from call to call.
+bool is_far(const Shape& shape);
 
 // For one thread to bring in that many bytes of a problem this large, from wherever it fits.
 double fetch_cycles(const Shape& shape, double bytes);

@@ -89,6 +89,15 @@ double distinct_bytes(const Matrix& matrix, const Dims& batch) {
   return elements * double(bytes_of(matrix.dtype));
 }
 
+// Each factor, as sums, must have room on a thread's stack.
+bool is_tiny(const Shape& shape) {
+  constexpr Index kLongestSide = 64;
+  constexpr Index kMostFactorBytes = Index{16} << 10;
+  const Index outers = std::max(shape.m(), shape.n());
+  return shape.k() > 0 && std::max(outers, shape.k()) <= kLongestSide &&
+         outers * shape.k() * shape.sum_bytes() <= kMostFactorBytes;
+}
+
 }  // namespace
 
 Order order_of(const Matrix& factor) {
@@ -171,6 +180,9 @@ Shape make_shape(const Request& request, Part part) {
   shape.depth_strides = shape.batch;
   std::ranges::fill(shape.depth_strides, 0);
 
+  shape.exact =
+      request.exact_sizes && !shape.device.is_cuda() && part == Part::all && is_tiny(shape);
+
   const bool by_columns =
       shape.n() == 1 || std::abs(shape.c.row_stride) < std::abs(shape.c.column_stride);
   return shape.m() > 1 && by_columns ? transposed(std::move(shape)) : shape;
@@ -202,6 +214,7 @@ ProblemKey key_of(const Shape& shape) {
                                     shape.accumulator, shape.c.dtype, shape.reads_c ? "any" : "0");
   if (shape.tf32) operation += " tf32";
   if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
+  if (shape.exact) operation += " exact";
   return {.operation = std::move(operation),
           .dtype = shape.a.dtype,
           .extents = {shape.m(), shape.n(), std::max<Index>(shape.k(), 1), shape.batches()}};

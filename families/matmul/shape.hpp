@@ -55,6 +55,8 @@ struct Shape {
   bool scales = false;
   bool reads_c = false;
   std::optional<Expression> epilogue{};
+  // Whether it may have a kernel of its own, with its sizes as constants.
+  bool exact = false;
 
   Index m() const { return c.rows; }
   Index n() const { return c.columns; }

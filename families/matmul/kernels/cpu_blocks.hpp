@@ -4,20 +4,20 @@
 
 #include "families/matmul/kernels/product.hpp"
 
-constexpr int kLineBytes = 64;
-
-// Prefetching never faults, so the address may lie beyond the tensor.
-ACCY_FN void prefetch(const void* base, Index bytes = 0) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(base) + bytes), 0, 2);
-}
-
 // Pointers to Count lines of a factor, of which `present` exist. The rest repeat the last one, so
 // that a tile needs no edge case but to leave their sums unstored.
 template <class T, int Count>
-ACCY_FN void point_at_lines(const T* (&lines)[Count], const T* first, Index stride, int present) {
+ACCY_FN void point_at_lines(const T* (&lines)[Count], const T* first, Index stride, Index present) {
   lines[0] = first;
 #pragma unroll
   for (int i = 1; i < Count; ++i) lines[i] = lines[i - 1] + (i < present ? stride : 0);
+}
+
+// The rows of the next tile, with `left` to go. Two short tiles beat a whole one followed by one
+// that is nearly empty.
+ACCY_FN int tile_height(Index left) {
+  const bool is_short = left <= kShortRows || (left > kTileRows && left <= 2 * kShortRows);
+  return is_short ? kShortRows : kTileRows;
 }
 
 struct Block {
@@ -33,6 +33,13 @@ struct Block {
   ACCY_FN Index end_in(Index line) const {
     return kPart == kLower ? lesser(column + columns, line + 1) : column + columns;
   }
+
+  // The rows that are summed for the columns [first, end): [first_row(first), end_row(end)).
+  ACCY_FN Index first_row(Index first) const { return kSumsLower ? greater(row, first) : row; }
+  ACCY_FN Index end_row(Index end) const {
+    return kPart == kUpper ? lesser(row + rows, end) : row + rows;
+  }
+  ACCY_FN bool is_summed() const { return first_row(column) < end_row(column + columns); }
 };
 
 // Calls body(product, block, worker) once for each block of each product.

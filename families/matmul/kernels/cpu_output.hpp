@@ -56,18 +56,36 @@ struct Place {
   }
 };
 
-// Finishes a block of c from sums in memory, whose rows are readable up to a whole vector.
-// It holds the one copy of the epilogue that serves every ragged edge.
+// Finishes a block of c from sums in memory, whose rows are readable up to a vector past their end.
+// It holds the one copy of the epilogue that serves every ragged edge. For a part of c, it takes
+// the sums in that part's half, and for a symmetric c writes those twice.
 [[gnu::noinline]] static void finish_block(const Args& __restrict args,
                                            const Product& __restrict product, const Sum* sums,
                                            Index stride, Index row, Index rows, Index column,
                                            Index columns) {
 #pragma nounroll
   for (Index i = 0; i < rows; ++i) {
+    const Index diagonal = row + i - column;
+    const Index end = kSumsLower ? lesser(columns, diagonal + 1) : columns;
 #pragma nounroll
-    for (Index j = 0; j < columns; j += kWidth) {
-      const int count = lesser<Index>(columns - j, kWidth);
+    for (Index j = kPart == kUpper ? greater<Index>(diagonal, 0) : 0; j < end; j += kWidth) {
+      const int count = lesser<Index>(end - j, kWidth);
       Place{args, product, row + i, column + j, count}.finish(load<kWidth>(sums + i * stride + j));
+    }
+  }
+  if constexpr (kPart == kSymmetric) {
+#pragma nounroll
+    for (Index j = 0; j < columns; ++j) {
+#pragma nounroll
+      for (Index i = greater<Index>(column + j + 1 - row, 0); i < rows; i += kWidth) {
+        const int count = lesser<Index>(rows - i, kWidth);
+        Sums mirrored;
+#pragma unroll
+        for (int lane = 0; lane < kWidth; ++lane) {
+          mirrored[lane] = sums[(i + lesser(lane, count - 1)) * stride + j];
+        }
+        Place{args, product, column + j, row + i, count}.finish(mirrored);
+      }
     }
   }
 }

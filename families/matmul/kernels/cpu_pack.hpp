@@ -1,7 +1,9 @@
-// Copies a block of a factor into the form that the packed kernel multiplies: words of the sum's
-// size, each one element converted or, with kPairs, two small integers adjacent along k.
+// Copies a block of a factor into the form that a tile multiplies: words of the sum's size, each
+// one element converted or, with kPairs, two small integers adjacent along k.
 #pragma once
 
+#include "families/common/kernels/cpu_vector.hpp"
+#include "families/matmul/kernels/cpu_blocks.hpp"
 #include "families/matmul/kernels/cpu_output.hpp"
 
 #if defined(__AVX512BW__)
@@ -15,8 +17,7 @@ constexpr int kWidestPairBytes = 0;
 #endif
 
 // x86 multiplies and adds pairs of i16 at the rate of an FMA, and so does twice the work.
-constexpr bool kPairs =
-    kSame<Sum, u32> && (sizeof(In) == 1 || kSame<In, i16>) && kVectorBytes <= kWidestPairBytes;
+constexpr bool kPairs = kMayPair && kVectorBytes <= kWidestPairBytes;
 constexpr int kWordDepth = kPairs ? 2 : 1;
 
 template <class V>
@@ -41,96 +42,101 @@ ACCY_FN V pair_of(V low, V high) {
   return low;
 }
 
-template <class T, T... Lanes>
-struct Butterfly {
-  // Swaps the off-diagonal blocks, Half lanes wide, between two rows.
-  template <int Half>
-  ACCY_FN static void swap(Sums& upper, Sums& lower) {
-    const Sums above = upper;
-    upper =
-        __builtin_shufflevector(above, lower, (Lanes & Half ? kWidth + Lanes - Half : Lanes)...);
-    lower =
-        __builtin_shufflevector(above, lower, (Lanes & Half ? kWidth + Lanes : Lanes + Half)...);
-  }
-};
-
-template <int Half = kWidth / 2>
-ACCY_FN void transpose(Sums (&square)[kWidth]) {
-  if constexpr (Half > 0) {
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      if (i & Half) continue;
-      __make_integer_seq<Butterfly, int, kWidth>::template swap<Half>(square[i], square[i + Half]);
-    }
-    transpose<Half / 2>(square);
+// kWidth whole words along the contiguous axis.
+template <int Contiguous>
+ACCY_FN Sums load_words(const In* from, Index depth_stride) {
+  if constexpr (!kPairs) {
+    return load_as<Sum, kWidth>(from);
+  } else if constexpr (Contiguous == kAlongDepth) {
+    return bit_cast<If<Contiguous == kAlongDepth, Sums, void>>(load_as<i16, 2 * kWidth>(from));
+  } else {
+    return pair_of(load_as<Sum, kWidth>(from), load_as<Sum, kWidth>(from + depth_stride));
   }
 }
 
-// A block of `outers` by `depth` elements, read as words.
-template <int Contiguous>
-struct WordBlock {
-  Factor<Contiguous> factor;
-  Index outers;
-  Index depth;
+// Destinations. Each is contiguous along kOrder, for kWidth words from any multiple of kWidth, and
+// steps by pitch() along the other axis. Both axes must have room for a multiple of kWidth.
+struct PackedRows {
+  static constexpr int kOrder = kAlongDepth;
 
-  // Zero beyond the block.
-  ACCY_FN Sum one(Index outer, Index word) const {
-    if (outer >= outers) return 0;
-    const Index first = word * kWordDepth;
-    const Sum second = kPairs && first + 1 < depth ? cast<Sum>(*factor.at(outer, first + 1)) : 0;
-    return pair_of(cast<Sum>(*factor.at(outer, first)), second);
-  }
+  Sum* data;
+  Index stride;
 
-  // kWidth whole words along the contiguous axis.
-  ACCY_FN Sums vector(const In* from) const {
-    if constexpr (!kPairs) {
-      return load_as<Sum, kWidth>(from);
-    } else if constexpr (Contiguous == kAlongDepth) {
-      return bit_cast<Sums>(load_as<i16, sizeof(Sums) / 2>(from));
-    } else {
-      return pair_of(load_as<Sum, kWidth>(from),
-                     load_as<Sum, kWidth>(from + factor.depth_stride()));
-    }
+  ACCY_FN Index pitch() const { return stride; }
+  ACCY_FN Sum* at(Index outer, Index word) const { return data + outer * stride + word; }
+};
+
+template <int Columns>
+struct Panels {
+  static constexpr int kOrder = kAlongOuter;
+
+  Sum* data;
+  Index stride;  // from one panel to the next
+
+  ACCY_FN Index pitch() const { return Columns; }
+  ACCY_FN Sum* at(u64 outer, Index word) const {
+    return data + outer / Columns * stride + word * Columns + outer % Columns;
   }
 };
 
-// Writes each word to place(outer, word), with zeros for the outers from block.outers up to
-// `padded`. Places are contiguous along the axis `Target`, for kWidth words from each multiple, and
-// `pitch` apart along the other.
-template <int Target, int Contiguous, class Destination>
-[[gnu::noinline]] static void pack(const WordBlock<Contiguous> block, Index padded, Index pitch,
-                                   Destination place) {
-  Index square_outers = 0;
-  Index square_words = 0;
-  if constexpr (Contiguous != kStrided) {
-    square_outers = block.outers / kWidth * kWidth;
-    square_words = block.depth / (kWordDepth * kWidth) * kWidth;
-    constexpr bool kByDepth = Contiguous == kAlongDepth;
-    const Index line_stride =
-        kByDepth ? block.factor.outer_stride() : block.factor.depth_stride() * kWordDepth;
-    // kWidth lines of the source are read side by side, from end to end.
-    for (Index line = 0; line < (kByDepth ? square_outers : square_words); line += kWidth) {
+// Reads kWidth lines of the source side by side, for `length` words, at least kWidth. Lines from
+// `present` on repeat the last one, and the last square moves back to end with the lines.
+template <int Contiguous, class Destination>
+[[gnu::noinline]] static void pack_squares(const In* first, Index stride, Index line, Index present,
+                                           Index length, const Destination to) {
+  constexpr bool kByDepth = Contiguous == kAlongDepth;
+  const In* lines[kWidth];
+  point_at_lines(lines, first, kByDepth ? stride : stride * kWordDepth, present);
 #pragma nounroll
-      for (Index along = 0; along < (kByDepth ? square_words : square_outers); along += kWidth) {
-        const Index outer = kByDepth ? line : along;
-        const Index word = kByDepth ? along : line;
-        const In* from = block.factor.at(outer, word * kWordDepth);
-        Sums square[kWidth];
+  for (Index next = 0; next < length; next += kWidth) {
+    const Index along = lesser(next, length - kWidth);
+    Sums square[kWidth];
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i, from += line_stride) square[i] = block.vector(from);
-        if constexpr (Contiguous != Target) transpose(square);
-        Sum* to = place(outer, word);
+    for (int i = 0; i < kWidth; ++i) {
+      square[i] =
+          load_words<Contiguous>(lines[i] + (kByDepth ? along * kWordDepth : along), stride);
+    }
+    if constexpr (Contiguous != Destination::kOrder && kWidth > 1) transpose(square);
+    Sum* const corner = kByDepth ? to.at(line, along) : to.at(along, line);
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i, to += pitch) store(to, square[i]);
-      }
+    for (int i = 0; i < kWidth; ++i) store(corner + i * to.pitch(), square[i]);
+  }
+}
+
+// Packs `outers` by `depth` elements. The outers from there up to `padded` get copies of the last.
+template <int Contiguous, class Destination>
+[[gnu::noinline]] static void pack(const Factor<Contiguous> factor, Index outers, Index padded,
+                                   Index depth, const Destination to) {
+  const Index whole_words = depth / kWordDepth;
+  // What the squares cover.
+  Index done_outers = 0;
+  if constexpr (Contiguous == kAlongDepth) {
+    if (whole_words >= kWidth) done_outers = padded;
+#pragma nounroll
+    for (Index line = 0; line < done_outers; line += kWidth) {
+      pack_squares<Contiguous>(factor.at(lesser(line, outers - 1), 0), factor.outer_stride(), line,
+                               outers - line, whole_words, to);
+    }
+  } else if constexpr (Contiguous == kAlongOuter) {
+    // A square that has moved back could straddle two panels.
+    const bool moves_back = Destination::kOrder == kAlongDepth && outers >= kWidth;
+    done_outers = moves_back ? outers : outers / kWidth * kWidth;
+#pragma nounroll
+    for (Index line = 0; line < whole_words; line += kWidth) {
+      pack_squares<Contiguous>(factor.at(0, line * kWordDepth), factor.depth_stride(), line,
+                               whole_words - line, done_outers, to);
     }
   }
 
-  const Index words = ceil_div(block.depth, kWordDepth);
-  for (Index outer = square_words == words ? square_outers : 0; outer < padded; ++outer) {
+  const Index words = ceil_div(depth, kWordDepth);
+#pragma nounroll
+  for (Index outer = words == whole_words ? done_outers : 0; outer < padded; ++outer) {
+    const Factor<Contiguous> line = factor.from(lesser(outer, outers - 1), 0);
 #pragma clang loop vectorize(disable) unroll(disable)
-    for (Index word = outer < square_outers ? square_words : 0; word < words; ++word) {
-      *place(outer, word) = block.one(outer, word);
+    for (Index word = outer < done_outers ? whole_words : 0; word < words; ++word) {
+      const Index first = word * kWordDepth;
+      const Sum second = kPairs && first + 1 < depth ? cast<Sum>(*line.at(0, first + 1)) : 0;
+      *to.at(outer, word) = pair_of(cast<Sum>(*line.at(0, first)), second);
     }
   }
 }

@@ -1,37 +1,54 @@
-// A few rows times a large b, at the speed of memory. b is read once, kDepth whole rows side by
-// side, which the hardware's prefetcher follows. The sums wait in the workspace, in the order of
-// their tiles.
+// A few rows times a large b, at the speed of memory. b is read once, kStreams rows side by side.
+// They lie k / kStreams rows apart, so each is a long stream that the hardware's prefetcher follows
+// even if rows are short. The sums wait in the workspace, in the order of their tiles.
 //
-// Limits: a block has every row of c; with kTileRows 1, that is one row.
-#include "families/matmul/kernels/cpu_unpacked.hpp"
+// Limits: a block has every row of c, at most kMostRows; rows of b are at least kWidth long.
+#include "families/matmul/kernels/cpu_blocks.hpp"
+#include "families/matmul/kernels/cpu_tile.hpp"
 
-constexpr int kDepth = 8;
+constexpr int kStreams = 8;
+constexpr int kMostRows = kTileRows == 1 ? 1 : 32;
 
-// Calls visit(i, rows, j, saved) for each tile of a block.
+// Calls visit(i, j, saved) for each tile of a block.
 template <class Visit>
 ACCY_FN void for_each_tile(const Block& block, Sum* saved, Visit visit) {
-  const Index rows = kTileRows == 1 ? 1 : block.rows;
-  for (Index j = 0; j < block.columns; j += kTileColumns) {
+  const Index rows = lesser<Index>(block.rows, kMostRows);
 #pragma nounroll
-    for (Index i = 0; i < rows; i += kTileRows) {
-      [[clang::always_inline]] visit(i, lesser<Index>(rows - i, kTileRows), j, saved);
+  for (Index j = 0; j < block.columns; j += kTileColumns) {
+    Index i = 0;
+#pragma nounroll
+    do {
+      [[clang::always_inline]] visit(i, j, saved);
       saved += Tile<kTileRows>::kSize;
-    }
+    } while (kMostRows > 1 && (i += kTileRows) < rows);
   }
 }
 
-template <int Depth>
-[[gnu::noinline]] static void add_steps(const Product product, const Block block, Index start,
+// Adds the steps along k at start, start + gap, and so on.
+template <int Steps>
+[[gnu::noinline]] static void add_steps(const Product& __restrict product,
+                                        const Block& __restrict block, Index start, Index gap,
                                         Sum* __restrict workspace) {
-  for_each_tile(block, workspace, [&](Index i, int rows, Index j, Sum* saved) {
-    const In* a[kTileRows];
-    point_at_lines(a, product.a.at(i, start), product.a.outer_stride(), rows);
-    const In* b = product.b.at(block.column + j, start);
+  Sum a[kMostRows][Steps];
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (Index i = 0; i < lesser<Index>(round_up(block.rows, kTileRows), kMostRows); ++i) {
+#pragma unroll
+    for (int step = 0; step < Steps; ++step) {
+      a[i][step] = cast<Sum>(*product.a.at(lesser(i, block.rows - 1), start + step * gap));
+    }
+  }
+  for_each_tile(block, workspace, [&](Index row, Index j, Sum* saved) {
     const Starts starts(block.columns - j);
     Tile<kTileRows> tile;
     tile.resume(saved);
 #pragma unroll
-    for (int depth = 0; depth < Depth; ++depth) multiply_step(tile, product, a, b, starts, depth);
+    for (int step = 0; step < Steps; ++step) {
+      const In* b = product.b.at(block.column + j, start + step * gap);
+      tile.each([&](int i, int v) {
+        tile.sums[i][v] = multiply_add(splat<Sums>(a[row + i][step]),
+                                       load_as<Sum, kWidth>(b + starts.of[v]), tile.sums[i][v]);
+      });
+    }
     tile.save(saved);
   });
 }
@@ -42,17 +59,26 @@ ACCY_KERNEL() {
     const Index sums = round_up(block.rows, kTileRows) * round_up(block.columns, kTileColumns);
     __builtin_memset(workspace, 0, sums * sizeof(Sum));
 
-    Index start = 0;
-    for (; start + kDepth <= product.k; start += kDepth) {
-      add_steps<kDepth>(product, block, start, workspace);
+    const Index gap = product.k / kStreams;
+#pragma nounroll
+    for (Index start = 0; start < gap; ++start) {
+      add_steps<kStreams>(product, block, start, gap, workspace);
     }
-    for (; start < product.k; ++start) add_steps<1>(product, block, start, workspace);
+#pragma nounroll
+    for (Index start = gap * kStreams; start < product.k; ++start) {
+      add_steps<1>(product, block, start, 0, workspace);
+    }
 
-    for_each_tile(block, workspace, [&](Index i, int rows, Index j, Sum* saved) {
+    for_each_tile(block, workspace, [&](Index i, Index j, Sum* saved) {
+      const Place corner{args, product, i, block.column + j};
+      const int rows = lesser<Index>(block.rows - i, kTileRows);
       const Index columns = lesser<Index>(block.columns - j, kTileColumns);
+      if (columns == kTileColumns) {
+        return finish_block(args, product, saved, kTileColumns, i, rows, corner.column, columns);
+      }
       Tile<kTileRows> tile;
       tile.resume(saved);
-      tile.finish_ragged(args, product, i, rows, block.column + j, columns, Starts(columns).of);
+      tile.finish_ragged(corner, rows, columns, Starts(columns));
     });
   });
 }

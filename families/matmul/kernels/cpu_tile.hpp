@@ -1,12 +1,24 @@
 // A tile of c held in registers, and updated by one outer product for each step along k.
 //
-// Invariant: each element is summed in order of depth. A tile that is put aside resumes from its
-// saved sums, so the bits depend neither on the blocking nor on the threads.
+// Invariant: each element is summed in an order that k alone decides. A tile that is put aside
+// resumes from its saved sums, so the bits depend neither on the blocking nor on the threads.
 #pragma once
 
+#include "families/common/kernels/cpu_vector.hpp"
 #include "families/matmul/kernels/cpu_output.hpp"
 
 constexpr int kTileColumns = kTileVectors * kWidth;
+
+// Where each vector of a tile starts, with that many columns left. A vector that would pass the end
+// of the row moves back to end there, so a start may be as low as 1 - kWidth.
+struct Starts {
+  Index of[kTileVectors];
+
+  ACCY_FN explicit Starts(Index columns) {
+#pragma unroll
+    for (int v = 0; v < kTileVectors; ++v) of[v] = lesser<Index>(v * kWidth, columns - kWidth);
+  }
+};
 
 template <int Rows>
 struct Tile {
@@ -14,15 +26,11 @@ struct Tile {
 
   Sums sums[Rows][kTileVectors];
 
-  // Calls visit(row, vector) for each register.
+  // Calls visit(row, vector) for each register. Spelled out, which compiles faster than a loop that
+  // is unrolled later.
   template <class Visit>
   ACCY_FN static void each(Visit visit) {
-#pragma unroll
-    for (int i = 0; i < Rows; ++i) {
-#pragma unroll
-      for (int v = 0; v < kTileVectors; ++v) [[clang::always_inline]]
-        visit(i, v);
-    }
+    each_of(visit, __make_integer_seq<Sequence, int, Rows * kTileVectors>{});
   }
 
   ACCY_FN void clear() {
@@ -35,33 +43,36 @@ struct Tile {
     each([&](int i, int v) { store(saved + i * kTileColumns + v * kWidth, sums[i][v]); });
   }
 
-  // Finishes the first `rows` rows straight from the registers. Vector v starts at column
-  // `column + starts[v]`, and must lie within a row of c, which is contiguous.
-  ACCY_FN void finish(const Args& args, const Product& product, Index row, int rows, Index column,
-                      const Index (&starts)[kTileVectors]) const {
-    Raw<Out>* const to = Place{args, product, row, column}.output();
+  // Finishes the first `rows` rows straight from the registers. The rows of c are contiguous.
+  // Vectors of one tile may overlap: each row is read in full before it is written.
+  ACCY_FN void finish(const Place& corner, int rows, const Starts& starts) const {
+    const Args& args = corner.args;
+    Raw<Out>* const to = corner.output();
     const Index stride = row_stride(args, kTensorC);
+    Vec<Raw<Out>, kWidth> results[kTileVectors];
     each([&](int i, int v) {
       if (i >= rows) return;
-      const Place place{args, product, row + i, column + starts[v]};
-      store(to + i * stride + starts[v], place.result(sums[i][v]));
+      results[v] = Place{args, corner.product, corner.row + i, corner.column + starts.of[v]}.result(
+          sums[i][v]);
+      if (v < kTileVectors - 1) return;
+#pragma unroll
+      for (int u = 0; u < kTileVectors; ++u) store(to + i * stride + starts.of[u], results[u]);
     });
   }
 
-  // The same through memory, for any count of columns. A start may be as low as 1 - kWidth.
-  ACCY_FN void finish_ragged(const Args& args, const Product& product, Index row, int rows,
-                             Index column, Index columns,
-                             const Index (&starts)[kTileVectors]) const {
+  // The same through memory, for any count of columns and any c.
+  ACCY_FN void finish_ragged(const Place& corner, int rows, Index columns,
+                             const Starts& starts) const {
     constexpr int kStride = kWidth + kTileColumns;
     Sum spilled[Rows * kStride] = {};
-    each([&](int i, int v) { store(spilled + i * kStride + kWidth + starts[v], sums[i][v]); });
-    finish_block(args, product, spilled + kWidth, kStride, row, rows, column, columns);
+    each([&](int i, int v) { store(spilled + i * kStride + kWidth + starts.of[v], sums[i][v]); });
+    finish_block(corner.args, corner.product, spilled + kWidth, kStride, corner.row, rows,
+                 corner.column, columns);
+  }
+
+ private:
+  template <class Visit, int... Registers>
+  ACCY_FN static void each_of(Visit& visit, Sequence<int, Registers...>) {
+    [[clang::always_inline]] (visit(Registers / kTileVectors, Registers % kTileVectors), ...);
   }
 };
-
-// Whether the next tile, with `left` rows to go, is of kShortRows rather than of kTileRows. Two
-// short tiles beat a whole one followed by one that is nearly empty.
-ACCY_FN bool takes_short_tile(Index left) {
-  return kShortRows != kTileRows &&
-         (left <= kShortRows || (left > kTileRows && left <= 2 * kShortRows));
-}

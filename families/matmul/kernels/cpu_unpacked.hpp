@@ -5,25 +5,92 @@
 #pragma once
 
 #include "families/matmul/kernels/cpu_blocks.hpp"
+#include "families/matmul/kernels/cpu_lookahead.hpp"
 #include "families/matmul/kernels/cpu_tile.hpp"
 
-// Where each vector of a tile starts, with that many columns left.
-struct Starts {
-  Index of[kTileVectors];
+// In a dense batch, fetches the next product's matrices, a few lines before each tile. Tiles do not
+// go through memory in order, which leaves the hardware's prefetcher behind.
+class NextProduct {
+ public:
+  ACCY_FN NextProduct(const Args& args, const Product& product)
+      : a_(after(product.a.data, batch_stride(args, kTensorA))),
+        b_(after(product.b.data, batch_stride(args, kTensorB))),
+        c_(after(args.c + product.offsets[kTensorC], batch_stride(args, kTensorC))) {}
 
-  ACCY_FN explicit Starts(Index columns) {
-#pragma unroll
-    for (int v = 0; v < kTileVectors; ++v) of[v] = lesser<Index>(v * kWidth, columns - kWidth);
+  // Args has the counts of lines only with kLooksAhead.
+  ACCY_FN void fetch_some(const auto& args) {
+    if constexpr (kLooksAhead) {
+      fetch(a_, args.a_lines);
+      fetch(b_, args.b_lines);
+      fetch(c_, args.c_lines);
+    }
   }
+
+ private:
+  template <class T>
+  ACCY_FN static u64 after(const T* matrix, Index stride) {
+    return reinterpret_cast<u64>(matrix) + stride * sizeof(T);
+  }
+  ACCY_FN static void fetch(u64& at, Index lines) {
+#pragma nounroll
+    for (; lines > 0; --lines, at += kCacheLine) prefetch(nullptr, at);
+  }
+
+  u64 a_;
+  u64 b_;
+  u64 c_;
 };
 
-// Adds the outer product at `depth` past the rows `a` and the columns `b`.
-template <int Rows>
-ACCY_FN void multiply_step(Tile<Rows>& tile, const Product& product, const In* const (&a)[Rows],
-                           const In* b, const Starts& starts, Index depth) {
-  tile.each([&](int i, int v) {
-    const Sum left = cast<Sum>(a[i][depth * product.a.depth_stride()]);
-    const Sums right = load_as<Sum, kWidth>(b + depth * product.b.depth_stride() + starts.of[v]);
-    tile.sums[i][v] = multiply_add(splat<Sums>(left), right, tile.sums[i][v]);
-  });
+// Computes up to Rows rows of a block. Each tile goes through all of k.
+template <int Rows, class Left, class Right>
+ACCY_FN void sweep(const Args& args, const Product& product, const Left& left, const Right& right,
+                   const Block& block, Index row, int rows, NextProduct& next) {
+  decltype(left.data) a[Rows];
+  point_at_lines(a, left.at(row, 0), left.outer_stride(), rows);
+  Index j = 0;
+#pragma nounroll
+  do {
+    next.fetch_some(args);
+    const Place corner{args, product, row, block.column + j};
+    const Index columns = lesser<Index>(block.columns - j, kTileColumns);
+    const Starts starts(columns);
+    Tile<Rows> tile;
+    tile.clear();
+    Index depth = 0;
+#pragma clang loop unroll_count(kUnroll)
+    do {
+      Sums b[kTileVectors];
+      tile.each([&](int i, int v) {
+        if (i == 0) b[v] = load_as<Sum, kWidth>(right.at(corner.column + starts.of[v], depth));
+        const Sum element = cast<Sum>(a[i][depth * left.depth_stride()]);
+        tile.sums[i][v] = multiply_add(splat<Sums>(element), b[v], tile.sums[i][v]);
+      });
+    } while (++depth < product.k);
+
+    // Writing another tile's column again is harmless unless c is read: it gets the same bits.
+    if (kFinishInRegisters && (!kReadsC || columns >= kWidth)) {
+      tile.finish(corner, rows, starts);
+    } else {
+      tile.finish_ragged(corner, rows, columns, starts);
+    }
+  } while ((j += kTileColumns) < block.columns);
+}
+
+// With `Exact`, the tiles are known to cover the rows exactly.
+template <bool Exact, class Left, class Right>
+ACCY_FN void multiply_in_place(const Args& args, const Product& product, const Left& a,
+                               const Right& b, const Block& block) {
+  NextProduct next(args, product);
+  const Index end = block.row + block.rows;
+#pragma nounroll
+  for (Index row = block.row; row < end;) {
+    const auto rows = [&](int height) { return Exact ? height : lesser<Index>(end - row, height); };
+    if (tile_height(end - row) != kTileRows) {
+      sweep<kShortRows>(args, product, a, b, block, row, rows(kShortRows), next);
+      row += kShortRows;
+    } else {
+      sweep<kTileRows>(args, product, a, b, block, row, rows(kTileRows), next);
+      row += kTileRows;
+    }
+  }
 }

@@ -18,6 +18,9 @@ enum Order { kAlongDepth, kAlongOuter, kStrided };
 // The values of kPart: the elements of c that are written. Syrk has all but the first.
 enum Part { kAll, kLower, kUpper, kSymmetric };
 
+// A kernel that sums only half of a symmetric c sums this one.
+constexpr bool kSumsLower = kPart == kLower || kPart == kSymmetric;
+
 ACCY_FN bool is_written(Index row, Index column) {
   return kPart == kLower ? column <= row : kPart != kUpper || column >= row;
 }
@@ -35,14 +38,14 @@ ACCY_FN V multiply_add(V a, V b, V sum) {
   return op::add(sum, op::mul(a, b));
 }
 
-template <int Contiguous>
+template <int Contiguous, class T = In>
 struct Factor {
-  const In* data;
+  const T* data;
   Index strides[2];
 
   ACCY_FN Index outer_stride() const { return Contiguous == kAlongOuter ? 1 : strides[0]; }
   ACCY_FN Index depth_stride() const { return Contiguous == kAlongDepth ? 1 : strides[1]; }
-  ACCY_FN const In* at(Index outer, Index depth) const {
+  ACCY_FN const T* at(Index outer, Index depth) const {
     return data + outer * outer_stride() + depth * depth_stride();
   }
   ACCY_FN Factor from(Index outer, Index depth) const {

@@ -32,8 +32,13 @@ struct Analyzed {
   Signature signature;
   Analysis analysis;
 
-  Analyzed(const Sample& call, const DeviceInfo& device)
-      : signature(Signature::of_layouts(matmul_family(), call.op.view(), call.layouts, device)),
+  Analyzed(const Sample& call, const DeviceInfo& device, bool prepared = false)
+      : signature([&] {
+          Signature made =
+              Signature::of_layouts(matmul_family(), call.op.view(), call.layouts, device);
+          made.exact_sizes = prepared;
+          return made;
+        }()),
         analysis(signature, device) {}
 
   const Candidate& best() const { return *analysis.ranked().front(); }
@@ -85,6 +90,7 @@ TEST(MatmulCatalog, ModelsChooseByShape) {
     EXPECT_THAT(choice(product(16, 16, 16, false, 4096)), StartsWith("direct"));
     EXPECT_THAT(choice(product(1, 4096, 4096)), StartsWith("stream_1"));
     EXPECT_THAT(choice(product(1, 4096, 4096, true)), StartsWith("dot"));
+    EXPECT_THAT(choice(product(4096, 3, 4096)), StartsWith("dot"));
     EXPECT_THAT(choice(product(32, 50257, 768, true)), EndsWith("_t"));
     EXPECT_THAT(choice(product(16, 16, 1 << 20)), EndsWith("_split"));
     EXPECT_EQ(choice(product(1, 1, 1 << 24)), "dot_1x1_split");
@@ -100,6 +106,19 @@ TEST(MatmulCatalog, ModelsChooseByShape) {
     EXPECT_THAT(choice(product(1, 4096, 4096, true)), StartsWith("dot_1"));
     EXPECT_THAT(choice(product(128, 128, 262144)), EndsWith("_split"));
     EXPECT_EQ(choice(product(2, 2, 2, false, 1 << 20)), "general");
+  }
+}
+
+TEST(MatmulCatalog, OnlyAPreparedTinyProblemGetsAKernelOfItsOwn) {
+  for (const std::string& name : kCpus) {
+    SCOPED_TRACE(name);
+    const DeviceInfo device = profile(name);
+    const Analyzed prepared(product(16, 16, 16), device, /*prepared=*/true);
+    EXPECT_EQ(prepared.best().name, "exact");
+    EXPECT_THAT(prepared.analysis.problem_key().operation, EndsWith("beta=0 exact"));
+    EXPECT_NE(Analysis::normalized(prepared.signature, device).find("exact")->unfit, "");
+    EXPECT_NE(Analyzed(product(16, 16, 16), device).analysis.find("exact")->unfit, "");
+    EXPECT_NE(Analyzed(product(16, 65, 16), device, true).analysis.find("exact")->unfit, "");
   }
 }
 
@@ -153,6 +172,7 @@ TEST(MatmulCatalog, KernelsCompileForOtherMachines) {
   for (const std::string& name : kCpus) {
     compile(name, typed(product(500, 500, 500, true), DType::i8, DType::i32), false);
     compile(name, typed(product(500, 500, 500), DType::f64, DType::f64), false);
+    compile(name, typed(product(3, 500, 500, true), DType::f32, DType::f32), false);
     if (!full()) continue;
     for (const bool by_columns : {false, true}) {
       compile(name, typed(product(1, 70, 5000, by_columns), DType::f16, DType::f16), true);
@@ -171,7 +191,7 @@ TEST(MatmulCatalog, SamplesReachEveryCandidate) {
     for (const Candidate& candidate : any.analysis.candidates()) unreached.insert(candidate.name);
     Random random(1);
     for (int draw = 0; draw < 500 && !unreached.empty(); ++draw) {
-      const Analyzed call(matmul_family().sample(device, random), device);
+      const Analyzed call(matmul_family().sample(device, random), device, /*prepared=*/true);
       for (const Candidate* candidate : call.analysis.ranked()) unreached.erase(candidate->name);
     }
     EXPECT_THAT(unreached, IsEmpty()) << name;

@@ -122,6 +122,41 @@ TEST(MatmulKernels, AreRightForEveryTypeAndLayout) {
   }
 }
 
+TEST(MatmulKernels, AreRightWhereFewRowsArePacked) {
+  if (device() != cpu()) GTEST_SKIP() << "only the CPU packs them";
+  for (const Sizes& sizes : {Sizes{"few columns", 70, 3, 37}, Sizes{"steps of k", 21, 9, 2050}}) {
+    SCOPED_TRACE(sizes.why);
+    if (sizes.n < 8 && !full()) continue;
+    expect_every_kernel_right(padded_call(sizes, false));
+  }
+}
+
+TEST(MatmulKernels, AreRightAtExactSizes) {
+  if (device() != cpu()) GTEST_SKIP() << "only the CPU has such kernels";
+  std::vector<Sample> calls{
+      plain_call({"narrow vectors", 5, 3, 2}, false, false),
+      plain_call({"both packed", 13, 17, 11}, true, true, DType::bf16),
+      plain_call({"vectors overlap where c is read", 23, 23, 23}, false, false)};
+  calls.back().op = Matmul{.alpha = 3, .beta = 2};
+  const Layout batch = Layout::row_major(DType::f32, {300, 9, 9});
+  calls.push_back({Matmul{}, {batch, batch, batch}});
+  Random random(1);
+  for (int i = 0; i < (full() ? 40 : 0); ++i) {
+    const Sizes sizes{"", random.between(1, 64), random.between(1, 64), random.between(1, 64)};
+    calls.push_back(plain_call(sizes, random.chance(0.3), random.chance(0.3)));
+    if (random.chance(0.5)) calls.back().op = Matmul{.beta = 2};
+  }
+
+  Planner planner(Config{});
+  const Target target = planner.backend(cpu());
+  for (const Sample& call : calls) {
+    Signature signature =
+        Signature::of_layouts(planner.family("matmul"), call.op.view(), call.layouts, target.info);
+    signature.exact_sizes = true;
+    EXPECT_EQ(test_call(planner, signature, target, {"exact"}, 1).at(0).failure, "");
+  }
+}
+
 TEST(MatmulKernels, PassSelftest) { expect_selftest_passes("matmul", full() ? 12 : 1); }
 
 // Clang splits vectors that are too wide, so this machine can run another's tiles.

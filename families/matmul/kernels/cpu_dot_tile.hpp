@@ -1,0 +1,88 @@
+// A tile of dot products, for lines that are contiguous along k. Each element of c has a vector of
+// partial sums, whose lanes are added at the end.
+#pragma once
+
+#include "families/common/kernels/cpu_vector.hpp"
+#include "families/matmul/kernels/cpu_output.hpp"
+
+using Quad = Vec<Sum, 4>;
+
+// Adds halves until Lanes lanes are left.
+template <int Lanes, int N>
+ACCY_FN Vec<Sum, Lanes> folded(Vec<Sum, N> vector) {
+  if constexpr (N == Lanes) {
+    return vector;
+  } else {
+    return folded<Lanes, N / 2>(vector.lo + vector.hi);
+  }
+}
+
+// The sum of each vector's lanes. All shuffles but the last fold stay within 16 bytes, if four
+// lanes do.
+template <int N>
+ACCY_FN Quad totals_of(Vec<Sum, N> a, Vec<Sum, N> b, Vec<Sum, N> c, Vec<Sum, N> d) {
+  using V = Vec<Sum, N>;
+  const auto interleaved = [](V x, V y) {
+    if constexpr (sizeof(Sum) == 8 || N == 2) {
+      return permute(x, y, [](int i) { return i / 2 * 2 + i % 2 * N; }) +
+             permute(x, y, [](int i) { return i / 2 * 2 + i % 2 * N + 1; });
+    } else {
+      return permute(x, y, [](int i) { return i / 4 * 4 + i % 4 / 2 + i % 2 * N; }) +
+             permute(x, y, [](int i) { return i / 4 * 4 + i % 4 / 2 + i % 2 * N + 2; });
+    }
+  };
+  const V ab = interleaved(a, b);
+  const V cd = interleaved(c, d);
+  if constexpr (N == 2) {
+    return __builtin_shufflevector(ab, cd, 0, 1, 2, 3);
+  } else {
+    return folded<4, N>(
+        permute(ab, cd, [](int i) { return i / 4 * 4 + i % 2 + i % 4 / 2 * N; }) +
+        permute(ab, cd, [](int i) { return i / 4 * 4 + i % 2 + i % 4 / 2 * N + 2; }));
+  }
+}
+
+template <int Rows, int Columns>
+struct DotTile {
+  Sums sums[Rows][Columns] = {};
+
+  // Adds the kWidth steps from `depth`.
+  template <class A, class B>
+  ACCY_FN void add(const A* const (&a)[Rows], const B* const (&b)[Columns], Index depth) {
+    add_loaded(a, b, [=](const auto* line) { return load_as<Sum, kWidth>(line + depth); });
+  }
+
+  // Adds the `count` steps before `end`, fewer than kWidth. The kWidth before `end` must be
+  // readable. Both factors lose the others, so that an infinity among them does not become NaN.
+  template <class A, class B>
+  ACCY_FN void add_last(const A* const (&a)[Rows], const B* const (&b)[Columns], Index end,
+                        int count) {
+    Vec<Signed<sizeof(Sum)>, kWidth> lanes;
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) lanes[i] = kWidth - i;
+    const auto wanted = lanes <= Signed<sizeof(Sum)>(count);
+    add_loaded(a, b, [=](const auto* line) {
+      return select(wanted, load_as<Sum, kWidth>(line + end - kWidth), splat<Sums>(0));
+    });
+  }
+
+  // Of four columns from `first`.
+  ACCY_FN Quad totals(int row, int first = 0) const {
+    const Sums* four = sums[row] + first;
+    return totals_of<kWidth>(four[0], four[1], four[2], four[3]);
+  }
+
+ private:
+  template <class A, class B, class Load>
+  ACCY_FN void add_loaded(const A* const (&a)[Rows], const B* const (&b)[Columns], Load load_line) {
+    Sums left[Rows];
+#pragma unroll
+    for (int i = 0; i < Rows; ++i) left[i] = load_line(a[i]);
+#pragma unroll
+    for (int j = 0; j < Columns; ++j) {
+      const Sums right = load_line(b[j]);
+#pragma unroll
+      for (int i = 0; i < Rows; ++i) sums[i][j] = multiply_add(left[i], right, sums[i][j]);
+    }
+  }
+};

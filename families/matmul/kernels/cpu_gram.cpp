@@ -1,0 +1,128 @@
+// A few rows times a matrix that is contiguous along k, as dot products; and the Gram matrix of
+// those rows, which is the same with the rows in place of the matrix.
+//
+// The rows may have any layout. They are packed block_depth steps at a time, into a buffer that
+// stays in L2. Four columns at a time stay in L1 while the rows pass by, and the totals of each
+// step are added to the block's sums in the workspace. Tiles are small, so few of them overhang the
+// diagonal. The order of the additions depends only on k and block_depth.
+//
+// Limits: the whole of k is at least kWidth. For a part of c, a block is a whole product.
+#include "families/matmul/kernels/cpu_dot_tile.hpp"
+#include "families/matmul/kernels/cpu_lookahead.hpp"
+#include "families/matmul/kernels/cpu_pack.hpp"
+
+constexpr int kTileColumns = 4;
+constexpr bool kIsGram = kPart != kAll;
+using Column = If<kIsGram, Sum, In>;
+
+// Fetches a matrix's next four columns side by side, evenly over the tiles of the present four.
+struct NextColumns {
+  Index offset;  // from the present ones, in bytes
+  Index step;
+
+  ACCY_FN bool done() const { return step == 0; }
+  ACCY_FN void advance(const Column* const (&b)[kTileColumns]) {
+#pragma unroll
+    for (int j = 0; j < kTileColumns; ++j) prefetch(b[j], offset);
+    offset += step;
+  }
+};
+
+// Fetches the rows that the next step packs.
+struct NextRows : Lookahead {
+  ACCY_FN void advance(const Column* const (&)[kTileColumns]) { Lookahead::advance(); }
+};
+
+template <int Rows, class Next>
+[[gnu::noinline]] static void add_tile(const Sum* first_row, Index stride, int rows,
+                                       const Column* const (&__restrict b)[kTileColumns],
+                                       Index depth, Next& __restrict next, Sum* sums,
+                                       Index sums_stride) {
+  const Sum* a[Rows];
+  point_at_lines(a, first_row, stride, rows);
+  DotTile<Rows, kTileColumns> tile;
+  Index at = 0;
+  if (!next.done()) {
+    Next ahead = next;
+#pragma nounroll
+    for (; at + kWidth <= depth; at += kWidth) {
+      ahead.advance(b);
+      tile.add(a, b, at);
+    }
+    next = ahead;
+  }
+#pragma nounroll
+  for (; at + kWidth <= depth; at += kWidth) tile.add(a, b, at);
+  if (at < depth) tile.add_last(a, b, depth, depth - at);
+#pragma unroll
+  for (int i = 0; i < Rows; ++i, sums += sums_stride) store(sums, load<4>(sums) + tile.totals(i));
+}
+
+// Adds the rows [first, end) times four columns to their sums.
+template <class Next>
+ACCY_FN void add_columns(const PackedRows& a, Index first, Index end,
+                         const Column* const (&b)[kTileColumns], Index depth, Next& next, Sum* sums,
+                         Index stride) {
+#pragma nounroll
+  for (Index i = first; i < end;) {
+    const int height = tile_height(end - i);
+    (height == kTileRows ? add_tile<kTileRows, Next>
+                         : add_tile<kShortRows, Next>)(a.at(i, 0), a.stride,
+                                                       lesser<Index>(end - i, height), b, depth,
+                                                       next, sums + i * stride, stride);
+    i += height;
+  }
+}
+
+ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Block& block,
+                             Index start) {
+  if (!args.looks_ahead) return Lookahead::none(&args);
+  Factor<kOrderA> a = product.a;
+  if ((start += args.block_depth) >= product.k) {
+    if (batch_stride(args, kTensorA) == 0) return Lookahead::none(&args);
+    a.data += batch_stride(args, kTensorA);
+    start = 0;
+  }
+  return Lookahead::over(a.from(block.row, start), block.rows,
+                         lesser(args.block_depth, product.k - start));
+}
+
+[[gnu::noinline]] static void multiply_block(const Args& __restrict args,
+                                             const Product& __restrict product,
+                                             const Block& __restrict block, Sum* sums) {
+  const Index stride = round_up(block.columns, kTileColumns);
+  __builtin_memset(sums, 0, (block.rows + kTileRows) * stride * sizeof(Sum));
+  const PackedRows a{sums + args.packed_a_offset, args.packed_a_stride};
+  const Index step =
+      args.looks_ahead ? ceil_div(Index(kWidth * sizeof(In)), ceil_div(block.rows, kTileRows)) : 0;
+  for (Index start = 0; start < product.k; start += args.block_depth) {
+    const Index depth = lesser(args.block_depth, product.k - start);
+    pack(product.a.from(block.row, start), block.rows, block.rows, depth, a);
+    NextRows next_rows{rows_after(args, product, block, start)};
+
+#pragma nounroll
+    for (Index j = 0; j < block.columns; j += kTileColumns) {
+      const Index columns = lesser<Index>(block.columns - j, kTileColumns);
+      const Column* b[kTileColumns];
+      if (kIsGram) {
+        point_at_lines(b, reinterpret_cast<const Column*>(a.at(j, 0)), a.stride, columns);
+        add_columns(a, block.first_row(j), block.end_row(j + columns), b, depth, next_rows,
+                    sums + j, stride);
+      } else {
+        const auto matrix = product.b.from(block.column + j, start);
+        point_at_lines(b, reinterpret_cast<const Column*>(matrix.data), matrix.outer_stride(),
+                       columns);
+        NextColumns next{kTileColumns * matrix.outer_stride() * Index(sizeof(In)), step};
+        add_columns(a, 0, block.rows, b, depth, next, sums + j, stride);
+      }
+    }
+  }
+  finish_block(args, product, sums, stride, block.row, block.rows, block.column, block.columns);
+}
+
+ACCY_KERNEL() {
+  for_each_block(args, host, [&](const Product& product, const Block& block, Index worker) {
+    multiply_block(args, product, block,
+                   static_cast<Sum*>(args.workspace) + worker * args.worker_words);
+  });
+}
