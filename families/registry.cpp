@@ -12,6 +12,9 @@
   FAMILY(map)                 \
   FAMILY(reduce)              \
   FAMILY(einsum)              \
+  FAMILY(gather)              \
+  FAMILY(segment_sum)         \
+  FAMILY(compact)             \
   /* the end */
 
 namespace accy {

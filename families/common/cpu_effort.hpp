@@ -7,6 +7,9 @@
 namespace accy {
 
 inline constexpr Index kCacheLineBytes = 64;
+// A quicker pass over memory has its data in the caller's cache. Other threads would take longer to
+// fetch it from there than they save.
+inline constexpr double kLeastSharedPassNs = 50'000;
 
 // The work of a CPU kernel that streams through memory. Its predicted time and its division among
 // threads follow from the same figures.
@@ -15,9 +18,11 @@ struct CpuEffort {
   double bytes = 0;
   bool cacheable = true;  // false with stores that bypass the caches
   Index pieces = std::numeric_limits<std::int32_t>::max();  // equal parts that can run at once
+  double least_shared_ns = 0;  // work that takes one thread less than this stays on it
 
   Index threads(const DeviceInfo& device) const {
-    return std::min(pieces, useful_threads(device, ns_on(device, 1)));
+    const double serial_ns = ns_on(device, 1);
+    return serial_ns < least_shared_ns ? 1 : std::min(pieces, useful_threads(device, serial_ns));
   }
   // More than there are threads, so that one that starts late is not waited for.
   Index tasks(const DeviceInfo& device) const {

@@ -52,7 +52,8 @@ struct CpuRows {
                : 6 + scalar * columns;
     return {.cycles = row * shape.elements() / columns,
             .bytes = shape.traffic(kCacheLineBytes) + (stream ? 0 : fetched_for_writing(shape)),
-            .cacheable = !stream};
+            .cacheable = !stream,
+            .least_shared_ns = kLeastSharedPassNs};
   }
   // Where memory sets the time, the candidate that computes less is still a little ahead.
   double predict(const Shape& shape) const {
@@ -79,55 +80,72 @@ struct CpuRows {
 struct CpuTranspose {
   static constexpr Index kMostStackBytes = 64 << 10;
 
-  Index rows = 0;
-  Index columns = 0;
+  Index side = 64;
   bool stream = false;
+  bool direct = false;
 
   std::string name() const {
-    return formatted("transpose_{}x{}{}", rows, columns, stream ? "_stream" : "");
+    return direct ? "transpose_direct" : formatted("transpose_{}{}", side, stream ? "_stream" : "");
   }
 
-  Index tile_bytes(const Shape& shape) const {
-    return rows * columns * shape.widest() *
-           shape.inputs_read(Reading::transposed, shape.transposed_axis());
+  // A direct tile is one cache line wide, so few lines of x are open at once.
+  Index columns(const Shape& shape) const {
+    return direct ? kCacheLineBytes / shape.widest() : side;
   }
 
   std::string unfit(const Shape& shape) const {
-    if (shape.transposed_axis() < 0)
-      return "needs an input and out contiguous along different axes";
-    return tile_bytes(shape) > kMostStackBytes ? "needs too much stack for its tiles" : "";
+    const int axis = shape.transposed_axis();
+    if (axis < 0) return "needs an input and out contiguous along different axes";
+    if (direct) return shape.types[0] == shape.types[1] ? "" : "needs a copy without a cast";
+    const Index pitch = side + (stream ? kCacheLineBytes / bytes_of(shape.types.back()) : 0);
+    const Index bytes =
+        side * pitch * shape.widest() * shape.inputs_read(Reading::transposed, axis);
+    return bytes > kMostStackBytes ? "needs too much stack for its tiles" : "";
   }
 
   CpuEffort effort(const Shape& shape) const {
     const int axis = shape.transposed_axis();
-    const Index tile_rows = std::min(rows, shape.walk.sizes[axis]);
-    const Index tile_columns = std::min(columns, shape.columns());
-    const bool in_blocks = tile_rows * shape.widest() >= 16 && tile_columns >= lanes_of(shape);
-    const double staging = static_cast<double>(tile_rows * tile_columns *
-                                               shape.inputs_read(Reading::transposed, axis)) *
-                           (in_blocks ? 1.5 / static_cast<double>(lanes_of(shape)) : 1.5);
-    const double mapping =
-        static_cast<double>(tile_rows) *
-        row_cycles(shape, tile_columns, shape.inputs_read(Reading::strided, axis), stream);
-    const Index tiles = shape.tiles(rows, columns).count();
-    // A tile's lines straddle its edges, and those are fetched twice.
-    const double straddling =
-        1 + kCacheLineBytes / 4.0 / static_cast<double>(rows * shape.widest());
-    return {.cycles = static_cast<double>(tiles) * (40 + staging + mapping),
-            .bytes = straddling * (shape.traffic(kCacheLineBytes, axis) +
+    const Index tile_rows = std::min(side, shape.walk.sizes[axis]);
+    const Index tile_columns = std::min(columns(shape), shape.columns());
+    const Index lanes = lanes_of(shape);
+    const bool in_blocks = tile_rows * shape.widest() >= 16 && tile_columns >= lanes;
+    const Index transposed =
+        tile_rows * tile_columns * shape.inputs_read(Reading::transposed, axis);
+    double tile_cycles =
+        40 + static_cast<double>(transposed) * (in_blocks ? 1.5 / static_cast<double>(lanes) : 1.5);
+    if (!direct) {
+      tile_cycles +=
+          static_cast<double>(tile_rows) *
+          row_cycles(shape, tile_columns, shape.inputs_read(Reading::strided, axis), false);
+    }
+    // Only whole tiles are streamed for free: a row's two ends are partial lines.
+    const double row_ends =
+        stream ? 300 * shape.elements() / static_cast<double>(shape.columns()) : 0;
+    // Strides of many lines crowd a direct tile's lines into a few cache sets.
+    const auto crowds = [&](Index stride) { return stride * shape.widest() % 512 == 0; };
+    const bool crowded = direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
+    // Short runs defeat the prefetchers.
+    const double short_runs =
+        (crowded ? 3 : 1) * (direct ? 1.1 : 1 + 16.0 / static_cast<double>(side));
+    const Index tiles = shape.tiles(side, columns(shape)).count();
+    const double tile_elements = static_cast<double>(tile_rows * tile_columns);
+    return {.cycles = (crowded ? 3 : 1) * shape.elements() / tile_elements * tile_cycles + row_ends,
+            .bytes = short_runs * (shape.traffic(kCacheLineBytes, axis) +
                                    (stream ? 0 : fetched_for_writing(shape))),
             .cacheable = !stream,
-            .pieces = tiles};
+            .pieces = tiles,
+            .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
   Program lower(const Shape& shape) const {
     const int axis = shape.transposed_axis();
-    const Walk tiles = shape.tiles(rows, columns);
+    const Walk tiles = shape.tiles(side, columns(shape));
     return {{row_kernel(shape, "copy/kernels/cpu_transpose.cpp", stream,
                         [&](int input) { return shape.reading(input, axis); })
-                 .constant("kTileRows", rows)
-                 .constant("kTileColumns", columns)
+                 .flag("kDirect", direct)
+                 .constant("kTileRows", side)
+                 .constant("kTileColumns", columns(shape))
                  .index("per_task", ceil_div(tiles.count(), effort(shape).tasks(shape.device)))
                  .walk("plane", shape.plane(axis))
                  .padded_walk("tiles", tiles)
@@ -140,7 +158,9 @@ struct CpuTranspose {
 void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(CpuRows{.vector = true});
   catalog.offer(CpuRows{.vector = true, .stream = true});
-  for (const Index side : {32, 64}) catalog.offer(CpuTranspose{side, side});
+  if (!catalog.shape().formula) catalog.offer(CpuTranspose{.direct = true});
+  for (const Index side : {32, 64}) catalog.offer(CpuTranspose{side});
+  catalog.offer(CpuTranspose{.stream = true});
   catalog.offer(CpuRows{});
 }
 

@@ -5,6 +5,8 @@
 
 #include "accy/ops/copy.hpp"
 #include "families/common/sampling.hpp"
+#include "families/common/types.hpp"
+#include "families/copy/moving.hpp"
 #include "families/copy/shape.hpp"
 
 namespace accy {
@@ -45,28 +47,15 @@ class CopyFamily final : public Family {
             sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};
   }
 
-  // Magnitudes of every order, so that casts round, wrap and saturate.
   void fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const override {
-    const DType dtype = tensors[0].dtype();
-    generate(tensors[0], [&]() -> Scalar {
-      if (dtype == DType::boolean) return random.chance(0.5);
-      const Index magnitude = random.between(0, dtype == DType::f16 ? 15 : 63);
-      if (!is_floating(dtype)) return static_cast<Index>(random.bits()) >> magnitude;
-      return std::ldexp(2 * random.unit() - 1, static_cast<int>(magnitude));
-    });
+    fill_for_casting(tensors[0], random);
   }
 
   void reference(OpView /*op*/, std::span<const Tensor> tensors) const override {
     const Tensor& out = tensors[1];
     const Tensor x = view(tensors[0].data(), tensors[0].dtype(), out.shape(),
                           *broadcast_strides(Layout::of(tensors[0]), out.shape()));
-    for_each_index(out.shape(), [&](const Dims& index) {
-      if (x.dtype() == out.dtype()) {
-        std::memmove(element_at(out, index), element_at(x, index), size_of(x.dtype()));
-      } else {
-        store(element_at(out, index), out.dtype(), load(element_at(x, index), x.dtype()));
-      }
-    });
+    for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
   }
 
  private:
@@ -74,6 +63,34 @@ class CopyFamily final : public Family {
 };
 
 }  // namespace
+
+void simplify_cast(DType& from, DType& to) {
+  const auto is_integer = [](DType dtype) {
+    return !is_floating(dtype) && dtype != DType::boolean;
+  };
+  if (from != to && !(is_integer(from) && is_integer(to))) return;
+  if (size_of(from) >= size_of(to)) from = bits_type(from);
+  to = bits_type(to);
+}
+
+void fill_for_casting(const Tensor& tensor, Random& random) {
+  const DType dtype = tensor.dtype();
+  generate(tensor, [&]() -> Scalar {
+    if (dtype == DType::boolean) return random.chance(0.5);
+    const Index magnitude = random.between(0, dtype == DType::f16 ? 15 : 63);
+    if (!is_floating(dtype)) return static_cast<Index>(random.bits()) >> magnitude;
+    return std::ldexp(2 * random.unit() - 1, static_cast<int>(magnitude));
+  });
+}
+
+void move_element(const Tensor& from, const Dims& source, const Tensor& to, const Dims& target) {
+  if (from.dtype() == to.dtype()) {
+    std::memmove(element_at(to, target), element_at(from, source), size_of(to.dtype()));
+  } else {
+    store(element_at(to, target), to.dtype(), load(element_at(from, source), from.dtype()));
+  }
+}
+
 }  // namespace copying
 
 const Family* make_copy_family() { return new copying::CopyFamily; }

@@ -3,12 +3,10 @@
 #include <cstdlib>
 
 #include "families/common/sampling.hpp"
-#include "families/common/types.hpp"
+#include "families/copy/moving.hpp"
 
 namespace accy::copying {
 namespace {
-
-bool is_integer(DType dtype) { return is_signed_integer(dtype) || is_unsigned_integer(dtype); }
 
 Layout sample_input(DType dtype, const Dims& shape, Random& random) {
   Dims own;
@@ -44,10 +42,7 @@ Shape::Shape(const Request& request, std::optional<Formula> formula_or_none)
     alignments.push_back(row_alignment(request.operands[t], starts[t].offset, walk.strides[t]));
   }
 
-  if (!formula && (types[0] == types[1] || (is_integer(types[0]) && is_integer(types[1])))) {
-    if (size_of(types[0]) >= size_of(types[1])) types[0] = bits_type(types[0]);
-    types[1] = bits_type(types[1]);
-  }
+  if (!formula) simplify_cast(types[0], types[1]);
 }
 
 DType Shape::accumulator() const {
@@ -107,7 +102,7 @@ Walk Shape::tiles(Index tile_rows, Index tile_columns) const {
   const int row_axis = transposed_axis();
   Walk tiles = walk.without(row_axis, column_axis());
   tiles.strides.resize(types.size() + 2, std::vector<Index>(tiles.rank()));
-  for (const int axis : {row_axis, column_axis()}) {
+  for (const int axis : {column_axis(), row_axis}) {
     const Index side = axis == row_axis ? tile_rows : tile_columns;
     Dims steps = walk.steps(axis);
     steps.push_back(axis == row_axis ? 1 : 0);

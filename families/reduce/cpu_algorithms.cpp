@@ -58,7 +58,8 @@ struct CpuRows {
     return {.cycles =
                 shape.elements() / run * per_run + static_cast<double>(shape.outputs()) * per_total,
             .bytes = shape.traffic_along(kCacheLineBytes),
-            .pieces = shape.outputs() * parts(shape).count};
+            .pieces = shape.outputs() * parts(shape).count,
+            .least_shared_ns = kLeastSharedPassNs};
   }
   // Where memory sets the time, the candidate that computes less is still a little ahead.
   double predict(const Shape& shape) const {
@@ -127,7 +128,8 @@ struct CpuColumns {
                       static_cast<double>(items) * (20 + 3 * per_row),
             .bytes = shape.traffic_across(kCacheLineBytes) +
                      (split ? static_cast<double>(2 * items * pitch_bytes(shape)) : 0),
-            .pieces = items};
+            .pieces = items,
+            .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 

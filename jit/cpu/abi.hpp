@@ -11,6 +11,11 @@ struct CpuHost {
   // already claimed. Every task runs in the default floating-point mode.
   void (*parallel_for)(const CpuHost* host, std::int64_t tasks,
                        void (*body)(void* context, std::int64_t task), void* context);
+
+  // Set by a kernel that finds its data invalid, before it has written to any output. The launch
+  // then throws invalid_argument, with the values in place of the pattern's {}.
+  mutable const char* refusal = nullptr;
+  mutable std::int64_t refused_values[4] = {};
 };
 
 using CpuEntry = void (*)(const void* args, const CpuHost* host);

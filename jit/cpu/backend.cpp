@@ -46,6 +46,11 @@ class CpuKernel final : public Kernel {
   void run(const void* arguments, int threads) const {
     const LaunchHost host{{LaunchHost::run_tasks}, runner_, threads};
     entry_(arguments, &host);
+    if (host.refusal != nullptr) [[unlikely]] {
+      const auto& [a, b, c, d] = host.refused_values;
+      throw Error(ErrorCode::invalid_argument,
+                  vformatted(host.refusal, fmt::make_format_args(a, b, c, d)));
+    }
   }
 
  private:

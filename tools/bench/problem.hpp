@@ -72,6 +72,7 @@ void add_sort_problems(Problems& problems);
 void add_topk_problems(Problems& problems);
 void add_scan_problems(Problems& problems);
 void add_einsum_problems(Problems& problems);
+void add_small_problems(Problems& problems);
 void add_dispatch_problems(Problems& problems);
 
 }  // namespace accy::bench

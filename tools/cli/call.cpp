@@ -97,7 +97,8 @@ bool OpCall::is_updated_output(std::size_t operand) const {
 }
 
 bool OpCall::reads_zeros() const {
-  return !initial_ && std::ranges::count(signature_.roles, Role::Access::update, &Role::access) > 0;
+  return !initial_ && !signature_.family->info().updated_output.empty() &&
+         std::ranges::count(signature_.roles, Role::Access::update, &Role::access) > 0;
 }
 
 Planned OpCall::plan(Goal goal) { return plan(goal, arguments_.kernel); }

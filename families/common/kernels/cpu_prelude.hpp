@@ -13,6 +13,19 @@
 struct Host {
   void (*run_tasks)(const Host* host, Index tasks, void (*body)(void* context, Index task),
                     void* context);
+  mutable const char* refusal;
+  mutable Index refused_values[4];
+
+  // For invalid data: the call throws once the kernel returns. Only the entry point's own thread
+  // may refuse, and only before anything is written. `pattern` is a literal with a {} for each
+  // value.
+  template <class... Values>
+  void refuse(const char* pattern, Values... values) const {
+    static_assert(sizeof...(Values) <= 4);
+    refusal = pattern;
+    Index* next = refused_values;
+    ((*next++ = values), ...);
+  }
 
   // Calls body(task) for each task in [0, tasks). Tasks may run one after another, in any order,
   // so one may wait only for work that a running task has already claimed.

@@ -1,6 +1,8 @@
 // Maps planes in which some inputs are contiguous down the rows, and the output along them. Those
 // inputs are transposed in registers into tiles on the stack. So both sides are visited a whole run
-// at a time, and strides that map all their lines to one cache set do no harm.
+// at a time, and strides that map all their lines to one cache set do little harm.
+//
+// With kDirect, a copy within one type goes from the registers straight to the output.
 #include "families/common/kernels/cursor.hpp"
 #include "families/copy/kernels/cpu_row.hpp"
 
@@ -75,7 +77,11 @@ template <class T>
   }
 }
 
-// An input as the rows of one tile see it.
+// Streamed rows are cut where cache lines begin, so they reach up to a line past their tile.
+constexpr int kOverhang = kStream ? kCacheLine / sizeof(Out) : 0;
+constexpr int kPitch = kTileColumns + kOverhang;
+
+// An input as the rows of one tile see it. Columns count from the tile's corner.
 template <class In>
 class TileInput {
   using T = typename In::Type;
@@ -83,50 +89,112 @@ class TileInput {
   static constexpr bool kStaged = In::kReading == Reading::transposed;
 
  public:
-  ACCY_FN TileInput(const T* corner, const Index (&strides)[2], Index rows, Index columns)
-      : corner_(corner), row_step_(strides[0]), step_(strides[1]) {
+  // The columns from `first` to `end` will be read.
+  ACCY_FN TileInput(const Args& args, Index corner, Index next_corner, Index rows, Index first,
+                    Index end)
+      : corner_(In::in(args.data) + corner),
+        next_corner_(In::in(args.data) + next_corner),
+        row_step_(args.plane.strides[In::kNumber][0]),
+        step_(args.plane.strides[In::kNumber][1]),
+        first_(first) {
     if constexpr (kStaged) {
-      transpose_tile(reinterpret_cast<const Bits*>(corner), step_, tile_, kTileColumns, rows,
-                     columns);
+      transpose_tile(reinterpret_cast<const Bits*>(corner_ + first * step_), step_, tile_, kPitch,
+                     rows, end - first);
     }
   }
 
-  ACCY_FN auto row(Index r) const {
+  ACCY_FN auto row(Index r, Index column) const {
     if constexpr (kStaged) {
-      return Reader<T, Reading::forward>(reinterpret_cast<const T*>(tile_ + r * kTileColumns), 1);
+      const Bits* const start = tile_ + r * kPitch + (column - first_);
+      return Reader<T, Reading::forward>(reinterpret_cast<const T*>(start), 1);
     } else {
-      return Reader<T, In::kReading>(corner_ + r * row_step_, step_);
+      return Reader<T, In::kReading>(corner_ + r * row_step_ + column * step_, step_);
+    }
+  }
+
+  // Row r's share of the next tile, so that memory is read while this one is written.
+  ACCY_FN void prefetch(u32 r) const {
+    constexpr int kLinesPerColumn = ceil_div(kTileRows * sizeof(T), kCacheLine);
+    constexpr int kShare = kStaged ? ceil_div(kPitch * kLinesPerColumn, kTileRows) : 0;
+#pragma unroll
+    for (int i = 0; i < kShare; ++i) {
+      const u32 line = r * kShare + i;
+      const T* const column =
+          next_corner_ + lesser<u32>(line / kLinesPerColumn, kPitch - 1) * step_;
+      __builtin_prefetch(reinterpret_cast<const u8*>(column) + line % kLinesPerColumn * kCacheLine,
+                         0, 2);
     }
   }
 
  private:
-  alignas(kCacheLine) Bits tile_[kStaged ? kTileRows * kTileColumns : 1];
+  alignas(kCacheLine) Bits tile_[kStaged ? kTileRows * kPitch : 1];
   const T* corner_;
+  const T* next_corner_;
   Index row_step_;
   Index step_;
+  Index first_;
 };
 
-template <class... In>
-ACCY_FN void map_tiles(const Args& args, Index first, Index end, List<In...> /*inputs*/) {
-  const auto& strides = args.plane.strides;
-  Cursor tile(args.tiles, first);
-  for (Index left = end - first; left > 0; --left, tile.next()) {
-    const Index rows = lesser<Index>(kTileRows, args.plane.sizes[0] - tile[kOut + 1]);
-    const Index columns = lesser<Index>(kTileColumns, args.plane.sizes[1] - tile[kOut + 2]);
-    Raw<Out>* const out = static_cast<Raw<Out>*>(args.data[kOut]) + tile[kOut];
-    const Index out_step = strides[kOut][0];
-    [&](const TileInput<In>&... inputs) {
-#pragma nounroll
-      for (Index r = 0; r < rows; ++r) map_row(out + r * out_step, columns, inputs.row(r)...);
-    }(TileInput<In>(In::in(args.data) + tile[In::kNumber], strides[In::kNumber], rows, columns)...);
+template <class... Readers>
+ACCY_FN void map_whole_row(Raw<Out>* out, const Readers&... readers) {
+  constexpr int N = lesser(kWidth, kTileColumns);
+#pragma unroll(kUnroll > 1 ? 8 : 1)
+  for (int i = 0; i < kTileColumns; i += N) {
+    if constexpr (kStream) {
+      stream(out + i, results_at<N>(i, readers...));
+    } else {
+      store(out + i, results_at<N>(i, readers...));
+    }
   }
 }
 
-// The walk over the tiles ends with each one's first row and first column.
+// A position in the walk over the tiles ends with the tile's first row and first column.
+template <class Position, class... In>
+ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& next,
+                      List<In...> /*inputs*/) {
+  const Index rows = lesser<Index>(kTileRows, args.plane.sizes[0] - tile[kOut + 1]);
+  const Index left = args.plane.sizes[1] - tile[kOut + 2];
+  Raw<Out>* const out = static_cast<Raw<Out>*>(args.data[kOut]) + tile[kOut];
+  const Index out_step = args.plane.strides[kOut][0];
+  if constexpr (kDirect) {
+    (transpose_tile(In::in(args.data) + tile[0], args.plane.strides[0][1], out, out_step, rows,
+                    lesser<Index>(kTileColumns, left)),
+     ...);
+  } else {
+    // How far a row's piece lies to the right of the tile. The leftmost piece also has all before.
+    const auto shift = [&](Index r) {
+      return kStream ? until_aligned<kCacheLine>(out + r * out_step) : 0;
+    };
+    const bool leftmost = tile[kOut + 2] == 0;
+    const bool rows_agree = shift(0) == shift(1);
+    const Index first = rows_agree && !leftmost ? lesser(shift(0), left) : 0;
+    const Index end = lesser(kTileColumns + (rows_agree ? shift(0) : kOverhang), left);
+    [&](const TileInput<In>&... inputs) {
+#pragma nounroll
+      for (Index r = 0; r < rows; ++r) {
+        if constexpr (kStream) (inputs.prefetch(r), ...);
+        const Index from = leftmost ? 0 : shift(r);
+        const Index to = lesser(kTileColumns + shift(r), left);
+        if (from == shift(r) && to - from == kTileColumns) {
+          map_whole_row(out + r * out_step + from, inputs.row(r, from)...);
+        } else if (from < to) {
+          map_row(out + r * out_step + from, to - from, inputs.row(r, from)...);
+        }
+      }
+    }(TileInput<In>(args, tile[In::kNumber], next[In::kNumber], rows, first, end)...);
+  }
+}
+
 ACCY_KERNEL() {
   const Index tiles = args.tiles.count();
   host.parallel_for(ceil_div(tiles, args.per_task), [&](Index task) {
-    map_tiles(args, task * args.per_task, lesser(tiles, (task + 1) * args.per_task), Inputs{});
+    const Index first = task * args.per_task;
+    Cursor next(args.tiles, first);
+    for (Index left = lesser(args.per_task, tiles - first); left > 0; --left) {
+      const auto tile = next;
+      next.next();
+      map_tile(args, tile, next, Inputs{});
+    }
     if constexpr (kStream) finish_streaming();
   });
 }

@@ -14,6 +14,30 @@
   }
 }
 
+// The same for contiguous runs of at least a vector, in any order, and four at a time: one from
+// each quarter, which makes four long streams. Where the count does not divide, the last is
+// repeated.
+[[gnu::noinline]] static void total_runs_abreast(const In* x, Index x_step, Out* out,
+                                                 Index out_step, Index count, Index run) {
+  const Index quarter = ceil_div(count, 4);
+#pragma nounroll
+  for (Index i = 0; i < quarter; ++i) {
+    const auto number = [&](int v) { return lesser(i + v * quarter, count - 1); };
+    Vector totals[4];
+#pragma unroll
+    for (int v = 0; v < 4; ++v) totals[v] = last_vector(x + number(v) * x_step, run);
+#pragma nounroll
+    for (Index at = 0; at < before_last_vector(run); at += kWidth) {
+#pragma unroll
+      for (int v = 0; v < 4; ++v) {
+        totals[v] = combine(totals[v], load_as<Acc, kWidth>(x + number(v) * x_step + at));
+      }
+    }
+#pragma unroll
+    for (int v = 0; v < 4; ++v) out[number(v) * out_step] = cast<Out>(total_of_lanes(totals[v]));
+  }
+}
+
 ACCY_FN Acc total_of_part(const Args& args, const In* x, Index part) {
   if (args.length == 0) return identity<Acc>();
   const Index first = part * args.span;
@@ -34,6 +58,8 @@ ACCY_FN Acc total_of_part(const Args& args, const In* x, Index part) {
 // An item is one part of one total.
 ACCY_FN void total_items(const Args& args, Index item, Index end) {
   const bool whole_runs = args.parts == 1 && args.run == args.length && args.length > 0;
+  const bool abreast =
+      kVector && kCommutative && args.columns >= 32 && args.run >= kWidth && args.run <= 16384;
   Index part = item % args.parts;
   Index column = item / args.parts % args.columns;
   for (Cursor row(args.rows, item / args.parts / args.columns); item < end;) {
@@ -41,7 +67,11 @@ ACCY_FN void total_items(const Args& args, Index item, Index end) {
     Out* const out = args.out + row[1] + column * args.out_column;
     if (whole_runs) {
       const Index count = lesser(end - item, args.columns - column);
-      total_runs(x, args.x_column, out, args.out_column, count, args.run, args.step);
+      if (abreast) {
+        total_runs_abreast(x, args.x_column, out, args.out_column, count, args.run);
+      } else {
+        total_runs(x, args.x_column, out, args.out_column, count, args.run, args.step);
+      }
       item += count;
       column += count;
     } else {

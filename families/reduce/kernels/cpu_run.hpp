@@ -34,29 +34,39 @@ ACCY_FN Acc total_of_lanes(Vector lanes) {
   }
 }
 
-// Each lane keeps its own total, in four vectors. The last vector overlaps the one before, and has
-// the identity in the lanes that were counted. For a count of at least kWidth.
-ACCY_FN Acc total_in_any_order(const In* x, Index count) {
-  const auto at = [&](Index i) { return load_as<Acc, kWidth>(x + i); };
-  using Number = Signed<sizeof(Acc)>;
-  Vec<Number, kWidth> lane;
+// The elements that whole vectors cover, short of the last vector. That one may overlap them, and
+// has the identity in the lanes that do.
+ACCY_FN Index before_last_vector(Index count) { return (count - 1) & -Index(kWidth); }
+ACCY_FN Vector last_vector(const In* x, Index count) {
+  using Position = Signed<sizeof(Acc)>;
+  Vec<Position, kWidth> lane;
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) lane[i] = i;
-  const Index whole = (count - 1) & -Index(kWidth);
-  Vector total =
-      select(lane >= Number(whole + kWidth - count), at(count - kWidth), identity<Vector>());
-  Index i = 0;
-  if (whole >= 4 * kWidth) {
-    Vector totals[] = {at(0), at(kWidth), at(2 * kWidth), at(3 * kWidth)};
+  return select(lane >= Position(before_last_vector(count) + kWidth - count),
+                load_as<Acc, kWidth>(x + count - kWidth), identity<Vector>());
+}
+
+// Each lane keeps its own total, in four vectors. In a long run each of those has a quarter, since
+// one core reads several streams faster than one. For a count of at least kWidth.
+ACCY_FN Acc total_in_any_order(const In* x, Index count) {
+  constexpr Index kLeastStream = 4096 / sizeof(In);
+  const auto at = [&](Index i) { return load_as<Acc, kWidth>(x + i); };
+  const Index whole = before_last_vector(count);
+  const Index quarter = whole / 4 & -Index(kWidth);
+  Vector total = last_vector(x, count);
+  if (quarter > 0) {
+    const Index apart = quarter >= kLeastStream ? quarter : kWidth;
+    const Index advance = quarter >= kLeastStream ? kWidth : 4 * kWidth;
+    Vector totals[] = {at(0), at(apart), at(2 * apart), at(3 * apart)};
 #pragma nounroll
-    for (i = 4 * kWidth; i + 4 * kWidth <= whole; i += 4 * kWidth) {
+    for (Index i = advance; i < quarter / kWidth * advance; i += advance) {
 #pragma unroll
-      for (int v = 0; v < 4; ++v) totals[v] = combine(totals[v], at(i + v * kWidth));
+      for (int v = 0; v < 4; ++v) totals[v] = combine(totals[v], at(i + v * apart));
     }
     total = combine(total, combine(combine(totals[0], totals[1]), combine(totals[2], totals[3])));
   }
 #pragma nounroll
-  for (; i < whole; i += kWidth) total = combine(total, at(i));
+  for (Index i = 4 * quarter; i < whole; i += kWidth) total = combine(total, at(i));
   return total_of_lanes(total);
 }
 

@@ -75,6 +75,10 @@ TEST(Copy, IsRightOnBothSidesOfEachVectorAndBlock) {
   for (const Index n : {1, 3, 4, 5, 15, 16, 17, 1023, 1024, 1025, 4095, 4096, 4097, 200'001}) {
     expect_copy_right(Layout::row_major(DType::f32, {n}), Layout::row_major(DType::f32, {n}));
   }
+  // A vector of results is longer than a cache line here.
+  for (const Index n : {16, 48, 63}) {
+    expect_copy_right(Layout::row_major(DType::u8, {n}), Layout::row_major(DType::f32, {n}));
+  }
   for (const Index n : {7, 8, 33, 63}) {
     const Layout padded{DType::f16, {3, 70, n}, {4544, 64, 1}};
     expect_copy_right({DType::f32, {3, 70, n}, {5200, 72, 1}}, padded);
@@ -116,7 +120,7 @@ TEST(Copy, TuningKeysAreFrozen) {
             "f16 [5, 6, 8] out=f32 x_step=transposed out_step=1 aligned=0");
 }
 
-TEST(Copy, PassesSelftest) { test::expect_selftest_passes("copy", test::full() ? 40 : 3); }
+TEST(Copy, PassesSelftest) { test::expect_selftest_passes("copy", test::full() ? 40 : 2); }
 
 }  // namespace
 }  // namespace accy

@@ -41,6 +41,7 @@ Problems all_problems() {
   add_topk_problems(problems);
   add_scan_problems(problems);
   add_einsum_problems(problems);
+  add_small_problems(problems);
   add_dispatch_problems(problems);
   return problems;
 }

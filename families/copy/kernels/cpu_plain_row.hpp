@@ -1,0 +1,19 @@
+// Copy's loop over a contiguous row, for other kernels. In, Out and kStream are defined before it.
+#pragma once
+
+#include "families/copy/kernels/inputs.hpp"
+
+using Inputs = List<Input<0, In, Reading::forward>>;
+using Acc = Out;
+constexpr int kUnroll = 2;
+
+template <class V>
+ACCY_FN V apply(V x) {
+  return x;
+}
+
+#include "families/copy/kernels/cpu_row.hpp"
+
+ACCY_FN void copy_row(const In* x, Out* out, Index count) {
+  map_row(reinterpret_cast<Raw<Out>*>(out), count, Reader<In, Reading::forward>(x, 1));
+}

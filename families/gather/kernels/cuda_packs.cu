@@ -1,0 +1,43 @@
+// Gathers packs of kWidth elements, neighbouring threads taking neighbours in the output. A thread
+// loads kUnroll indices, then as many packs, and only then stores, to keep memory busy.
+//
+// `packs` walks x, the indices and out. A bad index reads nothing. It gives zeros, or with
+// kSkipsBad leaves out alone.
+#include "families/common/kernels/cuda_pack.cuh"
+#include "families/common/kernels/element.hpp"
+
+ACCY_KERNEL(kThreads) {
+  const Index total = args.packs.count();
+  constexpr int kPerBlock = kThreads * kUnroll;
+  for (Index first = Index(blockIdx.x) * kPerBlock + threadIdx.x; first < total;
+       first += Index(gridDim.x) * kPerBlock) {
+    Index indices[kUnroll];
+    Index sources[kUnroll];
+    Index targets[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const auto at = args.packs.at(lesser(first + u * kThreads, total - 1));
+      sources[u] = at[0];
+      indices[u] = args.indices[at[1]];
+      targets[u] = at[2];
+    }
+    Packed<In, kWidth> loaded[kUnroll] = {};
+    bool good[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const Index index = indices[u] < 0 ? indices[u] + args.axis_size : indices[u];
+      good[u] = u64(index) < u64(args.axis_size);
+      if (good[u])
+        loaded[u] = Packed<In, kWidth>::load(args.x + sources[u] + index * args.axis_stride);
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (first + u * kThreads >= total || (kSkipsBad && !good[u])) continue;
+      const Pack<In, kWidth> items = loaded[u].unpack();
+      Pack<Out, kWidth> converted;
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) converted[i] = cast<Out>(items[i]);
+      Packed<Out, kWidth>::of(converted).store(args.out + targets[u]);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+// Copy and the small families that are built like it, on processors other than this one.
+#include <set>
+
+#include "jit/backend.hpp"
+#include "runtime/analysis.hpp"
+#include "runtime/selftest.hpp"
+#include "tests/harness/harness.hpp"
+
+namespace accy {
+namespace {
+
+constexpr std::string_view kSmallFamilies[] = {"copy",   "map",         "reduce",
+                                               "gather", "segment-sum", "compact"};
+
+// One call that fits each candidate. Unless the test is full, the architectures take turns.
+TEST(SmallFamilies, CompileForOtherArchitectures) {
+  Planner planner(Config{});
+  int turn = 0;
+  for (const char* architecture : {"x86-64-v2", "x86-64-v4", "aarch64", "sm_75"}) {
+    const Target target(describe_architecture(architecture));
+    int number = turn++;
+    for (const std::string_view name : kSmallFamilies) {
+      const Family& family = planner.family(name);
+      Random random(3);
+      std::set<std::string> seen;
+      std::size_t candidates = 1;
+      for (int draw = 0; draw < 1000 && seen.size() < candidates; ++draw) {
+        const Sample sample = family.sample(target.info, random);
+        const auto signature =
+            Signature::of_layouts(family, sample.op.view(), sample.layouts, target.info);
+        const Analysis analysis(signature, target.info);
+        candidates = analysis.candidates().size();
+        for (const Candidate* candidate : analysis.ranked()) {
+          if (!seen.insert(candidate->name).second || (!test::full() && ++number % 8 != 0))
+            continue;
+          EXPECT_NO_THROW(
+              planner.plan(signature, target, {.kernel = candidate->name}, Goal::compile))
+              << architecture << ": " << candidate->name << " for " << to_string(signature);
+        }
+      }
+      EXPECT_EQ(seen.size(), candidates) << architecture << ": " << name;
+    }
+  }
+}
+
+// Clang splits vectors that are too wide, so this machine can run another's.
+TEST(SmallFamilies, PassSelftestWithOtherVectorWidths) {
+  if (!test::full()) GTEST_SKIP() << "for ACCY_TEST_FULL";
+  Planner planner(Config{});
+  for (const int bytes : {16, 64}) {
+    Target target = planner.backend(cpu());
+    target.info.cpu.vector_bytes = bytes;
+    for (const std::string_view name : kSmallFamilies) {
+      for (const Verdict& verdict : selftest(planner, planner.family(name), target, {.runs = 3})) {
+        EXPECT_EQ(verdict.passed, 3) << name << " " << verdict.kernel << ": " << verdict.failure;
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace accy

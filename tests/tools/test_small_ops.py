@@ -1,0 +1,50 @@
+"""map, reduce, gather, segment-sum and compact against NumPy."""
+
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+X = np.random.default_rng(1).integers(-9, 10, (4, 5, 6)).astype(np.int16)
+
+
+def test_map_broadcasts_and_promotes(each):
+    scale = np.linspace(0, 1, 6, dtype=np.float32)
+    result = each.compute("map", X, scale, "--expression", "tanh(e0 * e1)")
+    assert result.dtype == np.float32
+    assert_allclose(result, np.tanh(X * scale), rtol=1e-6)
+
+
+def test_reduce(each):
+    assert_array_equal(each.compute("reduce", X, "--axes", "-1,0"), X.sum((0, 2)), strict=True)
+    assert_array_equal(each.compute("reduce", X, "--combine", "min"), X.min(), strict=True)
+
+
+def test_gather(each):
+    indices = np.array([[4, -5], [0, -1]], np.int32)
+    result = each.compute("gather", X, indices, "--axis", "1")
+    assert_array_equal(result, X.take(indices, 1), strict=True)
+
+
+def test_segment_sum(each):
+    result = each.compute("segment-sum", X, np.array([0, 3, 3, 4]))
+    assert_array_equal(result, np.stack([X[:3].sum(0), X[:0].sum(0), X[3:].sum(0)]), strict=True)
+
+
+def test_compact_pads_with_zeros(each):
+    mask = np.array([False, True, False, True])
+    out, count = each.compute("compact", X, mask, outputs=2)
+    assert_array_equal(count, np.int64(2), strict=True)
+    assert_array_equal(out, np.concatenate([X[mask], 0 * X[:2]]), strict=True)
+
+
+def test_a_bad_index_is_bad_input(accy):
+    files = accy.save("x.npy", X), accy.save("i.npy", np.array([[0, 1], [9, 2]], np.int32))
+    message = accy.fails("--device", "cpu", "run", "gather", *files, "--axis", "1", "-o", "y.npy")
+    assert "9 at position 2" in message
+
+
+def test_specs_of_indices_and_offsets_are_valid(accy):
+    x = np.arange(10, 15, dtype=np.int16)
+    assert set(accy.compute("gather", x, "i32:200")) == set(x)
+    sums = accy.compute("segment-sum", np.ones(100, np.int16), "i64:4")
+    assert sums.min() >= 0
+    assert 0 < sums.sum() <= 100
