@@ -123,6 +123,17 @@ std::shared_ptr<void> OpCall::initial_bytes(std::size_t operand) {
     input.read(static_cast<std::byte*>(bytes.get()), Random(arguments_.seed).bits() + operand);
     return bytes;
   };
+  if (signature_.roles[operand].constrained && !inputs_[operand].is_file()) {
+    // Only the family knows which values are valid, and it fills all its inputs at once.
+    std::vector<std::shared_ptr<void>> blocks;
+    std::vector<Tensor> views;
+    for (const Layout& other : signature_.operands) {
+      views.push_back(place_in(blocks.emplace_back(host_memory(other)), other));
+    }
+    Random random(arguments_.seed);
+    signature_.family->fill(signature_.op.view(), views, random);
+    return blocks[operand];
+  }
   if (operand < inputs_.size()) return read(inputs_[operand]);
   const bool given = initial_ && is_updated_output(operand);
   if (given && initial_->layout() == layout) return read(*initial_);

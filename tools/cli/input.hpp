@@ -16,6 +16,7 @@ class Input {
   explicit Input(std::string_view text);
 
   const Layout& layout() const { return layout_; }
+  bool is_file() const { return file_.has_value(); }
   // Fills layout().reach(), which starts at `data`: from the file, or else at random. Call it once.
   void read(std::byte* data, std::uint64_t seed);
 
