@@ -92,6 +92,14 @@ class Backend {
   // Aligned to kScratchAlignment; may outlive the back end; null for no bytes. Throws
   // `out_of_memory`.
   virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
+  // The same for work that is optional: it leaves most of the device's free memory alone. It is in
+  // the context of `stream`, which must outlive it.
+  virtual std::shared_ptr<void> allocate_spare(std::size_t bytes, void* /*stream*/) {
+    return allocate(bytes);
+  }
+  // A stream of accy's own in the context of `stream`, as lasting as that context. It has the least
+  // priority, and no other stream waits for it.
+  virtual void* side_stream(void* /*stream*/) { return nullptr; }
   // Copy in stream order, and return when the host's side is free to use.
   virtual void upload(void* device, const void* host, std::size_t bytes, void* stream) = 0;
   virtual void download(void* host, const void* device, std::size_t bytes, void* stream) = 0;

@@ -82,10 +82,11 @@ class Executable::Bound final : public Work {
 };
 
 Executable::Executable(Signature signature, const Program& program, const Target& target,
-                       KernelLibrary& library)
+                       const Kernels& kernels)
     : signature_(std::move(signature)),
       backend_(target.backend),
       scratch_bytes_(program.scratch_bytes) {
+  auto kernel = kernels.begin();
   for (const Step& step : program.steps) {
     if (const auto* fill = std::get_if<Fill>(&step)) {
       if (fill->bytes != 0) steps_.emplace_back(*fill);
@@ -93,7 +94,7 @@ Executable::Executable(Signature signature, const Program& program, const Target
     }
     LoadedLaunch loaded;
     if (const auto* launch = std::get_if<Launch>(&step)) {
-      loaded = {library.load(launch->source, target), launch->geometry};
+      loaded = {*kernel++, launch->geometry};
     } else {
       loaded.product = std::get<VendorCall>(step).product;
     }

@@ -18,9 +18,13 @@ inline std::size_t workspace_bytes_for(Index scratch_bytes) {
 // A program with its kernels loaded. Running it binds addresses and scalars, and allocates nothing.
 class Executable {
  public:
-  // The program has no Call left in it.
+  // The program has no Call left in it. There is a kernel for each of its launches.
   Executable(Signature signature, const Program& program, const Target& target,
-             KernelLibrary& library);
+             const Kernels& kernels);
+  Executable(Signature signature, const Program& program, const Target& target,
+             KernelLibrary& library)
+      : Executable(std::move(signature), program, target,
+                   library.load(sources_of(program), target)) {}
 
   // The op and the tensors must have the signature.
   void run(OpView op, std::span<const Tensor> tensors, void* stream = nullptr,

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <system_error>
 #include <thread>
 
-#include "runtime/turn.hpp"
+#include "runtime/tuning/background.hpp"
 
 namespace accy {
 namespace {
@@ -15,6 +16,14 @@ constexpr std::size_t kMostEntries = 1024;
 constexpr std::size_t kMostCompilerThreads = 8;
 
 }  // namespace
+
+std::vector<const Source*> sources_of(const Program& program) {
+  std::vector<const Source*> sources;
+  for (const Step& step : program.steps) {
+    if (const auto* launch = std::get_if<Launch>(&step)) sources.push_back(&launch->source);
+  }
+  return sources;
+}
 
 struct KernelLibrary::Entry {
   Stamp stamp;
@@ -27,6 +36,12 @@ struct KernelLibrary::Entry {
   std::atomic<bool> settled{false};  // has a product or a rejection
 };
 
+void KernelLibrary::add_bundled(std::map<std::string, std::string> products,
+                                std::string description) {
+  bundled_.merge(products);
+  bundle_descriptions_.push_back(std::move(description));
+}
+
 Stamp KernelLibrary::stamp(const Source& source, Device::Kind kind,
                            const std::string& target) const {
   Compiler& compiler = platform_.compiler(kind);
@@ -34,7 +49,7 @@ Stamp KernelLibrary::stamp(const Source& source, Device::Kind kind,
   std::vector<std::string_view> inputs{source.text, target};
   if (source.architecture_specific) inputs.emplace_back("architecture-specific");
   inputs.insert(inputs.end(), options.begin(), options.end());
-  return Stamp::of(source.name, inputs).with(compiler.identity());
+  return Stamp::of(source.name, inputs);
 }
 
 std::shared_ptr<KernelLibrary::Entry> KernelLibrary::entry(const Source& source,
@@ -57,75 +72,136 @@ std::shared_ptr<KernelLibrary::Entry> KernelLibrary::entry(const Source& source,
   return found->second;
 }
 
-const std::string& KernelLibrary::obtain(Entry& entry, const Source& source,
-                                         const DeviceInfo& device) {
+std::optional<std::string> KernelLibrary::at_hand(const Stamp& exact, const Source& source,
+                                                  const DeviceInfo& device) const {
+  const auto portable = [&] { return stamp(source, device.kind, device.portable_target); };
+  const bool has_portable = !device.portable_target.empty();
+  if (!bundled_.empty()) {
+    auto found = bundled_.find(exact.text());
+    if (found == bundled_.end() && has_portable) found = bundled_.find(portable().text());
+    if (found != bundled_.end()) return found->second;
+  }
+
+  const auto missing = [&](std::string_view cause) {
+    const std::string bundles =
+        bundle_descriptions_.empty() ? "" : " or in " + joined(bundle_descriptions_, " or ");
+    fail(ErrorCode::missing_kernel, "{} for {} is not in the cache{}, and {}", exact.text(),
+         device.target, bundles, cause);
+  };
+  std::string compiler;
+  try {
+    compiler = platform_.compiler(device.kind).identity();
+  } catch (const Error& error) {
+    if (settings_.jit && bundle_descriptions_.empty()) throw;
+    missing(error.what());
+  }
+  std::optional<std::string> product = store_.get(exact.with(compiler));
+  if (!product && has_portable) product = store_.get(portable().with(compiler));
+  if (!product && !settings_.jit) missing("ACCY_JIT or Config::jit is off");
+  return product;
+}
+
+std::string KernelLibrary::compile(const Source& source, const DeviceInfo& device) const {
+  Compiler* compiler = &platform_.compiler(device.kind);
+  const auto product = std::make_shared<std::string>();
+  // NVRTC crashes if its exit handlers run during a compile. The Clang plugin has none.
+  background::aside([compiler, product, source,
+                     target = device.target] { *product = compiler->compile(source, target); },
+                    device.is_cuda() ? background::AtExit::finish : background::AtExit::abandon);
+  return std::move(*product);
+}
+
+const std::string& KernelLibrary::obtain(Entry& entry, std::unique_lock<Turn>& lock,
+                                         const Source& source, const DeviceInfo& device) {
   if (entry.rejection) throw Error(*entry.rejection);
   if (entry.product) return *entry.product;
 
-  entry.product = store_.get(entry.stamp);
-  if (!entry.product && !device.portable_target.empty()) {
-    entry.product = store_.get(stamp(source, device.kind, device.portable_target));
-  }
+  entry.product = at_hand(entry.stamp, source, device);
   if (entry.product) {
     entry.settled = true;
     ++counters_.cache_hits;
-    settings_.log.debug("read {} from the cache", entry.stamp.text());
+    settings_.log.debug("read {} from a bundle or the cache", entry.stamp.text());
     return *entry.product;
   }
-  if (!settings_.jit) {
-    fail(ErrorCode::missing_kernel, "{} is not in the cache, and ACCY_JIT or Config::jit is off",
-         entry.stamp.text());
-  }
 
+  // The application must not wait for a compile of low priority, so it may make its own meanwhile.
+  if (background::is_this_thread()) lock.unlock();
   const auto start = std::chrono::steady_clock::now();
+  std::optional<std::string> product;
+  std::optional<Error> rejection;
   try {
-    entry.product = platform_.compiler(device.kind).compile(source, device.target);
+    product = compile(source, device);
   } catch (const Error& error) {
-    if (error.code() == ErrorCode::compile_failed) entry.rejection = error;
-    entry.settled = entry.rejection.has_value();
-    throw;
+    if (error.code() != ErrorCode::compile_failed) throw;
+    rejection = error;
   }
+  if (!lock.owns_lock()) lock.lock();
+  if (entry.product) return *entry.product;
+  entry.product = std::move(product);
+  entry.rejection = std::move(rejection);
   entry.settled = true;
+  if (entry.rejection) throw Error(*entry.rejection);
+
   ++counters_.compiled;
   const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
-  settings_.log.info("compiled {} in {}", entry.stamp.text(), duration_text(taken.count()));
-  store_.put(entry.stamp, *entry.product);
+  const Stamp stored = entry.stamp.with(platform_.compiler(device.kind).identity());
+  settings_.log.info("compiled {} in {}", stored.text(), duration_text(taken.count()));
+  store_.put(stored, *entry.product);
   return *entry.product;
 }
 
 std::string KernelLibrary::product(const Source& source, const DeviceInfo& device) {
   const std::shared_ptr<Entry> found = entry(source, device);
-  const std::lock_guard lock(found->turn);
-  return obtain(*found, source, device);
+  std::unique_lock lock(found->turn);
+  return obtain(*found, lock, source, device);
 }
 
-std::shared_ptr<const Kernel> KernelLibrary::load(const Source& source, const Target& target) {
-  const std::shared_ptr<Entry> found = entry(source, target.info);
-  const std::lock_guard lock(found->turn);
-  std::shared_ptr<const Kernel>& kernel = found->loaded[target.backend];
-  if (!kernel) {
-    kernel = target.backend->load(source.name, obtain(*found, source, target.info), target.stream);
-    if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
+void KernelLibrary::require(std::span<const Source* const> sources, const DeviceInfo& device) {
+  for (const auto& [found, source] : fetch(sources, device)) {
+    std::unique_lock lock(found->turn);
+    obtain(*found, lock, *source, device);
   }
-  return kernel;
+}
+
+Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target& target) {
+  Kernels kernels;
+  for (const auto& [found, source] : fetch(sources, target.info)) {
+    std::unique_lock lock(found->turn);
+    const std::string& product = obtain(*found, lock, *source, target.info);
+    std::shared_ptr<const Kernel>& kernel = found->loaded[target.backend];
+    if (!kernel) {
+      kernel = target.backend->load(source->name, product, target.stream);
+      if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
+    }
+    kernels.push_back(kernel);
+  }
+  return kernels;
 }
 
 void KernelLibrary::prefetch(std::span<const Source* const> sources, const DeviceInfo& device) {
-  std::map<std::shared_ptr<Entry>, const Source*> distinct;
-  for (const Source* source : sources) {
-    if (auto found = entry(*source, device); !found->settled) distinct.emplace(found, source);
-  }
-  if (distinct.size() < 2) return;
+  fetch(sources, device);
+}
 
-  const std::vector<std::pair<std::shared_ptr<Entry>, const Source*>> missing(distinct.begin(),
-                                                                              distinct.end());
+std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* const> sources,
+                                                        const DeviceInfo& device) {
+  std::vector<Wanted> all;
+  std::vector<Wanted> missing;
+  std::set<const Entry*> distinct;
+  for (const Source* source : sources) {
+    const Wanted& wanted = all.emplace_back(Wanted{entry(*source, device), source});
+    if (!wanted.entry->settled && distinct.insert(wanted.entry.get()).second) {
+      missing.push_back(wanted);
+    }
+  }
+  if (missing.size() < 2 || !settings_.jit || background::is_this_thread()) return all;
+
   std::atomic<std::size_t> next{0};
   const auto work = [&] {
     for (std::size_t i = next++; i < missing.size(); i = next++) {
       const auto& [wanted, source] = missing[i];
-      const std::lock_guard lock(wanted->turn);
+      std::unique_lock lock(wanted->turn);
       try {
-        obtain(*wanted, *source, device);
+        obtain(*wanted, lock, *source, device);
       } catch (const std::exception& error) {
         settings_.log.debug("{}", error.what());
       }
@@ -142,6 +218,7 @@ void KernelLibrary::prefetch(std::span<const Source* const> sources, const Devic
     settings_.log.debug("compiling on fewer threads: {}", error.what());
   }
   work();
+  return all;
 }
 
 }  // namespace accy

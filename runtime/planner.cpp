@@ -2,41 +2,15 @@
 
 #include <algorithm>
 
+#include "runtime/deployment/bundle.hpp"
+#include "runtime/deployment/workload.hpp"
 #include "runtime/placement.hpp"
 #include "runtime/relocation.hpp"
 #include "runtime/scoped_pins.hpp"
-#include "runtime/tuning/tuner.hpp"
+#include "runtime/tuning/background.hpp"
 
 namespace accy {
 namespace {
-
-// The signature of a step's call, inside a call with these operands.
-Signature inner_signature(const Family& family, const Call& call, const Signature& outer,
-                          const DeviceInfo& device) {
-  std::vector<Layout> layouts;
-  layouts.reserve(call.tensors.size());
-  for (const Call::View& tensor : call.tensors) layouts.push_back(tensor.layout);
-  Signature inner = Signature::of_layouts(family, call.op.view(), layouts, device);
-  inner.exact_sizes = outer.exact_sizes;
-
-  const auto origin = [&](const BufferRef& buffer) {
-    if (buffer.space == BufferRef::Space::scratch) return std::pair(-1, buffer.offset);
-    const Operand& operand = outer.operands[buffer.operand];
-    return std::pair(operand.in_place() ? operand.in_place_of : buffer.operand, buffer.offset);
-  };
-  for (int i = 0; i < static_cast<int>(layouts.size()); ++i) {
-    const BufferRef& buffer = call.tensors[i].buffer;
-    const int base = buffer.space == BufferRef::Space::scratch
-                         ? static_cast<int>(kScratchAlignment)
-                         : outer.operands[buffer.operand].alignment;
-    inner.operands[i].alignment =
-        alignment_class(base | buffer.offset, layouts[i].dtype, device.useful_alignment);
-    for (int input = 0; input < i; ++input) {
-      if (origin(call.tensors[input].buffer) == origin(buffer)) inner.try_in_place(input, i);
-    }
-  }
-  return inner;
-}
 
 Explanation describe(const Analysis& analysis, Choice choice) {
   Explanation explanation{.call = to_string(analysis.signature()),
@@ -66,20 +40,71 @@ std::string step_text(const Step& step, const DeviceInfo& device) {
 
 }  // namespace
 
+Signature inner_signature(const Family& family, const Call& call, const Signature& outer,
+                          const DeviceInfo& device) {
+  std::vector<Layout> layouts;
+  layouts.reserve(call.tensors.size());
+  for (const Call::View& tensor : call.tensors) layouts.push_back(tensor.layout);
+  Signature inner = Signature::of_layouts(family, call.op.view(), layouts, device);
+  inner.exact_sizes = outer.exact_sizes;
+
+  const auto origin = [&](const BufferRef& buffer) {
+    if (buffer.space == BufferRef::Space::scratch) return std::pair(-1, buffer.offset);
+    const Operand& operand = outer.operands[buffer.operand];
+    return std::pair(operand.in_place() ? operand.in_place_of : buffer.operand, buffer.offset);
+  };
+  for (int i = 0; i < static_cast<int>(layouts.size()); ++i) {
+    const BufferRef& buffer = call.tensors[i].buffer;
+    const int base = buffer.space == BufferRef::Space::scratch
+                         ? static_cast<int>(kScratchAlignment)
+                         : outer.operands[buffer.operand].alignment;
+    inner.operands[i].alignment =
+        alignment_class(base | buffer.offset, layouts[i].dtype, device.useful_alignment);
+    for (int input = 0; input < i; ++input) {
+      if (origin(call.tensors[input].buffer) == origin(buffer)) inner.try_in_place(input, i);
+    }
+  }
+  return inner;
+}
+
 Planner::Planner(const Config& config, Platform platform)
     : settings_(Settings::resolve(config)),
       platform_(std::move(platform)),
+      tables_(platform_.shipped_tables, settings_.log),
       store_(settings_.cache_dir, settings_.cache_max, settings_.log),
       library_(settings_, platform_, store_, counters_),
       results_(store_, settings_.log) {
   std::string_view setting = config.pins ? "Config::pins" : "ACCY_PIN";
   try {
     for (const auto& [name, kernel] : settings_.pins) family(name);
+    setting = config.bundles.empty() ? "ACCY_BUNDLE" : "Config::bundles";
+    for (const auto& path : settings_.bundles) add_bundle(path);
     setting = config.tables.empty() ? "ACCY_TABLE" : "Config::tables";
-    for (const auto& path : settings_.tables) tables_.push_back(read_table(path));
+    for (const auto& path : settings_.tables) {
+      tables_.add("table " + in_quotes(path.native()), read_table_or_bundle(path));
+    }
+    setting = config.record ? "Config::record" : "ACCY_RECORD";
+    if (settings_.record) recorder_.emplace(*settings_.record, settings_.log);
   } catch (const Error& error) {
     fail(error.code(), "accy: {}: {}", setting, error.what());
   }
+}
+
+Planner::~Planner() { background::cancel(this); }
+
+void Planner::add_bundle(const std::filesystem::path& path) {
+  Bundle bundle = read_bundle(path);
+  const std::string name = "bundle " + in_quotes(path.native());
+  tables_.add(name, std::move(bundle.table));
+  if (bundle.version == accy_version()) {
+    library_.add_bundled(std::move(bundle.kernels),
+                         formatted("the {} (for {})", name, joined(bundle.targets, "; ")));
+    return;
+  }
+  const std::string maker = formatted("accy {}", in_quotes(bundle.version));
+  library_.add_bundled({}, formatted("the {} (of {})", name, maker));
+  settings_.log.warn("the kernels of the {} are for {}, so accy {} uses only its table", name,
+                     maker, accy_version());
 }
 
 Stats Planner::stats() const {
@@ -117,53 +142,6 @@ std::optional<Pin> Planner::pin_for(const Analysis& analysis, const Policy& poli
   return Pin{found->second, "ACCY_PIN or Config::pins"};
 }
 
-Conditions Planner::conditions(const Analysis& analysis) const {
-  return {analysis.device().driver, platform_.compiler(analysis.device().kind).identity(),
-          catalog_fingerprint(analysis.candidates())};
-}
-
-Evidence Planner::evidence(const Analysis& analysis) {
-  Evidence evidence{.measured = results_.find(analysis.key())};
-  evidence.measured_is_current =
-      evidence.measured && evidence.measured->conditions == conditions(analysis);
-  for (std::size_t i = tables_.size(); i-- > 0;) {
-    const auto found = tables_[i].find(analysis.key());
-    if (found != tables_[i].end()) evidence.rows.push_back({found->second, settings_.tables[i]});
-  }
-  return evidence;
-}
-
-TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& target) {
-  TuningResult result = measure_candidates(*this, analysis, target);
-  result.conditions = conditions(analysis);
-  results_.save(result);
-  ++counters_.tuned;
-  settings_.log.info("tuned {}: {}", result.problem,
-                     result.winner ? result.winner->kernel + " wins" : "no clear winner");
-  return result;
-}
-
-TuningResult Planner::tune(const Signature& signature, const Target& target) {
-  const std::lock_guard lock(tuning_turn_);
-  return tune_and_save(Analysis(signature, target.info), target);
-}
-
-void Planner::wait_for_tuning() { const std::lock_guard lock(tuning_turn_); }
-
-bool Planner::tune_if_missed(const Analysis& analysis, const Target& target) {
-  if (analysis.ranked().size() < 2 || !is_miss(analysis, evidence(analysis))) return true;
-  if (target.backend->capturing(target.stream)) return false;
-  const std::lock_guard lock(tuning_turn_);
-  try {
-    // The thread that held the lock may have tuned this very key.
-    if (is_miss(analysis, evidence(analysis))) tune_and_save(analysis, target);
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::device_lost) throw;
-    settings_.log.info("not tuning {}: {}", to_string(analysis.signature()), error.what());
-  }
-  return true;
-}
-
 Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& target,
                          const Policy& policy, Goal goal) {
   Program lowered_program = analysis.lower(*analysis.find(choice.kernel));
@@ -175,33 +153,29 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
       Program{.scratch_bytes = lowered_program.scratch_bytes}.scratch(0);
   flat.scratch_bytes = lowered_program.scratch_bytes;
 
-  std::vector<const Source*> sources;
-  for (const Step& step : lowered_program.steps) {
-    if (const auto* launch = std::get_if<Launch>(&step)) sources.push_back(&launch->source);
-  }
   // With compiling off, what is at hand decides the choice, so even explaining looks.
-  if (goal != Goal::explain || !settings_.jit) {
-    library_.prefetch(sources, target.info);
-    for (const Source* source : sources) {
-      if (goal == Goal::load) {
-        library_.load(*source, target);
-      } else {
-        library_.product(*source, target.info);
-      }
-    }
+  Kernels own;
+  if (goal == Goal::load) {
+    own = library_.load(sources_of(lowered_program), target);
+  } else if (goal == Goal::compile || (goal == Goal::explain && !settings_.jit)) {
+    library_.require(sources_of(lowered_program), target.info);
   }
 
+  auto next_own = own.begin();
   for (Step& step : lowered_program.steps) {
     const auto* call = std::get_if<Call>(&step);
     if (call == nullptr) {
       planned.explanation.steps.push_back(step_text(step, target.info));
+      if (goal == Goal::load && std::holds_alternative<Launch>(step)) {
+        planned.kernels.push_back(std::move(*next_own++));
+      }
       flat.steps.push_back(std::move(step));
       continue;
     }
     const Family& callee = family(call->op.view().name);
     Planned inner =
-        plan(inner_signature(callee, *call, analysis.signature(), target.info), target,
-             {.deterministic = policy.deterministic, .may_tune = policy.may_tune}, goal);
+        plan_at(Depth::inner, inner_signature(callee, *call, analysis.signature(), target.info),
+                target, {.deterministic = policy.deterministic, .may_tune = policy.may_tune}, goal);
     freeze_scalars(inner.program, callee, call->op.view());
     move_buffers(inner.program, [&](BufferRef buffer) {
       const bool scratch = buffer.space == BufferRef::Space::scratch;
@@ -211,7 +185,9 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
     if (const Index bytes = inner.program.scratch_bytes; bytes != 0) {
       flat.scratch_bytes = std::max(flat.scratch_bytes, inner_scratch.offset + bytes);
     }
+    std::ranges::move(inner.kernels, std::back_inserter(planned.kernels));
     planned.provisional |= inner.provisional;
+    planned.missed |= inner.missed;
     planned.explanation.steps.push_back(
         formatted("{} with {}", inner.explanation.call, inner.explanation.choice.kernel));
   }
@@ -221,12 +197,19 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
 
 Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,
                                   Goal goal) {
-  const bool tunes = goal == Goal::load && policy.may_tune && settings_.tune == Tune::blocking;
-  const bool postponed = tunes && settings_.jit && !tune_if_missed(analysis, target);
-  const Evidence known = evidence(analysis);
-  if (known.measured) {
-    for (const auto& [kernel, fault] : known.measured->rejected) {
-      if (analysis.ranked().size() > 1) analysis.rule_out(kernel, "in tuning, " + fault);
+  Evidence known = evidence(analysis);
+  bool due =
+      may_tune(target, policy, goal) && analysis.ranked().size() > 1 && is_miss(analysis, known);
+  const bool postponed = due && target.backend->capturing(target.stream);
+  if (due && !postponed && (settings_.tune == Tune::blocking || background::is_this_thread())) {
+    tune_miss(analysis, target, known);
+    due = is_miss(analysis, known);
+  }
+  // Nearby problems share a tuning, and so its verdicts too.
+  for (const NearResult& near : known.measured) {
+    for (const auto& [kernel, fault] : near.result->rejected) {
+      if (kernel == analysis.candidates().back().name) continue;
+      analysis.rule_out(kernel, "in tuning, " + fault);
     }
   }
 
@@ -235,14 +218,20 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
     try {
       Planned planned = realize(analysis, choice, target, policy, goal);
       planned.provisional |= postponed;
+      planned.missed |= due && settings_.tune == Tune::background;
       return planned;
     } catch (const Error& error) {
       const bool missing = error.code() == ErrorCode::missing_kernel;
-      if ((!missing && error.code() != ErrorCode::compile_failed) || analysis.ranked().size() < 2) {
+      const auto is_left = [&](const Candidate& c) {
+        return c.unfit.empty() && c.proven && c.name != choice.kernel;
+      };
+      const auto next = std::ranges::find_if(analysis.candidates(), is_left);
+      if ((!missing && error.code() != ErrorCode::compile_failed) ||
+          next == analysis.candidates().end()) {
         throw;
       }
       if (missing) {
-        analysis.rule_out(choice.kernel, "it is not in the cache, and compiling is off");
+        analysis.rule_out(choice.kernel, "its code is not at hand, and cannot be compiled here");
         choice = choose(analysis, known);
         continue;
       }
@@ -250,40 +239,16 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
                          to_string(analysis.signature()), error.what());
       analysis.rule_out(choice.kernel, "it failed to compile or load");
       choice.reasons.push_back(formatted("{} failed to compile or load", choice.kernel));
-      const auto next = std::ranges::find_if(
-          analysis.candidates(), [](const Candidate& c) { return c.unfit.empty() && c.proven; });
-      if (next == analysis.candidates().end()) throw;
       choice.kernel = next->name;
       choice.selected_by = SelectedBy::last_resort;
     }
   }
 }
 
-Planned Planner::plan(const Signature& signature, const Target& target, const Policy& policy,
-                      Goal goal) {
-  if (signature.writes_nothing()) {
-    return {{.call = to_string(signature),
-             .device = target.info.name,
-             .choice = {.reasons = {"the output is empty"}}},
-            {}};
-  }
-  Analysis analysis(signature, target.info);
-  if (const std::optional<Pin> pin = pin_for(analysis, policy)) {
-    try {
-      return realize(analysis, choose_pinned(analysis, *pin), target, policy, goal);
-    } catch (const Error& error) {
-      // Other pointers may need other code for the same candidate. Without it, a wish is unfit.
-      const bool no_code =
-          error.code() == ErrorCode::missing_kernel || error.code() == ErrorCode::compile_failed;
-      if (!policy.kernel_is_wish || !no_code) throw;
-    }
-  }
-  if (!policy.deterministic && !settings_.deterministic) {
-    return plan_by_evidence(analysis, target, policy, goal);
-  }
-
+Planned Planner::plan_deterministically(Analysis& analysis, const Target& target,
+                                        const Policy& policy, Goal goal) {
   // Any other kernel would give other bits, so here there is no falling back.
-  const Analysis nominal = Analysis::normalized(signature, target.info);
+  const Analysis nominal = Analysis::normalized(analysis.signature(), target.info);
   for (const Candidate& candidate : nominal.candidates()) {
     if (!candidate.unfit.empty()) analysis.rule_out(candidate.name, candidate.unfit);
   }
@@ -297,8 +262,50 @@ Planned Planner::plan(const Signature& signature, const Target& target, const Po
   return realize(analysis, choice, target, policy, goal);
 }
 
+Planned Planner::plan_at(Depth depth, const Signature& signature, const Target& target,
+                         const Policy& policy, Goal goal) {
+  if (signature.writes_nothing()) {
+    return {{.call = to_string(signature),
+             .device = target.info.name,
+             .choice = {.reasons = {"the output is empty"}}},
+            {}};
+  }
+  Analysis analysis(signature, target.info);
+  const bool deterministic = policy.deterministic || settings_.deterministic;
+  // An outer call's line stands for its inner calls, unless a pin changes those.
+  const auto record = [&](const std::string& pin) {
+    if (!recorder_ || goal != Goal::load || !policy.may_tune || background::is_this_thread() ||
+        (depth == Depth::inner && pin.empty())) {
+      return;
+    }
+    recorder_->add(workload_line(signature, target.info, {pin, deterministic}));
+  };
+
+  if (const std::optional<Pin> pin = pin_for(analysis, policy)) {
+    Choice choice = choose_pinned(analysis, *pin);
+    record(pin->kernel);
+    try {
+      return realize(analysis, std::move(choice), target, policy, goal);
+    } catch (const Error& error) {
+      // Other pointers may need other code for the same candidate. Without it, a wish is unfit.
+      const bool no_code =
+          error.code() == ErrorCode::missing_kernel || error.code() == ErrorCode::compile_failed;
+      if (!policy.kernel_is_wish || !no_code) throw;
+    }
+  }
+  record("");
+  return deterministic ? plan_deterministically(analysis, target, policy, goal)
+                       : plan_by_evidence(analysis, target, policy, goal);
+}
+
+Planned Planner::plan(const Signature& signature, const Target& target, const Policy& policy,
+                      Goal goal) {
+  return plan_at(Depth::outermost, signature, target, policy, goal);
+}
+
 Executable Planner::load(const Signature& signature, const Target& target, const Policy& policy) {
-  return {signature, plan(signature, target, policy, Goal::load).program, target, library_};
+  const Planned planned = plan(signature, target, policy, Goal::load);
+  return {signature, planned.program, target, planned.kernels};
 }
 
 }  // namespace accy

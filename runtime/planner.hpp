@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/deployment/recorder.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/explanation.hpp"
 #include "runtime/selection.hpp"
@@ -17,6 +18,7 @@ namespace accy {
 
 // How far planning goes.
 enum class Goal {
+  lower,    // as though all code were at hand
   explain,  // compiles and tunes nothing
   compile,  // products are in the cache; needs no device
   load,     // ready to run
@@ -32,21 +34,32 @@ struct Policy {
 
 struct Planned {
   Explanation explanation;
-  Program program;  // with no Call left in it
+  Program program;    // with no Call left in it
+  Kernels kernels{};  // one for each launch, if the goal was to load
   // Tuning is due, but could not be done now, so a later call should plan again.
   bool provisional = false;
+  // Tuning is due, and is left for tune_in_background.
+  bool missed = false;
 };
+
+// The signature of a step's call, inside a call with the signature `outer`.
+Signature inner_signature(const Family& family, const Call& call, const Signature& outer,
+                          const DeviceInfo& device);
 
 // Owns all that one runtime knows. Safe from many threads.
 class Planner {
  public:
-  // Reads the tables. Refuses bad ones, and pins for unknown families.
+  // Reads the tables and bundles. Refuses bad ones, and pins for unknown families.
   explicit Planner(const Config& config, Platform platform = {});
+  Planner(const Planner&) = delete;
+  Planner& operator=(const Planner&) = delete;
+  ~Planner();
 
   const Settings& settings() const { return settings_; }
   const Platform& platform() const { return platform_; }
   const Store& store() const { return store_; }
   KernelLibrary& library() { return library_; }
+  const Tables& tables() const { return tables_; }
   Results& results() { return results_; }
   Counters& counters() { return counters_; }
   Stats stats() const;
@@ -60,6 +73,14 @@ class Planner {
   Planned plan(const Signature& signature, const Target& target, const Policy& policy, Goal goal);
   Executable load(const Signature& signature, const Target& target, const Policy& policy);
 
+  Evidence evidence(const Analysis& analysis);
+  // The key's result, if it was measured under the present conditions.
+  std::shared_ptr<const TuningResult> current_result(const Analysis& analysis);
+
+  // Plans the call again in the background, tuning what it misses. If that leaves no miss, it
+  // hands `swap` the new plan, on the background's thread.
+  void tune_in_background(const Signature& signature, const Target& target, const Policy& policy,
+                          std::function<void(Executable)> swap = {});
   // Tunes whatever the settings and tables say, and keeps the result. Throws `out_of_memory` if
   // the private buffers do not fit. The signature must have something to write.
   TuningResult tune(const Signature& signature, const Target& target);
@@ -70,18 +91,25 @@ class Planner {
 
   std::optional<Pin> pin_for(const Analysis& analysis, const Policy& policy) const;
   Conditions conditions(const Analysis& analysis) const;
-  Evidence evidence(const Analysis& analysis);
-  // False if tuning is due but must wait.
-  bool tune_if_missed(const Analysis& analysis, const Target& target);
+  bool may_tune(const Target& target, const Policy& policy, Goal goal) const;
+  // Brings `known` up to date.
+  void tune_miss(const Analysis& analysis, const Target& target, Evidence& known);
   TuningResult tune_and_save(const Analysis& analysis, const Target& target);
   Planned realize(const Analysis& analysis, Choice choice, const Target& target,
                   const Policy& policy, Goal goal);
   Planned plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,
                            Goal goal);
+  Planned plan_deterministically(Analysis& analysis, const Target& target, const Policy& policy,
+                                 Goal goal);
+  enum class Depth { outermost, inner };
+  Planned plan_at(Depth depth, const Signature& signature, const Target& target,
+                  const Policy& policy, Goal goal);
+  void add_bundle(const std::filesystem::path& path);
 
   Settings settings_;
   Platform platform_;
-  std::vector<Table> tables_;
+  Tables tables_;
+  std::optional<Recorder> recorder_;
   Counters counters_;
   Store store_;
   KernelLibrary library_;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "jit/backend.hpp"
+#include "jit/installation.hpp"
 #include "runtime/family.hpp"
 
 namespace accy {
@@ -14,6 +15,7 @@ struct Platform {
   std::span<const Family* const> families = builtin_families();
   std::function<std::shared_ptr<Backend>(Device, int threads, bool vendor)> open = open_backend;
   std::function<Compiler&(Device::Kind)> compiler = compiler_for;
+  std::vector<std::filesystem::path> shipped_tables = installed_places("accy-tables");  // folders
 };
 
 // What is planned for: a device at hand, or only the description of one.

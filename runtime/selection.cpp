@@ -1,6 +1,9 @@
 #include "runtime/selection.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include "runtime/tuning/nearest.hpp"
 
 namespace accy {
 namespace {
@@ -12,9 +15,25 @@ std::string objection(const Analysis& analysis, const std::string& kernel) {
   return candidate->unfit.empty() ? "" : "does not fit: " + candidate->unfit;
 }
 
-bool try_record(const Analysis& analysis, const Record& record, SelectedBy selected_by,
-                std::string_view source, Choice& choice) {
-  if (const std::string why = objection(analysis, record.kernel); !why.empty()) {
+bool is_exact(const Analysis& analysis, const Row& row) {
+  return row.extents == analysis.key().extents;
+}
+
+std::string objection(const Analysis& analysis, const Row& row) {
+  std::string why = objection(analysis, row.record.kernel);
+  if (!why.empty() || is_exact(analysis, row) || analysis.find(row.record.kernel)->proven) {
+    return why;
+  }
+  return "is unproven, so it runs only where it was tested";
+}
+
+bool try_row(const Analysis& analysis, const Row& row, SelectedBy selected_by, Choice& choice) {
+  const Record& record = row.record;
+  const std::string source = is_exact(analysis, row)
+                                 ? row.origin
+                                 : formatted("{} for {}, at distance {:.2f},", row.origin,
+                                             Dims(row.extents), row.distance);
+  if (const std::string why = objection(analysis, row); !why.empty()) {
     choice.reasons.push_back(
         formatted("{} is skipped: its kernel {} {}", source, in_quotes(record.kernel), why));
     return false;
@@ -25,6 +44,44 @@ bool try_record(const Analysis& analysis, const Record& record, SelectedBy selec
                                      record.kernel, duration_text(double(record.winner_ns)),
                                      duration_text(double(record.runner_up_ns))));
   return true;
+}
+
+// The winners of the current results, or of the stale ones.
+std::vector<Row> winners(const Evidence& evidence, bool current) {
+  const char* origin = current ? "tuning on this machine"
+                               : "tuning with another driver, compiler or set of candidates";
+  std::vector<Row> rows;
+  for (const NearResult& near : evidence.measured) {
+    if (near.result->winner && evidence.is_current(near) == current) {
+      rows.push_back({*near.result->winner, origin, near.result->key.extents, near.distance});
+    }
+  }
+  return rows;
+}
+
+bool try_exact(const Analysis& analysis, const std::vector<Row>& rows, SelectedBy selected_by,
+               std::string_view if_none, Choice& choice) {
+  const std::size_t said = choice.reasons.size();
+  for (const Row& row : rows) {
+    if (is_exact(analysis, row) && try_row(analysis, row, selected_by, choice)) return true;
+  }
+  if (choice.reasons.size() == said) choice.reasons.emplace_back(if_none);
+  return false;
+}
+
+// Of rows equally near, the first.
+bool try_nearest(const Analysis& analysis, std::vector<Row> rows, Choice& choice) {
+  std::erase_if(rows, [&](const Row& row) { return is_exact(analysis, row); });
+  std::ranges::stable_sort(rows, {}, &Row::distance);
+  std::set<std::string_view> tried;
+  for (const Row& row : rows) {
+    if (!tried.insert(row.record.kernel).second) continue;
+    if (try_row(analysis, row, SelectedBy::nearest, choice)) return true;
+  }
+  if (rows.empty()) {
+    choice.reasons.push_back(formatted("no row is within a distance of {}", kNearestCutOff));
+  }
+  return false;
 }
 
 }  // namespace
@@ -40,35 +97,43 @@ Choice choose_pinned(const Analysis& analysis, const Pin& pin) {
 }
 
 Choice choose(const Analysis& analysis, const Evidence& evidence) {
-  Choice choice;
-  const Record* measured =
-      evidence.measured && evidence.measured->winner ? &*evidence.measured->winner : nullptr;
-  if (evidence.measured_is_current) {
-    if (measured == nullptr) {
-      choice.reasons.emplace_back("tuning on this machine found no clear winner");
-    } else if (try_record(analysis, *measured, SelectedBy::tuned, "tuning on this machine",
-                          choice)) {
-      return choice;
-    }
-  }
-  for (const Row& row : evidence.rows) {
-    const std::string source = "the row of table " + in_quotes(row.origin);
-    if (try_record(analysis, row.record, SelectedBy::table, source, choice)) return choice;
-  }
-  if (measured != nullptr && !evidence.measured_is_current &&
-      try_record(analysis, *measured, SelectedBy::table,
-                 "tuning with another driver, compiler or set of candidates", choice)) {
+  Choice choice{.reasons = {"nothing is pinned"}};
+  const bool tied = std::ranges::any_of(evidence.measured, [&](const NearResult& near) {
+    return near.result->key == analysis.key() && evidence.is_current(near) && !near.result->winner;
+  });
+  std::vector<Row> tuned = winners(evidence, true);
+  if (try_exact(analysis, tuned, SelectedBy::tuned,
+                tied ? "tuning on this machine found no clear winner"
+                     : "this machine has no current result for the key",
+                choice)) {
     return choice;
   }
+
+  std::vector<Row> rows = evidence.rows;
+  for (Row& stale : winners(evidence, false)) rows.push_back(std::move(stale));
+  if (try_exact(analysis, rows, SelectedBy::table, "no table has a row for the key", choice)) {
+    return choice;
+  }
+
+  // A tie at the key itself says more than a winner elsewhere.
+  tuned.insert(tuned.end(), rows.begin(), rows.end());
+  if (!tied && try_nearest(analysis, std::move(tuned), choice)) return choice;
+
   choice.kernel = analysis.favourite().name;
+  for (const Candidate* candidate : analysis.ranked()) {
+    if (candidate->proven) break;
+    choice.reasons.push_back(formatted(
+        "{} is unproven, so only a pin, the tuner or an exact row chooses it", candidate->name));
+  }
   choice.reasons.push_back(formatted("the model predicts the least time for {}", choice.kernel));
   return choice;
 }
 
 bool is_miss(const Analysis& analysis, const Evidence& evidence) {
-  return !evidence.measured_is_current && std::ranges::none_of(evidence.rows, [&](const Row& row) {
-    return objection(analysis, row.record.kernel).empty();
-  });
+  return std::ranges::none_of(evidence.measured,
+                              [&](const NearResult& near) { return evidence.is_current(near); }) &&
+         std::ranges::none_of(evidence.rows,
+                              [&](const Row& row) { return objection(analysis, row).empty(); });
 }
 
 }  // namespace accy

@@ -1,13 +1,13 @@
 // The order of choice. It is pure: what is known goes in, and a kernel's name comes out.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/analysis.hpp"
 #include "runtime/explanation.hpp"
 #include "runtime/tuning/results.hpp"
+#include "runtime/tuning/tables.hpp"
 
 namespace accy {
 
@@ -16,26 +16,23 @@ struct Pin {
   std::string origin;  // such as "ACCY_PIN"
 };
 
-struct Row {
-  Record record;
-  std::string origin;  // the table's file
-};
-
-// What is known of one key.
+// What is known of one key, and of those within the cut-off.
 struct Evidence {
-  std::optional<TuningResult> measured{};
-  bool measured_is_current = false;
+  std::vector<NearResult> measured{};
+  Conditions conditions{};  // under which a result is current
   std::vector<Row> rows{};  // the table that wins first
+
+  bool is_current(const NearResult& near) const { return near.result->conditions == conditions; }
 };
 
 // Refuses an unknown or unfit pin, listing what fits.
 Choice choose_pinned(const Analysis& analysis, const Pin& pin);
 
-// A current result, else a table's row, else a stale result, else the model. At least one
-// candidate must fit.
+// A current result, else a table's row, else a stale result, else the nearest of any of those, else
+// the model. At least one candidate must fit.
 Choice choose(const Analysis& analysis, const Evidence& evidence);
 
-// Whether the key is worth tuning: it has neither a current result nor a usable row.
+// Whether the key is worth tuning: within the cut-off is neither a current result nor a usable row.
 bool is_miss(const Analysis& analysis, const Evidence& evidence);
 
 }  // namespace accy

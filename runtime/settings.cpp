@@ -97,6 +97,13 @@ std::vector<fs::path> paths_setting(const std::vector<fs::path>& field, const ch
   return paths;
 }
 
+// The application may change its working folder later.
+fs::path anchored(const fs::path& path) {
+  std::error_code error;
+  const fs::path absolute = fs::absolute(path, error);
+  return error ? path : absolute;
+}
+
 std::optional<fs::path> cache_folder(const Config& config, const Log& log) {
   fs::path folder = config.cache_dir.value_or("");
   if (folder.empty()) folder = variable("ACCY_CACHE_DIR").value_or("");
@@ -110,10 +117,7 @@ std::optional<fs::path> cache_folder(const Config& config, const Log& log) {
     log.warn("HOME is not set, so kernels are kept in memory only; set ACCY_CACHE_DIR");
     return std::nullopt;
   }
-  // The application may change its working folder later.
-  std::error_code error;
-  const fs::path absolute = fs::absolute(folder, error);
-  return error ? folder : absolute;
+  return anchored(folder);
 }
 
 std::map<std::string, std::string, std::less<>> parse_pins(const Config& config) {
@@ -129,10 +133,6 @@ std::map<std::string, std::string, std::less<>> parse_pins(const Config& config)
     }
   }
   return pins;
-}
-
-[[noreturn]] void fail_unsupported(std::string_view what, std::string_view names) {
-  fail(ErrorCode::unsupported, "accy: this version has no {}, which {} asks for", what, names);
 }
 
 }  // namespace
@@ -176,14 +176,10 @@ Settings Settings::resolve(const Config& config) {
                              parse_number<int>, [](int n) { return n >= 1 && n <= kMostThreads; })
                          .value_or(settings.threads);
 
-  if (settings.tune == Tune::background) {
-    fail_unsupported("background tuning", "ACCY_TUNE or Config::tune");
-  }
-  if (!paths_setting(config.bundles, "ACCY_BUNDLE").empty()) {
-    fail_unsupported("bundles", "ACCY_BUNDLE or Config::bundles");
-  }
-  if (config.record ? !config.record->empty() : variable("ACCY_RECORD").has_value()) {
-    fail_unsupported("recording of workloads", "ACCY_RECORD or Config::record");
+  settings.bundles = paths_setting(config.bundles, "ACCY_BUNDLE");
+  if (const fs::path file = config.record.value_or(variable("ACCY_RECORD").value_or(""));
+      !file.empty()) {
+    settings.record = anchored(file);
   }
   settings.cache_dir = cache_folder(config, settings.log);
   return settings;

@@ -19,6 +19,8 @@ struct Settings {
   Tune tune = Tune::off;
   double tune_budget = 1;
   std::vector<std::filesystem::path> tables;
+  std::vector<std::filesystem::path> bundles;
+  std::optional<std::filesystem::path> record;
   bool jit = true;
   std::map<std::string, std::string, std::less<>> pins;  // by family
   bool deterministic = false;

@@ -1,10 +1,11 @@
 #include "runtime/trial.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+
+#include "runtime/host_memory.hpp"
+#include "runtime/tuning/background.hpp"
 
 namespace accy {
 namespace {
@@ -33,14 +34,44 @@ std::string element_text(const std::byte* element, DType dtype) {
                    dtype == DType::boolean ? std::uint64_t(*element) : value.as<std::uint64_t>());
 }
 
+std::vector<Tensor> host_views(const Signature& signature, std::span<const Index> origins,
+                               Trial::Images& images) {
+  std::vector<Tensor> views;
+  views.reserve(images.size());
+  for (std::size_t i = 0; i < images.size(); ++i) {
+    views.push_back(signature.operands[i].at(images[i].data() + origins[i]));
+  }
+  return views;
+}
+
+Index image_bytes(const Operand& operand, Index origin) {
+  return origin + operand.reach().end + kGuardBytes;
+}
+
+Trial::Images seeded_images(const Signature& signature, const std::vector<Index>& origins,
+                            std::uint64_t seed) {
+  const auto images = std::make_shared<Trial::Images>();
+  background::aside(
+      [=] {
+        for (const Operand& operand : signature.operands) {
+          images->emplace_back(image_bytes(operand, origins[images->size()]),
+                               poison(operand.dtype));
+        }
+        Random random(seed);
+        signature.family->fill(signature.op.view(), host_views(signature, origins, *images),
+                               random);
+      },
+      background::AtExit::finish);
+  return std::move(*images);
+}
+
 }  // namespace
 
 Trial::Trial(Signature signature, Target target, std::uint64_t seed)
     : signature_(std::move(signature)), target_(std::move(target)) {
-  // Linux promises memory that it does not have, and then kills the process.
   double bytes = 0;
   for (const Operand& operand : signature_.operands) bytes += double(operand.reach().bytes());
-  if (kHostCopies * bytes > double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE)) / 2) {
+  if (kHostCopies * bytes > double(free_host_bytes()) / 2) {
     fail(ErrorCode::out_of_memory, "no room for private copies of {} bytes of tensors", bytes);
   }
 
@@ -49,27 +80,18 @@ Trial::Trial(Signature signature, Target target, std::uint64_t seed)
     // Exactly as aligned as the signature says, where more would make a difference.
     const int skew = operand.alignment < target_.info.useful_alignment ? operand.alignment : 0;
     origins_.push_back(round_up(kGuardBytes - reach.begin, kScratchAlignment) + skew);
-    initial_.emplace_back(origins_.back() + reach.end + kGuardBytes, poison(operand.dtype));
-    memory_.push_back(operand.in_place() ? memory_[operand.in_place_of]
-                                         : target_.backend->allocate(initial_.back().size()));
+    memory_.push_back(operand.in_place()
+                          ? memory_[operand.in_place_of]
+                          : target_.backend->allocate_spare(image_bytes(operand, origins_.back()),
+                                                            target_.stream));
     tensors_.push_back(operand.at(static_cast<std::byte*>(memory_.back().get()) + origins_.back(),
                                   target_.info.is_cuda() ? cuda() : cpu()));
   }
-  Random random(seed);
-  signature_.family->fill(signature_.op.view(), host_views(initial_), random);
+  initial_ = seeded_images(signature_, origins_, seed);
   for (std::size_t i = 0; i < initial_.size(); ++i) {
     if (const int twin = signature_.operands[i].twin_of; twin >= 0) initial_[i] = initial_[twin];
   }
   restore();
-}
-
-std::vector<Tensor> Trial::host_views(Images& images) const {
-  std::vector<Tensor> views;
-  views.reserve(images.size());
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    views.push_back(signature_.operands[i].at(images[i].data() + origins_[i]));
-  }
-  return views;
 }
 
 bool Trial::overwritten(std::size_t operand) const {
@@ -86,7 +108,7 @@ void Trial::restore() const {
 
 Trial::Images Trial::reference() const {
   Images images = initial_;
-  signature_.family->reference(signature_.op.view(), host_views(images));
+  signature_.family->reference(signature_.op.view(), host_views(signature_, origins_, images));
   return images;
 }
 

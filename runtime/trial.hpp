@@ -30,7 +30,6 @@ class Trial {
   double time(const Executable& executable, int repeats) const;
 
  private:
-  std::vector<Tensor> host_views(Images& images) const;
   // Whether an output works in place over this input.
   bool overwritten(std::size_t operand) const;
   void restore() const;

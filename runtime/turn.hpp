@@ -15,6 +15,10 @@ class Turn {
     const pid_t self = getpid();
     while (holder_.exchange(self, std::memory_order_acquire) == self) holder_.wait(self);
   }
+  bool try_lock() {
+    const pid_t self = getpid();
+    return holder_.exchange(self, std::memory_order_acquire) != self;
+  }
   void unlock() {
     holder_.store(0, std::memory_order_release);
     holder_.notify_all();

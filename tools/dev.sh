@@ -136,6 +136,7 @@ case "$verb $*" in
   "test " | "test --full")
     (($# == 0)) || export ACCY_TEST_FULL=1
     need_checkers
+    need_packages "${test_packages[@]}"
     stages check_tests check_layers "${lint_stages[@]}" check_sanitizers
     ;;
   "lint ")

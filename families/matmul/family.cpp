@@ -16,6 +16,7 @@ class MatmulFamily final : public Family {
       : info_(describe_family<Matmul>(
             "A B [EXTRA...]: epilogue(alpha * a @ b + beta * c), with NumPy's matmul shapes")) {
     info_.updated_output = "c";
+    info_.grid = "f32:MxK f32:KxN --grid M=1..4096,N=16..4096,K=16..4096,MNK=16384..4294967296";
   }
 
   const Info& info() const override { return info_; }

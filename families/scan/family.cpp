@@ -33,6 +33,12 @@ void reference_row(const Scan& scan, const Operation& operation, std::span<const
 
 class ScanFamily final : public Family {
  public:
+  ScanFamily() {
+    info_.grid =
+        "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
+        "f32:NxC --axis 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216";
+  }
+
   const Info& info() const override { return info_; }
 
   std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {

@@ -12,7 +12,9 @@ namespace {
 template <class Op>
 class RowSortFamily : public Family {
  public:
-  explicit RowSortFamily(std::string_view summary) : info_(describe_family<Op>(summary)) {}
+  explicit RowSortFamily(std::string_view summary) : info_(describe_family<Op>(summary)) {
+    info_.grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216";
+  }
 
   const Info& info() const override { return info_; }
 

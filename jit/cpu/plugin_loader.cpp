@@ -1,16 +1,13 @@
 #include "jit/cpu/plugin_loader.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
-#include <algorithm>
-#include <array>
-#include <climits>
 #include <cstdlib>
 #include <memory>
 #include <vector>
 
 #include "jit/cpu/cpu.hpp"
+#include "jit/installation.hpp"
 #include "jit/shared_library.hpp"
 #include "support/text.hpp"
 
@@ -18,24 +15,6 @@ namespace accy::jit_cpu {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The folder of the file that holds this code: libaccy, or a program linked with its objects.
-fs::path own_folder() {
-  Dl_info symbol{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&own_folder), &symbol, reinterpret_cast<void**>(&object),
-          RTLD_DL_LINKMAP);
-  fs::path file = "/proc/self/exe";
-  if (object->l_name[0] != '\0') {
-    // The name may be relative to a folder that the process has since left. The origin is not.
-    std::array<char, PATH_MAX> origin{};
-    dlinfo(object, RTLD_DI_ORIGIN, origin.data());
-    file = origin.data() / fs::path(object->l_name).filename();
-  }
-  std::error_code error;
-  const fs::path resolved = fs::canonical(file, error);
-  return (error ? file : resolved).parent_path();
-}
 
 bool tbb_is_loaded() { return dlopen("libtbb.so.12", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 
@@ -70,14 +49,11 @@ Dependency plugin_dependency(const char* name, std::string_view file, std::strin
 }  // namespace
 
 fs::path find_plugin(std::string_view file) {
-  const fs::path home = own_folder();
   std::vector<std::string> tried;
-  // Beside the library; or, from a program, in the build's or the installation's library folder.
-  for (const char* folder : {".", "../lib", ACCY_LIBRARIES_FROM_PROGRAMS}) {
-    fs::path path = (home / folder / file).lexically_normal();
+  for (const fs::path& path : installed_places(file)) {
     std::error_code error;
     if (fs::exists(path, error)) return path;
-    if (std::ranges::count(tried, path.string()) == 0) tried.push_back(path.string());
+    tried.push_back(path.string());
   }
   fail(ErrorCode::unavailable,
        "the CPU plugin {}, which ACCY_WITH_CPU builds, is missing; tried {}", file, joined(tried));

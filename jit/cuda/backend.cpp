@@ -83,15 +83,31 @@ class CudaBackend final : public Backend {
 
   bool capturing(void* stream) override { return StreamScope(gpu_, stream).capturing(); }
 
-  std::shared_ptr<void> allocate(std::size_t bytes) override {
-    if (bytes == 0) return nullptr;
-    const StreamScope scope(gpu_, nullptr);
+  std::shared_ptr<void> allocate(std::size_t bytes) override { return allocate_in(nullptr, bytes); }
+
+  std::shared_ptr<void> allocate_spare(std::size_t bytes, void* stream) override {
+    const StreamScope scope(gpu_, stream);
     const RelaxedCapture relaxed(scope.api());
-    CUdeviceptr memory = 0;
-    if (const CUresult result = scope.api().allocate(&memory, bytes); result != CUDA_SUCCESS) {
-      raise(result, formatted("allocate {} bytes on cuda:{}", bytes, gpu_.index()));
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(scope.api().free_memory(&free, &total), "read the GPU's free memory");
+    if (bytes > free / 2) {
+      fail(ErrorCode::out_of_memory, "cuda:{} cannot spare {} bytes of its {} free ones",
+           gpu_.index(), bytes, free);
     }
-    return {reinterpret_cast<void*>(memory), [this](void* data) { release(data); }};
+    return allocate_in(stream, bytes);
+  }
+
+  // The default priority is the least.
+  void* side_stream(void* stream) override {
+    const StreamScope scope(gpu_, stream);
+    Context& context = scope.context();
+    std::call_once(context.side_stream_made, [&] {
+      const RelaxedCapture relaxed(scope.api());
+      check(scope.api().create_stream(&context.side_stream, CU_STREAM_NON_BLOCKING),
+            "create a stream");
+    });
+    return context.side_stream;
   }
 
   void upload(void* device, const void* host, std::size_t bytes, void* stream) override {
@@ -122,9 +138,20 @@ class CudaBackend final : public Backend {
     check(scope.api().synchronize_stream(scope.stream()), action);
   }
 
-  void release(void* data) noexcept try {
+  std::shared_ptr<void> allocate_in(void* stream, std::size_t bytes) {
+    if (bytes == 0) return nullptr;
+    const StreamScope scope(gpu_, stream);
+    const RelaxedCapture relaxed(scope.api());
+    CUdeviceptr memory = 0;
+    if (const CUresult result = scope.api().allocate(&memory, bytes); result != CUDA_SUCCESS) {
+      raise(result, formatted("allocate {} bytes on cuda:{}", bytes, gpu_.index()));
+    }
+    return {reinterpret_cast<void*>(memory), [this, stream](void* data) { release(data, stream); }};
+  }
+
+  void release(void* data, void* stream) noexcept try {
     if (!can_release()) return;
-    const StreamScope scope(gpu_, nullptr);
+    const StreamScope scope(gpu_, stream);
     const RelaxedCapture relaxed(scope.api());
     scope.api().free(reinterpret_cast<CUdeviceptr>(data));
   } catch (const Error&) {

@@ -17,6 +17,8 @@ struct Context {
   CUmemoryPool pool = nullptr;  // stays null where the device has no pools
   std::mutex cublas_mutex{};
   void* cublas = nullptr;  // a handle, made at first use
+  std::once_flag side_stream_made{};
+  CUstream side_stream = nullptr;
 };
 
 // One device, and the contexts in which it has been used.

@@ -31,6 +31,7 @@ namespace accy::jit_cuda {
   X(capture_status, "cuStreamIsCapturing", PFN_cuStreamIsCapturing_v10000)                  \
   X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode",                             \
     PFN_cuThreadExchangeStreamCaptureMode_v10010)                                           \
+  X(create_stream, "cuStreamCreate", PFN_cuStreamCreate_v2000)                              \
   X(synchronize_stream, "cuStreamSynchronize", PFN_cuStreamSynchronize_v2000)               \
   X(load_module, "cuModuleLoadData", PFN_cuModuleLoadData_v2000)                            \
   X(unload_module, "cuModuleUnload", PFN_cuModuleUnload_v2000)                              \
@@ -41,6 +42,7 @@ namespace accy::jit_cuda {
   X(encode_tensor_map, "cuTensorMapEncodeTiled", PFN_cuTensorMapEncodeTiled_v12000)         \
   X(allocate, "cuMemAlloc_v2", PFN_cuMemAlloc_v3020)                                        \
   X(free, "cuMemFree_v2", PFN_cuMemFree_v3020)                                              \
+  X(free_memory, "cuMemGetInfo_v2", PFN_cuMemGetInfo_v3020)                                 \
   X(create_pool, "cuMemPoolCreate", PFN_cuMemPoolCreate_v11020)                             \
   X(set_pool_attribute, "cuMemPoolSetAttribute", PFN_cuMemPoolSetAttribute_v11020)          \
   X(allocate_async, "cuMemAllocFromPoolAsync", PFN_cuMemAllocFromPoolAsync_v11020)          \

@@ -32,7 +32,7 @@ const std::shared_ptr<Backend>& Dispatcher::backend_of(std::span<const Tensor> t
 void Dispatcher::run(OpView op, std::span<const Tensor> tensors, const RunOptions& options) {
   naming_errors(op.name, [&] {
     const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
-    with_plan(op, tensors, policy, options.stream, [&](const Executable& executable) {
+    with_plan(op, tensors, policy, options, [&](const Executable& executable) {
       executable.run_checked(op, tensors, options.stream, options.workspace);
     });
   });
@@ -53,11 +53,18 @@ std::shared_ptr<const CachedPlan> Dispatcher::find_or_plan(const Invocation& cal
     const Choice& choice = planned.explanation.choice;
     planner_.settings().log.debug("{} runs {}, selected by {}", planned.explanation.call,
                                   choice.kernel, to_string(choice.selected_by));
-    plan = std::make_shared<const CachedPlan>(CachedPlan{
-        std::move(key), Executable(signature, planned.program, target, planner_.library())});
+    plan = std::make_shared<const CachedPlan>(
+        std::move(key), Executable(signature, planned.program, target, planned.kernels));
     ++planner_.counters().planned;
     if (planned.provisional) return plan;
     plans_.insert(plan);
+    if (planned.missed) {
+      planner_.tune_in_background(signature, target, call.policy,
+                                  [waiting = std::weak_ptr(plan)](Executable tuned) {
+                                    if (const auto old = waiting.lock())
+                                      old->swap_in(std::move(tuned));
+                                  });
+    }
   }
   ThreadPlans::mine().remember(plan);
   return plan;

@@ -38,13 +38,13 @@ class Dispatcher {
   // Calls use(executable) with the plan for this call, which it makes if there is none. By then
   // each tensor's address has passed the signature's checks, or one just like it has.
   template <class Use>
-  void with_plan(OpView op, std::span<const Tensor> tensors, const Policy& policy, void* stream,
-                 Use use) {
+  void with_plan(OpView op, std::span<const Tensor> tensors, const Policy& policy,
+                 const RunOptions& options, Use use) {
     const Invocation call{id_, op, tensors, policy, active_pins()};
     if (const CachedPlan* plan = ThreadPlans::mine().find(call)) [[likely]] {
-      return use(plan->executable);
+      return use(plan->executable(options.workspace));
     }
-    use(find_or_plan(call, stream)->executable);
+    use(find_or_plan(call, options.stream)->executable(options.workspace));
   }
 
   // The one device of these tensors. Refuses none, too many, and a mix.

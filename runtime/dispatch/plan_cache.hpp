@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -12,9 +13,33 @@
 
 namespace accy {
 
-struct CachedPlan {
-  PlanKey key;
-  Executable executable;
+class CachedPlan {
+ public:
+  CachedPlan(PlanKey plan_key, Executable first)
+      : key(std::move(plan_key)), first_(std::move(first)) {}
+
+  // The tuned one once there is one, unless the caller's workspace is too small for it.
+  const Executable& executable(const Workspace& given) const {
+    if (!is_tuned_.load(std::memory_order_relaxed)) [[likely]] {
+      return first_;
+    }
+    const bool fits = is_tuned_.load(std::memory_order_acquire) &&
+                      (given.data == nullptr || given.bytes >= tuned_->workspace_bytes());
+    return fits ? *tuned_ : first_;
+  }
+
+  // At most once, from any thread.
+  void swap_in(Executable tuned) const {
+    tuned_ = std::make_unique<const Executable>(std::move(tuned));
+    is_tuned_.store(true, std::memory_order_release);
+  }
+
+  const PlanKey key;
+
+ private:
+  mutable std::atomic<bool> is_tuned_ = false;
+  mutable std::unique_ptr<const Executable> tuned_;
+  Executable first_;
 };
 
 // One thread's recent plans, of all runtimes.

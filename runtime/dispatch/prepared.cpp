@@ -17,10 +17,13 @@ std::shared_ptr<const Prepared> Prepared::make(std::shared_ptr<Dispatcher> dispa
     const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
     Planned planned = planner.plan(signature, target, policy, Goal::load);
     freeze_scalars(planned.program, *signature.family, op);
-    Executable executable(signature, planned.program, target, planner.library());
+    Executable executable(signature, planned.program, target, planned.kernels);
     TensorPattern pattern(signature, tensors, TensorPattern::Alignment::at_least,
                           target.info.useful_alignment);
     ++planner.counters().planned;
+    // For later plans: this one has promised its explanation and its workspace.
+    if (planned.missed && !planned.provisional)
+      planner.tune_in_background(signature, target, policy);
     return std::shared_ptr<const Prepared>(
         new Prepared(std::move(dispatcher), std::move(executable), std::move(planned.explanation),
                      std::move(pattern), options.deterministic));
@@ -62,7 +65,7 @@ void Prepared::run_replanned(std::span<const Tensor> tensors, const RunOptions& 
     policy.kernel_is_wish = true;
   }
   const OpView op = executable_.signature().op.view();
-  dispatcher_->with_plan(op, tensors, policy, options.stream, [&](const Executable& executable) {
+  dispatcher_->with_plan(op, tensors, policy, options, [&](const Executable& executable) {
     // workspace_bytes() was promised to suffice, so the pool makes up for what a copy adds.
     const Workspace& given = options.workspace;
     const bool outgrown = given.data != nullptr && given.bytes >= executable_.workspace_bytes() &&

@@ -45,6 +45,11 @@ struct TuningKey {
   static TuningKey of(const DeviceInfo& device, const Family::Info& family, const ProblemKey& key);
 
   std::uint64_t fingerprint() const;
+  // Whether they agree in all but their extents.
+  bool same_class(const TuningKey& other) const {
+    return device == other.device && family == other.family && operation == other.operation &&
+           dtype == other.dtype && family_version == other.family_version;
+  }
   auto operator<=>(const TuningKey&) const = default;
 };
 

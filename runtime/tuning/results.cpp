@@ -3,6 +3,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "runtime/tuning/nearest.hpp"
+
 namespace accy {
 namespace {
 
@@ -11,8 +13,28 @@ using Json = nlohmann::json;
 constexpr int kResultFormat = 1;
 constexpr std::string_view kResultSuffix = ".json";
 
+// The key's fields in hexadecimal, with dashes between them.
 std::string note_name(const TuningKey& key) {
-  return formatted("{:016x}{}", key.fingerprint(), kResultSuffix);
+  std::string name = formatted("{:016x}-{:016x}-{:016x}-{:x}-{:x}", key.device, key.family,
+                               key.operation, static_cast<int>(key.dtype), key.family_version);
+  for (const std::uint64_t extent : key.extents) name += formatted("-{:x}", extent);
+  return name.append(kResultSuffix);
+}
+
+std::optional<TuningKey> key_named_by(std::string_view note) {
+  constexpr std::size_t kFixedFields = 5;
+  std::vector<std::uint64_t> fields;
+  for (const std::string_view text : split(note.substr(0, note.find('.')), '-')) {
+    std::from_chars(text.begin(), text.end(), fields.emplace_back(), 16);
+  }
+  if (fields.size() < kFixedFields || fields[3] >= std::size(kAllTypes)) return std::nullopt;
+  const TuningKey key{fields[0],
+                      fields[1],
+                      fields[2],
+                      kAllTypes[fields[3]],
+                      static_cast<std::uint32_t>(fields[4]),
+                      {fields.begin() + kFixedFields, fields.end()}};
+  return note_name(key) == note ? std::optional(key) : std::nullopt;
 }
 
 // Fingerprints are text, since many JSON readers hold numbers in doubles.
@@ -84,46 +106,91 @@ TuningResult decode_result(const Json& json) {
 
 }  // namespace
 
-std::optional<TuningResult> Results::read(const std::string& note) const {
+std::shared_ptr<const TuningResult> Results::read(const std::string& note) const {
   const std::optional<std::string> text = store_.read_note(note);
-  if (!text) return std::nullopt;
+  if (!text) return nullptr;
   try {
-    return decode_result(Json::parse(*text));
+    return std::make_shared<const TuningResult>(decode_result(Json::parse(*text)));
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
     log_.warn("ignoring the tuning result {}: {}", in_quotes(note), error.what());
-    return std::nullopt;
+    return nullptr;
   }
 }
 
-std::optional<TuningResult> Results::find(const TuningKey& key) {
+void Results::refresh() {
+  std::map<TuningKey, Slot> found;
+  for (std::string& note : store_.note_names()) {
+    if (!note.ends_with(kResultSuffix)) continue;
+    if (const std::optional<TuningKey> key = key_named_by(note)) {
+      found.insert_or_assign(*key, Slot{std::move(note)});
+    } else if (const auto result = read(note)) {
+      found.emplace(result->key, Slot{std::move(note), result, true});
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  std::erase_if(index_, [](const auto& entry) { return !entry.second.own; });
+  index_.merge(found);
+  listed_ = true;
+}
+
+std::shared_ptr<const TuningResult> Results::find(const TuningKey& key) {
+  if (!listed_) refresh();
+  std::unique_lock lock(mutex_);
+  if (const auto found = index_.find(key); found != index_.end() && found->second.read) {
+    return found->second.result;
+  }
+  lock.unlock();
+  std::shared_ptr<const TuningResult> result = read(note_name(key));
+  if (result && result->key != key) result = nullptr;
+  lock.lock();
+  if (!result && !index_.contains(key)) return nullptr;
+  Slot& slot = index_[key];
+  if (!slot.read) slot = {note_name(key), std::move(result), true};
+  return slot.result;
+}
+
+std::vector<NearResult> Results::near(const TuningKey& key, std::span<const double> weights) {
+  find(key);
+  std::vector<std::pair<TuningKey, double>> keys;
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = known_.find(key); found != known_.end()) return found->second;
+    for_each_near(index_, key, weights, [&](const auto& entry, double distance) {
+      keys.emplace_back(entry.first, distance);
+    });
   }
-  std::optional<TuningResult> result = read(note_name(key));
-  if (!result || result->key != key) return std::nullopt;
-  const std::lock_guard lock(mutex_);
-  return known_.emplace(key, std::move(*result)).first->second;
+  std::vector<NearResult> results;
+  for (const auto& [other, distance] : keys) {
+    if (auto result = find(other)) results.push_back({std::move(result), distance});
+  }
+  return results;
 }
 
 void Results::save(const TuningResult& result) {
+  const std::string note = note_name(result.key);
+  Slot slot{note, std::make_shared<const TuningResult>(result), true, true};
   {
     const std::lock_guard lock(mutex_);
-    known_.insert_or_assign(result.key, result);
+    std::swap(index_[result.key], slot);
   }
   // A compiler's log, quoted in `rejected`, need not be valid UTF-8.
   const std::string text = encode(result).dump(-1, ' ', false, Json::error_handler_t::replace);
-  store_.write_note(note_name(result.key), text + '\n');
+  store_.write_note(note, text + '\n');
+  if (!slot.note.empty() && slot.note != note) store_.remove_note(slot.note);
 }
 
-Table Results::winners() const {
+Table Results::winners() {
+  refresh();
+  std::vector<TuningKey> keys;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [key, slot] : index_) keys.push_back(key);
+  }
   Table table;
-  for (const std::string& note : store_.note_names()) {
-    if (!note.ends_with(kResultSuffix)) continue;
-    const std::optional<TuningResult> result = read(note);
-    if (result && result->winner) table.insert_or_assign(result->key, *result->winner);
+  for (const TuningKey& key : keys) {
+    if (const auto result = find(key); result && result->winner)
+      table.emplace(key, *result->winner);
   }
   return table;
 }

@@ -1,7 +1,9 @@
 // What this machine measured for itself: one small JSON note per key.
 #pragma once
 
+#include <atomic>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -33,23 +35,43 @@ struct TuningResult {
   std::optional<Record> winner{};  // none after a tie
 };
 
+struct NearResult {
+  std::shared_ptr<const TuningResult> result;
+  double distance = 0;
+};
+
+// A note's name spells out its key, so listing the folder makes an index, and only the notes that
+// are near a key are ever read.
 class Results {
  public:
   Results(const Store& store, Log log) : store_(store), log_(std::move(log)) {}
 
   // Looks on disk each time until it finds one, since another process may have tuned the key.
-  std::optional<TuningResult> find(const TuningKey& key);
+  std::shared_ptr<const TuningResult> find(const TuningKey& key);
+  // That, and the others within the cut-off that were there at the first call or the last refresh.
+  std::vector<NearResult> near(const TuningKey& key, std::span<const double> weights);
+  // Learns what other processes have added or replaced.
+  void refresh();
+
   void save(const TuningResult& result);
-  // The winners of all results on disk, of every device.
-  Table winners() const;
+  // The winners of all results, of every device.
+  Table winners();
 
  private:
-  std::optional<TuningResult> read(const std::string& note) const;
+  struct Slot {
+    std::string note{};
+    std::shared_ptr<const TuningResult> result{};
+    bool read = false;  // so without a result, it is damaged
+    bool own = false;   // measured by this runtime, and perhaps not on disk
+  };
+
+  std::shared_ptr<const TuningResult> read(const std::string& note) const;
 
   const Store& store_;
   Log log_;
+  std::atomic<bool> listed_ = false;
   std::mutex mutex_;
-  std::map<TuningKey, TuningResult> known_;
+  std::map<TuningKey, Slot> index_;
 };
 
 }  // namespace accy

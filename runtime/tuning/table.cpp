@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/bytes.hpp"
 #include "support/file.hpp"
 
 namespace accy {
@@ -10,41 +11,7 @@ namespace {
 constexpr std::uint32_t kTableMagic = 0x41515432;
 constexpr std::uint32_t kTableVersion = 1;
 
-class TableReader {
- public:
-  explicit TableReader(std::string_view bytes) : rest_(bytes), size_(bytes.size()) {}
-
-  std::string_view bytes(std::size_t count, std::string_view what) {
-    if (count > rest_.size()) refuse("it is truncated: its {} bytes end within {}", size_, what);
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(count);
-    return taken;
-  }
-
-  template <class T>
-  T integer(std::string_view what) {
-    T value = 0;
-    int shift = 0;
-    for (const char byte : bytes(sizeof(T), what)) {
-      value |= T{static_cast<std::uint8_t>(byte)} << shift;
-      shift += 8;
-    }
-    return value;
-  }
-
-  std::size_t remaining() const { return rest_.size(); }
-
- private:
-  std::string_view rest_;
-  std::size_t size_;
-};
-
-template <class T>
-void append_little_endian(std::string& bytes, T value) {
-  for (std::size_t i = 0; i < sizeof(T); ++i) bytes += static_cast<char>(value >> 8 * i & 0xff);
-}
-
-void read_record(TableReader& reader, std::uint32_t number, Table& table) {
+void read_record(ByteReader& reader, std::uint32_t number, Table& table) {
   constexpr std::string_view kWhat = "a record";
   TuningKey key;
   key.device = reader.integer<std::uint64_t>(kWhat);
@@ -74,7 +41,7 @@ void read_record(TableReader& reader, std::uint32_t number, Table& table) {
 }  // namespace
 
 Table parse_table(std::string_view bytes) {
-  TableReader reader(bytes);
+  ByteReader reader(bytes);
   if (const auto magic = reader.integer<std::uint32_t>("the header"); magic != kTableMagic) {
     refuse("its magic number is {:#010x}, not {:#010x}", magic, kTableMagic);
   }
@@ -114,14 +81,14 @@ std::string serialize_table(const Table& table) {
   return bytes;
 }
 
+Table parse_table(std::string_view bytes, const std::filesystem::path& file) try {
+  return parse_table(bytes);
+} catch (const Error& error) {
+  fail(error.code(), "{} is not a valid tuning table: {}", in_quotes(file.native()), error.what());
+}
+
 Table read_table(const std::filesystem::path& path) {
-  const std::string bytes = read_file(path, kMaxTableBytes);
-  try {
-    return parse_table(bytes);
-  } catch (const Error& error) {
-    fail(error.code(), "{} is not a valid tuning table: {}", in_quotes(path.native()),
-         error.what());
-  }
+  return parse_table(read_file(path, kMaxTableBytes), path);
 }
 
 void write_table(const std::filesystem::path& path, const Table& table) {

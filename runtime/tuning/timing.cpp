@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/tuning/background.hpp"
+
 namespace accy {
 namespace {
 
@@ -40,12 +42,18 @@ std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Los
   const auto since = [&](auto start) {
     return std::chrono::duration<double>(now() - start).count();
   };
-  const auto start = now();
+  auto start = now();
+  const auto yield = [&] {
+    const auto rest_start = now();
+    background::yield();
+    start += now() - rest_start;
+  };
 
   std::vector<Timing> timings;
   std::vector<int> repeats;  // 0 once dropped
   for (const Runner& runner : runners) {
     timings.push_back({.kernel = runner.kernel});
+    yield();
     const auto warm_up_start = now();
     const double first_ns = runner.time(1);
     // Where the host is far slower than the device's clock says, the budget bounds the repeats too.
@@ -57,8 +65,9 @@ std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Los
   for (int round = 1; round <= kMostRounds && (round == 1 || since(start) < seconds); ++round) {
     for (std::size_t turn = 0; turn < runners.size(); ++turn) {
       const std::size_t i = (turn + round) % runners.size();
-      if (repeats[i] != 0)
-        timings[i].samples_ns.push_back(std::llround(runners[i].time(repeats[i])));
+      if (repeats[i] == 0) continue;
+      yield();
+      timings[i].samples_ns.push_back(std::llround(runners[i].time(repeats[i])));
     }
     if (losers == Losers::keep || round < kRoundsBeforeDropping) continue;
     const double hopeless = kClearLoss * static_cast<double>(fastest_median(timings));

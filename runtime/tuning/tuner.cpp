@@ -10,6 +10,7 @@
 #include <set>
 
 #include "runtime/trial.hpp"
+#include "runtime/tuning/background.hpp"
 #include "runtime/turn.hpp"
 
 namespace accy {
@@ -19,6 +20,11 @@ constexpr std::size_t kMostContenders = 8;
 // No model is so wrong that a candidate predicted this much slower would win.
 constexpr double kHopelessFactor = 20;
 constexpr std::uint64_t kTuningSeed = 1;
+// In the background, timings compete with the application, so a winner must win twice.
+constexpr int kMostPasses = 3;
+constexpr std::chrono::milliseconds kBetweenPasses{100};
+// A launch cannot be interrupted, so there the last resort may take only this part of the budget.
+constexpr double kBackgroundLaunchShare = 0.05;
 
 std::string_view algorithm_of(const Candidate& candidate) {
   return std::string_view(candidate.name).substr(0, candidate.name.find('_'));
@@ -81,12 +87,15 @@ class Contest {
     const std::vector<const Candidate*> contenders = pick_contenders(analysis_, budget);
     // The last resort can take minutes. Then the kernel that would run untuned sets the standard,
     // and the last resort is asked only to settle a dispute.
-    const bool affordable = last_resort().predicted_ns <= budget * 1e9;
-    compile(contenders, affordable);
+    const bool in_background = background::is_this_thread();
+    const bool affordable =
+        last_resort().predicted_ns <= budget * 1e9 * (in_background ? kBackgroundLaunchShare : 1);
+    if (!in_background) compile(contenders, affordable);
     if (affordable) ask_last_resort();
 
     std::list<std::pair<std::string, Executable>> verified;
     for (const Candidate* candidate : contenders) {
+      background::yield();
       std::optional<Executable> executable = verify(*candidate);
       if (overruled_) {
         for (const auto& [kernel, unused] : verified) reject(kernel, *overruled_);
@@ -102,12 +111,34 @@ class Contest {
                            return trial_.time(entry.second, repeats);
                          }});
     }
-    result_.timings = race(runners, budget, Losers::drop);
-    result_.winner = clear_winner(result_.timings);
+    if (in_background) {
+      race_until_passes_agree(runners, budget);
+    } else {
+      result_.timings = race(runners, budget, Losers::drop);
+      result_.winner = clear_winner(result_.timings);
+    }
     return result_;
   }
 
  private:
+  void race_until_passes_agree(const std::vector<Runner>& runners, double budget) {
+    std::set<std::string> verdicts;
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      if (pass > 0) background::pause(kBetweenPasses);
+      const std::vector<Timing> timings = race(runners, budget / kMostPasses, Losers::drop);
+      result_.timings.resize(timings.size());
+      for (std::size_t i = 0; i < timings.size(); ++i) {
+        result_.timings[i].kernel = timings[i].kernel;
+        std::ranges::copy(timings[i].samples_ns, std::back_inserter(result_.timings[i].samples_ns));
+      }
+      const std::optional<Record> winner = clear_winner(timings);
+      if (!verdicts.insert(winner ? winner->kernel : "").second) {
+        result_.winner = winner;
+        return;
+      }
+    }
+  }
+
   const Candidate& last_resort() const { return analysis_.candidates().back(); }
 
   Executable load_kernel(const Candidate& candidate) {
@@ -120,9 +151,8 @@ class Contest {
     std::list<Program> programs;
     std::vector<const Source*> sources;
     for (const Candidate* candidate : candidates) {
-      for (const Step& step : programs.emplace_back(analysis_.lower(*candidate)).steps) {
-        if (const auto* launch = std::get_if<Launch>(&step)) sources.push_back(&launch->source);
-      }
+      std::ranges::copy(sources_of(programs.emplace_back(analysis_.lower(*candidate))),
+                        std::back_inserter(sources));
     }
     planner_.library().prefetch(sources, target_.info);
   }
@@ -159,11 +189,14 @@ class Contest {
     } catch (const Error& error) {
       if (error.code() == ErrorCode::device_lost) throw;
       if (can_fault) note.remove();
-      // These say nothing against the candidate.
+      // These say nothing against the candidate. Old drivers load nothing during any capture.
       if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::unavailable ||
-          error.code() == ErrorCode::missing_kernel) {
+          error.code() == ErrorCode::missing_kernel ||
+          (error.code() == ErrorCode::unsupported && !executable && background::is_this_thread())) {
         throw;
       }
+      // Nor does a stream that has gone, for which this throws.
+      target_.backend->synchronize(target_.stream);
       reject(candidate.name, std::string(split(error.what(), '\n').front()));
       return std::nullopt;
     } catch (const std::bad_alloc&) {
@@ -197,13 +230,14 @@ class Contest {
 
 std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double budget_seconds) {
   std::vector<const Candidate*> ranked = analysis.ranked();
-  const double hopeless_ns = kHopelessFactor * ranked.front()->predicted_ns;
+  const Candidate* favourite = &analysis.favourite();
+  const double hopeless_ns = kHopelessFactor * favourite->predicted_ns;
   while (ranked.back()->predicted_ns > hopeless_ns &&
          (ranked.size() > 2 || ranked.back()->predicted_ns > budget_seconds * 1e9)) {
     ranked.pop_back();
   }
 
-  std::set<const Candidate*> picked;
+  std::set<const Candidate*> picked{favourite};
   std::set<std::string_view> algorithms;
   for (const Candidate* candidate : ranked) {
     if (picked.size() < kMostContenders && algorithms.insert(algorithm_of(*candidate)).second) {
@@ -221,12 +255,16 @@ TuningResult measure_candidates(Planner& planner, const Analysis& analysis, cons
   // Across runtimes too: they would spoil each other's timings, and take each other's notes of a
   // launch in progress for faults.
   constinit static Turn turn;
-  const std::lock_guard lock(turn);
+  std::unique_lock lock(turn, std::defer_lock);
+  if (!background::is_this_thread()) lock.lock();
+  while (!lock.owns_lock() && !lock.try_lock()) background::pause(kBetweenPasses);
   try {
     const Signature signature = private_signature(analysis);
     return Contest(planner, signature, target, analysis.key()).run();
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "no memory for the tuner's private buffers");
+  } catch (const std::system_error& error) {
+    fail(ErrorCode::unavailable, "no thread for the tuner: {}", error.what());
   }
 }
 

@@ -8,7 +8,8 @@
 
 namespace accy {
 
-// The model's best two to eight candidates, spread over algorithms, in the model's order.
+// The model's best two to eight candidates, spread over algorithms, in the model's order. The one
+// that runs untuned is among them.
 std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double budget_seconds);
 
 // Compiles the contenders, verifies them on private buffers, times the right ones, and applies the

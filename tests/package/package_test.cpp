@@ -196,6 +196,33 @@ TEST_F(Package, MainMayReturnWhileAnotherThreadCompiles) {
   EXPECT_THAT(consumer({"exit-while-compiling"}), SucceedsQuietly());
 }
 
+TEST_F(Package, MainMayReturnWhileTuningRuns) {
+  for (const char* device : {"cpu", "cuda"}) {
+    EXPECT_THAT(consumer({"exit-while-tuning", device}, {"ACCY_TUNE=background"}),
+                SucceedsQuietly());
+  }
+}
+
+TEST_F(Package, ARecordedApplicationRunsFromABundleWithoutCompilersOrACache) {
+  const TemporaryFolder folder;
+  const std::string calls = folder.path() / "calls.txt";
+  const std::string bundle = folder.path() / "app.bundle";
+  for (const char* device : {"cpu", "cuda"}) {
+    ASSERT_THAT(consumer({"families", device}, {"ACCY_RECORD=" + calls}), SucceedsQuietly());
+  }
+  ASSERT_THAT(
+      run_program(prefix() / BINDIR / "accy", {"compile", "--workload", calls, "--bundle", bundle}),
+      SucceedsQuietly());
+  fs::rename(library("libaccy_cpu_compiler.so"), library("hidden"));
+  for (const char* device : {"cpu", "cuda"}) {
+    const Outcome outcome = consumer(
+        {"families", device}, {"ACCY_BUNDLE=" + bundle, "ACCY_JIT=off", "ACCY_CACHE_DIR=off"});
+    EXPECT_THAT(outcome, SucceedsQuietly());
+    EXPECT_THAT(outcome.out, Not(HasSubstr("libnvrtc")));
+  }
+  fs::rename(library("hidden"), library("libaccy_cpu_compiler.so"));
+}
+
 TEST_F(Package, RunsBesideAnOlderClang) { expect_both_work("libclang-cpp.so.14"); }
 
 TEST_F(Package, RunsBesideASharedClangOfItsOwnVersion) { expect_both_work("libclang-cpp.so.19.1"); }

@@ -31,9 +31,9 @@ class ScaleFamily final : public Family {
     for (const auto& [name, kernel] : script_.kernels) {
       const std::string entry =
           formatted("scale{}", kernel.specialized_on_alignment ? request.operands[0].alignment : 0);
-      const auto lower = [entry, kernel_name = name, length] {
+      const auto lower = [entry, kernel_name = name, length, extra = kernel.extra_scratch_bytes] {
         Program program;
-        const BufferRef scratch = program.scratch(4 * length);
+        const BufferRef scratch = program.scratch(4 * length + extra);
         program.steps.emplace_back(
             Launch{{entry, kernel_name},
                    {},
@@ -43,7 +43,7 @@ class ScaleFamily final : public Family {
       };
       const bool aligned = request.operands[0].alignment >= kernel.needs_alignment;
       problem.candidates.push_back({name, aligned ? "" : "x is not aligned", kernel.predicted_ns,
-                                    kernel.reproducible, true, lower});
+                                    kernel.reproducible, kernel.proven, lower});
     }
     return problem;
   }
@@ -77,7 +77,10 @@ class ScriptedCompiler final : public Compiler {
  public:
   explicit ScriptedCompiler(ScriptedTest& script) : script_(script) {}
 
-  std::string identity() override { return script_.compiler_identity; }
+  std::string identity() override {
+    if (script_.compiler_identity.empty()) fail(ErrorCode::unavailable, "no compiler");
+    return script_.compiler_identity;
+  }
   std::vector<std::string> options(std::string_view /*target*/) const override { return {}; }
   std::string compile(const Source& source, std::string_view /*target*/) override {
     ++script_.compiles;
@@ -119,8 +122,8 @@ class ScriptedBackend final : public Backend, Queue {
   }
   double time(const Work& work, int /*repeats*/, void* stream) override {
     submit(work, stream);
-    const std::vector<double>& times = script_.kernels.at(script_.last_launched).times_ns;
-    return times[timings_[script_.last_launched]++ % times.size()];
+    const std::vector<double>& times = script_.kernels.at(ScriptedTest::last_launched).times_ns;
+    return times[timings_[ScriptedTest::last_launched]++ % times.size()];
   }
   void synchronize(void* /*stream*/) override {}
   bool capturing(void* /*stream*/) override { return script_.capturing; }
@@ -143,9 +146,9 @@ class ScriptedBackend final : public Backend, Queue {
 
   void launch(const Kernel& kernel, const Geometry& /*geometry*/,
               std::span<const std::uint64_t> words) override {
-    script_.last_launched = static_cast<const NamedKernel&>(kernel).name;
+    ScriptedTest::last_launched = static_cast<const NamedKernel&>(kernel).name;
     script_.while_launching();
-    const ScriptedKernel& scripted = script_.kernels.at(script_.last_launched);
+    const ScriptedKernel& scripted = script_.kernels.at(ScriptedTest::last_launched);
     if (scripted.flaw == Flaw::faults) fail(ErrorCode::device_lost, "scripted fault");
     EXPECT_EQ(words[0] % scripted.needs_alignment, 0);
     EXPECT_EQ(words[2] % kScratchAlignment, 0);
@@ -194,7 +197,8 @@ std::shared_ptr<detail::Dispatcher> ScriptedTest::start() {
       config, Platform{.families = parts_->families,
                        .open = [this](Device, int,
                                       bool) { return std::make_shared<ScriptedBackend>(*this); },
-                       .compiler = [this](Device::Kind) -> Compiler& { return parts_->compiler; }});
+                       .compiler = [this](Device::Kind) -> Compiler& { return parts_->compiler; },
+                       .shipped_tables = {folder.path()}});
 }
 
 Choice ScriptedTest::run_ones(detail::Dispatcher& dispatcher, const RunOptions& options,
@@ -217,10 +221,10 @@ Choice ScriptedTest::run_ones(detail::Dispatcher& dispatcher, const RunOptions& 
   return choice;
 }
 
-std::filesystem::path ScriptedTest::table_naming(const std::string& kernel) {
+std::filesystem::path ScriptedTest::table_naming(const std::string& kernel, Index length) {
   std::filesystem::path path = folder.path() / formatted("table{}.aqt", ++parts_->tables);
   const TuningKey key =
-      TuningKey::of(info, parts_->family.info(), {.operation = "plain", .extents = {8}});
+      TuningKey::of(info, parts_->family.info(), {.operation = "plain", .extents = {length}});
   write_table(path, {{key, {kernel, 100, 200, 5}}});
   return path;
 }

@@ -38,6 +38,8 @@ struct ScriptedKernel {
   int needs_alignment = 1;
   bool reproducible = true;
   bool specialized_on_alignment = false;
+  bool proven = true;
+  Index extra_scratch_bytes = 0;
 };
 
 class ScriptedTest : public testing::Test {
@@ -50,7 +52,7 @@ class ScriptedTest : public testing::Test {
   // Runs Scale on `length` ones, expects the right result, and says how the kernel was chosen.
   Choice run_ones(detail::Dispatcher& dispatcher, const RunOptions& options = {}, int length = 8);
   // A table file in which `kernel` wins the key of run_ones.
-  std::filesystem::path table_naming(const std::string& kernel);
+  std::filesystem::path table_naming(const std::string& kernel, Index length = 8);
 
   // The catalog, in the order of the names. So "z_general" is the last resort.
   std::map<std::string, ScriptedKernel> kernels = {
@@ -60,14 +62,14 @@ class ScriptedTest : public testing::Test {
   TemporaryFolder folder;
   Config config;
   DeviceInfo info;
-  std::string compiler_identity = "compiler 1";
+  std::string compiler_identity = "compiler 1";  // empty if there is none
   std::function<void()> while_compiling = [] {};
   std::function<void()> while_launching = [] {};
   bool capturing = false;
   bool out_of_memory = false;
 
   std::atomic<int> compiles{0};
-  std::string last_launched;
+  static inline thread_local std::string last_launched;
   std::string log;
 
  private:

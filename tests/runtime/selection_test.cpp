@@ -22,7 +22,7 @@ TEST_F(Selection, ARowDecidesForItsExactKeyOnly) {
   const Choice choice = run_ones(*start());
   EXPECT_EQ(outcome(choice), "b_rival by table");
   EXPECT_THAT(choice.reasons, Contains(HasSubstr("table1.aqt")));
-  EXPECT_EQ(outcome(run_ones(*start(), {}, 9)), "a_default by model");
+  EXPECT_EQ(outcome(run_ones(*start(), {}, 17)), "a_default by model");
   info.name = "another device";
   EXPECT_EQ(outcome(run_ones(*start())), "a_default by model");
 }

@@ -49,6 +49,8 @@ TEST(Settings, TakeValuesAsPeopleTypeThem) {
   EXPECT_EQ(with_variable("ACCY_CACHE_DIR", "OFF").cache_dir, std::nullopt);
   EXPECT_THAT(with_variable("ACCY_TABLE", "a.aqt::/b.aqt:").tables,
               testing::ElementsAre("a.aqt", "/b.aqt"));
+  EXPECT_THAT(with_variable("ACCY_BUNDLE", "a:b").bundles, testing::ElementsAre("a", "b"));
+  EXPECT_EQ(with_variable("ACCY_RECORD", "w").record, std::filesystem::current_path() / "w");
   EXPECT_EQ(with_variable("ACCY_PIN", "scan=a, Sort = b,").pins.at("sort"), "b");
 }
 
@@ -64,12 +66,6 @@ TEST(Settings, ABadValueIsNamed) {
                    {setting.first, setting.second});
   }
   expect_refusal([] { Settings::resolve({.threads = -1}); }, {"Config::threads"});
-}
-
-TEST(Settings, WhatThisVersionLacksIsRefusedRatherThanIgnored) {
-  for (const char* name : {"ACCY_TUNE", "ACCY_BUNDLE", "ACCY_RECORD"}) {
-    expect_error([&] { with_variable(name, "background"); }, ErrorCode::unsupported, {name});
-  }
 }
 
 TEST(Settings, TheCacheFollowsXdgThenHomeThenStaysInMemory) {

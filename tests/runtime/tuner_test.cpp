@@ -106,11 +106,10 @@ TEST_F(Tuner, ADamagedResultIsTunedAgain) {
   }
 }
 
-TEST_F(Tuner, ReadsAResultOfFormatOne) {
-  next_process();
+TEST_F(Tuner, ReadsAResultOfFormatOneUnderAnyName) {
   const auto dispatcher = start();
   const Store& store = dispatcher->planner().store();
-  store.write_note(store.note_names().at(0), R"({"format": 1, "device": "d", "problem": "p",
+  store.write_note("0123456789abcdef.json", R"({"format": 1, "device": "d", "problem": "p",
     "key": {"device": "00000000000000a1", "family": "00000000000000b2",
             "operation": "ffffffffffffffff", "type": "bf16", "family_version": 3, "extents": [4, 5]},
     "driver": "", "compiler": "c", "candidates": "0000000000000001", "rejected": {},
@@ -192,7 +191,9 @@ TEST_F(Tuner, NeverTouchesTheCallersTensors) {
 
 TEST_F(Tuner, IsSkippedWithoutMemory) {
   out_of_memory = true;
-  EXPECT_EQ(next_process(), "a_default by model, tuned 0");
+  const auto dispatcher = start();
+  for (int call = 0; call < 2; ++call) EXPECT_EQ(run_ones(*dispatcher).kernel, "a_default");
+  EXPECT_EQ(dispatcher->planner().stats().tuned, 0);
 }
 
 TEST_F(Tuner, WaitsUntilACaptureHasEnded) {

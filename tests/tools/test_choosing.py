@@ -46,7 +46,9 @@ def test_a_row_changes_the_choice_and_explain_says_why(each):
     for report in each.json("explain", *problem), each.json("run", *problem, "-o", "y.npy"):
         assert (report["kernel"], report["selected_by"]) == (other, "table")
     assert np.array_equal(each.load("y.npy"), np.cumsum(x, axis=-1))
-    assert re.search(f"why .*mine.aqt.* {other}", each("explain", *problem).stdout.decode())
+    assert re.search(
+        f"(?s)why .*mine.aqt. names {other}", each("explain", *problem).stdout.decode()
+    )
     pinned = each.json("explain", *problem, "--kernel", before["kernel"])
     assert (pinned["kernel"], pinned["selected_by"]) == (before["kernel"], "pin")
     assert each.json("explain", *problem, "--deterministic")["selected_by"] == "model"

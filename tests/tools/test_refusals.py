@@ -51,7 +51,7 @@ WRONG_CALLS = [
     ("compile copy f32:4 --arch x86-64-v3 --emit ptx", "source, object"),
     ("compile copy f32:4 --arch sm_90 --emit cubin --json", "--json"),
     ("compile copy f32:4 --emit source --part 2", "--part"),
-    ("table", "show, export"),
+    ("table", "show, merge, export"),
     ("table show missing.aqt", "missing.aqt"),
     ("table show y.npy", "not a valid tuning table"),
     ("table export", "--output"),

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "support/file.hpp"
+#include "tools/choice-bench/costs.hpp"
 #include "tools/choice-bench/measure.hpp"
 #include "tools/choice-bench/problems.hpp"
 #include "tools/choice-bench/scores.hpp"
@@ -29,6 +30,7 @@ constexpr std::string_view kUsage = R"(usage: accy_choice_bench [OPTION...]
   --part I/N     only every Nth problem, from the Ith, counting from 0
   --save FILE    write the scores there
   --sum FILE...  summarise saved scores
+  --costs        instead, time a first call in background mode, and a table of 100,000 rows
 )";
 constexpr std::uint64_t kMostScoreBytes = 1 << 28;
 
@@ -43,7 +45,7 @@ struct Options {
   int part = 0;
   int parts = 1;
   std::optional<fs::path> save;
-  enum class Task { score, compile, grids, sum, help } task = Task::score;
+  enum class Task { score, compile, grids, sum, costs, help } task = Task::score;
 };
 
 void say(std::string_view text) {
@@ -52,13 +54,12 @@ void say(std::string_view text) {
 }
 
 Options parse_options(int argc, char** argv) {
-  const option known[] = {{"seed", 1, nullptr, 's'},    {"count", 1, nullptr, 'n'},
-                          {"family", 1, nullptr, 'f'},  {"threads", 1, nullptr, 'j'},
-                          {"seconds", 1, nullptr, 't'}, {"model-only", 0, nullptr, 'm'},
-                          {"table", 1, nullptr, 'T'},   {"grids", 0, nullptr, 'g'},
-                          {"compile", 0, nullptr, 'c'}, {"part", 1, nullptr, 'p'},
-                          {"save", 1, nullptr, 'o'},    {"sum", 0, nullptr, 'S'},
-                          {"help", 0, nullptr, 'h'},    {}};
+  const option known[] = {
+      {"seed", 1, nullptr, 's'},    {"count", 1, nullptr, 'n'},   {"family", 1, nullptr, 'f'},
+      {"threads", 1, nullptr, 'j'}, {"seconds", 1, nullptr, 't'}, {"model-only", 0, nullptr, 'm'},
+      {"table", 1, nullptr, 'T'},   {"grids", 0, nullptr, 'g'},   {"compile", 0, nullptr, 'c'},
+      {"part", 1, nullptr, 'p'},    {"save", 1, nullptr, 'o'},    {"sum", 0, nullptr, 'S'},
+      {"costs", 0, nullptr, 'C'},   {"help", 0, nullptr, 'h'},    {}};
   Options options;
   for (int code = 0; (code = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
     const std::string value = optarg != nullptr ? optarg : "";
@@ -74,6 +75,7 @@ Options parse_options(int argc, char** argv) {
       case 'g': options.task = Options::Task::grids; break;
       case 'c': options.task = Options::Task::compile; break;
       case 'S': options.task = Options::Task::sum; break;
+      case 'C': options.task = Options::Task::costs; break;
       case 'h': options.task = Options::Task::help; break;
       case 'p':
         options.part = std::stoi(value);
@@ -205,6 +207,7 @@ int main(int argc, char** argv) try {
   switch (const Options options = parse_options(argc, argv); options.task) {
     case Options::Task::help: say(kUsage); break;
     case Options::Task::grids: say(grid_workload()); break;
+    case Options::Task::costs: say(costs_report(UntunedCache().path())); break;
     case Options::Task::sum: sum({argv + optind, argv + argc}); break;
     default: run(options);
   }

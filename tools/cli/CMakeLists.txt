@@ -1,13 +1,16 @@
 find_package(CLI11 2.1 REQUIRED)
 
 add_executable(accy_cli
-  arguments.cpp call.cpp device_commands.cpp environment.cpp input.cpp main.cpp npy.cpp
-  npy_header.cpp op_commands.cpp output.cpp reports.cpp reports_json.cpp reports_text.cpp
-  storage_commands.cpp table_file.cpp values.cpp)
+  arguments.cpp call.cpp device_commands.cpp environment.cpp grid.cpp input.cpp main.cpp npy.cpp
+  npy_header.cpp op_commands.cpp output.cpp pack_command.cpp progress.cpp reports.cpp
+  reports_json.cpp reports_text.cpp storage_commands.cpp table_file.cpp tune_command.cpp values.cpp
+  workload.cpp)
 target_link_libraries(accy_cli PRIVATE accy_core CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(accy_cli PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
 set_target_properties(accy_cli PROPERTIES OUTPUT_NAME accy)
-# These two are mostly their libraries' templates: slow to optimise, and run once.
+# These are slow to optimise, and run once.
 if(NOT CMAKE_UNITY_BUILD)
-  set_source_files_properties(arguments.cpp reports_json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  set_source_files_properties(arguments.cpp grid.cpp pack_command.cpp reports_json.cpp
+                              reports_text.cpp tune_command.cpp workload.cpp
+                              PROPERTIES COMPILE_OPTIONS -O0)
 endif()

@@ -5,8 +5,9 @@
 #include <cmath>
 #include <functional>
 
-#include "runtime/signature.hpp"
+#include "runtime/deployment/workload.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/grid.hpp"
 #include "tools/cli/output.hpp"
 #include "tools/cli/values.hpp"
 
@@ -37,17 +38,127 @@ Index parse_count(std::string_view name, std::string_view text, Index most) {
   return count;
 }
 
-std::string flag_for(std::string_view field) {
-  std::string flag = formatted("--{}", field);
-  std::ranges::replace(flag, '_', '-');
-  return flag;
-}
-
 OwnedOp default_op(const Family::Info& info) {
   std::vector<FieldValue> values;
   values.reserve(info.fields.size());
   for (const FieldInfo& field : info.fields) values.push_back(field.default_value);
   return OwnedOp(OpView{info.name, values});
+}
+
+void add_choice_flags(CLI::App& app, CallArguments& call) {
+  add_value(app, "--device", "cpu|cuda[:N]", "Default: the first GPU, else the CPU",
+            [&call](auto name, auto text) {
+              call.device = parse_device(name, text);
+              call.device_is_numbered = text.find(':') != std::string_view::npos;
+            })
+      ->group(kCommonGroup);
+  add_value(app, "--kernel", "NAME", "Use this candidate", [&call](auto, auto text) {
+    call.kernel = lowered(trimmed(text));
+  })->group(kCommonGroup);
+  app.add_flag("--deterministic", call.deterministic, "The same bits on every run")
+      ->group(kCommonGroup);
+}
+
+void add_field(CLI::App& app, CallArguments& call, const FieldInfo& field, std::size_t index) {
+  const std::string flag = flag_for(field.name);
+  const std::string help(field.help);
+  const auto set = [&call, index](const FieldValue& value) {
+    call.op.set(index, value);
+    call.given_fields.push_back(index);
+  };
+  const FieldValue& initial = field.default_value;
+  if (std::holds_alternative<bool>(initial)) {
+    app.add_flag_function(flag, [set](std::int64_t count) { set(count > 0); }, help);
+  } else if (const auto choices = field.choices; !choices.empty()) {
+    add_value(app, flag, joined({choices.begin(), choices.end()}, "|"), help,
+              [set, choices](auto name, auto text) { set(parse_choice(name, text, choices)); })
+        ->default_str(std::string(choices[std::get<Index>(initial)]));
+  } else if (std::holds_alternative<Integers>(initial)) {
+    add_value(app, flag, "INTEGER,...", help, [set](auto name, auto text) {
+      set(detail::field_value(parse_integers(name, text)));
+    });
+  } else if (const auto* integer = std::get_if<Index>(&initial)) {
+    add_value(app, flag, "INTEGER", help, [set, index, &call](auto name, std::string_view text) {
+      if (text.size() != 1 || !is_size_letter(text[0])) return set(parse_integer(name, text));
+      call.lettered_fields.emplace_back(index, lowered(text)[0]);
+    })->default_str(formatted("{}", *integer));
+  } else if (const auto* scalar = std::get_if<Scalar>(&initial)) {
+    add_value(app, flag, "NUMBER", help, [set](auto name, auto text) {
+      set(parse_scalar(name, text));
+    })->default_str(formatted("{}", scalar->as<double>()));
+  } else {
+    add_value(app, flag, "TEXT", help, [set](auto, std::string_view text) {
+      set(text);
+    })->default_str(std::string(std::get<std::string_view>(initial)));
+  }
+}
+
+Setter appending_words(std::vector<std::string>& list) {
+  return [&list](auto, auto text) {
+    for (const std::string_view word : split(text, ',')) list.push_back(lowered(trimmed(word)));
+  };
+}
+
+void add_placement_flags(CLI::App& app, CallArguments& call) {
+  constexpr const char* kGroup = "As an application would call it";
+  repeatable(add_value(app, "--out", "SPEC", "An output's type and layout; give one for each",
+                       [&call](auto, auto text) { call.output_specs.emplace_back(text); }))
+      ->group(kGroup);
+  add_value(app, "--align", "BYTES,...", "Each tensor's alignment", [&call](auto name, auto text) {
+    call.alignments = parse_integers(name, text);
+  })->group(kGroup);
+  add_value(app, "--in-place", "OUTPUT,...", "These are the very tensors of their inputs",
+            appending_words(call.in_place))
+      ->group(kGroup);
+  add_value(app, "--overlapped", "INPUT,...", "An output overlaps these, so they are copied first",
+            appending_words(call.overlapped))
+      ->group(kGroup);
+  add_value(app, "--twin", "INPUT,...", "These view the memory of an earlier input",
+            appending_words(call.twins))
+      ->group(kGroup);
+  app.add_flag("--prepared", call.prepared, "Plan as accy::prepare does")->group(kGroup);
+}
+
+void add_grid_flag(CLI::App& app, CallArguments& call) {
+  add_value(app, "--grid", "M=LOW..HIGH,...", "Sweep the sizes that are letters, as in f32:MxN",
+            [&call](auto, auto text) { call.grid = text; });
+}
+
+void start_call(CallArguments& call, const Family& family) {
+  call.family = &family;
+  call.op = default_op(family.info());
+}
+
+void add_op(CLI::App& app, CallArguments& call, const Family::Info& info) {
+  any_number(add_value(app, "inputs", "TENSOR",
+                       "FILE.npy, FILE.npy:bf16, or random data: f32:64x32, f32:64x32@1,64",
+                       [&call](auto, auto text) { call.inputs.emplace_back(text); }));
+  for (std::size_t i = 0; i < info.fields.size(); ++i) add_field(app, call, info.fields[i], i);
+  if (!info.updated_output.empty()) {
+    add_value(app, flag_for(info.updated_output), "TENSOR",
+              formatted("The initial {}; zeros by default", info.updated_output),
+              [&call](auto, auto text) { call.initial = text; });
+  }
+  add_value(app, "--dtype", "TYPE", "The result's type; NumPy's by default",
+            [&call](auto name, auto text) { call.dtype = parse_type(name, text); });
+  add_placement_flags(app, call);
+}
+
+// N/N is 0/N, so that shards may be counted from 0 or from 1.
+Shard parse_shard(std::string_view name, std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, '/');
+  if (parts.size() != 2) refuse("{}: {} is not I/N, such as 0/4", name, in_quotes(text));
+  const Index count = parse_count(name, parts[1], kMostShards);
+  const Index index = parse_integer(name, parts[0]);
+  if (index < 0 || index > count) refuse("{}: {} is not from 0 to {}", name, index, count);
+  return {index % count, count};
+}
+
+Setter setting_file(std::optional<std::filesystem::path>& file) {
+  return [&file](auto name, auto text) {
+    if (text.empty()) refuse("{}: the file's name is empty", name);
+    file = text;
+  };
 }
 
 // The tree of commands. A flag is declared at each level that takes it, so that it may come before
@@ -68,7 +179,7 @@ class Grammar {
     add_op_command("bench", "Time the chosen kernel", bench_command,
                    [this](auto& app) { add_bench_flags(app); });
     add_op_command("tune", "Measure the best candidates, and keep the winner", tune_command,
-                   [this](auto& app) { add_output(app, "TABLE.aqt", "Add it to this table too"); });
+                   [this](auto& app) { add_tune_flags(app); });
     add_op_command("compile", "Fill the cache, also for another machine", compile_command,
                    [this](auto& app) { add_compile_flags(app); });
     add_table_commands();
@@ -91,6 +202,9 @@ class Grammar {
       refuse_call(error.what());
     }
     if (arguments_.command == nullptr) refuse_call("a word is missing");
+    if (arguments_.workload && arguments_.family != nullptr) {
+      refuse("give either OP TENSOR... or --workload, not both");
+    }
     return arguments_;
   }
 
@@ -125,14 +239,7 @@ class Grammar {
   }
 
   void add_common_flags(CLI::App& app) {
-    add_value(app, "--device", "cpu|cuda[:N]", "Default: the first GPU, else the CPU",
-              [this](auto name, auto text) { arguments_.device = parse_device(name, text); })
-        ->group(kCommonGroup);
-    add_value(app, "--kernel", "NAME", "Use this candidate", [this](auto, auto text) {
-      arguments_.kernel = lowered(trimmed(text));
-    })->group(kCommonGroup);
-    app.add_flag("--deterministic", arguments_.deterministic, "The same bits on every run")
-        ->group(kCommonGroup);
+    add_choice_flags(app, arguments_);
     app.add_flag("--json", arguments_.json, "Print the report as JSON")->group(kCommonGroup);
   }
 
@@ -140,60 +247,18 @@ class Grammar {
                       const std::function<void(CLI::App&)>& add_flags) {
     CLI::App& verb = add_command(root_, name, help);
     add_flags(verb);
+    verb.callback([this, command] {
+      if (arguments_.workload) arguments_.command = command;
+    });
     for (const Family* family : builtin_families()) {
       CLI::App& app = add_command(verb, family->info().name, family->info().summary, command);
       app.group("Ops");
-      add_op(app, *family);
+      app.preparse_callback([this, family](std::size_t) { start_call(arguments_, *family); });
+      add_op(app, arguments_, family->info());
       add_flags(app);
-    }
-  }
-
-  void add_op(CLI::App& app, const Family& family) {
-    const Family::Info& info = family.info();
-    app.preparse_callback([this, &family](std::size_t /*remaining*/) {
-      arguments_.family = &family;
-      arguments_.op = default_op(family.info());
-    });
-    any_number(add_value(app, "inputs", "TENSOR",
-                         "FILE.npy, FILE.npy:bf16, or random data: f32:64x32, f32:64x32@1,64",
-                         [this](auto, auto text) { arguments_.inputs.emplace_back(text); }));
-    for (std::size_t i = 0; i < info.fields.size(); ++i) add_field(app, info.fields[i], i);
-    if (!info.updated_output.empty()) {
-      add_value(app, flag_for(info.updated_output), "TENSOR",
-                formatted("The initial {}; zeros by default", info.updated_output),
-                [this](auto, auto text) { arguments_.initial = text; });
-    }
-    add_value(app, "--dtype", "TYPE", "The result's type; NumPy's by default",
-              [this](auto name, auto text) { arguments_.dtype = parse_type(name, text); });
-  }
-
-  void add_field(CLI::App& app, const FieldInfo& field, std::size_t index) {
-    const std::string flag = flag_for(field.name);
-    const std::string help(field.help);
-    const auto set = [this, index](const FieldValue& value) { arguments_.op.set(index, value); };
-    const FieldValue& initial = field.default_value;
-    if (std::holds_alternative<bool>(initial)) {
-      app.add_flag_function(flag, [set](std::int64_t count) { set(count > 0); }, help);
-    } else if (const auto choices = field.choices; !choices.empty()) {
-      add_value(app, flag, joined({choices.begin(), choices.end()}, "|"), help,
-                [set, choices](auto name, auto text) { set(parse_choice(name, text, choices)); })
-          ->default_str(std::string(choices[std::get<Index>(initial)]));
-    } else if (std::holds_alternative<Integers>(initial)) {
-      add_value(app, flag, "INTEGER,...", help, [set](auto name, auto text) {
-        set(detail::field_value(parse_integers(name, text)));
-      });
-    } else if (const auto* integer = std::get_if<Index>(&initial)) {
-      add_value(app, flag, "INTEGER", help, [set](auto name, auto text) {
-        set(parse_integer(name, text));
-      })->default_str(formatted("{}", *integer));
-    } else if (const auto* scalar = std::get_if<Scalar>(&initial)) {
-      add_value(app, flag, "NUMBER", help, [set](auto name, auto text) {
-        set(parse_scalar(name, text));
-      })->default_str(formatted("{}", scalar->as<double>()));
-    } else {
-      add_value(app, flag, "TEXT", help, [set](auto, std::string_view text) {
-        set(text);
-      })->default_str(std::string(std::get<std::string_view>(initial)));
+      if (const std::string_view grid = family->info().grid; name == "tune" && !grid.empty()) {
+        app.footer(formatted("Without tensors, it sweeps:\n{}", grid));
+      }
     }
   }
 
@@ -211,8 +276,24 @@ class Grammar {
   }
 
   void add_architecture(CLI::App& app) {
-    add_value(app, "--arch", "NAME", "For an architecture, such as sm_90 or x86-64-v3; no device",
-              [this](auto, auto text) { arguments_.architecture = text; });
+    repeatable(add_value(app, "--arch", "NAME",
+                         "For an architecture, such as sm_90 or x86-64-v3; no device",
+                         appending_words(arguments_.architectures)));
+  }
+
+  void add_workload_flags(CLI::App& app) {
+    add_value(app, "--workload", "FILE",
+              "Every call in this file or bundle, instead of OP TENSOR...",
+              setting_file(arguments_.workload));
+    add_grid_flag(app, arguments_);
+  }
+
+  void add_tune_flags(CLI::App& app) {
+    add_output(app, "TABLE.aqt", "Add the winners to this table too; %r is the shard");
+    add_workload_flags(app);
+    add_value(app, "--shard", "I/N", "Only the Ith of N shares; default: by the MPI or Slurm rank",
+              [this](auto name, auto text) { arguments_.shard = parse_shard(name, text); });
+    app.add_flag("--again", arguments_.again, "Measure what has a current result too");
   }
 
   void add_bench_flags(CLI::App& app) {
@@ -229,6 +310,9 @@ class Grammar {
 
   void add_compile_flags(CLI::App& app) {
     add_architecture(app);
+    add_workload_flags(app);
+    add_value(app, "--bundle", "FILE", "Pack the kernels, the tables and the workload into this",
+              setting_file(arguments_.bundle));
     app.add_flag("--all", arguments_.all, "Compile every candidate that fits");
     add_value(app, "--emit", "FORM", "Print the code: source; ptx or cubin; object for the CPU",
               [this](auto, auto text) { arguments_.emit = lowered(trimmed(text)); });
@@ -238,9 +322,15 @@ class Grammar {
 
   void add_table_commands() {
     CLI::App& table = add_command(root_, "table", "Read and write tuning tables");
-    add_value(add_command(table, "show", "List a table's records", table_show_command), "table",
-              "TABLE.aqt", "", [this](auto, auto text) { arguments_.table = text; })
+    const auto add_table = [this](auto, auto text) { arguments_.tables.emplace_back(text); };
+    add_value(
+        add_command(table, "show", "List the records of a table or bundle", table_show_command),
+        "table", "TABLE.aqt", "", add_table)
         ->required();
+    CLI::App& merge = add_command(table, "merge", "Join tables; for equal keys, the later wins",
+                                  table_merge_command);
+    any_number(add_value(merge, "tables", "TABLE.aqt", "Tables or bundles", add_table))->required();
+    add_output(merge, "OUT.aqt", "The table to make or replace")->required();
     add_output(add_command(table, "export", "Put this machine's tuning results in a table",
                            table_export_command),
                "TABLE.aqt", "The table to make or add to")
@@ -286,5 +376,24 @@ class Grammar {
 }  // namespace
 
 Arguments parse_arguments(int argc, const char* const* argv) { return Grammar().parse(argc, argv); }
+
+CallArguments parse_call(std::vector<std::string> words) {
+  CallArguments call;
+  start_call(call, find_family(builtin_families(), lowered(words.front())));
+  CLI::App app;
+  app.set_help_flag();
+  app.option_defaults()->ignore_case();
+  add_op(app, call, call.family->info());
+  add_choice_flags(app, call);
+  add_grid_flag(app, call);
+  std::ranges::reverse(words);  // as CLI11 takes them
+  words.pop_back();
+  try {
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    refuse("{}", error.what());
+  }
+  return call;
+}
 
 }  // namespace accy::cli

@@ -11,6 +11,9 @@
 
 namespace accy::cli {
 
+// Refuses what the op does.
+Signature signature_of(const CallArguments& call, const DeviceInfo& device);
+
 class OpCall {
  public:
   // Refuses what the op does. Reads the files' headers, and no data.
@@ -38,10 +41,10 @@ class OpCall {
   std::shared_ptr<void> fetch_output(std::size_t output);
 
  private:
-  std::vector<Layout> layouts();
   // The operand's reach on the host.
   std::shared_ptr<void> initial_bytes(std::size_t operand);
   std::shared_ptr<void> host_memory(const Layout& layout);
+  std::shared_ptr<void> device_memory(const Operand& operand);
   bool is_updated_output(std::size_t operand) const;
 
   const Arguments& arguments_;

@@ -10,8 +10,11 @@ void explain_command(const Arguments& arguments);
 void bench_command(const Arguments& arguments);
 void tune_command(const Arguments& arguments);
 void compile_command(const Arguments& arguments);
+// What compile_command does for a workload, a grid, a bundle or several architectures.
+void pack_command(const Arguments& arguments);
 
 void table_show_command(const Arguments& arguments);
+void table_merge_command(const Arguments& arguments);
 void table_export_command(const Arguments& arguments);
 void cache_info_command(const Arguments& arguments);
 void cache_list_command(const Arguments& arguments);

@@ -1,6 +1,34 @@
 #include "tools/cli/environment.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+
+#include "tools/cli/arguments.hpp"
+#include "tools/cli/values.hpp"
+
 namespace accy::cli {
+namespace {
+
+struct Launcher {
+  const char* index;
+  const char* count;
+  const char* on_this_host;
+};
+
+// MPI's come first, since mpirun may itself run under Slurm.
+constexpr Launcher kLaunchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+    {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"}};
+
+std::optional<Index> number_variable(const char* name) {
+  const char* text = std::getenv(name);
+  if (text == nullptr || trimmed(text).empty()) return std::nullopt;
+  return parse_integer(name, text);
+}
+
+}  // namespace
 
 Settings read_settings() {
   return as_bad_input([] { return Settings::resolve({}); });
@@ -13,6 +41,37 @@ std::unique_ptr<Planner> make_planner() {
 Device default_device() {
   const std::vector<Device> devices = available_devices();
   return devices.size() > 1 ? devices[1] : cpu();
+}
+
+DeviceInfo architecture_named(std::string_view name, std::optional<Device> device) {
+  DeviceInfo info = describe_architecture(name);
+  if (device && device->kind() != info.kind) {
+    refuse("--arch {} is not an architecture of --device {}", in_quotes(name), *device);
+  }
+  return info;
+}
+
+int Rank::gpu() const {
+  return static_cast<int>(on_this_host % std::max<Index>(1, std::ssize(available_devices()) - 1));
+}
+
+std::optional<Rank> launcher_rank() {
+  // A batch script or an allocation's shell has the count of tasks too, but is only one process.
+  const bool in_script =
+      std::getenv("SLURM_JOB_ID") != nullptr && std::getenv("SLURM_STEP_NUM_TASKS") == nullptr;
+  for (const Launcher& launcher : kLaunchers) {
+    if (in_script && std::string_view(launcher.index).starts_with("SLURM")) break;
+    const std::optional<Index> index = number_variable(launcher.index);
+    const std::optional<Index> count = number_variable(launcher.count);
+    if (!index || !count) continue;
+    if (*index < 0 || *index >= *count || *count > kMostShards) {
+      refuse("{} is {}, but {} is {}", launcher.index, *index, launcher.count, *count);
+    }
+    const Index local = number_variable(launcher.on_this_host)
+                            .value_or(number_variable("SLURM_LOCALID").value_or(*index));
+    return Rank{*index, *count, std::max<Index>(local, 0)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace accy::cli

@@ -7,7 +7,6 @@
 #include "tools/cli/call.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/reports.hpp"
-#include "tools/cli/table_file.hpp"
 
 namespace accy::cli {
 namespace {
@@ -129,26 +128,15 @@ void bench_command(const Arguments& arguments) {
                arguments.json);
 }
 
-void tune_command(const Arguments& arguments) {
-  OpCall call(arguments);
-  if (call.signature().writes_nothing()) refuse("the output is empty, so there is nothing to tune");
-  if (arguments.outputs.size() > 1) refuse("tune takes one -o, not {}", arguments.outputs.size());
-  std::optional<TableFile> table;
-  if (!arguments.outputs.empty()) table.emplace(arguments.outputs.front());
-
-  const TuningResult result = call.planner().tune(call.signature(), call.target());
-  TuneReport report{call.place(), result, call.planner().stats(), std::nullopt};
-  if (table)
-    report.table = table->stage(result.winner ? Table{{result.key, *result.winner}} : Table{});
-  print_report(report, arguments.json);
-  if (table) table->publish();
-}
-
 void compile_command(const Arguments& arguments) {
+  if (arguments.workload || arguments.bundle || !arguments.grid.empty() ||
+      arguments.architectures.size() > 1) {
+    return pack_command(arguments);
+  }
   OpCall call(arguments);
   check_emit(arguments, call.target().info);
   // Source is most wanted when it does not compile.
-  const Goal goal = arguments.emit == "source" ? Goal::explain : Goal::compile;
+  const Goal goal = arguments.emit == "source" ? Goal::lower : Goal::compile;
   const std::vector<Planned> plans = plan_candidates(call, goal, arguments.all);
   std::vector<CompileReport::Part> parts = compiled_parts(call, plans, arguments.emit);
   if (const auto part = arguments.part) {

@@ -1,6 +1,7 @@
 #include "tools/cli/reports.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace accy::cli {
 
@@ -12,6 +13,29 @@ double BenchReport::predicted_ns(const Timing& timing) const {
   const auto& candidates = explanation.candidates;
   const auto found = std::ranges::find(candidates, timing.kernel, &Explanation::Entry::name);
   return found != candidates.end() ? found->predicted_ns : 0;
+}
+
+double TunedProblem::median_ns(const std::string& name) const {
+  if (!result) return 0;
+  const auto found = std::ranges::find(result->timings, name, &Timing::kernel);
+  return found != result->timings.end() ? static_cast<double>(found->median_ns()) : 0;
+}
+
+std::optional<double> TunedProblem::speed_up() const {
+  if (median_ns(untuned) == 0 || median_ns(kernel) == 0) return std::nullopt;
+  return median_ns(untuned) / median_ns(kernel);
+}
+
+double TuneReport::speed_up() const {
+  double sum = 0;
+  int count = 0;
+  for (const TunedProblem& problem : problems) {
+    if (const std::optional<double> ratio = problem.speed_up()) {
+      sum += std::log(*ratio);
+      ++count;
+    }
+  }
+  return std::exp(sum / std::max(count, 1));
 }
 
 std::string_view SelftestReport::Result::outcome() const {

@@ -52,11 +52,44 @@ struct TableUpdate {
   std::size_t records = 0;
 };
 
-struct TuneReport {
+struct TunedProblem {
+  std::string line;  // as in a workload
   std::string device;
-  TuningResult result;
+  TuningKey key;
+  std::string untuned;   // the model's choice
+  std::string kernel{};  // the winner; that again after a tie
+  std::shared_ptr<const TuningResult> result{};
+  bool measured = false;  // by this run
+  std::string skipped{};  // why, if it was
+
+  // 0 if it was not timed.
+  double median_ns(const std::string& name) const;
+  std::optional<double> speed_up() const;
+};
+
+struct TuneReport {
+  std::vector<TunedProblem> problems;
+  std::optional<TunedProblem> only;  // the command's one call, if it had one
+  Index shard;
+  Index shards;
   Stats stats;
-  std::optional<TableUpdate> table;
+  std::optional<TableUpdate> table{};
+
+  // The geometric mean.
+  double speed_up() const;
+};
+
+struct PackReport {
+  struct File {
+    std::string name;
+    std::uint64_t bytes = 0;
+    std::size_t records = 0;
+  };
+  std::size_t calls;
+  std::size_t kernels;
+  std::vector<std::string> targets;
+  Stats stats;
+  std::optional<File> bundle{};
 };
 
 struct TableReport {
@@ -118,8 +151,8 @@ struct SelftestReport {
 };
 
 using Report = std::variant<ExplainReport, RunReport, BenchReport, CompileReport, TableUpdate,
-                            TuneReport, TableReport, CacheReport, CacheListing, CacheCheck,
-                            CacheClearing, DevicesReport, SelftestReport>;
+                            TuneReport, PackReport, TableReport, CacheReport, CacheListing,
+                            CacheCheck, CacheClearing, DevicesReport, SelftestReport>;
 
 std::string as_text(const Report& report);
 std::string as_json(const Report& report);

@@ -133,18 +133,40 @@ Json json_of(const TableUpdate& update) {
   return {{"file", update.file}, {"written", update.added}, {"records", update.records}};
 }
 
-Json json_of(const TuneReport& report) {
-  const TuningResult& result = report.result;
+Json json_of(const TunedProblem& problem) {
+  Json json = {{"line", problem.line},        {"device", problem.device},
+               {"key", json_of(problem.key)}, {"untuned", problem.untuned},
+               {"kernel", problem.kernel},    {"speed_up", or_null(problem.speed_up())},
+               {"measured", problem.measured}};
+  if (!problem.skipped.empty()) json["skipped"] = problem.skipped;
+  if (!problem.result) return json;
+  const TuningResult& result = *problem.result;
   return merged(
-      {{"call", result.problem},
-       {"device", report.device},
-       {"device_name", result.device},
-       {"key", json_of(result.key)},
-       {"winner", result.winner ? json_of(*result.winner) : Json()},
-       {"candidates", array_of(result.timings, [](const Timing& t) { return json_of(t); })},
-       {"rejected", result.rejected},
-       {"table", report.table ? json_of(*report.table) : Json()}},
-      json_of(report.stats));
+      json, {{"call", result.problem},
+             {"device_name", result.device},
+             {"winner", result.winner ? json_of(*result.winner) : Json()},
+             {"candidates", array_of(result.timings, [](const Timing& t) { return json_of(t); })},
+             {"rejected", result.rejected}});
+}
+
+Json json_of(const TuneReport& report) {
+  Json json = report.only ? json_of(*report.only) : Json{{"speed_up", report.speed_up()}};
+  json["problems"] = array_of(report.problems, [](const TunedProblem& p) { return json_of(p); });
+  json["shard"] = report.shard;
+  json["shards"] = report.shards;
+  json["table"] = report.table ? json_of(*report.table) : Json();
+  return merged(json, json_of(report.stats));
+}
+
+Json json_of(const PackReport& report) {
+  Json json = {{"calls", report.calls},
+               {"kernels", report.kernels},
+               {"targets", report.targets},
+               {"bundle", nullptr}};
+  if (const auto& file = report.bundle) {
+    json["bundle"] = {{"file", file->name}, {"bytes", file->bytes}, {"records", file->records}};
+  }
+  return merged(json, json_of(report.stats));
 }
 
 Json json_of(const TableReport& report) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "tools/cli/reports.hpp"
 
@@ -91,8 +92,7 @@ std::string text_of(const TableUpdate& update) {
                    update.records);
 }
 
-std::string text_of(const TuneReport& report) {
-  const TuningResult& result = report.result;
+std::string text_of(const TuningResult& result) {
   TextRows rows{{"  kernel", "median", "samples"}};
   for (const Timing& timing : result.timings) {
     const bool won = result.winner && result.winner->kernel == timing.kernel;
@@ -102,9 +102,61 @@ std::string text_of(const TuneReport& report) {
   for (const auto& [kernel, fault] : result.rejected) {
     rows.push_back({"  " + kernel, "rejected: " + fault});
   }
-  return formatted("{}\n{}\n{}{}\n{}", result.problem, result.device, aligned(rows),
-                   result.winner ? result.winner->kernel + " wins" : "no clear winner",
-                   report.table ? text_of(*report.table) : "");
+  return formatted("{}\n{}\n{}{}\n", result.problem, result.device, aligned(rows),
+                   result.winner ? result.winner->kernel + " wins" : "no clear winner");
+}
+
+// The greatest first. JSON has them all.
+std::string speed_ups(const TuneReport& report) {
+  constexpr std::size_t kMostRows = 40;
+  std::vector<const TunedProblem*> timed;
+  for (const TunedProblem& problem : report.problems) {
+    if (problem.result) timed.push_back(&problem);
+  }
+  if (timed.empty()) return "";
+  std::ranges::stable_sort(timed, std::greater(),
+                           [](const TunedProblem* problem) { return problem->speed_up(); });
+  TextRows rows{{"speed-up", "untuned", "time", "tuned", "time", "call"}};
+  for (const TunedProblem* problem : std::span(timed).first(std::min(timed.size(), kMostRows))) {
+    const auto time = [&](const std::string& kernel) {
+      return problem->median_ns(kernel) != 0 ? duration_text(problem->median_ns(kernel)) : "-";
+    };
+    rows.push_back({problem->speed_up() ? formatted("{:.2f}x", *problem->speed_up()) : "-",
+                    problem->untuned, time(problem->untuned), printable(problem->kernel),
+                    time(problem->kernel), problem->line});
+  }
+  if (timed.size() > kMostRows)
+    rows.push_back({formatted("and {} more", timed.size() - kMostRows)});
+  return aligned(rows);
+}
+
+std::string text_of(const TuneReport& report) {
+  std::string text = report.only ? text_of(*report.only->result) : "";
+  text += speed_ups(report);
+  std::map<std::string, std::size_t> skipped;
+  std::size_t kept = 0;
+  for (const TunedProblem& problem : report.problems) {
+    if (!problem.skipped.empty()) ++skipped[problem.skipped];
+    kept += problem.skipped.empty() && !problem.measured ? 1 : 0;
+  }
+  for (const auto& [reason, count] : skipped) {
+    text += formatted("skipped {}: {}\n", counted(count, "problem"), reason);
+  }
+  if (report.shards > 1) text += formatted("shard {}/{}: ", report.shard, report.shards);
+  text += formatted("measured {}, kept {} from before; mean speed-up {:.2f}x\n",
+                    counted(report.stats.tuned, "problem"), kept, report.speed_up());
+  return text + (report.table ? text_of(*report.table) : "");
+}
+
+std::string text_of(const PackReport& report) {
+  std::string text = formatted("{}, {} for {}; {}\n", counted(report.calls, "call"),
+                               counted(report.kernels, "kernel"), joined(report.targets, "; "),
+                               stats_text(report.stats));
+  if (const auto& file = report.bundle) {
+    text += formatted("{}: {}, with {}\n", file->name, size_text(file->bytes),
+                      counted(file->records, "record"));
+  }
+  return text;
 }
 
 std::string text_of(const TableReport& report) {

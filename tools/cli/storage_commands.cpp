@@ -4,7 +4,7 @@
 #include <ctime>
 #include <functional>
 
-#include "support/file.hpp"
+#include "runtime/deployment/bundle.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"
 #include "tools/cli/reports.hpp"
@@ -35,15 +35,22 @@ std::string utc_text(std::filesystem::file_time_type time) {
 }  // namespace
 
 void table_show_command(const Arguments& arguments) {
-  const std::string bytes =
-      as_bad_input([&] { return read_file(arguments.table, kMaxTableBytes); });
-  TableReport report{table_stamp(bytes), {}};
-  try {
-    report.table = parse_table(bytes);
-  } catch (const Error& error) {
-    refuse("{} is not a valid tuning table: {}", in_quotes(arguments.table.native()), error.what());
+  const std::filesystem::path& path = arguments.tables.at(0);
+  std::string bytes = as_bad_input([&] { return read_bundle_or_other(path, kMaxTableBytes); });
+  if (is_bundle(bytes)) bytes = serialize_table(parse_bundle(bytes, path).table);
+  print_report(TableReport{table_stamp(bytes), parse_table(bytes, path)}, arguments.json);
+}
+
+void table_merge_command(const Arguments& arguments) {
+  TableFile file(arguments.outputs.at(0));
+  Table merged;
+  for (const std::filesystem::path& path : arguments.tables) {
+    Table later = as_bad_input([&] { return read_table_or_bundle(path); });
+    later.merge(merged);
+    merged = std::move(later);
   }
-  print_report(std::move(report), arguments.json);
+  print_report(file.stage_replacement(merged), arguments.json);
+  file.publish();
 }
 
 void table_export_command(const Arguments& arguments) {

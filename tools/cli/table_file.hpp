@@ -6,20 +6,30 @@
 
 namespace accy::cli {
 
-// The table of `-o`. It gains records and loses none, but for those whose keys are measured again.
+// The table of `-o`.
 class TableFile {
  public:
   // Refuses a file that is there and is not a table, before the work is done.
   explicit TableFile(const std::filesystem::path& path);
+  TableFile(const TableFile&) = delete;
+  TableFile& operator=(const TableFile&) = delete;
+  ~TableFile();
 
+  Table read() const;
+
+  // It gains records and loses none, but for those with the same keys. From here until this is
+  // destroyed, other processes that would add to it wait.
   TableUpdate stage(const Table& records);
+  TableUpdate stage_replacement(const Table& table);
   void publish() { file_.publish(); }
 
  private:
-  Table read() const;
+  void lock();
 
   std::filesystem::path path_;
   OutputFiles file_;
+  std::filesystem::path lock_path_;
+  int lock_ = -1;
 };
 
 }  // namespace accy::cli

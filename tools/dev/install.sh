@@ -8,6 +8,7 @@ build_packages=(
   libgtest-dev libgmock-dev
 )
 lint_packages=(clang-19 clang-format-19 clang-tidy-19 shellcheck)
+test_packages=(openmpi-bin)
 bench_packages=(libopenblas-dev libhwy-dev)
 # libxsmm has x86 kernels only.
 static_peer_packages=()

@@ -63,6 +63,20 @@ TEST_F(CudaCapture, AColdOpIsRecordedAndNotTuned) {
   EXPECT_EQ(x.read(), triangular);
 }
 
+TEST_F(CudaCapture, BackgroundTuningLeavesALaterCaptureValid) {
+  CUstream stream = make_stream(CU_STREAM_DEFAULT);
+  const Runtime runtime(Config{.cache_dir = "off", .tune = Tune::background, .tune_budget = 0.01});
+  const DeviceInts x(gpu, {1, 0, 0, 0});
+  const Tensor tensor = view(x.data(), DType::i32, {x.size()}, cuda(0));
+  runtime.run(Scan{}, {tensor, tensor}, {.stream = stream});
+  capture_and_replay(stream, 1, [&] {
+    runtime.wait_for_tuning();
+    runtime.run(Scan{}, {tensor, tensor}, {.stream = stream});
+  });
+  EXPECT_EQ(runtime.stats().tuned, 1);
+  EXPECT_EQ(x.read(), (Ints{1, 2, 3, 4}));
+}
+
 TEST_F(CudaCapture, LoadingWorksOnDriversThatBarItOutsideRelaxedMode) {
   if (!in_own_process({{"GPUSIM_DRIVER_VERSION", "12020"}})) return;
   const jit_cuda::Product product{

@@ -195,6 +195,15 @@ void return_while_compiling() {
   wait_for_compiles(1);
 }
 
+// With ACCY_TUNE=background. The first kernel is the call's own, and the next the tuner's, which
+// is then at its second.
+void return_while_tuning(accy::Device device) {
+  multiply(device);
+  while (accy::stats().compiled < 2) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (device == accy::cpu()) in_child([] { multiply(accy::cpu()), accy::wait_for_tuning(); });
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -215,6 +224,8 @@ int main(int argc, char** argv) try {
     if (argument == "warm") scan();
   } else if (scenario == "exit-while-compiling") {
     return_while_compiling();
+  } else if (scenario == "exit-while-tuning") {
+    return_while_tuning(argument == "cuda" ? accy::cuda() : accy::cpu());
   } else if (scenario == "change-folder") {
     check(chdir("/") == 0, "chdir");
     scan();

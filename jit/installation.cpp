@@ -1,0 +1,46 @@
+#include "jit/installation.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+namespace accy {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The folder of the file that holds this code: libaccy, or a program linked with its objects.
+fs::path own_folder() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &symbol, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  fs::path file = "/proc/self/exe";
+  if (object->l_name[0] != '\0') {
+    // The name may be relative to a folder that the process has since left. The origin is not.
+    std::array<char, PATH_MAX> origin{};
+    dlinfo(object, RTLD_DI_ORIGIN, origin.data());
+    file = origin.data() / fs::path(object->l_name).filename();
+  }
+  std::error_code error;
+  const fs::path resolved = fs::canonical(file, error);
+  return (error ? file : resolved).parent_path();
+}
+
+}  // namespace
+
+std::vector<fs::path> installed_places(std::string_view file) {
+  const fs::path home = own_folder();
+  std::vector<fs::path> places;
+  // Beside the library; or, from a program, in the build's or the installation's library folder.
+  for (const char* folder : {".", "../lib", ACCY_LIBRARIES_FROM_PROGRAMS}) {
+    fs::path path = (home / folder / file).lexically_normal();
+    if (std::ranges::count(places, path) == 0) places.push_back(std::move(path));
+  }
+  return places;
+}
+
+}  // namespace accy

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace accy {
+
+// Where a file that is installed beside the library may be, best first.
+std::vector<std::filesystem::path> installed_places(std::string_view file);
+
+}  // namespace accy

@@ -1,0 +1,103 @@
+#include "runtime/deployment/recorder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <mutex>
+
+#include "runtime/deployment/workload.hpp"
+
+namespace accy {
+namespace {
+
+[[noreturn]] void fail_to_record(const std::filesystem::path& path, int error) {
+  fail(ErrorCode::io, "cannot write {}: {}", in_quotes(path.native()),
+       std::generic_category().message(error));
+}
+
+// Where locks do not work, appending still keeps lines whole, and at worst one is repeated.
+class LockedFile {
+ public:
+  explicit LockedFile(const std::filesystem::path& path)
+      : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+    if (descriptor_ < 0) fail_to_record(path, errno);
+    ::flock(descriptor_, LOCK_EX);
+  }
+  LockedFile(const LockedFile&) = delete;
+  LockedFile& operator=(const LockedFile&) = delete;
+  ~LockedFile() {
+    ::flock(descriptor_, LOCK_UN);  // a child forked meanwhile would keep it
+    ::close(descriptor_);
+  }
+
+  int get() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace
+
+Recorder::Recorder(std::filesystem::path pattern, Log log)
+    : pattern_(std::move(pattern)), log_(std::move(log)), seen_(std::make_unique<Seen>()) {
+  const std::filesystem::path path = file();
+  std::error_code ignored;
+  if (std::filesystem::is_directory(path, ignored)) fail_to_record(path, EISDIR);
+  const bool exists = std::filesystem::exists(path, ignored);
+  if (::access((exists ? path : path.parent_path() / ".").c_str(), W_OK) != 0) {
+    fail_to_record(path, errno);
+  }
+}
+
+std::filesystem::path Recorder::file() const {
+  std::string name = pattern_;
+  for (std::size_t at = 0; (at = name.find("%p", at)) != std::string::npos;) {
+    name.replace(at, 2, std::to_string(getpid()));
+  }
+  return name;
+}
+
+void Recorder::append(const std::filesystem::path& path, const std::string& line) {
+  const LockedFile locked(path);
+  const off_t size = std::max<off_t>(::lseek(locked.get(), 0, SEEK_END), 0);  // a pipe has none
+  if (size > static_cast<off_t>(kMaxWorkloadBytes)) {
+    refuse("{} is past a workload's limit of {} bytes", in_quotes(path.native()),
+           kMaxWorkloadBytes);
+  }
+  if (size < seen_->bytes) *seen_ = {};
+  std::string unread(size - seen_->bytes, '\0');
+  unread.resize(
+      std::max<ssize_t>(::pread(locked.get(), unread.data(), unread.size(), seen_->bytes), 0));
+  for (const std::string_view old : workload_lines(unread)) seen_->lines.emplace(trimmed(old));
+  if (!unread.empty()) seen_->ends_mid_line = !unread.ends_with('\n');
+  seen_->bytes += std::ssize(unread);
+  if (seen_->lines.contains(line)) return;
+
+  const std::string text = formatted("{}{}\n", seen_->ends_mid_line ? "\n" : "", line);
+  if (const ssize_t written = ::write(locked.get(), text.data(), text.size());
+      written != std::ssize(text)) {
+    const int error = written < 0 ? errno : ENOSPC;
+    fail_to_record(path, written > 0 && ::ftruncate(locked.get(), size) != 0 ? errno : error);
+  }
+  seen_->lines.insert(line);
+}
+
+void Recorder::add(const std::string& line) {
+  std::unique_lock lock(turn_);
+  if (seen_->process != getpid()) {
+    // A thread of the parent may have been changing it, so it cannot even be destroyed.
+    [[maybe_unused]] const Seen* abandoned =
+        std::exchange(seen_, std::make_unique<Seen>()).release();
+  }
+  if (seen_->lines.contains(line)) return;
+  try {
+    append(file(), line);
+  } catch (const Error& error) {
+    if (std::exchange(warned_, true)) return;
+    lock.unlock();
+    log_.warn("the recorded workload is incomplete: {}", error.what());
+  }
+}
+
+}  // namespace accy

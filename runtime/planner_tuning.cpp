@@ -1,0 +1,119 @@
+// The planner's part in tuning: what is known, and when more is measured.
+#include <list>
+
+#include "runtime/planner.hpp"
+#include "runtime/scoped_pins.hpp"
+#include "runtime/tuning/background.hpp"
+#include "runtime/tuning/tuner.hpp"
+
+namespace accy {
+namespace {
+
+// The child of a process that has planned calls may run them on one thread, whatever the device's
+// name says, and so would measure what holds for no other process.
+bool forked_after_use() {
+  constinit static std::atomic<pid_t> first_user = 0;
+  pid_t seen = 0;
+  return !first_user.compare_exchange_strong(seen, getpid()) && seen != getpid();
+}
+
+}  // namespace
+
+Conditions Planner::conditions(const Analysis& analysis) const {
+  Conditions now{analysis.device().driver, "", catalog_fingerprint(analysis.candidates())};
+  try {
+    now.compiler = platform_.compiler(analysis.device().kind).identity();
+  } catch (const Error& error) {
+    // A bundle may do without one. Then no result is current.
+    if (error.code() != ErrorCode::unavailable) throw;
+  }
+  return now;
+}
+
+Evidence Planner::evidence(const Analysis& analysis) {
+  const std::vector<double>& weights = analysis.problem_key().weights;
+  Evidence evidence{.measured = results_.near(analysis.key(), weights),
+                    .rows = tables_.rows(analysis.key(), weights)};
+  if (!evidence.measured.empty()) evidence.conditions = conditions(analysis);
+  return evidence;
+}
+
+std::shared_ptr<const TuningResult> Planner::current_result(const Analysis& analysis) {
+  const std::shared_ptr<const TuningResult> result = results_.find(analysis.key());
+  return result && result->conditions == conditions(analysis) ? result : nullptr;
+}
+
+bool Planner::may_tune(const Target& target, const Policy& policy, Goal goal) const {
+  if (goal != Goal::load) return false;
+  const bool representative = !forked_after_use() || target.info.units == 1;
+  return representative && policy.may_tune && settings_.tune != Tune::off && settings_.jit;
+}
+
+TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& target) {
+  TuningResult result = measure_candidates(*this, analysis, target);
+  result.conditions = conditions(analysis);
+  results_.save(result);
+  ++counters_.tuned;
+  settings_.log.info("tuned {}: {}", result.problem,
+                     result.winner ? result.winner->kernel + " wins" : "no clear winner");
+  return result;
+}
+
+TuningResult Planner::tune(const Signature& signature, const Target& target) {
+  const std::lock_guard lock(tuning_turn_);
+  return tune_and_save(Analysis(signature, target.info), target);
+}
+
+void Planner::tune_miss(const Analysis& analysis, const Target& target, Evidence& known) {
+  const std::lock_guard lock(tuning_turn_);
+  const auto learn = [&] {
+    known.measured = results_.near(analysis.key(), analysis.problem_key().weights);
+  };
+  // Another thread or process may have tuned this key, or one near it.
+  results_.refresh();
+  learn();
+  known.conditions = conditions(analysis);
+  if (!is_miss(analysis, known)) return;
+  try {
+    tune_and_save(analysis, target);
+    learn();
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::device_lost) throw;
+    settings_.log.info("not tuning {}: {}", to_string(analysis.signature()), error.what());
+  }
+}
+
+void Planner::tune_in_background(const Signature& signature, const Target& target,
+                                 const Policy& policy, std::function<void(Executable)> swap) {
+  const auto give_up = [this](const Signature& call, const Error& error) {
+    const std::string message = formatted("not tuning {}: {}", to_string(call), error.what());
+    error.code() == ErrorCode::device_lost ? settings_.log.warn("{}", message)
+                                           : settings_.log.info("{}", message);
+  };
+  Target side = target;
+  try {
+    side.stream = target.backend->side_stream(target.stream);
+  } catch (const Error& error) {
+    return give_up(signature, error);
+  }
+  background::submit(this, [=, this, kernel = std::string(policy.kernel), swap = std::move(swap),
+                            pins = std::vector(active_pins().begin(), active_pins().end())] {
+    std::list<ScopedPin> same_pins;
+    for (const auto& pin : pins) same_pins.emplace_back(pin.family, pin.kernel);
+    Policy same_policy = policy;
+    same_policy.kernel = kernel;
+    try {
+      const Planned planned = plan(signature, side, same_policy, Goal::load);
+      if (swap && !planned.missed) swap({signature, planned.program, side, planned.kernels});
+    } catch (const Error& error) {
+      give_up(signature, error);
+    }
+  });
+}
+
+void Planner::wait_for_tuning() {
+  if (settings_.tune == Tune::background) return background::wait(this);
+  const std::lock_guard lock(tuning_turn_);
+}
+
+}  // namespace accy

@@ -1,0 +1,151 @@
+#include "runtime/deployment/bundle.hpp"
+#include "runtime/deployment/workload.hpp"
+#include "support/file.hpp"
+#include "tests/runtime/scripted.hpp"
+
+namespace accy::test {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+// Written out from the format's description, with the checksum from xxHash's own library.
+const std::string kGoldenBundle =
+    "ACCYBNDL\1\0\0\0\5\0\0\0"
+    "\1\0\0\0\0\0\0\0\5\0\0\0\0\0\0\0"
+    "0.0.9"
+    "\2\0\0\0\0\0\0\0\5\0\0\0\0\0\0\0sm_90"
+    "\3\0\0\0\0\0\0\0\12\0\0\0\0\0\0\0scan i8:4\n"
+    "\4\0\0\0\0\0\0\0\14\0\0\0\0\0\0\0"
+    "2TQA\1\0\0\0\0\0\0\0"
+    "\5\0\0\0\3\0\0\0k-1\4\0\0\0\0\0\0\0code"
+    "\x94\xe6\x69\x5a\x2c\x75\x22\x19"s;
+
+TEST(BundleFormat, IsFrozen) {
+  const Bundle bundle{"0.0.9", {"sm_90"}, "scan i8:4\n", {}, {{"k-1", "code"}}};
+  EXPECT_EQ(serialize_bundle(bundle), kGoldenBundle);
+  EXPECT_EQ(serialize_bundle(parse_bundle(kGoldenBundle, "b")), kGoldenBundle);
+
+  const std::string with_a_later_kind_of_section =
+      "ACCYBNDL\1\0\0\0\2\0\0\0"
+      "\x63\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0?"
+      "\3\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0w"
+      "\x1a\x05\x3f\xd2\x62\x3e\x32\x20"s;
+  EXPECT_EQ(parse_bundle(with_a_later_kind_of_section, "b").workload, "w");
+}
+
+TEST(BundleFormat, AnyDamageIsRefusedByTheFilesName) {
+  const auto expect_bad = [](const std::string& bytes) {
+    expect_refusal([&] { parse_bundle(bytes, "app.bundle"); }, {"app.bundle", "not a valid"});
+  };
+  for (std::size_t at = 0; at < kGoldenBundle.size(); ++at) {
+    std::string flipped = kGoldenBundle;
+    flipped[at] ^= 0x40;
+    expect_bad(flipped);
+    expect_bad(kGoldenBundle.substr(0, at));
+  }
+  expect_bad(kGoldenBundle + '\n');
+}
+
+TEST(WorkloadText, WordsAreQuotedAsInAShell) {
+  EXPECT_THAT(split_words("  a\t'b \"#\\' c#d e\\ f'' \"\" # g'"),
+              ElementsAre("a", "b \"#\\", "c#d", "e f", ""));
+  EXPECT_THAT(split_words(R"("\n\x7f\"\\\q'")"), ElementsAre("\n\x7f\"\\\\q'"));
+  expect_refusal([] { split_words("a 'b"); }, {"not closed"});
+  expect_refusal([] { split_words("a \\"); }, {"one line"});
+  expect_refusal([] { split_words(R"("\x4")"); }, {"two hexadecimal"});
+  EXPECT_THAT(workload_lines("\xef\xbb\xbfone\r\n\ntwo\rthree"),
+              ElementsAre("one", "", "two", "three"));
+  expect_refusal([] { workload_lines("\xff\xfes\0"s); }, {"UTF-16"});
+}
+
+TEST(WorkloadText, AnyTextSurvivesALine) {
+  const DeviceInfo device = describe_architecture("x86-64");
+  Signature signature =
+      Signature::of_layouts(find_family(builtin_families(), "scan"), OwnedOp(Scan{}).view(),
+                            std::vector(2, Layout::row_major(DType::f32, {4})), device);
+  Random random(3);
+  for (int trial = 0; trial < 300; ++trial) {
+    std::string text;
+    for (Index length = random.between(0, 6); length > 0; --length) {
+      text += random.pick({'a', 'n', ' ', '\'', '"', '\\', '#', '\n', '\r', '\0', '$', '\xff'});
+    }
+    signature.op = Scan{.combine = text};
+    const std::string line = workload_line(signature, device, {});
+    ASSERT_EQ(workload_lines(line).size(), 1);
+    EXPECT_THAT(split_words(line),
+                ElementsAre("scan", "f32:4", "--combine", text, "--device", "cpu"));
+  }
+}
+
+using Deployment = ScriptedTest;
+
+TEST_F(Deployment, EachDistinctCallIsRecordedOnceWithAllThatDecidesItsKernel) {
+  const std::filesystem::path file = folder.path() / formatted("calls{}.txt", getpid());
+  write_file(file, "# mine, without a line's end");
+  config.record = folder.path() / "calls%p.txt";
+  config.tune = Tune::blocking;
+  for (int process = 0; process < 2; ++process) {
+    const auto dispatcher = start();
+    alignas(16) float data[16] = {};
+    const auto at = [&](int offset) { return view(data + offset, {4}); };
+    run_ones(*dispatcher);
+    run_ones(*dispatcher, {.kernel = "b_rival", .deterministic = true});
+    run_on(*dispatcher, {.factor = 0.1, .keep = ~0ULL}, {at(1), at(1)});
+    run_on(*dispatcher, {}, {at(0), view(data + 15, {4}, {-1})});
+    detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(), std::vector{at(0), at(4)}, {});
+    expect_refusal([&] { run_ones(*dispatcher, {.kernel = "nope"}); }, {"unknown"});
+  }
+  EXPECT_EQ(read_file(file, 1000),
+            "# mine, without a line's end\n"
+            "scale f32:8 --factor 2 --device cpu\n"
+            "scale f32:8 --factor 2 --deterministic --kernel b_rival --device cpu\n"
+            "scale f32:4 --factor 0.1 --keep 18446744073709551615 --align 4,4 --in-place out "
+            "--device cpu\n"
+            "scale f32:4 --out f32:4@-1 --device cpu\n"
+            "scale f32:4 --prepared --device cpu\n");
+}
+
+TEST_F(Deployment, ARecordThatCannotBeWrittenIsNamedAndLaterCostsOneWarning) {
+  config.record = folder.path() / "missing" / "calls.txt";
+  expect_error([&] { start(); }, ErrorCode::io, {"Config::record", "calls.txt"});
+  std::filesystem::create_directory(folder.path() / "missing");
+  const auto dispatcher = start();
+  std::filesystem::remove(folder.path() / "missing");
+  run_ones(*dispatcher, {}, 1);
+  run_ones(*dispatcher, {}, 2);
+  EXPECT_THAT(split(log, '\n'), ElementsAre(HasSubstr("incomplete"), ""));
+}
+
+TEST_F(Deployment, ABundleServesWithoutACompilerButOnlyItsOwnVersion) {
+  Bundle bundle{std::string(accy_version()), {"chip"}, "", read_table(table_naming("b_rival"))};
+  for (const char* kernel : {"b_rival", "z_general"}) {
+    const Source source{"scale0", kernel};
+    bundle.kernels[start()->planner().library().stamp(source, info.kind, info.target).text()] =
+        kernel;
+  }
+  config.bundles = {folder.path() / "app.bundle"};
+  write_file(config.bundles[0], serialize_bundle(bundle));
+  compiler_identity = "";
+  for (const bool jit : {true, false}) {
+    config.jit = jit;
+    EXPECT_EQ(run_ones(*start()).selected_by, SelectedBy::table);
+    EXPECT_EQ(run_ones(*start(), {}, 1000).kernel, "b_rival");
+  }
+  expect_error([&] { run_ones(*start(), {.kernel = "a_default"}); }, ErrorCode::missing_kernel,
+               {"app.bundle", "for chip"});
+  EXPECT_EQ(log, "");
+  EXPECT_FALSE(std::filesystem::exists(*config.cache_dir));
+
+  bundle.version = "0.0.1";
+  write_file(config.bundles[0], serialize_bundle(bundle));
+  expect_error([&] { run_ones(*start()); }, ErrorCode::missing_kernel, {"app.bundle", "0.0.1"});
+  compiler_identity = "compiler 1";
+  config.jit = true;
+  EXPECT_EQ(run_ones(*start()).selected_by, SelectedBy::table);
+  EXPECT_EQ(compiles, 1);
+}
+
+}  // namespace
+}  // namespace accy::test
