@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "families/common/cpu_effort.hpp"
@@ -8,6 +9,8 @@ namespace {
 
 constexpr double kVectorOpsPerCycle = 3;
 constexpr std::string_view kNeedsContiguousRows = "needs every tensor contiguous along the axis";
+constexpr std::string_view kNeedsContiguousColumns =
+    "needs every tensor contiguous along another axis";
 
 std::string with_stream(std::string_view name, bool stream) {
   return formatted("{}{}", name, stream ? "_stream" : "");
@@ -26,10 +29,16 @@ double serial_cycles(const Shape& shape) {
   return (is_floating(shape.operation.accumulator) ? 3 : 1.5) * join_ops(shape);
 }
 
-// For one element of a whole vector: each step of the network is a shuffle, a join and a blend.
+// For one element of a whole vector. In a transposed block a vector takes some five shuffles and
+// three joins; in the plain network each step is a shuffle, a join and a blend.
 double vector_cycles(const Shape& shape) {
   const auto lanes = static_cast<double>(lanes_of(shape));
-  return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / kVectorOpsPerCycle / lanes;
+  const DType accumulator = shape.operation.accumulator;
+  if (bytes_of(accumulator) < 4) {
+    return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / kVectorOpsPerCycle / lanes;
+  }
+  // Floating-point joins share their pipes with the shuffles.
+  return (5.5 + 3.25 * join_ops(shape)) / (is_floating(accumulator) ? 1.7 : 2.5) / lanes;
 }
 
 // An ordinary store reads its line first. Streaming saves that, except in place. Only the streaming
@@ -48,6 +57,41 @@ KernelBuilder sweep_kernel(const Shape& shape, std::string_view file, Index dire
   builder.constant("kDirection", direction)
       .flag("kStream", stream)
       .flag("kCommutative", shape.operation.commutative());
+  return builder;
+}
+
+// What kernels/cpu_chunks.hpp needs.
+struct Chunking {
+  Index positions;
+  Index bytes;
+  Index count;
+  Index slot_bytes;
+
+  Program program(KernelBuilder kernel, Index tasks) const {
+    Program program;
+    kernel.constant("kSlotBytes", slot_bytes)
+        .pointer("slots", "void", program.scratch(count * slot_bytes))
+        .index("chunk", positions)
+        .index("chunk_bytes", bytes)
+        .index("tasks", tasks);
+    program.steps.emplace_back(kernel.launch());
+    return program;
+  }
+};
+
+Index planes_of(const Shape& shape) { return shape.count() / shape.columns(); }
+
+// A launch whose walk covers the planes: the sets of rows that lie side by side.
+KernelBuilder plane_kernel(const Shape& shape, std::string_view file, bool stream) {
+  const Walk& rows = shape.rows.walk;
+  std::vector<Dims> strides;
+  strides.reserve(rows.strides.size());
+  for (const Dims& tensor : rows.strides) strides.push_back(without_axis(tensor, rows.rank() - 1));
+  KernelBuilder builder =
+      shape.kernel(file, fold(without_axis(rows.sizes, rows.rank() - 1), strides));
+  builder.flag("kStream", stream)
+      .flag("kSharedHeads", shape.column_stride(Shape::kHeads) == 0)
+      .index("columns", shape.columns());
   return builder;
 }
 
@@ -117,16 +161,10 @@ struct CpuScanChunks {
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
   Program lower(const Shape& shape) const {
-    constexpr Index kSlotBytes = 32;
-    Program program;
-    const BufferRef slots = program.scratch(chunks(shape) * kSlotBytes);
-    program.steps.emplace_back(
-        sweep_kernel(shape, "scan/kernels/cpu_chunks.cpp", shape.direction(), stream)
-            .pointer("slots", "void", slots)
-            .index("chunk", chunk(shape))
-            .index("tasks", effort(shape).threads(shape.device))
-            .launch());
-    return program;
+    const Chunking chunking{chunk(shape), kilobytes * 1024, chunks(shape), kCacheLineBytes};
+    return chunking.program(
+        sweep_kernel(shape, "scan/kernels/cpu_chunks.cpp", shape.direction(), stream),
+        effort(shape).threads(shape.device));
   }
 };
 
@@ -139,13 +177,12 @@ struct CpuScanColumns {
   std::string name() const { return with_stream("columns", stream); }
 
   std::string unfit(const Shape& shape) const {
-    return shape.has_contiguous_columns() ? "" : "needs every tensor contiguous along another axis";
+    return shape.has_contiguous_columns() ? "" : std::string(kNeedsContiguousColumns);
   }
 
   static Index max_strip(const Shape& shape) {
     return kTotalsBytes / bytes_of(shape.operation.accumulator);
   }
-  static Index planes(const Shape& shape) { return shape.count() / shape.columns(); }
 
   CpuEffort effort(const Shape& shape) const {
     const Index columns = shape.columns();
@@ -156,7 +193,7 @@ struct CpuScanColumns {
     return {.cycles = line * shape.elements() / static_cast<double>(columns),
             .bytes = shape.traffic_across(kCacheLineBytes) + allocation_traffic(shape, stream),
             .cacheable = !stream,
-            .pieces = planes(shape) * ceil_div(columns, kStripStep)};
+            .pieces = planes_of(shape) * ceil_div(columns, kStripStep)};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -164,21 +201,80 @@ struct CpuScanColumns {
     // The wider a strip, the better hardware fetches ahead, so planes are cut no more than needed.
     const CpuEffort work = effort(shape);
     const Index cuts = round_up(ceil_div(shape.columns(), max_strip(shape)),
-                                ceil_div(work.threads(shape.device), planes(shape)));
-    const Walk& rows = shape.rows.walk;
-    std::vector<Dims> strides;
-    strides.reserve(rows.strides.size());
-    for (const Dims& tensor : rows.strides)
-      strides.push_back(without_axis(tensor, rows.rank() - 1));
-    const Walk outer = fold(without_axis(rows.sizes, rows.rank() - 1), strides);
-    return {{shape.kernel("scan/kernels/cpu_columns.cpp", outer)
-                 .flag("kStream", stream)
-                 .flag("kSharedHeads", shape.column_stride(Shape::kHeads) == 0)
+                                ceil_div(work.threads(shape.device), planes_of(shape)));
+    return {{plane_kernel(shape, "scan/kernels/cpu_columns.cpp", stream)
                  .constant("kMaxStrip", max_strip(shape))
-                 .index("columns", shape.columns())
                  .index("strip", round_up(ceil_div(shape.columns(), cuts), kStripStep))
                  .index("tasks", work.tasks(shape.device))
                  .launch()}};
+  }
+};
+
+struct CpuScanBands {
+  static constexpr Index kMostParts = 64;
+  static constexpr Index kChunkBytes = 64 << 10;
+
+  bool chunked = false;
+  bool stream = false;
+
+  std::string name() const { return with_stream(chunked ? "band_chunks" : "band", stream); }
+
+  static Index width(const Shape& shape) {
+    const auto columns = static_cast<std::uint64_t>(shape.columns());
+    return std::min(lanes_of(shape), static_cast<Index>(std::bit_floor(columns)));
+  }
+  static Index parts(const Shape& shape) { return ceil_div(shape.columns(), width(shape)); }
+  // Few sizes, so that few kernels serve all shapes.
+  static Index most_parts(const Shape& shape) {
+    return parts(shape) <= 2 ? 2 : parts(shape) <= 4 ? 4 : parts(shape) <= 16 ? 16 : kMostParts;
+  }
+  static Index chunk(const Shape& shape) {
+    return round_up(kChunkBytes / (shape.columns() * bytes_of(shape.operation.accumulator)), 4);
+  }
+  Index pieces(const Shape& shape) const {
+    return planes_of(shape) * (chunked ? ceil_div(shape.length(), chunk(shape)) : 1);
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (!shape.has_contiguous_columns()) return std::string(kNeedsContiguousColumns);
+    if (shape.columns() < 2 || parts(shape) > kMostParts) {
+      return formatted("needs from 2 to {} rows side by side", kMostParts * lanes_of(shape));
+    }
+    if (stream && shape.rows.steps[Shape::kOut] != shape.columns()) {
+      return "needs to write out from end to end";
+    }
+    if (!chunked || shape.length() > chunk(shape)) return "";
+    return formatted("needs rows over {} long", chunk(shape));
+  }
+
+  CpuEffort effort(const Shape& shape) const {
+    const auto vectors = static_cast<double>(parts(shape));
+    const double joins = vectors * (join_ops(shape) + 8) / kVectorOpsPerCycle;
+    const double chain = serial_cycles(shape) + (most_parts(shape) > 4 ? 8 : 0);
+    const double line =
+        std::max(chain, joins) + (chunked ? joins / 2 + 1 : 0) + (stream ? vectors : 0);
+    return {.cycles = line * shape.elements() / static_cast<double>(shape.columns()) +
+                      (chunked ? 600 : 20) * static_cast<double>(pieces(shape)),
+            .bytes = (chunked ? 1.15 : 1) * shape.traffic_across(kCacheLineBytes) +
+                     allocation_traffic(shape, stream),
+            .cacheable = !stream,
+            .pieces = pieces(shape)};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    KernelBuilder kernel = plane_kernel(shape, "scan/kernels/cpu_bands.cpp", stream);
+    kernel.flag("kChunked", chunked)
+        .constant("kWidth", width(shape))
+        .constant("kParts", most_parts(shape));
+    // A total has a value and a flag in each lane.
+    const Index total_bytes =
+        2 * most_parts(shape) * width(shape) * bytes_of(shape.operation.accumulator);
+    const Chunking chunking{chunk(shape), kChunkBytes, chunked ? pieces(shape) : 0,
+                            round_up(total_bytes + 4, kCacheLineBytes)};
+    const CpuEffort work = effort(shape);
+    return chunking.program(kernel,
+                            chunked ? work.threads(shape.device) : work.tasks(shape.device));
   }
 };
 
@@ -189,6 +285,7 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog) {
     catalog.offer(CpuScanRows{.vector = true, .stream = stream});
     for (const Index kilobytes : {128, 32}) catalog.offer(CpuScanChunks{kilobytes, stream});
     catalog.offer(CpuScanColumns{stream});
+    for (const bool chunked : {false, true}) catalog.offer(CpuScanBands{chunked, stream});
   }
   catalog.offer(CpuScanRows{});
 }

@@ -1,6 +1,10 @@
-// One thread's pass over part of a row. Each vector is scanned by itself in log2(N) steps, then
-// joined to the carry. The next carry takes one more join, so that is all that one vector waits on
-// another for.
+// One thread's pass over part of a row.
+//
+// The bulk goes in blocks of kGroup vectors, transposed within each 16 bytes, where shuffles are
+// cheap. A lane then holds a group of neighbouring elements, one in each vector, and is scanned by
+// joins of whole vectors; only the groups' totals need a network across lanes. What is left goes a
+// vector at a time, through a network of log2(N) steps. Either way the carry takes one join, and
+// that is all that one step waits on another for.
 //
 // kDirection is the step of all three tensors, 1 or -1; or 0 if they are strided, when elements are
 // taken one at a time. A vector is read before it is written, so out may be x.
@@ -9,9 +13,9 @@
 #include "families/common/kernels/cpu_vector.hpp"
 #include "families/scan/kernels/run.hpp"
 
-// Floating-point joins are slow enough for the carry to set the pace, unless it spans two
-// registers.
-constexpr int kWidth = kDirection == 0 ? 1 : kLanes<Acc> * (kIsFloating<Acc> ? 2 : 1);
+constexpr int kWidth = kDirection == 0 ? 1 : kLanes<Acc>;
+// Narrower elements would need more vectors than there are registers.
+constexpr int kGroup = kDirection != 0 && sizeof(Acc) >= 4 ? 16 / sizeof(Acc) : 1;
 
 template <class V, class Pick>
 ACCY_FN Run<V> permute(Run<V> a, Run<V> b, Pick pick) {
@@ -39,20 +43,98 @@ ACCY_FN V fully_defined(V vector) {
 }
 
 // Sklansky's network: in each block of 2 * Half lanes, the upper half takes in the lower's total.
-template <int Half = 1, class V>
+// It stops at blocks of End lanes. Each Stride lanes in a row belong to as many separate scans.
+template <int End, int Stride = 1, int Half = Stride, class V>
 ACCY_FN Run<V> scan_lanes(Run<V> run) {
   constexpr int kCount = LanesOf<V>::kCount;
-  if constexpr (Half >= kCount) {
+  if constexpr (Half >= End) {
     return run;
   } else {
-    Run<V> lower = permute(run, run, [](int i) { return (i & -(2 * Half)) + Half - 1; });
-    if constexpr (Half * sizeof(Acc) == 16) {
+    Run<V> lower =
+        permute(run, run, [](int i) { return (i & -(2 * Half)) + Half - Stride + i % Stride; });
+    if constexpr (Half * sizeof(Acc) == 16 && Stride == 1) {
       lower = {fully_defined(lower.value), fully_defined(lower.restarts)};
     }
     const auto upper_halves = [](int i) { return i & Half ? kCount + i : i; };
-    return scan_lanes<2 * Half>(permute(run, join(lower, run), upper_halves));
+    return scan_lanes<End, Stride, 2 * Half>(permute(run, join(lower, run), upper_halves));
   }
 }
+
+using Runs = Run<Vec<Acc, kWidth>>;
+
+// Transposes the squares that the vectors' first 16 bytes make, their second, and so on.
+ACCY_FN void transpose_groups(Runs (&runs)[kGroup]) {
+  constexpr int kHalf = kGroup / 2;
+  constexpr auto kLow = [](int i) { return (i & -kGroup) + i % kGroup / 2 + i % 2 * kWidth; };
+  constexpr auto kHigh = [](int i) { return decltype(kLow){}(i) + kHalf; };
+#pragma unroll
+  for (int round = 1; round < kGroup; round *= 2) {
+    Runs mixed[kGroup];
+#pragma unroll
+    for (int i = 0; i < kHalf; ++i) {
+      mixed[2 * i] = permute(runs[i], runs[i + kHalf], kLow);
+      mixed[2 * i + 1] = permute(runs[i], runs[i + kHalf], kHigh);
+    }
+#pragma unroll
+    for (int i = 0; i < kGroup; ++i) runs[i] = mixed[i];
+  }
+}
+
+// All of a block's scan that needs no carry. Lane kGroup * g + v is group g of vector v.
+struct ScannedBlock {
+  Runs elements[kGroup];  // [j] has element j of each group
+  Runs in_group[kGroup];  // [j] has each group's run up to its element j
+  Runs in_vector;         // the run of the vector's earlier groups, if there are any
+  Runs in_block;          // the run up to the end of the vector
+
+  ACCY_FN void scan_groups() {
+    transpose_groups(elements);
+    in_group[0] = elements[0];
+#pragma unroll
+    for (int j = 1; j < kGroup; ++j) in_group[j] = join(in_group[j - 1], elements[j]);
+  }
+
+  ACCY_FN void scan_totals() {
+    const Runs totals = in_group[kGroup - 1];
+    Runs vectors;
+    if constexpr (kWidth == 2 * kGroup) {
+      // One exchange of halves serves both. From two sources it is the quicker instruction.
+      const Runs copy{fully_defined(totals.value), totals.restarts};
+      in_vector = permute(totals, copy, [](int i) { return kGroup + i; });
+      const auto halves = [](int i) { return i < kGroup ? i : kWidth + i; };
+      vectors = kCommutative && !kSegmented
+                    ? join(totals, in_vector)
+                    : join(permute(totals, in_vector, halves), permute(in_vector, totals, halves));
+    } else {
+      const Runs groups = scan_lanes<kWidth, kGroup>(totals);
+      in_vector = permute(groups, groups, [](int i) { return i < kGroup ? i : i - kGroup; });
+      vectors = permute(groups, groups, [](int i) { return kWidth - kGroup + i % kGroup; });
+    }
+    in_block = scan_lanes<kGroup>(vectors);
+  }
+
+  // The results, in the order of memory. Moves `carry`, which is alike in all lanes, past the
+  // block.
+  ACCY_FN void finish(Runs& carry, Runs (&results)[kGroup]) const {
+    const Runs after_vector = join(carry, in_block);
+    const Runs before_vector = permute(carry, after_vector, [](int i) {
+      return i % kGroup == 0 ? i + kGroup - 1 : kWidth + i - 1;
+    });
+    carry = permute(after_vector, after_vector, [](int i) { return i | (kGroup - 1); });
+    const Runs before = permute(before_vector, join(before_vector, in_vector),
+                                [](int i) { return i < kGroup ? i : kWidth + i; });
+#pragma unroll
+    for (int j = 0; j < kGroup; ++j) {
+      if constexpr (kExclusive) {
+        const Runs earlier = j == 0 ? before : join(before, in_group[greater(j - 1, 0)]);
+        results[j] = {exclusive(earlier.value, elements[j].restarts != 0), 0};
+      } else {
+        results[j] = {join(before, in_group[j]).value, 0};
+      }
+    }
+    transpose_groups(results);
+  }
+};
 
 class Sweep {
  public:
@@ -75,17 +157,20 @@ class Sweep {
     advance<1, true>(end);
   }
 
-  // The total of `count` elements, a multiple of kTotalStep.
+  // The total of `count` elements, a multiple of kTotalStep, if their order does not matter.
+  ACCY_FN Acc total_by_lanes(Index count) {
+    const Index end = at_ + count;
+    Vec<Acc, kTotalStep> sums = read<kTotalStep>().value;
+#pragma nounroll
+    for (at_ += kTotalStep; at_ < end; at_ += kTotalStep) {
+      sums = combine(sums, read<kTotalStep>().value);
+    }
+    return lanes_combined(sums);
+  }
+
+  // The total of `count` elements, a multiple of kWidth.
   ACCY_FN Run<Acc> total(Index count) {
     const Index end = at_ + count;
-    if constexpr (kCommutative && !kSegmented) {
-      Vec<Acc, kTotalStep> sums = read<kTotalStep>().value;
-#pragma nounroll
-      for (at_ += kTotalStep; at_ < end; at_ += kTotalStep) {
-        sums = combine(sums, read<kTotalStep>().value);
-      }
-      return {scan_lanes(Run<Vec<Acc, kTotalStep>>{sums, 0}).value[kTotalStep - 1], 0};
-    }
     if constexpr (kSegmented) advance<1, false>(at_ + 1);
     advance<kWidth, false>(end);
     if constexpr (kSegmented) advance<1, false>(end);
@@ -94,10 +179,20 @@ class Sweep {
 
  private:
   static constexpr int kTotalStep = 4 * kLanes<Acc>;
+  static constexpr int kBlock = kGroup * kWidth;
+
+  template <int N>
+  ACCY_FN static Acc lanes_combined(Vec<Acc, N> lanes) {
+    if constexpr (N == 2) {
+      return combine(Acc(lanes[0]), Acc(lanes[1]));
+    } else {
+      return lanes_combined(combine(Vec<Acc, N / 2>(lanes.lo), Vec<Acc, N / 2>(lanes.hi)));
+    }
+  }
 
   template <int N, class T>
-  ACCY_FN T* lowest(T* row, Index step) const {
-    return row + at_ * step - (kDirection < 0 ? N - 1 : 0);
+  ACCY_FN T* lowest(T* row, Index step, Index skip) const {
+    return row + (at_ + skip) * step - (kDirection < 0 ? N - 1 : 0);
   }
   template <class V>
   ACCY_FN static V in_order(V vector) {
@@ -113,19 +208,20 @@ class Sweep {
 
   // Only single elements are read at position 0 of a segmented row.
   template <int N>
-  ACCY_FN Run<Vec<Acc, N>> read() const {
-    Run<Vec<Acc, N>> run{in_order(load_as<Acc, N>(lowest<N>(row_.x, x_step_))), 0};
+  ACCY_FN Run<Vec<Acc, N>> read(Index skip = 0) const {
+    Run<Vec<Acc, N>> run{in_order(load_as<Acc, N>(lowest<N>(row_.x, x_step_, skip))), 0};
     if constexpr (kSegmented) {
       using Flag = Mask<Acc>;
       if (N == 1 && at_ == 0) return {run.value, -1};
-      run.restarts = convert<Flag>(in_order(load<N>(lowest<N>(row_.heads, heads_step_))) != u8(0));
+      run.restarts =
+          convert<Flag>(in_order(load<N>(lowest<N>(row_.heads, heads_step_, skip))) != u8(0));
     }
     return run;
   }
 
   template <int N>
-  ACCY_FN void put(Vec<Acc, N> results) const {
-    Out* const to = lowest<N>(row_.out, out_step_);
+  ACCY_FN void put(Vec<Acc, N> results, Index skip = 0) const {
+    Out* const to = lowest<N>(row_.out, out_step_, skip);
     if constexpr (kStream && N == kWidth) {
       stream(reinterpret_cast<Raw<Out>*>(to), cast<Out>(in_order(results)));
     } else {
@@ -138,7 +234,7 @@ class Sweep {
   ACCY_FN void step(Run<Vec<Acc, N>>& carry) {
     using V = Vec<Acc, N>;
     const Run<V> elements = read<N>();
-    const Run<V> local = scan_lanes(elements);
+    const Run<V> local = scan_lanes<N>(elements);
     const V inclusive = First ? local.value : join(carry, local).value;
     if constexpr (Write && kExclusive) {
       Mask<V> restarts = elements.restarts;
@@ -152,20 +248,61 @@ class Sweep {
     at_ += N;
   }
 
+  template <int N>
+  ACCY_FN void fetch(Index ahead) const {
+    const char* const next = reinterpret_cast<const char*>(row_.x + at_ * x_step_ + ahead);
+#pragma unroll
+    for (int byte = 0; byte < N * sizeof(In); byte += kCacheLine) {
+      __builtin_prefetch(next + byte, 0, 2);
+    }
+  }
+
+  ACCY_FN ScannedBlock read_block(Index skip) const {
+    ScannedBlock block;
+#pragma unroll
+    for (int v = 0; v < kGroup; ++v) block.elements[v] = read<kWidth>(skip + v * kWidth);
+    block.scan_groups();
+    return block;
+  }
+
+  // A block's joins make a chain longer than a processor looks ahead, so three blocks are under way
+  // at once, each at another stage. `at_` is that of the oldest.
+  template <bool Write>
+  ACCY_FN void take_blocks(Runs& carry, Index end, Index ahead) {
+    if (at_ + 4 * kBlock > end) return;
+    ScannedBlock oldest = read_block(0);
+    ScannedBlock middle = read_block(kBlock);
+    oldest.scan_totals();
+#pragma clang loop vectorize(disable) unroll(disable)
+    do {
+      if constexpr (Write) fetch<kBlock>(ahead);
+      Runs results[kGroup];
+      oldest.finish(carry, results);
+#pragma unroll
+      for (int v = 0; v < kGroup; ++v) {
+        if constexpr (Write) put<kWidth>(results[v].value, v * kWidth);
+      }
+      middle.scan_totals();
+      oldest = middle;
+      // Near the end the last block is read again, and not used.
+      middle = read_block(lesser<Index>(2 * kBlock, end - kBlock - at_));
+      at_ += kBlock;
+    } while (at_ + kBlock <= end);
+  }
+
   // Takes N at a time while they fit.
   template <int N, bool Write>
   ACCY_FN void advance(Index end, Index ahead = 0) {
     if (at_ + N > end) return;
     Run<Vec<Acc, N>> carry{carry_.run.value, carry_.run.restarts};
     if (carry_.empty) step<N, Write, true>(carry);
+    // A sum that is totalled in order is one that overflowed, and not worth the code.
+    if constexpr (N == kWidth && kGroup > 1 && (Write || kSegmented || !kCommutative)) {
+      take_blocks<Write>(carry, end, ahead);
+    }
 #pragma clang loop vectorize(disable) unroll(disable)
     while (at_ + N <= end) {
-      if constexpr (Write && N == kWidth && N > 1) {
-        const char* const next = reinterpret_cast<const char*>(row_.x + at_ * x_step_ + ahead);
-        for (int byte = 0; byte < N * sizeof(In); byte += kCacheLine) {
-          __builtin_prefetch(next + byte, 0, 2);
-        }
-      }
+      if constexpr (Write && N == kWidth && N > 1) fetch<N>(ahead);
       step<N, Write, false>(carry);
     }
     carry_ = {{carry.value[0], carry.restarts[0]}, false};

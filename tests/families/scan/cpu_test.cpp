@@ -1,7 +1,9 @@
 // The CPU's kernels as other machines would build and run them.
 #include "accy/ops/scan.hpp"
+#include "runtime/analysis.hpp"
 #include "runtime/selftest.hpp"
 #include "tests/harness/harness.hpp"
+#include "tests/harness/instruction_sets.hpp"
 
 namespace accy {
 namespace {
@@ -10,10 +12,10 @@ namespace {
 TEST(CpuScan, IsRightAtOtherVectorWidths) {
   Planner planner{Config{}};
   Target target = planner.backend(cpu());
-  const int native = target.info.cpu.vector_bytes;
+  const DeviceInfo native = target.info;
   for (const int vector_bytes : {16, 32, 64}) {
-    if (vector_bytes == native) continue;
-    target.info.cpu.vector_bytes = vector_bytes;
+    if (vector_bytes == native.cpu.vector_bytes) continue;
+    target.info = test::with_vector_bytes(native, vector_bytes);
     for (const std::string_view family : {"scan", "copy"}) {
       const SelftestOptions options{.runs = test::full() ? 6 : 1, .seed = 2};
       for (const Verdict& verdict : selftest(planner, planner.family(family), target, options)) {
@@ -37,6 +39,63 @@ TEST(CpuScan, ChunksGiveTheSameBitsOnAnyNumberOfThreads) {
   const std::vector<float> alone = in_place_on(1);
   EXPECT_NEAR(alone.back(), 200'000, 1'000);
   for (const int threads : {2, 3, 16}) EXPECT_TRUE(in_place_on(threads) == alone) << threads;
+}
+
+TEST(CpuScan, CompilesForEveryInstructionSet) {
+  const Layout tall = Layout::row_major(DType::f32, {40'000, 40});
+  const Layout wide = Layout::row_major(DType::f32, {40, 40'000});
+  test::expect_compiles_everywhere({Scan{}, {wide, wide}}, test::full() ? "" : "chunks_32k_stream");
+  test::expect_compiles_everywhere({Scan{.axis = 0}, {tall, tall}},
+                                   test::full() ? "" : "band_chunks_stream");
+}
+
+TEST(CpuScan, ChunksStayFiniteWhereTheSerialSumDoes) {
+  // Every other term, and so every lane of a vector, adds up to infinity.
+  std::vector<float> terms(100'000, 0x1p120F);
+  std::vector<float> expected = terms;
+  for (std::size_t i = 1; i < terms.size(); i += 2) {
+    terms[i] = -terms[i];
+    expected[i] = 0;
+  }
+  const Tensor x = view(terms.data(), {terms.size()});
+  run(Scan{}, {x, x}, {.kernel = "chunks_32k"});
+  EXPECT_TRUE(terms == expected);
+}
+
+TEST(CpuScan, ThreadsShareATallAndNarrowArray) {
+  for (const int columns : {3, 8, 21}) {
+    constexpr int kLength = 30'001;
+    std::vector<int> values(static_cast<std::size_t>(kLength) * columns);
+    std::vector<int> expected(values.size());
+    for (int i = 0; i < std::ssize(values); ++i) {
+      values[i] = i % 1001;
+      expected[i] = values[i] + (i < columns ? 0 : expected[i - columns]);
+    }
+    for (const char* kernel : {"band_chunks", "band_chunks_stream"}) {
+      std::vector<int> sums = values;
+      const Tensor x = view(sums.data(), {kLength, columns});
+      Runtime(Config{.threads = 5}).run(Scan{.axis = 0}, {x, x}, {.kernel = kernel});
+      EXPECT_TRUE(sums == expected) << kernel << ", " << columns;
+    }
+  }
+  const DeviceInfo device = describe_architecture("x86-64-v3");
+  const Layout tall = Layout::row_major(DType::f32, {10'000'000, 8});
+  const OwnedOp op = Scan{.axis = 0};
+  const Signature signature = Signature::of_layouts(find_family(builtin_families(), "scan"),
+                                                    op.view(), std::vector{tall, tall}, device);
+  EXPECT_THAT(Analysis(signature, device).ranked().front()->name,
+              testing::StartsWith("band_chunks"));
+}
+
+TEST(CpuScan, BandsTakeEveryOption) {
+  const Scan op{.axis = 1,
+                .combine = "a & 1 ? a - b : a + b",
+                .identity = "0",
+                .exclusive = true,
+                .reverse = true};
+  const Dims shape{2, 1300, 37};
+  const Layout numbers = Layout::row_major(DType::i32, shape);
+  test::expect_every_kernel_right({op, {numbers, Layout::row_major(DType::u8, shape), numbers}});
 }
 
 }  // namespace

@@ -148,9 +148,9 @@ TEST(Scan, CountsBeyond32Bits) {
 
 // Of vectors, teams, warps, blocks, chunks and the look-back's window, for 4-byte elements.
 std::vector<Index> edge_lengths() {
-  const std::vector<Index> edges = on_cuda()
-                                       ? std::vector<Index>{4, 32, 512, 1024, 2048, 4096, 8192}
-                                       : std::vector<Index>{4, 8, 16, 32, 8192, 32'768, 65'536};
+  const std::vector<Index> edges =
+      on_cuda() ? std::vector<Index>{4, 32, 512, 1024, 2048, 4096, 8192}
+                : std::vector<Index>{4, 8, 16, 32, 136, 168, 8192, 32'768, 65'536};
   std::vector<Index> lengths{1, 34 * 2048 + 5};
   for (const Index edge : edges) lengths.insert(lengths.end(), {edge - 1, edge, edge + 1});
   return lengths;

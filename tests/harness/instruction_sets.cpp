@@ -1,0 +1,42 @@
+#include "tests/harness/instruction_sets.hpp"
+
+#include <gtest/gtest.h>
+
+#include "jit/backend.hpp"
+#include "jit/cpu/cpu.hpp"
+#include "runtime/analysis.hpp"
+
+namespace accy::test {
+
+DeviceInfo with_vector_bytes(DeviceInfo machine, int vector_bytes) {
+  if (machine.family == "x86-64" && vector_bytes < machine.cpu.vector_bytes) {
+    machine.target = vector_bytes == 16 ? "x86-64-v2" : "x86-64-v3";
+  }
+  machine.cpu.vector_bytes = vector_bytes;
+  return machine;
+}
+
+void expect_compiles_everywhere(const Sample& sample, std::string_view kernel) {
+  const OpView op = sample.op.view();
+  for (const char* architecture : {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"}) {
+    const DeviceInfo device = describe_architecture(architecture);
+    const Signature signature =
+        Signature::of_layouts(find_family(builtin_families(), op.name), op, sample.layouts, device);
+    const Analysis analysis(signature, device);
+    int compiled = 0;
+    for (const auto* candidate : analysis.ranked()) {
+      if (!kernel.empty() && candidate->name != kernel) continue;
+      const Program program = analysis.lower(*candidate);
+      for (const Step& step : program.steps) {
+        const auto* launch = std::get_if<Launch>(&step);
+        if (launch == nullptr) continue;
+        EXPECT_NO_THROW(jit_cpu::compiler().compile(launch->source, device.target))
+            << candidate->name << " for " << architecture;
+        ++compiled;
+      }
+    }
+    EXPECT_GT(compiled, 0) << architecture;
+  }
+}
+
+}  // namespace accy::test
