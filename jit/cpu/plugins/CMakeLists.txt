@@ -13,7 +13,8 @@ if(NOT LLVM_ENABLE_ASSERTIONS)
   add_compile_definitions(NDEBUG)
 endif()
 if(NOT LLVM_ENABLE_RTTI)
-  set_source_files_properties(compile.cpp link.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
+  set_source_files_properties(compile.cpp link.cpp short_pipeline.cpp
+                              PROPERTIES COMPILE_OPTIONS -fno-rtti)
 endif()
 
 # LLVM is linked statically and hidden, so that the application may load any other.
@@ -46,7 +47,7 @@ endforeach()
 # As a file, because the target would bring in Polly.
 list(APPEND clang_libraries $<TARGET_FILE:LLVMLTO>)
 
-accy_add_plugin(accy_cpu_compiler SOURCES compile.cpp LIBRARIES ${clang_libraries}
+accy_add_plugin(accy_cpu_compiler SOURCES compile.cpp short_pipeline.cpp LIBRARIES ${clang_libraries}
                 LLVM X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser Coverage FrontendDriver
                      FrontendHLSL FrontendOpenMP HipStdPar Option Passes WindowsDriver)
 accy_add_plugin(accy_cpu_runner SOURCES host_symbols.cpp link.cpp parallel.cpp

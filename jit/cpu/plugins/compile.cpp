@@ -5,6 +5,7 @@
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm-c/Target.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Passes/PassPlugin.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/VirtualFileSystem.h>
@@ -15,6 +16,7 @@
 #include <new>
 
 #include "jit/cpu/plugins/bytes.hpp"
+#include "jit/cpu/plugins/short_pipeline.hpp"
 
 // Clang calls this if it was built with Polly. Kernels do not use Polly, so it is left out.
 llvm::PassPluginLibraryInfo getPollyPluginInfo() {
@@ -80,8 +82,16 @@ bool emit_object(const Job& job, llvm::SmallVectorImpl<char>& object, llvm::raw_
   files->addFile(kFileName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
   clang.createFileManager(files);
   clang.getFrontendOpts().Inputs = {{kFileName, clang::Language::CXX}};
-  clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
 
+  if (job.source.contains(kShortPipelinePragma)) {
+    clang.getCodeGenOpts().DisableLLVMPasses = true;
+    clang.getCodeGenOpts().DisableLifetimeMarkers = true;
+    clang::EmitLLVMOnlyAction action;
+    if (!clang.ExecuteAction(action)) return false;
+    const std::unique_ptr<llvm::Module> module = action.takeModule();
+    return emit_by_short_pipeline(llvm::wrap(module.get()), object, log);
+  }
+  clang.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(object));
   clang::EmitObjAction action;
   return clang.ExecuteAction(action);
 }
