@@ -136,8 +136,36 @@ struct Lanes {
 };
 
 struct Quick {
+  // The table of kernels/cpu_tally.hpp, and the shortest row on which trying it costs little.
+  static constexpr Index kTallyBytes = 17 << 10;
+  static constexpr Index kLeastTallied = 16384;
+
   std::string name() const { return "quick"; }
-  std::string unfit(const Shape& /*shape*/) const { return ""; }
+
+  // The bytes of scratch for each key.
+  static Index word_scratch(const Shape& shape) {
+    const Index bytes = WordFormat(shape).bytes;
+    const Index output_bytes = shape.stable() ? shape.value_bytes : shape.key_bytes;
+    return shape.form != Form::values && output_bytes == bytes ? 0 : bytes;
+  }
+  static Index spare_scratch(const Shape& shape) {
+    const bool needed =
+        shape.form == Form::values && shape.key_bytes + shape.value_bytes > WordFormat(shape).bytes;
+    return needed ? std::min(shape.key_bytes, shape.value_bytes) : 0;
+  }
+
+  // `radix` or `count` takes all that this turns down.
+  std::string unfit(const Shape& shape) const {
+    constexpr double kNegligibleBytes = 1 << 20;
+    const Index row_bytes = shape.length * (word_scratch(shape) + spare_scratch(shape));
+    const double bytes =
+        static_cast<double>(schedule(shape).workers) * static_cast<double>(row_bytes);
+    if (shape.length < kLeastTallied ||
+        bytes <= std::max(shape.pass_bytes() / 2, kNegligibleBytes)) {
+      return "";
+    }
+    return "would need more memory than one copy of the data";
+  }
 
   static Schedule schedule(const Shape& shape) {
     const WordFormat words(shape);
@@ -160,19 +188,17 @@ struct Quick {
   Program lower(const Shape& shape) const {
     const WordFormat words(shape);
     const Schedule plan = schedule(shape);
-    const Index output_bytes = shape.stable() ? shape.value_bytes : shape.key_bytes;
-    const bool words_in_output = shape.form != Form::values && output_bytes == words.bytes;
-    const bool keys_wait =
-        shape.form == Form::values && shape.key_bytes + shape.value_bytes > words.bytes;
+    const Index tallies = shape.length < kLeastTallied ? 0 : plan.workers * (plan.parts + 1);
 
     Program program = shape.prologue();
     KernelBuilder kernel = plan.kernel(shape, "cpu_quick.cpp");
     words.describe(kernel);
-    kernel.flag("kWordsInOutput", words_in_output)
-        .pointer("words", "Word",
-                 plan.scratch_rows(shape, words_in_output ? 0 : words.bytes, program))
-        .pointer("spare_keys", "Bits",
-                 plan.scratch_rows(shape, keys_wait ? shape.key_bytes : 0, program))
+    kernel.flag("kWordsInOutput", word_scratch(shape) == 0)
+        .constant("kTallyBytes", kTallyBytes)
+        .constant("kLeastTallied", kLeastTallied)
+        .pointer("words", "Word", plan.scratch_rows(shape, word_scratch(shape), program))
+        .pointer("spare", "void", plan.scratch_rows(shape, spare_scratch(shape), program))
+        .pointer("tallies", "void", program.scratch(tallies * kTallyBytes))
         .index("scratch_pitch", Schedule::pitch(shape))
         .index("code_bits", words.code_bits)
         .index("depth_limit", 2 * shape.position_bits());
@@ -185,7 +211,9 @@ struct Radix {
   std::string name() const { return "radix"; }
 
   std::string unfit(const Shape& shape) const {
-    return shape.stable() ? "" : "takes keys only with values or indices";
+    if (shape.form == Form::values || (shape.form == Form::indices && shape.key_bytes <= 2))
+      return "";
+    return "takes keys only with values, or with indices if they have 1 or 2 bytes";
   }
 
   // The pairs that can pass between two buffers without leaving a core's share of the caches.
@@ -206,11 +234,9 @@ struct Radix {
 
   Program lower(const Shape& shape) const {
     const Schedule plan = schedule(shape);
-    const Index sorted_key_bytes = shape.form == Form::indices ? shape.key_bytes : 0;
     Program program = shape.prologue();
     KernelBuilder kernel = plan.kernel(shape, "cpu_radix.cpp");
-    kernel.pointer("sorted_keys", "Bits", plan.scratch_rows(shape, sorted_key_bytes, program))
-        .pointer("spare_keys", "Bits", plan.scratch_rows(shape, shape.key_bytes, program))
+    kernel.pointer("spare_keys", "Bits", plan.scratch_rows(shape, shape.key_bytes, program))
         .pointer("spare_values", "Value", plan.scratch_rows(shape, shape.value_bytes, program))
         .index("scratch_pitch", Schedule::pitch(shape))
         .index("most_in_cache", most_in_cache(shape));

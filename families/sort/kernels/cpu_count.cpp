@@ -8,7 +8,7 @@ ACCY_KERNEL() {
   const Order order = order_of(args);
   const Team team{host, args.parts};
   for_each_row(args, host, [&](const Row& row, Index worker) {
-    if (finish_if_monotonic(row, args.length, order)) return;
+    if (finish_if_monotonic(row, args.length, order, team)) return;
     Index* const totals = args.counts + worker * team.parts * kPatterns;
     team.divide(args.length, [&, keys = row.keys](Index part, Index begin, Index end) {
       Index* const counts = totals + part * kPatterns;

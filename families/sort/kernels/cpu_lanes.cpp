@@ -41,7 +41,7 @@ ACCY_KERNEL() {
     const Index length = args.length;
     alignas(64) Block packed;
     alignas(64) Block sorted;
-    Bits spare[kSlots];
+    Packing::Spare spare[kSlots];
     for (auto& words : packed) {
       for (Word& word : words) word = kPadding;
     }

@@ -6,15 +6,12 @@
 
 using Words = Vec<Word, kWordLanes>;
 
-template <class T, T... Lanes>
-struct LaneList {};
-
 // Lane i of the result is lane Source(i) of a followed by b.
 template <auto Source>
 ACCY_FN Words shuffled(Words a, Words b) {
-  return [&]<int... Lanes>(LaneList<int, Lanes...>) __attribute__((always_inline)) {
+  return [&]<int... Lanes>(Sequence<int, Lanes...>) __attribute__((always_inline)) {
     return __builtin_shufflevector(a, b, Source(Lanes)...);
-  }(__make_integer_seq<LaneList, int, kWordLanes>());
+  }(__make_integer_seq<Sequence, int, kWordLanes>());
 }
 
 // Lane i takes lane i ^ Mask.
@@ -149,7 +146,7 @@ template <int Count>
       v[i] = load<kWordLanes>(from + start);
     } else {
       // A vector that is not moved back loses no lane, and one moved far enough loses all.
-      const auto repeated = lane_numbers<kWordLanes>() + Word(last) < Word(start);
+      const auto repeated = lane_numbers<Word, kWordLanes>() + Word(last) < Word(start);
       v[i] = repeated ? Words(kPadding) : load<kWordLanes>(from + lesser(start, last));
     }
   }

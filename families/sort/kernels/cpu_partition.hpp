@@ -140,7 +140,7 @@ struct Stretches {
     late.sizes[part] = greater<Index>(0, middle - late.begins[part]);
     misplaced += late.sizes[part];
   }
-  team.divide(misplaced, [&](Index, Index begin, Index end) __attribute__((noinline)) {
+  team.divide(misplaced, [&](Index, Index begin, Index end) {
     while (begin < end) {
       const auto a = early.from(begin);
       const auto b = late.from(begin);

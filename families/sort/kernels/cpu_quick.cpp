@@ -4,7 +4,9 @@
 // Without kWholeCodes a word has room for only the leading bits of a code, counted from the row's
 // least. Words that tie on those are packed again from their own, narrower range, and sorted again.
 // Each round gains `args.code_bits` bits, so two rounds serve any row of up to 2^30 keys.
+#pragma accy short_pipeline
 #include "families/sort/kernels/cpu_quicksort.hpp"
+#include "families/sort/kernels/cpu_tally.hpp"
 
 struct CodeRange {
   Bits least = Order::kOnes;
@@ -30,15 +32,29 @@ struct RowSort {
     return {order_of(args), int(args.position_bits), range.least, greater(dropped, 0)};
   }
 
+  CodeRange range_of_row(Order order) const {
+    constexpr int kStep = kLanes<Bits>;
+    Vec<Bits, kStep> least = Order::kOnes;
+    Vec<Bits, kStep> greatest = Bits(0);
+    for_each_vector<kStep>(0, args.length, [&]<int N>(Width<N>, Index i) {
+      Vec<Bits, kStep> codes;
+      if constexpr (N == 1) {
+        codes = order.code(row.keys[i]);
+      } else {
+        codes = order.code(load<N>(row.keys + i));
+      }
+      least = __builtin_elementwise_min(least, codes);
+      greatest = __builtin_elementwise_max(greatest, codes);
+    });
+    return {__builtin_reduce_min(least), __builtin_reduce_max(greatest)};
+  }
+
   Packing first_packing() const {
     const Order order = order_of(args);
     if constexpr (kWholeCodes) {
       return {order, int(args.position_bits)};
     } else {
-      CodeRange range;
-#pragma clang loop interleave(disable)
-      for (Index i = 0; i < args.length; ++i) range.include(order.code(row.keys[i]));
-      return packing_for(range);
+      return packing_for(range_of_row(order));
     }
   }
 
@@ -81,14 +97,17 @@ struct RowSort {
 
   ACCY_FN void run(Index worker) const {
     const Index length = args.length;
-    if (finish_if_monotonic(row, length, order_of(args))) return;
+    if (finish_if_monotonic(row, length, order_of(args), team)) return;
+    Tally* const tallies = static_cast<Tally*>(args.tallies) + worker * (team.parts + 1);
+    if (length >= kLeastTallied && sort_by_tally(row, length, order_of(args), team, tallies))
+      return;
     Word* const words = !kWordsInOutput ? args.words + worker * args.scratch_pitch
                         : kIndices      ? reinterpret_cast<Word*>(row.values_out)
                                         : reinterpret_cast<Word*>(row.keys_out);
-    Bits* const spare = args.spare_keys + worker * args.scratch_pitch;
+    auto* const spare = static_cast<Packing::Spare*>(args.spare) + worker * args.scratch_pitch;
 
     const Packing packing = first_packing();
-    team.divide(length, [&](Index, Index begin, Index end) __attribute__((noinline)) {
+    team.divide(length, [&](Index, Index begin, Index end) {
       for_each_vector<kWordLanes>(begin, end, [=, keys = row.keys]<int N>(Width<N>, Index i) {
         packing.pack<N>(keys, words, i);
       });
@@ -100,7 +119,7 @@ struct RowSort {
         packing.gather(row, words, spare, begin, end);
       });
     }
-    team.divide(length, [&](Index, Index begin, Index end) __attribute__((noinline)) {
+    team.divide(length, [&](Index, Index begin, Index end) {
       for_each_vector<kWordLanes>(begin, end, [=, to = row]<int N>(Width<N>, Index i) {
         packing.unpack<N>(to, words, spare, i);
       });

@@ -3,6 +3,9 @@
 // A range too long for the cache, or with threads to share it, is split by the top 8 bits that vary
 // in it. The others are finished from the lowest byte up, skipping bytes that all keys share. So
 // main memory sees about one pass. Data moves between the output and one spare copy.
+//
+// Indices have no keys beside them in the output, so only a last pass can go there. That is enough
+// for keys of up to two bytes, which are all that the host sends.
 #include "families/sort/kernels/cpu_rows.hpp"
 
 constexpr int kBuckets = 256;
@@ -13,7 +16,9 @@ struct Pairs {
   Bits* keys;
   Value* values;
 
-  Pairs operator+(Index offset) const { return {keys + offset, values + offset}; }
+  Pairs operator+(Index offset) const {
+    return {kIndices && !keys ? nullptr : keys + offset, values + offset};
+  }
 };
 
 // Pairs to read. Null values stand for the positions.
@@ -56,7 +61,7 @@ struct RadixSort {
   [[gnu::noinline]] Bits varying_bits(const Bits* keys, Index count, Team team) const {
     const Bits first = order.code(keys[0]);
     Bits varying = 0;
-    team.divide(count, [&](Index, Index begin, Index end) __attribute__((noinline)) {
+    team.divide(count, [&](Index, Index begin, Index end) {
       Bits found = 0;
 #pragma clang loop interleave(disable)
       for (Index i = begin; i < end; ++i) found |= order.code(keys[i]) ^ first;
@@ -70,7 +75,7 @@ struct RadixSort {
                                  Index* __restrict next) const {
     for_each_code(from.keys, begin, end, [=](Index i, Bits code) {
       const Index position = next[u8(code >> shift)]++;
-      to.keys[position] = from.keys[i];
+      if (!kIndices || to.keys) to.keys[position] = from.keys[i];
       to.values[position] = from.value(i);
     });
   }
@@ -83,6 +88,8 @@ struct RadixSort {
   }
 
   void sort_by_insertion(Source from, Pairs home, Index count) const {
+    Bits held[kMostByInsertion];
+    if (kIndices) home.keys = held;
     for (Index next = 0; next < count; ++next) {
       const Bits key = from.keys[next];
       const Value value = from.value(next);
@@ -132,7 +139,7 @@ struct RadixSort {
                                Index* starts) const {
     auto* const next =
         static_cast<Index(*)[kBuckets]>(__builtin_alloca(team.parts * kBuckets * sizeof(Index)));
-    team.divide(count, [&](Index part, Index begin, Index end) __attribute__((noinline)) {
+    team.divide(count, [&](Index part, Index begin, Index end) {
       Index counts[kBuckets] = {};
       for_each_code(from.keys, begin, end,
                     [&counts, shift](Index, Bits code) { ++counts[u8(code >> shift)]; });
@@ -183,9 +190,9 @@ struct RadixSort {
 ACCY_KERNEL() {
   const RadixSort radix{order_of(args), args.most_in_cache};
   for_each_row(args, host, [&](const Row& row, Index worker) {
-    if (finish_if_monotonic(row, args.length, radix.order)) return;
+    if (finish_if_monotonic(row, args.length, radix.order, {host, args.parts})) return;
     const Index mine = worker * args.scratch_pitch;
-    const Pairs home{kIndices ? args.sorted_keys + mine : row.keys_out, row.values_out};
+    const Pairs home{kIndices ? nullptr : row.keys_out, row.values_out};
     const Pairs spare = Pairs{args.spare_keys, args.spare_values} + mine;
     radix.sort({row.keys, kIndices ? nullptr : row.values}, home, spare, args.length,
                {host, args.parts});

@@ -1,6 +1,7 @@
 // How the CPU's kernels share out rows and stretches of a row, and the rows that need no sorting.
 #pragma once
 
+#include "families/common/kernels/cpu_vector.hpp"
 #include "families/sort/kernels/order.hpp"
 
 template <class T>
@@ -58,12 +59,12 @@ struct Team {
   // Where a part of [0, count) starts.
   Index boundary(Index count, Index part) const { return lesser(count, share(count) * part); }
 
-  // Calls body(part, begin, end) for each part of [0, count).
+  // Calls body(part, begin, end) for each part of [0, count). Each body is compiled just once.
   template <class Body>
   ACCY_FN void divide(Index count, Body body) const {
-    if (parts == 1) return body(0, 0, count);
-    host.parallel_for(
-        parts, [&](Index part) { body(part, boundary(count, part), boundary(count, part + 1)); });
+    run_parts(count, &body, [](void* context, Index part, Index begin, Index end) {
+      (*static_cast<Body*>(context))(part, begin, end);
+    });
   }
 
   // As many of them as `count` keys keep busy.
@@ -72,47 +73,93 @@ struct Team {
   }
 
  private:
+  [[gnu::noinline]] void run_parts(Index count, void* context,
+                                   void (*body)(void*, Index, Index, Index)) const {
+    if (parts == 1) return body(context, 0, 0, count);
+    host.parallel_for(parts, [&](Index part) {
+      body(context, part, boundary(count, part), boundary(count, part + 1));
+    });
+  }
+
   Index share(Index count) const { return round_up(ceil_div(count, parts), 64); }
 };
 
-// Whether each key may stay before the next one; with Reversed, whether it may go after it.
-template <bool Reversed>
-bool is_monotonic(const Bits* keys, Index length, Order order) {
+template <class T, int N>
+ACCY_FN Vec<T, N> lane_numbers() {
+  return []<int... Lanes>(Sequence<int, Lanes...>) {
+    return Vec<T, N>{T(Lanes)...};
+  }(__make_integer_seq<Sequence, int, N>());
+}
+
+// Whether each key from `begin` to `end` may stay before the next one, or if `falling` go after it.
+// The row has more than a vector of keys.
+[[gnu::noinline]] inline bool is_monotonic(const Bits* keys, Index begin, Index end, Order order,
+                                           bool falling) {
   constexpr int kStep = kLanes<Bits>;
-  for (Index next = 0; next + 1 < length; next += kStep) {
-    const Index i = lesser(next, length - 1 - kStep);
-    const auto earlier = order.code(load<kStep>(keys + i));
-    const auto later = order.code(load<kStep>(keys + i + 1));
-    const auto breaks = !Reversed ? later < earlier : kStable ? later >= earlier : later > earlier;
-    if (__builtin_reduce_or(breaks)) return false;
+  using Codes = Vec<Bits, kStep>;
+  const Bits* const lower = keys + falling;
+  const Bits* const higher = keys + !falling;
+  // Reversing would change the order of equal keys.
+  const Codes ties_break = kStable && falling ? Order::kOnes : Bits(0);
+#pragma nounroll
+  for (; begin < end; begin += kStep) {
+    const Index i = lesser(begin, end - kStep);
+    const Codes low = order.code(load<kStep>(lower + i));
+    const Codes high = order.code(load<kStep>(higher + i));
+    if (__builtin_reduce_or((high < low) | ((high == low) & (ties_break != 0)))) return false;
   }
   return true;
 }
 
+// Moves the elements from `begin` to `end` of the first half, and their partners in the second.
 template <class T>
-void reverse_into(const T* from, T* to, Index length) {
-#pragma clang loop unroll(disable) vectorize(disable)
-  for (Index low = 0, high = length - 1; low <= high; ++low, --high) {
-    const T first = from[low];
-    to[low] = from[high];
-    to[high] = first;
+ACCY_FN void reverse_into(const T* from, T* to, Index length, Index begin, Index end) {
+  for_each_vector<kLanes<T>>(begin, end, [=]<int N>(Width<N>, Index low) {
+    const Index high = length - N - low;
+    const Vec<T, N> first = load<N>(from + low);
+    store(to + low, reversed(load<N>(from + high)));
+    store(to + high, reversed(first));
+  });
+}
+
+[[gnu::noinline]] inline void write_monotonic(const Row& row, Index length, bool falling,
+                                              Index begin, Index end) {
+  const auto move = [=](const auto* from, auto* to) {
+    if (!falling) return copy_unless_same(from + begin, to + begin, end - begin);
+    reverse_into(from, to, length, begin / 2, end / 2);
+    if (end == length && length % 2 == 1) to[length / 2] = from[length / 2];
+  };
+  if constexpr (kIndices) {
+    const Value first = falling ? length - 1 : 0;
+    const Value step = falling ? -1 : 1;
+    for_each_vector<kLanes<Value>>(begin, end, [=, to = row.values_out]<int N>(Width<N>, Index i) {
+      store(to + i, lane_numbers<Value, N>() * step + Value(first + i * step));
+    });
+  } else {
+    move(row.keys, row.keys_out);
+    if constexpr (kValues) move(row.values, row.values_out);
   }
 }
 
 // Finishes a row that is sorted already, either way. Most others are turned down by one vector.
-ACCY_FN bool finish_if_monotonic(const Row& row, Index length, Order order) {
+ACCY_FN bool finish_if_monotonic(const Row& row, Index length, Order order, Team team) {
   if (length <= 2 * kVectorBytes) return false;
-  const bool sorted = is_monotonic<false>(row.keys, length, order);
-  if (!sorted && !is_monotonic<true>(row.keys, length, order)) return false;
-  const auto move = [&](const auto* from, auto* to) {
-    sorted ? copy_unless_same(from, to, length) : reverse_into(from, to, length);
-  };
-  if constexpr (kIndices) {
-#pragma clang loop unroll(disable) interleave(disable)
-    for (Index i = 0; i < length; ++i) row.values_out[i] = Value(sorted ? i : length - 1 - i);
-  } else {
-    move(row.keys, row.keys_out);
-    if (kValues) move(row.values, row.values_out);
+  const bool falling = order.code(row.keys[length - 1]) < order.code(row.keys[0]);
+  if (!is_monotonic(row.keys, 0, kVectorBytes, order, falling)) return false;
+  // These passes take a small part of the time of those that the team was chosen for.
+  const Team few = team.sized_for(length / 16);
+  bool broken = false;
+  few.divide(length - 1, [&](Index, Index begin, Index end) {
+    if (is_monotonic(row.keys, begin, end, order, falling)) return;
+    __atomic_store_n(&broken, true, __ATOMIC_RELAXED);
+  });
+  if (broken) return false;
+  if (!kIndices && !falling && row.keys == row.keys_out &&
+      (!kValues || row.values == row.values_out)) {
+    return true;
   }
+  few.divide(length, [&](Index, Index begin, Index end) {
+    write_monotonic(row, length, falling, begin, end);
+  });
   return true;
 }

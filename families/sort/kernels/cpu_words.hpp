@@ -14,14 +14,6 @@ constexpr bool kWordsAreDoubles = kStable && sizeof(Word) == 8;
 // No word is greater.
 constexpr Word kPadding = kWordsAreDoubles ? Word(0x7ff0000000000000) : Word(~UnsignedWord(0) >> 1);
 
-template <int N>
-ACCY_FN Vec<Word, N> lane_numbers() {
-  Vec<Word, N> numbers;
-#pragma unroll
-  for (int lane = 0; lane < N; ++lane) numbers[lane] = lane;
-  return numbers;
-}
-
 template <class To, class From, int N>
 ACCY_FN Vec<To, N> resized(Vec<From, N> vector) {
   return __builtin_convertvector(vector, Vec<To, N>);
@@ -52,15 +44,17 @@ struct Packing {
   // Packs N keys from position i. `words` may be the keys' own memory.
   template <int N>
   ACCY_FN void pack(const Bits* keys, Word* words, Index i) const {
-    store(words + i, word(load<N>(keys + i), lane_numbers<N>() + Word(i)));
+    store(words + i, word(load<N>(keys + i), lane_numbers<Word, N>() + Word(i)));
   }
 
-  // A key and its value fit in a word, or else the key waits in `spare`.
+  // A key and its value fit in a word, or else the narrower of them waits in `spare`.
   static constexpr bool kPairInWord = sizeof(Bits) + sizeof(Value) <= sizeof(Word);
+  static constexpr bool kKeyWaits = sizeof(Bits) <= sizeof(Value);
+  using Spare = If<kKeyWaits, Bits, Value>;
 
   // Replaces sorted words by the pairs they stand for. Every input is read here, before `unpack`
   // writes any output, so the two may be the same.
-  ACCY_FN void gather(const Row& row, Word* words, Bits* spare, Index begin, Index end) const {
+  ACCY_FN void gather(const Row& row, Word* words, Spare* spare, Index begin, Index end) const {
     const Packing packing = *this;
     const Row from = row;
 #pragma clang loop unroll(disable) vectorize(disable)
@@ -73,15 +67,15 @@ struct Packing {
       if constexpr (kPairInWord) {
         words[i] = Word(UnsignedWord(from.values[source]) << kKeyBits | key);
       } else {
-        words[i] = Word(from.values[source]);
-        spare[i] = key;
+        words[i] = kKeyWaits ? Word(from.values[source]) : Word(key);
+        spare[i] = kKeyWaits ? Spare(key) : Spare(from.values[source]);
       }
     }
   }
 
   // Writes N outputs from position i. `words` may be the output's own memory.
   template <int N>
-  ACCY_FN void unpack(const Row& row, const Word* words, const Bits* spare, Index i) const {
+  ACCY_FN void unpack(const Row& row, const Word* words, const Spare* spare, Index i) const {
     const auto bits = resized<UnsignedWord>(load<N>(words + i));
     if constexpr (kIndices) {
       store(row.values_out + i, resized<Value>(bits & UnsignedWord(position_mask())));
@@ -90,9 +84,12 @@ struct Packing {
     } else if constexpr (kPairInWord) {
       store(row.keys_out + i, resized<Bits>(bits));
       store(row.values_out + i, resized<Value>(bits >> kKeyBits));
-    } else {
-      store(row.keys_out + i, load<N>(spare + i));
+    } else if constexpr (kKeyWaits) {
+      store(row.keys_out + i, resized<Bits>(load<N>(spare + i)));
       store(row.values_out + i, resized<Value>(bits));
+    } else {
+      store(row.keys_out + i, resized<Bits>(bits));
+      store(row.values_out + i, resized<Value>(load<N>(spare + i)));
     }
   }
 };

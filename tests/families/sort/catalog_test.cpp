@@ -135,11 +135,35 @@ TEST(SortCatalog, CudaWorkspaceIsAboutOneCopyInEveryForm) {
   }
 }
 
-TEST(SortCatalog, StridedInputsNeedNoWorkspace) {
+TEST(SortCatalog, TheCpuNeedsAtMostOneCopyAtAnySize) {
+  const DeviceInfo device = describe_architecture("x86-64-v3");
+  for (const DType key : {DType::u8, DType::f16, DType::f32, DType::u64}) {
+    for (const auto& [form, value] : {std::pair{Form::keys, DType::u8},
+                                      {Form::values, DType::u8},
+                                      {Form::values, DType::i32},
+                                      {Form::values, DType::i64},
+                                      {Form::indices, DType::i32},
+                                      {Form::indices, DType::i64}}) {
+      for (const Index length : {10'000'000, 100'000'000}) {
+        const Signature signature = signature_of({form, key, value, 1, length}, device);
+        const Analysis analysis(signature, device);
+        const Index data = length * (bytes_of(key) + (form == Form::keys ? 0 : bytes_of(value)));
+        for (const auto* candidate : analysis.ranked()) {
+          if (candidate->name == "merge") continue;
+          EXPECT_LE(analysis.lower(*candidate).scratch_bytes, data + (1 << 20))
+              << candidate->name << " of " << to_string(key) << " with " << to_string(value);
+        }
+      }
+    }
+  }
+}
+
+TEST(SortCatalog, StridedInputsNeedNoMoreWorkspace) {
   const DeviceInfo device = describe_architecture("x86-64-v3");
   const Layout strided{DType::f32, {100'000}, {3}};
   const Layout dense = Layout::row_major(DType::f32, {100'000});
-  EXPECT_EQ(scratch_bytes(signature_of(Sort{}, {strided, dense}, device), device), 0);
+  EXPECT_EQ(scratch_bytes(signature_of(Sort{}, {strided, dense}, device), device),
+            scratch_bytes(signature_of(Sort{}, {dense, dense}, device), device));
 }
 
 }  // namespace

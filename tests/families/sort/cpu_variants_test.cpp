@@ -3,6 +3,7 @@
 #include "runtime/selftest.hpp"
 #include "runtime/trial.hpp"
 #include "tests/families/sort/calls.hpp"
+#include "tests/harness/instruction_sets.hpp"
 
 namespace accy::sort {
 namespace {
@@ -37,12 +38,13 @@ TEST_F(CpuVariants, EveryVectorWidthSorts) {
     calls.push_back({.form = Form::indices, .key = DType::f16});
     calls.push_back({.form = Form::values, .key = DType::f32});
   }
+  const DeviceInfo native = target_.info;
   for (const int vector_bytes : {16, 32, 64}) {
     SCOPED_TRACE(vector_bytes);
-    target_.info.cpu.vector_bytes = vector_bytes;
+    target_.info = test::with_vector_bytes(native, vector_bytes);
     for (RowsCall call : calls) {
       call.rows = 19;
-      for (const Index length : {3, 7, 15, 17, 31, 33, 65, 129, 256, 257, 5000}) {
+      for (const Index length : {3, 7, 15, 17, 31, 33, 65, 129, 256, 257, 20'000}) {
         call.length = length;
         expect_right(call, "quick");
         if (length <= 8) expect_right(call, "lanes_8");
@@ -50,6 +52,11 @@ TEST_F(CpuVariants, EveryVectorWidthSorts) {
       }
     }
   }
+}
+
+TEST_F(CpuVariants, CompileForEveryInstructionSet) {
+  const RowsCall call{.form = test::full() ? Form::values : Form::keys, .rows = 100, .length = 8};
+  test::expect_compiles_everywhere({call.op(), call.layouts()}, test::full() ? "" : "quick");
 }
 
 TEST_F(CpuVariants, ManyThreadsShareARow) {
@@ -60,7 +67,7 @@ TEST_F(CpuVariants, ManyThreadsShareARow) {
     expect_right({.form = Form::keys, .length = length}, "quick");
     expect_right({.form = Form::keys, .key = DType::u8, .length = length}, "count");
     expect_right({.form = Form::values, .key = DType::i64, .length = length}, "quick");
-    expect_right({.form = Form::indices, .length = length}, "radix");
+    expect_right({.form = Form::indices, .key = DType::f16, .length = length}, "radix");
   }
 }
 

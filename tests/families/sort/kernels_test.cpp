@@ -167,6 +167,46 @@ TEST_F(CpuSort, QuicksortBreaksTiesAmongCodesCutShort) {
   }
 }
 
+TEST_F(CpuSort, QuicksortCountsFewDistinctKeys) {
+  for (RowsCall call : {kKeys, kIndices, kPairs}) {
+    call.length = 40'001;
+    for (const Index distinct : {3, 128, 129, 256, 257}) {
+      SCOPED_TRACE(distinct);
+      call.descending = distinct % 2 == 1;
+      call.in_place = distinct == 128;
+      // Half of them first appear in the second thread's part.
+      const KeyMaker scattered = [&](Index i, Random& random) {
+        const Index number = random.between(1, i < call.length / 2 ? distinct / 2 : distinct);
+        return bits_of((number * number * 7919 % 1'000'003) - 500'000, call.key);
+      };
+      expect_sorts(call, scattered, "quick");
+    }
+    // Keys that are equal though their bits differ.
+    const KeyMaker zeros_and_nans = [](Index, Random& random) {
+      return random.pick<std::uint64_t>({0, 0x80000000, 0x7fc00000, 0xffc00001, 0x3f800000});
+    };
+    expect_sorts(call, zeros_and_nans, "quick");
+  }
+}
+
+TEST_F(CpuSort, ThreadsShareARowThatIsNearlyInOrder) {
+  constexpr Index kLength = 270'001;
+  for (RowsCall call : {kKeys, kIndices, kPairs}) {
+    call.length = kLength;
+    // The break is nowhere, between the two threads' parts, and at the very end.
+    for (const Index broken : {kLength, round_up(kLength / 2, 64), kLength - 1}) {
+      const KeyMaker rising = [&](Index i, Random&) {
+        return bits_of(i == broken ? i - 2 : i, call.key);
+      };
+      call.in_place = broken == kLength;
+      for (const bool descending : {false, true}) {
+        call.descending = descending;
+        expect_sorts(call, rising, "quick");
+      }
+    }
+  }
+}
+
 TEST_F(CpuSort, RadixSplitsWhatTheCacheCannotHold) {
   // Each split leaves most keys in one bucket, which must be split again.
   const KeyMaker skewed = [](Index, Random& random) {
@@ -175,7 +215,9 @@ TEST_F(CpuSort, RadixSplitsWhatTheCacheCannotHold) {
   for (const Index rows : {1, 2}) {
     expect_sorts(sized(kPairs, rows, 300'001), skewed, "radix");
   }
-  expect_both_sides(kIndices, "radix", 1, {16384});
+  const RowsCall halves{.form = Form::indices, .key = DType::f16};
+  expect_both_sides(halves, "radix", 1, {32, 16384});
+  expect_sorts(sized(halves, 1, 300'001), skewed, "radix");
   const RowsCall bytes{.form = Form::values, .key = DType::boolean, .value = DType::u8};
   expect_both_sides(bytes, "radix", 1, {40'000});
 }
