@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -74,5 +75,9 @@ void add_scan_problems(Problems& problems);
 void add_einsum_problems(Problems& problems);
 void add_small_problems(Problems& problems);
 void add_dispatch_problems(Problems& problems);
+void add_first_call_problems(Problems& problems);
+
+// If the arguments are those of a fresh process that those last problems started, does its work.
+bool serve_first_call(std::span<char* const> arguments);
 
 }  // namespace accy::bench

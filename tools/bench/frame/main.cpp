@@ -43,6 +43,7 @@ Problems all_problems() {
   add_einsum_problems(problems);
   add_small_problems(problems);
   add_dispatch_problems(problems);
+  add_first_call_problems(problems);
   return problems;
 }
 
@@ -175,6 +176,7 @@ int main(int argc, char** argv) {
   CLI::App app("Times accy on the CPU beside other libraries.", "accy_bench");
   app.footer("ACCY_BENCH_PEERS names a conda prefix whose libraries go before the system's.");
   try {
+    if (accy::bench::serve_first_call({argv, argv + argc})) return 0;
     accy::bench::restart_for_peers(argv);
     accy::bench::parse(app, argc, argv);
     return accy::bench::run_benchmark();
