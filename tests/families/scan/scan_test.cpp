@@ -200,13 +200,14 @@ TEST(Scan, OrderedLookBackGivesTheSameBitsInEverySchedule) {
   if (set == nullptr) GTEST_SKIP() << "needs gpusim";
   // With all 40 tiles under way, some look back beyond one window.
   const std::vector<float> x = inexact_values(40 * 8192);
-  const auto sums_with = [&](const char* resident_blocks) {
+  const auto sums_with = [&](const char* kernel, const char* resident_blocks) {
     EXPECT_TRUE(set("GPUSIM_RESIDENT_BLOCKS", resident_blocks));
-    return scanned({}, x, {}, {.kernel = "ordered_256x128b"});
+    return scanned({}, x, {}, {.kernel = kernel});
   };
-  const std::vector<float> in_turn = sums_with("1");
-  EXPECT_EQ(sums_with("40"), in_turn);
-  EXPECT_EQ(sums_with("3"), in_turn);
+  const std::vector<float> in_turn = sums_with("ordered_256x128b", "1");
+  EXPECT_NE(sums_with("lookback_256x128b", "40"), in_turn) << "the schedule makes no difference";
+  EXPECT_EQ(sums_with("ordered_256x128b", "40"), in_turn);
+  EXPECT_EQ(sums_with("ordered_256x128b", "0"), in_turn);  // the default
 }
 
 TEST(Scan, JoinsSeveralTilesToASpanAndManySpansToARow) {

@@ -38,14 +38,17 @@ Bench::Bench(std::filesystem::path plugins)
 
 Bench::Operands Bench::make_operands(const Workload& workload) {
   Operands operands;
-  const auto add = [&](const Dims& shape) -> const Tensor& {
-    operands.buffers.push_back(empty(workload.dtype, shape, cuda(0)));
+  const auto add = [&](DType dtype, const Dims& shape) -> const Tensor& {
+    operands.buffers.push_back(empty(dtype, shape, cuda(0)));
     return operands.tensors.emplace_back(operands.buffers.back());
   };
   for (const Dims& shape : workload.input_shapes()) {
-    data_.randomize(workload, add(shape), ++operands.inputs);
+    data_.randomize(workload, add(workload.dtype, shape), ++operands.inputs);
   }
-  for (const Dims& shape : workload.output_shapes()) data_.fill(add(shape), 0xff);
+  for (const Dims& shape : workload.output_shapes()) {
+    const DType dtype = workload.output_type(operands.tensors.size() - operands.inputs);
+    data_.fill(add(dtype, shape), 0xff);
+  }
   return operands;
 }
 
@@ -60,7 +63,9 @@ std::string Bench::chosen_kernel(const OwnedOp& op, const Operands& operands) {
 
 bool Bench::compute_on_host(const Workload& workload, const Operands& operands,
                             const std::vector<Buffer>& expected) {
-  if (operands.tensors.back().size() * workload.call.k > 1 << 20) return false;
+  const Index work =
+      std::max(operands.tensors.front().size(), operands.tensors.back().size() * workload.call.k);
+  if (work > 1 << 20) return false;
   std::vector<Buffer> buffers;
   std::vector<Tensor> host;
   for (const Tensor& tensor : operands.tensors) {
@@ -91,7 +96,8 @@ Row Bench::device_time(const Workload& workload) {
   for (std::size_t i = 0; i < operands.inputs; ++i) call.in[i] = operands.tensors[i].data();
   std::vector<Buffer> expected;
   for (const Dims& shape : workload.output_shapes()) {
-    data_.fill(expected.emplace_back(empty(workload.dtype, shape, cuda(0))), 0x7f);
+    const DType dtype = workload.output_type(expected.size());
+    data_.fill(expected.emplace_back(empty(dtype, shape, cuda(0))), 0x7f);
     call.out[expected.size() - 1] = expected.back().data();
   }
   std::unique_ptr<kit::Peer> peer;

@@ -27,29 +27,42 @@ Workload lines(std::string_view op, Index rows, Index columns, int axis) {
           {.op = op, .dtype = "f32", .m = rows, .n = columns, .axis = axis}};
 }
 
+Workload top(Index k, Index rows, Index length) {
+  return {formatted("topk f32 {} of {}x{}", k, rows, length),
+          DType::f32,
+          {.op = "topk", .dtype = "f32", .m = rows, .n = length, .k = k}};
+}
+
 }  // namespace
 
 OwnedOp Workload::op() const {
   if (call.op == "matmul") return Matmul{};
   if (call.op == "scan") return Scan{.axis = call.axis};
   if (call.op == "sort") return Sort{.axis = call.axis};
+  if (call.op == "topk") return TopK{.k = call.k};
   return Copy{};
 }
 
 std::vector<Dims> Workload::input_shapes() const {
+  if (call.op == "topk") return {Dims{call.m, call.n}};
   if (call.op != "matmul") return output_shapes();
   return {Dims{call.batch, call.m, call.k}, Dims{call.batch, call.k, call.n}};
 }
 
 std::vector<Dims> Workload::output_shapes() const {
   if (call.op == "matmul") return {Dims{call.batch, call.m, call.n}};
+  if (call.op == "topk") return std::vector<Dims>(2, Dims{call.m, call.k});
   return std::vector<Dims>(pairs ? 2 : 1, Dims{call.m, call.n});
+}
+
+DType Workload::output_type(std::size_t output) const {
+  return call.op == "topk" && output == 1 ? DType::i32 : dtype;
 }
 
 std::string Workload::rate(double nanoseconds) const {
   const double elements_per_ns = static_cast<double>(call.batch * call.m * call.n) / nanoseconds;
   if (call.op == "matmul") return formatted("{:.1f} TFLOP/s", 2e-3 * call.k * elements_per_ns);
-  if (call.op == "sort") return formatted("{:.1f} G keys/s", elements_per_ns);
+  if (call.op == "sort" || call.op == "topk") return formatted("{:.1f} G keys/s", elements_per_ns);
   return formatted("{:.0f} GB/s", 2 * bytes_of(dtype) * elements_per_ns);
 }
 
@@ -89,6 +102,8 @@ std::vector<Workload> workloads() {
   }
   all.push_back(lines("sort", 1 << 20, 32, 1));
   all.push_back(lines("sort", 1 << 14, 1024, 1));
+  all.push_back(top(50, 64, 50257));
+  all.push_back(top(10, 1, 1 << 24));
   return all;
 }
 

@@ -18,6 +18,7 @@ struct Workload {
   OwnedOp op() const;
   std::vector<Dims> input_shapes() const;
   std::vector<Dims> output_shapes() const;
+  DType output_type(std::size_t output) const;
   // "512 TFLOP/s", "2400 GB/s" or "40.0 G keys/s".
   std::string rate(double nanoseconds) const;
   // The same kind of problem, small enough for an interpreter.

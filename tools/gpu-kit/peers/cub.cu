@@ -1,4 +1,4 @@
-// Scans and sorts by CUB's device-wide routines.
+// Scans, sorts and top-k by CUB's device-wide routines.
 #include <cuda_fp16.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/permutation_iterator.h>
@@ -6,10 +6,12 @@
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_radix_sort.cuh>
 #include <cub/device/device_segmented_sort.cuh>
 #include <cub/version.cuh>
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include "peer.hpp"
 #include "runtime.cuh"
@@ -133,6 +135,38 @@ Peer* sort_rows(const Call& call) {
   });
 }
 
+// Sorts the keys with their positions, and copies out the start of each row.
+Peer* top_by_sorting(const Call& call) {
+  const Typed<float> x(call);
+  const std::size_t bytes_each = x.count * sizeof(float);
+  const auto memory = device_memory(3 * bytes_each);
+  auto* const keys = static_cast<float*>(memory.get());
+  auto* const indices = reinterpret_cast<int*>(keys + x.count);
+  int* const positions = indices + x.count;
+  std::vector<int> host(x.count);
+  for (int i = 0; i < x.count; ++i) host[i] = i % call.n;
+  check(cudaMemcpy(positions, host.data(), bytes_each, cudaMemcpyHostToDevice));
+
+  const auto starts = of_indices(Times{static_cast<int>(call.n)});
+  const auto take = [call](void* to, const void* from) {
+    check(cudaMemcpy2DAsync(to, call.k * 4, from, call.n * 4, call.k * 4, call.m,
+                            cudaMemcpyDeviceToDevice));
+  };
+  const char* const name = call.m == 1 ? "RadixSort" : "SegmentedRadixSort";
+  return new Routine(name, [=, held = memory](void* scratch, std::size_t& bytes) {
+    check(call.m == 1 ? cub::DeviceRadixSort::SortPairsDescending(scratch, bytes, x.in, keys,
+                                                                  positions, indices, x.count)
+                      : cub::DeviceSegmentedRadixSort::SortPairsDescending(
+                            scratch, bytes, x.in, keys, positions, indices, x.count, call.m, starts,
+                            starts + 1));
+    if (scratch != nullptr) {
+      take(call.out[0], keys);
+      take(call.out[1], indices);
+    }
+    return cudaSuccess;
+  });
+}
+
 }  // namespace
 }  // namespace kit
 
@@ -141,7 +175,9 @@ kit::Peer* kit_make_peer(const kit::Call& call) {
   using namespace kit;
   const std::string_view type = call.dtype;
   const bool pairs = call.in[1] != nullptr;
-  if (call.m > 1) {
+  if (call.op == "topk") {
+    if (type == "f32") return top_by_sorting(call);
+  } else if (call.m > 1) {
     if (type == "f32" && !pairs) return call.op == "scan" ? scan_lines(call) : sort_rows(call);
   } else if (call.op == "scan") {
     if (type == "i8") return scan<std::uint8_t>(call);

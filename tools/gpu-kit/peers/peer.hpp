@@ -10,15 +10,17 @@ namespace kit {
 
 // One call on row-major tensors in the current context.
 struct Call {
-  std::string_view op;     // "matmul", "scan", "sort" or "copy"
+  std::string_view op;     // "matmul", "scan", "sort", "topk" or "copy"
   std::string_view dtype;  // as accy names it
-  // A matmul is `batch` of m x n x k. The others work on m rows of n, along `axis`.
+  // A matmul is `batch` of m x n x k. The others work on m rows of n, along `axis`; a topk keeps k
+  // of each.
   std::int64_t batch = 1;
   std::int64_t m = 1;
   std::int64_t n = 1;
   std::int64_t k = 1;
   int axis = 1;
-  // The second input is a matmul's b. A sort's values are the second of both.
+  // The second input is a matmul's b. A sort's values are the second of both, and a
+  // topk's i32 indices its second output.
   const void* in[2] = {};
   void* out[2] = {};
 };
