@@ -38,7 +38,8 @@ done
 sanitizers=(memcheck racecheck initcheck synccheck)
 # The percentage of the limit by which each stage ends, so that what one leaves goes to the next.
 stages=(selftest:30 memcheck:38 racecheck:46 initcheck:52 synccheck:58
-  'bench copy:60' 'bench matmul:73' 'bench scan:82' 'bench sort:92' 'bench topk:94' host:98)
+  'bench copy:60' 'bench matmul:69' 'bench wgmma:75' 'bench syrk:79' 'bench scan:85'
+  'bench sort:92' 'bench topk:94' host:98)
 
 all_items() {
   local family seed tool
@@ -220,7 +221,7 @@ rehearsal=false cublas_folder="" compilers=()
 if [[ $model == gpusim* ]]; then
   rehearsal=true
   say "This is a rehearsal on gpusim: problems are scaled down, and no time is shown." ''
-elif printf '%s\n' "${items[@]}" | grep -E '^bench (matmul|scan|sort|topk)' >/dev/null; then
+elif printf '%s\n' "${items[@]}" | grep -E '^bench (matmul|wgmma|syrk|scan|sort|topk)' >/dev/null; then
   start_peers
 fi
 

@@ -1,6 +1,7 @@
 #include "tools/gpu-kit/bench/bench.hpp"
 
 #include <chrono>
+#include <map>
 
 #include "jit/cuda/module.hpp"
 #include "tools/gpu-kit/bench/peers.hpp"
@@ -21,6 +22,11 @@ void interleave(const Timer& accy, const Timer& peer, bool simulated, Row& row) 
     if (peer) row.peer_ns.push_back(peer());
     if (round % 2 != 0) row.ns.push_back(accy());
   }
+}
+
+// What an output starts as. Ours and the peer's differ, unless a half of each is to stay as it is.
+std::uint8_t unwritten(const Workload& workload, std::uint8_t byte) {
+  return workload.call.lower ? 0x7f : byte;
 }
 
 Index flush_bytes(const DeviceInfo& device) {
@@ -47,7 +53,7 @@ Bench::Operands Bench::make_operands(const Workload& workload) {
   }
   for (const Dims& shape : workload.output_shapes()) {
     const DType dtype = workload.output_type(operands.tensors.size() - operands.inputs);
-    data_.fill(add(dtype, shape), 0xff);
+    data_.fill(add(dtype, shape), unwritten(workload, 0xff));
   }
   return operands;
 }
@@ -61,16 +67,34 @@ std::string Bench::chosen_kernel(const OwnedOp& op, const Operands& operands) {
   return formatted("{} ({})", choice.kernel, to_string(choice.selected_by));
 }
 
+std::string Bench::fastest_kernel(const Workload& workload, const Operands& operands) {
+  const OwnedOp op = workload.op();
+  const Signature signature = Signature::of_tensors(dispatcher_.planner().family(op.view().name),
+                                                    op.view(), operands.tensors, device());
+  const Analysis analysis(signature, device());
+  std::map<double, std::string> by_time;
+  for (const Candidate* candidate : analysis.ranked()) {
+    if (candidate->name.find(workload.pinned) == std::string::npos) continue;
+    const auto run = [&] {
+      dispatcher_.run(op.view(), operands.tensors, {.kernel = candidate->name});
+    };
+    run();
+    if (is_simulated(device())) return candidate->name;
+    for (int round = 0; round < 3; ++round) by_time[cold_nanoseconds(run)] = candidate->name;
+  }
+  return by_time.empty() ? "" : by_time.begin()->second;
+}
+
 bool Bench::compute_on_host(const Workload& workload, const Operands& operands,
                             const std::vector<Buffer>& expected) {
   const Index work =
       std::max(operands.tensors.front().size(), operands.tensors.back().size() * workload.call.k);
-  if (work > 1 << 20) return false;
+  if (work > 1 << 23) return false;
   std::vector<Buffer> buffers;
   std::vector<Tensor> host;
   for (const Tensor& tensor : operands.tensors) {
     host.push_back(buffers.emplace_back(empty(tensor.dtype(), tensor.shape())));
-    if (host.size() <= operands.inputs) copy(tensor, host.back());
+    if (host.size() <= operands.inputs || workload.call.lower) copy(tensor, host.back());
   }
   const OwnedOp op = workload.op();
   dispatcher_.planner().family(op.view().name).reference(op.view(), host);
@@ -87,10 +111,14 @@ double Bench::cold_nanoseconds(const std::function<void()>& call) {
 Row Bench::device_time(const Workload& workload) {
   const OwnedOp op = workload.op();
   const Operands operands = make_operands(workload);
-  const auto run = [&] { dispatcher_.run(op.view(), operands.tensors, {}); };
+  const std::string pin = workload.pinned.empty() ? "" : fastest_kernel(workload, operands);
+  if (pin.empty() && !workload.pinned.empty()) {
+    return {.check = formatted("skipped: no {} kernel fits", workload.pinned)};
+  }
+  const auto run = [&] { dispatcher_.run(op.view(), operands.tensors, {.kernel = pin}); };
   run();
   gpu_.synchronize(nullptr);
-  Row row{.kernel = chosen_kernel(op, operands)};
+  Row row{.kernel = pin.empty() ? chosen_kernel(op, operands) : pin + " (pin)"};
 
   kit::Call call = workload.call;
   for (std::size_t i = 0; i < operands.inputs; ++i) call.in[i] = operands.tensors[i].data();
@@ -120,7 +148,7 @@ Row Bench::device_time(const Workload& workload) {
     return row;
   }
   for (std::size_t i = operands.inputs; i < operands.tensors.size(); ++i) {
-    data_.fill(operands.tensors[i], 0xff);
+    data_.fill(operands.tensors[i], unwritten(workload, 0xff));
   }
   run();
   Index wrong = 0;

@@ -46,6 +46,8 @@ class Bench {
   };
   Operands make_operands(const Workload& workload);
   std::string chosen_kernel(const OwnedOp& op, const Operands& operands);
+  // Of the workload's pinned candidates; empty if none fits.
+  std::string fastest_kernel(const Workload& workload, const Operands& operands);
   // Writes the family's reference result to `expected`, unless that would take long.
   bool compute_on_host(const Workload& workload, const Operands& operands,
                        const std::vector<Buffer>& expected);

@@ -105,7 +105,7 @@ Index DeviceData::count_differences(const Workload& workload, const Tensor& actu
   // Allows a last bit of bf16, or well over f32's error and under TF32's, both of the element
   // itself and of a typical one.
   double relative = 0;
-  if (workload.call.op == "matmul") relative = workload.dtype == DType::bf16 ? 0x1p-7 : 1e-4;
+  if (workload.call.multiplies()) relative = workload.dtype == DType::bf16 ? 0x1p-7 : 1e-4;
   const double absolute = relative * std::sqrt(workload.call.k) / 3;
 
   const Buffer counter = empty(DType::i64, {}, actual.device());

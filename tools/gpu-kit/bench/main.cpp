@@ -1,5 +1,6 @@
 // The kit's benchmark program, which its script drives.
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 #include "tools/gpu-kit/bench/bench.hpp"
@@ -69,6 +70,8 @@ bool measure(const std::filesystem::path& plugins, std::span<const std::string_v
   print_line("| problem | accy | rate | peer's | peer's / accy | check | kernel | peer |");
   print_line("| --- | --- | --- | --- | --- | --- | --- | --- |");
   bool passed = true;
+  int irregular = 0;
+  double log_ratios = 0;
   for (const std::string_view name : names) {
     const auto found = std::ranges::find(known, name, &Measurement::name);
     if (found == known.end()) refuse("no measurement is called {}", in_quotes(name));
@@ -82,11 +85,19 @@ bool measure(const std::filesystem::path& plugins, std::span<const std::string_v
       row.check = formatted("{}: {}", row.failed ? "FAILED" : "skipped", error.what());
     }
     passed &= !row.failed;
+    if (workload.irregular && !row.peer_ns.empty()) {
+      ++irregular;
+      log_ratios += std::log(Quartiles(row.peer_ns).median / Quartiles(row.ns).median);
+    }
     // The figures are worked out even in a rehearsal, but never shown.
     const std::string cells = joined(figures(*found, row), " | ");
     print_line(formatted("| {}{} | {} | {} | {} | {} |", workload.name,
                          simulated ? ", scaled down" : "", simulated ? "- | - | - | -" : cells,
                          row.check, row.kernel, row.peer));
+  }
+  if (irregular > 0 && !simulated) {
+    print_line(formatted("\nGeometric mean of {} skinny, odd and batched products: {:.2f}",
+                         irregular, std::exp(log_ratios / irregular)));
   }
   print_line(formatted("\nptx_fallbacks: {}", bench.stats().ptx_fallbacks));
   return passed;

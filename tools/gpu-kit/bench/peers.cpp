@@ -30,7 +30,7 @@ class DriverCopy final : public kit::Peer {
 
 std::unique_ptr<kit::Peer> make_peer(const std::filesystem::path& plugins, const kit::Call& call) {
   if (call.op == "copy") return std::make_unique<DriverCopy>(call);
-  const std::filesystem::path file = plugins / (call.op == "matmul" ? "cublas.so" : "cub.so");
+  const std::filesystem::path file = plugins / (call.multiplies() ? "cublas.so" : "cub.so");
   if (!std::filesystem::exists(file))
     fail(ErrorCode::unavailable, "no {}", file.filename().string());
   return std::unique_ptr<kit::Peer>(

@@ -14,6 +14,17 @@ Workload matmul(DType dtype, Index m, Index n, Index k, Index batch = 1) {
           {.op = "matmul", .dtype = to_string(dtype), .batch = batch, .m = m, .n = n, .k = k}};
 }
 
+// cuBLAS can leave a half untouched only for one matrix of f32.
+Workload syrk(DType dtype, Index n, Index k, Index batch = 1) {
+  Workload workload = matmul(dtype, n, n, k, batch);
+  workload.call.op = "syrk";
+  workload.call.lower = dtype == DType::f32 && batch == 1;
+  workload.name =
+      formatted("syrk {} {}{}x{} {}", dtype, batch > 1 ? formatted("{} of ", batch) : "", n, k,
+                workload.call.lower ? "lower" : "full");
+  return workload;
+}
+
 Workload line(std::string_view op, DType dtype, int log2_size, bool pairs = false) {
   return {formatted("{} {} {}2^{}", op, dtype, pairs ? "pairs " : "", log2_size),
           dtype,
@@ -37,6 +48,7 @@ Workload top(Index k, Index rows, Index length) {
 
 OwnedOp Workload::op() const {
   if (call.op == "matmul") return Matmul{};
+  if (call.op == "syrk") return Syrk{.uplo = call.lower ? Uplo::lower : Uplo::full};
   if (call.op == "scan") return Scan{.axis = call.axis};
   if (call.op == "sort") return Sort{.axis = call.axis};
   if (call.op == "topk") return TopK{.k = call.k};
@@ -44,13 +56,14 @@ OwnedOp Workload::op() const {
 }
 
 std::vector<Dims> Workload::input_shapes() const {
+  if (call.op == "syrk") return {Dims{call.batch, call.n, call.k}};
   if (call.op == "topk") return {Dims{call.m, call.n}};
   if (call.op != "matmul") return output_shapes();
   return {Dims{call.batch, call.m, call.k}, Dims{call.batch, call.k, call.n}};
 }
 
 std::vector<Dims> Workload::output_shapes() const {
-  if (call.op == "matmul") return {Dims{call.batch, call.m, call.n}};
+  if (call.multiplies()) return {Dims{call.batch, call.m, call.n}};
   if (call.op == "topk") return std::vector<Dims>(2, Dims{call.m, call.k});
   return std::vector<Dims>(pairs ? 2 : 1, Dims{call.m, call.n});
 }
@@ -62,6 +75,7 @@ DType Workload::output_type(std::size_t output) const {
 std::string Workload::rate(double nanoseconds) const {
   const double elements_per_ns = static_cast<double>(call.batch * call.m * call.n) / nanoseconds;
   if (call.op == "matmul") return formatted("{:.1f} TFLOP/s", 2e-3 * call.k * elements_per_ns);
+  if (call.op == "syrk") return formatted("{:.1f} TFLOP/s", 1e-3 * call.k * elements_per_ns);
   if (call.op == "sort" || call.op == "topk") return formatted("{:.1f} G keys/s", elements_per_ns);
   return formatted("{:.0f} GB/s", 2 * bytes_of(dtype) * elements_per_ns);
 }
@@ -73,7 +87,9 @@ Workload Workload::scaled_down() const {
   small.call.batch = at_most(call.batch, 8);
   small.call.m = at_most(call.m, 40);
   small.call.n = at_most(call.n, call.op == "matmul" ? 72 : call.m > 1 ? 1024 : 20000);
-  small.call.k = at_most(call.k, 96);
+  if (call.op == "syrk") small.call.n = small.call.m;
+  // TMA takes no small factors.
+  small.call.k = at_most(call.k, pinned.empty() ? 96 : 2048);
   return small;
 }
 
@@ -85,11 +101,27 @@ std::vector<Workload> workloads() {
   for (const DType dtype : {bf16, f32}) {
     for (const Index size : {2048, 4096, 8192}) all.push_back(matmul(dtype, size, size, size));
   }
+  const std::size_t first_irregular = all.size();
   for (const Index m : {1, 16, 128}) all.push_back(matmul(bf16, m, 4096, 4096));
   all.push_back(matmul(bf16, 32, 50257, 768));
   all.push_back(matmul(bf16, 4095, 4097, 4093));
   all.push_back(matmul(bf16, 128, 128, 262144));
   all.push_back(matmul(bf16, 32, 32, 32, 4096));
+  for (std::size_t i = first_irregular; i < all.size(); ++i) all[i].irregular = true;
+
+  for (const DType dtype : {bf16, f32}) {
+    for (const Index n : {32, 64, 128}) all.push_back(syrk(dtype, n, 256, 4096));
+    all.push_back(syrk(dtype, 4096, 4096));
+  }
+
+  // The model never chooses Hopper's kernels, so the products that are large enough come again.
+  for (Workload each : std::vector(all)) {
+    if (!each.call.multiplies() || each.dtype != bf16 || each.call.m < 16) continue;
+    each.pinned = "wgmma";
+    each.name = "wgmma " + each.name;
+    each.irregular = false;
+    all.push_back(each);
+  }
 
   for (const DType dtype : {i8, f16, i32, f32, i64}) {
     for (const int size : {20, 24, 28}) all.push_back(line("scan", dtype, size));

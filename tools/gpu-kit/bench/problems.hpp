@@ -10,10 +10,14 @@
 namespace accy::gpu_kit {
 
 struct Workload {
-  std::string name;  // starts with the op's
+  std::string name;  // starts with `pinned`, or else the op's
   DType dtype;
   kit::Call call;      // without its pointers
   bool pairs = false;  // a sort that carries values
+  // If set, the fastest of the candidates with this in their names is pinned.
+  std::string pinned{};
+  // Whether it counts in the mean over skinny, odd and batched products.
+  bool irregular = false;
 
   OwnedOp op() const;
   std::vector<Dims> input_shapes() const;

@@ -9,7 +9,8 @@ flags=()
 if [[ $peer == cublas ]]; then
   # A wheel has its headers beside its libraries, and no link named without a version.
   library=$("$here/find-cublas.sh")
-  flags=(-I"$(dirname "$library")/../include" -Xlinker "$library")
+  flags=(-I"$(dirname "$library")/../include" -Xlinker "$library"
+    -Xlinker "${library/%libcublasLt.so.13/libcublas.so.13}")
 fi
 nvcc -std=c++17 -O2 -arch="$architecture" -shared -Xcompiler -fPIC,-fvisibility=hidden \
   -Xlinker -s,--exclude-libs=ALL "$here/$peer.cu" "${flags[@]}" -o "$output.partial"

@@ -1,5 +1,8 @@
-// Matrix products by cuBLASLt, with the fastest of the algorithms that it suggests.
+// Matrix products by cuBLASLt, with the fastest of the algorithms that it suggests. cuBLAS
+// has a syrk only for one matrix of 32 bits or more; the others are products of a and its
+// transpose.
 #include <cublasLt.h>
+#include <cublas_v2.h>
 
 #include <limits>
 
@@ -23,6 +26,12 @@ cublasLtHandle_t handle() {
     return created;
   }();
   return shared;
+}
+
+std::string version_text() {
+  const std::size_t version = cublasLtGetVersion();
+  return std::to_string(version / 10000) + "." + std::to_string(version / 100 % 100) + "." +
+         std::to_string(version % 100);
 }
 
 using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
@@ -50,19 +59,21 @@ class Product final : public Peer {
   explicit Product(const Call& call)
       : call_(call),
         a_(column_major(call, call.k, call.m)),
-        b_(column_major(call, call.n, call.k)),
+        b_(call.op == "syrk" ? a_ : column_major(call, call.n, call.k)),
         c_(column_major(call, call.n, call.m)) {
     cublasLtMatmulDesc_t created = nullptr;
     check_lt(cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     operation_.reset(created, cublasLtMatmulDescDestroy);
+    if (call.op == "syrk") {
+      call_.in[1] = call.in[0];
+      const std::int32_t transposed = CUBLAS_OP_T;
+      check_lt(cublasLtMatmulDescSetAttribute(created, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
+                                              sizeof transposed));
+    }
     choose_algorithm();
   }
 
-  std::string name() const override {
-    const std::size_t version = cublasLtGetVersion();
-    return "cuBLASLt " + std::to_string(version / 10000) + "." +
-           std::to_string(version / 100 % 100) + "." + std::to_string(version % 100);
-  }
+  std::string name() const override { return "cuBLASLt " + version_text(); }
 
   void run() override { check_lt(multiply(algorithm_)); }
 
@@ -131,7 +142,35 @@ class Product final : public Peer {
   cublasLtMatmulAlgo_t algorithm_{};
 };
 
+// In column-major order a is k x n, and the lower half of c is the upper.
+class HalfProduct final : public Peer {
+ public:
+  explicit HalfProduct(const Call& call) : call_(call) {
+    if (call.dtype != "f32" || call.batch != 1) throw std::runtime_error("not one f32 matrix");
+    cublasHandle_t created = nullptr;
+    check_lt(cublasCreate(&created));
+    handle_.reset(created, cublasDestroy);
+  }
+
+  std::string name() const override { return "cuBLAS " + version_text() + " Ssyrk"; }
+
+  void run() override {
+    const float alpha = 1;
+    const float beta = 0;
+    check_lt(cublasSsyrk(handle_.get(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, call_.n, call_.k,
+                         &alpha, static_cast<const float*>(call_.in[0]), call_.k, &beta,
+                         static_cast<float*>(call_.out[0]), call_.n));
+  }
+
+ private:
+  Call call_;
+  std::shared_ptr<cublasContext> handle_;
+};
+
 }  // namespace
 }  // namespace kit
 
-kit::Peer* kit_make_peer(const kit::Call& call) { return new kit::Product(call); }
+kit::Peer* kit_make_peer(const kit::Call& call) {
+  if (call.lower) return new kit::HalfProduct(call);
+  return new kit::Product(call);
+}

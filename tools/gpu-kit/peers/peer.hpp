@@ -10,19 +10,22 @@ namespace kit {
 
 // One call on row-major tensors in the current context.
 struct Call {
-  std::string_view op;     // "matmul", "scan", "sort", "topk" or "copy"
+  std::string_view op;     // "matmul", "syrk", "scan", "sort", "topk" or "copy"
   std::string_view dtype;  // as accy names it
-  // A matmul is `batch` of m x n x k. The others work on m rows of n, along `axis`; a topk keeps k
-  // of each.
+  // A matmul is `batch` of m x n x k, and so is a syrk, whose b is the transpose of a. The others
+  // work on m rows of n, along `axis`; a topk keeps k of each.
   std::int64_t batch = 1;
   std::int64_t m = 1;
   std::int64_t n = 1;
   std::int64_t k = 1;
   int axis = 1;
+  bool lower = false;  // a syrk that writes only that half
   // The second input is a matmul's b. A sort's values are the second of both, and a
   // topk's i32 indices its second output.
   const void* in[2] = {};
   void* out[2] = {};
+
+  bool multiplies() const { return op == "matmul" || op == "syrk"; }
 };
 
 // A call with its algorithm chosen and its scratch allocated. Failures throw std::runtime_error.
