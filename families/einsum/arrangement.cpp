@@ -138,9 +138,8 @@ class Arranger {
     const auto [user, partner] = users_[node];
     const Labels summed = labels(node) & ~labels(user);
     // Two intermediates agree on the labels' own order, which a view without strides gives.
-    const Dims depth = partner < network_.count()
-                           ? ways_[partner][0].product.result.order(summed)
-                           : View{.strides = intermediate({}).strides}.order(summed);
+    const Dims depth = partner < network_.count() ? ways_[partner][0].product.result.order(summed)
+                                                  : intermediate({}).order(summed);
     const bool last_order = (labels(node) & labels(user) & ~network_.output) == 0;
     std::vector<Dims> models = orders;
     if (last_order) add_distinct(models, contraction_.out.order(labels(node) & labels(user)));

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "families/einsum/search.hpp"
-#include "runtime/family.hpp"
 
 namespace accy::einsum {
 namespace {

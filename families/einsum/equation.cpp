@@ -88,7 +88,7 @@ class Binder {
     Dims labels;
     for (const char c : term) {
       if (c != kEllipsis) {
-        ++uses_[std::size_t(c)];
+        ++uses_[std::uint8_t(c)];
         bind_axis(c, operand, labels);
         continue;
       }
@@ -119,11 +119,11 @@ class Binder {
         }
         continue;
       }
-      if (uses_[std::size_t(c)] == 0) {
+      if (uses_[std::uint8_t(c)] == 0) {
         reject(text_, "the output's label '{}' is in no input; the inputs have {}", c, named());
       }
       if (term.find(c) != term.rfind(c)) reject(text_, "the output repeats the label '{}'", c);
-      labels.push_back(labels_[std::size_t(c)]->number);
+      labels.push_back(labels_[std::uint8_t(c)]->number);
     }
     if (labels.size() > kMaxRank) {
       reject(text_, "the output has rank {}, past the limit of {}", labels.size(), kMaxRank);

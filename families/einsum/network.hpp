@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "support/math.hpp"
+#include "runtime/family.hpp"
 
 namespace accy::einsum {
 

@@ -65,6 +65,7 @@ class Tree {
     searched_[top] = rebuilds_;
 
     std::vector<Factor> parts;
+    parts.reserve(leaves.size());
     for (const int leaf : leaves) parts.push_back(factors_[leaf]);
     // The margin keeps rounding from passing for a gain.
     const auto better = exact_search(network_, parts, factors_[top], cost * (1 - 1e-9));

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include "support/text.hpp"
-
 namespace accy::einsum {
 namespace {
 

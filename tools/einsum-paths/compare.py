@@ -1,7 +1,7 @@
 """Compares einsum's path searches with opt_einsum's, on 100 seeded networks.
 
 opt_einsum counts the FLOPs of both sides' paths. Times are CPU times from the equation and shapes
-to the path. opt_einsum's results are kept in a file, since they take minutes.
+to the path. opt_einsum's results are kept in a file for the next run.
 """
 
 import argparse

@@ -29,6 +29,7 @@ void answer(const std::string& line, Strategy strategy) {
   for (; std::clock() - start < CLOCKS_PER_SEC / 200; ++repeats) {
     const Equation equation(text, layouts);
     std::vector<Operand> operands;
+    operands.reserve(layouts.size() + 1);
     for (const Layout& layout : layouts) operands.push_back({layout});
     operands.push_back({Layout{DType::f32, equation.output_shape(), equation.output_shape()}});
     path = by_position(find_path(Contraction(equation, operands).network, {.strategy = strategy}));

@@ -18,6 +18,7 @@ constexpr Strategy kSearching[] = {Strategy::automatic, Strategy::greedy, Strate
 
 std::vector<Layout> f32_layouts(const std::vector<Dims>& shapes) {
   std::vector<Layout> layouts;
+  layouts.reserve(shapes.size());
   for (const Dims& shape : shapes) layouts.push_back(Layout::row_major(DType::f32, shape));
   return layouts;
 }
@@ -26,6 +27,7 @@ Contraction contraction_of(std::string_view text, const std::vector<Dims>& shape
   const std::vector<Layout> layouts = f32_layouts(shapes);
   const Equation equation(text, layouts);
   std::vector<Operand> operands;
+  operands.reserve(layouts.size() + 1);
   for (const Layout& layout : layouts) operands.push_back({layout});
   operands.push_back({Layout::row_major(DType::f32, equation.output_shape())});
   return {equation, operands};
@@ -40,6 +42,7 @@ struct Lowering {
   double peak_bytes() const { return std::get<double>(program.facts[2].value); }
   std::string calls() const {
     std::vector<std::string> names;
+    names.reserve(program.steps.size());
     for (const Step& step : program.steps) names.emplace_back(std::get<Call>(step).op.view().name);
     return joined(names, " ");
   }
@@ -174,6 +177,7 @@ TEST(EinsumEquation, RefusalsNameTheCause) {
   const auto refused = [](const Einsum& op, const std::vector<Layout>& layouts,
                           const std::vector<std::string>& words) {
     std::vector<Tensor> tensors;
+    tensors.reserve(layouts.size());
     for (const Layout& layout : layouts) tensors.push_back(layout.at(nullptr));
     test::expect_refusal([&] { prepare(op, tensors); }, words);
   };
@@ -211,6 +215,7 @@ TEST(EinsumSearch, StrategiesRankAsTheyShould) {
     const double least =
         network.flops(*exact_search(network, network.operands, {network.output}, HUGE_VAL));
     EXPECT_EQ(flops(Strategy::optimal), least);
+    EXPECT_FALSE(exact_search(network, network.operands, {network.output}, HUGE_VAL, 1000));
     EXPECT_LE(flops(Strategy::automatic), 1.5 * least);
     EXPECT_LE(flops(Strategy::automatic), flops(Strategy::greedy));
     EXPECT_LE(flops(Strategy::anytime), std::min(flops(Strategy::beam), flops(Strategy::greedy)));

@@ -48,8 +48,8 @@ TEST(Einsum, TakesScalarsAndBlanks) {
 
 TEST(Einsum, ChainOfFortyMatrices) {
   const std::string labels = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcde";
-  std::vector<std::string> terms;
-  for (int i = 0; i < 40; ++i) terms.push_back(labels.substr(i, 2));
+  std::vector<std::string> terms(40);
+  for (int i = 0; i < 40; ++i) terms[i] = labels.substr(i, 2);
   const std::string equation = joined(terms, ",");
   const Floats shear({1, 1, 0, 1}, {2, 2});
   const auto out = Floats::filled({2, 2}, NAN);
