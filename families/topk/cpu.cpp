@@ -23,7 +23,8 @@ struct Groups {
 
   // Balances the work for each group against that of reading k of them again.
   Index group_keys(const Shape& shape) const {
-    const double keys = std::sqrt(8.0 * static_cast<double>(shape.length / shape.op.k));
+    const double keys =
+        std::sqrt(8 * static_cast<double>(shape.length) / static_cast<double>(shape.op.k));
     return unit * std::max<Index>(static_cast<Index>(keys) / unit, 1);
   }
   // 0 if there would be too few to rule any out.

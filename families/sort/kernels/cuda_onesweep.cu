@@ -171,7 +171,9 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
   load_items(job.keys_in, first, job.length, order.last_key(), keys);
   TileRanks::Ticket tickets[kItems];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) tickets[i] = shared.ranks.count(digit_of(order, keys[i], shift));
+  for (int i = 0; i < kItems; ++i) {
+    tickets[i] = shared.ranks.count(digit_of(order, keys[i], shift), i == 0);
+  }
 
   // From here each of the first threads looks after a bucket. Only a row's last tile counts places
   // beyond the end, and nobody looks back at that one.

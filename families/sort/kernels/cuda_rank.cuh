@@ -77,16 +77,16 @@ struct TileRanks {
   ACCY_FN void start() {
 #pragma unroll
     for (int i = 0; i < kBuckets; i += kWarp) mine()[i + threadIdx.x % kWarp] = 0;
-    __syncwarp();
   }
 
-  ACCY_FN Ticket count(u32 digit) {
+  // `has_met` says that the warp has passed a barrier since its last call.
+  ACCY_FN Ticket count(u32 digit, bool has_met = false) {
     const u32 peers = lanes_with(digit);
+    if (!has_met) __syncwarp();
     const u32 lower = peers & ((1u << threadIdx.x % kWarp) - 1);
     const u32 earlier = mine()[digit];
     __syncwarp();
     if (lower == 0) mine()[digit] = earlier + __popc(peers);
-    __syncwarp();
     return {__byte_perm(digit, earlier + __popc(lower), 0x5410)};
   }
 

@@ -22,7 +22,7 @@ struct Shared {
 static_assert(sizeof(Shared) <= kSharedBytes);
 
 // A bitonic network whose comparators all point one way, so absent items need no padding.
-__device__ __noinline__ void sort_buffer(u32 count) {
+ACCY_FN void sort_buffer(u32 count) {
   Item* const items = dynamic_shared<Shared>()->buffer;
 #pragma unroll 1
   for (u32 size = 2; size / 2 < count; size *= 2) {
@@ -32,7 +32,13 @@ __device__ __noinline__ void sort_buffer(u32 count) {
 #pragma unroll 1
       for (u32 low = 2 * threadIdx.x - (threadIdx.x & distance - 1), pair = threadIdx.x;
            low < count; pair += kThreads, low = 2 * pair - (pair & distance - 1)) {
-        if ((low ^ partner) < count) order_pair(items[low], items[low ^ partner]);
+        if ((low ^ partner) >= count) continue;
+        const Item a = items[low];
+        const Item b = items[low ^ partner];
+        if (b < a) {
+          items[low] = b;
+          items[low ^ partner] = a;
+        }
       }
       // Up to a distance of kWarp, a warp has its items to itself.
       const bool next_is_far = distance == 1 && (size > kWarp || size >= count);
