@@ -78,73 +78,90 @@ struct CpuRows {
 };
 
 struct CpuTranspose {
+  enum class Method { direct, buffered, staged, streamed };
   static constexpr Index kMostStackBytes = 64 << 10;
 
-  Index side = 64;
-  bool stream = false;
-  bool direct = false;
+  Method method = Method::staged;
+  Index nominal_side = 64;
+
+  bool stream() const { return method == Method::streamed; }
+  // Whether it goes from the registers straight to out.
+  bool unstaged() const { return method == Method::direct || method == Method::buffered; }
 
   std::string name() const {
-    return direct ? "transpose_direct" : formatted("transpose_{}{}", side, stream ? "_stream" : "");
+    if (unstaged()) return method == Method::direct ? "transpose_direct" : "transpose_buffered";
+    return stream() ? "transpose_stream" : formatted("transpose_{}", nominal_side);
   }
 
+  // Main memory wants runs of several lines.
+  Index side(const Shape& shape) const {
+    return stream() && shape.widest() <= 2 ? 128 : nominal_side;
+  }
   // A direct tile is one cache line wide, so few lines of x are open at once.
   Index columns(const Shape& shape) const {
-    return direct ? kCacheLineBytes / shape.widest() : side;
+    return method == Method::direct ? kCacheLineBytes / shape.widest() : side(shape);
   }
 
   std::string unfit(const Shape& shape) const {
     const int axis = shape.transposed_axis();
     if (axis < 0) return "needs an input and out contiguous along different axes";
-    if (direct) return shape.types[0] == shape.types[1] ? "" : "needs a copy without a cast";
-    const Index pitch = side + (stream ? kCacheLineBytes / bytes_of(shape.types.back()) : 0);
+    if (unstaged()) return shape.types[0] == shape.types[1] ? "" : "needs a copy without a cast";
+    const Index pitch =
+        side(shape) + (stream() ? kCacheLineBytes / bytes_of(shape.types.back()) : 0);
     const Index bytes =
-        side * pitch * shape.widest() * shape.inputs_read(Reading::transposed, axis);
+        side(shape) * pitch * shape.widest() * shape.inputs_read(Reading::transposed, axis);
     return bytes > kMostStackBytes ? "needs too much stack for its tiles" : "";
+  }
+
+  double tile_cycles(const Shape& shape, Index rows, Index width) const {
+    const int axis = shape.transposed_axis();
+    const Index lanes = lanes_of(shape);
+    const bool in_blocks = rows * shape.widest() >= 16 && width >= lanes;
+    const double each =
+        in_blocks ? (method == Method::buffered ? 2.5 : 1.5) / static_cast<double>(lanes) : 1.5;
+    const double transposing =
+        40 +
+        each * static_cast<double>(rows * width * shape.inputs_read(Reading::transposed, axis));
+    if (unstaged()) return transposing;
+    return transposing +
+           static_cast<double>(rows) *
+               row_cycles(shape, width, shape.inputs_read(Reading::strided, axis), false);
   }
 
   CpuEffort effort(const Shape& shape) const {
     const int axis = shape.transposed_axis();
-    const Index tile_rows = std::min(side, shape.walk.sizes[axis]);
-    const Index tile_columns = std::min(columns(shape), shape.columns());
-    const Index lanes = lanes_of(shape);
-    const bool in_blocks = tile_rows * shape.widest() >= 16 && tile_columns >= lanes;
-    const Index transposed =
-        tile_rows * tile_columns * shape.inputs_read(Reading::transposed, axis);
-    double tile_cycles =
-        40 + static_cast<double>(transposed) * (in_blocks ? 1.5 / static_cast<double>(lanes) : 1.5);
-    if (!direct) {
-      tile_cycles +=
-          static_cast<double>(tile_rows) *
-          row_cycles(shape, tile_columns, shape.inputs_read(Reading::strided, axis), false);
-    }
-    // Only whole tiles are streamed for free: a row's two ends are partial lines.
+    const Index rows = std::min(side(shape), shape.walk.sizes[axis]);
+    const Index width = std::min(columns(shape), shape.columns());
+    // A streamed row's two ends are partial lines.
     const double row_ends =
-        stream ? 300 * shape.elements() / static_cast<double>(shape.columns()) : 0;
+        stream() ? 300 * shape.elements() / static_cast<double>(shape.columns()) : 0;
     // Strides of many lines crowd a direct tile's lines into a few cache sets.
     const auto crowds = [&](Index stride) { return stride * shape.widest() % 512 == 0; };
-    const bool crowded = direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
+    const bool crowded =
+        method == Method::direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
     // Short runs defeat the prefetchers.
-    const double short_runs =
-        (crowded ? 3 : 1) * (direct ? 1.1 : 1 + 16.0 / static_cast<double>(side));
-    const Index tiles = shape.tiles(side, columns(shape)).count();
-    const double tile_elements = static_cast<double>(tile_rows * tile_columns);
-    return {.cycles = (crowded ? 3 : 1) * shape.elements() / tile_elements * tile_cycles + row_ends,
+    const double short_runs = crowded ? 3
+                              : method == Method::direct
+                                  ? 1.1
+                                  : 1 + (unstaged() ? 12 : 16) / static_cast<double>(side(shape));
+    const double tiles = shape.elements() / static_cast<double>(rows * width);
+    return {.cycles = (crowded ? 3 : 1) * tiles * tile_cycles(shape, rows, width) + row_ends,
             .bytes = short_runs * (shape.traffic(kCacheLineBytes, axis) +
-                                   (stream ? 0 : fetched_for_writing(shape))),
-            .cacheable = !stream,
-            .pieces = tiles,
+                                   (stream() ? 0 : fetched_for_writing(shape))),
+            .cacheable = !stream(),
+            .pieces = shape.tiles(side(shape), columns(shape)).count(),
             .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
   Program lower(const Shape& shape) const {
     const int axis = shape.transposed_axis();
-    const Walk tiles = shape.tiles(side, columns(shape));
-    return {{row_kernel(shape, "copy/kernels/cpu_transpose.cpp", stream,
+    const Walk tiles = shape.tiles(side(shape), columns(shape));
+    return {{row_kernel(shape, "copy/kernels/cpu_transpose.cpp", stream(),
                         [&](int input) { return shape.reading(input, axis); })
-                 .flag("kDirect", direct)
-                 .constant("kTileRows", side)
+                 .flag("kDirect", unstaged())
+                 .flag("kBuffered", method == Method::buffered)
+                 .constant("kTileRows", side(shape))
                  .constant("kTileColumns", columns(shape))
                  .index("per_task", ceil_div(tiles.count(), effort(shape).tasks(shape.device)))
                  .walk("plane", shape.plane(axis))
@@ -158,9 +175,12 @@ struct CpuTranspose {
 void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(CpuRows{.vector = true});
   catalog.offer(CpuRows{.vector = true, .stream = true});
-  if (!catalog.shape().formula) catalog.offer(CpuTranspose{.direct = true});
-  for (const Index side : {32, 64}) catalog.offer(CpuTranspose{side});
-  catalog.offer(CpuTranspose{.stream = true});
+  using enum CpuTranspose::Method;
+  if (!catalog.shape().formula) {
+    for (const auto method : {direct, buffered}) catalog.offer(CpuTranspose{method});
+  }
+  for (const Index side : {32, 64}) catalog.offer(CpuTranspose{staged, side});
+  catalog.offer(CpuTranspose{streamed});
   catalog.offer(CpuRows{});
 }
 

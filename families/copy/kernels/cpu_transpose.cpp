@@ -2,7 +2,8 @@
 // inputs are transposed in registers into tiles on the stack. So both sides are visited a whole run
 // at a time, and strides that map all their lines to one cache set do little harm.
 //
-// With kDirect, a copy within one type goes from the registers straight to the output.
+// With kDirect, a copy within one type goes from the registers straight to the output. With
+// kBuffered, it first copies the tile as it is to the stack, so that it too takes any strides well.
 #include "families/common/kernels/cursor.hpp"
 #include "families/copy/kernels/cpu_row.hpp"
 
@@ -73,6 +74,37 @@ template <class T>
     for (Index next_row = 0; next_row < rows; next_row += B::kRows) {
       const Index r = lesser(next_row, rows - B::kRows);
       B::transpose(x + r + c * x_step, x_step, to + r * to_step + c, to_step);
+    }
+  }
+}
+
+// A whole tile. Each line of either side is finished before the next few are begun.
+template <class T>
+ACCY_FN void transpose_buffered(const T* x, Index x_step, T* to, Index to_step) {
+  using B = Block<T>;
+  constexpr int kLine = kCacheLine / sizeof(T);
+  alignas(kCacheLine) T buffer[kTileColumns][kTileRows];
+#pragma nounroll
+  for (int c = 0; c < kTileColumns; ++c) {
+#pragma unroll
+    for (int r = 0; r < kTileRows; r += kLanes<T>)
+      store(&buffer[c][r], load<kLanes<T>>(x + c * x_step + r));
+  }
+#pragma nounroll
+  for (int r = 0; r < kTileRows; r += B::kRows) {
+#pragma nounroll
+    for (int c = 0; c < kTileColumns; c += kLine) {
+      T lines[B::kRows][kLine];
+#pragma unroll
+      for (int i = 0; i < kLine; i += B::kColumns)
+        B::transpose(&buffer[c + i][r], kTileRows, &lines[0][i], kLine);
+#pragma unroll
+      for (int row = 0; row < B::kRows; ++row) {
+#pragma unroll
+        for (int i = 0; i < kLine; i += B::kColumns) {
+          store(to + (r + row) * to_step + c + i, load<B::kColumns>(&lines[row][i]));
+        }
+      }
     }
   }
 }
@@ -157,9 +189,13 @@ ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& ne
   Raw<Out>* const out = static_cast<Raw<Out>*>(args.data[kOut]) + tile[kOut];
   const Index out_step = args.plane.strides[kOut][0];
   if constexpr (kDirect) {
-    (transpose_tile(In::in(args.data) + tile[0], args.plane.strides[0][1], out, out_step, rows,
-                    lesser<Index>(kTileColumns, left)),
-     ...);
+    const auto* const x = (In::in(args.data), ...) + tile[0];
+    const Index x_step = args.plane.strides[0][1];
+    if (kBuffered && rows == kTileRows && left >= kTileColumns) {
+      if constexpr (kBuffered) transpose_buffered(x, x_step, out, out_step);
+    } else {
+      transpose_tile(x, x_step, out, out_step, rows, lesser<Index>(kTileColumns, left));
+    }
   } else {
     // How far a row's piece lies to the right of the tile. The leftmost piece also has all before.
     const auto shift = [&](Index r) {
