@@ -11,21 +11,6 @@
 namespace accy::cli {
 namespace {
 
-// Whether every value of `narrow` is one of `wide`, where f64 counts as holding everything.
-bool holds(DType wide, DType narrow) {
-  if (wide == narrow || wide == DType::f64 || narrow == DType::boolean) return true;
-  if (size_of(wide) <= size_of(narrow)) return false;
-  if (is_floating(wide)) return true;
-  return is_unsigned_integer(narrow) || (is_signed_integer(narrow) && is_signed_integer(wide));
-}
-
-// The type of NumPy's `a + b`.
-DType promoted(DType a, DType b) {
-  if (holds(a, b)) return a;
-  if (holds(b, a)) return b;
-  return *std::ranges::find_if(kAllTypes, [&](DType t) { return holds(t, a) && holds(t, b); });
-}
-
 // Memory holds a layout's reach, so with negative strides element (0, ..., 0) is not at its start.
 Tensor place_in(const std::shared_ptr<void>& memory, const Layout& layout, Device device = cpu()) {
   return layout.at(static_cast<std::byte*>(memory.get()) - layout.reach().begin, device);
@@ -76,7 +61,7 @@ std::vector<Layout> layouts_of(const CallArguments& call, std::span<const Input>
   if (given.shape != output.shape) {
     refuse("--{} is {}, but the result's shape is {}", name, given, output.shape);
   }
-  const DType dtype = call.dtype.value_or(promoted(output.dtype, given.dtype));
+  const DType dtype = call.dtype.value_or(promoted_type(output.dtype, given.dtype));
   if (implied) output = Layout::of(view(nullptr, dtype, given.shape, given.strides));
   return all;
 }
