@@ -15,7 +15,11 @@ namespace {
 
 class CopyFamily final : public Family {
  public:
-  CopyFamily() { info_.grid = "f32:MxN --grid M=1..4096,N=16..4096"; }
+  CopyFamily() {
+    info_.grid =
+        "f32:N --grid N=1024..16777216\n"
+        "f32:MxN@1,M --grid M=16..4096,N=16..4096";
+  }
 
   const Info& info() const override { return info_; }
 

@@ -22,7 +22,7 @@ struct CpuRows {
 
   CpuEffort effort(const Shape& shape) const {
     const auto columns = static_cast<double>(shape.columns());
-    const auto lanes = static_cast<double>(shape.device.cpu.vector_bytes / shape.widest());
+    const double lanes = shape.device.cpu.vector_bytes / static_cast<double>(shape.widest());
     // Streaming pays only for whole lines, and a row's ends are partial ones.
     const double row = vector ? columns / lanes + (stream ? 300 : 8) : 8 + 2.5 * columns;
     // An ordinary store reads its line first.

@@ -32,7 +32,11 @@ Combiner parse_combiner(const Reduce& reduce, DType input, DType output) {
 
 class ReduceFamily final : public Family {
  public:
-  ReduceFamily() { info_.grid = "f32:MxN --axes 1 --grid M=1..4096,N=16..4096"; }
+  ReduceFamily() {
+    info_.grid =
+        "f32:RxN --axes 1 --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
+        "f32:NxC --axes 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216";
+  }
 
   const Info& info() const override { return info_; }
 
