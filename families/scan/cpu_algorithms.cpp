@@ -25,9 +25,7 @@ double join_ops(const Shape& shape) {
 }
 
 // For one element that has to wait for the one before.
-double serial_cycles(const Shape& shape) {
-  return (is_floating(shape.operation.accumulator) ? 3 : 1.5) * join_ops(shape);
-}
+double serial_cycles(const Shape& shape) { return 3 * join_ops(shape); }
 
 // For one element of a whole vector. In a transposed block a vector takes some five shuffles and
 // three joins; in the plain network each step is a shuffle, a join and a blend.
@@ -114,7 +112,8 @@ struct CpuScanRows {
     return {.cycles = row * static_cast<double>(shape.count()),
             .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, stream),
             .cacheable = !stream,
-            .pieces = shape.count()};
+            .pieces = shape.count(),
+            .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -149,14 +148,17 @@ struct CpuScanChunks {
     const bool by_lanes = shape.operation.commutative() && !shape.segmented;
     const double totalling =
         by_lanes ? join_ops(shape) / static_cast<double>(lanes_of(shape)) : vector_cycles(shape);
-    // The chunk, the next one and the output share the cache. Totalling overlaps no traffic.
-    const double rereading = 4 * kilobytes * 1024 > shape.device.cpu.l2_bytes ? 1.5 : 1.15;
+    // The chunk, the next one and the output share the cache. Only a total by lanes overlaps the
+    // scan.
+    const bool spills = 4 * kilobytes * 1024 > shape.device.cpu.l2_bytes;
+    const double rereading = spills ? 1.5 : by_lanes ? 1.15 : 1.4;
     return {.cycles = shape.elements() * (vector_cycles(shape) + totalling) +
                       600 * static_cast<double>(chunks(shape)),
             .bytes = rereading * shape.traffic_along(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
             .cacheable = !stream,
-            .pieces = chunks(shape)};
+            .pieces = chunks(shape),
+            .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -184,16 +186,26 @@ struct CpuScanColumns {
     return kTotalsBytes / bytes_of(shape.operation.accumulator);
   }
 
+  // A processor fetches past the end of its strip, and takes lines from the thread that has the
+  // next. That costs most where the caches would otherwise keep up.
+  static Index least_strip_bytes(const Shape& shape) {
+    const auto cache = static_cast<double>(shape.device.last_level_cache_bytes);
+    return shape.traffic_across(kCacheLineBytes) <= cache ? 8192 : 1024;
+  }
+
   CpuEffort effort(const Shape& shape) const {
     const Index columns = shape.columns();
     const Index lanes = lanes_of(shape);
     const Index steps = columns / lanes + columns % lanes / 4 + columns % std::min<Index>(lanes, 4);
     const double line = run_cycles(stream) +
                         static_cast<double>(steps) * (join_ops(shape) + 4) / kVectorOpsPerCycle;
+    const Index strips =
+        std::max<Index>(1, columns * bytes_of(shape.out_type) / least_strip_bytes(shape));
     return {.cycles = line * shape.elements() / static_cast<double>(columns),
             .bytes = shape.traffic_across(kCacheLineBytes) + allocation_traffic(shape, stream),
             .cacheable = !stream,
-            .pieces = planes_of(shape) * ceil_div(columns, kStripStep)};
+            .pieces = planes_of(shape) * strips,
+            .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -255,10 +267,11 @@ struct CpuScanBands {
         std::max(chain, joins) + (chunked ? joins / 2 + 1 : 0) + (stream ? vectors : 0);
     return {.cycles = line * shape.elements() / static_cast<double>(shape.columns()) +
                       (chunked ? 600 : 20) * static_cast<double>(pieces(shape)),
-            .bytes = (chunked ? 1.15 : 1) * shape.traffic_across(kCacheLineBytes) +
+            .bytes = (chunked ? 1.6 : 1) * shape.traffic_across(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
             .cacheable = !stream,
-            .pieces = pieces(shape)};
+            .pieces = pieces(shape),
+            .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 

@@ -77,7 +77,8 @@ struct WordFormat {
     whole_codes = code_bits == key_bits;
     lanes = static_cast<double>(shape.device.cpu.vector_bytes) / static_cast<double>(bytes);
     // Plain 64-bit integers take a comparison and two blends before AVX-512.
-    comparator_cycles = bytes == 8 && !shape.stable() && shape.device.cpu.vector_bytes < 64 ? 2 : 1;
+    comparator_cycles =
+        bytes == 8 && !shape.stable() && shape.device.cpu.vector_bytes < 64 ? 1.4 : 1;
   }
 
   void describe(KernelBuilder& kernel) const {
@@ -227,7 +228,7 @@ struct Radix {
     const double crowding = is_floating(shape.key_type) ? 12 : 0;
     const double from_memory = shape.length > most_in_cache(shape) ? 8 : 0;
     return {shape, 600 * digits + static_cast<double>(shape.length) *
-                                      (2 + 6 * digits + crowding + from_memory)};
+                                      (2 + 9 * digits + crowding + from_memory)};
   }
 
   double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 2); }

@@ -85,8 +85,8 @@ struct BandPass {
     store_as(to + args.columns - kWidth, last);
   }
 
-  ACCY_FN static void write(const Args& arguments, Row plane, Index first, Index end,
-                            const Total* before, Index ahead) {
+  ACCY_FN static bool write(const Args& arguments, Row plane, Index first, Index end,
+                            const Total* before, Index ahead, Total* /*next_total*/ = nullptr) {
     constexpr Index kStaged = kStream ? 8192 / sizeof(Out) + kParts * kWidth : 1;
     const Args args = arguments;
     Part totals[kParts];
@@ -108,6 +108,7 @@ struct BandPass {
       }
       if constexpr (kStream) stream_out(out, staged, count * args.columns * sizeof(Out));
     }
+    return false;
   }
 
   [[gnu::noinline]] static void stream_out(void* destination, const void* source, Index bytes) {

@@ -9,10 +9,11 @@
 //            only if none had been published when it was finished.
 //
 // A Pass does the arithmetic, on the walk's rows or on bands of neighbouring ones:
-//   total(args, row, first, total)             of the whole chunk that starts at `first`
-//   extend(args, total, later)                 joins `later` to `total`
-//   write(args, row, first, end, before, ahead)  `before` is null at position 0; the input `ahead`
-//                                              elements on is to be fetched meanwhile
+//   total(args, row, first, total)  takes that of the whole chunk that starts at `first`.
+//   extend(args, total, later)      joins `later` to `total`.
+//   write(args, row, first, end, before, ahead, next_total)
+//     scans a chunk; `before` is null at position 0. The next chunk's input is `ahead` elements on.
+//     If `next_total` is not null it may take that chunk's total too, and returns whether it did.
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
@@ -61,13 +62,14 @@ struct ChunkedScan {
       Total before;  // of the chunks of a row up to `joined`
       Total stand_in;
       Index joined = 0;
+      bool totalled = false;
       for (Index chunk = claim(); chunk < chunks;) {
         const Index row_start = chunk / per_row * per_row;
         const Row row = row_at(args, chunk / per_row);
         const Index first = (chunk - row_start) * args.chunk;
         const Index end = lesser(args.length, first + args.chunk);
         if (end < args.length) {
-          Pass::total(args, row, first, slots[chunk].total);
+          if (!totalled) Pass::total(args, row, first, slots[chunk].total);
           __atomic_store_n(&slots[chunk].published, 1, __ATOMIC_RELEASE);
           // Not even a streamed store may overtake that.
           __atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -87,8 +89,10 @@ struct ChunkedScan {
         const Index next = lesser(chunk, chunks - 1);
         const In* next_x =
             row_at(args, next / per_row).x + next % per_row * args.chunk * args.x_step;
-        Pass::write(args, row, first, end, first == 0 ? nullptr : &before,
-                    next_x - (row.x + first * args.x_step));
+        const bool total_wanted = next % per_row < per_row - 1;
+        totalled = Pass::write(args, row, first, end, first == 0 ? nullptr : &before,
+                               next_x - (row.x + first * args.x_step),
+                               total_wanted ? &slots[next].total : nullptr);
       }
       if constexpr (kStream) finish_streaming();
     });

@@ -136,6 +136,45 @@ struct ScannedBlock {
   }
 };
 
+// The total of elements whose order does not matter, taken a step at a time beside other work.
+struct LaneTotal {
+  static constexpr int kStep = 4 * kWidth;
+
+  const In* next = nullptr;
+  Index left = 0;
+  Vec<Acc, kWidth> sums{};
+
+  ACCY_FN Vec<Acc, kWidth> take() {
+    const In* const x = next;
+    next += kStep;
+    left -= kStep;
+#pragma unroll
+    for (int i = 0; i < kStep; i += kCacheLine / sizeof(In)) {
+      __builtin_prefetch(x + i + 2048 / sizeof(In), 0, 2);
+    }
+    return combine(
+        combine(load_as<Acc, kWidth>(x), load_as<Acc, kWidth>(x + kWidth)),
+        combine(load_as<Acc, kWidth>(x + 2 * kWidth), load_as<Acc, kWidth>(x + 3 * kWidth)));
+  }
+
+  // `count` positions from the one at `x`; a multiple of kStep.
+  ACCY_FN void start(const In* x, Index count) {
+    next = kDirection < 0 ? x - (count - 1) : x;
+    left = count;
+    sums = take();
+  }
+  ACCY_FN bool step() {
+    if (left == 0) return false;
+    sums = combine(sums, take());
+    return true;
+  }
+  ACCY_FN Acc finish() {
+#pragma nounroll
+    while (step()) continue;
+    return scan_lanes<kWidth>(Runs{sums, 0}).value[kWidth - 1];
+  }
+};
+
 class Sweep {
  public:
   // Starts at position `first`, after `before`.
@@ -147,7 +186,8 @@ class Sweep {
         at_(first),
         carry_(before) {}
 
-  // Writes the results up to position `end`, meanwhile fetching the input `ahead` elements on.
+  // Writes the results up to position `end`. Meanwhile it takes steps of `beside`, or if that has
+  // none left fetches the input `ahead` elements on.
   ACCY_FN void write(Index end, Index ahead) {
     Index singles = kSegmented && at_ == 0 ? 1 : 0;
     if constexpr (kStream) singles += until_streamable(at_ + singles);
@@ -155,17 +195,6 @@ class Sweep {
     if constexpr (kWidth > 1) advance<kWidth, true>(end, ahead);
     if constexpr (kWidth > 4) advance<4, true>(end);
     advance<1, true>(end);
-  }
-
-  // The total of `count` elements, a multiple of kTotalStep, if their order does not matter.
-  ACCY_FN Acc total_by_lanes(Index count) {
-    const Index end = at_ + count;
-    Vec<Acc, kTotalStep> sums = read<kTotalStep>().value;
-#pragma nounroll
-    for (at_ += kTotalStep; at_ < end; at_ += kTotalStep) {
-      sums = combine(sums, read<kTotalStep>().value);
-    }
-    return lanes_combined(sums);
   }
 
   // The total of `count` elements, a multiple of kWidth.
@@ -177,18 +206,10 @@ class Sweep {
     return carry_.run;
   }
 
- private:
-  static constexpr int kTotalStep = 4 * kLanes<Acc>;
-  static constexpr int kBlock = kGroup * kWidth;
+  LaneTotal beside;
 
-  template <int N>
-  ACCY_FN static Acc lanes_combined(Vec<Acc, N> lanes) {
-    if constexpr (N == 2) {
-      return combine(Acc(lanes[0]), Acc(lanes[1]));
-    } else {
-      return lanes_combined(combine(Vec<Acc, N / 2>(lanes.lo), Vec<Acc, N / 2>(lanes.hi)));
-    }
-  }
+ private:
+  static constexpr int kBlock = kGroup * kWidth;
 
   template <int N, class T>
   ACCY_FN T* lowest(T* row, Index step, Index skip) const {
@@ -275,7 +296,7 @@ class Sweep {
     oldest.scan_totals();
 #pragma clang loop vectorize(disable) unroll(disable)
     do {
-      if constexpr (Write) fetch<kBlock>(ahead);
+      if (Write && !beside.step()) fetch<kBlock>(ahead);
       Runs results[kGroup];
       oldest.finish(carry, results);
 #pragma unroll

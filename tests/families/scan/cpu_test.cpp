@@ -62,9 +62,21 @@ TEST(CpuScan, ChunksStayFiniteWhereTheSerialSumDoes) {
   EXPECT_TRUE(terms == expected);
 }
 
+TEST(CpuScan, ChunksAreTotalledDuringAReverseScan) {
+  std::vector<int> values(500'003);
+  std::vector<int> expected(values.size());
+  for (int i = static_cast<int>(values.size()) - 1, sum = 0; i >= 0; --i) {
+    values[i] = i % 1001;
+    expected[i] = sum += values[i];
+  }
+  const Tensor x = view(values.data(), {values.size()});
+  Runtime(Config{.threads = 3}).run(Scan{.reverse = true}, {x, x}, {.kernel = "chunks_32k"});
+  EXPECT_TRUE(values == expected);
+}
+
 TEST(CpuScan, ThreadsShareATallAndNarrowArray) {
   for (const int columns : {3, 8, 21}) {
-    constexpr int kLength = 30'001;
+    constexpr int kLength = 100'001;
     std::vector<int> values(static_cast<std::size_t>(kLength) * columns);
     std::vector<int> expected(values.size());
     for (int i = 0; i < std::ssize(values); ++i) {
