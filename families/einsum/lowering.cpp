@@ -18,9 +18,10 @@ namespace {
 constexpr Index kRoomyAlignment = 256;
 // Paths to try, each with less room than the last, before a memory_limit is refused.
 constexpr int kMostSearches = 4;
-// Syrk's time beside Matmul's, once its matrices have so many rows.
-constexpr double kSyrkShare = 0.6;
 constexpr Index kLeastSyrkRows = 16;
+
+// Syrk's time beside Matmul's. It has half the sums to make, and then mirrors them.
+double syrk_share(Index depth) { return std::min(0.6 + 32 / double(depth), 1.25); }
 
 enum class Symmetry { ignore, exploit };
 
@@ -31,8 +32,8 @@ class Emitter {
         symmetry_(symmetry),
         schedule_(contraction.network.count() + 1) {}
 
-  // Of the steps that became calls of Syrk, as Matmul would have run them.
-  double symmetric_ns() const { return symmetric_ns_; }
+  // What calls of Syrk save, which may be negative. Empty if there are none.
+  std::optional<double> saved_ns() const { return saved_ns_; }
 
   Program one_operand() {
     transfer({0, contraction_.inputs[0]}, out());
@@ -118,7 +119,7 @@ class Emitter {
     const auto& [m, n, k, ns] = folding;
     if (symmetry_ == Symmetry::exploit && are_twins(a, b) && m.size >= kLeastSyrkRows &&
         matrices(a, m, k).layout == matrices(b, n, k).layout) {
-      symmetric_ns_ += ns;
+      saved_ns_ = saved_ns_.value_or(0) + (1 - syrk_share(k.size)) * ns;
       schedule_.call(Syrk{Uplo::full}, {matrices(a, m, k), matrices(c, m, n)});
     } else {
       schedule_.call(Matmul{}, {matrices(a, m, k), matrices(b, k, n), matrices(c, m, n)});
@@ -133,7 +134,7 @@ class Emitter {
   const Contraction& contraction_;
   Symmetry symmetry_;
   Schedule schedule_;
-  double symmetric_ns_ = 0;
+  std::optional<double> saved_ns_;
 };
 
 Program zeros(const Contraction& contraction) {
@@ -176,8 +177,8 @@ std::optional<Lowered> with_syrk(const Contraction& contraction, const Path& pat
   if (std::ranges::max(contraction.twin_of) < 0) return std::nullopt;
   Emitter emitter(contraction, Symmetry::exploit);
   Program program = emitter.products(path, arrangement, alignment);
-  if (emitter.symmetric_ns() == 0) return std::nullopt;
-  const double ns = arrangement.ns - (1 - kSyrkShare) * emitter.symmetric_ns();
+  if (!emitter.saved_ns()) return std::nullopt;
+  const double ns = arrangement.ns - *emitter.saved_ns();
   return with_facts({std::move(program), ns}, contraction, path);
 }
 

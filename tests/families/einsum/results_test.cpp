@@ -82,8 +82,8 @@ TEST(Einsum, IntermediatesHaveTheAccumulatorsType) {
 }
 
 TEST(Einsum, AMatrixTimesItsTransposeIsASyrkOnlyWhileItIsOneMatrix) {
-  const auto twos = Floats::filled({16, 16}, 2);
-  const auto threes = Floats::filled({16, 16}, 3);
+  const auto twos = Floats::filled({16, 128}, 2);
+  const auto threes = Floats::filled({16, 128}, 3);
   const auto out = Floats::filled({16, 16}, NAN);
   const ScopedPin matmul("matmul", "general");
   const ScopedPin syrk("syrk", "general");
@@ -95,10 +95,10 @@ TEST(Einsum, AMatrixTimesItsTransposeIsASyrkOnlyWhileItIsOneMatrix) {
               Not(HasSubstr("syrk(")));
 
   for (const Floats* second : {&twos, &threes, &twos}) {
-    const float expected = second == &twos ? 64 : 96;
+    const float expected = second == &twos ? 4 * 128 : 6 * 128;
     plan.run({twos, *second, out});
     EXPECT_THAT(out.values(), Each(expected));
-    copy(twos, out);
+    copy(twos.tensor().slice(1, 0, 16), out);
     run(op, {twos, *second, out});
     EXPECT_THAT(out.values(), Each(expected));
   }
