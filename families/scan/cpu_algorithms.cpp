@@ -39,11 +39,14 @@ double vector_cycles(const Shape& shape) {
   return (5.5 + 3.25 * join_ops(shape)) / (is_floating(accumulator) ? 1.7 : 2.5) / lanes;
 }
 
-// An ordinary store reads its line first. Streaming saves that, except in place. Only the streaming
-// kernels' predictions depend on being in place, so that the bits under `deterministic` do not.
+// An ordinary store reads its line first, which counts if that is in memory. Streaming saves that,
+// except in place. Only the streaming kernels' predictions depend on being in place, so that the
+// bits under `deterministic` do not.
 double allocation_traffic(const Shape& shape, bool stream) {
-  if (stream && !shape.in_place) return 0;
-  return shape.elements() * static_cast<double>(bytes_of(shape.out_type));
+  const double written = shape.elements() * static_cast<double>(bytes_of(shape.out_type));
+  if (stream) return shape.in_place ? written : 0;
+  const double read = shape.elements() * static_cast<double>(bytes_of(shape.in_type));
+  return read + written > static_cast<double>(shape.device.last_level_cache_bytes) ? written : 0;
 }
 
 // The ends of a streamed run are partial lines, which cost a trip to memory each.

@@ -96,17 +96,14 @@ ACCY_FN Vec<T, N> lane_numbers() {
 [[gnu::noinline]] inline bool is_monotonic(const Bits* keys, Index begin, Index end, Order order,
                                            bool falling) {
   constexpr int kStep = kLanes<Bits>;
-  using Codes = Vec<Bits, kStep>;
   const Bits* const lower = keys + falling;
   const Bits* const higher = keys + !falling;
-  // Reversing would change the order of equal keys.
-  const Codes ties_break = kStable && falling ? Order::kOnes : Bits(0);
 #pragma nounroll
   for (; begin < end; begin += kStep) {
     const Index i = lesser(begin, end - kStep);
-    const Codes low = order.code(load<kStep>(lower + i));
-    const Codes high = order.code(load<kStep>(higher + i));
-    if (__builtin_reduce_or((high < low) | ((high == low) & (ties_break != 0)))) return false;
+    const auto low = order.code(load<kStep>(lower + i));
+    const auto high = order.code(load<kStep>(higher + i));
+    if (__builtin_reduce_or(high < low)) return false;
   }
   return true;
 }
@@ -141,13 +138,35 @@ ACCY_FN void reverse_into(const T* from, T* to, Index length, Index begin, Index
   }
 }
 
+// Reversing a row has reversed each run of equal keys too. This turns those back.
+[[gnu::noinline]] inline void restore_ties(const Row& row, Index length, Order order) {
+  constexpr int kStep = kLanes<Bits>;
+  const Bits* const keys = kIndices ? row.keys : row.keys_out;
+  for (Index begin = 0, end; begin < length; begin = end) {
+    while (begin + kStep < length &&
+           !__builtin_reduce_or(order.code(load<kStep>(keys + begin)) ==
+                                order.code(load<kStep>(keys + begin + 1)))) {
+      begin += kStep;
+    }
+    const Bits code = order.code(keys[begin]);
+#pragma nounroll
+    for (end = begin + 1; end < length && order.code(keys[end]) == code;) ++end;
+    const Index first = kIndices ? length - end : begin;
+#pragma nounroll
+    for (Index low = first, high = first + end - begin - 1; low < high; ++low, --high) {
+      swap(row.values_out[low], row.values_out[high]);
+      if constexpr (kValues) swap(row.keys_out[low], row.keys_out[high]);
+    }
+  }
+}
+
 // Finishes a row that is sorted already, either way. Most others are turned down by one vector.
 ACCY_FN bool finish_if_monotonic(const Row& row, Index length, Order order, Team team) {
   if (length <= 2 * kVectorBytes) return false;
   const bool falling = order.code(row.keys[length - 1]) < order.code(row.keys[0]);
   if (!is_monotonic(row.keys, 0, kVectorBytes, order, falling)) return false;
   // These passes take a small part of the time of those that the team was chosen for.
-  const Team few = team.sized_for(length / 16);
+  const Team few = team.sized_for(length / 32);
   bool broken = false;
   few.divide(length - 1, [&](Index, Index begin, Index end) {
     if (is_monotonic(row.keys, begin, end, order, falling)) return;
@@ -161,5 +180,8 @@ ACCY_FN bool finish_if_monotonic(const Row& row, Index length, Order order, Team
   few.divide(length, [&](Index, Index begin, Index end) {
     write_monotonic(row, length, falling, begin, end);
   });
+  if constexpr (kStable) {
+    if (falling) restore_ties(row, length, order);
+  }
   return true;
 }

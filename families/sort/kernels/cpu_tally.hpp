@@ -90,9 +90,11 @@ struct alignas(64) Tally {
 static_assert(sizeof(Tally) <= kTallyBytes);
 
 // `tallies` has room for one more than the team's parts.
-[[gnu::noinline]] inline bool sort_by_tally(const Row& row, Index length, Order order, Team team,
-                                            Tally* tallies) {
+[[gnu::noinline]] inline bool sort_by_tally(const Row& row, Index length, Order order,
+                                            Team whole_team, Tally* tallies) {
   if (kValues && row.values == row.values_out) return false;
+  // Counting is several times quicker than the sort that the team was chosen for.
+  const Team team = whole_team.sized_for(length / 4);
   // So many keys nearly always hold a repeat if all of them fit in a table.
   constexpr int kSample = 48;
   Tally& total = tallies[team.parts];

@@ -169,7 +169,7 @@ TEST_F(CpuSort, QuicksortBreaksTiesAmongCodesCutShort) {
 
 TEST_F(CpuSort, QuicksortCountsFewDistinctKeys) {
   for (RowsCall call : {kKeys, kIndices, kPairs}) {
-    call.length = 40'001;
+    call.length = 70'001;
     for (const Index distinct : {3, 128, 129, 256, 257}) {
       SCOPED_TRACE(distinct);
       call.descending = distinct % 2 == 1;
@@ -190,7 +190,7 @@ TEST_F(CpuSort, QuicksortCountsFewDistinctKeys) {
 }
 
 TEST_F(CpuSort, ThreadsShareARowThatIsNearlyInOrder) {
-  constexpr Index kLength = 270'001;
+  constexpr Index kLength = 530'001;
   for (RowsCall call : {kKeys, kIndices, kPairs}) {
     call.length = kLength;
     // The break is nowhere, between the two threads' parts, and at the very end.
@@ -205,6 +205,26 @@ TEST_F(CpuSort, ThreadsShareARowThatIsNearlyInOrder) {
       }
     }
   }
+}
+
+TEST_F(CpuSort, AFallingRowKeepsTheOrderOfEqualKeys) {
+  for (RowsCall call : {kIndices, kPairs}) {
+    for (const Index period : {1, 2, 50}) {
+      call.length = 1000 + period;
+      call.in_place = period == 2;
+      // Every so often, and at both ends, a key is repeated.
+      const KeyMaker falling = [&](Index i, Random&) {
+        const Index place = std::clamp<Index>(i, 1, call.length - 2);
+        return bits_of(period == 1 ? -(place / 300) : place / period - place, call.key);
+      };
+      expect_sorts(call, falling, "quick");
+    }
+  }
+  const RowsCall floats{.form = Form::values, .key = DType::f16, .value = DType::u8, .length = 300};
+  const KeyMaker nans_then_zeros = [](Index i, Random& random) {
+    return (i < 100 ? 0x7e00 + i : 0) | random.between(0, 1) << 15;
+  };
+  expect_sorts(floats, nans_then_zeros);
 }
 
 TEST_F(CpuSort, RadixSplitsWhatTheCacheCannotHold) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "tools/bench/peers/library.hpp"
 
@@ -76,10 +77,10 @@ void vqpartial_sort(T* keys, std::size_t count, std::size_t k, bool descending) 
   sort[descending ? 1 : 0](keys, count, k);
 }
 
-#define ACCY_INSTANTIATE(T)                                      \
-  template void vqsort<T>(T*, std::size_t, bool);                \
-  template void vqselect<T>(T*, std::size_t, std::size_t, bool); \
-  template void vqpartial_sort<T>(T*, std::size_t, std::size_t, bool);
+#define ACCY_INSTANTIATE(T)                                                         \
+  template void vqsort<T>(std::add_pointer_t<T>, std::size_t, bool);                \
+  template void vqselect<T>(std::add_pointer_t<T>, std::size_t, std::size_t, bool); \
+  template void vqpartial_sort<T>(std::add_pointer_t<T>, std::size_t, std::size_t, bool);
 ACCY_INSTANTIATE(std::uint32_t)
 ACCY_INSTANTIATE(std::uint64_t)
 ACCY_INSTANTIATE(float)
