@@ -39,7 +39,7 @@ std::string integers_text(std::span<const Index> list, std::string_view separato
 }
 
 std::string spec_of(const Layout& layout) {
-  const std::string spec = formatted("{}:{}", layout.dtype, integers_text(layout.shape, "x"));
+  std::string spec = formatted("{}:{}", layout.dtype, integers_text(layout.shape, "x"));
   if (layout == Layout::row_major(layout.dtype, layout.shape)) return spec;
   return spec + '@' + integers_text(layout.strides, ",");
 }

@@ -238,8 +238,9 @@ void aside(std::function<void()> work, AtExit at_exit) {
   Desk& desk = *the_desk;
   Lock lock(desk.mutex);
   throw_if_cancelled(desk);
-  std::thread([&desk, outcome, awaited, work = std::move(work)]() mutable {
-    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kNicer);
+  const int nicer = desk.waiters == 0 ? kNicer : 0;
+  std::thread([&desk, outcome, awaited, nicer, work = std::move(work)]() mutable {
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + nicer);
     try {
       work();
     } catch (...) {

@@ -34,15 +34,8 @@ class Background : public ScriptedTest {
 
 TEST_F(Background, AnswersWithTheModelThenSwapsAndASecondProcessTunesNothing) {
   const std::thread::id caller = std::this_thread::get_id();
-  const int priority = getpriority(PRIO_PROCESS, gettid());
   std::atomic<int> own_compiles = 0;
-  while_compiling = [&] {
-    if (std::this_thread::get_id() == caller) {
-      ++own_compiles;
-    } else {
-      EXPECT_EQ(getpriority(PRIO_PROCESS, gettid()), std::min(priority + 10, 19));
-    }
-  };
+  while_compiling = [&] { own_compiles += std::this_thread::get_id() == caller ? 1 : 0; };
   EXPECT_EQ(before_and_after(), "a_default then b_rival, tuned 1");
   EXPECT_EQ(own_compiles, 1);
   EXPECT_EQ(before_and_after(), "b_rival then b_rival, tuned 0");
@@ -105,14 +98,19 @@ struct Stuck {
   static std::shared_ptr<Stuck> start(const void* owner) {
     auto stuck = std::make_shared<Stuck>();
     background::submit(owner, [stuck] {
-      background::aside([stuck] { stuck->begun.count_down(), stuck->released.wait(); },
-                        background::AtExit::abandon);
+      const auto work = [stuck] {
+        stuck->niceness = getpriority(PRIO_PROCESS, gettid());
+        stuck->begun.count_down();
+        stuck->released.wait();
+      };
+      background::aside(work, background::AtExit::abandon);
       stuck->went_on = true;
     });
     stuck->begun.wait();
     return stuck;
   }
 
+  int niceness = 0;
   std::latch begun{1};
   std::latch released{1};
   std::atomic<bool> went_on = false;
@@ -121,6 +119,7 @@ struct Stuck {
 TEST_F(Background, ARuntimesEndWaitsForNoCompileAndDropsItsJobs) {
   auto dispatcher = start();
   const auto stuck = Stuck::start(&dispatcher->planner());
+  EXPECT_EQ(stuck->niceness, std::min(getpriority(PRIO_PROCESS, gettid()) + 10, 19));
   run_ones(*dispatcher);
   dispatcher.reset();
   stuck->released.count_down();
