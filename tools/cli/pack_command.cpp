@@ -44,6 +44,7 @@ class Packer {
     for (const auto& [name, needs] : by_target_) {
       bundle_.targets.push_back(name);
       std::vector<const Source*> sources;
+      sources.reserve(needs.sources.size());
       for (const auto& [stamp, source] : needs.sources) sources.push_back(&source);
       std::size_t done = 0;
       for (const auto& [stamp, source] : needs.sources) {
