@@ -204,6 +204,7 @@ std::shared_ptr<void> OpCall::initial_bytes(std::size_t operand) {
     // Only the family knows which values are valid, and it fills all its inputs at once.
     std::vector<std::shared_ptr<void>> blocks;
     std::vector<Tensor> views;
+    views.reserve(signature_.operands.size());
     for (const Layout& other : signature_.operands) {
       views.push_back(place_in(blocks.emplace_back(host_memory(other)), other));
     }
