@@ -91,7 +91,7 @@ class BoxStore {
 #pragma unroll
       for (int j = 0; j < 2; ++j) {
         values[j] = Acc(sums[2 * q + j]);
-        if (kScales) values[j] = op::mul(values[j], args.alpha);
+        if constexpr (kScales) values[j] = op::mul(values[j], args.alpha);
       }
       pairs[q] = round_to_out(values);
     }
