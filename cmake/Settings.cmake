@@ -7,6 +7,12 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+# Each target is compiled as one file, which parses the standard library once and more than halves
+# the build. So file-local names are unique within a target.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -26,6 +32,14 @@ if(ACCY_SANITIZE)
   target_compile_options(accy_settings INTERFACE ${sanitizers} -fno-omit-frame-pointer)
   target_link_options(accy_settings INTERFACE ${sanitizers})
 endif()
+
+# accy_compile_apart(options file...): these get their own options, and so are compiled one by one,
+# in a build whose speed matters.
+function(accy_compile_apart options)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${options}")
+  endif()
+endfunction()
 
 # accy_add_layer(name SOURCES file... [LIBRARIES target...]): one part of libaccy.
 function(accy_add_layer name)

@@ -2,8 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 accy_add_layer(accy_runtime SOURCES ${sources} LIBRARIES nlohmann_json::nlohmann_json)
 target_include_directories(accy_runtime SYSTEM PRIVATE "${ACCY_DLPACK_INCLUDE_DIR}"
                                                        "${ACCY_XXHASH_INCLUDE_DIR}")
-set_source_files_properties(deployment/bundle.cpp PROPERTIES COMPILE_DEFINITIONS
-                            "ACCY_VERSION=\"${PROJECT_VERSION}\"")
+target_compile_definitions(accy_runtime PRIVATE "ACCY_VERSION=\"${PROJECT_VERSION}\"")
 
 # The tables that ship with accy lie beside the library, each named by its device's fingerprint.
 file(GLOB tables CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tables/*.aqt")

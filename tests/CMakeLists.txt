@@ -2,6 +2,15 @@ find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
+# GoogleTest's headers take longer to parse than most tests do to compile.
+file(CONFIGURE OUTPUT no_tests.cpp CONTENT "")
+add_executable(test_headers "${CMAKE_CURRENT_BINARY_DIR}/no_tests.cpp")
+target_link_libraries(test_headers PRIVATE GTest::gmock GTest::gtest_main)
+target_compile_options(test_headers PRIVATE -O0)
+target_precompile_headers(test_headers PRIVATE <algorithm> <filesystem> <fmt/core.h> <gmock/gmock.h>
+                          <span> <thread>)
+set_target_properties(test_headers PROPERTIES UNITY_BUILD OFF)
+
 # accy_add_test(name SOURCES file... [LIBRARIES target...] [DEVICES cpu cuda] [LABELS label...])
 # One GoogleTest program. With DEVICES it runs once on each, CUDA being gpusim.
 function(accy_add_test name)
@@ -11,6 +20,9 @@ function(accy_add_test name)
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   # Test bodies run once, so optimising them only costs build time.
   target_compile_options(${name} PRIVATE -O0)
+  if(accy_harness IN_LIST arg_LIBRARIES)
+    target_precompile_headers(${name} REUSE_FROM test_headers)
+  endif()
   if(TARGET gpusim)
     add_dependencies(${name} gpusim)
   endif()

@@ -1,5 +1,3 @@
 foreach(tool cli examples bench choice-bench einsum-paths gpu-kit)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${tool}/CMakeLists.txt")
-    add_subdirectory(${tool})
-  endif()
+  add_subdirectory(${tool})
 endforeach()

@@ -95,11 +95,11 @@ check_python() {
 
 check_shell() { sources sh | xargs -0 shellcheck --external-sources .ci/run; }
 
-# In a unity build, the standard headers are parsed once for each target and not for each file.
+# Configured for its compile commands alone. Debug keeps each target in one unit.
 check_tidy() {
   configure release -B build/lint -DACCY_BUILD_BENCH=ON -DACCY_WARNINGS_AS_ERRORS=OFF \
     -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER= \
-    -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
   "$venv/bin/python" tools/dev/tidy.py build/lint --jobs "$jobs"
 }
 

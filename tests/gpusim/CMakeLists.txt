@@ -23,7 +23,6 @@ add_library(gpusim SHARED
   driver/streams.cpp driver/tensor_maps.cpp)
 foreach(part gpusim_machine gpusim_instructions gpusim)
   target_link_libraries(${part} PRIVATE gpusim_settings)
-  set_target_properties(${part} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
 target_link_libraries(gpusim PRIVATE gpusim_machine gpusim_instructions Threads::Threads
                                      ${CMAKE_DL_LIBS})
@@ -38,7 +37,6 @@ if(ACCY_NVRTC_LIBRARY)
             tests/instructions_test.cpp tests/kernels_test.cpp tests/mutants_test.cpp
             tests/tensor_test.cpp
     LIBRARIES gpusim accy_cuda_headers "${ACCY_NVRTC_LIBRARY}")
-  set_target_properties(gpusim_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
 # CUB is compiled by nvcc from the toolkit's headers. The calibration script builds it the same way.

@@ -21,9 +21,9 @@ find_library(ACCY_XSMM xsmm)
 find_library(ACCY_XSMM_NOBLAS xsmmnoblas)
 if(ACCY_XSMM AND ACCY_XSMM_NOBLAS)
   target_link_libraries(accy_bench PRIVATE ${ACCY_XSMM} ${ACCY_XSMM_NOBLAS})
-  set_source_files_properties(peers/xsmm.cpp PROPERTIES COMPILE_DEFINITIONS ACCY_BENCH_HAS_XSMM)
+  target_compile_definitions(accy_bench PRIVATE ACCY_BENCH_HAS_XSMM)
 endif()
 
 # accy's kernels are made for this machine, so the peers that are compiled here are too.
 file(GLOB problems *.cpp)
-set_source_files_properties(${problems} PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+accy_compile_apart("-O3;-march=native" ${problems})

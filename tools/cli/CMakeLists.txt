@@ -8,9 +8,5 @@ add_executable(accy_cli
 target_link_libraries(accy_cli PRIVATE accy_core CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(accy_cli PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
 set_target_properties(accy_cli PROPERTIES OUTPUT_NAME accy)
-# These are slow to optimise, and run once.
-if(NOT CMAKE_UNITY_BUILD)
-  set_source_files_properties(arguments.cpp grid.cpp pack_command.cpp reports_json.cpp
-                              reports_text.cpp tune_command.cpp workload.cpp
-                              PROPERTIES COMPILE_OPTIONS -O0)
-endif()
+# These two are mostly their libraries' templates: slow to optimise, and run once.
+accy_compile_apart(-O0 arguments.cpp reports_json.cpp)

@@ -7,7 +7,7 @@ build_packages=(
   libspdlog-dev libfmt-dev libxxhash-dev libdlpack-dev libcli11-dev nlohmann-json3-dev
   libgtest-dev libgmock-dev
 )
-lint_packages=(clang-19 clang-format-19 clang-tidy-19 shellcheck)
+lint_packages=(clang-19 clang-format-19 clang-tidy-22 shellcheck)
 test_packages=(openmpi-bin)
 bench_packages=(libopenblas-dev libhwy-dev)
 # libxsmm has x86 kernels only.

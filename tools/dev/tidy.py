@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-CLANG_TIDY = "clang-tidy-19"
+# The first version that skips system headers, which halves its time.
+CLANG_TIDY = "clang-tidy-22"
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
 # gpusim defines the functions of cuda.h in our own style. The finding lies in cuda.h, out of reach
 # of NOLINT.
