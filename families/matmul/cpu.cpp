@@ -118,12 +118,12 @@ struct Direct {
                     waiting + a_step) +
                4.9 + 0.25 * double(height * used.vectors);
       });
-      const double a_fetch =
-          a_stride < kCacheLineBytes
-              ? 0
-              : fetch_cycles(shape, k * double(rows * element)) * jump_of(a_stride);
-      return 25 + double(ceil_div(columns, used.columns())) * panel + 0.78 * double(rows) +
-             (0.32 + 0.35 * jump) * fetch_cycles(shape, b_bytes) + 10 * a_fetch +
+      // Nothing fetches a ahead of the first panel, which waits for it while the others do not.
+      const auto panels = double(ceil_div(columns, used.columns()));
+      const double a_wait = 10 * jump_of(a_stride) + 0.4 * (1 - 1 / panels);
+      return 25 + panels * panel + 0.78 * double(rows) +
+             (0.32 + 0.35 * jump) * fetch_cycles(shape, b_bytes) +
+             a_wait * fetch_cycles(shape, k * double(rows * element)) +
              (finishes_in_registers(shape) ? 0 : finish_cycles(shape, rows, columns, used.lanes));
     };
     const Index most_columns = ceil_div(shape.device.cpu.l2_bytes / 2, shape.slice * element);

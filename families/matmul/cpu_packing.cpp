@@ -110,6 +110,9 @@ Partition Packed::plan(const Shape& shape) const {
       packing += pack_cycles(shape, shape.a, rows, k, Order::along_depth, lanes) +
                  fetch_cycles(shape, double(rows * k) * element) * 1.2;
     }
+    // Blocks side by side each fetch the same rows of a.
+    const double shared = 1 - double(block_columns) / double(shape.n());
+    if (!packs_a(shape)) packing += shared * fetch_cycles(shape, double(rows * k) * element);
     const Index ragged =
         finishes_in_registers(shape) ? block_columns % columns(shape) : block_columns;
     return 90 + sweeps + packing + finish_cycles(shape, ragged > 0 ? rows : 0, ragged, lanes) * 1.6;
