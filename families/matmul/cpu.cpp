@@ -232,7 +232,7 @@ struct Stream {
     const DeviceInfo::Cpu& cpu = shape.device.cpu;
     const UnpackedTile used(tile, shape);
     // A pass loads and saves the sums. The last few are of one step each.
-    const auto passes = double(shape.slice / kStreams + shape.slice % kStreams);
+    const Index passes = shape.slice / kStreams + shape.slice % kStreams;
     const auto registers = double(used.rows * used.vectors);
     const auto loads =
         double((used.rows == 1 ? 0 : used.rows) + (is_native(shape) ? 1 : 2) * used.vectors);
@@ -247,7 +247,7 @@ struct Stream {
       const double steps = std::max(tiles * step, kFmaLatency);
       // Rows of a block that is narrower than b are short runs.
       const double restarts = columns < shape.n() ? 45 * std::min(1.0, fetch_cycles(shape, 5)) : 0;
-      return 80 + double(shape.slice) * (steps + restarts) + passes * pass + 60 * tiles +
+      return 80 + double(shape.slice) * (steps + restarts) + double(passes) * pass + 60 * tiles +
              finish_cycles(shape, rows, columns, used.lanes);
     };
     // The saved sums stay in L2.

@@ -30,7 +30,7 @@ Index step_depth(const Shape& shape, Index deepest) {
 // gains from short columns that stay in L1. The depth decides the order of the additions, so it
 // depends on the shape alone.
 Index dots_depth(const Shape& shape) {
-  constexpr Index kRowsBytes = Index{384} << 10;
+  constexpr Index kRowsBytes = Index{192} << 10;
   const Index m = shape.m();
   const Index column_bytes = shape.part != Part::all ? (m <= 64 ? 2048 : 4096)
                              : m <= 8                ? 32768
@@ -71,7 +71,7 @@ Packed::Blocking Packed::block(const Shape& shape, Index rows, Index block_colum
   const Index width = round_up(block_columns, columns(shape));
   // A block of few rows spends its time fetching b, which goes faster in long runs.
   const bool shallow = rows <= 64 && order_of(shape.b) == Order::along_outer;
-  Index deepest = shallow ? 128 : std::clamp<Index>(cpu.l1_bytes * 3 / 256, 256, 512);
+  Index deepest = shallow ? 256 : std::clamp<Index>(cpu.l1_bytes * 3 / 256, 256, 512);
   // A narrow block has room for more depth, which spares it the saving of sums.
   if (!packs_a(shape)) deepest = std::max(deepest, strip_sums / width);
   const Index depth = step_depth(shape, deepest);
@@ -91,7 +91,7 @@ Partition Packed::plan(const Shape& shape) const {
   const auto cycles = [&](Index rows, Index block_columns) {
     const Index width = round_up(block_columns, columns(shape));
     const auto passes = double(ceil_div(k, block(shape, rows, block_columns).depth));
-    const auto panels = double(width / columns(shape));
+    const auto panels = double(ceil_div(block_columns, columns(shape)));
     const double sweeps = tile.over_rows(rows, [&](Index height) {
       const auto loads = double(height + tile.vectors);
       const double step = std::max({double(height * tile.vectors) * fma_cycles(shape), kFmaLatency,
@@ -102,7 +102,8 @@ Partition Packed::plan(const Shape& shape) const {
     // Padding is packed like any other column.
     double packing = pack_cycles(shape, shape.b, width, k, Order::along_outer, lanes);
     if (order_of(shape.b) == Order::along_outer) {
-      packing += double((width - block_columns / lanes * lanes) * k) * 1.7;
+      const Index singly = width - block_columns / lanes * lanes;
+      packing += double(singly * k) * 1.7;
     }
     const double element = double(bytes_of(shape.a.dtype));
     packing += fetch_cycles(shape, double(block_columns * k) * element) * 0.5;

@@ -138,7 +138,7 @@ Contest library_contest(const Setting& setting, const Product& p, const Target& 
 // A run is many calls in one loop, so that the clock and std::function count for nothing.
 Contest tiny_contest(const Setting& setting, const Product& p, const std::string& group) {
   constexpr int kCalls = 256;
-  const auto repeated = [](auto one) -> std::function<void()> {
+  const auto repeated = [](const auto& one) -> std::function<void()> {
     return [one] {
       for (int i = 0; i < kCalls; ++i) one();
     };
@@ -235,7 +235,8 @@ Target skinny_target(const std::string& problems) {
 }
 
 void add_tiny(Problems& problems, const std::string& group, const Product& p, bool on_request) {
-  const auto set_up = [=](const Setting& setting) { return tiny_contest(setting, p, group); };
+  const std::string judged = on_request ? group + ", tiny" : group;
+  const auto set_up = [=](const Setting& setting) { return tiny_contest(setting, p, judged); };
   problems.push_back({group, name_of(p), set_up, on_request});
 }
 
@@ -243,9 +244,9 @@ void add_tiny(Problems& problems, const std::string& group, const Product& p, bo
 void add_random_problems(Problems& problems) {
   Random random(problem_seed());
   const auto size = [&](int least, int most) { return int(log_uniform(random, least, most)); };
-  const Group large{problems, "random products, large", large_target("random products, large"),
-                    false, true};
-  const Group skinny{problems, "random products, skinny and batched",
+  const Group large{problems, "random products", large_target("random products, large"), false,
+                    true};
+  const Group skinny{problems, "random products",
                      skinny_target("random products, skinny and batched"), true, true};
   for (int i = 0; i < 6; ++i) {
     large.add({size(200, 2000), size(200, 2000), size(200, 2000), 1, i % 3 == 2});
@@ -261,7 +262,7 @@ void add_random_problems(Problems& problems) {
     skinny.add(p);
   }
   for (int i = 0; i < 6; ++i) {
-    add_tiny(problems, "random products, tiny", {size(4, 40), size(4, 40), size(4, 40)}, true);
+    add_tiny(problems, "random products", {size(4, 40), size(4, 40), size(4, 40)}, true);
   }
 }
 
