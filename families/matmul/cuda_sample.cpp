@@ -7,7 +7,7 @@
 
 namespace accy::matmul {
 
-Sample random_tensor_call(Random& random) {
+Sample random_tensor_call(const DeviceInfo& device, Random& random) {
   using enum DType;
   const DType in = random.pick({f16, f16, f16, bf16, bf16, bf16, f32, f64, i8, u8});
   const DType wide = is_floating(in) ? accumulator_type(in, in) : i32;
@@ -17,13 +17,15 @@ Sample random_tensor_call(Random& random) {
   Dims batch;
   if (random.chance(0.2)) {
     sizes = {random.between(9, 24), random.between(9, 24), random.between(9, 72)};
-    batch.push_back(random.between(175, 200));
+    batch.push_back(device.units + random.between(2, 20));
   } else if (random.chance(0.3)) {
     sizes = {random.between(9, 40), random.between(9, 40), random.between(1100, 2200)};
+  } else if (random.chance(0.3)) {
+    // The largest tile, whole, and ragged ones beside and below it.
+    sizes = {random.between(129, 136), random.between(257, 272), random.between(40, 136)};
   } else {
     sizes = {random.between(65, 140), random.between(17, 70),
              random.between(1100, 1300) / bytes_of(in)};
-    if (random.chance(0.15)) sizes = {random.between(128, 136), random.between(129, 144), 40};
     if (random.chance(0.4)) sizes = {random.between(17, 24), random.between(257, 270), sizes.k};
   }
   if (random.chance(0.6)) {

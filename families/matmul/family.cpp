@@ -54,7 +54,7 @@ class MatmulFamily final : public Family {
   }
 
   Sample sample(const DeviceInfo& device, Random& random) const override {
-    return device.is_cuda() && random.chance(0.4) ? random_tensor_call(random)
+    return device.is_cuda() && random.chance(0.4) ? random_tensor_call(device, random)
                                                   : random_call(random);
   }
 

@@ -39,11 +39,20 @@ Scalar special_key(DType dtype, Random& random) {
   return (random.chance(0.5) ? top_bit : 0) - random.between(0, 1);
 }
 
+Index random_length(Index most, const DeviceInfo& device, Random& random) {
+  // A CUDA kernel's last unrolled steps run only on a row that nearly fills its tile.
+  if (device.is_cuda() && random.chance(0.3)) {
+    const Index tile = random.pick({64, 256, 1024, 2048, 2048, 8192, 8192});
+    return tile - random.between(0, tile / 32);
+  }
+  return random.chance(0.3) ? random.between(2048, most) : random_size(most, random);
+}
+
 }  // namespace
 
 SampledCall sample_call(Form form, const DeviceInfo& device, Random& random) {
   const Index most = device.is_cuda() ? 30'000 : 100'000;
-  const Index length = random.chance(0.3) ? random.between(2048, most) : random_size(most, random);
+  const Index length = random_length(most, device, random);
   const Dims others = random_shape(2, std::min<Index>(most / length, 300), random);
   const Index axis =
       random.chance(0.7) ? std::ssize(others) : random.between(0, std::ssize(others));

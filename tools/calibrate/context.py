@@ -13,6 +13,9 @@ from typing import Any, TypeVar
 HERE = Path(__file__).resolve().parent
 PROFILES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90"]
 
+# For one program. NVRTC can loop for ever.
+MOST_SECONDS = 900
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -72,7 +75,7 @@ class Context:
             "TRITON_CACHE_DIR": self.cache / "triton-cache",
         } | env
         return subprocess.run(
-            [str(word) for word in command],
+            [str(word) for word in ["timeout", "--foreground", "-v", MOST_SECONDS, *command]],
             env=inherited | {name: str(value) for name, value in settings.items()},
             capture_output=True,
             text=True,
@@ -95,6 +98,13 @@ class Context:
 
     def ask_accy(self, *words: object, **env: object) -> Any:
         return json.loads(self.must_run([self.accy, *words, "--json"], **env).stdout)
+
+    def run_command(self, call: str, candidate: str, folder: Path) -> list[object]:
+        """`accy run` with the candidate pinned, and its outputs in the folder."""
+        words = call.split()
+        outputs = 2 if words[0] == "sort" and len(words) == 3 else 1
+        files = [word for i in range(outputs) for word in ["-o", folder / f"out{i}.npy"]]
+        return [self.accy, "run", *words, "--device", "cuda", "--kernel", candidate, *files]
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         with ThreadPoolExecutor(self.jobs) as pool:

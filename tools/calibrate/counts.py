@@ -93,11 +93,7 @@ def count_peer(context: Context, profile: str, command: Sequence[object]) -> Cou
 
 
 def count_accy(context: Context, profile: str, call: str, candidate: str) -> Counts:
-    words = call.split()
-    outputs = 2 if words[0] == "sort" and len(words) == 3 else 1
-    files = [word for i in range(outputs) for word in ["-o", context.folder / f"counts{i}.npy"]]
-    command = [context.accy, "run", *words, "--device", "cuda", "--kernel", candidate, *files]
-    return count(context, profile, command)
+    return count(context, profile, context.run_command(call, candidate, context.folder))
 
 
 def choices(context: Context, profile: str, call: str) -> list[str]:

@@ -21,6 +21,33 @@ LANDMARK = re.compile(
     r"(@\S+ )?(\$L|br|bar|fence|membar|ld|st|atom|red|cp|shfl|mma|wgmma|mbarrier|ret)"
 )
 
+# Few random calls fill a whole tile, or lap a ring of stages and then start a second tile. These do,
+# on a device of one multiprocessor. The patterns are of a family and a candidate's name.
+DEEP_CALLS = {
+    "matmul wgmma.*split": ["bf16:128x512 bf16:512x128"],
+    "matmul wgmma_64": [
+        "bf16:128x320@1024,1 bf16:320x512",
+        "bf16:128x576 bf16:576x64@128,1 --epilogue relu(x)",
+    ],
+    "matmul wgmma": [
+        "bf16:256x192@512,1 bf16:192x256@512,1",
+        "bf16:144x256@512,1 bf16:256x144@512,1 --epilogue relu(x)",
+    ],
+    "matmul mma.*loaders": ["bf16:144x320 bf16:320x128"],
+    "syrk triangular_wgmma": ["bf16:144x256@512,1"],
+    "scan two_pass": ["i64:512x4100"],
+    "sort block_256": ["u32:2048", "u32:2048 u32:2048"],
+    "sort block_512": ["u32:8192", "u32:8192 u32:8192"],
+    "argsort block_256": ["u32:2048"],
+    "argsort block_512": ["u32:8192"],
+}
+
+
+def deep_calls(candidate: Candidate) -> list[str]:
+    name = f"{candidate.family} {candidate.name}"
+    found = next((calls for start, calls in DEEP_CALLS.items() if re.match(start, name)), [])
+    return [f"{candidate.family} {call}" for call in found]
+
 
 @dataclass
 class Mutant:
@@ -45,11 +72,25 @@ def read_log(log: Path) -> list[Mutant]:
     return list(sites.values())
 
 
-def mutate(context: Context, candidate: Candidate) -> list[Mutant]:
+def new_logs(folder: Path, candidate: Candidate, known: set[str]) -> list[Path]:
+    if candidate.family != "copy":  # its copies in and out count under that family
+        known = known | {log.stem.rpartition("-")[0] for log in folder.glob("accy_copy_*")}
+    return [log for log in folder.glob("*.log") if log.stem.rpartition("-")[0] not in known]
+
+
+def mutate_on_deep_calls(context: Context, candidate: Candidate, folder: Path) -> list[Mutant]:
+    """Every kernel that they compile counts."""
+    settings = {"GPUSIM_ARCH": candidate.profile, "GPUSIM_MULTIPROCESSORS": 1}
+    for call in deep_calls(candidate):
+        plan = context.ask_accy("explain", *call.split(), "--device", "cuda", **settings)
+        if any(entry["name"] == candidate.name for entry in plan["candidates"]):
+            command = context.run_command(call, candidate.name, folder)
+            context.must_run(command, GPUSIM_MUTANTS=folder, GPUSIM_RESEED=1, **settings)
+    return [m for log in sorted(new_logs(folder, candidate, set())) for m in read_log(log)]
+
+
+def mutate_on_random_calls(context: Context, candidate: Candidate, folder: Path) -> list[Mutant]:
     """A kernel counts as it was first compiled. Further calls are drawn while one survives."""
-    folder = context.folder / "mutants" / str(candidate).replace(" ", "-")
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
     logs: list[Path] = []
     mutants: list[Mutant] = []
     for problem in range(context.problems or PROBLEMS):
@@ -63,13 +104,19 @@ def mutate(context: Context, candidate: Candidate) -> list[Mutant]:
         if outcome.status == "skipped" and problem == 0:
             print(f"not run  {candidate}: {outcome.reason}", flush=True)
             return []
-        known = {mutant.kernel for mutant in mutants}
-        if candidate.family != "copy":  # its copies in and out count under that family
-            known |= {log.stem.rpartition("-")[0] for log in folder.glob("accy_copy_*")}
-        logs += [log for log in folder.glob("*.log") if log.stem.rpartition("-")[0] not in known]
+        logs += new_logs(folder, candidate, {mutant.kernel for mutant in mutants})
         mutants = [mutant for log in sorted(logs) for mutant in read_log(log)]
         if all(mutant.caught_by for mutant in mutants):
             break
+    return mutants
+
+
+def mutate(context: Context, candidate: Candidate) -> list[Mutant]:
+    folder = context.folder / "mutants" / str(candidate).replace(" ", "-")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    mutants = mutate_on_deep_calls(context, candidate, folder)
+    mutants = mutants or mutate_on_random_calls(context, candidate, folder)
     print(f"{caught(mutants):3} /{len(mutants):3} {candidate}", flush=True)
     return mutants
 

@@ -18,6 +18,15 @@ def expected_opcodes(ptx: str) -> set[str]:
     return opcodes
 
 
+def overdraws_registers(ptx: str, at_launch: int) -> bool:
+    """Whether a setmaxnreg.inc would wait for ever. One warpgroup gives, and the others take."""
+    asked = dict(re.findall(r"setmaxnreg\.(inc|dec)\S* (\d+)", ptx))
+    if "inc" not in asked:
+        return False
+    groups = int(re.findall(r"\.maxntid (\d+)", ptx)[0]) // 128
+    return int(asked.get("dec", at_launch)) + (groups - 1) * int(asked["inc"]) > groups * at_launch
+
+
 def inspect(context: Context, part: Part) -> list[object]:
     """A row of the table. Its last cell holds the faults."""
     nvdisasm = distribution("nvidia-cuda-nvdisasm").locate_file("nvidia/cu13/bin/nvdisasm")
@@ -35,15 +44,17 @@ def inspect(context: Context, part: Part) -> list[object]:
         return max(map(int, re.findall(pattern, log)))
 
     spills = figure(r"(\d+) bytes spill")
+    registers = figure(r"Used (\d+) registers")
     found = set(re.findall(r"\b[HID]G?MMA\b", sass))
     faults = [f"NO {opcode}" for opcode in sorted(wanted - found)]
     faults += ["SPILLS"] * (spills > 0)
+    faults += ["SETMAXNREG WOULD HANG"] * overdraws_registers(part.ptx, registers)
     faults += [
         "WARNING: " + line.partition(":")[2].strip()
         for line in log.splitlines()
         if re.search("serialized|Performance Loss|setmaxnreg", line)
     ]
-    figures = [figure(r"Used (\d+) registers"), spills, figure(r"(\d+) bytes stack frame")]
+    figures = [registers, spills, figure(r"(\d+) bytes stack frame")]
     return [*part.cells(), *figures, ", ".join(sorted(found)), "; ".join(faults)]
 
 

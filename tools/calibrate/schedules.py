@@ -8,12 +8,14 @@ from context import PROFILES, Context, ProgramError, print_table
 
 # Most random calls are too small to race.
 PASS_OVER = 2
+# The most blocks that gpusim runs at once. A larger device would only make the calls longer.
+RESIDENT = 16
 # The words with which a candidate blames the device and not the call.
 BLAMES_DEVICE = re.compile(r"sm_\d|shared memory|capability|Hopper|Ampere|newer")
 
 
 def check_problem(context: Context, candidate: Candidate, problem: int) -> Outcome:
-    """Half of the schedules are on a small device, if the candidate fits one."""
+    """Half of the schedules are on a tiny device, if the candidate fits one."""
     left = context.seeds
     if half := left // 2:
         few = {"GPUSIM_MULTIPROCESSORS": FEW_MULTIPROCESSORS, "GPUSIM_SEED": 10**6 + 1000 * problem}
@@ -21,7 +23,7 @@ def check_problem(context: Context, candidate: Candidate, problem: int) -> Outco
         if outcome.status == "failed":
             return outcome
         left -= half * (outcome.status == "passed")
-    return selftest(context, candidate, problem, left, PASS_OVER)
+    return selftest(context, candidate, problem, left, PASS_OVER, GPUSIM_MULTIPROCESSORS=RESIDENT)
 
 
 def check(context: Context, candidate: Candidate) -> str:

@@ -4,10 +4,11 @@ set -euo pipefail
 
 usage() {
   cat <<'END'
-usage: run.sh [--report FILE] [--seconds N] [--list] [FILTER...]
+usage: run.sh [--report FILE] [--seconds N] [--tune FILE] [--list] [FILTER...]
 
   --report FILE  where the report goes (report.md)
-  --seconds N    the limit on the whole run (300)
+  --seconds N    the limit on the whole run (300, or 1800 with --tune)
+  --tune FILE    tune each benchmark before it is measured, and write the winners to this table
   --list         print the names of the items that would run
   FILTER         an item runs if its name has every word of one filter, as in
                  run.sh selftest 'bench matmul bf16'
@@ -21,11 +22,12 @@ die() {
 
 kit=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 bench=$kit/bin/gpu-bench
-report=report.md seconds=300 only_list=false filters=()
+report=report.md seconds="" table="" only_list=false filters=()
 while (($# > 0)); do
   case $1 in
     --report) report=${2:-} && shift ;;
     --seconds) seconds=${2:-} && shift ;;
+    --tune) table=${2:-} && shift ;;
     --list) only_list=true ;;
     -h | --help) usage && exit ;;
     -*) die "unknown option $1; see --help" ;;
@@ -33,6 +35,13 @@ while (($# > 0)); do
   esac
   shift || die "the last option needs a value"
 done
+if [[ -n $table ]]; then
+  [[ -w $(dirname "$table") && ! -d $table ]] || die "cannot write the table"
+  [[ ${ACCY_CACHE_DIR:-} != off ]] || die "--tune needs a cache, and ACCY_CACHE_DIR is off"
+  export ACCY_TUNE=blocking
+  seconds=${seconds:-1800}
+fi
+seconds=${seconds:-300}
 [[ $seconds =~ ^[1-9][0-9]{0,5}$ ]] || die "--seconds takes a positive number, not '$seconds'"
 
 sanitizers=(memcheck racecheck initcheck synccheck)
@@ -203,6 +212,16 @@ check_cubins() {
   fi
 }
 
+# It holds what was tuned so far, also after a stage that ran out of time.
+write_table() {
+  local status=0
+  say "## The tuned table" ''
+  { "$kit/bin/accy" table export -o "$table" && "$kit/bin/accy" table show "$table"; } \
+    >"$work/table" 2>&1 || status=$?
+  say_verbatim <"$work/table"
+  note_status table "$status"
+}
+
 say "# accy on a GPU" '' "$(cat "$kit/VERSION"), run on $(date -u '+%F %R') UTC" ''
 {
   limited "$seconds" "$kit/bin/accy" devices --device cuda
@@ -245,6 +264,7 @@ for log in "$work"/peers/*.log; do
   say_verbatim <"$log"
 done
 check_cubins
+[[ -z $table ]] || write_table
 say "## Summary" '' '| item | result |' '| --- | --- |' "${summary[@]}" '' \
   "$failures not passed, in $SECONDS s."
 ((failures == 0))

@@ -3,8 +3,7 @@
 // a block, or for tiny matrices one of a block's kTeams warps.
 //
 // Invariant: one barrier a stage suffices. Ahead of it each thread has read all of the current
-// stage
-//   and seen its own copies into the next one land, so after it the next may be read and the
+//   stage and seen its own copies into the next one land, so after it the next may be read and the
 //   current refilled. After the last, nothing is in flight, and the stages' memory serves the
 //   epilogue.
 // Order:     each element is summed in order of steps, whatever the tile, layout and alignment.

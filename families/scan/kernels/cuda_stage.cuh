@@ -100,8 +100,13 @@ class Stage {
     ACCY_FN T* pack_at(int pack) const {
       return start + kDirection * pack * kWidth - (kDirection < 0 ? kWidth - 1 : 0);
     }
-    // Of the packs that this lane moves.
-    ACCY_FN T* pack(int p) const { return pack_at(lane()) + kDirection * p * Lanes * kWidth; }
+    // Of the packs that this lane moves. The compiler must not merge p into the lane's bits, or it
+    // would work out each address afresh.
+    ACCY_FN T* pack(int p) const {
+      Index own = kDirection * lane() * kWidth;
+      asm("" : "+l"(own));
+      return pack_at(0) + own + kDirection * p * Lanes * kWidth;
+    }
     ACCY_FN bool is_whole(int p) const {
       return p * Lanes < first_whole + whole_packs - lane() && (p > 0 || lane() >= first_whole);
     }

@@ -113,12 +113,18 @@ void bulk_load(Warp& warp, I i, u32 mask) {
   }
 }
 
+// CUTLASS has a whole warp issue each store. Like any other access that lanes share, it counts
+// once.
 void bulk_store(Warp& warp, I i, u32 mask) {
   Block& block = *warp.block;
+  std::vector<Piece> counted;
   for (const u32 lane : Lanes(mask)) {
     std::vector<Piece> pieces = bulk_pieces(warp, i, lane);
     std::erase_if(pieces, [](const Piece& piece) { return piece.allocation == nullptr; });
-    count_pieces(block.grid.counters, block.grid.counters.global_bytes_written, pieces);
+    if (!std::ranges::equal(pieces, counted, {}, &Piece::address, &Piece::address)) {
+      count_pieces(block.grid.counters, block.grid.counters.global_bytes_written, pieces);
+      counted = pieces;
+    }
     auto& stores = warp.pending().bulk_stores[lane];
     PendingRead& store = stores.items.emplace_back();
     store.group = stores.committed + 1;

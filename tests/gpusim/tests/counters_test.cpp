@@ -19,6 +19,15 @@ class Counters : public SimTest {
       extern "C" __global__ void bytes(int stride) { banks<char>(stride); }
       extern "C" __global__ void words(int stride) { banks<int>(stride); }
       extern "C" __global__ void vectors(int stride) { banks<int4>(stride); }
+      extern "C" __global__ void bulk(int* out, int stride) {
+        __shared__ int4 s[32];
+        s[threadIdx.x] = {};
+        asm volatile("fence.proxy.async;" ::: "memory");
+        __syncthreads();
+        asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 128;"
+                     "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+                     :: "l"(out + threadIdx.x * stride), "r"((int)__cvta_generic_to_shared(s)) : "memory");
+      }
       extern "C" __global__ void loop(int turns) {
         float x = 0; double y = 0; int z = 0;
         #pragma unroll 1
@@ -45,6 +54,11 @@ TEST_F(Counters, GlobalBytesAndSectors) {
     EXPECT_EQ(counters.global_bytes_written, 128U);
     EXPECT_EQ(counters.global_sectors, sectors + 4) << "stride " << stride;
   }
+}
+
+TEST_F(Counters, LanesThatShareABulkStoreCountOnce) {
+  EXPECT_EQ(count("bulk", {}, Array<int>(1024), 0).global_sectors, 4U);
+  EXPECT_EQ(count("bulk", {}, Array<int>(1024), 32).global_sectors, 128U);
 }
 
 TEST_F(Counters, BankConflicts) {

@@ -55,6 +55,11 @@ expect_lines '^passed +copy' '^\| selftest copy seed 1 \| passed' '^\| memcheck 
   '^\| topk f32 .*agrees with the host'
 ! grep -E '[0-9] (ns|us|µs|ms|GB/s|TFLOP/s|G keys/s)' output || fail "gpusim's times are shown"
 
+expect_run 0 env ACCY_CACHE_DIR= "${run[@]}" --tune tuned.aqt 'scan i32 2^20'
+expect_lines '^\| scan i32 .*agrees with the host.*\(tuned\)' '^\| table \| passed'
+expect_run 0 env ACCY_CACHE_DIR= ACCY_TABLE=tuned.aqt "${run[@]}" 'scan i32 2^20'
+expect_lines '^\| scan i32 .*\(table\)'
+
 expect_run 1 "${run[@]}" 'racecheck copy' 'bench copy'
 expect_lines '^a race' '^\| racecheck copy \| FAILED' '^\| bench copy \| passed'
 
