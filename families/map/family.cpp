@@ -12,12 +12,28 @@ using copying::Formula;
 
 std::string input_name(std::size_t input) { return formatted("e{}", input); }
 
+// Integer inputs keep their values unless out is wider, so that `e0 > 0` sees the sign of an i8
+// though the mask is u8, and the order of the inputs does not matter.
+DType expression_type(std::span<const DType> inputs, DType output) {
+  DType widest = accumulator_type(output, output);
+  DType common = DType::boolean;
+  for (const DType input : inputs) {
+    widest = accumulator_type(input, widest);
+    common = promoted_type(common, input);
+  }
+  if (is_floating(widest) || common == DType::boolean) return widest;
+  // No integer type holds both u64 and a signed one.
+  if (is_floating(common)) return accumulator_type(DType::u64, output);
+  return size_of(common) < size_of(output) ? output : common;
+}
+
 // Of layouts, operands or tensors' layouts: the inputs, and then out.
 template <class Layouts>
 Formula parse_formula(OpView op, const Layouts& tensors) {
-  DType accumulator = tensors.back().dtype;
-  for (const Layout& tensor : tensors) accumulator = accumulator_type(tensor.dtype, accumulator);
-  std::vector<std::string> names(tensors.size() - 1);
+  std::vector<DType> inputs(tensors.size() - 1);
+  for (std::size_t input = 0; input < inputs.size(); ++input) inputs[input] = tensors[input].dtype;
+  const DType accumulator = expression_type(inputs, tensors.back().dtype);
+  std::vector<std::string> names(inputs.size());
   for (std::size_t input = 0; input < names.size(); ++input) names[input] = input_name(input);
   return {{"expression", decode<Map>(op).expression, std::move(names), accumulator}, accumulator};
 }

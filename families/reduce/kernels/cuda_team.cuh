@@ -1,5 +1,4 @@
-// What Reduce and SegmentSum do with a team: Lanes neighbouring lanes of a warp. Acc and combine
-// are defined before it.
+// Totals within a team: Lanes neighbouring lanes of a warp. Acc and combine are defined before it.
 #pragma once
 
 // The total, in order, of the team's first `count` lanes, in its first. Every lane of the warp must

@@ -19,6 +19,19 @@ TEST(Map, BroadcastsAndComputesInTheWidestType) {
   EXPECT_THAT(out.values(), Each(-3));
 }
 
+TEST(Map, IntegerInputsKeepTheirSigns) {
+  const auto mask = Array<std::uint8_t>::filled({2}, 7);
+  run(Map{"e0 > 0"}, {Array<std::int8_t>({-1, 2}), mask});
+  EXPECT_THAT(mask.values(), ElementsAre(0, 1));
+
+  const Array<std::int32_t> with_sign({-1, 2});
+  const Array<std::uint32_t> without({1, 4'000'000'000});
+  run(Map{"e0 < e1"}, {with_sign, without, mask});
+  EXPECT_THAT(mask.values(), Each(1));
+  run(Map{"e0 < e1"}, {without, with_sign, mask});
+  EXPECT_THAT(mask.values(), Each(0));
+}
+
 TEST(Map, WorksInPlaceOfAnyInputWithoutACopy) {
   // Not a multiple of any vector, whose last one overlaps.
   const auto a = Array<float>::filled({37}, 10);
