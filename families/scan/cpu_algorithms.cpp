@@ -39,18 +39,30 @@ double vector_cycles(const Shape& shape) {
   return (5.5 + 3.25 * join_ops(shape)) / (is_floating(accumulator) ? 1.7 : 2.5) / lanes;
 }
 
+// The share of the last-level cache that x and out would fill.
+double cache_share(const Shape& shape) {
+  const auto each = static_cast<double>(bytes_of(shape.in_type) + bytes_of(shape.out_type));
+  return shape.elements() * each / static_cast<double>(shape.device.last_level_cache_bytes);
+}
+
+// Other cores use that cache too.
+bool fits_cache(const Shape& shape) { return cache_share(shape) <= 0.25; }
+
 // An ordinary store reads its line first, which counts if that is in memory. Streaming saves that,
 // except in place. Only the streaming kernels' predictions depend on being in place, so that the
 // bits under `deterministic` do not.
 double allocation_traffic(const Shape& shape, bool stream) {
   const double written = shape.elements() * static_cast<double>(bytes_of(shape.out_type));
   if (stream) return shape.in_place ? written : 0;
-  const double read = shape.elements() * static_cast<double>(bytes_of(shape.in_type));
-  return read + written > static_cast<double>(shape.device.last_level_cache_bytes) ? written : 0;
+  return fits_cache(shape) ? 0 : written;
 }
 
-// The ends of a streamed run are partial lines, which cost a trip to memory each.
-double run_cycles(bool stream) { return stream ? 300 : 12; }
+// The ends of a streamed run that is not whole vectors mix two kinds of store in one line, which
+// costs trips to memory.
+double run_cycles(const Shape& shape, Index elements, bool stream) {
+  if (!stream) return 12;
+  return elements * bytes_of(shape.out_type) % shape.device.cpu.vector_bytes == 0 ? 100 : 1200;
+}
 
 KernelBuilder sweep_kernel(const Shape& shape, std::string_view file, Index direction,
                            bool stream) {
@@ -110,13 +122,13 @@ struct CpuScanRows {
 
   CpuEffort effort(const Shape& shape) const {
     const Index singles = vector ? shape.length() % 4 : shape.length();
-    const double row = run_cycles(stream) + static_cast<double>(singles) * serial_cycles(shape) +
+    const double row = run_cycles(shape, shape.length(), stream) +
+                       static_cast<double>(singles) * serial_cycles(shape) +
                        static_cast<double>(shape.length() - singles) * vector_cycles(shape);
     return {.cycles = row * static_cast<double>(shape.count()),
             .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, stream),
-            .cacheable = !stream,
-            .pieces = shape.count(),
-            .least_shared_ns = kLeastSharedPassNs};
+            .cacheable = !stream && fits_cache(shape),
+            .pieces = shape.count()};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -156,12 +168,11 @@ struct CpuScanChunks {
     const bool spills = 4 * kilobytes * 1024 > shape.device.cpu.l2_bytes;
     const double rereading = spills ? 1.5 : by_lanes ? 1.15 : 1.4;
     return {.cycles = shape.elements() * (vector_cycles(shape) + totalling) +
-                      600 * static_cast<double>(chunks(shape)),
+                      600 * static_cast<double>(chunks(shape)) + 6000,
             .bytes = rereading * shape.traffic_along(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
-            .cacheable = !stream,
-            .pieces = chunks(shape),
-            .least_shared_ns = kLeastSharedPassNs};
+            .cacheable = !stream && fits_cache(shape),
+            .pieces = chunks(shape)};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -191,24 +202,22 @@ struct CpuScanColumns {
 
   // A processor fetches past the end of its strip, and takes lines from the thread that has the
   // next. That costs most where the caches would otherwise keep up.
-  static Index least_strip_bytes(const Shape& shape) {
-    const auto cache = static_cast<double>(shape.device.last_level_cache_bytes);
-    return shape.traffic_across(kCacheLineBytes) <= cache ? 8192 : 1024;
+  Index least_strip_bytes(const Shape& shape) const {
+    return !stream && cache_share(shape) <= 1 ? 8192 : 1024;
   }
 
   CpuEffort effort(const Shape& shape) const {
     const Index columns = shape.columns();
     const Index lanes = lanes_of(shape);
     const Index steps = columns / lanes + columns % lanes / 4 + columns % std::min<Index>(lanes, 4);
-    const double line = run_cycles(stream) +
+    const double line = run_cycles(shape, columns, stream) +
                         static_cast<double>(steps) * (join_ops(shape) + 4) / kVectorOpsPerCycle;
     const Index strips =
         std::max<Index>(1, columns * bytes_of(shape.out_type) / least_strip_bytes(shape));
     return {.cycles = line * shape.elements() / static_cast<double>(columns),
             .bytes = shape.traffic_across(kCacheLineBytes) + allocation_traffic(shape, stream),
-            .cacheable = !stream,
-            .pieces = planes_of(shape) * strips,
-            .least_shared_ns = kLeastSharedPassNs};
+            .cacheable = !stream && fits_cache(shape),
+            .pieces = planes_of(shape) * strips};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -265,16 +274,17 @@ struct CpuScanBands {
   CpuEffort effort(const Shape& shape) const {
     const auto vectors = static_cast<double>(parts(shape));
     const double joins = vectors * (join_ops(shape) + 8) / kVectorOpsPerCycle;
+    // Totalling overlaps no traffic, which shows most where the caches are the limit.
+    const double rereading = !chunked ? 1 : fits_cache(shape) ? 2.1 : 1.3;
     const double chain = serial_cycles(shape) + (most_parts(shape) > 4 ? 8 : 0);
     const double line =
         std::max(chain, joins) + (chunked ? joins / 2 + 1 : 0) + (stream ? vectors : 0);
     return {.cycles = line * shape.elements() / static_cast<double>(shape.columns()) +
                       (chunked ? 600 : 20) * static_cast<double>(pieces(shape)),
-            .bytes = (chunked ? 1.6 : 1) * shape.traffic_across(kCacheLineBytes) +
+            .bytes = rereading * shape.traffic_across(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
-            .cacheable = !stream,
-            .pieces = pieces(shape),
-            .least_shared_ns = kLeastSharedPassNs};
+            .cacheable = !stream && fits_cache(shape),
+            .pieces = pieces(shape)};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -300,8 +310,8 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   for (const bool stream : {false, true}) {
     catalog.offer(CpuScanRows{.vector = true, .stream = stream});
     for (const Index kilobytes : {128, 32}) catalog.offer(CpuScanChunks{kilobytes, stream});
-    catalog.offer(CpuScanColumns{stream});
     for (const bool chunked : {false, true}) catalog.offer(CpuScanBands{chunked, stream});
+    catalog.offer(CpuScanColumns{stream});
   }
   catalog.offer(CpuScanRows{});
 }

@@ -36,7 +36,7 @@ Array<T> random_keys(const Keys& keys) {
     }
   };
   const auto bell = [&] {
-    constexpr double kMiddle = std::numeric_limits<T>::max() / 2.0;
+    constexpr double kMiddle = static_cast<double>(std::numeric_limits<T>::max()) / 2;
     const double x = normal(random);
     return static_cast<T>(std::is_floating_point_v<T> ? x : kMiddle + kMiddle * x / 16);
   };

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include "jit/cpu/plugins/api.hpp"
 #include "support/float_mode.hpp"
@@ -29,6 +30,9 @@ void note_release(void* address) {
   if (__tsan_release != nullptr) __tsan_release(address);
 }
 
+// Whether this thread is running a task of some Loop.
+constinit thread_local bool in_loop = false;
+
 struct Loop {
   std::int64_t tasks;
   std::int64_t run;
@@ -39,12 +43,14 @@ struct Loop {
   void drain() {
     // TBB's workers keep whatever mode the application had when it first used them.
     const DefaultFloatMode mode;
+    const bool nested = std::exchange(in_loop, true);
     note_acquire(&tasks);
     for (std::int64_t first = claim(); first < tasks; first = claim()) {
       const std::int64_t last = std::min(first + run, tasks);
       for (std::int64_t task = first; task < last; ++task) body(context, task);
     }
     note_release(&next);
+    in_loop = nested;
   }
 
   std::int64_t claim() { return next.fetch_add(run, std::memory_order_relaxed); }
@@ -52,14 +58,18 @@ struct Loop {
 
 void share(Loop& loop, int threads) {
   const int seats = std::min(threads, tbb::this_task_arena::max_concurrency());
-  // While it waits, this thread must not take up the application's other tasks, which might hold
-  // its locks or call accy; and cancelling those must not cancel these.
-  tbb::this_task_arena::isolate([&] {
+  const auto run_seats = [&] {
+    // Cancelling the application's tasks must not cancel these.
     tbb::task_group_context group(tbb::task_group_context::isolated);
     tbb::parallel_for(
         tbb::blocked_range<int>(0, seats), [&](const tbb::blocked_range<int>&) { loop.drain(); },
         tbb::simple_partitioner(), group);
-  });
+  };
+  // While it waits, this thread must not take up the application's other tasks, which might hold
+  // its locks or call accy. A nested loop stays in the outer one's region, so that a thread that
+  // waits for the outer loop can help with it.
+  if (in_loop) return run_seats();
+  tbb::this_task_arena::isolate(run_seats);
 }
 
 // At exit TBB wakes its workers through nodes on their stacks. A forked child has no workers, and

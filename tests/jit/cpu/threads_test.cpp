@@ -114,6 +114,17 @@ TEST_F(CpuWorkers, AWaitingCallerTakesUpNoneOfTheApplicationsTasks) {
   EXPECT_FALSE(reentered);
 }
 
+TEST_F(CpuWorkers, AWaitingCallerHelpsWithANestedLoop) {
+  const std::thread::id caller = std::this_thread::get_id();
+  // With two threads in the arena, the inner loop's second can only be the caller.
+  tbb::task_arena(2).execute([&] {
+    EXPECT_TRUE(run_on_two_threads(*backend_, [&] {
+      if (std::this_thread::get_id() == caller) return;
+      EXPECT_TRUE(run_on_two_threads(*backend_, [] {}));
+    }));
+  });
+}
+
 TEST_F(CpuWorkers, ComputeInTheDefaultModeAndLeaveTheCallersAsItWas) {
   const auto in_default_mode = [] {
     volatile float tiny = FLT_MIN;
