@@ -63,12 +63,7 @@ std::optional<std::string> Folder::read(std::string_view name) const {
   const fs::path file = path_ / name;
   std::error_code ignored;
   if (!fs::is_regular_file(file, ignored)) return std::nullopt;
-  try {
-    return read_file(file, kMaxFileBytes);
-  } catch (const Error&) {
-    if (fs::exists(file, ignored)) throw;
-    return std::nullopt;  // evicted in between
-  }
+  return read_file_if_present(file, kMaxFileBytes);  // it may have been evicted since
 }
 
 void Folder::write(std::string_view name, std::initializer_list<std::string_view> parts) const {

@@ -25,7 +25,15 @@ namespace {
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes) {
+  std::optional<std::string> bytes = read_file_if_present(path, max_bytes);
+  if (!bytes) fail_on_file("read", path, ENOENT);
+  return std::move(*bytes);
+}
+
+std::optional<std::string> read_file_if_present(const std::filesystem::path& path,
+                                                std::uint64_t max_bytes) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file && errno == ENOENT) return std::nullopt;
   struct stat status{};
   if (!file || ::fstat(fileno(file.get()), &status) != 0) fail_on_file("read", path, errno);
 

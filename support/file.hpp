@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,9 @@ namespace accy {
 
 // Refuses a file larger than `max_bytes` without reading it.
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);
+// The same, but nothing if there is no such file at the moment of opening it.
+std::optional<std::string> read_file_if_present(const std::filesystem::path& path,
+                                                std::uint64_t max_bytes);
 
 // A file written under a temporary name beside its destination, which readers see whole or not at
 // all. Unless it is published, it leaves nothing behind.
