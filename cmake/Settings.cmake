@@ -29,7 +29,9 @@ target_include_directories(accy_settings INTERFACE "${PROJECT_SOURCE_DIR}"
 target_link_libraries(accy_settings INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 if(ACCY_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  target_compile_options(accy_settings INTERFACE ${sanitizers} -fno-omit-frame-pointer)
+  # To check a call, Clang reads the bytes before the function, which a loaded kernel may not have.
+  target_compile_options(accy_settings INTERFACE ${sanitizers} -fno-omit-frame-pointer
+                         $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_link_options(accy_settings INTERFACE ${sanitizers})
 endif()
 

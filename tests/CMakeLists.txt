@@ -43,6 +43,6 @@ endfunction()
 file(GLOB families CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      families/*/CMakeLists.txt)
 list(TRANSFORM families REPLACE "/CMakeLists.txt$" "")
-foreach(suite gpusim harness support cache jit runtime ${families} tools package)
+foreach(suite gpusim harness support cache jit runtime ${families} tools fuzz package)
   add_subdirectory(${suite})
 endforeach()

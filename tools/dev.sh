@@ -15,6 +15,7 @@ usage: tools/dev.sh VERB
   demo             run a short program of matmul, sort and scan, cold, cached and warm
   test [--full]    every check: tests, layers, lint and sanitizers; --full tests every kernel
   lint             clang-format, ruff, mypy, shellcheck and clang-tidy
+  fuzz [SECONDS]   fuzz each parser for that long, or for ten minutes
   format           rewrite C++, CUDA and Python in the project's style
   bench [--newest] [ARG...]
                    compare with other libraries: Debian's, or with --newest conda-forge's too
@@ -103,9 +104,18 @@ check_tidy() {
   "$venv/bin/python" tools/dev/tidy.py build/lint --jobs "$jobs"
 }
 
+configure_sanitizers() {
+  need_packages "${sanitizer_packages[@]}"
+  # Afresh, because CMake forgets the preset if it finds another compiler in its cache.
+  configure sanitize --fresh
+}
+
 # A test is named after its program, with the device after a dot.
 check_sanitizers() {
-  configure sanitize
+  # The plugins and gpusim are borrowed from the plain build.
+  configure release
+  compile build accy gpusim
+  configure_sanitizers
   local targets
   mapfile -t targets < <(ctest --preset sanitize --show-only --label-regex '^sanitize$' |
     sed -n 's/^ *Test *#[0-9]*: \([^. ]*\).*/\1/p' | sort -u)
@@ -142,6 +152,13 @@ case "$verb $*" in
   "lint ")
     need_checkers
     stages "${lint_stages[@]}"
+    ;;
+  "fuzz "*)
+    configure_sanitizers
+    compile build-sanitize fuzz_test
+    ctest --preset sanitize --show-only --label-regex '^fuzz$' | sed -n 's/.*: fuzz_test\.//p' |
+      xargs -P "$jobs" -I{} build-sanitize/bin/fuzz_test --target={} -max_total_time="${1:-600}" \
+        -verbosity=0 -artifact_prefix=build-sanitize/corpus/{}- build-sanitize/corpus/{}
     ;;
   "format ")
     need_packages clang-format-19

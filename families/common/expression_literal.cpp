@@ -2,7 +2,6 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
-#include <memory>
 
 #include "families/common/expression_tree.hpp"
 
@@ -10,14 +9,15 @@ namespace accy::expression {
 namespace {
 
 struct Digits {
-  std::string_view text;  // without a 0x
+  // Without a 0x. A copy, because libstdc++ 12 reads a long double's text up to a zero byte.
+  std::string text;
   bool hex;
 
   // Any text left over makes it no number.
   template <class T>
   std::errc read(T& value) const {
-    const char* const begin = std::to_address(text.begin());
-    const char* const end = std::to_address(text.end());
+    const char* const begin = text.c_str();
+    const char* const end = begin + text.size();
     std::from_chars_result result{};
     if constexpr (std::is_integral_v<T>) {
       result = std::from_chars(begin, end, value, hex ? 16 : 10);
@@ -75,7 +75,7 @@ Literal parse_literal(std::string_view text, DType dtype) {
   if (hex && text.find_first_of("0123456789abcdefABCDEF.", 2) != 2) {
     return literal_failure(std::errc::invalid_argument, dtype);
   }
-  const Digits digits{.text = text.substr(hex ? 2 : 0), .hex = hex};
+  const Digits digits{.text = std::string(text.substr(hex ? 2 : 0)), .hex = hex};
   if (dtype == DType::f32) return floating_literal<float, std::uint32_t>(digits, dtype);
   if (dtype == DType::f64) return floating_literal<double, std::uint64_t>(digits, dtype);
   return integer_literal(digits, dtype);

@@ -1,4 +1,11 @@
 # The stand-in driver. Every CUDA test waits on it, so it is always optimised and never sanitized.
+if(ACCY_PLAIN_BUILD)
+  file(CREATE_LINK "${ACCY_PLAIN_BUILD}/gpusim" "${PROJECT_BINARY_DIR}/gpusim" SYMBOLIC)
+  add_library(gpusim SHARED IMPORTED GLOBAL)
+  set_target_properties(gpusim PROPERTIES IMPORTED_LOCATION "${ACCY_PLAIN_BUILD}/gpusim/libcuda.so.1")
+  return()
+endif()
+
 add_library(gpusim_settings INTERFACE)
 target_include_directories(gpusim_settings INTERFACE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(gpusim_settings INTERFACE accy_cuda_headers)

@@ -8,7 +8,8 @@ build_packages=(
   libgtest-dev libgmock-dev
 )
 lint_packages=(clang-19 clang-format-19 clang-tidy-22 shellcheck)
-test_packages=(openmpi-bin)
+sanitizer_packages=(clang-19 libclang-rt-19-dev)
+test_packages=(libclang-cpp14 openmpi-bin)
 bench_packages=(libopenblas-dev libhwy-dev)
 # libxsmm has x86 kernels only.
 static_peer_packages=()

@@ -1,3 +1,13 @@
+# A sanitized build may borrow the plugins of a plain one, since they are never instrumented.
+if(ACCY_PLAIN_BUILD)
+  file(MAKE_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+  foreach(plugin libaccy_cpu_compiler.so libaccy_cpu_runner.so)
+    file(CREATE_LINK "${ACCY_PLAIN_BUILD}/lib/${plugin}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${plugin}"
+         SYMBOLIC)
+  endforeach()
+  return()
+endif()
+
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 find_package(TBB 2021 REQUIRED CONFIG COMPONENTS tbb)
 find_program(ACCY_LLD ld.lld HINTS "${LLVM_TOOLS_BINARY_DIR}")

@@ -150,7 +150,7 @@ TEST_F(CpuWorkers, ComputeInTheDefaultModeAndLeaveTheCallersAsItWas) {
 }
 
 TEST_F(CpuThreads, AChildWorksThoughOtherThreadsWereInsideTheBackEndAtTheFork) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef ACCY_SANITIZE
   GTEST_SKIP() << "AddressSanitizer's allocator may be locked at a fork";
 #endif
   const auto compiles_and_runs = [&] {

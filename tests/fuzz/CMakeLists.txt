@@ -1,0 +1,23 @@
+# One libFuzzer program for every parser. See main.cpp.
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL files.cpp main.cpp texts.cpp)
+target_link_libraries(fuzz_targets PRIVATE accy_settings)
+target_include_directories(fuzz_targets SYSTEM PRIVATE "${ACCY_XXHASH_INCLUDE_DIR}")
+if(NOT ACCY_SANITIZE OR NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+file(GLOB cli CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tools/cli/*.cpp")
+list(FILTER cli EXCLUDE REGEX "/main.cpp$")
+add_executable(fuzz_test ${cli})
+target_compile_definitions(fuzz_test PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(fuzz_test PRIVATE fuzz_targets accy_core CLI11::CLI11)
+target_link_options(fuzz_test PRIVATE -fsanitize=fuzzer)
+foreach(parser fuzz_test accy_cache accy_runtime accy_common accy_einsum)
+  target_compile_options(${parser} PRIVATE -fsanitize=fuzzer-no-link)
+endforeach()
+
+foreach(target npy table bundle cache workload equation expression)
+  add_test(NAME fuzz_test.${target} COMMAND fuzz_test --target=${target} -seed=1 -runs=1500)
+  set_tests_properties(fuzz_test.${target} PROPERTIES LABELS "sanitize;fuzz")
+endforeach()
