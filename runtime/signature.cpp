@@ -161,11 +161,12 @@ std::string to_string(const Signature& signature) {
 }
 
 const Family& find_family(std::span<const Family* const> families, std::string_view name) {
-  std::vector<std::string> names;
   for (const Family* family : families) {
     if (family->info().name == name) return *family;
-    names.emplace_back(family->info().name);
   }
+  std::vector<std::string> names;
+  names.reserve(families.size());
+  for (const Family* family : families) names.emplace_back(family->info().name);
   refuse("there is no family {}; the families are {}", in_quotes(name), joined(names));
 }
 

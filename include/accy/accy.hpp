@@ -15,5 +15,6 @@
 #include "accy/ops/sort.hpp"
 #include "accy/ops/syrk.hpp"
 #include "accy/ops/topk.hpp"
+#include "accy/outputs.hpp"
 #include "accy/runtime.hpp"
 #include "accy/tensor.hpp"

@@ -91,5 +91,25 @@ TEST_F(View, TakesADlTensor) {
   expect_error([&] { view(tensor); }, ErrorCode::unsupported, {"64 bits"});
 }
 
+TEST(Outputs, HaveNumpysShapesAndTypesOnTheInputsDevice) {
+  const Tensor x = view(nullptr, DType::u8, {2, 5}, {1, 2}, cuda(1));
+  const std::vector<Tensor> top = outputs_of(TopK{.k = 3}, {x});
+  ASSERT_EQ(top.size(), 2);
+  EXPECT_EQ(to_string(Layout::of(top[0])), "u8[2, 3]");
+  EXPECT_EQ(to_string(Layout::of(top[1])), "i64[2, 3]");
+  EXPECT_EQ(top[1].device(), cuda(1));
+  EXPECT_EQ(outputs_of(Scan{}, {x})[0].dtype(), DType::u64);
+  EXPECT_EQ(outputs_of(Scan{}, {x}, DType::f32)[0].dtype(), DType::f32);
+  expect_refusal([&] { outputs_of(Matmul{}, {x, x}); }, {"accy matmul", "[2, 5]"});
+  expect_refusal([&] { outputs_of(Einsum{"->"}, {}); }, {"inputs, not 0"});
+}
+
+TEST(Outputs, ResultTypeIsNumpysInAnyOrder) {
+  const auto of = [](DType dtype) { return view(nullptr, dtype, {}); };
+  EXPECT_EQ(result_type({of(DType::i8), of(DType::u8)}), DType::i16);
+  EXPECT_EQ(result_type({of(DType::i32), of(DType::f32)}), DType::f64);
+  EXPECT_EQ(result_type({of(DType::i8), of(DType::u8), of(DType::f16)}), DType::f16);
+}
+
 }  // namespace
 }  // namespace accy::test
