@@ -1,8 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
-project(accy VERSION 0.1.0 LANGUAGES C CXX)
+project(accy VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "JIT-compiled matmul, sort, scan and einsum for NVIDIA GPUs and the CPU")
 
-option(ACCY_WITH_CPU "Build the CPU back end's plugins (LLVM and Clang 19, TBB)" ON)
-option(ACCY_BUILD_TESTS "Build the tests and gpusim" ${PROJECT_IS_TOP_LEVEL})
+set(ACCY_WITH_CPU AUTO CACHE STRING "The cpu device (LLVM and Clang 19, oneTBB): AUTO, ON or OFF")
+set(ACCY_WITH_CUDA AUTO CACHE STRING "The cuda device (CUDA's headers): AUTO, ON or OFF")
+option(ACCY_BUILD_TOOLS "Build the accy command" ${PROJECT_IS_TOP_LEVEL})
+option(ACCY_BUILD_TESTS "Build the tests, gpusim, the examples and the benchmarks" OFF)
+option(ACCY_INSTALL "Add accy's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ACCY_WARNINGS_AS_ERRORS "Make compiler warnings errors" OFF)
 option(ACCY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -25,11 +29,15 @@ target_include_directories(accy PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 # Threads hold plans until they end, so the code must stay mapped after a dlclose.
 target_link_options(accy PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/accy.map"
                                  "LINKER:-z,nodelete")
-set_target_properties(accy PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+# Programs keep working with every later release, so the soname does not follow the version.
+set_target_properties(accy PROPERTIES SOVERSION 0
                                       LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/accy.map")
+if(NOT SKBUILD) # a wheel would hold each link as a copy
+  set_target_properties(accy PROPERTIES VERSION ${PROJECT_VERSION})
+endif()
 
 # The same objects with their internals in reach, for the command line and the tests.
-add_library(accy_core STATIC)
+add_library(accy_core STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(accy_core PRIVATE ${layers} PUBLIC accy_settings)
 
 get_property(plugins GLOBAL PROPERTY ACCY_PLUGINS)
@@ -43,4 +51,6 @@ if(ACCY_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 add_subdirectory(tools)
-include(cmake/Install.cmake)
+if(ACCY_INSTALL)
+  include(cmake/Install.cmake)
+endif()

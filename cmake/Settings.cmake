@@ -7,6 +7,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+# Plugins are opened by name, whatever a parent project calls its own debug libraries.
+set(CMAKE_DEBUG_POSTFIX "")
 # Each target is compiled as one file, which parses the standard library once and more than halves
 # the build. So file-local names are unique within a target.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
@@ -16,6 +18,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+# A parent project's build type is its own, but its having none should not make every call slow.
+add_compile_options($<$<CONFIG:>:-O2>)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 if(ACCY_WARNINGS_AS_ERRORS)

@@ -3,8 +3,5 @@ file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FUL
 target_compile_definitions(accy_jit PRIVATE "ACCY_LIBRARIES_FROM_PROGRAMS=\"${libraries}\"")
 target_include_directories(accy_jit SYSTEM PRIVATE "${ACCY_XXHASH_INCLUDE_DIR}")
 
-foreach(backend cpu cuda)
-  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${backend}/CMakeLists.txt")
-    add_subdirectory(${backend})
-  endif()
-endforeach()
+add_subdirectory(cpu)
+add_subdirectory(cuda)

@@ -27,8 +27,9 @@ DeviceInfo describe_architecture(std::string_view name) {
   const std::string plain = lowered(trimmed(name));
   if (std::optional<DeviceInfo> info = jit_cpu::describe(plain)) return *info;
   if (std::optional<DeviceInfo> info = jit_cuda::describe(plain)) return *info;
-  refuse("unknown architecture {}; the known ones are {}, {}", in_quotes(name),
-         joined(jit_cuda::architectures()), joined(jit_cpu::architectures()));
+  std::vector<std::string> known = jit_cuda::architectures();
+  for (std::string& other : jit_cpu::architectures()) known.push_back(std::move(other));
+  refuse("unknown architecture {}; the known ones are {}", in_quotes(name), joined(known));
 }
 
 std::vector<Device> available_devices() {

@@ -8,5 +8,4 @@ target_compile_definitions(accy_runtime PRIVATE "ACCY_VERSION=\"${PROJECT_VERSIO
 file(GLOB tables CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tables/*.aqt")
 foreach(table ${tables})
   configure_file("${table}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/accy-tables/" COPYONLY)
-  install(FILES "${table}" DESTINATION "${CMAKE_INSTALL_LIBDIR}/accy-tables")
 endforeach()

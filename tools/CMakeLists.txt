@@ -1,3 +1,9 @@
-foreach(tool cli examples bench choice-bench einsum-paths gpu-kit)
-  add_subdirectory(${tool})
-endforeach()
+if(ACCY_BUILD_TOOLS OR ACCY_BUILD_TESTS)
+  add_subdirectory(cli)
+endif()
+
+if(ACCY_BUILD_TESTS)
+  foreach(tool examples bench choice-bench einsum-paths gpu-kit)
+    add_subdirectory(${tool})
+  endforeach()
+endif()

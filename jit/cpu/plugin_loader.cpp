@@ -56,7 +56,9 @@ fs::path find_plugin(std::string_view file) {
     tried.push_back(path.string());
   }
   fail(ErrorCode::unavailable,
-       "the CPU plugin {}, which ACCY_WITH_CPU builds, is missing; tried {}", file, joined(tried));
+       "the cpu device is missing its plugin {}, which is built only with LLVM 19 "
+       "(ACCY_WITH_CPU); tried {}",
+       file, joined(tried));
 }
 
 const CompilerPlugin& compiler_plugin(const ForkDelay& /*delay*/) {

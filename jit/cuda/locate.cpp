@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "jit/cuda/driver.hpp"
+#include "jit/installation.hpp"
 #include "support/file.hpp"
 #include "support/math.hpp"
 #include "support/text.hpp"
@@ -74,6 +75,25 @@ void add_loader_cache(Paths& folders) try {
   return;  // not every system has one
 }
 
+void add_site_packages(const Paths& sites, Paths& folders) {
+  for (const fs::path& site : sites) {
+    std::error_code ignored;
+    if (!fs::is_directory(site, ignored)) continue;
+    for (const char* name : {"nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"}) {
+      folders.push_back(site / name);
+    }
+  }
+}
+
+// In accy's own wheel, the library's folder is site-packages/accy/lib. Its environment need not be
+// active, and the NVRTC that is installed there was meant for it.
+void add_own_environment(Paths& folders) {
+  const fs::path package = installed_places("../__init__.py").front();
+  std::error_code ignored;
+  if (fs::exists(package, ignored))
+    add_site_packages({package.parent_path().parent_path()}, folders);
+}
+
 void add_wheels(Paths& folders) {
   Paths prefixes = paths_in("VIRTUAL_ENV");
   for (const fs::path& prefix : paths_in("CONDA_PREFIX")) prefixes.push_back(prefix);
@@ -91,12 +111,7 @@ void add_wheels(Paths& folders) {
       for (const char* name : {"site-packages", "dist-packages"}) sites.push_back(python / name);
     }
   }
-  for (const fs::path& site : sites) {
-    if (!fs::is_directory(site, ignored)) continue;
-    for (const char* name : {"nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"}) {
-      folders.push_back(site / name);
-    }
-  }
+  add_site_packages(sites, folders);
 }
 
 std::optional<int> installed_driver_major() try {
@@ -111,6 +126,7 @@ Paths nvrtc_folders() {
   Paths folders;
   add_toolkits(paths_in("CUDA_HOME"), folders);
   add_toolkits(paths_in("CUDA_PATH"), folders);
+  add_own_environment(folders);
   add_loader_paths(folders);
   add_loader_cache(folders);
   add_toolkits({"/usr/local/cuda", "/opt/cuda"}, folders);

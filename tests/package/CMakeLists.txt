@@ -1,3 +1,7 @@
+# This file stands in for the CUDA back end in the archive, as in a build with no CUDA headers.
+accy_add_test(without_cuda_test
+  SOURCES without_cuda_test.cpp "${PROJECT_SOURCE_DIR}/jit/cuda/left_out.cpp" LIBRARIES accy_harness)
+
 # An application cannot load an instrumented library unless it is instrumented too.
 if(ACCY_SANITIZE OR NOT ACCY_WITH_CPU)
   return()

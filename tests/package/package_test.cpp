@@ -151,6 +151,45 @@ TEST_F(Package, ASecondProcessCompilesNothingAndOpensNoCompiler) {
   }
 }
 
+TEST_F(Package, PkgConfigGivesFlagsThatBuildAProgram) {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "main.cpp", R"(#include <accy/dtype.hpp>
+    int main() { return accy::to_string(accy::DType::f32) != "f32"; })");
+  // eval, because pkg-config escapes the blank in the prefix.
+  const char* script = "eval $0 -std=c++20 main.cpp $(pkg-config --cflags --libs accy) && ./a.out";
+  EXPECT_THAT(
+      execute({"env", "-C", folder.path(), "PKG_CONFIG_PATH=" + library("pkgconfig").string(),
+               "LD_LIBRARY_PATH=" + library("").string(), "sh", "-c", script, CXX}),
+      SucceedsQuietly());
+}
+
+TEST_F(Package, ItServesAProjectThatAsksForAnEarlierVersionButNotALaterOne) {
+  const auto configure = [](const char* version) {
+    const TemporaryFolder folder;
+    write_file(folder.path() / "CMakeLists.txt",
+               formatted("cmake_minimum_required(VERSION 3.25)\nproject(app NONE)\n"
+                         "find_package(accy {} REQUIRED)\n",
+                         version));
+    return execute({CMAKE, "-S", folder.path(), "-B", folder.path() / "build", "-G", GENERATOR,
+                    "-Daccy_DIR=" + library("cmake/accy").string()});
+  };
+  EXPECT_THAT(configure("0.0.1"), SucceedsQuietly());
+  EXPECT_THAT(configure("1000").err, HasSubstr("compatible"));
+}
+
+TEST_F(Package, NvrtcIsFoundInTheWheelBesideAccysOwn) {
+  const TemporaryFolder site;
+  const fs::path nvrtc = site.path() / "nvidia/cu13/lib/libnvrtc.so.13";
+  fs::create_directories(nvrtc.parent_path());
+  write_file(nvrtc, "found, but never opened");
+  fs::create_directories(site.path() / "accy/bin");
+  write_file(site.path() / "accy/__init__.py", "");
+  fs::copy(prefix() / BINDIR / "accy", site.path() / "accy/bin");
+  EXPECT_THAT(
+      run_program(site.path() / "accy/bin/accy", {"devices"}, {"CUDA_HOME=", "CUDA_PATH="}).out,
+      HasSubstr(nvrtc));
+}
+
 TEST_F(Package, TheInstalledCommandLineFindsItsPlugins) {
   const fs::path link = prefix().parent_path() / "accy-link";
   fs::create_symlink(prefix() / BINDIR / "accy", link);
@@ -172,6 +211,7 @@ TEST_F(Package, AMissingPluginIsAnErrorThatSaysWhereItWasSought) {
     const Outcome outcome = consumer({"change-folder"});
     fs::rename(library("hidden"), library(name));
     EXPECT_EQ(outcome.status, 2);
+    EXPECT_THAT(outcome.err, HasSubstr("the cpu device is missing"));
     EXPECT_THAT(outcome.err, HasSubstr(library(name)));
   }
 }

@@ -8,8 +8,6 @@ if(ACCY_PLAIN_BUILD)
   return()
 endif()
 
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-find_package(TBB 2021 REQUIRED CONFIG COMPONENTS tbb)
 find_program(ACCY_LLD ld.lld HINTS "${LLVM_TOOLS_BINARY_DIR}")
 
 # The same code in every build: never instrumented, and with LLVM's own choice of assertions, on
