@@ -6,7 +6,7 @@
 
 #include "families/common/expression.hpp"
 #include "families/common/kernel_builder.hpp"
-#include "jit/backend.hpp"
+#include "jit/steps.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy {
@@ -51,18 +51,14 @@ std::vector<Bytes> run_probe(const DeviceInfo& target, const std::string& defini
   const test::Array<std::uint8_t> in(input);
   const auto out = test::Array<std::uint8_t>::filled({forms * bytes}, 0);
   const std::shared_ptr<Backend> backend = open_backend(test::device(), 1);
-  struct Probe final : Work {
-    std::shared_ptr<const Kernel> kernel;
-    std::vector<std::uint64_t> words;
-    void enqueue(Queue& queue) const override {
-      queue.launch(*kernel, {static_cast<Index>(words[2]) / kBatch, kBatch}, words);
-    }
-  } probe;
-  probe.kernel =
+  const std::shared_ptr<const Kernel> kernel =
       backend->load(source.name, compiler_for(target.kind).compile(source, target.target), nullptr);
-  probe.words = {std::bit_cast<std::uint64_t>(in.data()), std::bit_cast<std::uint64_t>(out.data()),
-                 static_cast<std::uint64_t>(count), static_cast<std::uint64_t>(bytes)};
-  backend->submit(probe, nullptr);
+  const std::vector words{std::bit_cast<std::uint64_t>(in.data()),
+                          std::bit_cast<std::uint64_t>(out.data()),
+                          static_cast<std::uint64_t>(count), static_cast<std::uint64_t>(bytes)};
+  backend->submit(
+      Steps([&](Queue& queue) { queue.launch(*kernel, {count / kBatch, kBatch}, words); }),
+      nullptr);
 
   const Bytes all = out.values();
   std::vector<Bytes> results;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/cpu/cpu.hpp"
+#include "jit/steps.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -26,12 +27,7 @@ inline std::shared_ptr<const Kernel> build(Backend& backend, const Source& sourc
 }
 
 inline void submit(Backend& backend, const std::function<void(Queue&)>& steps) {
-  struct Steps final : Work {
-    const std::function<void(Queue&)>* call;
-    void enqueue(Queue& queue) const override { (*call)(queue); }
-  } work;
-  work.call = &steps;
-  backend.submit(work, nullptr);
+  backend.submit(Steps(steps), nullptr);
 }
 
 template <class... Pointees>

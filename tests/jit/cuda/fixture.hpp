@@ -3,11 +3,11 @@
 
 #include <cuda.h>
 
-#include <functional>
 #include <memory>
 #include <vector>
 
 #include "jit/cuda/cuda.hpp"
+#include "jit/steps.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -15,15 +15,6 @@ namespace accy::test {
 #define ASSERT_CUDA(call) ASSERT_EQ(call, CUDA_SUCCESS)
 
 using Ints = std::vector<int>;
-
-class Steps final : public Work {
- public:
-  explicit Steps(std::function<void(Queue&)> steps) : steps_(std::move(steps)) {}
-  void enqueue(Queue& queue) const override { steps_(queue); }
-
- private:
-  std::function<void(Queue&)> steps_;
-};
 
 inline std::uint64_t word(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
 

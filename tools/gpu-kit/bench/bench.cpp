@@ -4,6 +4,7 @@
 #include <map>
 
 #include "jit/cuda/module.hpp"
+#include "jit/steps.hpp"
 #include "tools/gpu-kit/bench/peers.hpp"
 
 namespace accy::gpu_kit {

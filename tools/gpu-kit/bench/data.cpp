@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "accy/buffer.hpp"
+#include "jit/steps.hpp"
 
 namespace accy::gpu_kit {
 namespace {

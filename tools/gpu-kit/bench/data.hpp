@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -11,15 +10,6 @@
 #include "tools/gpu-kit/bench/problems.hpp"
 
 namespace accy::gpu_kit {
-
-class Steps final : public Work {
- public:
-  explicit Steps(std::function<void(Queue&)> steps) : steps_(std::move(steps)) {}
-  void enqueue(Queue& queue) const override { steps_(queue); }
-
- private:
-  std::function<void(Queue&)> steps_;
-};
 
 // Works on contiguous tensors, on the default stream.
 class DeviceData {
