@@ -4,6 +4,7 @@
 
 namespace accy {
 
+inline constexpr int kWarpThreads = 32;
 inline constexpr Index kCudaSectorBytes = 32;
 
 // The work of one launch of a CUDA kernel that streams through memory.

@@ -45,11 +45,11 @@ double launch_ns(const Shape& shape, Index blocks, const BlockCost& block) {
   const double pipes = block.pipe_cycles + block.multiplies / multiplies_per_cycle(shape);
   const double busy = overlapped(overlapped(instructions / kIssuePerCycle, pipes),
                                  block.loaded_bytes / kCacheBytesPerCycle);
-  // A warp alone issues about every other cycle.
-  const int schedulers = std::min(block.threads / kWarpThreads, kSchedulers);
-  const double alone = kLatencyCycles + std::max({block.round_trips * kLatencyCycles,
-                                                  2 * instructions / block.threads,
-                                                  block.pipe_cycles * kSchedulers / schedulers});
+  // A warp alone issues about every other cycle, and has only its scheduler's share of the pipes.
+  const double alone =
+      kLatencyCycles +
+      std::max({block.round_trips * kLatencyCycles, 2 * instructions / block.threads,
+                block.pipe_cycles * kSchedulers / block.pipe_warps});
   const double cycles = overlapped(waves(blocks, device.units) * busy,
                                    waves(blocks, device.units * resident) * alone);
   return device.launch_ns +

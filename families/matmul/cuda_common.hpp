@@ -5,12 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "families/common/cuda_effort.hpp"
 #include "families/common/kernel_builder.hpp"
 #include "families/matmul/shape.hpp"
 
 namespace accy::matmul {
-
-inline constexpr int kWarpThreads = 32;
 
 // One block's work, from which a launch's time follows.
 struct BlockCost {
@@ -20,6 +19,7 @@ struct BlockCost {
   double multiplies = 0;  // on the FMA pipes
   double other_instructions = 0;
   double pipe_cycles = 0;   // of the tensor cores or shared memory, whichever is busier
+  int pipe_warps = 1;       // that share those cycles
   double loaded_bytes = 0;  // from L2
   double round_trips = 0;   // to global memory, one after another
 };

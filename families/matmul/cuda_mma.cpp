@@ -57,6 +57,7 @@ double mma_ns(const TensorTile& tile, const Shape& shape, const TensorLaunch& pl
        .shared_bytes = plan.shared_bytes,
        .other_instructions = teams * instructions + 200.0 * plan.threads,
        .pipe_cycles = teams * std::max(tensor_cycles, shared_bytes / kSharedBytesPerCycle),
+       .pipe_warps = plan.teams * tile.warps_down * plan.warps_across,
        .loaded_bytes = teams * double(shape.slice) * tiling.loaded_bytes(shape),
        .round_trips = stages / (plan.stages - 1)});
 }

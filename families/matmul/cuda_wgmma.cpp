@@ -95,6 +95,7 @@ std::optional<TensorLaunch> plan_wgmma(const TensorTile& tile, const Shape& shap
                  .other_instructions = (100 + 30 * stages) * plan.threads + area * finish,
                  .pipe_cycles = std::max(area * stages * double(depth) / tensor_rate(tile, shape),
                                          shared_bytes / kSharedBytesPerCycle),
+                 .pipe_warps = consumers * kWarpgroupThreads / kWarpThreads,
                  .loaded_bytes = double(shape.slice) * tiling.loaded_bytes(shape),
                  .round_trips = stages / (plan.stages - 1)});
   return plan;

@@ -4,8 +4,7 @@
 namespace accy::reducing {
 namespace {
 
-constexpr Index kWarpLanes = 32;
-constexpr Index kBlockWarps = CudaEffort::kThreads / kWarpLanes;
+constexpr Index kBlockWarps = CudaEffort::kThreads / kWarpThreads;
 constexpr Index kLoadsInFlight = 4;
 // Enough to fill any device. It is not taken from the device, which must not decide the bits.
 constexpr Index kWantedBlocks = 1024;
@@ -29,13 +28,13 @@ struct Passes {
 };
 
 struct CudaRows {
-  Index lanes = kWarpLanes;
+  Index lanes = kWarpThreads;
   Index teams = 1;
   bool split = false;
 
   std::string name() const {
     if (teams > 1) return split ? "block_split" : "block";
-    return lanes == kWarpLanes ? "warp" : formatted("lanes_{}", lanes);
+    return lanes == kWarpThreads ? "warp" : formatted("lanes_{}", lanes);
   }
 
   static Index width(const Shape& shape) {
@@ -55,7 +54,7 @@ struct CudaRows {
 
   CudaEffort effort(const Shape& shape, Parts cuts) const {
     const double rounds = waves(cuts.span, lanes * teams * kLoadsInFlight);
-    const double meeting = (lanes == kWarpLanes ? 5 : 2) * (1 + combine_instructions(shape));
+    const double meeting = (lanes == kWarpThreads ? 5 : 2) * (1 + combine_instructions(shape));
     const double per_pack = static_cast<double>(width(shape)) *
                                 (combine_instructions(shape) + (shape.aligned() ? 0 : 3)) +
                             25 * (shape.reduced.rank() - 1) + 8 +
@@ -140,7 +139,7 @@ template <class Method>
 struct CudaPasses : Method {
   static CudaRows joiner(Index parts) {
     return parts > 1024 ? CudaRows{.teams = kBlockWarps}
-                        : CudaRows{.lanes = parts > 64 ? kWarpLanes : 4};
+                        : CudaRows{.lanes = parts > 64 ? kWarpThreads : 4};
   }
 
   double predict(const Shape& shape) const {
@@ -170,7 +169,7 @@ struct CudaPasses : Method {
 void offer_cuda_algorithms(Catalog<Shape>& catalog) {
   using Rows = CudaPasses<CudaRows>;
   using Columns = CudaPasses<CudaColumns>;
-  for (const Index lanes : {Index{4}, kWarpLanes}) catalog.offer(Rows{{.lanes = lanes}});
+  for (const Index lanes : {4, kWarpThreads}) catalog.offer(Rows{{.lanes = lanes}});
   for (const bool split : {false, true}) {
     catalog.offer(Rows{{.teams = kBlockWarps, .split = split}});
     catalog.offer(Columns{{.teams = kBlockWarps, .split = split}});

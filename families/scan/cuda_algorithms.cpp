@@ -1,16 +1,13 @@
 #include <numeric>
 
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 #include "families/scan/shape.hpp"
 
 namespace accy::scan {
 namespace {
 
-constexpr Index kMemorySectorBytes = 32;
 constexpr double kMemoryTripCycles = 900;
 constexpr double kLanesPerCycle = 64;  // what a multiprocessor sustains on integer instructions
-constexpr int kWarpLanes = 32;
-
 constexpr Index kPackBytes = 16;
 
 // A launch whose blocks each take some steps of load, scan and store, one after another.
@@ -88,7 +85,7 @@ struct Tiling {
             .items = items(),
             .steps = steps,
             .step_instructions = static_cast<double>(100 + 10 * packs + (whole ? 0 : 20 * items())),
-            .bytes = shape.traffic_along(kMemorySectorBytes)};
+            .bytes = shape.traffic_along(kCudaSectorBytes)};
   }
 
   KernelBuilder kernel(const Shape& shape, std::string_view file, int threads) const {
@@ -137,7 +134,7 @@ struct CudaLookback {
     // The ticket and the look-back, which goes further the more tiles are under way.
     const auto windows = static_cast<double>(std::min<Index>(tiles_per_row(shape),
                                                              1024 * 1024 / (threads * bytes))) /
-                         kWarpLanes;
+                         kWarpThreads;
     pass.step_wait_cycles = 800 + windows * (in_order ? 900 : 400);
     return pass;
   }
@@ -224,7 +221,7 @@ struct CudaTeams {
   std::string name() const { return formatted("team_{}x{}b", lanes, bytes); }
 
   std::string unfit(const Shape& shape) const {
-    const Index longest = lanes == kWarpLanes ? 65536 : 1024;
+    const Index longest = lanes == kWarpThreads ? 65536 : 1024;
     return shape.length() > longest ? formatted("needs rows of at most {} elements", longest) : "";
   }
 
@@ -295,7 +292,7 @@ struct CudaScanColumns {
     const double statuses =
         static_cast<double>(blocks * strip_rows(shape) * Statuses::bytes_each(shape));
     // Fewer neighbours than fill a sector waste the rest of it.
-    const Index waste = ceil_div(kMemorySectorBytes, strip_rows(shape) * shape.widest());
+    const Index waste = ceil_div(kCudaSectorBytes, strip_rows(shape) * shape.widest());
     return {.blocks = blocks,
             .threads = across(shape) * slices,
             .registers = width > 1 ? 72 : 40,
@@ -303,7 +300,7 @@ struct CudaScanColumns {
             .steps = looks_back ? 1 : tiles(shape),
             .step_instructions = static_cast<double>(40 + 8 * items(shape)),
             .step_wait_cycles = (looks_back ? 24.0 : 12.0) * slices + 400 * depth,
-            .bytes = shape.traffic_across(kMemorySectorBytes) * static_cast<double>(waste) +
+            .bytes = shape.traffic_across(kCudaSectorBytes) * static_cast<double>(waste) +
                      (looks_back ? 2 * statuses : 0)};
   }
   double predict(const Shape& shape) const {
@@ -359,7 +356,7 @@ void offer_cuda_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(CudaSpans{.split = false});
   catalog.offer(CudaSpans{.split = true});
   catalog.offer(CudaTeams{.lanes = 8, .bytes = 16});
-  catalog.offer(CudaTeams{.lanes = kWarpLanes, .bytes = 64});
+  catalog.offer(CudaTeams{.lanes = kWarpThreads, .bytes = 64});
   catalog.offer(CudaScanColumns{.packs = 16, .slices = 16});
   catalog.offer(CudaScanColumns{.packs = 8, .slices = 32});
   catalog.offer(CudaScanColumns{.packs = 16, .slices = 16, .looks_back = true});
