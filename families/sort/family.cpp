@@ -33,7 +33,12 @@ class RowSortFamily : public Family {
     const Shape shape(request, form_of(request.operands.size()),
                       axis_of(request.op, request.operands[0]), decode<Op>(request.op).descending);
     Catalog<Shape> catalog(shape, shape.key());
-    (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
+    if (request.device.is_cuda()) {
+      offer_cuda_short_rows(catalog);
+      offer_cuda_long_rows(catalog);
+    } else {
+      offer_cpu_algorithms(catalog);
+    }
     offer_merge_sort(catalog);
     return catalog.take();
   }

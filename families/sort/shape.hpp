@@ -75,7 +75,8 @@ class Shape {
 DType unsigned_type(Index bytes);
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
-void offer_cuda_algorithms(Catalog<Shape>& catalog);
+void offer_cuda_short_rows(Catalog<Shape>& catalog);
+void offer_cuda_long_rows(Catalog<Shape>& catalog);
 // The last resort of both.
 void offer_merge_sort(Catalog<Shape>& catalog);
 

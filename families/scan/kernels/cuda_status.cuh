@@ -6,6 +6,7 @@
 //   agree on the state belong together, and relaxed accesses suffice.
 #pragma once
 
+#include "families/common/kernels/cuda_relaxed.cuh"
 #include "families/scan/kernels/cuda_lanes.cuh"
 
 enum State : u32 { kEmpty, kTotal, kPrefix };
@@ -15,10 +16,7 @@ using AccBits = Unsigned<sizeof(Acc)>;
 ACCY_FN void publish(u64* status, State state, Acc value) {
 #pragma unroll
   for (int w = 0; w < kStatusWords; ++w) {
-    const u64 word = u64(state) << 32 | u32(u64(bit_cast<AccBits>(value)) >> 32 * w);
-    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(status + w)),
-                 "l"(word)
-                 : "memory");
+    store_relaxed(status + w, u64(state) << 32 | u32(u64(bit_cast<AccBits>(value)) >> 32 * w));
   }
 }
 
@@ -26,12 +24,7 @@ ACCY_FN void publish(u64* status, State state, Acc value) {
 ACCY_FN State peek(const u64* status, Acc& value) {
   u64 words[kStatusWords];
 #pragma unroll
-  for (int w = 0; w < kStatusWords; ++w) {
-    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
-                 : "=l"(words[w])
-                 : "l"(__cvta_generic_to_global(status + w))
-                 : "memory");
-  }
+  for (int w = 0; w < kStatusWords; ++w) words[w] = load_relaxed(status + w);
   const u64 last = words[kStatusWords - 1];
   value = bit_cast<Acc>(AccBits(last << 32 | u32(words[0])));
   return words[0] >> 32 == last >> 32 ? State(last >> 32) : kEmpty;

@@ -10,6 +10,7 @@
 //           between the spare buffer and the output, and end in the output.
 // Indices:  with kNarrowed, 8-byte ones travel as 4 bytes, the type Carried. Until the last pass
 //           the output has room for the keys instead, and they go to `home_values`.
+#include "families/common/kernels/cuda_relaxed.cuh"
 #include "families/sort/kernels/cuda_rank.cuh"
 
 constexpr int kDigits = sizeof(Bits);
@@ -38,31 +39,6 @@ struct Shared {
   Bits keys[kTile];
 };
 static_assert(sizeof(Shared) <= kSharedBytes);
-
-ACCY_FN void store_relaxed(u32* to, u32 word) {
-  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "r"(word)
-               : "memory");
-}
-ACCY_FN void store_relaxed(u64* to, u64 word) {
-  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(to)), "l"(word)
-               : "memory");
-}
-ACCY_FN u32 load_relaxed(const u32* from) {
-  u32 word;
-  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];"
-               : "=r"(word)
-               : "l"(__cvta_generic_to_global(from))
-               : "memory");
-  return word;
-}
-ACCY_FN u64 load_relaxed(const u64* from) {
-  u64 word;
-  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];"
-               : "=l"(word)
-               : "l"(__cvta_generic_to_global(from))
-               : "memory");
-  return word;
-}
 
 // One bucket's status in one tile.
 struct Status {

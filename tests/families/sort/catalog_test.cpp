@@ -108,27 +108,40 @@ TEST(SortCatalog, WorkspaceIsAboutOneCopy) {
   }
 }
 
-// The data is the keys with their values or indices.
+// The data is the keys with their values or indices. The tuner may choose any candidate.
+void expect_about_one_copy(const RowsCall& call, const DeviceInfo& device) {
+  const Index value_bytes = call.form == Form::keys ? 0 : bytes_of(call.value);
+  const Index keys = call.rows * call.length * bytes_of(call.key);
+  const Index data = keys + call.rows * call.length * value_bytes;
+  const Signature signature = signature_of(call, device);
+  const Analysis analysis(signature, device);
+  EXPECT_NE(analysis.ranked().front()->name, "merge") << to_string(signature);
+  for (const auto* candidate : analysis.ranked()) {
+    if (candidate->name == "merge") continue;
+    // One row of wide keys has nowhere else to keep them, unless its indices travel narrowed.
+    const bool keys_twice = call.form == Form::indices && call.rows == 1 &&
+                            bytes_of(call.key) > 2 &&
+                            (value_bytes == 4 || candidate->name == "onesweep_long");
+    EXPECT_LE(analysis.lower(*candidate).scratch_bytes, data + data / 10 + (keys_twice ? keys : 0))
+        << candidate->name << " on " << to_string(signature);
+  }
+}
+
 TEST(SortCatalog, CudaWorkspaceIsAboutOneCopyInEveryForm) {
-  constexpr Index kCount = Index{1} << 26;
-  for (const char* profile : {"sm_75", "sm_86", "sm_90"}) {
+  for (const char* profile : {"sm_75", "sm_90"}) {
+    SCOPED_TRACE(profile);
     const DeviceInfo device = describe_architecture(profile);
     for (const DType key : {DType::u8, DType::f16, DType::f32, DType::u64}) {
-      for (const Index rows : {1, 64, 6000}) {
+      for (const auto& [rows, length] :
+           {std::pair<Index, Index>{1, 1 << 26}, {1, Index{1} << 31}, {2, 1 << 25}, {6000, 9000}}) {
         for (RowsCall call : {RowsCall{.in_place = true}, RowsCall{.form = Form::values},
+                              RowsCall{.form = Form::values, .value = DType::u8, .in_place = true},
                               RowsCall{.form = Form::indices, .value = DType::i32},
                               RowsCall{.form = Form::indices, .value = DType::i64}}) {
           call.key = key;
           call.rows = rows;
-          call.length = kCount / rows;
-          const Index value_bytes = call.form == Form::keys ? 0 : bytes_of(call.value);
-          const Index data = kCount * (bytes_of(key) + value_bytes);
-          // One long row of wide keys has nowhere else to keep them beside narrow indices.
-          const bool keys_twice =
-              call.form == Form::indices && rows == 1 && value_bytes == 4 && bytes_of(key) > 2;
-          EXPECT_LE(scratch_bytes(signature_of(call, device), device),
-                    data + data / 10 + (keys_twice ? kCount * bytes_of(key) : 0))
-              << formatted("{}: {} rows of {} with {} bytes", profile, rows, key, value_bytes);
+          call.length = length;
+          expect_about_one_copy(call, device);
         }
       }
     }

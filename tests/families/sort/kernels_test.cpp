@@ -289,9 +289,12 @@ TEST_F(CudaSort, OnesweepCrossesTiles) {
   for (const RowsCall& call : {kKeys, kIndices, kPairs}) {
     expect_both_sides(call, "onesweep_256x8", 2, {2049, 4096});
     expect_both_sides(call, "onesweep_384x16", 1, {6144});
-    expect_both_sides(call, "onesweep_256x12_long", 1, {3072});
     if (call.form != Form::values) expect_both_sides(call, "onesweep_512x16", 1, {8192});
   }
+  // Its tile follows the width of a key and its value.
+  expect_both_sides(kKeys, "onesweep_long", 1, {8192});
+  expect_both_sides(kIndices, "onesweep_long", 1, {4096});
+  expect_both_sides(kPairs, "onesweep_long", 1, {2560});
 }
 
 TEST_F(CudaSort, OnesweepKeepsKeysInTheRoomOfWideIndices) {

@@ -1,114 +1,10 @@
-// CUDA's candidates. Their models count the instructions that a thread spends on each key.
+// CUDA's candidates for rows that many blocks share.
 #include <algorithm>
-#include <bit>
 
-#include "families/common/cost.hpp"
-#include "families/sort/cuda_block.hpp"
-#include "families/sort/shape.hpp"
+#include "families/sort/cuda.hpp"
 
 namespace accy::sort {
 namespace {
-
-constexpr int kWarp = 32;
-constexpr Index kBuckets = 256;
-// Room for alignment and a few lone words in a kernel's shared memory.
-constexpr Index kSharedSlack = 192;
-
-int registers_for(Index bytes) { return static_cast<int>(ceil_div(bytes, 4)); }
-
-// TileRanks of kernels/cuda_rank.cuh.
-Index rank_bytes(int threads) { return threads / kWarp * kBuckets * 4 + kSharedSlack; }
-
-std::string longer_than(Index most, const Shape& shape) {
-  return shape.length > most ? formatted("takes rows of up to {} keys", most) : "";
-}
-
-// Short rows, in registers.
-struct WarpSort {
-  static constexpr int kThreads = 64;
-  static constexpr int kWarps = kThreads / kWarp;
-
-  int items;
-
-  // Of what the network compares.
-  static int item_registers(const Shape& shape) {
-    return registers_for(shape.key_bytes + (shape.stable() ? 2 : 0));
-  }
-  int row_bits(const Shape& shape) const {
-    return std::max(shape.position_bits(), std::countr_zero(static_cast<unsigned>(items)));
-  }
-  Index blocks(const Shape& shape) const {
-    return ceil_div(shape.rows, kWarps * (kWarp * items >> row_bits(shape)));
-  }
-  Block block(const Shape& shape) const {
-    const Index slot_bytes = shape.key_bytes + (shape.stable() ? 2 : 0) +
-                             (shape.form == Form::values ? shape.value_bytes : 0);
-    return {kThreads, kWarps * ((kWarp + 1) * items * slot_bytes + kSharedSlack),
-            32 + 3 * items * item_registers(shape) / 2};
-  }
-
-  std::string name() const { return formatted("warp_{}", items); }
-
-  std::string unfit(const Shape& shape) const {
-    if (items * item_registers(shape) > 64) return "has too few registers for such keys";
-    const std::string reason = longer_than(kWarp * items, shape);
-    return reason.empty() ? block(shape).unfit(shape.device, blocks(shape)) : reason;
-  }
-
-  double predict(const Shape& shape) const {
-    const double lane_bits = std::countr_zero(static_cast<unsigned>(items));
-    const double merges = row_bits(shape) - lane_bits;
-    const double in_lane = lane_bits * (lane_bits + 1) / 2 + merges * lane_bits;
-    const double across_lanes = merges * (merges + 1) / 2;
-    const double per_key =
-        (shape.dense() ? 25 : 45) + (in_lane + 3 * across_lanes) * (2 * item_registers(shape) - 1);
-    return block(shape).time_ns(shape.device, blocks(shape), 60 + items * per_key,
-                                600.0 * ceil_div(items, 8), shape.pass_bytes());
-  }
-
-  Program lower(const Shape& shape) const {
-    KernelBuilder kernel = shape.kernel("cuda_warp.cu");
-    kernel.flag("kDense", shape.dense())
-        .index("row_bits", row_bits(shape))
-        .index("length_inverse", ceil_div(Index{1} << 20, shape.length));
-    Program program = shape.prologue();
-    program.steps.emplace_back(block(shape).launch(kernel, items, blocks(shape)));
-    return program;
-  }
-};
-
-// A row in each block's shared memory.
-struct BlockSort {
-  int threads;
-  int items;
-
-  Block block(const Shape& shape) const {
-    const Index slot_bytes = shape.key_bytes + (shape.stable() ? 2 : 0);
-    return {threads, rank_bytes(threads) + slot_bytes * threads * items,
-            40 + items * (1 + registers_for(slot_bytes))};
-  }
-
-  std::string name() const { return formatted("block_{}x{}", threads, items); }
-
-  std::string unfit(const Shape& shape) const {
-    const std::string reason = longer_than(Index{threads} * items, shape);
-    return reason.empty() ? block(shape).unfit(shape.device, shape.rows) : reason;
-  }
-
-  double predict(const Shape& shape) const {
-    const auto passes = static_cast<double>(shape.key_bytes);
-    const double per_pass = 120 + 4 * items + 55 * waves(shape.length, threads);
-    return block(shape).time_ns(shape.device, shape.rows, 15 * items + passes * per_pass,
-                                1200 + 400 * passes, shape.pass_bytes());
-  }
-
-  Program lower(const Shape& shape) const {
-    KernelBuilder kernel = shape.kernel("cuda_block.cu");
-    Program program = shape.prologue();
-    program.steps.emplace_back(block(shape).launch(kernel, items, shape.rows));
-    return program;
-  }
-};
 
 // Neighbouring rows that are sorted together.
 struct Batch {
@@ -177,7 +73,7 @@ struct ByteCount {
     const Index count_bytes = shape.length >> 32 == 0 ? 4 : 8;
     Program program = shape.prologue();
     const BufferRef varying = program.scratch(shape.rows * 4);
-    const BufferRef histograms = program.scratch(shape.rows * kBuckets * count_bytes);
+    const BufferRef histograms = program.scratch(shape.rows * kByteBuckets * count_bytes);
     program.steps.emplace_back(Fill{varying, program.scratch_bytes - varying.offset});
     for (const char* file : {"cuda_histogram.cu", "cuda_count.cu"}) {
       program.steps.emplace_back(
@@ -189,6 +85,10 @@ struct ByteCount {
 
 // Long rows: a histogram, then a pass for each byte of the keys.
 struct Onesweep {
+  // Past this much data, the workspace is at most one copy of it and that share more.
+  static constexpr double kSmallBytes = 16 << 20;
+  static constexpr double kCounterShare = 0.09;
+
   int threads;
   int items;
   Index count_bytes = 4;
@@ -204,21 +104,24 @@ struct Onesweep {
   }
   Block block(const Shape& shape) const {
     return {threads,
-            rank_bytes(threads) + kBuckets * count_bytes +
+            rank_bytes(threads) + kByteBuckets * count_bytes +
                 (shape.key_bytes + carried_bytes(shape)) * threads * items,
             32 + items * (1 + registers_for(std::max(shape.key_bytes, carried_bytes(shape))) +
                           (shape.stable() ? 1 : 0))};
   }
 
-  // The scratch for each key. A lone pass needs a spare copy only in place. An argsort of more than
-  // two needs a second home for its keys, or for its indices where those leave them the output.
+  // A lone pass cannot work in place, so it goes to a copy of all rows, and that is copied back.
+  static bool copies_back(const Shape& shape) { return shape.key_bytes == 1 && shape.in_place; }
+
+  // The scratch for each key between passes. An argsort of more than two needs a second home for
+  // its keys, or for its indices where those leave them the output.
   struct Copies {
     Index spare_key = 0;
     Index spare_value = 0;
     Index home = 0;
   };
   Copies copies(const Shape& shape) const {
-    if (shape.key_bytes == 1 && !shape.in_place) return {};
+    if (shape.key_bytes == 1) return {};
     const bool narrowed = carried_bytes(shape) < shape.value_bytes;
     const bool needs_home = shape.form == Form::indices && shape.key_bytes > 2;
     return {shape.key_bytes, carried_bytes(shape),
@@ -227,22 +130,34 @@ struct Onesweep {
                         : shape.key_bytes};
   }
 
-  // Rows take turns where that keeps a large workspace within one copy of the data and a tenth.
+  static double data_bytes(const Shape& shape) { return shape.pass_bytes() / 2; }
+  // Of one row.
+  double counter_bytes(const Shape& shape) const {
+    return static_cast<double>(4 + (shape.key_bytes + tiles_per_row(shape)) * kByteBuckets *
+                                       count_bytes);
+  }
+
+  // Rows take turns where that keeps the workspace within its bound.
   Index rows_at_once(const Shape& shape) const {
-    constexpr Index kSmallBytes = Index{16} << 20;
     const Copies each = copies(shape);
-    const Index row_bytes = shape.length * (each.spare_key + each.spare_value + each.home) + 4 +
-                            (shape.key_bytes + tiles_per_row(shape)) * kBuckets * count_bytes;
-    const auto allowed = static_cast<Index>(1.09 * shape.pass_bytes() / 2);
-    const Index most = std::max<Index>(std::max(allowed, kSmallBytes) / row_bytes, 1);
+    const double row_bytes =
+        counter_bytes(shape) +
+        static_cast<double>(shape.length * (each.spare_key + each.spare_value + each.home));
+    const double allowed = std::max((1 + kCounterShare) * data_bytes(shape), kSmallBytes) -
+                           (copies_back(shape) ? data_bytes(shape) : 0);
+    const Index most = std::max<Index>(static_cast<Index>(allowed / row_bytes), 1);
     return ceil_div(shape.rows, ceil_div(shape.rows, most));
   }
 
   std::string name() const {
-    return formatted("onesweep_{}x{}{}", threads, items, count_bytes == 8 ? "_long" : "");
+    return count_bytes == 8 ? "onesweep_long" : formatted("onesweep_{}x{}", threads, items);
   }
 
   std::string unfit(const Shape& shape) const {
+    if (data_bytes(shape) > kSmallBytes &&
+        counter_bytes(shape) > kCounterShare * data_bytes(shape)) {
+      return "has too many counters for so long a row of such keys";
+    }
     // A status keeps two bits for its state, and the last tile counts its empty places too.
     std::string reason = longer_than((Index{1} << (8 * count_bytes - 2)) - 65536, shape);
     if (reason.empty()) reason = Histogram::unfit(shape);
@@ -253,12 +168,13 @@ struct Onesweep {
     const DeviceInfo& device = shape.device;
     const auto passes = static_cast<double>(shape.key_bytes);
     // A bucket's keys leave a tile together, and each end of that run wastes half a sector.
-    const double wasted = static_cast<double>(tiles(shape)) * kBuckets * (shape.stable() ? 72 : 40);
+    const double wasted =
+        static_cast<double>(tiles(shape)) * kByteBuckets * (shape.stable() ? 72 : 40);
     const double bytes =
         2 * shape.count() * static_cast<double>(shape.key_bytes + carried_bytes(shape)) + wasted;
     const double per_key = (shape.stable() ? 52 : 46) + (count_bytes == 8 ? 10 : 0);
     // Only some threads look after a bucket.
-    const double instructions = 80 + 200.0 * kBuckets / threads + items * per_key;
+    const double instructions = 80 + 200.0 * kByteBuckets / threads + items * per_key;
     const double pass = block(shape).time_ns(device, tiles(shape), instructions, 2500, bytes) +
                         0.5 * traffic_ns(device, wasted, tiles(shape));
     const double more_batches = waves(shape.rows, rows_at_once(shape)) - 1;
@@ -273,15 +189,13 @@ struct Onesweep {
 
     const BufferRef claims = program.scratch(digits * 4);
     const BufferRef varying = program.scratch(rows * 4);
-    const BufferRef histograms = program.scratch(rows * digits * kBuckets * count_bytes);
+    const BufferRef histograms = program.scratch(rows * digits * kByteBuckets * count_bytes);
     const BufferRef statuses =
-        program.scratch(rows * tiles_per_row(shape) * kBuckets * count_bytes);
+        program.scratch(rows * tiles_per_row(shape) * kByteBuckets * count_bytes);
     const Fill clearing{claims, program.scratch_bytes - claims.offset};
 
-    // A lone pass cannot work in place, so it goes to a copy of all rows, and that is copied back.
-    const bool copies_back = digits == 1 && shape.in_place;
-    const Arrays to = copies_back ? shape.spare_copy(program) : shape.out;
-    const Copies each = copies_back ? Copies{} : copies(shape);
+    const Arrays to = copies_back(shape) ? shape.spare_copy(program) : shape.out;
+    const Copies each = copies(shape);
     const BufferRef spare_keys = program.scratch(rows * shape.length * each.spare_key);
     const BufferRef spare_values = program.scratch(rows * shape.length * each.spare_value);
     const BufferRef home = program.scratch(rows * shape.length * each.home);
@@ -310,22 +224,22 @@ struct Onesweep {
             block(shape).launch(kernel, items, batch.rows * tiles_per_row(shape)));
       }
     }
-    if (copies_back) shape.copy(to, shape.out, program);
+    if (copies_back(shape)) shape.copy(to, shape.out, program);
     return program;
   }
 };
 
 }  // namespace
 
-void offer_cuda_algorithms(Catalog<Shape>& catalog) {
-  for (const int items : {2, 8, 32}) catalog.offer(WarpSort{items});
-  catalog.offer(BlockSort{.threads = 256, .items = 8});
-  catalog.offer(BlockSort{.threads = 512, .items = 16});
+void offer_cuda_long_rows(Catalog<Shape>& catalog) {
+  const Shape& shape = catalog.shape();
   catalog.offer(Onesweep{.threads = 256, .items = 8});
   catalog.offer(Onesweep{.threads = 384, .items = 16});
   catalog.offer(Onesweep{.threads = 512, .items = 16});
-  catalog.offer(Onesweep{.threads = 256, .items = 12, .count_bytes = 8});
-  if (catalog.shape().form != Form::indices) catalog.offer(ByteCount{});
+  // A tile of 24 to 32 KiB fits every device, and outweighs its counters twelve times or more.
+  const Index items = std::min<Index>(64 / (shape.key_bytes + shape.value_bytes), 24);
+  catalog.offer(Onesweep{.threads = 512, .items = static_cast<int>(items), .count_bytes = 8});
+  if (shape.form != Form::indices) catalog.offer(ByteCount{});
 }
 
 }  // namespace accy::sort
