@@ -2,7 +2,7 @@
 // elements of one column of c. Its lanes take quads along k in turn, and add up by shuffles.
 //
 // Order: depends only on k, since lanes take the same quads whether or not they are aligned.
-#include "families/matmul/kernels/cuda_output.cuh"
+#include "families/matmul/kernels/cuda_quad.cuh"
 
 ACCY_KERNEL(kWarps* kWarp) {
   const u32 across = ceil_div(u64(args.n), kWarps);

@@ -3,7 +3,7 @@
 // shared memory.
 //
 // Order: each warp's sum in order of depth, then the warps in order.
-#include "families/matmul/kernels/cuda_output.cuh"
+#include "families/matmul/kernels/cuda_quad.cuh"
 
 constexpr int kColumns = kWarp * kQuad;
 
