@@ -81,7 +81,10 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
       for (Index depth = 0; depth < k; ++depth) x += row[depth] * column[depth];
       x = rounded(rounded(op.alpha) * rounded(x));
     }
-    if (op.beta.as<double>() != 0) x += rounded(op.beta) * read(c, index).template as<Number>();
+    if (op.beta.as<double>() != 0) {
+      const Number scaled = rounded(op.beta) * read(c, index).template as<Number>();
+      x = k > 0 ? x + scaled : scaled;
+    }
 
     variables[0] = convert(x, accumulator);
     for (std::size_t i = 0; i < extras.size(); ++i) variables[1 + i] = read(extras[i], index);

@@ -8,7 +8,9 @@ ACCY_KERNEL() {
       const Index end = block.end_in(row);
       for (Index column = block.first_in(row); column < end; column += kWidth) {
         const int count = lesser<Index>(end - column, kWidth);
-        Sum sums[kWidth] = {};
+        Sum sums[kWidth];
+        // With nothing to multiply, the result is beta * c. Only adding -0 keeps its sign.
+        for (Sum& sum : sums) sum = kReadsC && product.k == 0 ? Sum(-0.0) : Sum(0);
         for (Index depth = 0; depth < product.k; ++depth) {
           const Sum left = cast<Sum>(*product.a.at(row, depth));
 #pragma clang loop vectorize(disable) unroll(disable)

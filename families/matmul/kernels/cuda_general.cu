@@ -4,7 +4,8 @@
 
 ACCY_KERNEL(kThreads) {
   finish_each_element(args, [](const Product& product, Index row, Index column) {
-    Sum sum = 0;
+    // With nothing to multiply, the result is beta * c. Only adding -0 keeps its sign.
+    Sum sum = kReadsC && product.k == 0 ? Sum(-0.0) : Sum(0);
 #pragma unroll 4
     for (Index depth = 0; depth < product.k; ++depth) {
       sum = multiply_add(cast<Sum>(*product.a.at(row, depth)),

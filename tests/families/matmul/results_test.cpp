@@ -50,6 +50,24 @@ TEST(Matmul, AnAlphaOfZeroReadsNeitherFactor) {
   EXPECT_THAT(c.values(), ElementsAre(3, 6, 9, 12));
 }
 
+TEST(Matmul, BetaTimesCKeepsTheSignOfZero) {
+  const auto ones = Floats::filled({2, 2}, 1);
+  const Floats c({0.0F, -0.0F, -0.0F, 0.0F}, {2, 2});
+  const auto signs = [&] {
+    std::string text;
+    for (const float value : c.values()) text += std::signbit(value) ? '-' : '+';
+    return text;
+  };
+  run(Matmul{.beta = 2}, {Floats::filled({2, 0}, 0), Floats::filled({0, 2}, 0), c});
+  EXPECT_EQ(signs(), "+--+");
+  run(Matmul{.alpha = 0, .beta = -1}, {ones, ones, c});
+  EXPECT_EQ(signs(), "-++-");
+  run(Syrk{.alpha = 0, .beta = -1}, {ones, c});
+  EXPECT_EQ(signs(), "++-+");
+  run(Matmul{.alpha = 0}, {ones, ones, c});
+  EXPECT_EQ(signs(), "++++");
+}
+
 TEST(Matmul, AnEmptyResultIsValid) {
   const auto c = Floats::filled({0, 3}, 0);
   EXPECT_NO_THROW(run(Matmul{}, {Floats::filled({0, 2}, 1), Floats::filled({2, 3}, 1), c}));
