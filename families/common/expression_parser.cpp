@@ -1,5 +1,6 @@
 // Precedence climbing over C's operators. Only nesting recurses, and it is bounded; chains loop.
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "families/common/expression_tree.hpp"
@@ -19,6 +20,7 @@ struct Token {
 
   bool is_name() const { return !text.empty() && is_letter(text[0]); }
   bool is_number() const { return !text.empty() && (is_digit(text[0]) || text[0] == '.'); }
+  bool is_hex() const { return text.starts_with("0x") || text.starts_with("0X"); }
 };
 
 const Operator* find_operator(Form form, std::string_view spelling) {
@@ -33,8 +35,7 @@ std::size_t token_length(std::string_view rest) {
   const bool number = Token{rest}.is_number();
   std::size_t length = 1;
   if (number || is_letter(rest[0])) {
-    const bool hex = rest.starts_with("0x") || rest.starts_with("0X");
-    const std::string_view exponent_marks = hex ? "pP" : "eE";
+    const std::string_view exponent_marks = Token{rest}.is_hex() ? "pP" : "eE";
     for (; length < rest.size(); ++length) {
       const char c = rest[length];
       const bool exponent_sign =
@@ -47,6 +48,21 @@ std::size_t token_length(std::string_view rest) {
   // A message shows a UTF-8 character whole.
   while (length < rest.size() && (rest[length] & 0xc0) == 0x80) ++length;
   return length;
+}
+
+// Whether the integer with this sign and magnitude is a value of the type. The magnitude fits its
+// width.
+bool is_value_of(DType dtype, bool negative, std::uint64_t magnitude) {
+  if (!is_signed_integer(dtype)) return !negative || magnitude == 0;
+  const std::uint64_t half = std::uint64_t{1} << (8 * bytes_of(dtype) - 1);
+  return negative ? magnitude <= half : magnitude < half;
+}
+
+// The other operators on integers give the same bits for a number that has wrapped.
+bool needs_true_values(Code code) {
+  using enum Code;
+  return (code >= less && code <= not_equal) || code == div || code == rem || code == min ||
+         code == max;
 }
 
 class Parser {
@@ -98,6 +114,13 @@ class Parser {
              formatted("{} needs {} type, and the expression's is {}", in_quotes(op.spelling),
                        op.domain == Domain::floating ? "a floating" : "an integer", tree_.dtype));
     }
+    for (int i = 0; i < op.arity && needs_true_values(op.code); ++i) {
+      const auto found = wrapped_.find(operands[i]);
+      if (found == wrapped_.end()) continue;
+      reject(found->second,
+             formatted("{} is out of the range of {}, so {} would see another value",
+                       in_quotes(found->second.text), tree_.dtype, in_quotes(op.spelling)));
+    }
     // As in NumPy, the complement of a bool is its negation.
     const bool logical = op.code == Code::bit_not && tree_.dtype == DType::boolean;
     return add({.code = logical ? Code::logical_not : op.code, .operands = operands});
@@ -140,10 +163,21 @@ class Parser {
       if (prefixes.size() == kMaxNesting) too_deep(next_);
       prefixes.push_back(take());
     }
+    const Token operand = next_;
     int result = primary();
+    const std::uint64_t magnitude = tree_.nodes[result].value;
+    const bool negative = prefixes.size() == 1 && prefixes[0].text == "-";
+    const bool wraps = operand.is_number() && !operand.is_hex() && !is_floating(tree_.dtype) &&
+                       (prefixes.empty() || negative) &&
+                       !is_value_of(tree_.dtype, negative, magnitude);
+    const std::size_t start = negative ? prefixes[0].position : operand.position;
     for (; !prefixes.empty(); prefixes.pop_back()) {
       const Operator* op = find_operator(Form::prefix, prefixes.back().text);
       if (op != nullptr) result = apply(*op, prefixes.back(), {result});
+    }
+    if (wraps) {
+      wrapped_[result] = {text_.substr(start, operand.position + operand.text.size() - start),
+                          start};
     }
     return result;
   }
@@ -208,6 +242,7 @@ class Parser {
   Tree tree_;
   Token next_;
   int depth_ = 0;
+  std::map<int, Token> wrapped_;  // by node: decimal numbers such as 200 in i8, or -1 in u8
 };
 
 }  // namespace

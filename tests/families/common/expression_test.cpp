@@ -77,6 +77,13 @@ TEST(Expression, ReadsLiteralsExactly) {
   EXPECT_TRUE(std::isnan(value_of<float>("nan")));
 }
 
+TEST(Expression, LetsNumbersWrapWhereOnlyTheirBitsCount) {
+  EXPECT_EQ(value_of<std::int8_t>("a & 255", -3), -3);
+  EXPECT_EQ(value_of<std::uint8_t>("a * -1", 3), 253);
+  EXPECT_EQ(value_of<std::int8_t>("a == 0xff", -1), 1);
+  EXPECT_EQ(value_of<std::int8_t>("a > -128 && a < 127", 0), 1);
+}
+
 TEST(Expression, RoundsAfterEachOperator) {
   EXPECT_EQ(value_of<float>("a * a - b", 1 + 0x1p-12F, 1 + 0x1p-11F), 0);
   EXPECT_TRUE(std::isnan(value_of<float>("max(a, b)", NAN, 1)));
@@ -113,6 +120,10 @@ TEST(Expression, RefusalsGiveThePositionAndTheCause) {
       {"a * 0.5", DType::i32, {"position 5", "0.5", "whole", "i32"}},
       {"inf", DType::i64, {"inf", "whole"}},
       {"256", DType::u8, {"256", "range of u8"}},
+      {"a > 128", DType::i8, {"position 5", "128", "range of i8", ">"}},
+      {"(-129) == a", DType::i8, {"position 2", "-129", "range of i8"}},
+      {"max(a, -1)", DType::u64, {"position 8", "-1", "range of u64", "max"}},
+      {"a / 3e9", DType::i32, {"3e9", "range of i32"}},
       {"2", DType::boolean, {"range of bool"}},
       {"18446744073709551616", DType::u64, {"range of u64"}},
       {"1e39", DType::f32, {"range of f32"}},
