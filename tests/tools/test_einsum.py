@@ -21,6 +21,12 @@ def test_the_result_has_the_operands_type(accy):
     assert_array_equal(result, np.einsum("ii...", x), strict=True)
 
 
+def test_strategies_may_be_spelled_as_in_cpp(accy):
+    call = ["explain", "einsum", "f32:9x2", "f32:2x9", "f32:9x2", "--equation", "ij,jk,kl"]
+    assert accy.json(*call, "--strategy", "automatic")["path"][0] == [1, 2]
+    assert accy.json(*call, "--strategy", "left_to_right")["path"][0] == [0, 1]
+
+
 def test_limits_are_refused(accy):
     call = ["run", "einsum", *["f32:8x8"] * 3, "--equation", "ij,jk,kl", "-o", "out.npy"]
     assert "memory_limit" in accy.fails(*call, "--memory-limit", "255")

@@ -38,6 +38,7 @@ Index parse_choice(std::string_view what, std::string_view text,
                    std::span<const std::string_view> names) {
   std::string wanted = lowered(trimmed(text));
   std::ranges::replace(wanted, '_', '-');
+  if (wanted == "automatic") wanted = "auto";  // as C++ has to spell it
   const auto found = std::ranges::find(names, wanted);
   if (found == names.end()) {
     refuse("{}: {} is none of {}", what, in_quotes(text), joined({names.begin(), names.end()}));
