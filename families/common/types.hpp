@@ -16,6 +16,11 @@ constexpr DType accumulator_type(DType input, DType output) {
   return size_of(input) > size_of(output) || output == DType::boolean ? input : output;
 }
 
+// Kernels compute with a bool as 0 or 1 in a u8.
+constexpr DType arithmetic_type(DType accumulator) {
+  return accumulator == DType::boolean ? DType::u8 : accumulator;
+}
+
 // The unsigned integer of a type's size, for kernels that only move bits.
 constexpr DType bits_type(DType dtype) {
   switch (size_of(dtype)) {

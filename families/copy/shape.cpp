@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "families/common/sampling.hpp"
+#include "families/common/types.hpp"
 #include "families/copy/moving.hpp"
 
 namespace accy::copying {
@@ -46,8 +47,7 @@ Shape::Shape(const Request& request, std::optional<Formula> formula_or_none)
 }
 
 DType Shape::accumulator() const {
-  if (!formula) return types.back();
-  return formula->accumulator == DType::boolean ? DType::u8 : formula->accumulator;
+  return formula ? arithmetic_type(formula->accumulator) : types.back();
 }
 
 Index Shape::widest() const { return bytes_of(std::ranges::max(types, {}, bytes_of)); }

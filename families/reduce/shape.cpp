@@ -82,10 +82,6 @@ Shape::Shape(const Request& request)
   alignment = row_alignment(input, x.offset, {});
 }
 
-DType Shape::accumulator() const {
-  return combiner.accumulator == DType::boolean ? DType::u8 : combiner.accumulator;
-}
-
 bool Shape::aligned() const {
   Index common = alignment;
   int contiguous_axes = 0;

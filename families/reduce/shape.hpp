@@ -7,6 +7,7 @@
 #include "accy/ops/reduce.hpp"
 #include "families/common/combiner.hpp"
 #include "families/common/kernel_builder.hpp"
+#include "families/common/types.hpp"
 
 namespace accy::reducing {
 
@@ -46,8 +47,7 @@ struct Shape {
   Index outputs() const { return kept.count(); }
   Index length() const { return reduced.count(); }
   double elements() const { return static_cast<double>(outputs()) * static_cast<double>(length()); }
-  // Kernels hold a bool as 0 or 1 in a u8.
-  DType accumulator() const;
+  DType accumulator() const { return arithmetic_type(combiner.accumulator); }
 
   // The innermost axes: a run of one total's elements, and neighbouring totals.
   Index run() const { return reduced.sizes[reduced.rank() - 1]; }

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "families/common/types.hpp"
+
 namespace accy::scan {
 namespace {
 
@@ -84,12 +86,11 @@ ProblemKey Shape::key() const {
 }
 
 KernelBuilder Shape::kernel(std::string_view file, const Walk& walk) const {
-  const DType accumulator = operation.accumulator;
   KernelBuilder builder(device, file);
   builder.code(operation.combine.function("combine"))
       .code(operation.identity.function("identity"))
       .type("In", in_type)
-      .type("Acc", accumulator == DType::boolean ? DType::u8 : accumulator)
+      .type("Acc", arithmetic_type(operation.accumulator))
       .type("Out", out_type)
       .flag("kSegmented", segmented)
       .flag("kExclusive", operation.exclusive)

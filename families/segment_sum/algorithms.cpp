@@ -7,6 +7,7 @@
 #include "families/common/cpu_effort.hpp"
 #include "families/common/cuda_effort.hpp"
 #include "families/common/kernel_builder.hpp"
+#include "families/common/types.hpp"
 
 namespace accy::segments {
 namespace {
@@ -36,9 +37,7 @@ struct Shape {
   Index segments() const { return out.shape[0]; }
   Index mean_length() const { return ceil_div(rows(), segments()); }
   double sums() const { return static_cast<double>(out.size()); }
-  DType accumulator() const {
-    return combiner.accumulator == DType::boolean ? DType::u8 : combiner.accumulator;
-  }
+  DType accumulator() const { return arithmetic_type(combiner.accumulator); }
 
   // The innermost axis of a row.
   Index width() const { return columns.sizes[columns.rank() - 1]; }
