@@ -11,6 +11,11 @@ target_precompile_headers(test_headers PRIVATE <algorithm> <filesystem> <fmt/cor
                           <span> <thread>)
 set_target_properties(test_headers PROPERTIES UNITY_BUILD OFF)
 
+# CUDA is gpusim, and the tests share their compiled kernels.
+cmake_path(GET ACCY_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
+set(test_environment "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/gpusim:${nvrtc_folder}"
+                     "ACCY_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
+
 # accy_add_test(name SOURCES file... [LIBRARIES target...] [DEVICES cpu cuda] [LABELS label...])
 # One GoogleTest program. With DEVICES it runs once on each, CUDA being gpusim.
 function(accy_add_test name)
@@ -30,11 +35,9 @@ function(accy_add_test name)
   if(arg_DEVICES)
     list(TRANSFORM arg_DEVICES PREPEND "${name}." OUTPUT_VARIABLE runs)
   endif()
-  cmake_path(GET ACCY_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
   foreach(run device IN ZIP_LISTS runs arg_DEVICES)
     add_test(NAME ${run} COMMAND ${name})
-    set(environment "LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/gpusim:${nvrtc_folder}"
-                    "ACCY_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache" "ACCY_TEST_DEVICE=${device}")
+    set(environment ${test_environment} "ACCY_TEST_DEVICE=${device}")
     set_tests_properties(${run} PROPERTIES ENVIRONMENT "${environment}" LABELS "${arg_LABELS}"
                                            TIMEOUT 3600)
   endforeach()
@@ -43,6 +46,7 @@ endfunction()
 file(GLOB families CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      families/*/CMakeLists.txt)
 list(TRANSFORM families REPLACE "/CMakeLists.txt$" "")
-foreach(suite gpusim harness support cache jit runtime ${families} tools fuzz package)
+foreach(suite gpusim docs examples harness support cache jit runtime ${families} tools fuzz
+              package)
   add_subdirectory(${suite})
 endforeach()
