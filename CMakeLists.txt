@@ -5,6 +5,7 @@ project(accy VERSION 0.1.0 LANGUAGES C CXX
 set(ACCY_WITH_CPU AUTO CACHE STRING "The cpu device (LLVM and Clang 19, oneTBB): AUTO, ON or OFF")
 set(ACCY_WITH_CUDA AUTO CACHE STRING "The cuda device (CUDA's headers): AUTO, ON or OFF")
 option(ACCY_BUILD_TOOLS "Build the accy command" ${PROJECT_IS_TOP_LEVEL})
+option(ACCY_BUILD_PYTHON "Build the Python package (nanobind, NumPy)" OFF)
 option(ACCY_BUILD_TESTS "Build the tests, gpusim, the examples and the benchmarks" OFF)
 option(ACCY_INSTALL "Add accy's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ACCY_WARNINGS_AS_ERRORS "Make compiler warnings errors" OFF)

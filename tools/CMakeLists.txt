@@ -7,3 +7,7 @@ if(ACCY_BUILD_TESTS)
     add_subdirectory(${tool})
   endforeach()
 endif()
+
+if(ACCY_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

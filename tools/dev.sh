@@ -20,6 +20,8 @@ usage: tools/dev.sh VERB
   bench [--newest] [ARG...]
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
+  python-bench     time warm calls from Python beside NumPy's
+  package          install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
   einsum-paths     compare einsum's path searches with opt_einsum's
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
@@ -78,8 +80,10 @@ stages() {
   ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
 }
 
+with_python=(-DACCY_BUILD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python")
+
 check_tests() {
-  configure release
+  configure release "${with_python[@]}"
   compile build all
   run_tests release
 }
@@ -100,7 +104,7 @@ check_shell() { sources sh | xargs -0 shellcheck --external-sources .ci/run; }
 check_tidy() {
   configure release -B build/lint -DACCY_BUILD_BENCH=ON -DACCY_WARNINGS_AS_ERRORS=OFF \
     -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER= \
-    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON "${with_python[@]}"
   "$venv/bin/python" tools/dev/tidy.py build/lint --jobs "$jobs"
 }
 
@@ -127,7 +131,7 @@ check_sanitizers() {
 lint_stages=(check_format check_python check_shell check_tidy)
 
 need_checkers() {
-  need_packages "${build_packages[@]}" "${lint_packages[@]}" "${bench_packages[@]}"
+  need_packages "${build_packages[@]}" "${lint_packages[@]}" "${bench_packages[@]}" python3-dev
   need_python checks
 }
 
@@ -181,6 +185,20 @@ case "$verb $*" in
     configure release
     compile build accy_choice_bench >&2
     build/bin/accy_choice_bench "$@"
+    ;;
+  "python-bench ")
+    need_packages python3-dev
+    need_python checks
+    configure release "${with_python[@]}"
+    compile build accy_python_package >&2
+    PYTHONPATH=build/python "$venv/bin/python" -BP tools/python/bench.py
+    ;;
+  "package "*)
+    need_packages git pkgconf python3-dev
+    venv=$root/build/neighbours need_python neighbours --no-compile
+    configure release
+    compile build gpusim
+    ACCY_CUDA_ROOT=$cuda_root CMAKE_BUILD_PARALLEL_LEVEL=$jobs tests/package/as_a_user.sh "$@"
     ;;
   "einsum-paths "*)
     configure release

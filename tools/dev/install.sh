@@ -9,7 +9,7 @@ build_packages=(
 )
 lint_packages=(clang-19 clang-format-19 clang-tidy-22 shellcheck)
 sanitizer_packages=(clang-19 libclang-rt-19-dev)
-test_packages=(libclang-cpp14 openmpi-bin)
+test_packages=(libclang-cpp14 openmpi-bin pkgconf)
 bench_packages=(libopenblas-dev libhwy-dev)
 # libxsmm has x86 kernels only.
 static_peer_packages=()

@@ -1,0 +1,60 @@
+"""PyTorch's tensors, on the CPU."""
+
+import accy
+import numpy as np
+import opt_einsum
+import pytest
+
+torch = pytest.importorskip("torch")
+
+
+def numbers(*shape, dtype=torch.float32):
+    return torch.randint(0, 5, shape, generator=torch.Generator().manual_seed(0)).to(dtype)
+
+
+def same(ours, theirs):
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.int64])
+def test_results_are_tensors_of_the_same_type(dtype):
+    a, b = numbers(3, 4, dtype=dtype), numbers(5, 4, dtype=dtype).T
+    same(accy.matmul(a, b), a @ b)
+    same(accy.cumsum(a, 1), a.cumsum(1))
+    same(accy.sum(a), a.sum())
+    same(accy.map("e0 * e1", a, 3), a * 3)
+    same(accy.compact(a, a[:, 0] > 2), a[a[:, 0] > 2])
+    values, indices = a.sort(descending=True, stable=True)
+    same(accy.topk(a, 2), (values[:, :2], indices[:, :2]))
+
+
+def test_dtype_in_any_spelling():
+    a = numbers(3, 3, dtype=torch.bfloat16)
+    for dtype in (torch.float32, np.float32, "float32"):
+        same(accy.matmul(a, a, dtype=dtype), a.float() @ a.float())
+    same(accy.copy(a.float(), dtype=torch.bfloat16), a)
+    same(accy.matmul(a, a.half()), a.float() @ a.float())
+
+
+def test_out_is_written_in_place():
+    a = numbers(4, 6)
+    expected = a.clone()
+    expected[:, ::2] = a[:, ::2].sort().values
+    columns = a[:, ::2]
+    assert accy.sort(columns, out=columns) is columns
+    same(a, expected)
+
+
+def test_a_tensor_that_needs_a_gradient_is_refused():
+    with pytest.raises(BufferError, match="detach"):
+        accy.sort(torch.ones(3, requires_grad=True))
+
+
+def test_a_lazily_negated_view_is_refused():
+    with pytest.raises(BufferError, match="resolve_neg"):
+        accy.cumsum(torch.tensor([1j, 2j]).conj().imag)
+
+
+def test_opt_einsum_runs_on_it():
+    operands = ("ij,jk,kl->li", numbers(2, 3), numbers(3, 4), numbers(4, 5))
+    same(opt_einsum.contract(*operands, backend="accy"), torch.einsum(*operands))

@@ -1,0 +1,77 @@
+"""Makes a function from its declaration and from the op's own description of its fields."""
+
+import inspect
+from collections.abc import Callable
+from inspect import Parameter, Signature
+from typing import Any, TypeVar, cast
+
+from accy import _native
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS: list[tuple[str, str, object, str]] = [
+    ("stream", "int | None", None, "The handle of a CUDA stream to run on, without waiting"),
+    ("kernel", "str", "", "Pins a candidate by name"),
+    ("deterministic", "bool", False, "The same bits on every run"),
+]
+# NumPy's names stand for these fields.
+RENAMED = ("axes", "equation")
+
+# Each function's whole signature, with its types, and its help.
+DECLARED: dict[str, tuple[Signature, str]] = {}
+
+
+def declare(function: Callable[..., Any], op: str) -> tuple[Signature, str]:
+    """The options follow its parameters. So do the op's other fields, if it has the op's name."""
+    signature = inspect.signature(function)
+    own = [p for p in signature.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
+    fields = _native.ops[op][0] if function.__name__.lstrip("_") == op else []
+    keywords = [k for k in fields + OPTIONS if k[0] not in (*signature.parameters, *RENAMED)]
+    added = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=usual, annotation=annotation)
+        for name, annotation, usual, _ in keywords
+    ]
+    lines = [f"{name}: {meaning}" for name, _, _, meaning in keywords]
+    doc = "\n".join([inspect.getdoc(function) or "", "", *lines])
+    DECLARED[function.__name__] = signature.replace(parameters=own + added), doc
+    return DECLARED[function.__name__]
+
+
+def use_of(parameter: Parameter) -> str:
+    if parameter.name in ("out", "dtype"):
+        return parameter.name
+    if parameter.name in ("kind", "stable"):  # indices are always stable
+        return "ignored"
+    if "ArrayLike" in parameter.annotation:
+        return "input" if parameter.annotation.startswith("ArrayLike") else "inputs"
+    return "keyword"
+
+
+def runs(op: str) -> Callable[[Function], Function]:
+    """Replaces a declaration by a built-in function whose arrays are the op's inputs, in order."""
+
+    def build(declaration: Function) -> Function:
+        signature, doc = declare(declaration, op)
+        own = inspect.signature(declaration).parameters
+        # Only the declaration's own defaults are passed on, since the op knows its own.
+        parameters = [
+            (p.name, int(p.kind), use_of(p), p.default is p.empty)
+            + ((p.default,) if p.name in own else ())
+            for p in signature.parameters.values()
+        ]
+        untyped = Signature([p.replace(annotation=p.empty) for p in signature.parameters.values()])
+        name = declaration.__name__.lstrip("_")
+        return cast(Function, _native.ops[op][1](name, f"{name}{untyped}\n--\n\n{doc}", parameters))
+
+    return build
+
+
+def wraps(op: str) -> Callable[[Function], Function]:
+    """Spells out the **keywords of a function that passes them on to the op."""
+
+    def describe(function: Function) -> Function:
+        vars(function)["__signature__"], function.__doc__ = declare(function, op)
+        function.__module__ = "accy"
+        return function
+
+    return describe

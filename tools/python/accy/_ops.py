@@ -1,0 +1,197 @@
+"""Each op under NumPy's argument names. Its other fields and the options become keywords."""
+
+# mypy: disable-error-code=empty-body
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from accy import _equations
+from accy._declare import runs, wraps
+from accy._types import Array, ArrayLike, DTypeLike, Pair, Result
+
+
+@runs("matmul")
+def matmul(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    extras: tuple[ArrayLike, ...] | list[ArrayLike] = (),
+) -> Result:
+    """epilogue(alpha * x1 @ x2 + beta * out), where the epilogue sees `extras` as e0, e1, ..."""
+
+
+@runs("syrk")
+def syrk(a: ArrayLike, out: Array | None = None, *, dtype: DTypeLike | None = None) -> Result:
+    """A half or all of alpha * a @ a.mT + beta * out. In a new result the other half is zero."""
+
+
+@runs("argsort")
+def argsort(
+    a: ArrayLike,
+    axis: int | None = -1,
+    kind: Literal["quicksort", "mergesort", "heapsort", "stable"] | None = None,
+    *,
+    stable: bool | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Result:
+    """The indices that sort `a`. They are always those of a stable sort."""
+
+
+@runs("topk")
+def topk(
+    a: ArrayLike, k: int = 1, axis: int | None = -1, *, out: Pair | None = None
+) -> tuple[Result, Result]:
+    """The k greatest along an axis, greatest first, and their indices."""
+
+
+@runs("scan")
+def scan(
+    a: ArrayLike,
+    axis: int | None = -1,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    *,
+    heads: ArrayLike | None = None,
+) -> Result:
+    """Running totals along an axis, which start again wherever `heads` is true."""
+
+
+@runs("scan")
+def cumsum(
+    a: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+) -> Result:
+    """NumPy's cumsum."""
+
+
+@runs("reduce")
+def reduce(
+    a: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+) -> Result:
+    """Totals over some axes, or over all."""
+
+
+@runs("reduce")
+def sum(
+    a: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+) -> Result:
+    """NumPy's sum."""
+
+
+@runs("segment_sum")
+def segment_sum(
+    a: ArrayLike, offsets: ArrayLike, dtype: DTypeLike | None = None, out: Array | None = None
+) -> Result:
+    """For each i, the sum of the rows a[offsets[i]:offsets[i + 1]]."""
+
+
+@runs("gather")
+def gather(
+    a: ArrayLike, indices: ArrayLike, axis: int | None = 0, out: Array | None = None
+) -> Result:
+    """The parts of `a` that the indices select along an axis."""
+
+
+@runs("gather")
+def take(
+    a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: Array | None = None
+) -> Result:
+    """NumPy's take."""
+
+
+@runs("compact")
+def compact(a: ArrayLike, mask: ArrayLike, out: Array | None = None) -> Result:
+    """The rows of `a` where `mask` is true. They are the first of `out`, which has a's shape."""
+
+
+@runs("map")
+def map(
+    expression: str, *operands: ArrayLike, out: Array | None = None, dtype: DTypeLike | None = None
+) -> Result:
+    """An expression of the operands e0, e1, ..., which are broadcast, element by element."""
+
+
+@runs("copy")
+def copy(a: ArrayLike, *, dtype: DTypeLike | None = None, out: Array | None = None) -> Result:
+    """A row-major copy; or `a`, broadcast and cast into `out`."""
+
+
+@runs("sort")
+def _sort(a: ArrayLike, axis: int | None, values: ArrayLike | None = None, out: Any = None) -> Any:
+    """Keys alone, or with values."""
+
+
+@wraps("sort")
+def sort(
+    a: ArrayLike,
+    axis: int | None = -1,
+    kind: Literal["quicksort", "mergesort", "heapsort", "stable"] | None = None,
+    *,
+    stable: bool | None = None,
+    values: ArrayLike | None = None,
+    out: Array | Pair | None = None,
+    **keywords: Any,
+) -> Result:
+    """A sorted copy. With `values`, a pair: the keys, and the values moved with them, stably."""
+    if values is None and (stable or kind in ("stable", "mergesort")):
+        # Alone, keys that compare equal but differ, as 0.0 and -0.0 do, come in any order.
+        return _sort(a, axis, a, (out, None), **keywords)[0]
+    return _sort(a, axis, values, out, **keywords)
+
+
+@runs("einsum")
+def _einsum(equation: str, out: Any, dtype: Any, /, *operands: ArrayLike) -> Any:
+    """With an equation."""
+
+
+@wraps("einsum")
+def einsum(
+    subscripts: str | ArrayLike,
+    /,
+    *operands: ArrayLike | Sequence[Any],
+    out: Array | None = None,
+    dtype: DTypeLike | None = None,
+    optimize: object = None,
+    **keywords: Any,
+) -> Result:
+    """NumPy's einsum. The order of contraction is always searched for, whatever `optimize` is."""
+    if not isinstance(subscripts, str):
+        subscripts, operands = _equations.from_sublists((subscripts, *operands))
+    return _einsum(subscripts, out, dtype, *operands, **keywords)
+
+
+@wraps("einsum")
+def tensordot(
+    a: ArrayLike,
+    b: ArrayLike,
+    axes: int | Sequence[int | Sequence[int]] = 2,
+    *,
+    out: Array | None = None,
+    dtype: DTypeLike | None = None,
+    **keywords: Any,
+) -> Result:
+    """NumPy's tensordot."""
+    result = _einsum(_equations.for_tensordot(a, b, axes), out, dtype, a, b, **keywords)
+    return np.asarray(result) if isinstance(result, np.generic) else result
+
+
+def transpose(a: Any, axes: Sequence[int] | None = None) -> Result:
+    """A view with its axes in that order, or reversed. opt_einsum needs it of a back end."""
+    if hasattr(a, "permute"):  # PyTorch's transpose only swaps two
+        return a.permute(tuple(reversed(range(a.ndim)) if axes is None else axes))
+    return np.transpose(a, axes)

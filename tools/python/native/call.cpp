@@ -1,0 +1,184 @@
+#include "tools/python/native/call.hpp"
+
+#include "accy/ops/copy.hpp"
+#include "tools/python/native/dlpack.hpp"
+#include "tools/python/native/errors.hpp"
+#include "tools/python/native/numpy.hpp"
+#include "tools/python/native/values.hpp"
+
+namespace accy::python {
+namespace {
+
+bool is_foreign(nb::handle value) {
+  return !numpy::is_array(value) && nb::hasattr(value, "__dlpack__");
+}
+
+std::size_t out_count(nb::handle out) {
+  return PyTuple_Check(out.ptr()) ? nb::borrow<nb::tuple>(out).size() : 1;
+}
+
+// None where the caller gave none.
+nb::handle out_at(nb::handle out, std::size_t index) {
+  if (PyTuple_Check(out.ptr())) return PyTuple_GET_ITEM(out.ptr(), index);
+  return index == 0 ? out : nb::handle(Py_None);
+}
+
+}  // namespace
+
+Call::Call(const char* op, const Arguments& arguments, const RunOptions& options, nb::handle stream)
+    : op_(op), arguments_(arguments), options_(options) {
+  if (arguments.inputs.empty()) raise(PyExc_TypeError, "accy %s: there is no operand", op);
+  for (const nb::handle argument : arguments.inputs) meet(argument, stream);
+  const std::size_t outs = arguments.out.is_none() ? 0 : out_count(arguments.out);
+  for (std::size_t index = 0; index < outs; ++index) meet(out_at(arguments.out, index), stream);
+
+  tensors_.reserve(input_count() + 2);
+  for (const nb::handle argument : arguments.inputs) {
+    Array array = read(argument);
+    tensors_.push_back(std::move(array.tensor));
+    if (!array.owner.is(argument)) kept_.push_back(std::move(array.owner));
+  }
+
+  if (!arguments.dtype.is_none()) dtype = numpy::parse_dtype(arguments.dtype);
+  if (outs == 0 || out_at(arguments.out, 0).is_none()) return;
+  first_given_ = read_output(out_at(arguments.out, 0));
+  if (const DType given = first_given_->tensor.dtype(); dtype.value_or(given) != given) {
+    raise(PyExc_TypeError, "accy %s: dtype is %U, but out holds %U", op,
+          numpy::dtype_name(*dtype).ptr(), numpy::dtype_name(given).ptr());
+  }
+}
+
+void Call::meet(nb::handle argument, nb::handle stream) {
+  if (numpy::is_array(argument)) {
+    if (kind_ == Kind::undecided) kind_ = Kind::numpy;
+  } else if (!exchange_.is_valid() && is_foreign(argument)) {
+    exchange_ = nb::module_::import_("accy._exchange").attr("Exchange")(argument, stream);
+    const nb::object gpu = exchange_.attr("gpu");
+    if (!gpu.is_none()) {
+      options_.stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(exchange_.attr("stream")));
+    }
+    if (kind_ != Kind::undecided) return;
+    kind_ = Kind::foreign;
+    if (!gpu.is_none()) device_ = cuda(nb::cast<int>(gpu));
+  }
+}
+
+Array Call::read(nb::handle argument, std::optional<DType> type) {
+  if (!exchange_.is_valid() || numpy::is_array(argument)) return numpy::read(argument, type);
+  if (is_foreign(argument)) {
+    Array array = dlpack::consume(exchange_.attr("capsule")(argument));
+    waits_ = waits_ || nb::cast<bool>(exchange_.attr("waits"));
+    return array;
+  }
+  // Lists and numbers follow the arrays to their device.
+  Array on_host = numpy::read(argument, type);
+  if (device_ == cpu()) return on_host;
+  Array array = allocate_temporary(on_host.tensor.dtype(), on_host.tensor.shape());
+  {
+    const nb::gil_scoped_release released;
+    copy(on_host.tensor, array.tensor, options_.stream);
+  }
+  return array;
+}
+
+Array Call::read_output(nb::handle argument) {
+  if (!numpy::is_array(argument) && !is_foreign(argument)) {
+    raise(PyExc_TypeError, "accy %s: out must be an array, not %s", op_,
+          Py_TYPE(argument.ptr())->tp_name);
+  }
+  Array array = read(argument);
+  const bool is_copy = numpy::is_array(argument) && !array.owner.is(argument);
+  if (is_copy ? !nb::cast<bool>(argument.attr("flags").attr("writeable"))
+              : !array.tensor.writable()) {
+    raise(PyExc_ValueError, "accy %s: out is read-only", op_);
+  }
+  return array;
+}
+
+Array Call::allocate(DType type, const Dims& shape) {
+  if (kind_ != Kind::foreign) return numpy::allocate(type, shape);
+  nb::object theirs =
+      exchange_.attr("empty")(to_tuple({shape.data(), shape.size()}), numpy::dtype_name(type));
+  if (theirs.is_none()) return dlpack::allocate(type, shape, device_);
+  return {read(theirs).tensor, std::move(theirs)};
+}
+
+// accy's own memory is not freed in stream order, so the call must be done with it by then.
+Array Call::allocate_temporary(DType type, const Dims& shape) {
+  Array array = allocate(type, shape);
+  waits_ = waits_ || (device_ != cpu() && dlpack::is_allocation(array.owner));
+  return array;
+}
+
+void Call::replace(std::size_t index, Array array) {
+  input(index) = std::move(array.tensor);
+  kept_.push_back(std::move(array.owner));
+}
+
+void Call::convert(std::size_t index, DType type) {
+  Array array = allocate_temporary(type, input(index).shape());
+  run_aside(Copy{}, {input(index), array.tensor});
+  replace(index, std::move(array));
+}
+
+void Call::reread(std::size_t index, DType type) {
+  replace(index, read(arguments_.inputs[index], type == DType::bf16 ? DType::f64 : type));
+  if (type == DType::bf16) convert(index, type);
+}
+
+const Tensor* Call::given_output() const { return first_given_ ? &first_given_->tensor : nullptr; }
+
+void Call::add_outputs(std::span<const Tensor> wanted) {
+  const nb::handle out = arguments_.out;
+  if (PyTuple_Check(out.ptr()) && out_count(out) != wanted.size()) {
+    raise(PyExc_ValueError, "accy %s: out must have %zu arrays, not %zu", op_, wanted.size(),
+          out_count(out));
+  }
+  outputs_.reserve(wanted.size());
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    const nb::handle given = out_at(out, index);
+    Array array = given.is_none() ? allocate(wanted[index].dtype(), wanted[index].shape())
+                  : index == 0    ? *first_given_
+                                  : read_output(given);
+    tensors_.push_back(std::move(array.tensor));
+    outputs_.push_back(
+        {std::move(array.owner), given.is_none() ? nb::object() : nb::borrow(given)});
+  }
+}
+
+void Call::keep_counted_rows() {
+  std::int64_t rows = 0;
+  if (device_ == cpu()) {
+    rows = *static_cast<const std::int64_t*>(output(1).data());
+  } else {
+    const nb::gil_scoped_release released;
+    copy(output(1), view(&rows, {}), options_.stream);
+  }
+  counted_rows_ = rows;
+  outputs_.pop_back();
+}
+
+nb::object Call::result(std::size_t index) {
+  auto& [owner, given] = outputs_[index];
+  if (given.is_valid()) {
+    if (numpy::is_array(given) && !owner.is(given)) numpy::assign(owner, given);
+    owner = given;
+  } else if (dlpack::is_allocation(owner)) {
+    const Tensor& whole = output(index);
+    const Array array{counted_rows_ ? whole.slice(0, 0, *counted_rows_) : whole, owner};
+    return exchange_.attr("adopt")(dlpack::produce(array), numpy::dtype_name(whole.dtype()));
+  } else if (output(index).rank() == 0 && returns_scalars && kind_ != Kind::foreign) {
+    return numpy::scalar_or_array(std::move(owner));
+  }
+  if (!counted_rows_) return std::move(owner);
+  return owner[nb::slice(*counted_rows_)];
+}
+
+nb::object Call::results() {
+  if (outputs_.size() == 1) return result(0);
+  nb::list all;
+  for (std::size_t index = 0; index < outputs_.size(); ++index) all.append(result(index));
+  return nb::tuple(all);
+}
+
+}  // namespace accy::python

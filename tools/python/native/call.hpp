@@ -1,0 +1,101 @@
+// One call from Python: its arguments as tensors, and its results as arrays of their kind.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "accy/error.hpp"
+#include "accy/outputs.hpp"
+#include "accy/runtime.hpp"
+#include "tools/python/native/arguments.hpp"
+
+namespace accy::python {
+
+class Call {
+ public:
+  Call(const char* op, const Arguments& arguments, const RunOptions& options, nb::handle stream);
+
+  // First, the inputs may be changed.
+
+  const char* op() const { return op_; }
+  const Arguments& arguments() const { return arguments_; }
+  std::size_t input_count() const { return arguments_.inputs.size(); }
+  Tensor& input(std::size_t index) { return tensors_.at(index); }
+  // Replaces an input by a row-major copy of that type.
+  void convert(std::size_t index, DType dtype);
+  // Reads an input that is no array again, as that type.
+  void reread(std::size_t index, DType dtype);
+
+  std::optional<DType> dtype;  // of the first output, if it is to be allocated
+
+  // Then come the outputs.
+
+  // The first of them, if the caller gave it.
+  const Tensor* given_output() const;
+  Tensors inputs() const { return std::span(tensors_).first(input_count()); }
+  // Allocates those that the caller did not give. A lone `out` is the first.
+  void add_outputs(std::span<const Tensor> wanted);
+  const Tensor& output(std::size_t index) const { return tensors_[input_count() + index]; }
+
+  template <Operation Op>
+  void run(const Op& op) {
+    const nb::gil_scoped_release released;
+    accy::run(op, tensors_, options_);
+    if (waits_) synchronize(device_, options_.stream);
+  }
+  // Runs another op on the call's stream, and does not wait.
+  template <Operation Op>
+  void run_aside(const Op& op, Tensors tensors) const {
+    const nb::gil_scoped_release released;
+    accy::run(op, tensors, {.stream = options_.stream});
+  }
+  // Whether a call that was refused has nothing wrong with it but its data.
+  template <Operation Op>
+  bool only_data_is_wrong(const Op& op) const try {
+    if (device_ != cpu()) return false;
+    const nb::gil_scoped_release released;
+    prepare(op, tensors_, options_);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+
+  // Last, the results.
+
+  // Keeps only the first output's first rows, as many as the second output counts.
+  void keep_counted_rows();
+  bool returns_scalars = true;  // in place of NumPy arrays with no axes
+  nb::object results();
+
+ private:
+  struct Output {
+    nb::object owner;
+    nb::object given{};  // the caller's array, of which the owner may be a well-behaved copy
+  };
+
+  void meet(nb::handle argument, nb::handle stream);
+  Array read(nb::handle argument, std::optional<DType> type = {});
+  Array read_output(nb::handle argument);
+  Array allocate(DType type, const Dims& shape);
+  Array allocate_temporary(DType type, const Dims& shape);
+  void replace(std::size_t index, Array array);
+  nb::object result(std::size_t index);
+
+  const char* op_;
+  const Arguments& arguments_;
+  RunOptions options_;
+  Device device_ = cpu();
+  bool waits_ = false;
+  // The first array among the arguments decides the results' kind.
+  enum class Kind { undecided, numpy, foreign } kind_ = Kind::undecided;
+  nb::object exchange_;  // an accy._exchange.Exchange, if any array is not NumPy's
+
+  std::vector<Tensor> tensors_;
+  std::vector<nb::object> kept_;  // the owners of inputs that the arguments do not keep alive
+  std::vector<Output> outputs_;
+  std::optional<Array> first_given_;
+  std::optional<std::int64_t> counted_rows_;
+};
+
+}  // namespace accy::python

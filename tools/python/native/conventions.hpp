@@ -1,0 +1,201 @@
+// Where NumPy's conventions are not an op's own: promotion, `axis=None`, `keepdims` and the like.
+// Each is a Copy or another view, as a C++ caller would write it. Most ops need no line here.
+#pragma once
+
+#include <algorithm>
+
+#include "accy/accy.hpp"
+#include "tools/python/native/call.hpp"
+#include "tools/python/native/errors.hpp"
+#include "tools/python/native/numpy.hpp"
+#include "tools/python/native/values.hpp"
+
+namespace accy::python {
+
+// As NumPy takes them.
+struct Axes {
+  nb::handle axis = Py_None;
+  bool keepdims = false;
+};
+
+inline void cast(Call& call, std::size_t input, DType dtype) {
+  if (call.input(input).dtype() != dtype) call.convert(input, dtype);
+}
+
+// NumPy casts to `dtype` before it adds, and accy after. Only for floats is that the same.
+inline DType term_type(const Call& call, DType input) {
+  if (!call.dtype || is_floating(*call.dtype)) return input;
+  const DType both = result_type({view(nullptr, input, {}), view(nullptr, *call.dtype, {})});
+  return both == *call.dtype ? input : *call.dtype;
+}
+
+inline void cast_terms(Call& call) { cast(call, 0, term_type(call, call.input(0).dtype())); }
+
+// The first inputs, which are multiplied together, get one type that is not bool.
+inline void cast_factors(Call& call, std::size_t count, bool multiplied) {
+  DType common = term_type(call, result_type(call.inputs().first(count)));
+  if (common == DType::boolean && multiplied) {
+    const Tensor* out = call.given_output();
+    call.dtype = out != nullptr ? out->dtype() : call.dtype.value_or(DType::boolean);
+    // A count of true products must not wrap round to zero.
+    common = call.dtype == DType::boolean ? DType::f64 : *call.dtype;
+  }
+  for (std::size_t input = 0; input < count; ++input) cast(call, input, common);
+}
+
+inline void cast_indices(Call& call, const char* name) {
+  const Tensor& indices = call.input(1);
+  // An empty list has floats.
+  if (is_floating(indices.dtype()) && indices.size() != 0) {
+    raise(PyExc_TypeError, "accy %s: %s must be integers, not %U", call.op(), name,
+          numpy::dtype_name(indices.dtype()).ptr());
+  }
+  if (indices.dtype() != DType::i32) cast(call, 1, DType::i64);
+}
+
+// Python's numbers take the type of the arrays beside them, if it is of their kind or above.
+inline void weaken_numbers(Call& call) {
+  const std::span<const nb::handle> inputs = call.arguments().inputs;
+  const auto is_number = [&](std::size_t input) {
+    PyObject* value = inputs[input].ptr();
+    return PyFloat_CheckExact(value) || PyLong_CheckExact(value);
+  };
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    if (!is_number(input)) continue;
+    std::vector<Tensor> arrays;
+    for (std::size_t other = 0; other < inputs.size(); ++other) {
+      if (!is_number(other)) arrays.push_back(call.input(other));
+    }
+    const DType common = arrays.empty() ? DType::boolean : result_type(arrays);
+    const DType own = call.input(input).dtype();
+    if (common != own && (is_floating(own) ? is_floating(common) : common != DType::boolean)) {
+      call.reread(input, common);
+    }
+  }
+}
+
+inline void flatten(Call& call, std::size_t input) {
+  Tensor& tensor = call.input(input);
+  if (tensor.rank() == 1) return;
+  if (tensor.strides() != view(nullptr, tensor.dtype(), tensor.shape()).strides()) {
+    call.convert(input, tensor.dtype());
+  }
+  tensor = view(tensor.data(), tensor.dtype(), {tensor.size()}, tensor.device());
+}
+
+inline void require_c(const Call& call, Scalar beta) {
+  if (beta.as<double>() != 0 && call.given_output() == nullptr) {
+    raise(PyExc_ValueError, "accy %s: beta scales what out holds, but there is no out", call.op());
+  }
+}
+
+// 1. `axis`.
+
+template <class Op>
+concept AlongAnAxis = requires(Op op) { op.axis; };
+
+inline void apply_axes(auto& /*op*/, Call& /*call*/, Axes& /*axes*/) {}
+
+template <AlongAnAxis Op>
+void apply_axes(Op& op, Call& call, Axes& axes) {
+  if (axes.axis.is_none()) {
+    const std::size_t alike = std::is_same_v<Op, Gather> ? 1 : call.input_count();
+    for (std::size_t input = 0; input < alike; ++input) flatten(call, input);
+    op.axis = 0;
+  } else {
+    parse("axis", axes.axis, op.axis);
+  }
+  numpy::check_axis(op.axis, call.input(0).rank());
+}
+
+inline void apply_axes(Reduce& op, Call& call, Axes& axes) {
+  if (axes.axis.is_none()) return;
+  parse("axis", axes.axis, op.axes);
+  Tensor& x = call.input(0);
+  for (const std::int64_t axis : op.axes) numpy::check_axis(axis, x.rank());
+  if (!op.axes.empty()) return;
+  // No axes means none to NumPy and all to Reduce, so this totals a new one of size 1.
+  Dims shape = x.shape();
+  shape.push_back(1);
+  x = x.reshape(shape);
+  op.axes = {-1};
+  axes.keepdims = false;
+}
+
+// 2. The inputs' types.
+
+inline void adapt_inputs(const auto& /*op*/, Call& /*call*/) {}
+
+inline void adapt_inputs(const Matmul& op, Call& call) {
+  require_c(call, op.beta);
+  cast_factors(call, 2, true);
+}
+
+inline void adapt_inputs(const Syrk& op, Call& call) {
+  require_c(call, op.beta);
+  cast_factors(call, 1, true);
+}
+
+inline void adapt_inputs(const Einsum& /*op*/, Call& call) {
+  cast_factors(call, call.input_count(), call.input_count() > 1);
+}
+
+inline void adapt_inputs(const Scan& /*op*/, Call& call) {
+  cast_terms(call);
+  if (call.input_count() == 2 && call.input(1).dtype() != DType::u8) cast(call, 1, DType::boolean);
+}
+
+inline void adapt_inputs(const Reduce& /*op*/, Call& call) { cast_terms(call); }
+
+inline void adapt_inputs(const SegmentSum& /*op*/, Call& call) {
+  cast_terms(call);
+  cast_indices(call, "offsets");
+}
+
+inline void adapt_inputs(const Gather& /*op*/, Call& call) { cast_indices(call, "indices"); }
+
+inline void adapt_inputs(const Map& /*op*/, Call& call) { weaken_numbers(call); }
+
+inline void adapt_inputs(const Copy& /*op*/, Call& call) { call.returns_scalars = false; }
+
+// 3. The outputs.
+
+inline bool has_lone_out(const Call& call) {
+  return call.given_output() != nullptr && !PyTuple_Check(call.arguments().out.ptr());
+}
+
+template <Operation Op>
+void add_usual_outputs(const Op& op, Call& call) {
+  if (has_lone_out(call)) return call.add_outputs({call.given_output(), 1});
+  call.add_outputs(outputs_of(op, call.inputs(), call.dtype));
+}
+
+inline void add_outputs(const auto& op, Call& call, const Axes& /*axes*/) {
+  add_usual_outputs(op, call);
+}
+
+inline void add_outputs(const Reduce& op, Call& call, const Axes& axes) {
+  if (!axes.keepdims) return add_usual_outputs(op, call);
+  Dims shape = call.input(0).shape();
+  if (op.axes.empty()) std::ranges::fill(shape, 1);
+  for (const std::int64_t axis : op.axes) shape[axis < 0 ? axis + shape.size() : axis] = 1;
+  const Tensor kept = outputs_of(op, call.inputs(), call.dtype)[0].reshape(shape);
+  call.add_outputs({&kept, 1});
+}
+
+inline void add_outputs(const Syrk& op, Call& call, const Axes& /*axes*/) {
+  add_usual_outputs(op, call);
+  if (op.uplo != Uplo::full && call.given_output() == nullptr) {
+    call.run_aside(Map{"0"}, {call.output(0)});
+  }
+}
+
+// The count is never the caller's.
+inline void add_outputs(const Compact& op, Call& call, const Axes& /*axes*/) {
+  if (PyTuple_Check(call.arguments().out.ptr())) {
+    raise(PyExc_TypeError, "accy compact: out must be an array, not a tuple");
+  }
+  call.add_outputs(outputs_of(op, call.inputs()));
+}
+
+}  // namespace accy::python

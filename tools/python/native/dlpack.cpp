@@ -1,0 +1,79 @@
+#include "tools/python/native/dlpack.hpp"
+
+#include <nanobind/ndarray.h>
+
+#include <memory>
+#include <vector>
+
+#include "accy/buffer.hpp"
+#include "accy/error.hpp"
+#include "tools/python/native/errors.hpp"
+
+namespace accy::python::dlpack {
+namespace {
+
+template <class T>
+nb::object keep(T resource) {
+  auto owned = std::make_unique<T>(std::move(resource));
+  nb::capsule owner(owned.get(), [](void* kept) noexcept { delete static_cast<T*>(kept); });
+  [[maybe_unused]] const T* const owners_now = owned.release();
+  return owner;
+}
+
+template <class Imported>
+Array view_of(const Imported& array, bool writable) try {
+  const nb::dlpack::dltensor described{.data = array.data_handle(),
+                                       .device = {array.device_type(), array.device_id()},
+                                       .ndim = static_cast<std::int32_t>(array.ndim()),
+                                       .dtype = array.dtype(),
+                                       .shape = const_cast<std::int64_t*>(array.shape_ptr()),
+                                       .strides = const_cast<std::int64_t*>(array.stride_ptr()),
+                                       .byte_offset = array.byte_offset()};
+  const Tensor seen = view(described);
+  return {{seen.data(), writable, seen.dtype(), seen.shape(), &seen.strides(), seen.device()},
+          keep(array)};
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::unsupported) raise(PyExc_TypeError, "%s", error.what());
+  throw;
+}
+
+nb::dlpack::dtype described_type(DType dtype) {
+  using enum nb::dlpack::dtype_code;
+  const auto code = dtype == DType::boolean ? Bool
+                    : dtype == DType::bf16  ? Bfloat
+                    : is_floating(dtype)    ? Float
+                    : dtype >= DType::u8    ? UInt
+                                            : Int;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+}  // namespace
+
+Array consume(nb::handle capsule) {
+  if (PyCapsule_CheckExact(capsule.ptr())) {
+    if (nb::ndarray<> array; nb::try_cast(capsule, array, false)) return view_of(array, true);
+    if (nb::ndarray<nb::ro> array; nb::try_cast(capsule, array, false))
+      return view_of(array, false);
+  }
+  raise(PyExc_BufferError, "accy: __dlpack__ returned %R, which is no unused DLPack capsule",
+        capsule.ptr());
+}
+
+Array allocate(DType dtype, const Dims& shape, Device device) {
+  Buffer buffer = empty(dtype, shape, device);
+  Tensor tensor = buffer;
+  return {std::move(tensor), keep(std::move(buffer))};
+}
+
+nb::object produce(const Array& array) {
+  const Tensor& tensor = array.tensor;
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const int device_type =
+      tensor.device() == cpu() ? nb::device::cpu::value : nb::device::cuda::value;
+  return nb::ndarray<nb::array_api>(tensor.data(), shape.size(), shape.data(), array.owner,
+                                    tensor.strides().data(), described_type(tensor.dtype()),
+                                    device_type, tensor.device().index())
+      .cast(nb::rv_policy::reference);
+}
+
+}  // namespace accy::python::dlpack

@@ -1,0 +1,104 @@
+// accy._native: an entry for each op, made from its OpTraits.
+#include <algorithm>
+#include <string>
+
+#include "tools/python/native/conventions.hpp"
+#include "tools/python/native/function.hpp"
+
+namespace accy::python {
+namespace {
+
+template <Operation Op>
+nb::object call_op(const Arguments& arguments) {
+  Op op;
+  Axes axes;
+  RunOptions options;
+  nb::handle stream = Py_None;
+  for (const auto& [name, value] : arguments.keywords) {
+    if (name == "axis") {
+      axes.axis = value;
+    } else if (name == "keepdims") {
+      parse("keepdims", value, axes.keepdims);
+    } else if (name == "stream") {
+      stream = value;
+    } else if (name == "kernel") {
+      parse("kernel", value, options.kernel);
+    } else if (name == "deterministic") {
+      parse("deterministic", value, options.deterministic);
+    } else if (!set_field(op, name, value)) {
+      raise(PyExc_TypeError, "the op has no field %s", std::string(name).c_str());
+    }
+  }
+
+  Call call(literal(detail::OpTraits<Op>::name), arguments, options, stream);
+  apply_axes(op, call, axes);
+  adapt_inputs(op, call);
+  add_outputs(op, call, axes);
+  try {
+    call.run(op);
+  } catch (const Error& error) {
+    // The only data that an op refuses are indices and offsets.
+    if (error.code() == ErrorCode::invalid_argument && call.only_data_is_wrong(op)) {
+      raise(PyExc_IndexError, "%s", error.what());
+    }
+    throw;
+  }
+  if constexpr (std::is_same_v<Op, Compact>) call.keep_counted_rows();
+  return call.results();
+}
+
+template <Operation... Ops>
+void bind_ops(nb::module_& module) {
+  nb::dict ops;
+  const auto add = [&](std::string name, Entry entry, const nb::list& fields) {
+    std::ranges::replace(name, '-', '_');
+    const auto make = [entry](const char* function, const char* doc, const nb::list& parameters) {
+      return make_function(entry, function, doc, parameters);
+    };
+    ops[name.c_str()] = nb::make_tuple(fields, nb::cpp_function(make));
+  };
+  (add(std::string(detail::OpTraits<Ops>::name), call_op<Ops>, describe_fields<Ops>()), ...);
+  module.attr("ops") = ops;
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    set_python_error(error);
+  }
+}
+
+nb::dict counters() {
+  const Stats now = stats();
+  nb::dict named;
+  named["compiled"] = now.compiled;
+  named["cache_hits"] = now.cache_hits;
+  named["tuned"] = now.tuned;
+  named["planned"] = now.planned;
+  named["ptx_fallbacks"] = now.ptx_fallbacks;
+  return named;
+}
+
+void wait_for_stream(int gpu, std::uintptr_t stream) {
+  synchronize(cuda(gpu), reinterpret_cast<void*>(stream));
+}
+
+void fill_module(nb::module_& module) {
+  numpy::import_api();
+  nb::register_exception_translator(translate);
+  bind_ops<Argsort, Compact, Copy, Einsum, Gather, Map, Matmul, Reduce, Scan, SegmentSum, Sort,
+           Syrk, TopK>(module);
+
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  module.def("stats", counters,
+             "Counts of kernels compiled, cache hits and more, since the start.");
+  module.def("wait_for_tuning", wait_for_tuning, without_gil, "Waits for background tuning.");
+  module.def("synchronize", wait_for_stream, without_gil);
+  module.attr("version") = ACCY_VERSION;
+}
+
+}  // namespace
+}  // namespace accy::python
+
+NB_MODULE(_native, module) { accy::python::fill_module(module); }
