@@ -2,6 +2,7 @@
 
 #include "jit/cpu/cpu.hpp"
 #include "jit/cuda/cuda.hpp"
+#include "jit/steps.hpp"
 #include "support/text.hpp"
 
 namespace accy {
@@ -12,6 +13,11 @@ void Queue::encode(const TensorMap& /*map*/, void* /*data*/, std::uint64_t* /*wo
 
 void Queue::multiply(const VendorProduct& /*product*/, std::span<const std::uint64_t> /*words*/) {
   fail(ErrorCode::unsupported, "this device has no BLAS");
+}
+
+void Backend::launch(const Kernel& kernel, const Geometry& geometry,
+                     std::span<const std::uint64_t> arguments, void* stream) {
+  submit(Steps([&](Queue& queue) { queue.launch(kernel, geometry, arguments); }), stream);
 }
 
 Compiler& compiler_for(Device::Kind kind) {

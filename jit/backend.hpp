@@ -83,6 +83,9 @@ class Backend {
   virtual std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
                                              void* stream) = 0;
   virtual void submit(const Work& work, void* stream) = 0;
+  // Submits one launch that needs no scratch, which a back end may have a quicker way to do.
+  virtual void launch(const Kernel& kernel, const Geometry& geometry,
+                      std::span<const std::uint64_t> arguments, void* stream);
   // Runs `work` that many times back to back, waits, and returns the device's nanoseconds for one.
   virtual double time(const Work& work, int repeats, void* stream) = 0;
   virtual void synchronize(void* stream) = 0;

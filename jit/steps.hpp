@@ -1,20 +1,20 @@
 #pragma once
 
-#include <functional>
 #include <utility>
 
 #include "jit/backend.hpp"
 
 namespace accy {
 
-// Work made from a function. It may allocate, so a warm call has a Work of its own.
+// Work that is a call of function(queue).
+template <class Function>
 class Steps final : public Work {
  public:
-  explicit Steps(std::function<void(Queue&)> steps) : steps_(std::move(steps)) {}
-  void enqueue(Queue& queue) const override { steps_(queue); }
+  explicit Steps(Function function) : function_(std::move(function)) {}
+  void enqueue(Queue& queue) const override { function_(queue); }
 
  private:
-  std::function<void(Queue&)> steps_;
+  Function function_;
 };
 
 }  // namespace accy

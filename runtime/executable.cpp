@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "jit/steps.hpp"
 #include "runtime/placement.hpp"
 #include "support/float_mode.hpp"
 
@@ -28,58 +29,56 @@ std::uint64_t scalar_word(Scalar scalar, DType dtype) {
   return word;
 }
 
-void copy_words(std::span<const std::uint64_t> from, std::uint64_t* to) {
-  // Told that the count is bounded, GCC would use `rep movs`, which takes long to start.
-  std::size_t bytes = from.size_bytes();
-  asm("" : "+r"(bytes));
-  if (bytes != 0) std::memcpy(to, from.data(), bytes);
+// Words are copied in groups, which is quicker than a call of memcpy for the few that are usual.
+constexpr std::size_t kWordGroup = 4;
+static_assert(kMaxArgumentWords % kWordGroup == 0);
+
+std::uintptr_t address_of(const BufferRef& buffer, std::span<const Tensor> tensors, void* scratch) {
+  void* base = buffer.space == BufferRef::Space::scratch ? scratch : tensors[buffer.operand].data();
+  return reinterpret_cast<std::uintptr_t>(base) + buffer.offset;
 }
 
 }  // namespace
 
-// An executable with one call's values.
-class Executable::Bound final : public Work {
- public:
-  Bound(const Executable& executable, OpView op, std::span<const Tensor> tensors, void* scratch)
-      : executable_(executable), op_(op), tensors_(tensors), scratch_(scratch) {}
+[[gnu::always_inline]] inline void Executable::bind(const LoadedLaunch& launch, const OpView& op,
+                                                    std::span<const Tensor> tensors, void* scratch,
+                                                    std::uint64_t* words) const {
+  for (std::size_t word = 0; word < launch.word_count; word += kWordGroup) {
+    asm("" : "+r"(word));  // or the loop would become that call
+    std::memcpy(words + word, launch.words.data() + word, kWordGroup * sizeof *words);
+  }
+  for (const auto& [word, buffer] : launch.buffers) {
+    words[word] = address_of(buffer, tensors, scratch);
+  }
+  for (const auto& [word, field, dtype] : launch.scalars) {
+    words[word] = scalar_word(scalar_field(*signature_.family, op, field), dtype);
+  }
+}
 
-  void enqueue(Queue& queue) const override {
-    const Index bytes = executable_.scratch_bytes_;
-    void* const scratch = scratch_ != nullptr || bytes == 0 ? scratch_ : queue.scratch(bytes);
-    const auto address = [&](const BufferRef& buffer) {
-      void* base =
-          buffer.space == BufferRef::Space::scratch ? scratch : tensors_[buffer.operand].data();
-      return reinterpret_cast<std::uintptr_t>(base) + buffer.offset;
-    };
-    for (const auto& step : executable_.steps_) {
-      if (const auto* fill = std::get_if<Fill>(&step)) {
-        queue.fill(reinterpret_cast<void*>(address(fill->buffer)), fill->byte, fill->bytes);
-        continue;
-      }
-      const auto& launch = std::get<LoadedLaunch>(step);
-      alignas(128) std::uint64_t words[kMaxArgumentWords];
-      copy_words(launch.words, words);
-      for (const auto& [word, buffer] : launch.buffers) words[word] = address(buffer);
-      for (const auto& [word, field, dtype] : launch.scalars) {
-        words[word] = scalar_word(scalar_field(*executable_.signature_.family, op_, field), dtype);
-      }
-      for (const auto& [word, map] : launch.maps) {
-        queue.encode(map.map, reinterpret_cast<void*>(address(map.buffer)), words + word);
-      }
-      if (launch.kernel) [[likely]] {
-        queue.launch(*launch.kernel, launch.geometry, {words, launch.words.size()});
-      } else {
-        queue.multiply(launch.product, {words, launch.words.size()});
-      }
+void Executable::enqueue(Queue& queue, const OpView& op, std::span<const Tensor> tensors,
+                         void* scratch) const {
+  if (scratch == nullptr && scratch_bytes_ != 0) scratch = queue.scratch(scratch_bytes_);
+  const auto pointer = [&](const BufferRef& buffer) {
+    return reinterpret_cast<void*>(address_of(buffer, tensors, scratch));
+  };
+  for (const auto& step : steps_) {
+    if (const auto* fill = std::get_if<Fill>(&step)) {
+      queue.fill(pointer(fill->buffer), fill->byte, fill->bytes);
+      continue;
+    }
+    const auto& launch = std::get<LoadedLaunch>(step);
+    alignas(128) std::uint64_t words[kMaxArgumentWords];
+    bind(launch, op, tensors, scratch, words);
+    for (const auto& [word, map] : launch.maps) {
+      queue.encode(map.map, pointer(map.buffer), words + word);
+    }
+    if (launch.kernel) [[likely]] {
+      queue.launch(*launch.kernel, launch.geometry, {words, launch.word_count});
+    } else {
+      queue.multiply(launch.product, {words, launch.word_count});
     }
   }
-
- private:
-  const Executable& executable_;
-  OpView op_;
-  std::span<const Tensor> tensors_;
-  void* scratch_;
-};
+}
 
 Executable::Executable(Signature signature, const Program& program, const Target& target,
                        const Kernels& kernels)
@@ -124,8 +123,13 @@ Executable::Executable(Signature signature, const Program& program, const Target
            "so many tensors of so many axes pass a kernel's limit of {} arguments",
            kMaxArgumentWords);
     }
+    loaded.word_count = loaded.words.size();
+    loaded.words.resize(round_up(loaded.word_count, kWordGroup));
     steps_.emplace_back(std::move(loaded));
   }
+  const auto* lone = steps_.size() == 1 ? std::get_if<LoadedLaunch>(steps_.data()) : nullptr;
+  is_plain_launch_ = lone != nullptr && lone->kernel && lone->maps.empty() && scratch_bytes_ == 0 &&
+                     signature_.crossing_outputs.empty();
 }
 
 void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const {
@@ -154,21 +158,32 @@ void Executable::run(OpView op, std::span<const Tensor> tensors, void* stream,
   run_checked(op, tensors, stream, workspace);
 }
 
-void Executable::run_checked(OpView op, std::span<const Tensor> tensors, void* stream,
-                             Workspace workspace) const {
+void Executable::run_checked(const OpView& op, std::span<const Tensor> tensors, void* stream,
+                             const Workspace& workspace) const {
+  if (!is_plain_launch_ || workspace.bytes != 0) return run_steps(op, tensors, stream, workspace);
+  const LoadedLaunch& launch = *std::get_if<LoadedLaunch>(steps_.data());
+  std::uint64_t words[kMaxArgumentWords];
+  bind(launch, op, tensors, nullptr, words);
+  backend_->launch(*launch.kernel, launch.geometry, {words, launch.word_count}, stream);
+}
+
+[[gnu::noinline]] void Executable::run_steps(const OpView& op, std::span<const Tensor> tensors,
+                                             void* stream, const Workspace& workspace) const {
   // Whether outputs that cross share a byte depends on their distance, which no plan fixes.
   if (!signature_.crossing_outputs.empty()) [[unlikely]] {
     signature_.check_addresses(tensors, Signature::Nulls::refused);
   }
   const bool has_workspace = workspace.data != nullptr || workspace.bytes != 0;
   void* const scratch = has_workspace ? checked_scratch(workspace, tensors) : nullptr;
-  if (!steps_.empty()) backend_->submit(Bound(*this, op, tensors, scratch), stream);
+  if (steps_.empty()) return;
+  backend_->submit(Steps([&](Queue& queue) { enqueue(queue, op, tensors, scratch); }), stream);
 }
 
 double Executable::time(OpView op, std::span<const Tensor> tensors, int repeats,
                         void* stream) const {
   signature_.check_addresses(tensors, Signature::Nulls::refused);
-  return backend_->time(Bound(*this, op, tensors, nullptr), repeats, stream);
+  return backend_->time(Steps([&](Queue& queue) { enqueue(queue, op, tensors, nullptr); }), repeats,
+                        stream);
 }
 
 void freeze_scalars(Program& program, const Family& family, OpView op) {

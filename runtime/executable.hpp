@@ -30,8 +30,8 @@ class Executable {
   void run(OpView op, std::span<const Tensor> tensors, void* stream = nullptr,
            Workspace workspace = {}) const;
   // The same, for tensors known to pass the signature's checks of each one's address.
-  void run_checked(OpView op, std::span<const Tensor> tensors, void* stream,
-                   Workspace workspace) const;
+  void run_checked(const OpView& op, std::span<const Tensor> tensors, void* stream,
+                   const Workspace& workspace) const;
   // The device's nanoseconds for one of that many runs.
   double time(OpView op, std::span<const Tensor> tensors, int repeats, void* stream) const;
 
@@ -39,8 +39,6 @@ class Executable {
   std::size_t workspace_bytes() const { return workspace_bytes_for(scratch_bytes_); }
 
  private:
-  class Bound;
-
   struct LoadedLaunch {
     struct BufferWord {
       std::size_t word;
@@ -58,19 +56,29 @@ class Executable {
 
     std::shared_ptr<const Kernel> kernel{};  // without one, the device's BLAS computes `product`
     Geometry geometry{};
-    std::vector<std::uint64_t> words{};  // the constant ones are final
+    std::vector<std::uint64_t> words{};  // the constant ones are final; some padding follows
+    std::size_t word_count = 0;
     std::vector<BufferWord> buffers{};
     std::vector<ScalarWord> scalars{};
     std::vector<MapWords> maps{};
     VendorProduct product{};
   };
 
+  // Writes a launch's arguments, but for its tensor maps.
+  void bind(const LoadedLaunch& launch, const OpView& op, std::span<const Tensor> tensors,
+            void* scratch, std::uint64_t* words) const;
+  // Without `scratch`, takes the queue's.
+  void enqueue(Queue& queue, const OpView& op, std::span<const Tensor> tensors,
+               void* scratch) const;
+  void run_steps(const OpView& op, std::span<const Tensor> tensors, void* stream,
+                 const Workspace& workspace) const;
   void* checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const;
 
   Signature signature_;
   std::shared_ptr<Backend> backend_;
   std::vector<std::variant<LoadedLaunch, Fill>> steps_;
   Index scratch_bytes_;
+  bool is_plain_launch_ = false;  // one kernel, and nothing else to do
 };
 
 // Makes the program's ScalarRefs constants, with their values in `op`.

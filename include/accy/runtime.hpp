@@ -92,7 +92,7 @@ class ACCY_API Runtime {
   void wait_for_tuning() const;
 
  private:
-  void run_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const;
+  void run_erased(const detail::OpView& op, Tensors tensors, const RunOptions& options) const;
   Plan prepare_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const;
 
   std::shared_ptr<detail::Dispatcher> dispatcher_;

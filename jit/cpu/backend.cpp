@@ -26,6 +26,12 @@ struct LaunchHost : CpuHost {
       for (std::int64_t task = 0; task < tasks; ++task) body(context, task);
     }
   }
+
+  [[noreturn, gnu::noinline]] void throw_refusal() const {
+    const auto& [a, b, c, d] = refused_values;
+    throw Error(ErrorCode::invalid_argument,
+                vformatted(refusal, fmt::make_format_args(a, b, c, d)));
+  }
 };
 
 class CpuKernel final : public Kernel {
@@ -46,11 +52,7 @@ class CpuKernel final : public Kernel {
   void run(const void* arguments, int threads) const {
     const LaunchHost host{{LaunchHost::run_tasks}, runner_, threads};
     entry_(arguments, &host);
-    if (host.refusal != nullptr) [[unlikely]] {
-      const auto& [a, b, c, d] = host.refused_values;
-      throw Error(ErrorCode::invalid_argument,
-                  vformatted(host.refusal, fmt::make_format_args(a, b, c, d)));
-    }
+    if (host.refusal != nullptr) host.throw_refusal();
   }
 
  private:
@@ -98,6 +100,12 @@ class CpuBackend final : public Backend {
   void submit(const Work& work, void* /*stream*/) override {
     CpuQueue queue(info_.units);
     work.enqueue(queue);
+  }
+
+  void launch(const Kernel& kernel, const Geometry& /*geometry*/,
+              std::span<const std::uint64_t> arguments, void* /*stream*/) override {
+    const DefaultFloatMode mode;
+    static_cast<const CpuKernel&>(kernel).run(arguments.data(), info_.units);
   }
 
   double time(const Work& work, int repeats, void* stream) override {

@@ -31,7 +31,8 @@ Runtime::Runtime() : Runtime(Config{}) {}
 Runtime::Runtime(const Config& config)
     : dispatcher_(std::make_shared<detail::Dispatcher>(config)) {}
 
-void Runtime::run_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const {
+void Runtime::run_erased(const detail::OpView& op, Tensors tensors,
+                         const RunOptions& options) const {
   unless_moved_from(dispatcher_, "Runtime").run(op, tensors, options);
 }
 

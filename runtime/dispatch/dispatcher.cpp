@@ -29,9 +29,11 @@ const std::shared_ptr<Backend>& Dispatcher::backend_of(std::span<const Tensor> t
   return planner_.backend(tensors[0].device());
 }
 
-void Dispatcher::run(OpView op, std::span<const Tensor> tensors, const RunOptions& options) {
+void Dispatcher::run(const OpView& op, std::span<const Tensor> tensors, const RunOptions& options) {
   naming_errors(op.name, [&] {
-    const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
+    // Copying a whole view that the caller has just written in halves would stall the processor.
+    Policy policy{.deterministic = options.deterministic};
+    if (!options.kernel.empty()) policy.kernel = options.kernel;
     with_plan(op, tensors, policy, options, [&](const Executable& executable) {
       executable.run_checked(op, tensors, options.stream, options.workspace);
     });

@@ -12,7 +12,7 @@ namespace accy {
 
 // Runs `action`, and makes its failure an Error that starts "accy NAME: ".
 template <class Action>
-auto naming_errors(std::string_view name, Action action) {
+[[gnu::always_inline]] inline auto naming_errors(const std::string_view& name, Action action) {
   try {
     return action();
   } catch (const Error& error) {
@@ -33,13 +33,13 @@ class Dispatcher {
 
   Planner& planner() { return planner_; }
 
-  void run(OpView op, std::span<const Tensor> tensors, const RunOptions& options);
+  void run(const OpView& op, std::span<const Tensor> tensors, const RunOptions& options);
 
   // Calls use(executable) with the plan for this call, which it makes if there is none. By then
   // each tensor's address has passed the signature's checks, or one just like it has.
   template <class Use>
-  void with_plan(OpView op, std::span<const Tensor> tensors, const Policy& policy,
-                 const RunOptions& options, Use use) {
+  [[gnu::always_inline]] void with_plan(const OpView& op, std::span<const Tensor> tensors,
+                                        const Policy& policy, const RunOptions& options, Use use) {
     const Invocation call{id_, op, tensors, policy, active_pins()};
     if (const CachedPlan* plan = ThreadPlans::mine().find(call)) [[likely]] {
       return use(plan->executable(options.workspace));

@@ -14,7 +14,7 @@ namespace accy {
 // One call, as the caller made it: nothing in it has been checked.
 struct Invocation {
   std::uint64_t runtime;
-  OpView op;
+  const OpView& op;
   std::span<const Tensor> tensors;
   const Policy& policy;
   std::span<const ActivePin> pins;

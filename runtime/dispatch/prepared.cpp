@@ -34,6 +34,7 @@ Prepared::Prepared(std::shared_ptr<Dispatcher> dispatcher, Executable executable
                    Explanation explanation, TensorPattern pattern, bool deterministic)
     : dispatcher_(std::move(dispatcher)),
       executable_(std::move(executable)),
+      op_(executable_.signature().op.view()),
       explanation_(std::move(explanation)),
       pattern_(std::move(pattern)),
       deterministic_(deterministic || dispatcher_->planner().settings().deterministic ||
@@ -56,7 +57,8 @@ void Prepared::check_layouts(std::span<const Tensor> tensors) const {
   }
 }
 
-void Prepared::run_replanned(std::span<const Tensor> tensors, const RunOptions& options) const {
+[[gnu::noinline]] void Prepared::run_replanned(std::span<const Tensor> tensors,
+                                               const RunOptions& options) const {
   check_layouts(tensors);
   Policy policy{.kernel = options.kernel, .deterministic = options.deterministic || deterministic_};
   // Keep the prepared kernel wherever it still fits, so that explain() stays true.
@@ -64,23 +66,21 @@ void Prepared::run_replanned(std::span<const Tensor> tensors, const RunOptions& 
     policy.kernel = explanation_.choice.kernel;
     policy.kernel_is_wish = true;
   }
-  const OpView op = executable_.signature().op.view();
-  dispatcher_->with_plan(op, tensors, policy, options, [&](const Executable& executable) {
+  dispatcher_->with_plan(op_, tensors, policy, options, [&](const Executable& executable) {
     // workspace_bytes() was promised to suffice, so the pool makes up for what a copy adds.
     const Workspace& given = options.workspace;
     const bool outgrown = given.data != nullptr && given.bytes >= executable_.workspace_bytes() &&
                           given.bytes < executable.workspace_bytes();
-    executable.run_checked(op, tensors, options.stream, outgrown ? Workspace{} : given);
+    executable.run_checked(op_, tensors, options.stream, outgrown ? Workspace{} : given);
   });
 }
 
 void Prepared::run(std::span<const Tensor> tensors, const RunOptions& options) const {
-  const OpView op = executable_.signature().op.view();
-  naming_errors(op.name, [&] {
+  naming_errors(op_.name, [&] {
     const bool same_choice = options.kernel.empty() ? deterministic_ || !options.deterministic
                                                     : options.kernel == explanation_.choice.kernel;
     if (same_choice && pattern_.matches(tensors)) [[likely]] {
-      return executable_.run_checked(op, tensors, options.stream, options.workspace);
+      return executable_.run_checked(op_, tensors, options.stream, options.workspace);
     }
     run_replanned(tensors, options);
   });

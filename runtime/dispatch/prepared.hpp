@@ -28,6 +28,7 @@ class Prepared {
 
   std::shared_ptr<Dispatcher> dispatcher_;
   Executable executable_;
+  OpView op_;  // the executable's
   Explanation explanation_;
   TensorPattern pattern_;
   bool deterministic_;  // or pinned, which overrides that

@@ -36,11 +36,19 @@ class TensorPattern {
           address < expected->least_address || tensor.writable() < expected->written) {
         return false;
       }
-      const Index* stride = tensor.strides().data();
-      for (const Index size : tensor.shape()) {
-        if (size != axis->size || *stride++ != axis->stride) return false;
-        ++axis;
+      const Index* sizes = tensor.shape().data();
+      const Index* strides = tensor.strides().data();
+      const auto differs = [&](std::size_t i) __attribute__((always_inline)) {
+        return (sizes[i] ^ axis[i].size) | (strides[i] ^ axis[i].stride);
+      };
+      if (expected->rank == 2) [[likely]] {
+        if ((differs(0) | differs(1)) != 0) return false;
+      } else {
+        for (std::size_t i = 0; i < expected->rank; ++i) {
+          if (differs(i) != 0) return false;
+        }
       }
+      axis += expected->rank;
       ++expected;
     }
     for (const Pair& pair : pairs_) {

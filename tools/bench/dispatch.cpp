@@ -1,14 +1,17 @@
-// The cost of a warm call, seen on a product of one element. Each call lists its tensors afresh.
+// The cost of a warm call, seen on a product of one element.
 #include "tools/bench/products.hpp"
 
 namespace accy::bench {
 namespace {
 
-Contest dispatch_contest(const Setting& setting, bool prepared) {
+// A braced list copies its tensors on each call.
+enum class Call { run, plan, plan_on_array };
+
+Contest dispatch_contest(const Setting& setting, Call call) {
   constexpr int kCalls = 256;
-  const auto repeated = [](auto call) -> std::function<void()> {
-    return [call] {
-      for (int i = 0; i < kCalls; ++i) call();
+  const auto repeated = [](auto once) -> std::function<void()> {
+    return [once] {
+      for (int i = 0; i < kCalls; ++i) once();
     };
   };
   const Array<float> x(1, [] { return 3.0F; });
@@ -19,15 +22,21 @@ Contest dispatch_contest(const Setting& setting, bool prepared) {
   const Tensor b = y.shaped({1, 1});
   const Tensor c = mine.shaped({1, 1});
   const Plan plan = setting.runtime.prepare(Matmul{}, {a, b, c});
+  const std::array kept{a, b, c};
 
-  Contest contest{.accy = {"accy", prepared ? repeated([plan, a, b, c] { plan.run({a, b, c}); })
-                                            : repeated([&setting, a, b, c] {
-                                                setting.runtime.run(Matmul{}, {a, b, c});
-                                              })},
-                  .calls = kCalls,
-                  .target = {.problems = prepared ? "dispatch by Plan::run" : "dispatch by run",
-                             .against = "OpenBLAS",
-                             .floor = prepared ? 1 : 1 / 1.5}};
+  Contest contest{.accy = {"accy", {}}, .calls = kCalls};
+  switch (call) {
+    case Call::run:
+      contest.accy.run =
+          repeated([&setting, a, b, c] { setting.runtime.run(Matmul{}, {a, b, c}); });
+      contest.target = {.problems = "dispatch by run", .against = "OpenBLAS", .floor = 1 / 1.5};
+      break;
+    case Call::plan:
+      contest.accy.run = repeated([plan, a, b, c] { plan.run({a, b, c}); });
+      contest.target = {.problems = "dispatch by Plan::run", .against = "OpenBLAS", .floor = 1};
+      break;
+    case Call::plan_on_array: contest.accy.run = repeated([plan, kept] { plan.run(kept); }); break;
+  }
   const Blas& blas = blas_libraries().front();
   Contender& peer = contest.peers.emplace_back(Contender{blas.name, {}});
   peer.agrees = [x, y, agree = sums_agree(mine, theirs, 1)] { return agree(); };
@@ -43,11 +52,13 @@ Contest dispatch_contest(const Setting& setting, bool prepared) {
 }  // namespace
 
 void add_dispatch_problems(Problems& problems) {
-  for (const bool prepared : {false, true}) {
-    problems.push_back(
-        {"warm dispatch", prepared ? "1x1x1 by Plan::run" : "1x1x1 by run",
-         [=](const Setting& setting) { return dispatch_contest(setting, prepared); }});
-  }
+  const auto add = [&](const char* name, Call call) {
+    problems.push_back({"warm dispatch", name,
+                        [=](const Setting& setting) { return dispatch_contest(setting, call); }});
+  };
+  add("1x1x1 by run", Call::run);
+  add("1x1x1 by Plan::run", Call::plan);
+  add("1x1x1 by Plan::run, on a kept array", Call::plan_on_array);
 }
 
 }  // namespace accy::bench

@@ -53,8 +53,8 @@ Ints DeviceInts::read(CUstream stream) const {
   return values;
 }
 
-Steps doubling(const Kernel& adder, const DeviceInts& x) {
-  return Steps([&adder, &x](Queue& queue) {
+Steps<std::function<void(Queue&)>> doubling(const Kernel& adder, const DeviceInts& x) {
+  return Steps<std::function<void(Queue&)>>([&adder, &x](Queue& queue) {
     void* copy = queue.scratch(x.size() * sizeof(int));
     queue.fill(copy, 0, x.size() * sizeof(int));
     launch_over(queue, adder, copy, x.data(), x.size());

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -41,7 +42,7 @@ class DeviceInts {
 };
 
 // x += x, by way of zeroed scratch: every kind of step, each depending on the one before.
-Steps doubling(const Kernel& adder, const DeviceInts& x);
+Steps<std::function<void(Queue&)>> doubling(const Kernel& adder, const DeviceInts& x);
 
 CUcontext current_context();
 
