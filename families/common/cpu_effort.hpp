@@ -11,6 +11,12 @@ inline constexpr Index kCacheLineBytes = 64;
 // fetch it from there than they save.
 inline constexpr double kLeastSharedPassNs = 50'000;
 
+// The cycle counts are those of 32-byte vectors. This is how much longer an instruction takes on
+// the device's own: 2 where 64 bytes go through units of half that width.
+inline double vector_slots(const DeviceInfo& device) {
+  return std::max(1.0, device.cpu.vector_bytes / std::max(device.f32_flops_per_cycle, 32.0));
+}
+
 // The work of a CPU kernel that streams through memory. Its predicted time and its division among
 // threads follow from the same figures.
 struct CpuEffort {
@@ -32,9 +38,11 @@ struct CpuEffort {
 
   double ns_on(const DeviceInfo& device, Index thread_count) const {
     const double longest_share = waves(pieces, thread_count) / static_cast<double>(pieces);
-    return roofline_ns(startup_ns(device, thread_count),
-                       (cacheable ? cached_traffic_ns : traffic_ns)(device, bytes, thread_count),
-                       cycles_ns(device, cycles * longest_share));
+    const double memory = (cacheable ? cached_traffic_ns : traffic_ns)(device, bytes, thread_count);
+    const double compute = cycles_ns(device, cycles * longest_share);
+    // The two never overlap entirely.
+    return roofline_ns(startup_ns(device, thread_count) + 0.2 * std::min(memory, compute), memory,
+                       compute);
   }
 };
 

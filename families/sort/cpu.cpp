@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "families/common/cost.hpp"
+#include "families/common/cpu_effort.hpp"
 #include "families/sort/shape.hpp"
 
 namespace accy::sort {
@@ -116,7 +116,8 @@ struct Lanes {
     const WordFormat words(shape);
     const auto size = static_cast<double>(slots);
     const double depth = std::log2(size);
-    const double network = size * (depth * depth / 4 * words.comparator_cycles + 3);
+    const double network =
+        size * (depth * depth / 4 * words.comparator_cycles + 3) * vector_slots(shape.device);
     const auto lanes = static_cast<Index>(words.lanes);
     const Index step = std::min(lanes, slots / 2);
     const Index steps = shape.length < step ? 2 * shape.length : ceil_div(shape.length, step);
@@ -173,8 +174,8 @@ struct Quick {
     const auto length = static_cast<double>(shape.length);
     const double leaf = std::clamp(length, words.lanes, 12 * words.lanes);
     const double levels = std::log2(std::max(length / leaf, 1.0));
-    const double split_lanes = std::min(words.lanes, 32 / static_cast<double>(words.bytes));
-    double per_key = levels * 6 / split_lanes + (10 + 24 * words.comparator_cycles) / words.lanes;
+    double per_key =
+        (levels * 6 + 10 + 24 * words.comparator_cycles) / words.lanes * vector_slots(shape.device);
     if (length < words.lanes) per_key += 20;  // insertion mispredicts
     if (!words.whole_codes) per_key += 4;
     if (shape.form == Form::values) {

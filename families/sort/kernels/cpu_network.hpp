@@ -4,8 +4,6 @@
 #include "families/sort/kernels/cpu_words.hpp"
 #include "families/sort/kernels/network.hpp"
 
-using Words = Vec<Word, kWordLanes>;
-
 // Lane i of the result is lane Source(i) of a followed by b.
 template <auto Source>
 ACCY_FN Words shuffled(Words a, Words b) {

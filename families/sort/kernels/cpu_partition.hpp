@@ -3,32 +3,41 @@
 
 #include "families/sort/kernels/cpu_words.hpp"
 
-// The table of permutations has a row for each outcome of a comparison, so 8 lanes is the most.
-constexpr int kSplitBytes = lesser(kVectorBytes, 32);
-constexpr int kSplitLanes = kSplitBytes / sizeof(Word);
-using SplitWords = Vec<Word, kSplitLanes>;
+// What the variable permute moves: bytes in SSSE3 and NEON, 32-bit lanes in AVX2, else words.
+using Granule = If<kVectorBytes == 16, u8, If<kVectorBytes == 32, u32, UnsignedWord>>;
+constexpr int kGranules = kVectorBytes / sizeof(Granule);
 
-// What the variable permute moves: bytes in SSSE3 and NEON, 32-bit lanes in AVX2.
-using Granule = If<kSplitBytes == 16, u8, u32>;
-constexpr int kGranules = kSplitBytes / sizeof(Granule);
-
+// Row `mask` moves the lanes named in it to the front. Both sides keep their order.
+template <int Lanes>
 struct Permutations {
-  alignas(64) Granule sources[1 << kSplitLanes][kGranules] = {};
+  using Source = If<kVectorBytes == 64, u8, Granule>;
 
-  // Row `mask` moves the lanes named in it to the front. Both sides keep their order.
+  alignas(64) Source sources[1 << Lanes][kGranules] = {};
+
   constexpr Permutations() {
-    constexpr int kPerLane = kGranules / kSplitLanes;
-    for (int mask = 0; mask < 1 << kSplitLanes; ++mask) {
+    constexpr int kPerLane = kGranules / Lanes;
+    for (int mask = 0; mask < 1 << Lanes; ++mask) {
       int next[2] = {__builtin_popcount(mask) * kPerLane, 0};
       for (int g = 0; g < kGranules; ++g) sources[mask][next[mask >> g / kPerLane & 1]++] = g;
     }
   }
 };
-constexpr Permutations kPermutations;
+template <int Lanes>
+constexpr Permutations<Lanes> kPermutations;
 
-ACCY_FN SplitWords front_loaded(SplitWords words, u32 mask) {
-  const auto sources = load<kGranules>(kPermutations.sources[mask]);
-  return SplitWords(__builtin_shufflevector(Vec<Granule, kGranules>(words), sources));
+// The lanes named in `mask`, in order, and then the others.
+template <int Lanes>
+ACCY_FN Vec<Word, Lanes> front_loaded(Vec<Word, Lanes> words, u32 mask) {
+  if constexpr (Lanes <= 8) {
+    const auto sources = resized<Granule>(load<kGranules>(kPermutations<Lanes>.sources[mask]));
+    return Words(__builtin_shufflevector(Vec<Granule, kGranules>(words), sources));
+#ifdef __AVX512F__
+  } else {
+    // A table would be too large.
+    const auto others = __builtin_ia32_compresssi512_mask(words, words, u16(~mask));
+    return __builtin_ia32_compresssi512_mask(words, reversed(Vec<Word, Lanes>(others)), u16(mask));
+#endif
+  }
 }
 
 // Grows the two sides towards each other. Each vector is stored whole at both ends, so each needs a
@@ -39,25 +48,25 @@ struct Splitter {
   Word pivot;
 
   // Takes the first `count` lanes. The rest are sent to the middle, where they are overwritten.
-  ACCY_FN void take(SplitWords words, int count = kSplitLanes) {
-    constexpr u32 kAll = (1 << kSplitLanes) - 1;
-    const auto below = __builtin_convertvector(words < pivot, Vec<bool, kSplitLanes>);
-    const u32 mask = (bit_cast<u8>(below) | kAll << count) & kAll;
-    const SplitWords split = front_loaded(words, mask);
+  ACCY_FN void take(Words words, int count = kWordLanes) {
+    constexpr u32 kAll = (1 << kWordLanes) - 1;
+    const auto below = __builtin_convertvector(words < pivot, Vec<bool, kWordLanes>);
+    const u32 mask = (bit_cast<Unsigned<ceil_div(kWordLanes, 8)>>(below) | kAll << count) & kAll;
+    const Words split = front_loaded(words, mask);
     const Index lows = __builtin_popcount(mask);
     store(low, split);
-    store(high - kSplitLanes, split);
-    low += lows - (kSplitLanes - count);
-    high += lows - kSplitLanes;
+    store(high - kWordLanes, split);
+    low += lows - (kWordLanes - count);
+    high += lows - kWordLanes;
   }
 
   // Fills the gap, of at least two vectors, from another buffer.
   ACCY_FN void take_all(const Word* from) {
     const Word* const end = from + (high - low);
-    const int odd = u64(high - low) % kSplitLanes;
-    take(load<kSplitLanes>(from), odd);
+    const int odd = u64(high - low) % kWordLanes;
+    take(load<kWordLanes>(from), odd);
 #pragma unroll 2
-    for (from += odd; from != end; from += kSplitLanes) take(load<kSplitLanes>(from));
+    for (from += odd; from != end; from += kWordLanes) take(load<kWordLanes>(from));
   }
 };
 
@@ -67,9 +76,9 @@ ACCY_FN Index partition_into(const Word* from, Word* to, Index count, Word pivot
   return splitter.low - to;
 }
 
-constexpr int kPartitionBlock = 32 * kSplitLanes;
+constexpr int kPartitionBlock = 1024 / sizeof(Word);
 // Hardware prefetchers lose a stream that is read in fits and starts.
-constexpr int kVectorsAhead = 64;
+constexpr int kVectorsAhead = 2048 / kVectorBytes;
 
 // In place, for at least two blocks. A block from each end is set aside to make room. Reading goes
 // on at the end with less room, which leaves the other a whole block of it.
@@ -84,14 +93,14 @@ constexpr int kVectorsAhead = 64;
   Splitter splitter{words, words + count, pivot};
   while (front != back) {
     const bool at_front = front - splitter.low <= splitter.high - back;
-    const Index step = at_front ? kSplitLanes : -kSplitLanes;
-    const Word* next = at_front ? front : back - kSplitLanes;
+    const Index step = at_front ? kWordLanes : -kWordLanes;
+    const Word* next = at_front ? front : back - kWordLanes;
     front += at_front ? kPartitionBlock : 0;
     back -= at_front ? 0 : kPartitionBlock;
 #pragma unroll 4
-    for (int i = 0; i < kPartitionBlock; i += kSplitLanes, next += step) {
+    for (int i = 0; i < kPartitionBlock; i += kWordLanes, next += step) {
       __builtin_prefetch(next + step * kVectorsAhead);
-      splitter.take(load<kSplitLanes>(next));
+      splitter.take(load<kWordLanes>(next));
     }
   }
   splitter.take_all(aside);

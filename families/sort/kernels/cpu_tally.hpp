@@ -15,6 +15,11 @@ struct alignas(64) Tally {
   // Quicksort is quick on equal keys too, unless positions make them differ.
   static constexpr int kMostKeys = kSlots / (kStable ? 4 : 8);
   static constexpr int kMostProbes = 16;
+  // Up to so many keys, comparing with each is quicker than the table. A byte would not hold a
+  // block's count.
+  static constexpr int kMostCompared =
+      sizeof(Bits) == 1 ? 0 : 4 * lesser(kVectorBytes, 32) / sizeof(Bits);
+  static constexpr int kBlock = 8192 / sizeof(Bits);
 
   Index counts[kSlots];
   Bits keys[kSlots];
@@ -55,11 +60,9 @@ struct alignas(64) Tally {
     return counts[slot];
   }
 
-  [[gnu::noinline]] bool count(const Bits* from, Index length) {
-    clear(from[0]);
-    add(from[0], 1);
+  ACCY_FN bool count_singly(const Bits* from, Index length) {
 #pragma unroll 2
-    for (Index i = 1; i < length; ++i) {
+    for (Index i = 0; i < length; ++i) {
       const Bits key = from[i];
       const u64 slot = home(key);
       if (__builtin_expect(keys[slot] == key, true)) {
@@ -67,6 +70,48 @@ struct alignas(64) Tally {
       } else if (!add(key, 1)) {
         return false;
       }
+    }
+    return true;
+  }
+
+  // Counts a block by comparing its vectors with each known key. Fails, having counted nothing, if
+  // it has another key.
+  [[gnu::noinline]] bool count_known(const Bits* block) {
+    constexpr int kTogether = 4;
+    using Lanes = Vec<Bits, kLanes<Bits>>;
+    Index found[kMostCompared + kTogether];
+#pragma nounroll
+    for (int first = 0; first < size; first += kTogether) {
+      Lanes known[kTogether];
+      Lanes matches[kTogether] = {};
+#pragma unroll
+      for (int k = 0; k < kTogether; ++k) known[k] = keys[used[lesser(first + k, size - 1)]];
+#pragma unroll 2
+      for (int i = 0; i < kBlock; i += kLanes<Bits>) {
+        const Lanes next = load<kLanes<Bits>>(block + i);
+#pragma unroll
+        for (int k = 0; k < kTogether; ++k) matches[k] -= Lanes(next == known[k]);
+      }
+#pragma unroll
+      for (int k = 0; k < kTogether; ++k) found[first + k] = __builtin_reduce_add(matches[k]);
+    }
+    Index total = 0;
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (int i = 0; i < size; ++i) total += found[i];
+    if (total != kBlock) return false;
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (int i = 0; i < size; ++i) counts[used[i]] += found[i];
+    return true;
+  }
+
+  [[gnu::noinline]] bool count(const Bits* from, Index length) {
+    clear(from[0]);
+    add(from[0], 1);
+#pragma nounroll
+    for (Index i = 1, step = 255; i < length; i += step, step = kBlock) {
+      step = lesser(step, length - i);
+      if (step == kBlock && size <= kMostCompared && count_known(from + i)) continue;
+      if (!count_singly(from + i, step)) return false;
     }
     return true;
   }

@@ -10,6 +10,7 @@
 
 using UnsignedWord = Unsigned<sizeof(Word)>;
 constexpr int kWordLanes = kLanes<Word>;
+using Words = Vec<Word, kWordLanes>;
 constexpr bool kWordsAreDoubles = kStable && sizeof(Word) == 8;
 // No word is greater.
 constexpr Word kPadding = kWordsAreDoubles ? Word(0x7ff0000000000000) : Word(~UnsignedWord(0) >> 1);
