@@ -93,12 +93,13 @@ struct CpuTranspose {
     return stream() ? "transpose_stream" : formatted("transpose_{}", nominal_side);
   }
 
-  // Main memory wants runs of several lines.
+  // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side.
   Index side(const Shape& shape) const {
-    return stream() && shape.widest() <= 2 ? 128 : nominal_side;
+    return stream() ? 2 * kCacheLineBytes / shape.widest() : nominal_side;
   }
   // A direct tile is one cache line wide, so few lines of x are open at once.
   Index columns(const Shape& shape) const {
+    if (stream()) return std::min<Index>(4 * side(shape), 256);
     return method == Method::direct ? kCacheLineBytes / shape.widest() : side(shape);
   }
 
@@ -107,7 +108,7 @@ struct CpuTranspose {
     if (axis < 0) return "needs an input and out contiguous along different axes";
     if (unstaged()) return shape.types[0] == shape.types[1] ? "" : "needs a copy without a cast";
     const Index pitch =
-        side(shape) + (stream() ? kCacheLineBytes / bytes_of(shape.types.back()) : 0);
+        columns(shape) + (stream() ? kCacheLineBytes / bytes_of(shape.types.back()) : 0);
     const Index bytes =
         side(shape) * pitch * shape.widest() * shape.inputs_read(Reading::transposed, axis);
     return bytes > kMostStackBytes ? "needs too much stack for its tiles" : "";
@@ -140,10 +141,11 @@ struct CpuTranspose {
     const bool crowded =
         method == Method::direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
     // Short runs defeat the prefetchers.
-    const double short_runs = crowded ? 3
-                              : method == Method::direct
-                                  ? 1.1
-                                  : 1 + (unstaged() ? 12 : 16) / static_cast<double>(side(shape));
+    const double short_runs =
+        crowded ? 3
+        : method == Method::direct
+            ? 1.1
+            : 1 + (unstaged() ? 12 : 16) / static_cast<double>(columns(shape));
     const double tiles = shape.elements() / static_cast<double>(rows * width);
     return {.cycles = (crowded ? 3 : 1) * tiles * tile_cycles(shape, rows, width) + row_ends,
             .bytes = short_runs * (shape.traffic(kCacheLineBytes, axis) +

@@ -237,12 +237,16 @@ struct Stream {
     const auto loads =
         double((used.rows == 1 ? 0 : used.rows) + (is_native(shape) ? 1 : 2) * used.vectors);
     const bool aligned = shape.b.column_stride % used.lanes == 0;
+    const double slots = vector_slots(shape.device);
+    // A vector as wide as a line straddles two unless it is aligned.
+    const double straddling = aligned ? 0 : cpu.vector_bytes == kCacheLineBytes ? 0.5 : 0.055;
     const double step =
-        used.step_cycles(shape, used.rows, loads) + (aligned ? 0 : 0.055 * double(used.vectors));
+        used.step_cycles(shape, used.rows, loads * slots) + straddling * double(used.vectors);
     const auto cycles = [&](Index rows, Index columns) {
       const auto tiles = double(ceil_div(rows, used.rows) * ceil_div(columns, used.columns()));
       const bool stay = 2 * rows * columns * shape.sum_bytes() <= cpu.l1_bytes;
-      const double pass = tiles * (1.4 + registers * (stay ? 0.25 : 0.2)) + 32 + 4.9 * double(rows);
+      const double pass =
+          tiles * (1.4 + registers * (stay ? 0.25 : 0.2) * slots * slots) + 32 + 4.9 * double(rows);
       // Each tile waits for its own last save.
       const double steps = std::max(tiles * step, kFmaLatency);
       // Rows of a block that is narrower than b are short runs.
@@ -280,10 +284,11 @@ struct Dot {
 
   Partition plan(const Shape& shape) const {
     const Index lanes = lanes_within(shape, shape.k());
-    const double loads = double(1 + columns) * (is_native(shape) ? 1 : 2);
+    const double slots = vector_slots(shape.device);
+    const double loads = double(1 + columns) * (is_native(shape) ? 1 : 2) * slots;
     const bool stays = shape.bytes() <= double(shape.device.cpu.l1_bytes);
     const double step = std::max({double(columns) * fma_cycles(shape), 0.49 * loads,
-                                  stays ? 0 : 0.96 * double(columns) + 0.16});
+                                  stays ? 0 : 0.96 * double(columns) * slots + 0.16});
     const double tile = double(ceil_div(shape.slice, lanes)) * step + 5 + 4.1 * double(columns);
     const auto cycles = [&](Index, Index block_columns) {
       // A lone stream does not fill the queues to memory.

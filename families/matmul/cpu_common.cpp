@@ -45,9 +45,11 @@ bool finishes_in_registers(const Shape& shape) {
 }
 
 double finish_cycles(const Shape& shape, Index rows, Index columns, Index lanes) {
-  const Index scattered = has_dense_output(shape) ? columns % lanes : columns;
+  const Index scattered = has_dense_output(shape) ? std::min<Index>(columns % lanes, 4) : columns;
   const Index mirrored = shape.part == Part::symmetric ? columns : 0;
-  return double(rows) * (2.7 + double(ceil_div(columns, lanes)) * (0.91 + shape.finish_cost() / 2) +
+  return double(rows) * (2.7 +
+                         double(ceil_div(columns, lanes)) * (0.91 + shape.finish_cost() / 2) *
+                             vector_slots(shape.device) +
                          double(scattered + 2 * mirrored) * (shape.reads_c ? 2 : 1));
 }
 
@@ -63,7 +65,8 @@ double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index
   const Index vectors = in_squares * ceil_div(depth, lanes);
   const Index calls = order == Order::along_depth ? in_squares / lanes : ceil_div(depth, lanes);
   const Index single = std::max<Index>(outers - in_squares, 0);
-  return double(vectors) * ((order == target ? 2.2 : 2.9) + (is_native(shape) ? 0 : 0.5)) +
+  return double(vectors) * vector_slots(shape.device) *
+             ((order == target ? 2.2 : 2.9) + (is_native(shape) ? 0 : 0.5)) +
          double(calls) * 5.4 + double(single) * (5 + double(depth) * 1.8);
 }
 

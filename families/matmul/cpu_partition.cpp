@@ -11,6 +11,8 @@ namespace {
 constexpr Index kMostRounds = 4;
 // Claims for each worker: enough to even out threads of unequal speed.
 constexpr Index kClaims = 16;
+// For a cache line to go from one core to another.
+constexpr double kSharedLineNs = 40;
 
 // What reading the problem costs, beside reading as much from main memory.
 double distance(const Shape& shape) {
@@ -69,9 +71,14 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
     const double cycles = rounds * rules.cycles(cut.rows, cut.columns);
     // Threads wake each other in a tree, and the caller then waits for the last.
     const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
+    // Blocks side by side take the lines at their common edge from each other.
+    const double shared_lines = cut.workers > 1 && cut.columns < n && batches < cut.workers
+                                    ? kSharedLineNs * double(cut.rows)
+                                    : 0;
     const double memory = traffic_ns(device, far_bytes, cut.workers);
     const double compute = cycles_ns(device, cycles);
-    cut.ns = roofline_ns(overhead + rules.exposed * std::min(memory, compute), memory, compute);
+    cut.ns = roofline_ns(overhead + shared_lines + rules.exposed * std::min(memory, compute),
+                         memory, compute);
     if (cut.ns < best.ns) best = cut;
   };
 

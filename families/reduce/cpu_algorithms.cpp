@@ -84,7 +84,7 @@ struct CpuRows {
 };
 
 struct CpuColumns {
-  static constexpr Index kStripBytes = 8192;
+  static constexpr Index kStripBytes = 16384;
   static constexpr Index kLeastPartRows = 64;
   // Narrower rows are worth taking several abreast.
   static constexpr Index kWideRowBytes = 512;

@@ -30,7 +30,7 @@ double serial_cycles(const Shape& shape) { return 3 * join_ops(shape); }
 // For one element of a whole vector. In a transposed block a vector takes some five shuffles and
 // three joins; in the plain network each step is a shuffle, a join and a blend.
 double vector_cycles(const Shape& shape) {
-  const auto lanes = static_cast<double>(lanes_of(shape));
+  const double lanes = static_cast<double>(lanes_of(shape)) / vector_slots(shape.device);
   const DType accumulator = shape.operation.accumulator;
   if (bytes_of(accumulator) < 4) {
     return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / kVectorOpsPerCycle / lanes;
@@ -122,8 +122,9 @@ struct CpuScanRows {
 
   CpuEffort effort(const Shape& shape) const {
     const Index singles = vector ? shape.length() % 4 : shape.length();
-    const double row = run_cycles(shape, shape.length(), stream) +
-                       static_cast<double>(singles) * serial_cycles(shape) +
+    const Index fours = vector ? shape.length() % lanes_of(shape) / 4 : 0;
+    const double row = (vector ? run_cycles(shape, shape.length(), stream) : 4) +
+                       static_cast<double>(singles + fours) * serial_cycles(shape) +
                        static_cast<double>(shape.length() - singles) * vector_cycles(shape);
     return {.cycles = row * static_cast<double>(shape.count()),
             .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, stream),
@@ -210,8 +211,9 @@ struct CpuScanColumns {
     const Index columns = shape.columns();
     const Index lanes = lanes_of(shape);
     const Index steps = columns / lanes + columns % lanes / 4 + columns % std::min<Index>(lanes, 4);
-    const double line = run_cycles(shape, columns, stream) +
-                        static_cast<double>(steps) * (join_ops(shape) + 4) / kVectorOpsPerCycle;
+    const double line =
+        run_cycles(shape, columns, stream) + static_cast<double>(steps) * (join_ops(shape) + 4) /
+                                                 kVectorOpsPerCycle * vector_slots(shape.device);
     const Index strips =
         std::max<Index>(1, columns * bytes_of(shape.out_type) / least_strip_bytes(shape));
     return {.cycles = line * shape.elements() / static_cast<double>(columns),
@@ -272,7 +274,8 @@ struct CpuScanBands {
   }
 
   CpuEffort effort(const Shape& shape) const {
-    const auto vectors = static_cast<double>(parts(shape));
+    const double vectors = static_cast<double>(parts(shape)) *
+                           (width(shape) == lanes_of(shape) ? vector_slots(shape.device) : 1);
     const double joins = vectors * (join_ops(shape) + 8) / kVectorOpsPerCycle;
     // Totalling overlaps no traffic, which shows most where the caches are the limit.
     const double rereading = !chunked ? 1 : fits_cache(shape) ? 2.1 : 1.3;

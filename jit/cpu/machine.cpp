@@ -81,6 +81,10 @@ DeviceInfo this_machine(int threads) {
   info.vendor_id = processor.vendor_id;
   info.device_id = processor.device_id;
   info.target += processor.refinements;
+  if (processor.halves_vectors) {
+    info.f32_flops_per_cycle /= 2;
+    info.f64_flops_per_cycle /= 2;
+  }
   read_cache_sizes(info);
   return info;
 }

@@ -41,6 +41,8 @@ struct X86 {
   CpuidLeaf newest = more.eax >= 1 ? cpuid(7, 1) : CpuidLeaf{};
   CpuidLeaf extended = cpuid(0x80000001);
   unsigned state = saved_state(basic);
+  unsigned amd_family =
+      vendor.ebx == signature_AMD_ebx ? (basic.eax >> 8 & 0xf) + (basic.eax >> 20 & 0xff) : 0;
 
   // The levels of the x86-64 ABI.
   bool v2 = has_all(basic.ecx,
@@ -86,10 +88,9 @@ std::string features_beyond_level(const X86& cpu) {
 
 // The nearest processor whose timings Clang knows. Judging by features also places future models.
 const char* schedule_for(const X86& cpu) {
-  if (cpu.vendor.ebx == signature_AMD_ebx) {
-    const unsigned family = (cpu.basic.eax >> 8 & 0xf) + (cpu.basic.eax >> 20 & 0xff);
-    if (family >= 0x19) return cpu.v4 ? "znver4" : "znver3";
-    if (family == 0x17) return has_all(cpu.more.ebx, bit_CLWB) ? "znver2" : "znver1";
+  if (cpu.amd_family != 0) {
+    if (cpu.amd_family >= 0x19) return cpu.v4 ? "znver4" : "znver3";
+    if (cpu.amd_family == 0x17) return has_all(cpu.more.ebx, bit_CLWB) ? "znver2" : "znver1";
   } else if (cpu.vendor.ebx == signature_INTEL_ebx && cpu.v4) {
     if (has_all(cpu.more.edx, bit_AVX512FP16)) return "sapphirerapids";
     return has_all(cpu.more.ecx, bit_AVX512VBMI2) ? "icelake-server" : "skylake-avx512";
@@ -119,7 +120,8 @@ Processor this_processor() {
                           : cpu.v3 ? "x86-64-v3"
                           : cpu.v2 ? "x86-64-v2"
                                    : "x86-64",
-          .refinements = formatted("{},tune={}", features_beyond_level(cpu), schedule_for(cpu))};
+          .refinements = formatted("{},tune={}", features_beyond_level(cpu), schedule_for(cpu)),
+          .halves_vectors = cpu.v4 && cpu.amd_family == 0x19};
 }
 
 }  // namespace accy::jit_cpu

@@ -16,6 +16,8 @@ struct Processor {
   std::string_view architecture{};
   // The rest of its target: ",+feature" for each beyond the architecture, and ",tune=name".
   std::string refinements{};
+  // Whether its widest vectors go through units of half their width.
+  bool halves_vectors = false;
 };
 
 Processor this_processor();

@@ -36,6 +36,22 @@ ACCY_FN void transpose(Vec<T, N> (&rows)[N]) {
   if constexpr (kHalf > 1) transpose<kHalf / 2>(rows);
 }
 
+// Stores fewer than N lanes, as pieces of N / 2, N / 4 and so on.
+template <class T, int N>
+ACCY_FN void store_first(T* to, Vec<T, N> vector, int count) {
+  if constexpr (N == 2) {
+    if (count & 1) *to = vector[0];
+  } else if constexpr (N > 2) {
+    Vec<T, N / 2> half = vector.lo;
+    if (count & N / 2) {
+      store(to, half);
+      to += N / 2;
+      half = vector.hi;
+    }
+    store_first(to, half, count);
+  }
+}
+
 // How many elements lie between `at` and the next multiple of `Bytes`.
 template <int Bytes, class T>
 ACCY_FN Index until_aligned(const T* at) {

@@ -38,6 +38,41 @@ struct Block {
     Row rows[kRows];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) rows[i] = load_pieces(x + i * x_step, x_step);
+    finish(rows, to, to_step);
+  }
+
+  // Where a register holds a cache line, four blocks at once read each line of x only once.
+  static constexpr bool kHasSquares = sizeof(Row) == kCacheLine;
+
+  template <int Half>
+  ACCY_FN static Row alternate_pieces(Row a, Row b) {
+    return permute(a, b, [](int i) { return (i / kRows * 2 + Half) * kRows + i % kRows; });
+  }
+
+  ACCY_FN static void transpose_square(const T* x, Index x_step, T* to, Index to_step) {
+    Row blocks[4][kRows];
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      const auto line = [&](int piece) { return load<kColumns>(x + (i + piece * kRows) * x_step); };
+      const Row even[] = {alternate_pieces<0>(line(0), line(1)),
+                          alternate_pieces<0>(line(2), line(3))};
+      const Row odd[] = {alternate_pieces<1>(line(0), line(1)),
+                         alternate_pieces<1>(line(2), line(3))};
+      blocks[0][i] = alternate_pieces<0>(even[0], even[1]);
+      blocks[1][i] = alternate_pieces<0>(odd[0], odd[1]);
+      blocks[2][i] = alternate_pieces<1>(even[0], even[1]);
+      blocks[3][i] = alternate_pieces<1>(odd[0], odd[1]);
+    }
+#pragma unroll(kRows > 4 ? 1 : 4)
+    for (int block = 0; block < 4; ++block) {
+      finish(blocks[block], to + block * kRows * to_step, to_step);
+    }
+  }
+
+  ACCY_FN static void finish(const Row (&pieces)[kRows], T* to, Index to_step) {
+    Row rows[kRows];
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) rows[i] = pieces[i];
 #pragma unroll
     for (int round = 1; round < kRows; round *= 2) {
       Row next[kRows];
@@ -70,8 +105,16 @@ template <class T>
 #pragma nounroll
   for (Index next_column = 0; next_column < columns; next_column += B::kColumns) {
     const Index c = lesser(next_column, columns - B::kColumns);
+    Index next_row = 0;
+    if constexpr (B::kHasSquares) {
 #pragma nounroll
-    for (Index next_row = 0; next_row < rows; next_row += B::kRows) {
+      for (; next_row + B::kColumns <= rows; next_row += B::kColumns) {
+        B::transpose_square(x + next_row + c * x_step, x_step, to + next_row * to_step + c,
+                            to_step);
+      }
+    }
+#pragma nounroll
+    for (; next_row < rows; next_row += B::kRows) {
       const Index r = lesser(next_row, rows - B::kRows);
       B::transpose(x + r + c * x_step, x_step, to + r * to_step + c, to_step);
     }
@@ -128,7 +171,8 @@ class TileInput {
         next_corner_(In::in(args.data) + next_corner),
         row_step_(args.plane.strides[In::kNumber][0]),
         step_(args.plane.strides[In::kNumber][1]),
-        first_(first) {
+        first_(first),
+        end_(end) {
     if constexpr (kStaged) {
       transpose_tile(reinterpret_cast<const Bits*>(corner_ + first * step_), step_, tile_, kPitch,
                      rows, end - first);
@@ -152,9 +196,10 @@ class TileInput {
     for (int i = 0; i < kShare; ++i) {
       const u32 line = r * kShare + i;
       const T* const column =
-          next_corner_ + lesser<u32>(line / kLinesPerColumn, kPitch - 1) * step_;
-      __builtin_prefetch(reinterpret_cast<const u8*>(column) + line % kLinesPerColumn * kCacheLine,
-                         0, 2);
+          next_corner_ + lesser<Index>(first_ + line / kLinesPerColumn, end_ - 1) * step_;
+      // If the run starts within a line, this tile has fetched that one.
+      const u32 byte = (line % kLinesPerColumn + 1) * kCacheLine - 1;
+      __builtin_prefetch(reinterpret_cast<const u8*>(column) + byte, 0, 2);
     }
   }
 
@@ -165,6 +210,7 @@ class TileInput {
   Index row_step_;
   Index step_;
   Index first_;
+  Index end_;
 };
 
 template <class... Readers>

@@ -1,6 +1,7 @@
 // From finished sums to c, on the CPU: scaling, the epilogue, rounding and the store.
 #pragma once
 
+#include "families/common/kernels/cpu_vector.hpp"
 #include "families/matmul/kernels/product.hpp"
 
 using Sums = Vec<Sum, kWidth>;
@@ -46,7 +47,9 @@ struct Place {
   ACCY_FN void finish(Sums sums) const {
     const auto lanes = result(sums);
     Raw<Out>* to = output();
-    if (kStep<kTensorC> == kUnit && count == kWidth) return store(to, lanes);
+    if constexpr (kStep<kTensorC> == kUnit) {
+      return count == kWidth ? store(to, lanes) : store_first(to, lanes, count);
+    }
     const Index step = column_stride(args, kTensorC);
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {

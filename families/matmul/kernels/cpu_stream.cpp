@@ -4,9 +4,11 @@
 //
 // Limits: a block has every row of c, at most kMostRows; rows of b are at least kWidth long.
 #include "families/matmul/kernels/cpu_blocks.hpp"
+#include "families/matmul/kernels/cpu_lookahead.hpp"
 #include "families/matmul/kernels/cpu_tile.hpp"
 
 constexpr int kStreams = 8;
+constexpr int kBytesAhead = 512;
 constexpr int kMostRows = kTileRows == 1 ? 1 : 32;
 
 // Calls visit(i, j, saved) for each tile of a block.
@@ -45,6 +47,8 @@ template <int Steps>
     for (int step = 0; step < Steps; ++step) {
       const In* b = product.b.at(block.column + j, start + step * gap);
       tile.each([&](int i, int v) {
+        if (i == 0 && v * kWidth * sizeof(In) % kCacheLine == 0)
+          prefetch(b + v * kWidth, kBytesAhead);
         tile.sums[i][v] = multiply_add(splat<Sums>(a[row + i][step]),
                                        load_as<Sum, kWidth>(b + starts.of[v]), tile.sums[i][v]);
       });

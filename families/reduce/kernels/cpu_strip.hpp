@@ -20,6 +20,16 @@ ACCY_FN void for_columns(Index columns, Compute compute, Write write) {
   write(columns - N, last);
 }
 
+template <int Rows, int N, class T>
+ACCY_FN auto total_down(const T* x, Index step) {
+  if constexpr (Rows == 1) {
+    return load_as<Acc, N>(x);
+  } else {
+    return combine(total_down<Rows / 2, N>(x, step),
+                   total_down<Rows / 2, N>(x + Rows / 2 * step, step));
+  }
+}
+
 // Joins `rows` rows, `step` apart, to the totals. If those are `fresh`, there is at least one row.
 template <class T>
 [[gnu::noinline]] static void add_rows(Acc* totals, bool fresh, const T* x, Index step, Index rows,
@@ -30,23 +40,21 @@ template <class T>
     x += step;
     --rows;
   }
+  const auto add_groups = [&]<int Rows> {
 #pragma nounroll
-  for (; rows >= 4; rows -= 4, x += 4 * step) {
-    for_columns(
-        columns,
-        [&]<int N>(Index c) {
-          const auto row = [&](Index r) { return load_as<Acc, N>(x + r * step + c); };
-          return combine(load<N>(totals + c),
-                         combine(combine(row(0), row(1)), combine(row(2), row(3))));
-        },
-        keep);
-  }
-#pragma nounroll
-  for (; rows > 0; --rows, x += step) {
-    for_columns(
-        columns,
-        [&]<int N>(Index c) { return combine(load<N>(totals + c), load_as<Acc, N>(x + c)); }, keep);
-  }
+    for (; rows >= Rows; rows -= Rows, x += Rows * step) {
+      for_columns(
+          columns,
+          [&]<int N>(Index c) {
+            return combine(load<N>(totals + c), total_down<Rows, N>(x + c, step));
+          },
+          keep);
+    }
+  };
+  // One core reads many streams faster than few.
+  add_groups.template operator()<8>();
+  add_groups.template operator()<2>();
+  add_groups.template operator()<1>();
 }
 
 [[gnu::noinline]] static void write_totals(const Acc* totals, Out* out, Index step, Index columns) {

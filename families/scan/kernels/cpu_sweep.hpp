@@ -274,7 +274,7 @@ class Sweep {
     const char* const next = reinterpret_cast<const char*>(row_.x + at_ * x_step_ + ahead);
 #pragma unroll
     for (int byte = 0; byte < N * sizeof(In); byte += kCacheLine) {
-      __builtin_prefetch(next + byte, 0, 2);
+      __builtin_prefetch(next + byte);
     }
   }
 
