@@ -21,8 +21,8 @@ LANDMARK = re.compile(
     r"(@\S+ )?(\$L|br|bar|fence|membar|ld|st|atom|red|cp|shfl|mma|wgmma|mbarrier|ret)"
 )
 
-# Few random calls fill a whole tile, or lap a ring of stages and then start a second tile. These do,
-# on a device of one multiprocessor. The patterns are of a family and a candidate's name.
+# Few random calls fill a whole tile or a buffer, or go on to a second tile, aligned or not. These
+# do, on a device of one multiprocessor. The patterns are of a family and a candidate's name.
 DEEP_CALLS = {
     "matmul wgmma.*split": ["bf16:128x512 bf16:512x128"],
     "matmul wgmma_64": [
@@ -38,11 +38,15 @@ DEEP_CALLS = {
     "syrk gram_mma_32": ["bf16:32x512"],
     "syrk .*mma_64": ["bf16:64x512"],
     "syrk .*mma_128": ["bf16:128x192"],
-    "scan two_pass": ["i64:512x4100"],
+    "scan block": ["i32:2x8197"],
+    "scan two_pass": ["i64:512x4101"],
     "sort block_256": ["u32:2048", "u32:2048 u32:2048"],
     "sort block_512": ["u32:8192", "u32:8192 u32:8192"],
     "argsort block_256": ["u32:2048"],
     "argsort block_512": ["u32:8192"],
+    "topk filter_64": ["f32:4000 --k 3", "f32:4000 --k 128"],
+    "topk filter_512": ["f32:20000 --k 3", "f32:20000 --k 1024"],
+    "topk sort": ["f32:2048 --k 3"],
 }
 
 
@@ -71,7 +75,7 @@ def read_log(log: Path) -> list[Mutant]:
         mutant = sites.setdefault(site, Mutant(log.with_suffix(".ptx"), int(line)))
         mutant.schedules += outcome == "survived"
         if outcome.startswith("caught "):
-            mutant.caught_by = outcome.removeprefix("caught ")
+            mutant.caught_by = outcome.removeprefix("caught ").partition(" at shared offset")[0]
     return list(sites.values())
 
 

@@ -93,20 +93,13 @@ class Stage {
   template <class T>
   struct Part {
     T* start;
+    T* own;  // this lane's first pack
     Index step;
     int first_whole;
     int whole_packs;
 
-    ACCY_FN T* pack_at(int pack) const {
-      return start + kDirection * pack * kWidth - (kDirection < 0 ? kWidth - 1 : 0);
-    }
-    // Of the packs that this lane moves. The compiler must not merge p into the lane's bits, or it
-    // would work out each address afresh.
-    ACCY_FN T* pack(int p) const {
-      Index own = kDirection * lane() * kWidth;
-      asm("" : "+l"(own));
-      return pack_at(0) + own + kDirection * p * Lanes * kWidth;
-    }
+    // Of the packs that this lane moves.
+    ACCY_FN T* pack(int p) const { return own + kDirection * p * Lanes * kWidth; }
     ACCY_FN bool is_whole(int p) const {
       return p * Lanes < first_whole + whole_packs - lane() && (p > 0 || lane() >= first_whole);
     }
@@ -125,8 +118,12 @@ class Stage {
   template <class T>
   ACCY_FN Part<T> part_of(T* row, Index any_step) const {
     const Index step = kContiguous ? kDirection : any_step;
-    Part<T> part{row + start_ * step, step, begin_ > 0, 0};
-    if (step == kDirection && reinterpret_cast<u64>(part.pack_at(0)) % (kWidth * sizeof(T)) == 0) {
+    // Opaque, or the compiler would merge each pack's number into the lane's bits, and work out
+    // every address afresh.
+    Index own = kDirection * (start_ + lane() * kWidth) - (kDirection < 0 ? kWidth - 1 : 0);
+    asm("" : "+l"(own));
+    Part<T> part{row + start_ * step, row + own, step, begin_ > 0, 0};
+    if (step == kDirection && reinterpret_cast<u64>(part.own) % (kWidth * sizeof(T)) == 0) {
       part.whole_packs = greater(int(u32(end_) / kWidth) - part.first_whole, 0);
     }
     return part;
