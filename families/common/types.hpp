@@ -21,14 +21,10 @@ constexpr DType arithmetic_type(DType accumulator) {
   return accumulator == DType::boolean ? DType::u8 : accumulator;
 }
 
-// The unsigned integer of a type's size, for kernels that only move bits.
-constexpr DType bits_type(DType dtype) {
-  switch (size_of(dtype)) {
-    case 1: return DType::u8;
-    case 2: return DType::u16;
-    case 4: return DType::u32;
-    default: return DType::u64;
-  }
+// For kernels that only move bits: the unsigned integer of that size, or of a type's size.
+constexpr DType unsigned_type(Index bytes) {
+  return bytes <= 1 ? DType::u8 : bytes == 2 ? DType::u16 : bytes == 4 ? DType::u32 : DType::u64;
 }
+constexpr DType bits_type(DType dtype) { return unsigned_type(bytes_of(dtype)); }
 
 }  // namespace accy

@@ -1,6 +1,4 @@
 // Sort and Argsort. They have the same fields and candidates, and differ only in their tensors.
-#include <limits>
-
 #include "accy/ops/sort.hpp"
 #include "families/sort/host.hpp"
 #include "families/sort/shape.hpp"
@@ -113,14 +111,7 @@ class ArgsortFamily final : public RowSortFamily<Argsort> {
 
   void check(OpView op, std::span<const Layout> tensors) const override {
     RowSortFamily::check(op, tensors);
-    const Layout& indices = tensors[1];
-    if (indices.dtype != DType::i32 && indices.dtype != DType::i64) {
-      refuse("indices must be i32 or i64, not {}", indices);
-    }
-    const Index length = indices.shape[axis_of(op, tensors[0])];
-    if (indices.dtype == DType::i32 && length - 1 > std::numeric_limits<std::int32_t>::max()) {
-      refuse("indices is {}, but i32 cannot count an axis of {} keys; use i64", indices, length);
-    }
+    check_positions(tensors[1], tensors[0].shape[axis_of(op, tensors[0])]);
   }
 
   std::vector<Layout> outputs(OpView /*op*/, std::span<const Layout> inputs,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "accy/ops/copy.hpp"
 
@@ -10,14 +11,19 @@ namespace {
 
 // Moves bits, whatever they mean.
 Call bitwise_copy(Call::View from, Call::View to) {
-  from.layout.dtype = to.layout.dtype = unsigned_type(bytes_of(from.layout.dtype));
+  from.layout.dtype = to.layout.dtype = bits_type(from.layout.dtype);
   return {Copy{}, {std::move(from), std::move(to)}};
 }
 
 }  // namespace
 
-DType unsigned_type(Index bytes) {
-  return bytes <= 1 ? DType::u8 : bytes == 2 ? DType::u16 : bytes == 4 ? DType::u32 : DType::u64;
+void check_positions(const Layout& indices, Index length) {
+  if (indices.dtype != DType::i32 && indices.dtype != DType::i64) {
+    refuse("indices must be i32 or i64, not {}", indices);
+  }
+  if (indices.dtype == DType::i32 && length - 1 > std::numeric_limits<std::int32_t>::max()) {
+    refuse("indices is {}, but i32 cannot count an axis of {} keys; use i64", indices, length);
+  }
 }
 
 Shape::Shape(Request& request, Form call_form, int axis, bool descending)

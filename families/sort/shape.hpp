@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "families/common/kernel_builder.hpp"
+#include "families/common/types.hpp"
 #include "runtime/family.hpp"
 
 namespace accy::sort {
@@ -71,8 +72,8 @@ class Shape {
   Program prologue_;
 };
 
-// The unsigned type of that many bytes.
-DType unsigned_type(Index bytes);
+// Refuses an output whose type cannot hold the positions along an axis of that length.
+void check_positions(const Layout& indices, Index length);
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_short_rows(Catalog<Shape>& catalog);

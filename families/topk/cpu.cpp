@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "families/common/cpu_effort.hpp"
-#include "families/sort/shape.hpp"
+#include "families/common/types.hpp"
 #include "families/topk/shape.hpp"
 
 namespace accy::topk {
@@ -81,7 +81,7 @@ struct Groups {
 
     Program program;
     KernelBuilder kernel = shape.kernel("cpu_groups.cpp");
-    kernel.type("Code", sort::unsigned_type(code_bytes))
+    kernel.type("Code", unsigned_type(code_bytes))
         .type("Place", place)
         .constant("kUnit", unit)
         .constant("kMostRanked", kMostRanked)

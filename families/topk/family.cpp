@@ -1,10 +1,10 @@
 // TopK: the first k of the stable sort, found without sorting the rest.
 #include <algorithm>
-#include <cstring>
-#include <limits>
 
 #include "families/common/sampling.hpp"
+#include "families/copy/moving.hpp"
 #include "families/sort/host.hpp"
+#include "families/sort/shape.hpp"
 #include "families/topk/shape.hpp"
 
 namespace accy {
@@ -46,14 +46,7 @@ class TopKFamily final : public Family {
                output == 1 ? "values" : "indices", shape, x, op.k, tensors[output]);
       }
     }
-    const Layout& indices = tensors[2];
-    if (indices.dtype != DType::i32 && indices.dtype != DType::i64) {
-      refuse("indices must be i32 or i64, not {}", indices);
-    }
-    const Index length = x.shape[normalize_axis(op.axis, x, "x")];
-    if (indices.dtype == DType::i32 && length - 1 > std::numeric_limits<std::int32_t>::max()) {
-      refuse("indices is {}, but i32 cannot count an axis of {} keys; use i64", indices, length);
-    }
+    sort::check_positions(tensors[2], x.shape[normalize_axis(op.axis, x, "x")]);
   }
 
   Problem analyze(Request& request) const override {
@@ -105,11 +98,7 @@ class TopKFamily final : public Family {
       Dims source = index;
       source[axis] = load(element_at(sorting[1], index), DType::i64).as<Index>();
       store(element_at(tensors[2], index), tensors[2].dtype(), source[axis]);
-      if (values.dtype() == x.dtype()) {
-        std::memcpy(element_at(values, index), element_at(x, source), size_of(x.dtype()));
-      } else {
-        store(element_at(values, index), values.dtype(), load(element_at(x, source), x.dtype()));
-      }
+      copying::move_element(x, source, values, index);
     });
   }
 

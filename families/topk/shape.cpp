@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "accy/ops/sort.hpp"
-#include "families/sort/shape.hpp"
+#include "families/common/types.hpp"
 
 namespace accy::topk {
 namespace {
@@ -67,7 +67,7 @@ ProblemKey Shape::key() const {
 
 KernelBuilder Shape::kernel(std::string_view file, const Arrays& from, const Arrays& to,
                             Index keys) const {
-  const DType bits = sort::unsigned_type(key_bytes);
+  const DType bits = unsigned_type(key_bytes);
   const bool is_integer = is_signed_integer(key_type) || is_unsigned_integer(key_type);
   std::uint64_t flip = op.smallest ? 0 : ~std::uint64_t{0};
   if (is_signed_integer(key_type)) flip ^= std::uint64_t{1} << (8 * key_bytes - 1);
@@ -75,7 +75,7 @@ KernelBuilder Shape::kernel(std::string_view file, const Arrays& from, const Arr
   KernelBuilder builder(device, formatted("topk/kernels/{}", file));
   builder.type("Key", is_integer ? bits : key_type)
       .type("Bits", bits)
-      .type("Value", sort::unsigned_type(bytes_of(index_type)))
+      .type("Value", bits_type(index_type))
       .flag("kValues", false)
       .flag("kIndices", true)
       .pointer("keys", "const Bits", from.keys.buffer)
