@@ -30,7 +30,7 @@ Dims result_shape(const Syrk& op, const Layout& a) {
   return shape;
 }
 
-Sample random_call(Random& random) {
+Sample random_call(const DeviceInfo& device, Random& random) {
   constexpr Index kMostMultiplies = Index{1} << 21;
   DType in = random.chance(0.9)
                  ? random.pick({DType::f32, DType::f32, DType::f64, DType::f16, DType::bf16})
@@ -54,7 +54,9 @@ Sample random_call(Random& random) {
   if (random.chance(0.3)) op.alpha = random.pick<Scalar>({0, -1, 3, floating ? 0.3 : 2});
   if (random.chance(0.3)) op.beta = random.pick<Scalar>({1, -2, floating ? 0.7 : 5});
 
-  const Index room = std::clamp<Index>(kMostMultiplies / (n * n * (k + 32)), 1, 40);
+  // On CUDA the smallest matrix costs a whole tile.
+  const Index side = device.is_cuda() ? std::max<Index>(n, 64) : n;
+  const Index room = std::clamp<Index>(kMostMultiplies / (side * side * (k + 32)), 1, 40);
   Dims shape = random.chance(0.5) ? Dims{} : random_shape(2, room, random);
   shape.push_back(op.trans ? k : n);
   shape.push_back(op.trans ? n : k);
@@ -109,7 +111,7 @@ class SyrkFamily final : public Family {
   }
 
   Sample sample(const DeviceInfo& device, Random& random) const override {
-    Sample call = random_call(random);
+    Sample call = random_call(device, random);
     if (Layout& a = call.layouts[0]; device.is_cuda() && a.size() > 0 && random.chance(0.3)) {
       a = matmul::random_mappable_layout(a.dtype, a.shape, /*by_columns=*/false, random);
     }
