@@ -93,13 +93,17 @@ struct CpuTranspose {
     return stream() ? "transpose_stream" : formatted("transpose_{}", nominal_side);
   }
 
-  // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side.
+  // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side,
+  // if the stack has room.
   Index side(const Shape& shape) const {
-    return stream() ? 2 * kCacheLineBytes / shape.widest() : nominal_side;
+    return stream() ? std::min<Index>(256 / shape.widest(), 128) : nominal_side;
   }
   // A direct tile is one cache line wide, so few lines of x are open at once.
   Index columns(const Shape& shape) const {
-    if (stream()) return std::min<Index>(4 * side(shape), 256);
+    if (stream()) {
+      const bool alone = shape.inputs_read(Reading::transposed, shape.transposed_axis()) == 1;
+      return alone ? std::min<Index>(2 * side(shape), 128) : side(shape);
+    }
     return method == Method::direct ? kCacheLineBytes / shape.widest() : side(shape);
   }
 

@@ -160,12 +160,13 @@ Partition PackedDots::plan(const Shape& shape) const {
   const auto passes = double(ceil_div(k, depth));
   // Rows that do not stay in L1 come from L2.
   const bool stay = (shape.m() + kColumns) * depth * shape.sum_bytes() <= shape.device.cpu.l1_bytes;
+  const double from_l2 = stay ? 0 : gram ? 0.03 : 0.15;
   const auto four_columns = [&](Index rows) {
     return passes * 10 + tile.over_rows(rows, [&](Index height) {
       const auto loads = double(height + (is_native(shape) || gram ? 1 : 2) * kColumns);
       const double step =
           std::max(double(height * kColumns) * fma_cycles(shape), kFmaLatency) +
-          (0.13 * loads + (stay ? 0 : 0.15 * double(height))) * vector_slots(shape.device);
+          (0.13 * loads + from_l2 * double(height)) * vector_slots(shape.device);
       return double(ceil_div(k, lanes)) * step + (k % lanes != 0 ? 11 : 0) +
              passes * (12 + 4.1 * double(height));
     });
