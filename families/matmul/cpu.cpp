@@ -245,8 +245,8 @@ struct Stream {
     const auto cycles = [&](Index rows, Index columns) {
       const auto tiles = double(ceil_div(rows, used.rows) * ceil_div(columns, used.columns()));
       const bool stay = 2 * rows * columns * shape.sum_bytes() <= cpu.l1_bytes;
-      const double pass =
-          tiles * (1.4 + registers * (stay ? 0.25 : 0.35) * slots * slots) + 32 + 4.9 * double(rows);
+      const double pass = tiles * (1.4 + registers * (stay ? 0.25 : 0.35) * slots * slots) + 32 +
+                          4.9 * double(rows);
       // Each tile waits for its own last save.
       const double steps = std::max(tiles * step, kFmaLatency);
       // Rows of a block that is narrower than b are short runs.

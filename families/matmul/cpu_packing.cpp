@@ -164,9 +164,8 @@ Partition PackedDots::plan(const Shape& shape) const {
   const auto four_columns = [&](Index rows) {
     return passes * 10 + tile.over_rows(rows, [&](Index height) {
       const auto loads = double(height + (is_native(shape) || gram ? 1 : 2) * kColumns);
-      const double step =
-          std::max(double(height * kColumns) * fma_cycles(shape), kFmaLatency) +
-          (0.13 * loads + from_l2 * double(height)) * vector_slots(shape.device);
+      const double step = std::max(double(height * kColumns) * fma_cycles(shape), kFmaLatency) +
+                          (0.13 * loads + from_l2 * double(height)) * vector_slots(shape.device);
       return double(ceil_div(k, lanes)) * step + (k % lanes != 0 ? 11 : 0) +
              passes * (12 + 4.1 * double(height));
     });

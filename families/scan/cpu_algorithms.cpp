@@ -45,8 +45,8 @@ double cache_share(const Shape& shape) {
   return shape.elements() * each / static_cast<double>(shape.device.last_level_cache_bytes);
 }
 
-// Other cores use that cache too.
-bool fits_cache(const Shape& shape) { return cache_share(shape) <= 0.25; }
+// Others use that cache too. But streaming what would have stayed loses more than the reverse.
+bool fits_cache(const Shape& shape) { return cache_share(shape) <= 0.7; }
 
 // An ordinary store reads its line first, which counts if that is in memory. Streaming saves that,
 // except in place. Only the streaming kernels' predictions depend on being in place, so that the
@@ -278,7 +278,7 @@ struct CpuScanBands {
                            (width(shape) == lanes_of(shape) ? vector_slots(shape.device) : 1);
     const double joins = vectors * (join_ops(shape) + 8) / kVectorOpsPerCycle;
     // Totalling overlaps no traffic, which shows most where the caches are the limit.
-    const double rereading = !chunked ? 1 : fits_cache(shape) ? 2.1 : 1.3;
+    const double rereading = !chunked ? 1 : fits_cache(shape) ? 2.3 : 1.3;
     const double chain = serial_cycles(shape) + (most_parts(shape) > 4 ? 8 : 0);
     const double line =
         std::max(chain, joins) + (chunked ? joins / 2 + 1 : 0) + (stream ? vectors : 0);

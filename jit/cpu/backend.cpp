@@ -109,10 +109,20 @@ class CpuBackend final : public Backend {
   }
 
   double time(const Work& work, int repeats, void* stream) override {
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < repeats; ++i) submit(work, stream);
-    const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
-    return taken.count() / repeats;
+    const auto total_ns = [&](int runs) {
+      const auto start = std::chrono::steady_clock::now();
+      for (int i = 0; i < runs; ++i) submit(work, stream);
+      const auto taken = std::chrono::steady_clock::now() - start;
+      return std::chrono::duration<double, std::nano>(taken).count();
+    };
+    // What ran before may have left the data in another core's cache, or streamed it out of all.
+    // That can triple the time of a short kernel, and takes it a few runs to undo.
+    constexpr double kLongRunNs = 3e6;
+    constexpr int kSettlingRuns = 2;
+    const double first_ns = total_ns(1);
+    if (first_ns > kLongRunNs) return (first_ns + total_ns(repeats - 1)) / repeats;
+    total_ns(kSettlingRuns);
+    return total_ns(repeats) / repeats;
   }
 
   void synchronize(void* /*stream*/) override {}
