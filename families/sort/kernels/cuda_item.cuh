@@ -45,8 +45,9 @@ ACCY_FN void order_pair(Item& low, Item& high) {
   const Item a = low;
   const Item b = high;
   if constexpr (sizeof(Item) == 4) {
-    low = {min(a.word, b.word)};
-    high = {max(a.word, b.word)};
+    // Opaque, or the compiler would spend its time looking for rules among the nested ones.
+    asm("min.u32 %0, %1, %2;" : "=r"(low.word) : "r"(a.word), "r"(b.word));
+    asm("max.u32 %0, %1, %2;" : "=r"(high.word) : "r"(a.word), "r"(b.word));
   } else {
     low = b < a ? b : a;
     high = b < a ? a : b;

@@ -2,9 +2,10 @@
 // a power-of-two group of lanes, so a warp sorts one row or several. A lane's slots are neighbours:
 // most stages stay within the lane, and the rest are shuffles.
 //
-// A warp's rows pass through shared memory both ways, end to end, so that global accesses are
-// coalesced and all are read before any is written. Warps share nothing. With kDense the rows are
-// end to end in global memory too. A stable sort compares positions after codes.
+// A warp's rows pass through shared memory both ways, so that global accesses are coalesced and all
+// are read before any is written. They are padded there already, which gives a lane's slots
+// constant offsets. Warps share nothing. With kDense the rows are end to end in global memory. A
+// stable sort compares positions after codes.
 #include "families/sort/kernels/cuda_item.cuh"
 
 constexpr int kWarps = kThreads / kWarp;
@@ -12,7 +13,7 @@ constexpr int kSlots = kWarp * kItems;
 
 // A gap after every 32 keys lets lanes read either neighbours or keys kItems apart at once.
 constexpr int kSpacedSlots = kSlots + kItems;
-ACCY_FN u32 spaced(u32 element) { return element + element / kWarp; }
+ACCY_FN u32 spaced(u32 slot) { return slot + slot / kWarp; }
 
 struct WarpShared {
   Value values[kValues ? kSpacedSlots : 1];
@@ -45,10 +46,17 @@ struct WarpRows {
   const Args& args;
   Index first;
 
+  // Exact, since the length and the element's number are at most 2^10.
+  ACCY_FN u32 row_of(u32 element) const { return element * u32(args.length_inverse) >> 20; }
+
+  // In shared memory.
+  ACCY_FN u32 place(u32 element) const {
+    return spaced(element + row_of(element) * ((1u << args.row_bits) - u32(args.length)));
+  }
+
   // The addresses of element base + step. A constant step costs nothing with kDense.
   ACCY_FN Row at(int base, int step) const {
-    // Exact, since the length and the element's number are at most 2^10.
-    const int row = kDense ? 0 : u32(base + step) * u32(args.length_inverse) >> 20;
+    const int row = kDense ? 0 : row_of(base + step);
     const Index position = Index(base - row * int(args.length)) + step;
     const Row start = row_at(args, first + row);
     return {start.keys + position, start.values + position, start.keys_out + position,
@@ -82,34 +90,33 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      shared.keys[spaced(next) + spaced(i * kWarp)] = keys[i];
-      if (kValues) shared.values[spaced(next) + spaced(i * kWarp)] = values[i];
+      if (i * kWarp >= elements - next) continue;
+      const u32 place = rows.place(next + i * kWarp);
+      shared.keys[place] = keys[i];
+      if (kValues) shared.values[place] = values[i];
     }
   }
   __syncwarp();
 
+  const u32 own = spaced(lane * kItems);
   const int row_start = (lane * kItems >> row_bits) * length;
   const int position = lane * kItems & (1 << row_bits) - 1;
   const int held = row_start < elements ? length - position : 0;  // slots with keys, if not more
   Item items[kItems];
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    const Bits code = order.code(shared.keys[spaced(row_start + position + i)]);
-    items[i] = Item::of(i < held ? code : Order::kOnes, position + i);
+    const Bits code = order.code(shared.keys[own + i]);
+    items[i] = Item::of(i < held ? code : Order::kOnes, (kIndices ? position : own) + i);
   }
   sort_items<kItems>(items);
 #pragma unroll 1
   for (int group = 2; group * kItems <= 1 << row_bits; group *= 2) {
     merge_across_lanes(items, group, lane);
   }
-  if (!kStable) __syncwarp();  // a lane's spare slots were read from the next row's keys
 #pragma unroll
   for (int i = 0; i < kItems; ++i) {
-    if (i >= held) continue;
-    const u32 place = spaced(row_start + position + i);
-    if (kValues) shared.origins[place] = spaced(row_start + items[i].position());
-    if (kIndices) shared.origins[place] = items[i].position();
-    if (!kStable) shared.keys[place] = order.key(items[i].code());
+    if (kStable) shared.origins[own + i] = items[i].position();
+    if (!kStable) shared.keys[own + i] = order.key(items[i].code());
   }
   __syncwarp();
 
@@ -119,7 +126,7 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
     for (int i = 0; i < kBatch; ++i) {
       if (i * kWarp >= elements - next) continue;
       const Row to = rows.at(next, i * kWarp);
-      const u32 place = spaced(next) + spaced(i * kWarp);
+      const u32 place = rows.place(next + i * kWarp);
       const u32 origin = kStable ? shared.origins[place] : place;
       if (!kIndices) *to.keys_out = shared.keys[origin];
       if (kStable) *to.values_out = kValues ? shared.values[origin] : origin;
