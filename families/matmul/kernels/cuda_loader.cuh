@@ -7,23 +7,37 @@
 
 #include "families/matmul/kernels/cuda_output.cuh"
 
-// Indexed [depth][outer]. The padding puts depths 0 to 7 in different banks, which frees the
-// transposing stores of conflicts, and keeps quads aligned.
+// Two stages, each indexed [depth][outer]. The padding puts depths 0 to 7 in different banks, which
+// frees the transposing stores of conflicts, and keeps quads aligned.
 template <int Extent, int Depth>
-struct alignas(16) Stage {
-  Sum items[Depth * (Extent + kQuad)];
+struct alignas(16) Stages {
+  Sum items[2][Depth][Extent + kQuad];
 
-  ACCY_FN static constexpr int offset(int depth, int outer) {
-    return depth * (Extent + kQuad) + outer;
-  }
-  ACCY_FN Pack<Sum, kQuad>& quad(int at) { return reinterpret_cast<Pack<Sum, kQuad>&>(items[at]); }
+  // A thread's place in the current stage. It takes one register, where a place and the stage's
+  // number would take a third for their sum.
+  class Cursor {
+   public:
+    ACCY_FN Cursor(int depth, int outer) : byte_(offset(depth, outer)) { turn(0); }
+
+    // `way` is 1 and -1 by turns.
+    ACCY_FN void turn(int way) {
+      byte_ += way * offset(Depth, 0);
+      asm volatile("" : "+r"(byte_));  // or the compiler would derive it from several others
+    }
+
+    template <class T = Pack<Sum, kQuad>>
+    ACCY_FN T& at(Stages& stages, int depth, int outer) const {
+      return *reinterpret_cast<T*>(reinterpret_cast<u8*>(&stages) + byte_ + offset(depth, outer));
+    }
+
+   private:
+    ACCY_FN static constexpr int offset(int depth, int outer) {
+      return (depth * (Extent + kQuad) + outer) * sizeof(Sum);
+    }
+
+    int byte_;
+  };
 };
-
-// The same value, which the compiler must keep rather than derive again from several others.
-ACCY_FN int opaque(int value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
 
 template <int Contiguous, bool Quads, int Extent, int Depth, int Threads>
 class Loader {
@@ -32,8 +46,7 @@ class Loader {
   ACCY_FN Loader(const Factor<Contiguous>& factor, int outers)
       : factor_(factor.from(outer_of(threadIdx.x), depth_of(threadIdx.x))),
         outers_(outers - outer_of(threadIdx.x)),
-        offset_(
-            opaque(Stage<Extent, Depth>::offset(depth_of(threadIdx.x), outer_of(threadIdx.x)))) {}
+        cursor_(depth_of(threadIdx.x), outer_of(threadIdx.x)) {}
 
   // Reads the next stage, given how much depth is left.
   ACCY_FN void fetch(int depths) {
@@ -51,22 +64,26 @@ class Loader {
     factor_ = factor_.from(0, Depth);
   }
 
-  ACCY_FN void put(Stage<Extent, Depth>& stage) const {
+  ACCY_FN void put(Stages<Extent, Depth>& stages) const {
     if (kSlots < Threads && threadIdx.x >= kSlots) return;
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      const int at = offset_ + stage.offset(depth_of(pass * Threads), outer_of(pass * Threads));
+      const int outer = outer_of(pass * Threads);
+      const int depth = depth_of(pass * Threads);
       Pack<Sum, kWidth> values;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) values[i] = cast<Sum>(held_[pass][i]);
       if constexpr (kByOuter && Quads) {
-        stage.quad(at) = values;
+        cursor_.at(stages, depth, outer) = values;
       } else {
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i) stage.items[at + stage.offset(i, 0)] = values[i];
+        for (int i = 0; i < kWidth; ++i)
+          cursor_.template at<Sum>(stages, depth + i, outer) = values[i];
       }
     }
   }
+
+  ACCY_FN void turn(int way) { cursor_.turn(way); }
 
  private:
   static constexpr bool kByOuter = Contiguous == kAlongOuter;
@@ -90,6 +107,6 @@ class Loader {
 
   Factor<Contiguous> factor_;  // from this thread's first slot
   int outers_;
-  int offset_;
+  typename Stages<Extent, Depth>::Cursor cursor_;
   Pack<In, kWidth> held_[kPasses];
 };

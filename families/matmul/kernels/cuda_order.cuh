@@ -48,3 +48,8 @@ ACCY_FN u32 fresh_block_index() {
   asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(block));
   return block;
 }
+ACCY_FN u32 fresh_thread_index() {
+  u32 thread;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+  return thread;
+}

@@ -6,24 +6,22 @@
 
 // Each thread holds ThreadRows x ThreadColumns sums, as quads spread evenly over the tile. A warp
 // is at most 8 threads wide, so its reads of a stage are 128 contiguous bytes, and broadcast.
-template <int Rows, int Columns, int ThreadRows, int ThreadColumns>
+template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns>
 class FmaTile {
  public:
   static constexpr int kDown = Rows / ThreadRows;
   static constexpr int kAcross = Columns / ThreadColumns;
   static constexpr int kThreads = kDown * kAcross;
 
-  template <int Depth>
-  ACCY_FN void multiply(Stage<Rows, Depth>& a, Stage<Columns, Depth>& b) {
+  ACCY_FN void multiply(Stages<Rows, Depth>& a, Stages<Columns, Depth>& b) {
 #pragma unroll
     for (int depth = 0; depth < Depth; ++depth) {
       Pack<Sum, kQuad> left[kRowQuads];
       Pack<Sum, kQuad> right[kColumnQuads];
 #pragma unroll
-      for (int q = 0; q < kRowQuads; ++q) left[q] = a.quad(row_ + a.offset(depth, q * kRowStep));
+      for (int q = 0; q < kRowQuads; ++q) left[q] = a_.at(a, depth, q * kRowStep);
 #pragma unroll
-      for (int q = 0; q < kColumnQuads; ++q)
-        right[q] = b.quad(column_ + b.offset(depth, q * kColumnStep));
+      for (int q = 0; q < kColumnQuads; ++q) right[q] = b_.at(b, depth, q * kColumnStep);
 #pragma unroll
       for (int i = 0; i < ThreadRows; ++i) {
 #pragma unroll
@@ -36,14 +34,20 @@ class FmaTile {
     }
   }
 
+  ACCY_FN void turn(int way) {
+    a_.turn(way);
+    b_.turn(way);
+  }
+
   ACCY_FN void finish(const Args& args, const Product& product, const TilePosition& at) const {
+    const u32 thread = fresh_thread_index();
 #pragma unroll
     for (int i = 0; i < ThreadRows; ++i) {
 #pragma unroll
       for (int q = 0; q < kColumnQuads; ++q) {
         if (!is_summed(i / kQuad, q)) continue;
-        const Index row = at.row + (row_ + i / kQuad * kRowStep);
-        const Index column = at.column + (column_ + q * kColumnStep);
+        const Index row = at.row + (row_of(thread) + i / kQuad * kRowStep);
+        const Index column = at.column + (column_of(thread) + q * kColumnStep);
         finish_quad(args, product, row + i % kQuad, column, sums_[i][q]);
         if constexpr (kPart == kSymmetric) {
           Pack<Sum, kQuad> turned;
@@ -70,10 +74,16 @@ class FmaTile {
            meets_part(row_quad * kRowStep, column_quad * kColumnStep, kRowStep, kColumnStep);
   }
 
-  // Of this thread's first quad.
-  int row_ = opaque(kQuad * (threadIdx.x / kWarp / kWarpsAcross * (kWarp / kWarpAcross) +
-                             threadIdx.x % kWarp / kWarpAcross));
-  int column_ = opaque(
-      kQuad * (threadIdx.x / kWarp % kWarpsAcross * kWarpAcross + threadIdx.x % kWarpAcross));
+  // Of a thread's first quad.
+  ACCY_FN static int row_of(u32 thread) {
+    return kQuad *
+           (thread / kWarp / kWarpsAcross * (kWarp / kWarpAcross) + thread % kWarp / kWarpAcross);
+  }
+  ACCY_FN static int column_of(u32 thread) {
+    return kQuad * (thread / kWarp % kWarpsAcross * kWarpAcross + thread % kWarpAcross);
+  }
+
+  typename Stages<Rows, Depth>::Cursor a_{0, row_of(threadIdx.x)};
+  typename Stages<Columns, Depth>::Cursor b_{0, column_of(threadIdx.x)};
   Pack<Sum, kQuad> sums_[ThreadRows][kColumnQuads] = {};
 };

@@ -8,11 +8,11 @@
 // Limits:    0 < k < 2^31; one block for each tile.
 #include "families/matmul/kernels/cuda_tile.cuh"
 
-using Tile = FmaTile<kRows, kColumns, kThreadRows, kThreadColumns>;
+using Tile = FmaTile<kRows, kColumns, kDepth, kThreadRows, kThreadColumns>;
 
 ACCY_FN void accumulate(const Args& args, Tile& tile) {
-  __shared__ Stage<kRows, kDepth> a_stages[2];
-  __shared__ Stage<kColumns, kDepth> b_stages[2];
+  __shared__ Stages<kRows, kDepth> a_stages;
+  __shared__ Stages<kColumns, kDepth> b_stages;
 
   const TilePosition at = position_of_tile(args, blockIdx.x);
   const Product product(args, at.batch);
@@ -24,19 +24,21 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
   int left = product.k;
   a.fetch(left);
   if (!kGram) b.fetch(left);
-  int stage = 0;
+  int way = 1;
   do {
-    a.put(a_stages[stage]);
-    if (!kGram) b.put(b_stages[stage]);
+    a.put(a_stages);
+    if (!kGram) b.put(b_stages);
     // Ahead of the barrier, where the assembler cannot delay these loads to save registers.
     left -= kDepth;
     a.fetch(left);
     if (!kGram) b.fetch(left);
     __syncthreads();
-    tile.multiply(a_stages[stage], kGram
-                                       ? reinterpret_cast<Stage<kColumns, kDepth>&>(a_stages[stage])
-                                       : b_stages[stage]);
-    stage ^= 1;
+    tile.multiply(a_stages,
+                  kGram ? reinterpret_cast<Stages<kColumns, kDepth>&>(a_stages) : b_stages);
+    a.turn(way);
+    if (!kGram) b.turn(way);
+    tile.turn(way);
+    way = -way;
   } while (left > 0);
 }
 
