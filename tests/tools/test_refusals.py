@@ -39,6 +39,7 @@ WRONG_CALLS = [
     ("run copy f32:-4 -o y.npy", "negative"),
     ("run copy f32:4x4@1 -o y.npy", "strides"),
     ("run copy f32:4294967296x4294967296 -o y.npy", "4294967296"),
+    ("run syrk f32:3000000000x2 -o y.npy", "accy syrk: f32[3000000000, 3000000000] is past"),
     ("run copy f32:4 --dtype float -o y.npy", "--dtype"),
     ("run copy f32:4 --device tpu -o y.npy", '"tpu"'),
     ("run copy f32:4 --device cuda:-1 -o y.npy", '"cuda:-1"'),

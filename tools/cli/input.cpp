@@ -11,23 +11,14 @@ namespace {
 
 constexpr std::string_view kBf16Suffix = ":bf16";
 
-Dims parse_dims(std::string_view what, std::string_view text, char separator) {
-  Dims dims;
-  if (trimmed(text).empty()) return dims;
-  for (const std::string_view part : split(text, separator)) {
-    dims.push_back(parse_integer(what, part));
-  }
-  return dims;
-}
-
 Layout parse_spec(const std::string& spec) {
   const std::size_t colon = spec.find(':');
   const DType dtype = parse_type("type", spec.substr(0, colon));
   const std::string_view rest = std::string_view(spec).substr(colon + 1);
   const std::size_t at = rest.find('@');
-  const Dims shape = parse_dims("shape", rest.substr(0, at), 'x');
+  const Dims shape = parse_integers("shape", rest.substr(0, at), 'x');
   if (at == std::string_view::npos) return Layout::row_major(dtype, shape);
-  return Layout::of(view(nullptr, dtype, shape, parse_dims("strides", rest.substr(at + 1), ',')));
+  return Layout::of(view(nullptr, dtype, shape, parse_integers("strides", rest.substr(at + 1))));
 }
 
 // A file may have a colon in its name too. Unless it would pass for a spec, being there is enough.

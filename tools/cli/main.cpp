@@ -11,6 +11,9 @@ constexpr int kFailure = 1;
 constexpr int kWrongCall = 2;
 
 int complain(const accy::cli::Arguments& arguments, std::string_view cause, int status) {
+  // The command makes the views, so it is the op whose result is too large.
+  constexpr std::string_view kView = "accy view: ";
+  if (cause.starts_with(kView)) cause.remove_prefix(kView.size());
   std::string speaker;
   if (!cause.starts_with("accy ") && !cause.starts_with("accy:")) {
     speaker = arguments.family != nullptr

@@ -27,10 +27,11 @@ Index parse_integer(std::string_view what, std::string_view text) {
   refuse("{}: {} is not a 64-bit integer", what, in_quotes(text));
 }
 
-Dims parse_integers(std::string_view what, std::string_view text) {
+Dims parse_integers(std::string_view what, std::string_view text, char separator) {
   Dims list;
   if (trimmed(text).empty()) return list;
-  for (const std::string_view item : split(text, ',')) list.push_back(parse_integer(what, item));
+  for (const std::string_view item : split(text, separator))
+    list.push_back(parse_integer(what, item));
   return list;
 }
 

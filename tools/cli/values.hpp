@@ -8,8 +8,8 @@
 namespace accy::cli {
 
 Index parse_integer(std::string_view what, std::string_view text);
-// Separated by commas; there may be none.
-Dims parse_integers(std::string_view what, std::string_view text);
+// There may be none.
+Dims parse_integers(std::string_view what, std::string_view text, char separator = ',');
 // The position of one of the names, in any letter case, with _ or -.
 Index parse_choice(std::string_view what, std::string_view text,
                    std::span<const std::string_view> names);

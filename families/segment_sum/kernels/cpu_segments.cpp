@@ -49,8 +49,7 @@ ACCY_FN void sum_strip(const Args& shared, const In* x, Out* out, Index columns,
       }
       write_totals(totals, out + segment * args.out_row, args.out_column, columns);
     } else {
-      const Acc total =
-          rows == 0 ? Acc(0) : total_of_run < How == kAlong > (start, args.x_row, rows);
+      const Acc total = rows == 0 ? Acc(0) : total_of_run<(How == kAlong)>(start, args.x_row, rows);
       out[segment * args.out_row] = cast<Out>(total);
     }
   }
