@@ -136,6 +136,13 @@ def test_results_with_no_axes_are_scalars():
     agree("copy", np.float32(3))
 
 
+def test_a_scalar_has_one_axis_where_numpy_gives_it_one():
+    for axis in (0, -1):
+        for name in ("sum", "cumsum", "argsort"):
+            agree(name, np.float32(3), axis)
+        agree("take", np.float32(3), [0, 0], axis)
+
+
 @pytest.mark.parametrize("dtype", TYPES)
 def test_result_types(dtype):
     x = numbers(SIZE, 2, dtype=dtype)
@@ -231,6 +238,10 @@ def test_out():
         ("sort", (M,), {"axis": 2}),
         ("sort", (M,), {"axis": 1.5}),
         ("sort", (3,), {}),
+        ("cumsum", (3, 1), {}),
+        ("sum", (3, 1), {}),
+        ("sort", (M,), {"kind": "unstable"}),
+        ("argsort", (M,), {"kind": "unstable"}),
         ("cumsum", (), {}),
         ("cumsum", (M, 0), {"axis": 0}),
         ("cumsum", (M, 0, None, None, None), {}),
@@ -268,6 +279,8 @@ def test_errors_are_numpys(name, arguments, keywords):
         (TypeError, "descending must be a bool", lambda: accy.sort(V, descending="no")),
         (TypeError, "alpha must be a real", lambda: accy.matmul(M, N, alpha=1j)),
         (TypeError, "extras", lambda: accy.matmul(M, N, extras=N[0])),
+        (TypeError, "must be a pair", lambda: accy.topk(V, out=V[:1].copy())),
+        (TypeError, "must be a pair", lambda: accy.sort(V, values=V, out=V.copy())),
         (TypeError, "no operand", lambda: accy.einsum("->")),
         (OverflowError, "k does not fit", lambda: accy.topk(V, 2**70)),
         (ValueError, "'lower', 'upper'", lambda: accy.syrk(M, uplo="left")),

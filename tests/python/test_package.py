@@ -148,4 +148,6 @@ def test_it_works_beside_another_compiler_in_either_order(python, tmp_path, neig
     order = ["accy", neighbour] if accy_first else [neighbour, "accy"]
     again = "assert accy.sort([2, 1]).tolist() == [1, 2] and accy.stats()['compiled'] >= 2"
     (tmp_path / "both.py").write_text("\n".join([*(USES[name] for name in order), again]))
-    python("both.py", ACCY_CACHE_DIR="off", TRITON_CACHE_DIR=str(tmp_path))
+    # Triton warns until its fusion is chosen, and anything on standard error fails the test.
+    triton = {"TRITON_CACHE_DIR": str(tmp_path), "TRITON_DEFAULT_FP_FUSION": "1"}
+    python("both.py", ACCY_CACHE_DIR="off", **triton)

@@ -50,6 +50,21 @@ def test_a_tensor_that_needs_a_gradient_is_refused():
         accy.sort(torch.ones(3, requires_grad=True))
 
 
+def test_autograd_learns_that_out_was_overwritten():
+    x = numbers(4)
+    product = torch.ones(4, requires_grad=True) * x
+    accy.cumsum(x)
+    same(product.grad_fn._saved_other, x)
+    accy.cumsum(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        same(product.grad_fn._saved_other, x)
+
+
+def test_a_tensor_with_no_memory_is_refused():
+    with pytest.raises(ValueError, match="null"):
+        accy.cumsum(torch._efficientzerotensor(3))
+
+
 def test_a_lazily_negated_view_is_refused():
     with pytest.raises(BufferError, match="resolve_neg"):
         accy.cumsum(torch.tensor([1j, 2j]).conj().imag)

@@ -40,7 +40,7 @@ def declare(function: Callable[..., Any], op: str) -> tuple[Signature, str]:
 def use_of(parameter: Parameter) -> str:
     if parameter.name in ("out", "dtype"):
         return parameter.name
-    if parameter.name in ("kind", "stable"):  # indices are always stable
+    if parameter.name == "stable":  # indices are always stable
         return "ignored"
     if "ArrayLike" in parameter.annotation:
         return "input" if parameter.annotation.startswith("ArrayLike") else "inputs"

@@ -78,6 +78,12 @@ class Exchange:
         except TypeError:  # a producer from before DLPack 1.0
             return array.__dlpack__(**options)
 
+    def writes(self, array: Any) -> None:
+        """Without this, autograd would use what the call writes in place of a value it saved."""
+        torch: Any = sys.modules.get("torch")
+        if torch is not None and isinstance(array, torch.Tensor):
+            torch.autograd.graph.increment_version(array)
+
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         """A new array from the library's allocator, or None if accy must allocate."""
         return self.torch and self.first.new_empty(shape, dtype=getattr(self.torch, dtype))

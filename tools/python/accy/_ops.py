@@ -132,7 +132,9 @@ def copy(a: ArrayLike, *, dtype: DTypeLike | None = None, out: Array | None = No
 
 
 @runs("sort")
-def _sort(a: ArrayLike, axis: int | None, values: ArrayLike | None = None, out: Any = None) -> Any:
+def _sort(
+    a: ArrayLike, axis: Any, kind: Any, values: ArrayLike | None = None, out: Any = None
+) -> Any:
     """Keys alone, or with values."""
 
 
@@ -150,8 +152,8 @@ def sort(
     """A sorted copy. With `values`, a pair: the keys, and the values moved with them, stably."""
     if values is None and (stable or kind in ("stable", "mergesort")):
         # Alone, keys that compare equal but differ, as 0.0 and -0.0 do, come in any order.
-        return _sort(a, axis, a, (out, None), **keywords)[0]
-    return _sort(a, axis, values, out, **keywords)
+        return _sort(a, axis, kind, a, (out, None), **keywords)[0]
+    return _sort(a, axis, kind, values, out, **keywords)
 
 
 @runs("einsum")

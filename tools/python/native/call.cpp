@@ -92,6 +92,7 @@ Array Call::read_output(nb::handle argument) {
               : !array.tensor.writable()) {
     raise(PyExc_ValueError, "accy %s: out is read-only", op_);
   }
+  if (!numpy::is_array(argument)) exchange_.attr("writes")(argument);
   return array;
 }
 

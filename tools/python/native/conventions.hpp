@@ -98,13 +98,12 @@ inline void apply_axes(auto& /*op*/, Call& /*call*/, Axes& /*axes*/) {}
 
 template <AlongAnAxis Op>
 void apply_axes(Op& op, Call& call, Axes& axes) {
-  if (axes.axis.is_none()) {
+  // To all of NumPy's functions but sort, a scalar is a vector of one element.
+  if (axes.axis.is_none() || (call.input(0).rank() == 0 && !std::is_same_v<Op, Sort>)) {
     const std::size_t alike = std::is_same_v<Op, Gather> ? 1 : call.input_count();
     for (std::size_t input = 0; input < alike; ++input) flatten(call, input);
-    op.axis = 0;
-  } else {
-    parse("axis", axes.axis, op.axis);
   }
+  if (!axes.axis.is_none()) parse("axis", axes.axis, op.axis);
   numpy::check_axis(op.axis, call.input(0).rank());
 }
 
@@ -112,6 +111,8 @@ inline void apply_axes(Reduce& op, Call& call, Axes& axes) {
   if (axes.axis.is_none()) return;
   parse("axis", axes.axis, op.axes);
   Tensor& x = call.input(0);
+  // NumPy lets a scalar have the axis 0 or -1.
+  if (x.rank() == 0 && (op.axes == Dims{0} || op.axes == Dims{-1})) op.axes = {};
   for (const std::int64_t axis : op.axes) numpy::check_axis(axis, x.rank());
   if (!op.axes.empty()) return;
   // No axes means none to NumPy and all to Reduce, so this totals a new one of size 1.
@@ -172,6 +173,20 @@ void add_usual_outputs(const Op& op, Call& call) {
 
 inline void add_outputs(const auto& op, Call& call, const Axes& /*axes*/) {
   add_usual_outputs(op, call);
+}
+
+template <Operation Op>
+void add_pair(const Op& op, Call& call) {
+  if (has_lone_out(call)) {
+    raise(PyExc_TypeError, "accy %s: there are two results, so out must be a pair", call.op());
+  }
+  add_usual_outputs(op, call);
+}
+
+inline void add_outputs(const TopK& op, Call& call, const Axes& /*axes*/) { add_pair(op, call); }
+
+inline void add_outputs(const Sort& op, Call& call, const Axes& /*axes*/) {
+  (call.input_count() == 2 ? add_pair<Sort> : add_usual_outputs<Sort>)(op, call);
 }
 
 inline void add_outputs(const Reduce& op, Call& call, const Axes& axes) {

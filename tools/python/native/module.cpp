@@ -8,6 +8,8 @@
 namespace accy::python {
 namespace {
 
+constexpr std::string_view kSortKinds[] = {"quicksort", "mergesort", "heapsort", "stable"};
+
 template <Operation Op>
 nb::object call_op(const Arguments& arguments) {
   Op op;
@@ -19,6 +21,9 @@ nb::object call_op(const Arguments& arguments) {
       axes.axis = value;
     } else if (name == "keepdims") {
       parse("keepdims", value, axes.keepdims);
+    } else if (name == "kind") {
+      // It decides nothing here, but a misspelt "stable" must not pass.
+      if (!value.is_none()) parse_choice("kind", value, kSortKinds);
     } else if (name == "stream") {
       stream = value;
     } else if (name == "kernel") {
@@ -38,7 +43,8 @@ nb::object call_op(const Arguments& arguments) {
     call.run(op);
   } catch (const Error& error) {
     // The only data that an op refuses are indices and offsets.
-    if (error.code() == ErrorCode::invalid_argument && call.only_data_is_wrong(op)) {
+    constexpr bool kHasIndices = std::is_same_v<Op, Gather> || std::is_same_v<Op, SegmentSum>;
+    if (kHasIndices && error.code() == ErrorCode::invalid_argument && call.only_data_is_wrong(op)) {
       raise(PyExc_IndexError, "%s", error.what());
     }
     throw;
