@@ -15,7 +15,8 @@ std::string fact_text(const Fact& fact) {
 }  // namespace
 
 std::string_view to_string(SelectedBy selected_by) {
-  constexpr std::string_view kNames[] = {"pin", "tuned", "table", "nearest", "model", "last_resort"};
+  constexpr std::string_view kNames[] = {"pin",     "tuned", "table",
+                                         "nearest", "model", "last_resort"};
   return kNames[static_cast<int>(selected_by)];
 }
 

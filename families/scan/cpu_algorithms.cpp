@@ -57,11 +57,10 @@ double allocation_traffic(const Shape& shape, bool stream) {
   return fits_cache(shape) ? 0 : written;
 }
 
-// The ends of a streamed run that is not whole vectors mix two kinds of store in one line, which
-// costs trips to memory.
+// The ends of a streamed run that is not whole lines are scanned singly, and their line is read.
 double run_cycles(const Shape& shape, Index elements, bool stream) {
   if (!stream) return 12;
-  return elements * bytes_of(shape.out_type) % shape.device.cpu.vector_bytes == 0 ? 100 : 1200;
+  return elements * bytes_of(shape.out_type) % kCacheLineBytes == 0 ? 100 : 300;
 }
 
 KernelBuilder sweep_kernel(const Shape& shape, std::string_view file, Index direction,

@@ -77,6 +77,7 @@ ACCY_FN void map_streaming(Raw<Out>* out, Index count, const Readers&... readers
     for (; i < end; ++i) out[i] = results_at<1>(i, readers...)[0];
     if (i == count) return;
     end = i + (count - i) / kUnit * kUnit;
+    if (end != count) __builtin_prefetch(out + count - 1, 1);
 #pragma unroll kUnroll
     for (; i < end; i += kWidth) stream(out + i, results_at<kWidth>(i, readers...));
     end = count;

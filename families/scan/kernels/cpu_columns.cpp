@@ -37,11 +37,16 @@ ACCY_FN void advance(Row line, Index x_step, Acc* totals, Index& column, Index e
 template <bool First>
 ACCY_FN void scan_line(Row line, Index x_step, Acc* totals, Index columns) {
   Index column = 0;
+  Index vectors_end = columns;
   if constexpr (kStream) {
-    const Index singles = until_aligned<kWidth * sizeof(Out)>(line.out);
+    // Only whole lines are streamed.
+    constexpr Index kRun = greater<Index>(kCacheLine / sizeof(Out), kWidth);
+    const Index singles = until_aligned<kRun * sizeof(Out)>(line.out);
     advance<1, First>(line, x_step, totals, column, lesser(columns, singles));
+    vectors_end -= (columns - singles) & (kRun - 1);
+    if (vectors_end != columns) __builtin_prefetch(line.out + columns - 1, 1);
   }
-  advance<kWidth, First>(line, x_step, totals, column, columns);
+  advance<kWidth, First>(line, x_step, totals, column, vectors_end);
   if constexpr (kWidth > 4) advance<4, First>(line, x_step, totals, column, columns);
   advance<1, First>(line, x_step, totals, column, columns);
 }

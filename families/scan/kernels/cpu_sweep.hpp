@@ -190,9 +190,15 @@ class Sweep {
   // none left fetches the input `ahead` elements on.
   ACCY_FN void write(Index end, Index ahead) {
     Index singles = kSegmented && at_ == 0 ? 1 : 0;
-    if constexpr (kStream) singles += until_streamable(at_ + singles);
+    Index vectors_end = end;
+    if constexpr (kStream) {
+      singles += until_streamable(at_ + singles);
+      // Only whole lines are streamed. The last, partial one has to be read first.
+      vectors_end -= (end - at_ - singles) & (kStreamedRun - 1);
+      if (vectors_end != end) __builtin_prefetch(row_.out + (end - 1) * out_step_, 1);
+    }
     if constexpr (kSegmented || kStream) advance<1, true>(lesser(end, at_ + singles));
-    if constexpr (kWidth > 1) advance<kWidth, true>(end, ahead);
+    if constexpr (kWidth > 1) advance<kWidth, true>(vectors_end, ahead);
     if constexpr (kWidth > 4) advance<4, true>(end);
     advance<1, true>(end);
   }
@@ -210,6 +216,7 @@ class Sweep {
 
  private:
   static constexpr int kBlock = kGroup * kWidth;
+  static constexpr Index kStreamedRun = greater<Index>(kCacheLine / sizeof(Out), kWidth);
 
   template <int N, class T>
   ACCY_FN T* lowest(T* row, Index step, Index skip) const {
@@ -221,10 +228,9 @@ class Sweep {
   }
 
   ACCY_FN Index until_streamable(Index position) const {
-    constexpr int kBytes = greater<int>(kCacheLine, kWidth * sizeof(Out));
-    constexpr Index kElements = kBytes / sizeof(Out);
+    constexpr int kBytes = kStreamedRun * sizeof(Out);
     if constexpr (kDirection > 0) return until_aligned<kBytes>(row_.out + position);
-    return (kElements - until_aligned<kBytes>(row_.out - position + 1)) % kElements;
+    return (kStreamedRun - until_aligned<kBytes>(row_.out - position + 1)) % kStreamedRun;
   }
 
   // Only single elements are read at position 0 of a segmented row.
