@@ -9,7 +9,7 @@ enum class Call { run, plan, plan_on_array };
 
 Contest dispatch_contest(const Setting& setting, Call call) {
   constexpr int kCalls = 256;
-  const auto repeated = [](auto once) -> std::function<void()> {
+  const auto repeated = [](const auto& once) -> std::function<void()> {
     return [once] {
       for (int i = 0; i < kCalls; ++i) once();
     };

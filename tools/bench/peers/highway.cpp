@@ -47,7 +47,7 @@ struct Sorter {
 };
 
 template <class T>
-using Selection = void (*)(T*, std::size_t, std::size_t);
+using SelectFunction = void (*)(T*, std::size_t, std::size_t);
 
 }  // namespace
 
@@ -67,13 +67,13 @@ bool has_vqselect() {
 
 template <class T>
 void vqselect(T* keys, std::size_t count, std::size_t k, bool descending) {
-  static const auto select = both_orders<Selection<T>, T>("_ZN3hwy8VQSelect", "mm");
+  static const auto select = both_orders<SelectFunction<T>, T>("_ZN3hwy8VQSelect", "mm");
   select[descending ? 1 : 0](keys, count, k);
 }
 
 template <class T>
 void vqpartial_sort(T* keys, std::size_t count, std::size_t k, bool descending) {
-  static const auto sort = both_orders<Selection<T>, T>("_ZN3hwy13VQPartialSort", "mm");
+  static const auto sort = both_orders<SelectFunction<T>, T>("_ZN3hwy13VQPartialSort", "mm");
   sort[descending ? 1 : 0](keys, count, k);
 }
 
