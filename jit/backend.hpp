@@ -32,8 +32,8 @@ class Compiler {
   virtual std::string extract(std::string_view product, std::string_view form) const = 0;
 };
 
-// A loaded product. Destroying it unloads CPU code. CUDA code stays loaded, once for each distinct
-// product, because queued work or a graph may still run it.
+// A loaded product. Destroying it unloads CPU code. CUDA code stays while queued work or a graph
+// may run it.
 class Kernel {
  public:
   virtual ~Kernel() = default;

@@ -69,11 +69,16 @@ class CudaBackend final : public Backend {
     const Event start(scope);
     const Event stop(scope);
     start.record();
-    for (int repeat = 0; repeat < repeats; ++repeat) {
-      StreamQueue queue(scope);
-      work.enqueue(queue);
+    try {
+      for (int repeat = 0; repeat < repeats; ++repeat) {
+        StreamQueue queue(scope, StreamQueue::Awaited::yes);
+        work.enqueue(queue);
+      }
+      stop.record();
+    } catch (...) {
+      scope.api().synchronize_stream(scope.stream());
+      throw;
     }
-    stop.record();
     return stop.nanoseconds_since(start) / std::max(repeats, 1);
   }
 
@@ -154,7 +159,7 @@ class CudaBackend final : public Backend {
     const StreamScope scope(gpu_, stream);
     const RelaxedCapture relaxed(scope.api());
     scope.api().free(reinterpret_cast<CUdeviceptr>(data));
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return;  // the context is gone, and the memory with it
   }
 

@@ -7,6 +7,7 @@
 
 #include "jit/cuda/driver.hpp"
 #include "jit/cuda/per_context.hpp"
+#include "jit/cuda/transient.hpp"
 
 namespace accy::jit_cuda {
 
@@ -19,6 +20,7 @@ struct Context {
   void* cublas = nullptr;  // a handle, made at first use
   std::once_flag side_stream_made{};
   CUstream side_stream = nullptr;
+  TransientModules transient_modules{};
 };
 
 // One device, and the contexts in which it has been used.

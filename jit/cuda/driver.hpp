@@ -28,6 +28,7 @@ namespace accy::jit_cuda {
   X(current_device, "cuCtxGetDevice", PFN_cuCtxGetDevice_v2000)                             \
   X(context_id, "cuCtxGetId", PFN_cuCtxGetId_v12000)                                        \
   X(stream_context, "cuStreamGetCtx", PFN_cuStreamGetCtx_v9020)                             \
+  X(stream_id, "cuStreamGetId", PFN_cuStreamGetId_v12000)                                   \
   X(capture_status, "cuStreamIsCapturing", PFN_cuStreamIsCapturing_v10000)                  \
   X(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode",                             \
     PFN_cuThreadExchangeStreamCaptureMode_v10010)                                           \
@@ -53,6 +54,7 @@ namespace accy::jit_cuda {
   X(create_event, "cuEventCreate", PFN_cuEventCreate_v2000)                                 \
   X(destroy_event, "cuEventDestroy_v2", PFN_cuEventDestroy_v4000)                           \
   X(record_event, "cuEventRecord", PFN_cuEventRecord_v2000)                                 \
+  X(query_event, "cuEventQuery", PFN_cuEventQuery_v2000)                                    \
   X(synchronize_event, "cuEventSynchronize", PFN_cuEventSynchronize_v2000)                  \
   X(elapsed_time, "cuEventElapsedTime", CUresult (*)(float*, CUevent, CUevent))
 

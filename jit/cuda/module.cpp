@@ -40,23 +40,28 @@ void allow_all_shared_memory(const StreamScope& scope, CUfunction function) {
 Module::Module(std::string name, std::string product, const StreamScope& scope)
     : name_(std::move(name)),
       product_(std::move(product)),
-      entries_(entries_of(name_, product_)),
+      entries_(find_entries()),
       from_ptx_(entry(scope).from_ptx) {}
 
-PerContext<Module::Entry>& Module::entries_of(const std::string& name, std::string_view product) {
+PerContext<Module::Entry>& Module::find_entries() {
   struct Table {
     std::mutex mutex;
     std::map<std::string, PerContext<Entry>> by_content;
   };
   static Table& table = *new Table;
-  const std::string content = Stamp::of(name, std::array{product}).text();
+  const std::string content = Stamp::of(name_, std::array{std::string_view(product_)}).text();
   const std::lock_guard lock(table.mutex);
-  return table.by_content[content];
+  const bool resident =
+      table.by_content.size() < kMostResidentProducts || table.by_content.contains(content);
+  return resident ? table.by_content[content] : transient_entries_;
 }
 
 Module::Entry Module::load(const StreamScope& scope) const {
   const Driver& api = scope.api();
   const Product product = Product::unpack(product_);
+  TransientModules& transients = scope.context().transient_modules;
+  const bool transient = &entries_ == &transient_entries_;
+  if (transient) transients.unload_unused(scope);
   const RelaxedCapture relaxed(api);
 
   // The cubin comes first: it needs no compiling, and an older driver of the same major version
@@ -79,7 +84,7 @@ Module::Entry Module::load(const StreamScope& scope) const {
     CUfunction function = nullptr;
     check(api.module_function(&function, module, name_.c_str()), formatted("load {}", name_));
     allow_all_shared_memory(scope, function);
-    return {function, from_ptx};
+    return {function, from_ptx, transient ? transients.add(module) : nullptr};
   } catch (...) {
     api.unload_module(module);
     throw;

@@ -8,11 +8,11 @@
 
 namespace accy::jit_cuda {
 
+// The first this many distinct products of a process are resident: equal ones share their modules,
+// which stay until the context goes, so that a launch costs nothing more. Later ones are transient.
+inline constexpr std::size_t kMostResidentProducts = 1024;
+
 // A product, loaded into each context that runs it.
-//
-// Its code stays until the context goes. Queued work or a graph may run it at any later time, and
-// to find out would take a wait for the whole context, which stalls the application and breaks its
-// captures. Instead, equal products share their modules, so each is loaded once per context.
 class Module final : public Kernel {
  public:
   Module(std::string name, std::string product, const StreamScope& scope);
@@ -20,25 +20,25 @@ class Module final : public Kernel {
   const std::string& name() const { return name_; }
   bool fell_back_to_ptx() const override { return from_ptx_; }
 
-  // The entry point in the scope's context, allowed all the shared memory that the device has.
-  CUfunction function(const StreamScope& scope) const { return entry(scope).function; }
-
- private:
   struct Entry {
-    CUfunction function;
+    CUfunction function;  // allowed all the shared memory that the device has
     bool from_ptx;
+    TransientModule::Handle transient;  // null for a resident product
   };
-  static PerContext<Entry>& entries_of(const std::string& name, std::string_view product);
-
+  // In the scope's context.
   const Entry& entry(const StreamScope& scope) const {
     const Entry* found = entries_.find(scope.context_id());
     return found != nullptr ? *found : entries_.add(scope.context_id(), load(scope));
   }
+
+ private:
+  PerContext<Entry>& find_entries();
   Entry load(const StreamScope& scope) const;
 
   std::string name_;
   std::string product_;
-  PerContext<Entry>& entries_;
+  PerContext<Entry> transient_entries_;
+  PerContext<Entry>& entries_;  // those, or the resident product's
   bool from_ptx_;
 };
 

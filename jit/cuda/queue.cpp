@@ -42,17 +42,21 @@ void StreamQueue::launch(const Kernel& kernel, const Geometry& geometry,
                          std::span<const std::uint64_t> arguments) {
   if (geometry.blocks == 0) return;
   const auto& module = static_cast<const Module&>(kernel);
+  const Module::Entry& entry = module.entry(scope_);
   // The driver reads one byte even of an empty struct.
   const std::uint64_t nothing = 0;
   void* args = const_cast<std::uint64_t*>(arguments.empty() ? &nothing : arguments.data());
   const CUresult result =
       geometry.blocks > kMaxBlocks
           ? CUDA_ERROR_INVALID_VALUE
-          : scope_.api().launch(module.function(scope_), geometry.blocks, 1, 1, geometry.threads, 1,
-                                1, geometry.shared_bytes, scope_.stream(), &args, nullptr);
-  if (result == CUDA_SUCCESS) return;
-  raise(result, formatted("launch {} with {} blocks of {} threads and {} bytes of shared memory",
-                          module.name(), geometry.blocks, geometry.threads, geometry.shared_bytes));
+          : scope_.api().launch(entry.function, geometry.blocks, 1, 1, geometry.threads, 1, 1,
+                                geometry.shared_bytes, scope_.stream(), &args, nullptr);
+  if (result != CUDA_SUCCESS) {
+    raise(result,
+          formatted("launch {} with {} blocks of {} threads and {} bytes of shared memory",
+                    module.name(), geometry.blocks, geometry.threads, geometry.shared_bytes));
+  }
+  if (entry.transient && awaited_ == Awaited::no) entry.transient->note_launch(scope_);
 }
 
 void StreamQueue::fill(void* data, std::uint8_t byte, std::size_t bytes) {

@@ -11,7 +11,11 @@ namespace accy::jit_cuda {
 // owns its own, and calls on different streams never share any.
 class StreamQueue final : public Queue {
  public:
-  explicit StreamQueue(const StreamScope& scope) : scope_(scope) {}
+  // Whether the submitter waits for the stream before it lets go of the kernels.
+  enum class Awaited { no, yes };
+
+  explicit StreamQueue(const StreamScope& scope, Awaited awaited = Awaited::no)
+      : scope_(scope), awaited_(awaited) {}
   StreamQueue(const StreamQueue&) = delete;
   StreamQueue& operator=(const StreamQueue&) = delete;
   ~StreamQueue();
@@ -25,6 +29,7 @@ class StreamQueue final : public Queue {
 
  private:
   const StreamScope& scope_;
+  Awaited awaited_;
   std::optional<RelaxedCapture> relaxed_;  // from taking the scratch until it is given back
   CUdeviceptr scratch_ = 0;
 };
