@@ -29,4 +29,7 @@ std::span<const Family* const> builtin_families() {
   return *families;
 }
 
+// At load, so that no fork can come in the middle of it.
+[[gnu::constructor]] static void make_builtin_families() { builtin_families(); }
+
 }  // namespace accy

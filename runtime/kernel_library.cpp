@@ -29,11 +29,20 @@ struct KernelLibrary::Entry {
   Stamp stamp;
   std::uint64_t last_used = 0;  // under the library's lock
 
-  Turn turn;
+  Turn turn;  // what follows is changed with it, and within a ForkDelay
   std::optional<std::string> product;
   std::optional<Error> rejection;  // compiling again would only repeat it
   std::map<std::shared_ptr<Backend>, std::shared_ptr<const Kernel>> loaded;
   std::atomic<bool> settled{false};  // has a product or a rejection
+};
+
+// An entry's turn. A log sink may ask for the same kernel, so it hears nothing until that is over.
+struct KernelLibrary::Hold {
+  Hold(Entry& held, const Log& log) : entry(held), postponed(log), lock(held.turn) {}
+
+  Entry& entry;
+  Log::Postponed postponed;
+  std::unique_lock<Turn> lock;
 };
 
 void KernelLibrary::add_bundled(std::map<std::string, std::string> products,
@@ -111,35 +120,39 @@ std::string KernelLibrary::compile(const Source& source, const DeviceInfo& devic
   return std::move(*product);
 }
 
-const std::string& KernelLibrary::obtain(Entry& entry, std::unique_lock<Turn>& lock,
-                                         const Source& source, const DeviceInfo& device) {
+const std::string& KernelLibrary::obtain(Hold& hold, const Source& source,
+                                         const DeviceInfo& device) {
+  Entry& entry = hold.entry;
   if (entry.rejection) throw Error(*entry.rejection);
   if (entry.product) return *entry.product;
 
-  entry.product = at_hand(entry.stamp, source, device);
-  if (entry.product) {
+  std::optional<std::string> product = at_hand(entry.stamp, source, device);
+  std::optional<Error> rejection;
+  const auto settle = [&] {
+    const ForkDelay delay;
+    entry.product = std::move(product);
+    entry.rejection = std::move(rejection);
     entry.settled = true;
+  };
+  if (product) {
+    settle();
     ++counters_.cache_hits;
     settings_.log.debug("read {} from a bundle or the cache", entry.stamp.text());
     return *entry.product;
   }
 
   // The application must not wait for a compile of low priority, so it may make its own meanwhile.
-  if (background::is_this_thread()) lock.unlock();
+  if (background::is_this_thread()) hold.lock.unlock();
   const auto start = std::chrono::steady_clock::now();
-  std::optional<std::string> product;
-  std::optional<Error> rejection;
   try {
     product = compile(source, device);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::compile_failed) throw;
     rejection = error;
   }
-  if (!lock.owns_lock()) lock.lock();
+  if (!hold.lock.owns_lock()) hold.lock.lock();
   if (entry.product) return *entry.product;
-  entry.product = std::move(product);
-  entry.rejection = std::move(rejection);
-  entry.settled = true;
+  settle();
   if (entry.rejection) throw Error(*entry.rejection);
 
   ++counters_.compiled;
@@ -152,28 +165,30 @@ const std::string& KernelLibrary::obtain(Entry& entry, std::unique_lock<Turn>& l
 
 std::string KernelLibrary::product(const Source& source, const DeviceInfo& device) {
   const std::shared_ptr<Entry> found = entry(source, device);
-  std::unique_lock lock(found->turn);
-  return obtain(*found, lock, source, device);
+  Hold hold(*found, settings_.log);
+  return obtain(hold, source, device);
 }
 
 void KernelLibrary::require(std::span<const Source* const> sources, const DeviceInfo& device) {
   for (const auto& [found, source] : fetch(sources, device)) {
-    std::unique_lock lock(found->turn);
-    obtain(*found, lock, *source, device);
+    Hold hold(*found, settings_.log);
+    obtain(hold, *source, device);
   }
 }
 
 Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target& target) {
   Kernels kernels;
   for (const auto& [found, source] : fetch(sources, target.info)) {
-    std::unique_lock lock(found->turn);
-    const std::string& product = obtain(*found, lock, *source, target.info);
-    std::shared_ptr<const Kernel>& kernel = found->loaded[target.backend];
-    if (!kernel) {
-      kernel = target.backend->load(source->name, product, target.stream);
+    Hold hold(*found, settings_.log);
+    const std::string& product = obtain(hold, *source, target.info);
+    auto loaded = found->loaded.find(target.backend);
+    if (loaded == found->loaded.end()) {
+      auto kernel = target.backend->load(source->name, product, target.stream);
       if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
+      const ForkDelay delay;
+      loaded = found->loaded.emplace(target.backend, std::move(kernel)).first;
     }
-    kernels.push_back(kernel);
+    kernels.push_back(loaded->second);
   }
   return kernels;
 }
@@ -199,9 +214,9 @@ std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* 
   const auto work = [&] {
     for (std::size_t i = next++; i < missing.size(); i = next++) {
       const auto& [wanted, source] = missing[i];
-      std::unique_lock lock(wanted->turn);
+      Hold hold(*wanted, settings_.log);
       try {
-        obtain(*wanted, lock, *source, device);
+        obtain(hold, *source, device);
       } catch (const std::exception& error) {
         settings_.log.debug("{}", error.what());
       }

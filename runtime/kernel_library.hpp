@@ -11,7 +11,7 @@
 #include "cache/store.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
-#include "runtime/turn.hpp"
+#include "support/fork.hpp"
 
 namespace accy {
 
@@ -52,6 +52,7 @@ class KernelLibrary {
 
  private:
   struct Entry;
+  struct Hold;
   struct Wanted {
     std::shared_ptr<Entry> entry;
     const Source* source;
@@ -62,9 +63,7 @@ class KernelLibrary {
   std::optional<std::string> at_hand(const Stamp& exact, const Source& source,
                                      const DeviceInfo& device) const;
   std::string compile(const Source& source, const DeviceInfo& device) const;
-  // `lock` holds the entry's turn.
-  const std::string& obtain(Entry& entry, std::unique_lock<Turn>& lock, const Source& source,
-                            const DeviceInfo& device);
+  const std::string& obtain(Hold& hold, const Source& source, const DeviceInfo& device);
 
   const Settings& settings_;
   const Platform& platform_;
@@ -73,7 +72,7 @@ class KernelLibrary {
   std::map<std::string, std::string> bundled_;
   std::vector<std::string> bundle_descriptions_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::string, std::shared_ptr<Entry>> entries_;  // by stamp
   std::uint64_t clock_ = 0;
 };

@@ -118,11 +118,13 @@ Stats Planner::stats() const {
 const std::shared_ptr<Backend>& Planner::backend(Device device) {
   if (device.index() < 0 || device.index() >= kMostGpus) refuse("there is no device {}", device);
   OpenDevice& slot = devices_[device.kind() == Device::Kind::cpu ? 0 : 1 + device.index()];
-  if (!slot.ready.load(std::memory_order_acquire)) {
-    const std::lock_guard lock(devices_mutex_);
-    if (!slot.backend) slot.backend = platform_.open(device, settings_.threads, settings_.vendor);
-    slot.ready.store(true, std::memory_order_release);
-  }
+  if (slot.ready.load(std::memory_order_acquire)) return slot.backend;
+  const std::lock_guard lock(devices_turn_);
+  if (slot.ready) return slot.backend;
+  std::shared_ptr<Backend> opened = platform_.open(device, settings_.threads, settings_.vendor);
+  const ForkDelay delay;
+  slot.backend = std::move(opened);
+  slot.ready.store(true, std::memory_order_release);
   return slot.backend;
 }
 
@@ -200,7 +202,8 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
   Evidence known = evidence(analysis);
   bool due =
       may_tune(target, policy, goal) && analysis.ranked().size() > 1 && is_miss(analysis, known);
-  const bool postponed = due && target.backend->capturing(target.stream);
+  // A log sink may have been called from within a tuning.
+  const bool postponed = due && (Log::is_in_sink() || target.backend->capturing(target.stream));
   if (due && !postponed && (settings_.tune == Tune::blocking || background::is_this_thread())) {
     tune_miss(analysis, target, known);
     due = is_miss(analysis, known);

@@ -12,7 +12,7 @@
 #include "runtime/explanation.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/settings.hpp"
-#include "runtime/turn.hpp"
+#include "support/fork.hpp"
 
 namespace accy {
 
@@ -121,7 +121,7 @@ class Planner {
     std::atomic<bool> ready{false};
     std::shared_ptr<Backend> backend;
   };
-  std::mutex devices_mutex_;
+  Turn devices_turn_;
   OpenDevice devices_[1 + kMostGpus];
 };
 

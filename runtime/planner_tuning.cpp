@@ -112,6 +112,7 @@ void Planner::tune_in_background(const Signature& signature, const Target& targe
 }
 
 void Planner::wait_for_tuning() {
+  if (Log::is_in_sink()) return;  // which the tuning may be waiting for
   if (settings_.tune == Tune::background) return background::wait(this);
   const std::lock_guard lock(tuning_turn_);
 }

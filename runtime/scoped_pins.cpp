@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "accy/runtime.hpp"
-#include "runtime/signature.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
 
 namespace accy {
 namespace {
@@ -18,13 +18,12 @@ std::span<const ActivePin> active_pins() {
 }
 
 ScopedPin::ScopedPin(std::string_view family, std::string_view kernel) {
-  try {
+  naming_errors("ScopedPin", [&] {
     find_family(builtin_families(), family);
-  } catch (const Error& error) {
-    fail(error.code(), "accy ScopedPin: {}", error.what());
-  }
-  if (thread_pins == nullptr) thread_pins = new std::vector<ActivePin>;
-  thread_pins->push_back({this, std::string(family), std::string(kernel)});
+    ActivePin pin{this, std::string(family), std::string(kernel)};
+    if (thread_pins != nullptr) return thread_pins->push_back(std::move(pin));
+    thread_pins = new std::vector<ActivePin>{std::move(pin)};
+  });
 }
 
 ScopedPin::~ScopedPin() {

@@ -18,8 +18,8 @@ namespace {
 
 [[noreturn]] void fail_on_file(std::string_view verb, const std::filesystem::path& path,
                                int error) {
-  fail(ErrorCode::io, "cannot {} {}: {}", verb, in_quotes(path.native()),
-       std::generic_category().message(error));
+  fail(error == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, "cannot {} {}: {}", verb,
+       in_quotes(path.native()), std::generic_category().message(error));
 }
 
 }  // namespace

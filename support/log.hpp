@@ -21,6 +21,21 @@ class Log {
   // Without a sink, writes to standard error.
   explicit Log(LogLevel level = LogLevel::warn, Sink sink = {});
 
+  // While one lives, this thread calls no sink. It is for code with a lock that a sink's own call
+  // of accy would need.
+  class Postponed {
+   public:
+    explicit Postponed(const Log& log);
+    Postponed(const Postponed&) = delete;
+    Postponed& operator=(const Postponed&) = delete;
+    ~Postponed();
+
+   private:
+    const Log& log_;
+  };
+  // Whether a sink is among this thread's callers.
+  static bool is_in_sink();
+
   template <class... Args>
   void debug(fmt::format_string<Args...> pattern, Args&&... args) const {
     write(LogLevel::debug, pattern, fmt::make_format_args(args...));

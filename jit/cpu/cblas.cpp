@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "jit/shared_library.hpp"
+#include "support/fork.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {
@@ -49,8 +50,8 @@ Cblas find_cblas() {
 }
 
 const Cblas& cblas() {
-  static const Cblas kFound = find_cblas();
-  return kFound;
+  constinit static Lasting<Cblas> found;
+  return found.get(find_cblas);
 }
 
 template <class T>

@@ -1,6 +1,5 @@
 #include "jit/cpu/memory.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "jit/backend.hpp"
 #include "support/text.hpp"
+#include "support/thread_owned.hpp"
 
 namespace accy::jit_cpu {
 
@@ -69,38 +69,13 @@ struct Scratch::Block {
   bool counted;
 };
 
-namespace {
-
-// A key and not a thread_local object: it stays usable in, and is cleaned up after, the destructors
-// of the application's thread-local and static objects.
-constinit pthread_key_t kept_block_key{};
-constinit bool have_kept_block_key = false;
-
-// Early, so that it precedes the application's static constructors in a static link too.
-[[gnu::constructor(101)]] void create_kept_block_key() {
-  const auto destroy = [](void* block) { delete static_cast<Scratch::Block*>(block); };
-  have_kept_block_key = pthread_key_create(&kept_block_key, destroy) == 0;
-}
-
-Scratch::Block* kept_block() {
-  if (!have_kept_block_key) return nullptr;
-  return static_cast<Scratch::Block*>(pthread_getspecific(kept_block_key));
-}
-
-bool set_kept_block(Scratch::Block* block) {
-  return have_kept_block_key && pthread_setspecific(kept_block_key, block) == 0;
-}
-
-}  // namespace
-
 std::shared_ptr<void> allocate_buffer(std::size_t bytes) {
   if (bytes == 0) return nullptr;
   return allocate_aligned(bytes);
 }
 
 void* Scratch::take(std::size_t bytes) {
-  std::unique_ptr<Block> block(kept_block());
-  set_kept_block(nullptr);
+  std::unique_ptr<Block> block = ThreadOwned<Block>::take();
   if (block == nullptr || block->bytes < bytes) {
     block.reset();
     block = std::make_unique<Block>(block_size_for(bytes));
@@ -110,8 +85,8 @@ void* Scratch::take(std::size_t bytes) {
 }
 
 void Scratch::give_back() noexcept {
-  const bool kept = block_->may_be_kept() && kept_block() == nullptr && set_kept_block(block_);
-  if (!kept) delete block_;
+  std::unique_ptr<Block> block(block_);
+  if (block->may_be_kept()) ThreadOwned<Block>::keep(std::move(block));
 }
 
 }  // namespace accy::jit_cpu

@@ -27,7 +27,7 @@ CompilerPlugin open_compiler_plugin() {
 
 RunnerPlugin open_runner_plugin() {
   // The application may have used TBB itself before it forked.
-  const bool inherited_tbb = is_forked_child() && tbb_is_loaded();
+  const bool inherited_tbb = fork_generation() > 0 && tbb_is_loaded();
   const SharedLibrary library(find_plugin(RunnerPlugin::kFile));
   const RunnerPlugin plugin{ACCY_REQUIRE(library, accy_cpu_link_v1),
                             ACCY_REQUIRE(library, accy_cpu_unlink_v1),

@@ -7,6 +7,7 @@
 
 #include "jit/cpu/plugins/api.hpp"
 #include "jit/cpu/process.hpp"
+#include "support/fork.hpp"
 
 namespace accy::jit_cpu {
 

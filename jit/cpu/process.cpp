@@ -1,43 +1,26 @@
 #include "jit/cpu/process.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstdlib>
+
+#include "support/fork.hpp"
 
 namespace accy::jit_cpu {
 namespace {
 
-// Prefers the writer, so that a stream of compiles cannot hold up a fork for ever.
-constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-
-constinit pthread_rwlock_t fork_gate = kOpenGate;
-constinit std::atomic<bool> forked = false;
-constinit std::atomic<bool> threaded = false;
-
-void enter_child() {
-  fork_gate = kOpenGate;  // its owner and its waiters are threads of the parent
-  forked = true;
-  threaded = false;
-}
-
-[[gnu::constructor(101)]] void watch_for_forks() {
-  pthread_atfork([] { pthread_rwlock_wrlock(&fork_gate); },
-                 [] { pthread_rwlock_unlock(&fork_gate); }, enter_child);
-}
+constexpr int kNoGeneration = -1;
+constinit std::atomic<int> threaded_generation = kNoGeneration;
 
 }  // namespace
 
-ForkDelay::ForkDelay() { pthread_rwlock_rdlock(&fork_gate); }
-ForkDelay::~ForkDelay() { pthread_rwlock_unlock(&fork_gate); }
-
-bool is_forked_child() { return forked; }
-
 // Exit handlers run last first, so this one runs before TBB's.
 void start_using_threads() {
-  threaded = std::atexit([] { threaded = false; }) == 0;
+  if (std::atexit([] { threaded_generation = kNoGeneration; }) != 0) return;
+  threaded_generation = fork_generation();
 }
 
-bool threads_usable() { return threaded.load(std::memory_order_relaxed); }
+bool threads_usable() {
+  return threaded_generation.load(std::memory_order_relaxed) == fork_generation();
+}
 
 }  // namespace accy::jit_cpu

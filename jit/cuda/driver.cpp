@@ -1,13 +1,12 @@
 #include "jit/cuda/driver.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <filesystem>
 
 #include "jit/shared_library.hpp"
+#include "support/fork.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
@@ -15,10 +14,11 @@ namespace {
 
 constexpr const char* kDriverFile = "libcuda.so.1";
 constexpr int kOldestDriver = 12000;
+constexpr int kNobody = -1;
 
 // All of these outlast static destructors, which may still call accy.
 constinit Driver functions;
-constinit std::atomic<bool> forked = false;
+constinit std::atomic<int> first_user = kNobody;  // a fork generation
 constinit std::atomic<bool> exiting = false;
 constinit std::atomic<CUresult> fault = CUDA_SUCCESS;
 
@@ -54,7 +54,6 @@ std::string start_driver() try {
   ACCY_DRIVER_FUNCTIONS(ACCY_RESOLVE)
 #undef ACCY_RESOLVE
 
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
   if (const CUresult result = functions.init(0); result != CUDA_SUCCESS) {
     return formatted("the CUDA driver does not start: {}{}", result_text(result),
                      result == CUDA_ERROR_NOT_INITIALIZED
@@ -93,18 +92,24 @@ const DriverLibrary& driver_library() {
 }
 
 const Driver& driver() {
-  if (forked.load(std::memory_order_relaxed)) {
+  // This comes before every lock of the back end, so a child never meets one that it inherited.
+  if (const int user = first_user.load(std::memory_order_relaxed); user == kNobody) {
+    first_user = fork_generation();
+  } else if (user != fork_generation()) {
     fail(ErrorCode::unavailable,
          "CUDA cannot be used in a process forked from one that had used it; fork earlier, or "
          "start the child with exec");
   }
   static const std::string& failure = *new std::string(start_driver());
-  if (!failure.empty()) throw Error(ErrorCode::unavailable, failure);
+  if (!failure.empty()) {
+    first_user = kNobody;  // so that a child learns the real cause too
+    throw Error(ErrorCode::unavailable, failure);
+  }
   check(fault.load(std::memory_order_relaxed), "use CUDA after an earlier fault");
   return functions;
 }
 
-bool can_release() { return !forked && !exiting && fault == CUDA_SUCCESS; }
+bool can_release() { return first_user == fork_generation() && !exiting && fault == CUDA_SUCCESS; }
 
 bool is_fatal(CUresult result) {
   // By number, as older headers lack some names: memory and containment errors, bad addresses,

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "jit/cuda/locate.hpp"
+#include "support/fork.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
@@ -70,6 +71,7 @@ std::string Nvrtc::read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgra
 NvrtcUse::NvrtcUse() : nvrtc(usable_nvrtc()) {}
 
 NvrtcUse::~NvrtcUse() {
+  const ForkDelay delay;
   std::atexit([] { nvrtc_torn_down = true; });
 }
 

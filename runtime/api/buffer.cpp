@@ -11,8 +11,9 @@ namespace {
 
 // Only memory is asked of these back ends, so no setting matters.
 std::shared_ptr<Backend> memory_backend(Device device) {
-  static const auto* const host = new std::shared_ptr<Backend>(open_backend(cpu(), 0));
-  return device == cpu() ? *host : open_backend(device, 0);
+  constinit static Lasting<std::shared_ptr<Backend>> host;
+  const auto open = [device] { return open_backend(device, 0); };
+  return device == cpu() ? host.get(open) : open();
 }
 
 bool is_row_major(const Tensor& tensor) {

@@ -19,7 +19,8 @@ void Plan::run(Tensors tensors, const RunOptions& options) const {
 }
 
 std::string Plan::explain() const {
-  return to_string(unless_moved_from(prepared_, "Plan").explanation());
+  const Explanation& explanation = unless_moved_from(prepared_, "Plan").explanation();
+  return naming_errors("explain", [&] { return to_string(explanation); });
 }
 
 std::size_t Plan::workspace_bytes() const {
@@ -28,8 +29,11 @@ std::size_t Plan::workspace_bytes() const {
 
 Runtime::Runtime() : Runtime(Config{}) {}
 
-Runtime::Runtime(const Config& config)
-    : dispatcher_(std::make_shared<detail::Dispatcher>(config)) {}
+Runtime::Runtime(const Config& config) try
+    : dispatcher_(std::make_shared<detail::Dispatcher>(config)) {
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "accy: the host is out of memory");
+}
 
 void Runtime::run_erased(const detail::OpView& op, Tensors tensors,
                          const RunOptions& options) const {
@@ -48,9 +52,13 @@ void Runtime::wait_for_tuning() const {
 }
 
 const Runtime& detail::default_runtime() {
-  // Leaked, so that static destructors can use it, and the driver is not called at exit.
-  static const auto* const runtime = new Runtime;
-  return *runtime;
+  // Never destroyed, so the driver is not called at exit.
+  constinit static Lasting<Runtime> runtime;
+  try {
+    return runtime.get([] { return Runtime(); });
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "accy: the host is out of memory");
+  }
 }
 
 }  // namespace accy

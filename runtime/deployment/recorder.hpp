@@ -7,7 +7,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "runtime/turn.hpp"
+#include "support/fork.hpp"
 #include "support/log.hpp"
 
 namespace accy {

@@ -1,36 +1,22 @@
 #include "runtime/dispatch/plan_cache.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
+
+#include "support/thread_owned.hpp"
 
 namespace accy {
 namespace {
 
-// A thread_local object would be gone by the time static destructors run. A pthread key's
-// destructor runs after all thread-local ones, and not at all for the thread that calls exit.
-thread_local ThreadPlans* thread_plans = nullptr;
-
 [[gnu::noinline]] ThreadPlans& make_thread_plans() {
-  static const pthread_key_t kOwner = [] {
-    pthread_key_t key{};
-    const auto release = [](void* plans) {
-      thread_plans = nullptr;
-      delete static_cast<ThreadPlans*>(plans);
-    };
-    if (pthread_key_create(&key, release) != 0) throw std::bad_alloc();
-    return key;
-  }();
-  auto plans = std::make_unique<ThreadPlans>();
-  if (pthread_setspecific(kOwner, plans.get()) != 0) throw std::bad_alloc();
-  thread_plans = plans.release();
-  return *thread_plans;
+  ThreadOwned<ThreadPlans>::keep(std::make_unique<ThreadPlans>());
+  if (ThreadOwned<ThreadPlans>::get() == nullptr) throw std::bad_alloc();
+  return *ThreadOwned<ThreadPlans>::get();
 }
 
 }  // namespace
 
 ThreadPlans& ThreadPlans::mine() {
-  ThreadPlans* plans = thread_plans;
+  ThreadPlans* plans = ThreadOwned<ThreadPlans>::get();
   return plans != nullptr ? *plans : make_thread_plans();
 }
 
@@ -43,9 +29,10 @@ void ThreadPlans::remember(std::shared_ptr<const CachedPlan> plan) {
 }
 
 void ThreadPlans::forget(std::uint64_t runtime) {
-  if (thread_plans == nullptr) return;
-  thread_plans->latest_ = nullptr;
-  for (auto& set : thread_plans->sets_) {
+  ThreadPlans* plans = ThreadOwned<ThreadPlans>::get();
+  if (plans == nullptr) return;
+  plans->latest_ = nullptr;
+  for (auto& set : plans->sets_) {
     for (Slot& slot : set) {
       if (slot.plan && slot.plan->key.runtime() == runtime) slot = {};
     }

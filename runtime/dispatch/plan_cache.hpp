@@ -10,6 +10,7 @@
 
 #include "runtime/dispatch/plan_key.hpp"
 #include "runtime/executable.hpp"
+#include "support/fork.hpp"
 
 namespace accy {
 
@@ -89,7 +90,7 @@ class SharedPlans {
  private:
   using Generation = std::unordered_multimap<std::uint64_t, std::shared_ptr<const CachedPlan>>;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   Generation young_;
   Generation old_;
 };

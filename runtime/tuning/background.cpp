@@ -9,12 +9,14 @@
 #include <condition_variable>
 #include <csignal>
 #include <cstdlib>
-#include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
 
 #include "support/float_mode.hpp"
+#include "support/fork.hpp"
+#include "support/log.hpp"
 
 namespace accy::background {
 namespace {
@@ -43,31 +45,30 @@ struct Job {
 struct Desk {
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Job> queue;
+  std::list<Job> queue;
   const void* running = nullptr;  // the owner of the job in progress
   bool cancelled = false;         // that job
-  bool active = false;            // it is between yields, and may hold locks
   bool started = false;
   int waiters = 0;
-  int forks = 0;
   int to_finish = 0;  // work aside that exit waits for
   Clock::time_point last_rest;
 };
 
-constinit std::atomic<Desk*> the_desk = nullptr;
+alignas(Desk) constinit std::byte desk_storage[sizeof(Desk)]{};
+constinit Desk* the_desk = nullptr;
 constinit std::atomic<bool> exit_has_begun = false;
 constinit thread_local bool is_job_thread = false;
 
 void stop_for_exit() {
   exit_has_begun = true;
-  Desk* desk = the_desk;
-  if (desk == nullptr || is_job_thread) return;
-  Lock lock(desk->mutex);
-  desk->queue.clear();
-  desk->cancelled = true;
-  desk->changed.notify_all();
-  desk->changed.wait_for(lock, kLongestExit,
-                         [&] { return desk->running == nullptr && desk->to_finish == 0; });
+  Desk& desk = *the_desk;
+  if (is_job_thread) return;
+  Lock lock(desk.mutex);
+  desk.queue.clear();
+  desk.cancelled = true;
+  desk.changed.notify_all();
+  desk.changed.wait_for(lock, kLongestExit,
+                        [&] { return desk.running == nullptr && desk.to_finish == 0; });
 }
 
 // Libraries that a job uses register exit handlers as it goes, and those would run before any of
@@ -81,75 +82,61 @@ void stop_for_exit() {
   }
 }
 
-void hold_for_fork() {
-  Desk& desk = *the_desk;
-  Lock lock(desk.mutex);
-  ++desk.forks;
-  desk.changed.wait(lock, [&] { return !desk.active || is_job_thread; });
-  lock.release();
+// Whatever was there is abandoned: in a child, it belongs to the parent's threads.
+void open_desk() { the_desk = new (desk_storage) Desk; }
+
+[[gnu::constructor(101)]] void start_watching_forks() {
+  open_desk();
+  pthread_atfork(nullptr, nullptr, open_desk);
 }
 
-void release_after_fork() {
-  Desk& desk = *the_desk;
-  --desk.forks;
-  desk.changed.notify_all();
-  desk.mutex.unlock();
-}
-
-Desk& open_desk() {
-  [[maybe_unused]] static const int once = [] {
-    the_desk = new Desk;
-    // Later than the back ends' handlers, so it runs first: a job may still need their locks.
-    return pthread_atfork(hold_for_fork, release_after_fork, [] { the_desk = new Desk; });
-  }();
-  return *the_desk;
-}
-
-// The point at which a job holds no lock that the application's calls need.
-template <class Wait>
-void stand_by(Desk& desk, Lock& lock, Wait wait) {
-  desk.active = false;
-  desk.changed.notify_all();
-  wait();
-  desk.changed.wait(lock, [&] { return desk.forks == 0; });
-  desk.active = true;
-  desk.last_rest = Clock::now();
+// For an exit from another thread than the main one: ahead of the handlers so far.
+void watch_for_exit() {
+  const ForkDelay delay;
+  std::atexit(stop_for_exit);
 }
 
 void throw_if_cancelled(const Desk& desk) {
   if (desk.cancelled) throw Cancelled{};
 }
 
+void do_next_job(Desk& desk, Lock& lock) {
+  std::function<void()> work = std::move(desk.queue.front().work);
+  desk.running = desk.queue.front().owner;
+  desk.cancelled = false;
+  desk.queue.pop_front();
+  lock.unlock();
+  try {
+    yield();
+    work();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): jobs report their own failures
+  }
+  work = nullptr;
+  lock.lock();
+  desk.running = nullptr;
+  desk.changed.notify_all();
+}
+
 [[noreturn]] void serve(Desk& desk) {
   is_job_thread = true;
   pthread_setname_np(pthread_self(), "accy-tuner");
+  watch_for_exit();
   const DefaultFloatMode mode;
   Lock lock(desk.mutex);
   while (true) {
-    if (desk.queue.empty() || !desk.active) {
-      stand_by(desk, lock, [&] {
-        desk.changed.wait(lock, [&] { return !desk.queue.empty(); });
-        desk.changed.wait_for(lock, kHeadStart, [&] { return desk.waiters > 0; });
-      });
-      continue;
-    }
-    std::function<void()> work = std::move(desk.queue.front().work);
-    desk.running = desk.queue.front().owner;
-    desk.cancelled = false;
-    desk.queue.pop_front();
-    lock.unlock();
-    // For an exit from another thread than the main one: ahead of the handlers so far.
-    [[maybe_unused]] static const int once = std::atexit(stop_for_exit);
-    try {
-      yield();
-      work();
-    } catch (...) {  // NOLINT(bugprone-empty-catch): jobs report their own failures
-    }
-    work = nullptr;
-    lock.lock();
-    desk.running = nullptr;
-    desk.changed.notify_all();
+    desk.changed.wait(lock, [&] { return !desk.queue.empty(); });
+    desk.changed.wait_for(lock, kHeadStart, [&] { return desk.waiters > 0; });
+    desk.last_rest = Clock::now();
+    while (!desk.queue.empty()) do_next_job(desk, lock);
   }
+}
+
+// A job's wait, which counts as its rest, and ends early if the job is cancelled.
+template <class Done>
+void rest(Desk& desk, Lock& lock, Clock::time_point until, Done done) {
+  desk.changed.wait_until(lock, until, [&] { return desk.cancelled || done(); });
+  desk.last_rest = Clock::now();
+  throw_if_cancelled(desk);
 }
 
 // The application's signals are not delivered to the new thread.
@@ -164,8 +151,8 @@ void start_serving(Desk& desk) {
   try {
     std::thread(serve, std::ref(desk)).detach();
     desk.started = true;
-  } catch (const std::system_error&) {
-    desk.queue.clear();  // with no thread to spare, there is no tuning
+  } catch (const std::exception&) {
+    desk.queue.clear();  // with no thread or memory to spare, there is no tuning
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -173,7 +160,7 @@ void start_serving(Desk& desk) {
 }  // namespace
 
 void submit(const void* owner, std::function<void()> job) {
-  Desk& desk = open_desk();
+  Desk& desk = *the_desk;
   const Lock lock(desk.mutex);
   if (exit_has_begun || desk.queue.size() >= kMostJobs) return;
   desk.queue.push_back({owner, std::move(job)});
@@ -182,53 +169,48 @@ void submit(const void* owner, std::function<void()> job) {
 }
 
 void wait(const void* owner) {
-  Desk* desk = the_desk;
-  if (desk == nullptr || is_job_thread) return;
-  Lock lock(desk->mutex);
-  ++desk->waiters;
-  desk->changed.notify_all();
-  desk->changed.wait(lock, [&] {
-    return desk->running != owner && std::ranges::count(desk->queue, owner, &Job::owner) == 0;
+  Desk& desk = *the_desk;
+  if (is_job_thread) return;
+  Lock lock(desk.mutex);
+  ++desk.waiters;
+  desk.changed.notify_all();
+  desk.changed.wait(lock, [&] {
+    return desk.running != owner && std::ranges::count(desk.queue, owner, &Job::owner) == 0;
   });
-  --desk->waiters;
+  --desk.waiters;
 }
 
 void cancel(const void* owner) {
-  Desk* desk = the_desk;
-  if (desk == nullptr) return;
-  Lock lock(desk->mutex);
-  std::erase_if(desk->queue, [&](const Job& job) { return job.owner == owner; });
-  if (desk->running == owner) desk->cancelled = true;
-  desk->changed.notify_all();
-  desk->changed.wait(lock, [&] { return desk->running != owner; });
+  Desk& desk = *the_desk;
+  Lock lock(desk.mutex);
+  std::erase_if(desk.queue, [&](const Job& job) { return job.owner == owner; });
+  if (desk.running == owner) desk.cancelled = true;
+  desk.changed.notify_all();
+  desk.changed.wait(lock, [&] { return desk.running != owner; });
 }
 
-bool is_this_thread() { return is_job_thread; }
+bool is_this_thread() { return is_job_thread && !Log::is_in_sink(); }
 
 void yield() {
-  if (!is_job_thread) return;
+  if (!is_this_thread()) return;
   Desk& desk = *the_desk;
   Lock lock(desk.mutex);
   const auto worked = Clock::now() - desk.last_rest;
-  if (desk.forks > 0 || (worked >= kBurst && desk.waiters == 0)) {
-    stand_by(desk, lock, [&] {
-      desk.changed.wait_for(lock, kRestPerWork * worked,
-                            [&] { return desk.cancelled || desk.waiters > 0; });
-    });
+  if (worked >= kBurst && desk.waiters == 0) {
+    rest(desk, lock, Clock::now() + kRestPerWork * worked, [&] { return desk.waiters > 0; });
   }
   throw_if_cancelled(desk);
 }
 
 void pause(std::chrono::milliseconds time) {
-  if (!is_job_thread) return std::this_thread::sleep_for(time);
+  if (!is_this_thread()) return std::this_thread::sleep_for(time);
   Desk& desk = *the_desk;
   Lock lock(desk.mutex);
-  stand_by(desk, lock, [&] { desk.changed.wait_for(lock, time, [&] { return desk.cancelled; }); });
-  throw_if_cancelled(desk);
+  rest(desk, lock, Clock::now() + time, [] { return false; });
 }
 
 void aside(std::function<void()> work, AtExit at_exit) {
-  if (!is_job_thread) return work();
+  if (!is_this_thread()) return work();
   struct Outcome {
     bool done = false;
     std::exception_ptr error;
@@ -247,16 +229,14 @@ void aside(std::function<void()> work, AtExit at_exit) {
       outcome->error = std::current_exception();
     }
     work = nullptr;
-    if (awaited != 0) std::atexit(stop_for_exit);
+    if (awaited != 0) watch_for_exit();
     const Lock done(desk.mutex);
     outcome->done = true;
     desk.to_finish -= awaited;
     desk.changed.notify_all();
   }).detach();
   desk.to_finish += awaited;
-  stand_by(desk, lock,
-           [&] { desk.changed.wait(lock, [&] { return outcome->done || desk.cancelled; }); });
-  throw_if_cancelled(desk);
+  rest(desk, lock, Clock::time_point::max(), [&] { return outcome->done; });
   if (outcome->error) std::rethrow_exception(outcome->error);
 }
 

@@ -4,8 +4,8 @@
 // is done aside at low priority. What launches kernels stays at normal priority, since a thread
 // pool's threads would inherit a lower one for good, and instead rests for most of the time.
 //
-// A job stops at its next yield when its owner cancels it or the process exits. A fork waits for
-// such a point, so the child inherits no lock, and starts with no jobs.
+// A job stops at its next yield when its owner cancels it or the process exits. A forked child
+// starts with no jobs.
 #pragma once
 
 #include <chrono>
@@ -23,6 +23,7 @@ void wait(const void* owner);
 // Drops the owner's jobs, and returns when none is running.
 void cancel(const void* owner);
 
+// Whether the caller is a job. A log sink that a job calls is not: it is the application's code.
 bool is_this_thread();
 
 // The rest is for code that may be part of a job. In a job, each may throw Cancelled.

@@ -1,5 +1,6 @@
 #include "runtime/tuning/results.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -37,9 +38,6 @@ std::optional<TuningKey> key_named_by(std::string_view note) {
   return note_name(key) == note ? std::optional(key) : std::nullopt;
 }
 
-// Fingerprints are text, since many JSON readers hold numbers in doubles.
-std::string hex(std::uint64_t value) { return formatted("{:016x}", value); }
-
 std::uint64_t from_hex(const std::string& text) {
   std::uint64_t value = 0;
   const char* end = text.data() + text.size();
@@ -49,35 +47,82 @@ std::uint64_t from_hex(const std::string& text) {
   return value;
 }
 
-Json encode(const TuningResult& result) {
-  const TuningKey& key = result.key;
-  Json json = {{"format", kResultFormat},
-               {"key",
-                {{"device", hex(key.device)},
-                 {"family", hex(key.family)},
-                 {"operation", hex(key.operation)},
-                 {"type", to_string(key.dtype)},
-                 {"family_version", key.family_version},
-                 {"extents", key.extents}}},
-               {"device", result.device},
-               {"problem", result.problem},
-               {"driver", result.conditions.driver},
-               {"compiler", result.conditions.compiler},
-               {"candidates", hex(result.conditions.catalog)},
-               {"timings", Json::array()},
-               {"rejected", result.rejected},
-               {"winner", nullptr}};
-  for (const Timing& timing : result.timings) {
-    json["timings"].push_back({{"kernel", timing.kernel}, {"samples_ns", timing.samples_ns}});
-  }
-  if (const auto& winner = result.winner) {
-    json["winner"] = {{"kernel", winner->kernel},
-                      {"winner_ns", winner->winner_ns},
-                      {"runner_up_ns", winner->runner_up_ns},
-                      {"samples", winner->samples}};
-  }
-  return json;
+// A compiler's log, quoted in `rejected`, need not be valid UTF-8.
+std::string json_string(const std::string& text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
+
+std::string json_counts(const std::vector<std::uint64_t>& counts) {
+  std::vector<std::string> texts(counts.size());
+  std::ranges::transform(counts, texts.begin(), [](auto count) { return std::to_string(count); });
+  return formatted("[{}]", joined(texts));
+}
+
+// The library's arrays and objects allocate as they are destroyed, which ends the process if there
+// is no memory. So results are written as text, and a Document empties itself first.
+std::string encode(const TuningResult& result) {
+  std::vector<std::string> timings;
+  timings.reserve(result.timings.size());
+  for (const Timing& timing : result.timings) {
+    timings.push_back(formatted(R"({{"kernel": {}, "samples_ns": {}}})", json_string(timing.kernel),
+                                json_counts(timing.samples_ns)));
+  }
+  std::vector<std::string> rejected;
+  rejected.reserve(result.rejected.size());
+  for (const auto& [kernel, fault] : result.rejected) {
+    rejected.push_back(formatted("{}: {}", json_string(kernel), json_string(fault)));
+  }
+  std::string winner = "null";
+  if (const auto& record = result.winner) {
+    winner = formatted(R"({{"kernel": {}, "winner_ns": {}, "runner_up_ns": {}, "samples": {}}})",
+                       json_string(record->kernel), record->winner_ns, record->runner_up_ns,
+                       record->samples);
+  }
+  // Fingerprints are text, since many JSON readers hold numbers in doubles.
+  const TuningKey& key = result.key;
+  return formatted(R"({{"format": {},
+ "key": {{"device": "{:016x}", "family": "{:016x}", "operation": "{:016x}",
+  "type": "{}", "family_version": {}, "extents": {}}},
+ "device": {},
+ "problem": {},
+ "driver": {}, "compiler": {}, "candidates": "{:016x}",
+ "timings": [{}],
+ "rejected": {{{}}},
+ "winner": {}}}
+)",
+                   kResultFormat, key.device, key.family, key.operation, key.dtype,
+                   key.family_version, json_counts(key.extents), json_string(result.device),
+                   json_string(result.problem), json_string(result.conditions.driver),
+                   json_string(result.conditions.compiler), result.conditions.catalog,
+                   joined(timings, ",\n  "), joined(rejected), winner);
+}
+
+class Document {
+ public:
+  explicit Document(const std::string& text) : json_(Json::parse(text, admit)) {}
+  Document(const Document&) = delete;
+  Document& operator=(const Document&) = delete;
+  ~Document() { empty_out(json_); }
+
+  const Json& json() const { return json_; }
+
+ private:
+  // Every number of a result is a count, and the library would cast any other to one.
+  static bool admit(int depth, Json::parse_event_t /*event*/, const Json& value) {
+    constexpr int kDeepest = 16;
+    if (depth > kDeepest) refuse("it is nested too deeply");
+    if (value.is_number() && !value.is_number_unsigned()) refuse("{} is not a count", value.dump());
+    return true;
+  }
+
+  static void empty_out(Json& json) {
+    if (!json.is_structured()) return;
+    for (Json& item : json) empty_out(item);
+    json.clear();
+  }
+
+  Json json_;
+};
 
 TuningResult decode_result(const Json& json) {
   if (const int format = json.at("format"); format != kResultFormat) {
@@ -110,7 +155,7 @@ std::shared_ptr<const TuningResult> Results::read(const std::string& note) const
   const std::optional<std::string> text = store_.read_note(note);
   if (!text) return nullptr;
   try {
-    return std::make_shared<const TuningResult>(decode_result(Json::parse(*text)));
+    return std::make_shared<const TuningResult>(decode_result(Document(*text).json()));
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
@@ -174,9 +219,7 @@ void Results::save(const TuningResult& result) {
     const std::lock_guard lock(mutex_);
     std::swap(index_[result.key], slot);
   }
-  // A compiler's log, quoted in `rejected`, need not be valid UTF-8.
-  const std::string text = encode(result).dump(-1, ' ', false, Json::error_handler_t::replace);
-  store_.write_note(note, text + '\n');
+  store_.write_note(note, encode(result));
   if (!slot.note.empty() && slot.note != note) store_.remove_note(slot.note);
 }
 

@@ -12,6 +12,7 @@
 #include "cache/store.hpp"
 #include "runtime/tuning/table.hpp"
 #include "runtime/tuning/timing.hpp"
+#include "support/fork.hpp"
 
 namespace accy {
 
@@ -70,7 +71,7 @@ class Results {
   const Store& store_;
   Log log_;
   std::atomic<bool> listed_ = false;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<TuningKey, Slot> index_;
 };
 

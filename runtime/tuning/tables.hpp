@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/tuning/table.hpp"
+#include "support/fork.hpp"
 #include "support/log.hpp"
 
 namespace accy {
@@ -51,7 +52,7 @@ class Tables {
   std::vector<Named> added_;
   std::vector<std::filesystem::path> shipped_folders_;
   Log log_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::uint64_t, Named> shipped_;
 };
 

@@ -1,17 +1,20 @@
 #include "runtime/tuning/tuner.hpp"
 
 #include <signal.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <cerrno>
+#include <ctime>
 #include <list>
 #include <mutex>
 #include <set>
+#include <sstream>
 
 #include "runtime/trial.hpp"
 #include "runtime/tuning/background.hpp"
-#include "runtime/turn.hpp"
+#include "support/fork.hpp"
 
 namespace accy {
 namespace {
@@ -55,17 +58,32 @@ class FaultNote {
   FaultNote(const Store& store, const TuningKey& key, std::string_view kernel)
       : store_(store), name_(formatted("{:016x}.{}.launching", key.fingerprint(), kernel)) {}
 
-  // A note of a process that is still alive is only a launch in progress.
+  // The note of a process that is still alive is only a launch in progress. Of another host's, all
+  // that is known is its age.
   bool left_by_a_fault() const {
-    const std::optional<std::string> process = store_.read_note(name_);
-    if (!process) return false;
-    const auto pid = static_cast<pid_t>(std::strtol(process->c_str(), nullptr, 10));
-    return pid <= 0 || pid == getpid() || kill(pid, 0) != 0;
+    const std::optional<std::string> text = store_.read_note(name_);
+    if (!text) return false;
+    pid_t process = 0;
+    std::time_t written = 0;
+    std::string host;
+    if (!(std::istringstream(*text) >> process >> written >> host) || process <= 0) return true;
+    if (host != host_name()) return std::time(nullptr) - written > kLongestLaunchSeconds;
+    return process == getpid() || (kill(process, 0) != 0 && errno == ESRCH);
   }
-  void write() const { store_.write_note(name_, std::to_string(getpid())); }
+  void write() const {
+    store_.write_note(name_, formatted("{} {} {}", getpid(), std::time(nullptr), host_name()));
+  }
   void remove() const { store_.remove_note(name_); }
 
  private:
+  static constexpr std::time_t kLongestLaunchSeconds = 60;
+
+  static std::string host_name() {
+    utsname system{};
+    uname(&system);
+    return system.nodename;
+  }
+
   const Store& store_;
   std::string name_;
 };

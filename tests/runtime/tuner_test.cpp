@@ -162,6 +162,21 @@ TEST_F(Tuner, AKernelThatFaultedIsNotTriedByLaterProcesses) {
   EXPECT_THAT(log, HasSubstr("never returned"));
 }
 
+TEST_F(Tuner, AnotherHostsLaunchIsAFaultOnlyOnceItIsOld) {
+  info.kind = Device::Kind::cuda;
+  const Store store(config.cache_dir, 0, Log());
+  for (const auto& [age, kernel] : {std::pair{0, "b_rival"}, {3600, "a_default"}}) {
+    store.clear(true);
+    kernels["b_rival"] = {.predicted_ns = 2000, .times_ns = {500}, .flaw = Flaw::faults};
+    EXPECT_THROW(next_process(), Error);
+    // Containers have the same process ids.
+    store.write_note(store.note_names().at(0),
+                     formatted("{} {} another-host", getpid(), std::time(nullptr) - age));
+    kernels["b_rival"].flaw = Flaw::none;
+    EXPECT_EQ(next_process(), formatted("{} by tuned, tuned 1", kernel));
+  }
+}
+
 TEST_F(Tuner, AnotherRuntimesLaunchInProgressIsNoFault) {
   info.kind = Device::Kind::cuda;
   const auto prepare_anew = [&] {
