@@ -1,13 +1,16 @@
 #include "jit/cuda/nvrtc.hpp"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <mutex>
+#include <utility>
 
 #include "jit/cuda/locate.hpp"
+#include "support/exit.hpp"
 #include "support/fork.hpp"
 #include "support/text.hpp"
 
@@ -15,6 +18,27 @@ namespace accy::jit_cuda {
 namespace {
 
 constinit std::atomic<bool> nvrtc_torn_down = false;
+constinit std::atomic<bool> uses_are_awaited = true;  // until exit begins
+constinit std::atomic<int> awaited_uses = 0;
+constinit thread_local bool this_use_is_awaited = false;
+
+void stop_using_nvrtc() {
+  nvrtc_torn_down = true;
+  uses_are_awaited = false;
+  if (this_use_is_awaited) return;  // a signal handler has called exit in the middle of it
+  for (int uses = awaited_uses; uses != 0; uses = awaited_uses) awaited_uses.wait(uses);
+}
+
+[[gnu::constructor]] void watch_for_exit_during_nvrtc() {
+  run_before_exit_handlers<stop_using_nvrtc>();
+  pthread_atfork(nullptr, nullptr, [] { awaited_uses = 0; });
+}
+
+void stop_being_awaited() {
+  if (!std::exchange(this_use_is_awaited, false)) return;
+  --awaited_uses;
+  awaited_uses.notify_all();
+}
 
 // The loader maps one file only once, under whatever name.
 std::filesystem::path copy_in_memory(const std::filesystem::path& file) {
@@ -68,11 +92,19 @@ std::string Nvrtc::read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgra
   return bytes;
 }
 
+NvrtcUse::ExitDelay::ExitDelay() {
+  this_use_is_awaited = true;
+  ++awaited_uses;
+  if (!uses_are_awaited) stop_being_awaited();
+}
+
+NvrtcUse::ExitDelay::~ExitDelay() { stop_being_awaited(); }
+
 NvrtcUse::NvrtcUse() : nvrtc(usable_nvrtc()) {}
 
 NvrtcUse::~NvrtcUse() {
   const ForkDelay delay;
-  std::atexit([] { nvrtc_torn_down = true; });
+  std::atexit(stop_using_nvrtc);
 }
 
 }  // namespace accy::jit_cuda

@@ -46,10 +46,15 @@ struct Nvrtc {
 
 // NVRTC for one compile, loaded at first need.
 //
-// NVRTC crashes once its exit handlers have run, and a static destructor may come after them. So
-// each use leaves a handler of its own, which runs before all of NVRTC's so far, and a use after
-// that gets a fresh copy of the library.
+// NVRTC crashes once its exit handlers have run, and another thread or a static destructor may use
+// it after them. So each use leaves a handler of its own, which runs before all of NVRTC's so far.
+// That waits for the uses under way, and a later use gets a fresh copy of the library.
 class NvrtcUse {
+  struct ExitDelay {
+    ExitDelay();
+    ~ExitDelay();
+  } delay_;
+
  public:
   NvrtcUse();
   NvrtcUse(const NvrtcUse&) = delete;

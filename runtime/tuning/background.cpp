@@ -14,6 +14,7 @@
 #include <mutex>
 #include <thread>
 
+#include "support/exit.hpp"
 #include "support/float_mode.hpp"
 #include "support/fork.hpp"
 #include "support/log.hpp"
@@ -71,23 +72,13 @@ void stop_for_exit() {
                         [&] { return desk.running == nullptr && desk.to_finish == 0; });
 }
 
-// Libraries that a job uses register exit handlers as it goes, and those would run before any of
-// ours. The main thread's thread-local destructors come before them all.
-[[gnu::constructor]] void watch_the_main_thread() {
-  struct Watch {
-    ~Watch() { stop_for_exit(); }
-  };
-  if (gettid() == getpid()) {
-    [[maybe_unused]] static thread_local const Watch watch;
-  }
-}
-
 // Whatever was there is abandoned: in a child, it belongs to the parent's threads.
 void open_desk() { the_desk = new (desk_storage) Desk; }
 
-[[gnu::constructor(101)]] void start_watching_forks() {
+[[gnu::constructor(101)]] void watch_the_process() {
   open_desk();
   pthread_atfork(nullptr, nullptr, open_desk);
+  run_before_exit_handlers<stop_for_exit>();
 }
 
 // For an exit from another thread than the main one: ahead of the handlers so far.

@@ -243,6 +243,13 @@ TEST_F(Package, MainMayReturnWhileTuningRuns) {
   }
 }
 
+TEST_F(Package, SignalsInterruptNothingAndTheirHandlersStayTheApplications) {
+  for (const char* device : {"cpu", "cuda"}) {
+    EXPECT_THAT(consumer({"signals", device}, {"ACCY_TUNE=background", "ACCY_TUNE_BUDGET=0.01"}),
+                SucceedsQuietly());
+  }
+}
+
 TEST_F(Package, ARecordedApplicationRunsFromABundleWithoutCompilersOrACache) {
   const TemporaryFolder folder;
   const std::string calls = folder.path() / "calls.txt";

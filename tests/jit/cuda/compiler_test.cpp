@@ -98,6 +98,27 @@ TEST(CudaCompiler, ThreadsCompileAtOnceAndAgree) {
   EXPECT_EQ(after.rlim_cur, before.rlim_cur);
 }
 
+TEST(CudaCompiler, MainMayReturnWhileAnotherThreadCompiles) {
+  if (!in_own_process()) return;
+  static std::atomic<bool> compiled = false;
+  // Later than NVRTC's handlers, so the process lives for as long as the compile might crash it.
+  std::atexit([] { compiled.wait(false); });
+  Source slow = kDoubling;
+  slow.text +=
+      "template <int N> float f(float x) { return N * x + f<N - 1>(x * x); }\n"
+      "template <> float f<0>(float x) { return x; }\n";
+  for (int i = 0; i < 20; ++i) {
+    slow.text += formatted("__global__ void k{}(float* x) {{ *x = f<90>(*x); }}\n", i);
+  }
+  std::thread([slow] {
+    compiler().compile(slow, "sm_80");
+    compiled = true;
+    compiled.notify_all();
+  }).detach();
+  // The compile begins once this is loaded.
+  while (mapped_files().find("libnvrtc-builtins") == std::string::npos) std::this_thread::yield();
+}
+
 TEST(CudaCompiler, IsIdentifiedWithoutBeingLoaded) {
   if (!in_own_process()) return;
   EXPECT_THAT(compiler().identity(), StartsWith("nvrtc-"));

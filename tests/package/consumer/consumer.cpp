@@ -6,6 +6,7 @@
 
 #include <accy/accy.hpp>
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
@@ -204,13 +205,42 @@ void return_while_tuning(accy::Device device) {
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
 }
 
+// Each signal's handler, and whether this thread blocks it.
+std::vector<std::pair<sighandler_t, int>> signal_settings() {
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  std::vector<std::pair<sighandler_t, int>> settings;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    settings.emplace_back(action.sa_handler, sigismember(&blocked, signal));
+  }
+  return settings;
+}
+
+// As under a profiler, whose signals interrupt system calls.
+void run_among_signals(accy::Device device) {
+  static std::atomic<int> ticks = 0;
+  struct sigaction action{};
+  action.sa_handler = [](int) { ++ticks; };
+  sigaction(SIGALRM, &action, nullptr);
+  const auto before = signal_settings();
+  ualarm(1000, 1000);
+  scan(device);
+  accy::wait_for_tuning();
+  scan(device);
+  check(ticks > 0 && accy::stats().tuned > 0, "tuning among signals");
+  check(signal_settings() == before, "the application's handlers and mask");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::string scenario = argc > 1 ? argv[1] : "";
   const std::string argument = argc > 2 ? argv[2] : "";
+  const accy::Device device = argument == "cuda" ? accy::cuda() : accy::cpu();
   if (scenario == "families") {
-    run_each_family(argument == "cuda" ? accy::cuda() : accy::cpu());
+    run_each_family(device);
   } else if (scenario == "llvm-before" || scenario == "llvm-after") {
     if (scenario == "llvm-after") scan();
     void* llvm = load_globally(argument);
@@ -225,7 +255,9 @@ int main(int argc, char** argv) try {
   } else if (scenario == "exit-while-compiling") {
     return_while_compiling();
   } else if (scenario == "exit-while-tuning") {
-    return_while_tuning(argument == "cuda" ? accy::cuda() : accy::cpu());
+    return_while_tuning(device);
+  } else if (scenario == "signals") {
+    run_among_signals(device);
   } else if (scenario == "change-folder") {
     check(chdir("/") == 0, "chdir");
     scan();
