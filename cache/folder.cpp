@@ -48,6 +48,8 @@ fs::file_time_type modification_time(const struct stat& status) {
 
 }  // namespace
 
+Folder::Folder(const fs::path& root, std::string_view name) : path_(path_in(root, name)) {}
+
 void Folder::require_private() const {
   for (const fs::path& folder : {path_.parent_path(), path_}) {
     struct stat status{};
@@ -89,15 +91,16 @@ std::vector<Folder::File> Folder::sweep() const {
   const auto abandoned = fs::file_time_type::clock::now() - kAbandonedAfter;
   std::vector<File> files;
   std::error_code error;
-  for (fs::directory_iterator at(path_, error), end; !error && at != end; at.increment(error)) {
+  for (std::string& name : names_in(path_, error)) {
+    const std::string path = formatted("{}/{}", path_.native(), name);
     struct stat status{};
-    if (::lstat(at->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    File file{at->path().filename(), static_cast<std::uint64_t>(status.st_size),
+    if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    File file{std::move(name), static_cast<std::uint64_t>(status.st_size),
               modification_time(status)};
     if (!is_temporary(file.name)) {
       files.push_back(std::move(file));
     } else if (file.modified < abandoned) {
-      ::unlink(at->path().c_str());
+      ::unlink(path.c_str());
     }
   }
   if (error && error != std::errc::no_such_file_or_directory) {

@@ -19,7 +19,7 @@ class Folder {
     std::filesystem::file_time_type modified;
   };
 
-  Folder(const std::filesystem::path& root, std::string_view name) : path_(root / name) {}
+  Folder(const std::filesystem::path& root, std::string_view name);
 
   // Throws if anybody could have put files here: they are code, or choose which code runs.
   void require_private() const;

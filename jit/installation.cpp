@@ -7,6 +7,8 @@
 #include <array>
 #include <climits>
 
+#include "support/file.hpp"
+
 namespace accy {
 namespace {
 
@@ -23,7 +25,7 @@ fs::path own_folder() {
     // The name may be relative to a folder that the process has since left. The origin is not.
     std::array<char, PATH_MAX> origin{};
     dlinfo(object, RTLD_DI_ORIGIN, origin.data());
-    file = origin.data() / fs::path(object->l_name).filename();
+    file = path_in(origin.data(), fs::path(object->l_name).filename().native());
   }
   std::error_code error;
   const fs::path resolved = fs::canonical(file, error);
@@ -37,7 +39,7 @@ std::vector<fs::path> installed_places(std::string_view file) {
   std::vector<fs::path> places;
   // Beside the library; or, from a program, in the build's or the installation's library folder.
   for (const char* folder : {".", "../lib", ACCY_LIBRARIES_FROM_PROGRAMS}) {
-    fs::path path = (home / folder / file).lexically_normal();
+    fs::path path = path_in(path_in(home, folder), file).lexically_normal();
     if (std::ranges::count(places, path) == 0) places.push_back(std::move(path));
   }
   return places;

@@ -1,5 +1,6 @@
 #include "support/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +24,26 @@ namespace {
 }
 
 }  // namespace
+
+std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name) {
+  const bool needs_slash = !folder.empty() && !folder.native().ends_with('/');
+  return formatted("{}{}{}", folder.native(), needs_slash ? "/" : "", name);
+}
+
+std::vector<std::string> names_in(const std::filesystem::path& folder, std::error_code& error) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
+  while (listing) {
+    errno = 0;
+    const dirent* entry = ::readdir(listing.get());
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  if (errno == ENOMEM) throw std::bad_alloc();
+  error.assign(errno, std::generic_category());
+  return names;
+}
 
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes) {
   std::optional<std::string> bytes = read_file_if_present(path, max_bytes);

@@ -7,8 +7,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <vector>
 
 namespace accy {
+
+// These two stand in for libstdc++'s, which do not survive a failed allocation: its `folder / name`
+// corrupts the heap if the folder ends in a slash, and its directory_iterator ends the process.
+std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name);
+std::vector<std::string> names_in(const std::filesystem::path& folder, std::error_code& error);
 
 // Refuses a file larger than `max_bytes` without reading it.
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);

@@ -9,12 +9,11 @@ namespace {
 constexpr pthread_rwlock_t kOpenGate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 constinit pthread_rwlock_t fork_gate = kOpenGate;
-constinit std::atomic<int> generation = 0;
 constinit thread_local int delays = 0;
 
 void enter_child() {
   fork_gate = kOpenGate;  // its owner and its waiters are threads of the parent
-  ++generation;
+  ++forks_since_loading;
 }
 
 // Early, so that it precedes the application's static constructors in a static link too.
@@ -33,7 +32,7 @@ void allow_forks() {
 
 }  // namespace
 
-int fork_generation() { return generation.load(std::memory_order_relaxed); }
+constinit std::atomic<int> forks_since_loading = 0;
 
 ForkDelay::ForkDelay() { delay_forks(); }
 ForkDelay::~ForkDelay() { allow_forks(); }

@@ -9,8 +9,10 @@
 
 namespace accy {
 
+extern constinit std::atomic<int> forks_since_loading;
+
 // How many forks lie between this process and the one that loaded accy.
-int fork_generation();
+inline int fork_generation() { return forks_since_loading.load(std::memory_order_relaxed); }
 
 // While one lives, fork waits. They nest. Its holder must not run the application's code, nor wait
 // for a Turn or for another thread's work, which a fork that is due would hold up.

@@ -10,6 +10,8 @@
 
 #include "jit/cpu/architecture.hpp"
 #include "jit/cpu/processor.hpp"
+#include "support/control_groups.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {
@@ -19,9 +21,9 @@ namespace {
 std::optional<int> group_thread_limit(const std::filesystem::path& group) {
   Index quota = 0;
   Index period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (!(std::ifstream(path_in(group, "cpu.max")) >> quota >> period)) {
+    std::ifstream(path_in(group, "cpu.cfs_quota_us")) >> quota;
+    std::ifstream(path_in(group, "cpu.cfs_period_us")) >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min<Index>(ceil_div(quota, period), INT_MAX));
@@ -57,19 +59,9 @@ void read_cache_sizes(DeviceInfo& info) {
 
 std::optional<int> cgroup_thread_limit(const std::filesystem::path& root) {
   std::optional<int> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  // Lines are "id:controllers:path". Version 2 has one, which names no controller.
-  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
-                                          std::getline(groups, controllers, ':') &&
-                                          std::getline(groups, path);) {
-    if (!controllers.empty() && std::ranges::count(split(controllers, ','), "cpu") == 0) continue;
-    std::filesystem::path group = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    // A container often sees its own group as the top one, and none of the path below it.
-    for (const std::string_view step : split(path, '/')) {
-      group /= step;
-      const std::optional<int> limit = group_thread_limit(group);
-      if (limit && (!tightest || *limit < *tightest)) tightest = limit;
-    }
+  for (const ControlGroup& group : control_groups(root, "cpu")) {
+    const std::optional<int> limit = group_thread_limit(group.folder);
+    if (limit && (!tightest || *limit < *tightest)) tightest = limit;
   }
   return tightest;
 }

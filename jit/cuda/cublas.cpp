@@ -2,6 +2,7 @@
 
 #include "jit/cuda/locate.hpp"
 #include "jit/shared_library.hpp"
+#include "support/file.hpp"
 #include "support/math.hpp"
 #include "support/text.hpp"
 
@@ -67,7 +68,7 @@ Cublas find_cublas() {
   for (const std::filesystem::path& folder : folders) {
     for (const char* name : {"libcublas.so.13", "libcublas.so.12"}) {
       try {
-        return Cublas(SharedLibrary(folder / name));
+        return Cublas(SharedLibrary(path_in(folder, name)));
       } catch (const Error&) {
         continue;
       }

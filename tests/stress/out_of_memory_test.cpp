@@ -190,7 +190,7 @@ TEST_F(OutOfMemoryInACall, ThatTunesInTheBackground) { try_first_call(Tune::back
 
 TEST_F(OutOfMemoryInACall, ThatReadsATableAndATuningResultAndPreparesAPinnedPlan) {
   const Map op{"e0 + 1"};
-  config.cache_dir = folder.path();
+  config.cache_dir = folder.path() / "ends in a slash/";
   config.tune = Tune::blocking;
   config.tune_budget = 1e-6;
   config.tables = {folder.path() / "table.aqt"};

@@ -45,23 +45,23 @@ TEST_F(CudaUnloading, AModuleGoesOnlyAfterItsLaunchesOnEveryStream) {
   if (!in_own_process()) return;
   load_the_residents();
   EXPECT_EQ(transients(), 0);
-  CUstream early = make_stream();
-  CUstream late = make_stream();
+  CUstream second = make_stream();
+  CUstream first = make_stream();
   const DeviceInts x(gpu, {0});
   const DeviceInts y(gpu, {0});
   auto kernel = load_another();
-  increment(*kernel, x, early);
-  increment(*kernel, y, late);
-  EXPECT_EQ(y.read(late), Ints{1});
+  increment(*kernel, y, first);
+  increment(*kernel, x, second);
+  EXPECT_EQ(y.read(first), Ints{1});
   kernel = nullptr;
 
   kernel = load_another();
   EXPECT_EQ(transients(), 2) << "its launch on the other stream has not run";
-  EXPECT_EQ(x.read(early), Ints{1});
+  EXPECT_EQ(x.read(second), Ints{1});
   load_another();
   EXPECT_EQ(transients(), 2) << "the one that is held, and the newest";
-  increment(*kernel, x, early);
-  EXPECT_EQ(x.read(early), Ints{2});
+  increment(*kernel, x, second);
+  EXPECT_EQ(x.read(second), Ints{2});
 }
 
 TEST_F(CudaUnloading, ACapturedModuleStaysAndNoCaptureIsSpoilt) {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace accy {
+
+struct ControlGroup {
+  std::filesystem::path folder;
+  bool unified;  // of version 2
+};
+
+// This process's groups for a controller such as "cpu", and all that enclose them. Some folders may
+// not exist: a container often sees its own group as the top one, and none of the path below it.
+std::vector<ControlGroup> control_groups(const std::filesystem::path& root,
+                                         std::string_view controller);
+
+}  // namespace accy
