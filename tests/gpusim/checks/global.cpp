@@ -5,7 +5,7 @@
 namespace gpusim {
 namespace {
 
-constexpr size_t kMaxWrites = size_t{1} << 27;
+constexpr size_t kMaxEntries = size_t{1} << 27;
 
 // A wide load may cover padding, so one written byte is enough.
 bool any_written(const Allocation& allocation, u64 address, u64 bytes) {
@@ -24,19 +24,29 @@ void require_written(const Warp& warp, u32 lane, const Allocation& allocation, u
                    bytes, address - allocation.base, allocation.size));
 }
 
-GlobalChecker::GlobalChecker(u32 granule) : shift_(std::countr_zero(granule)), writes_(1) {}
+GlobalChecker::GlobalChecker(u32 granule) : shift_(std::countr_zero(granule)) {}
 
-u32* GlobalChecker::writers_of(const Allocation& allocation, bool create) {
-  const auto found = writers_.find(&allocation);
-  if (found != writers_.end()) return found->second.get();
-  if (!create) return nullptr;
-  return (writers_[&allocation] = zeroed_array<u32>((allocation.size >> shift_) + 1)).get();
+u32 GlobalChecker::History::add(const Warp& warp, bool strong) {
+  if (entries.size() == kMaxEntries) {
+    warp.fail(0, CUDA_ERROR_LAUNCH_TIMEOUT,
+              format("too many %ss to check: set GPUSIM_CHECKS=0", kind));
+  }
+  entries.push_back({Ordering::stamp(warp, 0, strong), warp.block->number});
+  return (entries.size() - 1) * kLanes;
 }
 
-void GlobalChecker::require_ordered(const Access& access, u32 lane, u32 writer, bool strong) const {
-  auto [stamp, block] = writes_[writer / kLanes];
+u32* GlobalChecker::latest_of(History& history, const Allocation& allocation, bool create) const {
+  const auto found = history.latest.find(&allocation);
+  if (found != history.latest.end()) return found->second.get();
+  if (!create) return nullptr;
+  return (history.latest[&allocation] = zeroed_array<u32>((allocation.size >> shift_) + 1)).get();
+}
+
+void GlobalChecker::require_ordered(const Access& access, u32 lane, const History& history,
+                                    u32 earlier, bool strong) {
+  auto [stamp, block] = history.entries[earlier / kLanes];
   if (strong && stamp.strong != 0) return;
-  stamp.lanes = 1U << writer % kLanes;
+  stamp.lanes = 1U << earlier % kLanes;
   const Warp& warp = access.warp;
   const Ordering& ordering = warp.block->ordering;
   const bool own = block == warp.block->number;
@@ -49,7 +59,7 @@ void GlobalChecker::require_ordered(const Access& access, u32 lane, u32 writer, 
             format("global-memory race: at offset %lu of an allocation of %lu, with %s of block "
                    "%lu; no %s lies between them",
                    access.address[lane] - allocation.base, allocation.size,
-                   describe(stamp, warp.grid->kernel, "write").c_str(), block,
+                   describe(stamp, warp.grid->kernel, history.kind).c_str(), block,
                    own ? "barrier" : "release and acquire"));
 }
 
@@ -58,7 +68,7 @@ void GlobalChecker::offer_old_value(Access& access, u32 lane, u32 writer) {
   if (entry.empty() || entry.mapped().writer != writer || entry.mapped().size != access.bytes)
     return;
   Warp& warp = access.warp;
-  const auto& [stamp, block] = writes_[writer / kLanes];
+  const auto& [stamp, block] = writes_.entries[writer / kLanes];
   if (block == warp.block->number || warp.block->ordering.ordered_across(stamp, block, warp) ||
       warp.grid->random() % 2 == 0) {
     return;
@@ -80,24 +90,33 @@ void GlobalChecker::read(Access& access, const Order& order) {
   const bool strong = order.strong;
   const Allocation* current = nullptr;
   const u32* writers = nullptr;
+  // Strong reads poll, without bound.
+  const u32 first_reader = strong ? 0 : reads_.add(access.warp, false);
+  u32* readers = nullptr;
   for (const u32 lane : Lanes(access.global_lanes)) {
     if (current != access.allocation[lane]) {
       current = access.allocation[lane];
-      writers = writers_of(*current, false);
+      writers = latest_of(writes_, *current, false);
+      readers = latest_of(reads_, *current, !strong);
     }
+    const u64 granule = (access.address[lane] - current->base) >> shift_;
+    if (!strong)
+      std::fill_n(readers + granule, ((access.bytes - 1) >> shift_) + 1, first_reader + lane);
     // An exchange may be the first write.
     if (access.use != Use::exchange) {
       require_written(access.warp, lane, *current, access.address[lane], access.bytes);
     }
     if (writers == nullptr) continue;
-    const u32* first = &writers[(access.address[lane] - current->base) >> shift_];
+    const u32* first = writers + granule;
     if (order.read_only && *first != 0) {
       access.warp.fail(lane, CUDA_ERROR_LAUNCH_FAILED,
                        "read through the non-coherent cache of memory that this launch wrote");
     }
     u32 previous = 0;
     for (u32 at = 0; at << shift_ < access.bytes; previous = first[at++]) {
-      if (first[at] != 0 && first[at] != previous) require_ordered(access, lane, first[at], strong);
+      if (first[at] != 0 && first[at] != previous) {
+        require_ordered(access, lane, writes_, first[at], strong);
+      }
     }
     if (strong && *first != 0 && access.use == Use::read) offer_old_value(access, lane, *first);
   }
@@ -108,31 +127,31 @@ void GlobalChecker::before_strong_store(const Access& access) {
     OldValue& old = old_values_[access.address[lane]];
     std::memcpy(old.bytes.data(), access.host[lane], access.bytes);
     old.size = access.bytes;
-    old.writer = writes_.size() * kLanes + lane;
+    old.writer = writes_.entries.size() * kLanes + lane;
     old.written = any_written(*access.allocation[lane], access.address[lane], access.bytes);
   }
 }
 
 void GlobalChecker::write(const Access& access, bool strong, u32 changed) {
-  const Warp& warp = access.warp;
-  if (writes_.size() == kMaxWrites) {
-    warp.fail(0, CUDA_ERROR_LAUNCH_TIMEOUT, "too many stores to check: set GPUSIM_CHECKS=0");
-  }
-  const u32 first_writer = writes_.size() * kLanes;
-  writes_.push_back({Ordering::stamp(warp, 0, strong), warp.block->number});
+  const u32 first_writer = writes_.add(access.warp, strong);
   const Allocation* current = nullptr;
   u32* writers = nullptr;
+  const u32* readers = nullptr;
   for (const u32 lane : Lanes(access.global_lanes)) {
     if (current != access.allocation[lane]) {
       current = access.allocation[lane];
-      writers = writers_of(*current, true);
+      writers = latest_of(writes_, *current, true);
+      readers = latest_of(reads_, *current, false);
     }
-    u32* first = &writers[(access.address[lane] - current->base) >> shift_];
+    const u64 first = (access.address[lane] - current->base) >> shift_;
     const bool same_value = (changed >> lane & 1) == 0;
-    for (u32 at = 0; at << shift_ < access.bytes; ++at) {
-      if (first[at] != 0 && same_value) continue;
-      if (first[at] != 0) require_ordered(access, lane, first[at], strong);
-      first[at] = first_writer + lane;
+    for (u64 at = first; (at - first) << shift_ < access.bytes; ++at) {
+      if (readers != nullptr && readers[at] != 0 && !same_value) {
+        require_ordered(access, lane, reads_, readers[at], strong);
+      }
+      if (writers[at] != 0 && same_value) continue;
+      if (writers[at] != 0) require_ordered(access, lane, writes_, writers[at], strong);
+      writers[at] = first_writer + lane;
     }
   }
 }

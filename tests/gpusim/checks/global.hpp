@@ -1,5 +1,6 @@
 // Finds reads of global memory that nothing wrote, and accesses that race with an earlier write of
-// the same launch, such as a payload passed between blocks without release and acquire.
+// the same launch, such as a payload passed between blocks without release and acquire. A write is
+// also checked against the latest weak read, which finds the hazards of working in place.
 //
 // Strong (volatile, relaxed or atomic) accesses do not race with each other, but promise no order
 // either. So the first unordered strong load after a strong store sees the old value half the time.
@@ -22,9 +23,20 @@ class GlobalChecker {
   void write(const Access& access, bool strong, u32 changed);
 
  private:
-  struct Write {
-    Stamp stamp;
-    u64 block;
+  // The launch's reads, or its writes. One lane's is numbered by its index times 32, plus the lane.
+  struct History {
+    struct Entry {
+      Stamp stamp;
+      u64 block;
+    };
+
+    // The number of its lane 0.
+    u32 add(const Warp& warp, bool strong);
+
+    const char* kind;
+    std::vector<Entry> entries = std::vector<Entry>(1);
+    // For each granule, the number of the latest, or 0.
+    std::unordered_map<const Allocation*, HostArray<u32>> latest{};
   };
   struct OldValue {
     std::array<u8, 32> bytes;
@@ -33,14 +45,14 @@ class GlobalChecker {
     bool written;
   };
 
-  u32* writers_of(const Allocation& allocation, bool create);
-  void require_ordered(const Access& access, u32 lane, u32 writer, bool strong) const;
+  u32* latest_of(History& history, const Allocation& allocation, bool create) const;
+  static void require_ordered(const Access& access, u32 lane, const History& history, u32 earlier,
+                              bool strong);
   void offer_old_value(Access& access, u32 lane, u32 writer);
 
   u32 shift_;
-  std::vector<Write> writes_;
-  // For each granule, its last writer: an index into `writes_`, times 32, plus the lane.
-  std::unordered_map<const Allocation*, HostArray<u32>> writers_;
+  History reads_{"read"};
+  History writes_{"write"};
   std::unordered_map<u64, OldValue> old_values_;
   std::array<OldValue, kLanes> offered_{};
 };
