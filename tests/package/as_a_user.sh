@@ -16,8 +16,9 @@ cp -L "$root/build/gpusim/libcuda.so.1" gpusim
 
 unset PYTHONPATH LD_LIBRARY_PATH VIRTUAL_ENV
 export ACCY_CACHE_DIR=off CMAKE_GENERATOR=Ninja TMPDIR=$scratch/tmp
-# With the preset's flags and folders, all but one of the builds find the same objects in ccache.
-export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1
+# With the preset's compiler, flags and folders, all but one of the builds find the same objects in
+# ccache. pip would name the compiler as Python's own build did.
+export CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$scratch CCACHE_NOHASHDIR=1
 flags=(-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DACCY_WARNINGS_AS_ERRORS=ON)
 with_cuda=("-DACCY_CUDA_ROOT=$ACCY_CUDA_ROOT")
 export SKBUILD_BUILD_DIR=build CMAKE_ARGS=${flags[*]}
