@@ -11,13 +11,28 @@ namespace accy {
 namespace {
 
 constexpr int kMostRounds = 31;
-constexpr int kRoundsBeforeDropping = 3;
+// The fewest whose median one stall cannot decide.
+constexpr int kEnoughRounds = 3;
 // A loser's best sample is this much slower than the leader's median.
 constexpr double kClearLoss = 1.3;
 // Short kernels are repeated until a sample is long beside the clock's resolution.
 constexpr double kShortestSampleNs = 100e3;
 constexpr double kMostRepeats = 1000;
 constexpr std::uint64_t kNoTime = std::numeric_limits<std::uint64_t>::max();
+
+// The best that one run of a kernel has done, which a stall leaves as it was.
+struct Pace {
+  double device_ns = INFINITY;
+  double host_seconds = INFINITY;
+  bool dropped = false;
+
+  // Where the host is far slower than the device's clock says, its time bounds them too.
+  int repeats_within(double seconds) const {
+    const double wanted = kShortestSampleNs / std::max(device_ns, 1.0);
+    return static_cast<int>(
+        std::clamp(std::min(wanted, seconds / host_seconds), 1.0, kMostRepeats));
+  }
+};
 
 // A median of zero is no measurement.
 std::uint64_t fastest_median(const std::vector<Timing>& timings) {
@@ -50,31 +65,40 @@ std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Los
   };
 
   std::vector<Timing> timings;
-  std::vector<int> repeats;  // 0 once dropped
-  for (const Runner& runner : runners) {
-    timings.push_back({.kernel = runner.kernel});
+  std::vector<Pace> paces(runners.size());
+  const double seconds_each = seconds / (kMostRounds * runners.size());
+  const auto sample = [&](std::size_t i) {
     yield();
-    const auto warm_up_start = now();
-    const double first_ns = runner.time(1);
-    // Where the host is far slower than the device's clock says, the budget bounds the repeats too.
-    const double affordable = seconds / (kMostRounds * runners.size() * since(warm_up_start));
-    const double wanted = std::min(kShortestSampleNs / std::max(first_ns, 1.0), affordable);
-    repeats.push_back(static_cast<int>(std::clamp(wanted, 1.0, kMostRepeats)));
-  }
+    Pace& pace = paces[i];
+    const int repeats = pace.repeats_within(seconds_each);
+    const auto sample_start = now();
+    const double ns = runners[i].time(repeats);
+    pace.host_seconds = std::min(pace.host_seconds, since(sample_start) / repeats);
+    pace.device_ns = std::min(pace.device_ns, ns);
+    return ns;
+  };
+  // A stall may use up the budget, but not cut the race so short that it picks the winner.
+  const auto has_time_after = [&](int rounds) {
+    double least_round = 0;
+    for (const Pace& pace : paces) least_round += pace.host_seconds;
+    return since(start) < seconds || (rounds < kEnoughRounds && rounds * least_round < seconds);
+  };
 
-  for (int round = 1; round <= kMostRounds && (round == 1 || since(start) < seconds); ++round) {
+  for (std::size_t i = 0; i < runners.size(); ++i) {
+    timings.push_back({.kernel = runners[i].kernel});
+    sample(i);  // to warm up
+  }
+  for (int round = 1; round <= kMostRounds && (round == 1 || has_time_after(round - 1)); ++round) {
     for (std::size_t turn = 0; turn < runners.size(); ++turn) {
       const std::size_t i = (turn + round) % runners.size();
-      if (repeats[i] == 0) continue;
-      yield();
-      timings[i].samples_ns.push_back(std::llround(runners[i].time(repeats[i])));
+      if (!paces[i].dropped) timings[i].samples_ns.push_back(std::llround(sample(i)));
     }
-    if (losers == Losers::keep || round < kRoundsBeforeDropping) continue;
+    if (losers == Losers::keep || round < kEnoughRounds) continue;
     const double hopeless = kClearLoss * static_cast<double>(fastest_median(timings));
     for (std::size_t i = 0; i < runners.size(); ++i) {
-      if (static_cast<double>(std::ranges::min(timings[i].samples_ns)) > hopeless) repeats[i] = 0;
+      paces[i].dropped |= static_cast<double>(std::ranges::min(timings[i].samples_ns)) > hopeless;
     }
-    if (std::ranges::count_if(repeats, [](int count) { return count != 0; }) < 2) break;
+    if (std::ranges::count(paces, false, &Pace::dropped) < 2) break;
   }
   return timings;
 }

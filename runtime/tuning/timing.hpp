@@ -27,7 +27,8 @@ struct Runner {
 enum class Losers { drop, keep };
 
 // Warms up, then times in interleaved rounds, so that drift favours nobody, for about `seconds`.
-// Every runner gets at least one sample. A background job's rests do not count.
+// Every runner gets at least one sample, and three if they fit but for a stall. A background job's
+// rests do not count.
 std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers);
 
 // The margin rule, on timings in the model's order, best first. Those within 2% of the fastest

@@ -51,6 +51,19 @@ class Tuner : public ScriptedTest {
   }
 };
 
+TEST_F(Tuner, AStallThatUsesUpTheBudgetDoesNotPickTheWinner) {
+  for (const int stalled : {0, 1, 2}) {
+    int calls = 0;
+    const auto stalling = [&](int /*repeats*/) {
+      if (calls++ != stalled) return 1000.0;
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+      return 2e8;
+    };
+    const std::vector<Runner> runners{{"default", stalling}, {"rival", [](int) { return 3000.0; }}};
+    EXPECT_EQ(clear_winner(race(runners, 0.2, Losers::drop)).value().kernel, "default") << stalled;
+  }
+}
+
 TEST_F(Tuner, KeepsTheWinnerAcrossProcesses) {
   EXPECT_EQ(next_process(), "b_rival by tuned, tuned 1");
   EXPECT_EQ(next_process(), "b_rival by tuned, tuned 0");
