@@ -29,8 +29,10 @@ class ThreadOwned {
   }
 
  private:
+  static void destroy() { take(); }
+
   static constinit inline thread_local T* object_ = nullptr;
-  static constinit inline thread_local ThreadEnd end_{[] { take(); }};
+  static constinit inline thread_local ThreadEnd end_{destroy};
 };
 
 }  // namespace accy

@@ -159,7 +159,10 @@ std::shared_ptr<const TuningResult> Results::read(const std::string& note) const
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    log_.warn("ignoring the tuning result {}: {}", in_quotes(note), error.what());
+    log_.warn(
+        "ignoring the tuning result {} until it is tuned again or the cache is cleared with "
+        "--tuning: {}",
+        in_quotes(note), error.what());
     return nullptr;
   }
 }

@@ -189,7 +189,7 @@ std::shared_ptr<void> OpCall::device_memory(const Operand& operand) {
     const Index alignment = std::max<Index>(operand.alignment, bytes_of(operand.dtype));
     gap = round_up(-reach.begin, kScratchAlignment) + alignment + reach.begin;
   }
-  const std::shared_ptr<void> block = target_.backend->allocate(gap + reach.bytes());
+  std::shared_ptr<void> block = target_.backend->allocate(gap + reach.bytes());
   return {block, static_cast<std::byte*>(block.get()) + gap};
 }
 

@@ -16,9 +16,11 @@ constexpr double kFinestRatio = 1.3;
 
 std::vector<Index> sizes_from(Index low, Index high, double factor) {
   std::vector<Index> sizes;
-  for (auto size = double(low); size < double(high); size *= factor) {
+  auto size = double(low);
+  while (size < double(high)) {
     const Index whole = std::llround(size);
     if (whole < high && (sizes.empty() || whole > sizes.back())) sizes.push_back(whole);
+    size *= factor;
   }
   sizes.push_back(high);
   return sizes;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <map>
 
 #include "tools/cli/reports.hpp"
@@ -30,10 +32,9 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 std::string size_text(std::uint64_t bytes) {
   if (bytes < 1024) return counted(bytes, "byte");
-  double size = static_cast<double>(bytes) / 1024;
-  const char* prefix = "KMGTPE";
-  for (; size >= 1024; size /= 1024) ++prefix;
-  return formatted("{:.1f} {}iB", size, *prefix);
+  const int power = (std::bit_width(bytes) - 1) / 10;
+  return formatted("{:.1f} {}iB", std::ldexp(static_cast<double>(bytes), -10 * power),
+                   "KMGTPE"[power - 1]);
 }
 
 std::string time_text(std::uint64_t nanoseconds) {

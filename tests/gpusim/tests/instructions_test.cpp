@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <functional>
+#include <span>
 
 #include "tests/gpusim/tests/harness.hpp"
 
@@ -229,7 +230,7 @@ TEST_F(Instructions, OfTheTableAreAcceptedByTheAssembler) {
 }
 
 // Runs `code` on every pair of the values, and compares with `reference`.
-void expect_on_pairs(const std::string& code, const Values& values,
+void expect_on_pairs(const std::string& code, std::span<const Bits> values,
                      const std::function<Bits(Bits, Bits)>& reference) {
   Values a;
   Values b;
@@ -258,7 +259,7 @@ struct Integer {
 
 const Integer kIntegers[] = {{8, false},  {8, true},  {16, false}, {16, true},
                              {32, false}, {32, true}, {64, false}, {64, true}};
-const Values kEdges = {0,
+constexpr Bits kEdges[] = {0,
                        1,
                        7,
                        15,
