@@ -25,10 +25,8 @@ std::filesystem::path SharedLibrary::path() const {
   return entry->l_name;
 }
 
-void* SharedLibrary::address(const char* symbol) const { return dlsym(handle_, symbol); }
-
-void* SharedLibrary::required_address(const char* symbol) const {
-  void* found = address(symbol);
+void* SharedLibrary::address(const char* symbol) const {
+  void* found = dlsym(handle_, symbol);
   if (found == nullptr) fail(ErrorCode::unavailable, "{} has no {}", path().string(), symbol);
   return found;
 }

@@ -13,15 +13,10 @@ class SharedLibrary {
   // of the application's sight. Throws `unavailable` with the loader's message.
   explicit SharedLibrary(const std::string& name);
 
-  // The symbol as a `Pointer`, or null if the library has none of that name.
-  template <class Pointer>
-  Pointer find(const char* symbol) const {
-    return reinterpret_cast<Pointer>(address(symbol));
-  }
-  // As `find`, but a missing symbol throws `unavailable`.
+  // The symbol as a `Pointer`. Throws `unavailable` if the library has none of that name.
   template <class Pointer>
   Pointer require(const char* symbol) const {
-    return reinterpret_cast<Pointer>(required_address(symbol));
+    return reinterpret_cast<Pointer>(address(symbol));
   }
 
   // The file that the loader chose.
@@ -29,7 +24,6 @@ class SharedLibrary {
 
  private:
   void* address(const char* symbol) const;
-  void* required_address(const char* symbol) const;
 
   void* handle_;
 };

@@ -56,7 +56,6 @@ class Planner {
   ~Planner();
 
   const Settings& settings() const { return settings_; }
-  const Platform& platform() const { return platform_; }
   const Store& store() const { return store_; }
   KernelLibrary& library() { return library_; }
   const Tables& tables() const { return tables_; }
