@@ -20,11 +20,6 @@ constexpr std::uint64_t kMaxFileBytes = std::uint64_t{1} << 30;
 // Far longer than any write takes, and than clocks that share a folder disagree.
 constexpr std::chrono::hours kAbandonedAfter{1};
 
-[[noreturn]] void fail_on_path(std::string_view verb, const fs::path& path, int error) {
-  fail(ErrorCode::io, "cannot {} {}: {}", verb, in_quotes(path.native()),
-       std::generic_category().message(error));
-}
-
 // Each level is private from its first moment, which create_directories cannot promise.
 void create_private(const fs::path& folder) {
   const auto create = [&] { return ::mkdir(folder.c_str(), S_IRWXU) == 0 ? 0 : errno; };
@@ -33,7 +28,7 @@ void create_private(const fs::path& folder) {
     create_private(folder.parent_path());
     error = create();
   }
-  if (error != 0 && error != EEXIST) fail_on_path("create", folder, error);
+  if (error != 0 && error != EEXIST) fail_on_file("create", folder, error);
 }
 
 bool is_temporary(std::string_view name) {
@@ -83,7 +78,7 @@ void Folder::touch(std::string_view name) const {
 bool Folder::remove(std::string_view name) const {
   const fs::path file = path_ / name;
   if (::unlink(file.c_str()) == 0) return true;
-  if (errno != ENOENT) fail_on_path("remove", file, errno);
+  if (errno != ENOENT) fail_on_file("remove", file, errno);
   return false;
 }
 
@@ -104,7 +99,7 @@ std::vector<Folder::File> Folder::sweep() const {
     }
   }
   if (error && error != std::errc::no_such_file_or_directory) {
-    fail_on_path("list", path_, error.value());
+    fail_on_file("list", path_, error.value());
   }
   std::ranges::sort(files, {}, &File::name);
   return files;

@@ -15,15 +15,11 @@
 #include "support/text.hpp"
 
 namespace accy {
-namespace {
 
-[[noreturn]] void fail_on_file(std::string_view verb, const std::filesystem::path& path,
-                               int error) {
+void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error) {
   fail(error == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, "cannot {} {}: {}", verb,
        in_quotes(path.native()), std::generic_category().message(error));
 }
-
-}  // namespace
 
 std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name) {
   const bool needs_slash = !folder.empty() && !folder.native().ends_with('/');

@@ -12,6 +12,9 @@
 
 namespace accy {
 
+// Throws "cannot VERB PATH: CAUSE" for that errno: `out_of_memory` for ENOMEM, else `io`.
+[[noreturn]] void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error);
+
 // These two stand in for libstdc++'s, which do not survive a failed allocation: its `folder / name`
 // corrupts the heap if the folder ends in a slash, and its directory_iterator ends the process.
 std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name);

@@ -7,21 +7,17 @@
 #include <mutex>
 
 #include "runtime/deployment/workload.hpp"
+#include "support/file.hpp"
 
 namespace accy {
 namespace {
-
-[[noreturn]] void fail_to_record(const std::filesystem::path& path, int error) {
-  fail(ErrorCode::io, "cannot write {}: {}", in_quotes(path.native()),
-       std::generic_category().message(error));
-}
 
 // Where locks do not work, appending still keeps lines whole, and at worst one is repeated.
 class LockedFile {
  public:
   explicit LockedFile(const std::filesystem::path& path)
       : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-    if (descriptor_ < 0) fail_to_record(path, errno);
+    if (descriptor_ < 0) fail_on_file("write", path, errno);
     ::flock(descriptor_, LOCK_EX);
   }
   LockedFile(const LockedFile&) = delete;
@@ -43,10 +39,10 @@ Recorder::Recorder(std::filesystem::path pattern, Log log)
     : pattern_(std::move(pattern)), log_(std::move(log)), seen_(std::make_unique<Seen>()) {
   const std::filesystem::path path = file();
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) fail_to_record(path, EISDIR);
+  if (std::filesystem::is_directory(path, ignored)) fail_on_file("write", path, EISDIR);
   const bool exists = std::filesystem::exists(path, ignored);
   if (::access((exists ? path : path.parent_path() / ".").c_str(), W_OK) != 0) {
-    fail_to_record(path, errno);
+    fail_on_file("write", path, errno);
   }
 }
 
@@ -78,7 +74,8 @@ void Recorder::append(const std::filesystem::path& path, const std::string& line
   if (const ssize_t written = ::write(locked.get(), text.data(), text.size());
       written != std::ssize(text)) {
     const int error = written < 0 ? errno : ENOSPC;
-    fail_to_record(path, written > 0 && ::ftruncate(locked.get(), size) != 0 ? errno : error);
+    fail_on_file("write", path,
+                 written > 0 && ::ftruncate(locked.get(), size) != 0 ? errno : error);
   }
   seen_->lines.insert(line);
 }

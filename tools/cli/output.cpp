@@ -15,10 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail_to_write(const fs::path& path, int error) {
-  fail(ErrorCode::io, "cannot write {}: {}", in_quotes(path.native()), std::strerror(error));
-}
-
 bool write_to(FILE* stream, std::string_view bytes) {
   return bytes.empty() || (std::fwrite(bytes.data(), 1, bytes.size(), stream) == bytes.size() &&
                            std::fflush(stream) == 0);
@@ -76,15 +72,15 @@ OutputFiles::OutputFiles(std::span<const fs::path> paths) : files_(paths.size())
     std::error_code error;
     file.before = fs::status(paths[i], error);
     if (error && error != std::errc::no_such_file_or_directory) {
-      fail_to_write(paths[i], error.value());
+      fail_on_file("write", paths[i], error.value());
     }
-    if (fs::is_directory(file.before)) fail_to_write(paths[i], EISDIR);
-    if (!error && ::access(paths[i].c_str(), W_OK) != 0) fail_to_write(paths[i], errno);
+    if (fs::is_directory(file.before)) fail_on_file("write", paths[i], EISDIR);
+    if (!error && ::access(paths[i].c_str(), W_OK) != 0) fail_on_file("write", paths[i], errno);
     file.path = fs::is_other(file.before) ? paths[i] : follow_links(paths[i]);
     if (fs::is_other(file.before)) continue;
 
     const fs::path absolute = fs::absolute(file.path);
-    if (::access(absolute.parent_path().c_str(), W_OK) != 0) fail_to_write(paths[i], errno);
+    if (::access(absolute.parent_path().c_str(), W_OK) != 0) fail_on_file("write", paths[i], errno);
     for (std::size_t other = 0; other < i; ++other) {
       if (fs::is_other(files_[other].before)) continue;
       if (fs::weakly_canonical(fs::absolute(files_[other].path)) ==
@@ -104,7 +100,7 @@ void OutputFiles::stage(std::size_t index, std::initializer_list<std::string_vie
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.path.c_str(), "wbe"),
                                                      std::fclose);
   for (const std::string_view part : parts) {
-    if (!stream || !write_to(stream.get(), part)) fail_to_write(file.path, errno);
+    if (!stream || !write_to(stream.get(), part)) fail_on_file("write", file.path, errno);
   }
 }
 
