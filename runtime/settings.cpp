@@ -1,6 +1,5 @@
 #include "runtime/settings.hpp"
 
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <initializer_list>
@@ -64,14 +63,6 @@ std::optional<bool> switch_setting(std::optional<bool> field, const char* field_
   return word_setting<bool>(
       field, field_name, name, "on or off",
       {{"on", true}, {"off", false}, {"1", true}, {"0", false}, {"true", true}, {"false", false}});
-}
-
-template <class T>
-std::optional<T> parse_number(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return value;
 }
 
 // "500M", "1.5 GiB", "4096".

@@ -41,6 +41,13 @@ std::string lowered(std::string_view text) {
   return result;
 }
 
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 std::string duration_text(double nanoseconds) {
   if (nanoseconds < 999.5) return formatted("{:.0f} ns", nanoseconds);
   if (nanoseconds < 999.5e3) return formatted("{:.3g} us", nanoseconds / 1e3);

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,6 +53,25 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trimmed(std::string_view text);
 std::string lowered(std::string_view text);
+// With `to` in place of each `from`, which is not empty.
+std::string replaced(std::string text, std::string_view from, std::string_view to);
+
+template <class List>
+std::string joined_integers(const List& integers, std::string_view separator = ", ") {
+  std::vector<std::string> parts;
+  parts.reserve(integers.size());
+  for (const auto integer : integers) parts.push_back(std::to_string(integer));
+  return joined(parts, separator);
+}
+
+// Nothing unless all of the text is a decimal number that T holds.
+template <class T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value;
+}
 
 // "850 ns", "1.25 ms".
 std::string duration_text(double nanoseconds);

@@ -63,11 +63,7 @@ void Dims::spill(const std::int64_t* items) {
   delete[] std::exchange(heap_, block);
 }
 
-std::string to_string(const Dims& dims) {
-  std::vector<std::string> items;
-  for (const std::int64_t item : dims) items.push_back(std::to_string(item));
-  return formatted("[{}]", joined(items));
-}
+std::string to_string(const Dims& dims) { return formatted("[{}]", joined_integers(dims)); }
 
 std::string to_string(Device device) {
   return device.kind() == Device::Kind::cpu ? "cpu" : formatted("cuda:{}", device.index());

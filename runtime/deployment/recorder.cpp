@@ -47,11 +47,7 @@ Recorder::Recorder(std::filesystem::path pattern, Log log)
 }
 
 std::filesystem::path Recorder::file() const {
-  std::string name = pattern_;
-  for (std::size_t at = 0; (at = name.find("%p", at)) != std::string::npos;) {
-    name.replace(at, 2, std::to_string(getpid()));
-  }
-  return name;
+  return replaced(pattern_.native(), "%p", std::to_string(getpid()));
 }
 
 void Recorder::append(const std::filesystem::path& path, const std::string& line) {

@@ -32,16 +32,10 @@ std::string quoted_word(std::string_view word) {
   return text + '"';
 }
 
-std::string integers_text(std::span<const Index> list, std::string_view separator) {
-  std::vector<std::string> parts;
-  for (const Index item : list) parts.push_back(formatted("{}", item));
-  return joined(parts, separator);
-}
-
 std::string spec_of(const Layout& layout) {
-  std::string spec = formatted("{}:{}", layout.dtype, integers_text(layout.shape, "x"));
+  std::string spec = formatted("{}:{}", layout.dtype, joined_integers(layout.shape, "x"));
   if (layout == Layout::row_major(layout.dtype, layout.shape)) return spec;
-  return spec + '@' + integers_text(layout.strides, ",");
+  return spec + '@' + joined_integers(layout.strides, ",");
 }
 
 // What follows a field's flag.
@@ -51,7 +45,7 @@ std::string flag_suffix(const FieldInfo& field, const FieldValue& value) {
   if (const auto* integer = std::get_if<Index>(&value)) {
     word = field.choices.empty() ? formatted("{}", *integer) : field.choices[*integer];
   } else if (const auto* list = std::get_if<Integers>(&value)) {
-    word = integers_text(*list, ",");
+    word = joined_integers(*list, ",");
   } else if (const auto* text = std::get_if<std::string_view>(&value)) {
     word = *text;
   } else if (const auto scalar = std::get<Scalar>(value); scalar.kind() == Scalar::Kind::floating) {
@@ -105,7 +99,7 @@ std::string placement_flags(const Signature& signature, const DeviceInfo& device
   for (const int input : signature.endangered_inputs) {
     overlapped.push_back(signature.operands[input].name);
   }
-  std::string text = implied ? "" : " --align " + integers_text(alignments, ",");
+  std::string text = implied ? "" : " --align " + joined_integers(alignments, ",");
   if (!in_place.empty()) text += " --in-place " + quoted_word(joined(in_place, ","));
   if (!overlapped.empty()) text += " --overlapped " + quoted_word(joined(overlapped, ","));
   if (!twins.empty()) text += " --twin " + quoted_word(joined(twins, ","));

@@ -53,9 +53,7 @@ std::string json_string(const std::string& text) {
 }
 
 std::string json_counts(const std::vector<std::uint64_t>& counts) {
-  std::vector<std::string> texts(counts.size());
-  std::ranges::transform(counts, texts.begin(), [](auto count) { return std::to_string(count); });
-  return formatted("[{}]", joined(texts));
+  return formatted("[{}]", joined_integers(counts));
 }
 
 // The library's arrays and objects allocate as they are destroyed, which ends the process if there

@@ -196,12 +196,9 @@ NpyHeader parse_npy_header(std::string_view text, NpyItems items) {
 std::string format_npy_header(DType dtype, const Dims& shape) {
   const std::string_view spellings =
       std::ranges::find(kNpyTypes, dtype, &NpyType::dtype)->spellings;
-  std::vector<std::string> sizes;
-  sizes.reserve(shape.size());
-  for (const Index size : shape) sizes.push_back(formatted("{}", size));
   return formatted("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                   size_of(dtype) == 1 ? '|' : '<', split(spellings, ' ').front(), joined(sizes),
-                   shape.size() == 1 ? "," : "");
+                   size_of(dtype) == 1 ? '|' : '<', split(spellings, ' ').front(),
+                   joined_integers(shape), shape.size() == 1 ? "," : "");
 }
 
 }  // namespace accy::cli

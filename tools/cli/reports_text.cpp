@@ -165,15 +165,12 @@ std::string text_of(const TableReport& report) {
                  "runner-up", "samples"}};
   for (const auto& [key, record] : report.table) {
     const std::optional<std::string_view> family = family_named_by(key.family);
-    std::vector<std::string> extents;
-    extents.reserve(key.extents.size());
-    for (const std::uint64_t extent : key.extents) extents.push_back(formatted("{}", extent));
     rows.push_back({formatted("{:016x}", key.device),
                     family ? std::string(*family) : formatted("{:016x}", key.family),
                     formatted("{}", key.family_version), formatted("{:016x}", key.operation),
-                    formatted("{}", key.dtype), joined(extents, "x"), printable(record.kernel),
-                    time_text(record.winner_ns), time_text(record.runner_up_ns),
-                    formatted("{}", record.samples)});
+                    formatted("{}", key.dtype), joined_integers(key.extents, "x"),
+                    printable(record.kernel), time_text(record.winner_ns),
+                    time_text(record.runner_up_ns), formatted("{}", record.samples)});
   }
   return formatted("{}: {}\n{}", report.stamp, counted(report.table.size(), "record"),
                    report.table.empty() ? "" : aligned(rows));

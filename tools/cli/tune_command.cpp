@@ -191,11 +191,8 @@ class Sweep {
   std::vector<const TunedProblem*> order_;
 };
 
-std::filesystem::path table_for(std::string name, Shard shard) {
-  for (std::size_t at = 0; (at = name.find("%r", at)) != std::string::npos;) {
-    name.replace(at, 2, std::to_string(shard.index));
-  }
-  return name;
+std::filesystem::path table_for(const std::filesystem::path& pattern, Shard shard) {
+  return replaced(pattern.native(), "%r", std::to_string(shard.index));
 }
 
 }  // namespace
