@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "accy/runtime.hpp"
-#include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/signature.hpp"
 
 namespace accy {
 namespace {

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +45,18 @@ template <class... Args>
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> pattern, Args&&... args) {
   throw Error(ErrorCode::invalid_argument, vformatted(pattern, fmt::make_format_args(args...)));
+}
+
+// Runs `action`, and makes its failure an Error that starts "accy NAME: ".
+template <class Action>
+[[gnu::always_inline]] inline auto naming_errors(const std::string_view& name, Action action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail(error.code(), "accy {}: {}", name, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::out_of_memory, "accy {}: the host is out of memory", name);
+  }
 }
 
 // Users' text for a message: in quotes, with control characters escaped, and cut short if long.

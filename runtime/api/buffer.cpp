@@ -3,8 +3,11 @@
 #include <cstring>
 
 #include "accy/ops/copy.hpp"
-#include "runtime/dispatch/dispatcher.hpp"
+#include "accy/runtime.hpp"
+#include "jit/backend.hpp"
+#include "runtime/family.hpp"
 #include "runtime/overlap.hpp"
+#include "support/fork.hpp"
 
 namespace accy {
 namespace {

@@ -1,6 +1,6 @@
 #include "accy/outputs.hpp"
 
-#include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/signature.hpp"
 
 namespace accy {
 

@@ -2,25 +2,12 @@
 #pragma once
 
 #include <memory>
-#include <new>
 #include <span>
 
 #include "runtime/dispatch/plan_cache.hpp"
 #include "runtime/planner.hpp"
 
 namespace accy {
-
-// Runs `action`, and makes its failure an Error that starts "accy NAME: ".
-template <class Action>
-[[gnu::always_inline]] inline auto naming_errors(const std::string_view& name, Action action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail(error.code(), "accy {}: {}", name, error.what());
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, "accy {}: the host is out of memory", name);
-  }
-}
 
 namespace detail {
 
