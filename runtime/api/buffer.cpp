@@ -1,7 +1,5 @@
 #include "accy/buffer.hpp"
 
-#include <cstring>
-
 #include "accy/ops/copy.hpp"
 #include "accy/runtime.hpp"
 #include "jit/backend.hpp"
@@ -25,13 +23,6 @@ bool is_row_major(const Tensor& tensor) {
     if (tensor.shape()[axis] != 1 && tensor.strides()[axis] != stride) return false;
   }
   return true;
-}
-
-// A plain loop, so that moving data to a GPU does not need the CPU's compiler.
-void copy_on_host(const Tensor& from, const Tensor& to) {
-  for_each_index(from.shape(), [&](const Dims& index) {
-    std::memcpy(element_at(to, index), element_at(from, index), size_of(from.dtype()));
-  });
 }
 
 void check_copy(const Tensor& from, const Tensor& to) {

@@ -75,4 +75,14 @@ Scalar convert(Scalar value, DType dtype) {
   return with_element_type(dtype, [&]<class T>(T /*type*/) { return Scalar(cast_to<T>(value)); });
 }
 
+void copy_on_host(const Tensor& from, const Tensor& to) {
+  for_each_index(to.shape(), [&](const Dims& index) {
+    if (from.dtype() == to.dtype()) {
+      std::memcpy(element_at(to, index), element_at(from, index), size_of(to.dtype()));
+    } else {
+      store(element_at(to, index), to.dtype(), load(element_at(from, index), from.dtype()));
+    }
+  });
+}
+
 }  // namespace accy

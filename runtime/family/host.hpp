@@ -71,6 +71,10 @@ void for_each_index(const Dims& shape, Visit visit) {
   }
 }
 
+// Between tensors of one shape that do not overlap. Within one type it keeps every bit. It is a
+// plain loop, so that moving data to or from a GPU does not need the CPU's compiler.
+void copy_on_host(const Tensor& from, const Tensor& to);
+
 // Sets each element to next(), which returns anything that makes a Scalar.
 template <class Next>
 void generate(const Tensor& tensor, Next next) {

@@ -16,17 +16,6 @@ Tensor place_in(const std::shared_ptr<void>& memory, const Layout& layout, Devic
   return layout.at(static_cast<std::byte*>(memory.get()) - layout.reach().begin, device);
 }
 
-// A plain loop, so that a GPU's call does not need the CPU's compiler.
-void assign(const Tensor& from, const Tensor& to) {
-  for_each_index(to.shape(), [&](const Dims& index) {
-    if (from.dtype() == to.dtype()) {
-      std::memcpy(element_at(to, index), element_at(from, index), size_of(to.dtype()));
-    } else {
-      store(element_at(to, index), to.dtype(), load(element_at(from, index), from.dtype()));
-    }
-  });
-}
-
 std::optional<Device> device_for(const Arguments& arguments) {
   if (arguments.architectures.size() > 1) refuse("this takes only one --arch");
   if (!arguments.architectures.empty()) return std::nullopt;
@@ -218,7 +207,7 @@ std::shared_ptr<void> OpCall::initial_bytes(std::size_t operand) {
 
   std::shared_ptr<void> bytes = host_memory(layout);
   if (bytes) std::memset(bytes.get(), 0, layout.reach().bytes());
-  if (given) assign(place_in(read(*initial_), initial_->layout()), place_in(bytes, layout));
+  if (given) copy_on_host(place_in(read(*initial_), initial_->layout()), place_in(bytes, layout));
   return bytes;
 }
 
@@ -255,7 +244,7 @@ std::shared_ptr<void> OpCall::fetch_output(std::size_t output) {
   const Layout row_major = Layout::row_major(layout.dtype, layout.shape);
   if (layout == row_major) return bytes;
   std::shared_ptr<void> rows = host_memory(row_major);
-  assign(place_in(bytes, layout), place_in(rows, row_major));
+  copy_on_host(place_in(bytes, layout), place_in(rows, row_major));
   return rows;
 }
 
