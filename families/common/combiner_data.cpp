@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "families/common/sampling.hpp"
+#include "families/common/types.hpp"
 
 namespace accy {
 namespace {
@@ -22,8 +23,6 @@ constexpr Palette kBalanced{-8, 8};  // sums wander only as the root of the leng
 constexpr Palette kNatural{0, 3};
 constexpr Palette kSigns{-1, 1, 2};
 constexpr Palette kOnes{1, 1};
-
-bool has_negatives(DType dtype) { return is_floating(dtype) || is_signed_integer(dtype); }
 
 // Whether joining in order and joining in a tree agree exactly, on every aligned run of a sample.
 bool groups_freely(const Combiner& combiner, const Palette& palette, DType input) {

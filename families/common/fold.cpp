@@ -54,6 +54,13 @@ Walk Walk::without(int axis, int another) const {
   return walk.merged();
 }
 
+Walk Walk::plane(int row_axis) const {
+  Walk walk;
+  walk.append(row_axis < 0 ? 1 : sizes[row_axis], steps(std::max(row_axis, 0)));
+  walk.append(sizes[rank() - 1], steps(rank() - 1));
+  return walk;
+}
+
 Walk Walk::in_packs(Index width) const {
   Walk walk = *this;
   const int last = rank() - 1;
@@ -111,6 +118,10 @@ std::optional<Dims> broadcast_strides(const Layout& layout, const Dims& shape) {
     strides.push_back(layout.shape[axis] == 1 ? 0 : layout.strides[axis]);
   }
   return strides;
+}
+
+Tensor broadcast_to(const Tensor& tensor, const Dims& shape) {
+  return view(tensor.data(), tensor.dtype(), shape, *broadcast_strides(Layout::of(tensor), shape));
 }
 
 Layout with_contiguous_rows(const Layout& layout, int axis) {

@@ -30,6 +30,8 @@ struct Walk {
   Walk merged() const;
   // Merged, after dropping an axis or two. -1 is none.
   Walk without(int axis, int another = -1) const;
+  // Two axes: the rows along that one, or for -1 a single row, and then the innermost.
+  Walk plane(int row_axis) const;
   // With the innermost axis taken `width` elements at a time, and one more tensor: the column at
   // which each such pack starts.
   Walk in_packs(Index width) const;
@@ -55,6 +57,8 @@ Rows fold_rows(std::span<const Operand> operands, int axis);
 // NumPy's broadcasting. Empty if the shapes do not allow it.
 std::optional<Dims> broadcast_shapes(const Dims& left, const Dims& right);
 std::optional<Dims> broadcast_strides(const Layout& layout, const Dims& shape);
+// For a host tensor whose shape allows it.
+Tensor broadcast_to(const Tensor& tensor, const Dims& shape);
 
 // Dense, with `axis` innermost: what to stage an operand as when a kernel needs contiguous rows.
 Layout with_contiguous_rows(const Layout& layout, int axis);

@@ -16,6 +16,8 @@ constexpr DType accumulator_type(DType input, DType output) {
   return size_of(input) > size_of(output) || output == DType::boolean ? input : output;
 }
 
+constexpr bool has_negatives(DType dtype) { return is_floating(dtype) || is_signed_integer(dtype); }
+
 // Kernels compute with a bool as 0 or 1 in a u8.
 constexpr DType arithmetic_type(DType accumulator) {
   return accumulator == DType::boolean ? DType::u8 : accumulator;

@@ -71,7 +71,7 @@ struct CpuRows {
                  .index("elements", elements)
                  .index("per_task", per_task)
                  .index("tasks", ceil_div(elements, per_task))
-                 .walk("plane", shape.plane(row_axis))
+                 .walk("plane", shape.walk.plane(row_axis))
                  .padded_walk("planes", shape.walk.without(row_axis, shape.column_axis()))
                  .launch()}};
   }
@@ -170,7 +170,7 @@ struct CpuTranspose {
                  .constant("kTileRows", side(shape))
                  .constant("kTileColumns", columns(shape))
                  .index("per_task", ceil_div(tiles.count(), effort(shape).tasks(shape.device)))
-                 .walk("plane", shape.plane(axis))
+                 .walk("plane", shape.walk.plane(axis))
                  .padded_walk("tiles", tiles)
                  .launch()}};
   }

@@ -89,7 +89,7 @@ struct CudaTranspose {
                  .constant("kThreads", CudaEffort::kThreads)
                  .constant("kSide", tile)
                  .constant("kUnroll", shape.cost() < 30 ? 4 : 1)
-                 .walk("plane", shape.plane(axis))
+                 .walk("plane", shape.walk.plane(axis))
                  .padded_walk("tiles", shape.tiles(tile, tile))
                  .launch(effort(shape).geometry())}};
   }

@@ -53,8 +53,7 @@ class CopyFamily final : public Family {
 
   void reference(OpView /*op*/, std::span<const Tensor> tensors) const override {
     const Tensor& out = tensors[1];
-    const Tensor x = view(tensors[0].data(), tensors[0].dtype(), out.shape(),
-                          *broadcast_strides(Layout::of(tensors[0]), out.shape()));
+    const Tensor x = broadcast_to(tensors[0], out.shape());
     for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
   }
 

@@ -91,13 +91,6 @@ double Shape::traffic(Index line, int transposed_axis) const {
   return bytes;
 }
 
-Walk Shape::plane(int row_axis) const {
-  Walk plane;
-  plane.append(row_axis < 0 ? 1 : walk.sizes[row_axis], walk.steps(std::max(row_axis, 0)));
-  plane.append(columns(), walk.steps(column_axis()));
-  return plane;
-}
-
 Walk Shape::tiles(Index tile_rows, Index tile_columns) const {
   const int row_axis = transposed_axis();
   Walk tiles = walk.without(row_axis, column_axis());
@@ -127,7 +120,7 @@ ProblemKey Shape::key() const {
     aligned = aligned && (step(input) != 1 || moves_packs(input));
   }
   if (formula) inputs += " expression=" + formula->expression.canonical();
-  const Walk two_axes = plane(transposed >= 0 ? transposed : walk.rank() - 2);
+  const Walk two_axes = walk.plane(transposed >= 0 ? transposed : walk.rank() - 2);
   return {.operation = formatted("out={}{} out_step={} aligned={:d}", types.back(), inputs,
                                  step_text(out()), aligned),
           .dtype = types[0],

@@ -59,8 +59,6 @@ struct Shape {
   // The bytes that memory moves if it moves `line` at a time, and only a transposing kernel or a
   // broadcast uses a line twice.
   double traffic(Index line, int transposed_axis = -1) const;
-  // The rows along that axis, or for -1 a single one, and their columns.
-  Walk plane(int row_axis) const;
   // Over the tiles of the transposed planes, with two more tensors: a tile's first row and column.
   Walk tiles(Index tile_rows, Index tile_columns) const;
 

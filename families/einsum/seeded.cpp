@@ -101,7 +101,7 @@ void fill_exactly(const Equation& equation, std::span<const Tensor> tensors, Ran
   const auto operands = double(equation.inputs.size());
   const double density = std::pow(std::min(0.5, kMostTerms / terms), 1 / operands);
   for (const Tensor& tensor : tensors.first(equation.inputs.size())) {
-    const bool has_sign = is_floating(tensor.dtype()) || is_signed_integer(tensor.dtype());
+    const bool has_sign = has_negatives(tensor.dtype());
     generate(tensor, [&] {
       if (!random.chance(density)) return 0;
       return has_sign && random.chance(0.5) ? -1 : 1;

@@ -38,10 +38,6 @@ struct CpuRows {
     const Index elements = shape.walk.count();
     const Index per_task =
         round_up(ceil_div(elements, effort(shape).tasks(shape.device)), kCacheLineBytes);
-    Walk plane;
-    plane.append(row_axis < 0 ? 1 : shape.walk.sizes[row_axis],
-                 shape.walk.steps(std::max(row_axis, 0)));
-    plane.append(shape.columns(), shape.walk.steps(shape.column_axis()));
     return {{shape.kernel("gather/kernels/cpu_rows.cpp")
                  .flag("kVector", vector)
                  .flag("kStream", stream)
@@ -50,7 +46,7 @@ struct CpuRows {
                  .index("elements", elements)
                  .index("per_task", per_task)
                  .index("tasks", ceil_div(elements, per_task))
-                 .walk("plane", plane)
+                 .walk("plane", shape.walk.plane(row_axis))
                  .padded_walk("planes", shape.walk.without(row_axis, shape.column_axis()))
                  .launch()}};
   }

@@ -135,8 +135,7 @@ class MapFamily final : public Family {
     std::vector<Tensor> inputs;
     for (const Tensor& tensor : tensors) {
       layouts.push_back(Layout::of(tensor));
-      inputs.push_back(view(tensor.data(), tensor.dtype(), out.shape(),
-                            *broadcast_strides(layouts.back(), out.shape())));
+      inputs.push_back(broadcast_to(tensor, out.shape()));
     }
     const Formula formula = parse_formula(op, layouts);
     std::vector<Scalar> values(tensors.size() - 1);

@@ -9,10 +9,6 @@
 namespace accy::matmul {
 namespace {
 
-Tensor broadcast_to(const Tensor& tensor, const Dims& shape) {
-  return view(tensor.data(), tensor.dtype(), shape, *broadcast_strides(Layout::of(tensor), shape));
-}
-
 // The rows of a or the columns of b in one batch, one after another.
 template <class Number>
 std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& batch,

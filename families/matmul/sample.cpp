@@ -122,10 +122,7 @@ Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch
 void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
   const Tensor& c = tensors.back();
   const bool floating = is_floating(accumulator_type(tensors[0].dtype(), c.dtype()));
-  const auto small = [&](DType dtype) {
-    const bool negative = is_floating(dtype) || is_signed_integer(dtype);
-    return random.between(negative ? -3 : 0, 3);
-  };
+  const auto small = [&](DType dtype) { return random.between(has_negatives(dtype) ? -3 : 0, 3); };
 
   if (classify(op.alpha) != ScalarClass::zero) {
     const Index k = tensors[0].shape()[tensors[0].rank() - 1];
@@ -151,7 +148,7 @@ void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& ran
   }
   if (classify(op.beta) != ScalarClass::zero) {
     // With powers of two, beta * c is exact, and so the same whether or not it is fused.
-    const int sign = is_floating(c.dtype()) || is_signed_integer(c.dtype()) ? -1 : 1;
+    const int sign = has_negatives(c.dtype()) ? -1 : 1;
     fill_from(c, 1, random,
               [&] { return random.pick({0, 1, 2, 4, 8, sign, 2 * sign, 16 * sign}); });
   }
