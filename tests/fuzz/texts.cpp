@@ -9,7 +9,7 @@
 #include "runtime/analysis.hpp"
 #include "runtime/deployment/workload.hpp"
 #include "tests/fuzz/fuzz.hpp"
-#include "tools/cli/call.hpp"
+#include "tools/cli/call_signature.hpp"
 #include "tools/cli/grid.hpp"
 
 namespace accy::fuzz {

@@ -11,9 +11,6 @@
 
 namespace accy::cli {
 
-// Refuses what the op does.
-Signature signature_of(const CallArguments& call, const DeviceInfo& device);
-
 class OpCall {
  public:
   // Refuses what the op does. Reads the files' headers, and no data.

@@ -4,7 +4,7 @@
 
 #include "runtime/deployment/bundle.hpp"
 #include "runtime/deployment/workload.hpp"
-#include "tools/cli/call.hpp"
+#include "tools/cli/call_signature.hpp"
 #include "tools/cli/environment.hpp"
 
 namespace accy::cli {
