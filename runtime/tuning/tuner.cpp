@@ -1,19 +1,13 @@
 #include "runtime/tuning/tuner.hpp"
 
-#include <signal.h>
-#include <sys/utsname.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <ctime>
 #include <list>
 #include <mutex>
 #include <set>
-#include <sstream>
 
 #include "runtime/trial.hpp"
 #include "runtime/tuning/background.hpp"
+#include "runtime/tuning/fault_note.hpp"
 #include "support/fork.hpp"
 
 namespace accy {
@@ -50,43 +44,6 @@ Signature private_signature(const Analysis& analysis) {
   }
   return signature;
 }
-
-// A fault ends a CUDA context for good. A note on disk, held until a candidate's first launch
-// returns, tells later processes not to try it.
-class FaultNote {
- public:
-  FaultNote(const Store& store, const TuningKey& key, std::string_view kernel)
-      : store_(store), name_(formatted("{:016x}.{}.launching", key.fingerprint(), kernel)) {}
-
-  // The note of a process that is still alive is only a launch in progress. Of another host's, all
-  // that is known is its age.
-  bool left_by_a_fault() const {
-    const std::optional<std::string> text = store_.read_note(name_);
-    if (!text) return false;
-    pid_t process = 0;
-    std::time_t written = 0;
-    std::string host;
-    if (!(std::istringstream(*text) >> process >> written >> host) || process <= 0) return true;
-    if (host != host_name()) return std::time(nullptr) - written > kLongestLaunchSeconds;
-    return process == getpid() || (kill(process, 0) != 0 && errno == ESRCH);
-  }
-  void write() const {
-    store_.write_note(name_, formatted("{} {} {}", getpid(), std::time(nullptr), host_name()));
-  }
-  void remove() const { store_.remove_note(name_); }
-
- private:
-  static constexpr std::time_t kLongestLaunchSeconds = 60;
-
-  static std::string host_name() {
-    utsname system{};
-    uname(&system);
-    return system.nodename;
-  }
-
-  const Store& store_;
-  std::string name_;
-};
 
 class Contest {
  public:
