@@ -51,7 +51,7 @@ class Family {
   // Asked only of a checked request with something to write.
   virtual Problem analyze(Request& request) const = 0;
 
-  // For the command line: row-major outputs for these inputs, of NumPy's type unless one is given.
+  // Row-major outputs for these inputs, of NumPy's type unless one is given.
   virtual std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
                                       std::optional<DType> dtype) const = 0;
 

@@ -1,5 +1,6 @@
 // What the CPU's algorithms share: their launches' common part, and the terms of their cost models.
-// Cycle counts are fitted to one Zen 3 core, and scaled by the device's vector width and FMA rate.
+// Cycle counts are fitted to one core of Zen 3 (AVX2) and of Zen 4 (AVX-512), and elsewhere scaled
+// by vector width and FMA rate.
 #pragma once
 
 #include <algorithm>

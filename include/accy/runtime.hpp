@@ -37,7 +37,7 @@ struct RunOptions {
 // Counts since a runtime was made.
 struct Stats {
   std::uint64_t compiled = 0;       // kernels compiled
-  std::uint64_t cache_hits = 0;     // kernels read from the disk cache
+  std::uint64_t cache_hits = 0;     // kernels read from a bundle or the disk cache
   std::uint64_t tuned = 0;          // keys tuned
   std::uint64_t planned = 0;        // plans built; a warm call builds none
   std::uint64_t ptx_fallbacks = 0;  // CUDA kernels loaded as PTX, their cubin being declined
@@ -88,7 +88,7 @@ class ACCY_API Runtime {
   }
 
   Stats stats() const;
-  // Returns when no other thread is tuning.
+  // Returns when this runtime has no tuning under way or waiting.
   void wait_for_tuning() const;
 
  private:

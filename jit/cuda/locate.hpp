@@ -7,8 +7,9 @@
 
 namespace accy::jit_cuda {
 
-// In order: the toolkit that the environment names, the loader's paths, the toolkit's usual places,
-// NVIDIA's Python wheels, and the toolkit that accy was built with.
+// In order: the toolkit that the environment names, the Python environment of accy's own wheel, the
+// loader's paths, the toolkit's usual places, other Python environments, and the toolkit that accy
+// was built with.
 std::vector<std::filesystem::path> nvrtc_folders();
 
 // The first NVRTC in `folders` whose code a driver of that major version can load, else the first

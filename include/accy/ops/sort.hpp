@@ -4,7 +4,8 @@
 
 namespace accy {
 
-// Tensors `keys, out` or `keys, values, keys_out, values_out`. Stable. NaN is the greatest key.
+// Tensors `keys, out` or `keys, values, keys_out, values_out`. NaN is the greatest key.
+// Values come out stable; keys alone that are equal come in any order.
 struct Sort {
   std::int64_t axis = -1;
   bool descending = false;

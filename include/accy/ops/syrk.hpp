@@ -7,8 +7,8 @@ namespace accy {
 // The part of a symmetric matrix that is written. Both halves include the diagonal.
 enum class Uplo { lower, upper, full };
 
-// Tensors `a, c`. Computes c = alpha * a @ aᵀ + beta * c, or with `trans` alpha * aᵀ @ a + beta *
-// c, for each matrix of the batch. What `uplo` leaves out of c is neither read nor written.
+// Tensors `a, c`. Computes c = alpha * a @ aᵀ + beta * c for each matrix of the batch, or with
+// `trans` the same of aᵀ @ a. What `uplo` leaves out of c is neither read nor written.
 struct Syrk {
   Uplo uplo = Uplo::lower;
   bool trans = false;
