@@ -41,7 +41,6 @@ constexpr int kDepth = kSteps * kStepDepth;
 // One stage of a factor. Its lines run along the axis that is contiguous in global memory.
 template <int Contiguous, int Extent>
 struct FactorStage {
-  static constexpr int kExtent = Extent;
   static constexpr bool kByOuter = Contiguous == kAlongOuter;
   static constexpr int kLines = kByOuter ? kDepth : Extent;
   static constexpr int kLength = kByOuter ? Extent : kDepth;
