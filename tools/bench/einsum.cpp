@@ -43,7 +43,7 @@ Contest einsum_contest(const Contraction& problem, const Setting& setting) {
     for (int i = 0; i < problem.calls; ++i) setting.runtime.run(Einsum{problem.equation}, tensors);
   };
   const auto in_python = [&](const std::string& statement) {
-    return python_function({statement, named, "", setting.threads});
+    return python_function({statement, named, setting.threads});
   };
   const auto agrees = [ours, theirs, save = in_python("out[...] = " + call)] {
     save();

@@ -71,16 +71,9 @@ void vqselect(T* keys, std::size_t count, std::size_t k, bool descending) {
   select[descending ? 1 : 0](keys, count, k);
 }
 
-template <class T>
-void vqpartial_sort(T* keys, std::size_t count, std::size_t k, bool descending) {
-  static const auto sort = both_orders<SelectFunction<T>, T>("_ZN3hwy13VQPartialSort", "mm");
-  sort[descending ? 1 : 0](keys, count, k);
-}
-
-#define ACCY_INSTANTIATE(T)                                                         \
-  template void vqsort<T>(std::add_pointer_t<T>, std::size_t, bool);                \
-  template void vqselect<T>(std::add_pointer_t<T>, std::size_t, std::size_t, bool); \
-  template void vqpartial_sort<T>(std::add_pointer_t<T>, std::size_t, std::size_t, bool);
+#define ACCY_INSTANTIATE(T)                                          \
+  template void vqsort<T>(std::add_pointer_t<T>, std::size_t, bool); \
+  template void vqselect<T>(std::add_pointer_t<T>, std::size_t, std::size_t, bool);
 ACCY_INSTANTIATE(std::uint32_t)
 ACCY_INSTANTIATE(std::uint64_t)
 ACCY_INSTANTIATE(float)

@@ -16,13 +16,10 @@ struct alignas(16) Wide128 {
 template <class T>
 void vqsort(T* keys, std::size_t count, bool descending = false);
 
-// Highway has the next two from version 1.2 on.
+// Highway has vqselect from version 1.2 on.
 bool has_vqselect();
 // Moves the k first keys of the order to the front, in no order.
 template <class T>
 void vqselect(T* keys, std::size_t count, std::size_t k, bool descending = false);
-// The same, in order.
-template <class T>
-void vqpartial_sort(T* keys, std::size_t count, std::size_t k, bool descending = false);
 
 }  // namespace accy::bench

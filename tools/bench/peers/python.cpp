@@ -128,7 +128,7 @@ std::function<void()> python_function(const PythonCode& code) {
                           numpy_kind(tensor.dtype()), fmt::join(tensor.shape(), ","),
                           fmt::join(tensor.strides(), ","));
   }
-  source += fmt::format("{}\ndef contender(): {}\n", code.preparation, code.statement);
+  source += fmt::format("def contender(): {}\n", code.statement);
   const Object scope = python->new_scope();
   python->execute(source, scope);
   return [python, callable = python->evaluate("contender", scope)] { python->call(callable); };

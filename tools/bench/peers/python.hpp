@@ -15,11 +15,10 @@ struct NamedArray {
 };
 
 struct PythonCode {
-  // One line. It sees the arrays by their names, NumPy as `np`, and what `preparation` defines.
+  // One line. It sees the arrays by their names, and NumPy as `np`.
   std::string statement;
   std::vector<NamedArray> arrays;
-  std::string preparation{};  // run once, at once
-  int threads = 1;            // for NumPy's BLAS, set at once
+  int threads = 1;  // for NumPy's BLAS, set at once
 };
 
 // A function that runs the statement, on the main thread; empty if there is no NumPy. An exception
