@@ -21,11 +21,11 @@ usage: tools/dev.sh VERB
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
   python-bench     time warm calls from Python beside NumPy's
-  package          install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
+  package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
   einsum-paths     compare einsum's path searches with opt_einsum's
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
-  example          run the three families on a language model's embeddings, which it downloads
+  example          run matmul, sort and scan on a language model's embeddings, which it downloads
 
 CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs. ACCY_CUDA_ROOT or CUDA_HOME names a CUDA
 Toolkit; without one, NVRTC and the headers come from NVIDIA's wheels.

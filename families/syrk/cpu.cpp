@@ -8,6 +8,7 @@ namespace accy::syrk {
 namespace {
 
 struct CpuTriangular : matmul::Packed {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): never called through its base
   std::string name() const { return formatted("triangular_{}x{}", tile.rows, tile.vectors); }
 };
 

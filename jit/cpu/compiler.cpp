@@ -68,7 +68,7 @@ class ClangCompiler final : public Compiler {
 // Never destroyed, since the application's static destructors may compile.
 constinit union ImmortalCompiler {
   ClangCompiler compiler;
-  constexpr ImmortalCompiler() : compiler() {}
+  constexpr ImmortalCompiler() noexcept : compiler() {}
   ~ImmortalCompiler() {}
 } immortal;
 

@@ -33,7 +33,8 @@ bool is_another_librarys() {
 }
 
 bool should_fail() {
-  if (countdown <= 0 || --countdown != 0 || is_another_librarys()) return false;
+  if (countdown <= 0) return false;
+  if (--countdown != 0 || is_another_librarys()) return false;
   one_has_failed = true;
   errno = ENOMEM;
   return true;

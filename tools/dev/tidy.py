@@ -14,9 +14,14 @@ from pathlib import Path
 # The first version that skips system headers, which halves its time.
 CLANG_TIDY = "clang-tidy-22"
 CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
-# gpusim defines the functions of cuda.h in our own style. The finding lies in cuda.h, out of reach
-# of NOLINT.
-PARAMETER_NAMES = "readability-inconsistent-declaration-parameter-name"
+# The checks that are off for the units with this in their path.
+EXEMPT = {
+    # Tests start programs as users do, and an exception before main only fails them.
+    "tests/": ["bugprone-command-processor", "bugprone-throwing-static-initialization"],
+    # gpusim defines the functions of cuda.h in our own style. The finding lies in cuda.h, out of
+    # reach of NOLINT.
+    "/gpusim.dir/": ["readability-inconsistent-declaration-parameter-name"],
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,9 @@ def fingerprint(tool: bytes, unit: Unit, inputs: list[Path]) -> str:
 
 def tidy(build: Path, unit: Unit, mark: Path) -> bool:
     command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", "-p", str(build), unit.file]
-    if "/gpusim.dir/" in unit.file:
-        command.append(f"--checks=-{PARAMETER_NAMES}")
+    path = unit.file.removeprefix(str(build)).removeprefix(str(CONFIG.parent))
+    if off := [check for part, checks in EXEMPT.items() if part in path for check in checks]:
+        command.append("--checks=" + ",".join(f"-{check}" for check in off))
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode == 0:
         mark.touch()

@@ -136,7 +136,7 @@ TEST(TopK, SelectsFromAnyDistribution) {
   const Index length = on_cuda() ? 8'200 : 70'001;
   const std::pair<const char*, KeyAt> distributions[] = {
       {"equal", [](Index, Random&) { return -INFINITY; }},
-      {"rising", [](Index i, Random&) { return static_cast<float>(i / 3 - 100); }},
+      {"rising", [](Index i, Random&) { return std::floor(static_cast<float>(i) / 3) - 100; }},
       {"sawtooth", [](Index i, Random&) { return static_cast<float>(i % 256); }},
       {"zeros", [](Index, Random& random) { return random.pick({0.0F, -0.0F}); }},
       {"mostly NaN",

@@ -77,7 +77,7 @@ void pointer_attribute(void* out, CUpointer_attribute attribute, CUdeviceptr add
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return put(found ? owner_of(*found) : nullptr);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return put(kind == Kind::pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+      return put(unsigned{kind == Kind::pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE});
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return put(address);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: return put(kind == Kind::device ? 0 : address);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return put(unsigned{kind == Kind::managed});

@@ -108,11 +108,11 @@ class Parser {
     PtxModule module;
     in_.expect(".version");
     const std::string version(in_.next());
-    module.version = std::atoi(version.c_str()) * 10 + (version.back() - '0');
+    module.version = std::stoi(version) * 10 + (version.back() - '0');
     in_.expect(".target");
     if (!in_.peek().starts_with("sm_")) in_.fail("expected a target");
     module.exact_target = in_.peek().ends_with('a');
-    module.target = std::atoi(std::string(in_.peek().substr(3)).c_str());
+    module.target = std::stoi(std::string(in_.peek().substr(3)));
     in_.skip_line();
     in_.expect(".address_size");
     in_.expect("64");

@@ -260,19 +260,19 @@ struct Integer {
 const Integer kIntegers[] = {{8, false},  {8, true},  {16, false}, {16, true},
                              {32, false}, {32, true}, {64, false}, {64, true}};
 constexpr Bits kEdges[] = {0,
-                       1,
-                       7,
-                       15,
-                       33,
-                       0x80,
-                       0x7fff,
-                       0x8000,
-                       0x7fffffff,
-                       0x80000000,
-                       0x123456789abcdef0,
-                       0x8000000000000000,
-                       Bits(-7),
-                       Bits(-1)};
+                           1,
+                           7,
+                           15,
+                           33,
+                           0x80,
+                           0x7fff,
+                           0x8000,
+                           0x7fffffff,
+                           0x80000000,
+                           0x123456789abcdef0,
+                           0x8000000000000000,
+                           Bits(-7),
+                           Bits(-1)};
 
 TEST_F(Instructions, IntegerOperationsAtEveryWidth) {
   struct Operation {

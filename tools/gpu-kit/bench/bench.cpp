@@ -169,7 +169,8 @@ Row Bench::host_time(const Workload& workload) {
   const auto run = [&] { dispatcher_.run(op.view(), operands.tensors, {}); };
   run();
 
-  CUfunction nothing = static_cast<const jit_cuda::Module&>(data_.empty_kernel()).function(scope_);
+  CUfunction nothing =
+      static_cast<const jit_cuda::Module&>(data_.empty_kernel()).entry(scope_).function;
   const auto launch = [&] {
     std::uint64_t word = 0;
     void* arguments = &word;
