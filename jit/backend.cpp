@@ -38,6 +38,26 @@ DeviceInfo describe_architecture(std::string_view name) {
   refuse("unknown architecture {}; the known ones are {}", in_quotes(name), joined(known));
 }
 
+std::vector<DeviceInfo> relatives_of(const DeviceInfo& typical) {
+  std::vector<DeviceInfo> relatives;
+  for (const double size : {0.125, 0.25, 0.5, 2.0, 8.0}) {
+    for (const double cache : {0.5, 4.0}) {
+      DeviceInfo& device = relatives.emplace_back(typical);
+      device.units = static_cast<int>(typical.units * size);
+      device.memory_gbps *= size;
+      device.last_level_cache_bytes = Index(double(typical.last_level_cache_bytes) * cache);
+      device.cpu.l2_bytes = Index(double(typical.cpu.l2_bytes) * cache);
+      if (cache > 1) device.cpu.l1_bytes += typical.cpu.l1_bytes / 2;
+      // Some processors pass the widest vectors through units of half the width.
+      if (typical.cpu.vector_bytes < 64) continue;
+      DeviceInfo& halving = relatives.emplace_back(relatives.back());
+      halving.f32_flops_per_cycle /= 2;
+      halving.f64_flops_per_cycle /= 2;
+    }
+  }
+  return relatives;
+}
+
 std::vector<Device> available_devices() {
   std::vector<Device> devices{cpu()};
   const int gpus = jit_cuda::device_count();

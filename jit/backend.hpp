@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -78,6 +79,8 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual const DeviceInfo& info() const = 0;
+  // Whether launches run on as many units as `info` says. A forked child may have lost its threads.
+  virtual bool has_all_units() { return true; }
 
   // `name` is the source's. Legal while `stream` is being captured.
   virtual std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
@@ -95,11 +98,12 @@ class Backend {
   // Aligned to kScratchAlignment; may outlive the back end; null for no bytes. Throws
   // `out_of_memory`.
   virtual std::shared_ptr<void> allocate(std::size_t bytes) = 0;
-  // The same for work that is optional: it leaves most of the device's free memory alone. It is in
-  // the context of `stream`, which must outlive it.
-  virtual std::shared_ptr<void> allocate_spare(std::size_t bytes, void* /*stream*/) {
+  // The same in the context of `stream`, which must outlive it.
+  virtual std::shared_ptr<void> allocate_in(void* /*stream*/, std::size_t bytes) {
     return allocate(bytes);
   }
+  // Of the device's own memory. Nothing if it uses the host's.
+  virtual std::optional<std::size_t> free_bytes(void* /*stream*/) { return std::nullopt; }
   // A stream of accy's own in the context of `stream`, as lasting as that context. It has the least
   // priority, and no other stream waits for it.
   virtual void* side_stream(void* /*stream*/) { return nullptr; }
@@ -118,6 +122,8 @@ std::shared_ptr<Backend> open_backend(Device device, int threads, bool vendor = 
 
 // A typical device of a named architecture, such as "sm_90" or "x86-64-v3". Refuses others.
 DeviceInfo describe_architecture(std::string_view name);
+// Devices that span those of a typical one's architecture, in units, caches and rates.
+std::vector<DeviceInfo> relatives_of(const DeviceInfo& typical);
 
 // The CPU, then each GPU. Never throws.
 std::vector<Device> available_devices();

@@ -137,6 +137,7 @@ void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> t
     refuse("the workspace has {} bytes, but its pointer is null", workspace.bytes);
   }
   if (workspace.bytes < workspace_bytes()) {
+    if (excuses_small_workspaces_) return nullptr;
     refuse("the workspace has {} bytes, but this call needs {}", workspace.bytes,
            workspace_bytes());
   }

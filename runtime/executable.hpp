@@ -35,6 +35,9 @@ class Executable {
   // The device's nanoseconds for one of that many runs.
   double time(OpView op, std::span<const Tensor> tensors, int repeats, void* stream) const;
 
+  // From now on, the pool stands in for a workspace that is too small.
+  void excuse_small_workspaces() { excuses_small_workspaces_ = true; }
+
   const Signature& signature() const { return signature_; }
   std::size_t workspace_bytes() const { return workspace_bytes_for(scratch_bytes_); }
 
@@ -79,6 +82,7 @@ class Executable {
   std::vector<std::variant<LoadedLaunch, Fill>> steps_;
   Index scratch_bytes_;
   bool is_plain_launch_ = false;  // one kernel, and nothing else to do
+  bool excuses_small_workspaces_ = false;
 };
 
 // Makes the program's ScalarRefs constants, with their values in `op`.

@@ -224,10 +224,15 @@ std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* 
   };
   const std::size_t allowed =
       settings_.threads != 0 ? settings_.threads : std::thread::hardware_concurrency();
+  // This thread may hold a turn while it waits for the others, so they must not wait for a sink.
+  const Log::Postponed postponed(settings_.log);
   std::vector<std::jthread> others;
   try {
     while (others.size() + 1 < std::min({missing.size(), allowed, kMostCompilerThreads})) {
-      others.emplace_back(work);
+      others.emplace_back([&] {
+        Log::leave_delivery_to_others();
+        work();
+      });
     }
   } catch (const std::system_error& error) {
     settings_.log.debug("compiling on fewer threads: {}", error.what());

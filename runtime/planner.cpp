@@ -38,6 +38,17 @@ std::string step_text(const Step& step, const DeviceInfo& device) {
                    geometry.threads);
 }
 
+// Sizes that a bundle did not foresee often do without the model's first choice, and lose little.
+void log_stand_in(const Log& log, const Analysis& analysis, const Choice& wanted,
+                  const Choice& used) {
+  const std::string message =
+      formatted("{} runs {}, since the code of {} is not at hand", to_string(analysis.signature()),
+                used.kernel, wanted.kernel);
+  const bool may_be_slow =
+      wanted.selected_by != SelectedBy::model || used.kernel == analysis.candidates().back().name;
+  may_be_slow ? log.warn("{}", message) : log.info("{}", message);
+}
+
 }  // namespace
 
 Signature inner_signature(const Family& family, const Call& call, const Signature& outer,
@@ -190,6 +201,7 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
     std::ranges::move(inner.kernels, std::back_inserter(planned.kernels));
     planned.provisional |= inner.provisional;
     planned.missed |= inner.missed;
+    planned.follows_tuning |= inner.follows_tuning;
     planned.explanation.steps.push_back(
         formatted("{} with {}", inner.explanation.call, inner.explanation.choice.kernel));
   }
@@ -200,26 +212,23 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
 Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,
                                   Goal goal) {
   Evidence known = evidence(analysis);
-  bool due =
-      may_tune(target, policy, goal) && analysis.ranked().size() > 1 && is_miss(analysis, known);
+  bool due = may_tune(target, policy, goal) && is_worth_tuning(analysis, known);
   // A log sink may have been called from within a tuning.
   const bool postponed = due && (Log::is_in_sink() || target.backend->capturing(target.stream));
   if (due && !postponed && (settings_.tune == Tune::blocking || background::is_this_thread())) {
     tune_miss(analysis, target, known);
     due = is_miss(analysis, known);
   }
-  // Nearby problems share a tuning, and so its verdicts too.
-  for (const NearResult& near : known.measured) {
-    for (const auto& [kernel, fault] : near.result->rejected) {
-      if (kernel == analysis.candidates().back().name) continue;
-      analysis.rule_out(kernel, "in tuning, " + fault);
-    }
-  }
+  rule_out_rejected(analysis, known);
 
   Choice choice = choose(analysis, known);
+  const Choice wanted = choice;
+  bool lacks_code = false;
   while (true) {
     try {
       Planned planned = realize(analysis, choice, target, policy, goal);
+      if (goal == Goal::load && lacks_code) log_stand_in(settings_.log, analysis, wanted, choice);
+      planned.follows_tuning |= !known.measured.empty();
       planned.provisional |= postponed;
       planned.missed |= due && settings_.tune == Tune::background;
       return planned;
@@ -234,6 +243,7 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
         throw;
       }
       if (missing) {
+        lacks_code = true;
         analysis.rule_out(choice.kernel, "its code is not at hand, and cannot be compiled here");
         choice = choose(analysis, known);
         continue;

@@ -24,6 +24,9 @@ enum class Goal {
   load,     // ready to run
 };
 
+// A tuning is online if a call's miss brought it about. Then it must fit the budget.
+enum class Occasion { online, on_request };
+
 struct Policy {
   std::string_view kernel = "";  // a pin
   // Makes `kernel` a wish instead: if it does not fit, choose as though nothing were pinned.
@@ -40,6 +43,8 @@ struct Planned {
   bool provisional = false;
   // Tuning is due, and is left for tune_in_background.
   bool missed = false;
+  // This machine's measurements had a say, so the same call may once have had another kernel.
+  bool follows_tuning = false;
 };
 
 // The signature of a step's call, inside a call with the signature `outer`.
@@ -80,8 +85,9 @@ class Planner {
   // hands `swap` the new plan, on the background's thread.
   void tune_in_background(const Signature& signature, const Target& target, const Policy& policy,
                           std::function<void(Executable)> swap = {});
-  // Tunes whatever the settings and tables say, and keeps the result. Throws `out_of_memory` if
-  // the private buffers do not fit. The signature must have something to write.
+  // Tunes whatever the settings and tables say, however large the problem, and keeps the result.
+  // Throws `out_of_memory` if the private buffers do not fit. The signature must have something to
+  // write.
   TuningResult tune(const Signature& signature, const Target& target);
   void wait_for_tuning();
 
@@ -91,9 +97,10 @@ class Planner {
   std::optional<Pin> pin_for(const Analysis& analysis, const Policy& policy) const;
   Conditions conditions(const Analysis& analysis) const;
   bool may_tune(const Target& target, const Policy& policy, Goal goal) const;
+  bool is_worth_tuning(const Analysis& analysis, const Evidence& known) const;
   // Brings `known` up to date.
   void tune_miss(const Analysis& analysis, const Target& target, Evidence& known);
-  TuningResult tune_and_save(const Analysis& analysis, const Target& target);
+  TuningResult tune_and_save(const Analysis& analysis, const Target& target, Occasion occasion);
   Planned realize(const Analysis& analysis, Choice choice, const Target& target,
                   const Policy& policy, Goal goal);
   Planned plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,

@@ -7,17 +7,6 @@
 #include "runtime/tuning/tuner.hpp"
 
 namespace accy {
-namespace {
-
-// The child of a process that has planned calls may run them on one thread, whatever the device's
-// name says, and so would measure what holds for no other process.
-bool forked_after_use() {
-  constinit static std::atomic<pid_t> first_user = 0;
-  pid_t seen = 0;
-  return !first_user.compare_exchange_strong(seen, getpid()) && seen != getpid();
-}
-
-}  // namespace
 
 Conditions Planner::conditions(const Analysis& analysis) const {
   Conditions now{analysis.device().driver, "", catalog_fingerprint(analysis.candidates())};
@@ -44,13 +33,23 @@ std::shared_ptr<const TuningResult> Planner::current_result(const Analysis& anal
 }
 
 bool Planner::may_tune(const Target& target, const Policy& policy, Goal goal) const {
-  if (goal != Goal::load) return false;
-  const bool representative = !forked_after_use() || target.info.units == 1;
-  return representative && policy.may_tune && settings_.tune != Tune::off && settings_.jit;
+  // What is measured on fewer units than the device's name says would hold for no other process.
+  return goal == Goal::load && policy.may_tune && settings_.tune != Tune::off && settings_.jit &&
+         target.backend->has_all_units();
 }
 
-TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& target) {
-  TuningResult result = measure_candidates(*this, analysis, target);
+bool Planner::is_worth_tuning(const Analysis& analysis, const Evidence& known) const {
+  if (analysis.ranked().size() < 2 || !is_miss(analysis, known)) return false;
+  const double needed_ns = least_online_ns(analysis, settings_);
+  if (needed_ns <= online_allowance_ns(settings_)) return true;
+  settings_.log.info("not tuning {}: that takes about {}; raise ACCY_TUNE_BUDGET, or use accy tune",
+                     to_string(analysis.signature()), duration_text(needed_ns));
+  return false;
+}
+
+TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& target,
+                                    Occasion occasion) {
+  TuningResult result = measure_candidates(*this, analysis, target, occasion);
   result.conditions = conditions(analysis);
   results_.save(result);
   ++counters_.tuned;
@@ -60,11 +59,14 @@ TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& targ
 }
 
 TuningResult Planner::tune(const Signature& signature, const Target& target) {
+  const Log::Postponed postponed(settings_.log);
   const std::lock_guard lock(tuning_turn_);
-  return tune_and_save(Analysis(signature, target.info), target);
+  return tune_and_save(Analysis(signature, target.info), target, Occasion::on_request);
 }
 
 void Planner::tune_miss(const Analysis& analysis, const Target& target, Evidence& known) {
+  // The sink may wait for a thread that is waiting for the turn.
+  const Log::Postponed postponed(settings_.log);
   const std::lock_guard lock(tuning_turn_);
   const auto learn = [&] {
     known.measured = results_.near(analysis.key(), analysis.problem_key().weights);
@@ -75,7 +77,7 @@ void Planner::tune_miss(const Analysis& analysis, const Target& target, Evidence
   known.conditions = conditions(analysis);
   if (!is_miss(analysis, known)) return;
   try {
-    tune_and_save(analysis, target);
+    tune_and_save(analysis, target, Occasion::online);
     learn();
   } catch (const Error& error) {
     if (error.code() == ErrorCode::device_lost) throw;

@@ -129,9 +129,30 @@ Choice choose(const Analysis& analysis, const Evidence& evidence) {
   return choice;
 }
 
+void rule_out_rejected(Analysis& analysis, const Evidence& evidence) {
+  std::set<std::string_view> verified;
+  for (const NearResult& near : evidence.measured) {
+    if (!evidence.is_current(near)) continue;
+    for (const Timing& timing : near.result->timings) verified.insert(timing.kernel);
+  }
+  for (const NearResult& near : evidence.measured) {
+    const bool may_lapse = !evidence.is_current(near) && near.result->key != analysis.key();
+    for (const auto& [kernel, fault] : near.result->rejected) {
+      if (may_lapse && verified.contains(kernel)) continue;
+      if (kernel == analysis.candidates().back().name) continue;
+      analysis.rule_out(kernel, "in tuning, " + fault);
+    }
+  }
+}
+
 bool is_miss(const Analysis& analysis, const Evidence& evidence) {
-  return std::ranges::none_of(evidence.measured,
-                              [&](const NearResult& near) { return evidence.is_current(near); }) &&
+  const auto is_current = [&](const NearResult& near) { return evidence.is_current(near); };
+  const auto is_own_stale_rejection = [&](const NearResult& near) {
+    return near.result->key == analysis.key() && !is_current(near) &&
+           !near.result->rejected.empty();
+  };
+  return (std::ranges::none_of(evidence.measured, is_current) ||
+          std::ranges::any_of(evidence.measured, is_own_stale_rejection)) &&
          std::ranges::none_of(evidence.rows,
                               [&](const Row& row) { return objection(analysis, row).empty(); });
 }

@@ -32,7 +32,12 @@ Choice choose_pinned(const Analysis& analysis, const Pin& pin);
 // the model. At least one candidate must fit.
 Choice choose(const Analysis& analysis, const Evidence& evidence);
 
-// Whether the key is worth tuning: within the cut-off is neither a current result nor a usable row.
+// Nearby problems share a tuning, and so its rejections. A stale one of another key has lapsed once
+// a current result has verified that kernel.
+void rule_out_rejected(Analysis& analysis, const Evidence& evidence);
+
+// Whether the key lacks a tuning: within the cut-off is neither a current result nor a usable row.
+// A result of another key does not count if this one has a stale rejection to reconsider.
 bool is_miss(const Analysis& analysis, const Evidence& evidence);
 
 }  // namespace accy

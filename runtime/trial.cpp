@@ -65,25 +65,35 @@ Trial::Images seeded_images(const Signature& signature, const std::vector<Index>
   return std::move(*images);
 }
 
+void check_room(const Signature& signature, const Target& target, Index scratch_bytes) {
+  double tensors = 0;
+  for (const Operand& operand : signature.operands) tensors += double(operand.reach().bytes());
+  const auto check = [](double needed, double free, std::string_view where) {
+    if (needed <= free / 2) return;
+    fail(ErrorCode::out_of_memory,
+         "no room for private copies: {} bytes are more than half of the {} free on the {}", needed,
+         free, where);
+  };
+  const auto scratch = double(scratch_bytes);
+  const std::optional<std::size_t> on_device = target.backend->free_bytes(target.stream);
+  if (on_device) check(tensors + scratch, double(*on_device), "device");
+  check(kHostCopies * tensors + (on_device ? 0 : scratch), double(free_host_bytes()), "host");
+}
+
 }  // namespace
 
-Trial::Trial(Signature signature, Target target, std::uint64_t seed)
+Trial::Trial(Signature signature, Target target, std::uint64_t seed, Index scratch_bytes)
     : signature_(std::move(signature)), target_(std::move(target)) {
-  double bytes = 0;
-  for (const Operand& operand : signature_.operands) bytes += double(operand.reach().bytes());
-  if (kHostCopies * bytes > double(free_host_bytes()) / 2) {
-    fail(ErrorCode::out_of_memory, "no room for private copies of {} bytes of tensors", bytes);
-  }
-
+  check_room(signature_, target_, scratch_bytes);
   for (const Operand& operand : signature_.operands) {
     const Reach reach = operand.reach();
     // Exactly as aligned as the signature says, where more would make a difference.
     const int skew = operand.alignment < target_.info.useful_alignment ? operand.alignment : 0;
     origins_.push_back(round_up(kGuardBytes - reach.begin, kScratchAlignment) + skew);
-    memory_.push_back(operand.in_place()
-                          ? memory_[operand.in_place_of]
-                          : target_.backend->allocate_spare(image_bytes(operand, origins_.back()),
-                                                            target_.stream));
+    memory_.push_back(
+        operand.in_place()
+            ? memory_[operand.in_place_of]
+            : target_.backend->allocate_in(target_.stream, image_bytes(operand, origins_.back())));
     tensors_.push_back(operand.at(static_cast<std::byte*>(memory_.back().get()) + origins_.back(),
                                   target_.info.is_cuda() ? cuda() : cpu()));
   }

@@ -16,8 +16,9 @@ class Trial {
   // Each tensor's bytes, with its gaps and guards.
   using Images = std::vector<std::vector<std::byte>>;
 
-  // Throws `out_of_memory`. The signature has no overlap, other than in place.
-  Trial(Signature signature, Target target, std::uint64_t seed);
+  // Throws `out_of_memory` if the tensors, with that much scratch for kernels, would take more than
+  // half of the free memory. The signature has no overlap, other than in place.
+  Trial(Signature signature, Target target, std::uint64_t seed, Index scratch_bytes = 0);
 
   // What the family's reference makes of the data.
   Images reference() const;

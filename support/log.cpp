@@ -103,6 +103,8 @@ Log::Postponed::~Postponed() {
   log_.logger_->flush();
 }
 
+void Log::leave_delivery_to_others() { ++postponements; }
+
 bool Log::is_in_sink() { return in_sink; }
 
 void Log::write(LogLevel level, fmt::string_view pattern, fmt::format_args args) const try {

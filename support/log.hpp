@@ -33,6 +33,8 @@ class Log {
    private:
     const Log& log_;
   };
+  // This thread never again calls a sink. It is for the helper of a thread that has a Postponed.
+  static void leave_delivery_to_others();
   // Whether a sink is among this thread's callers.
   static bool is_in_sink();
 

@@ -96,10 +96,12 @@ KernelBuilder& KernelBuilder::fix_indices() {
 }
 
 KernelBuilder& KernelBuilder::index(std::string_view name, Index value) {
-  if (fixed_) {
-    members_ += formatted("  static constexpr Index {} = {};\n", name, value);
-    return *this;
-  }
+  if (!fixed_) return variable_index(name, value);
+  members_ += formatted("  static constexpr Index {} = {};\n", name, value);
+  return *this;
+}
+
+KernelBuilder& KernelBuilder::variable_index(std::string_view name, Index value) {
   members_ += formatted("  Index {};\n", name);
   arguments_.emplace_back(value);
   return *this;

@@ -15,7 +15,8 @@ namespace accy {
 // Args and the launch's arguments come from the same calls, so they cannot disagree.
 //
 // Whatever goes in as a type, constant or code costs a compile for each value. Sizes go in as
-// arguments.
+// arguments. So does all that follows from the device's units, caches or rates, since a bundle's
+// kernels must serve every device of an architecture.
 class KernelBuilder {
  public:
   // `file` is a path under families/, such as "scan/kernels/cuda_lookback.cu".
@@ -32,6 +33,7 @@ class KernelBuilder {
 
   // Members of Args, in order.
   KernelBuilder& index(std::string_view name, Index value);
+  KernelBuilder& variable_index(std::string_view name, Index value);  // never fixed
   KernelBuilder& pointer(std::string_view name, std::string_view pointee, BufferRef buffer);
   KernelBuilder& scalar(std::string_view field, DType dtype);  // the op's field of that name
   KernelBuilder& walk(std::string_view name, const Walk& walk);

@@ -38,6 +38,8 @@ struct UnpackedTile : RegisterTile {
     // The hardware's prefetcher keeps up with matrices that are smaller than this.
     constexpr Index kLeastBytes = 4096;
     constexpr Index kMostLines = 32;
+    // A smaller problem stays in the L2 of any processor, so its kernel has no code for this.
+    constexpr double kLeastL2Bytes = 256 << 10;
     const auto tiles =
         Index(over_rows(shape.m(), [](Index) { return 1.0; })) * ceil_div(shape.n(), columns());
     const auto lines = [&](const Matrix& matrix) -> Index {
@@ -46,11 +48,12 @@ struct UnpackedTile : RegisterTile {
       if (bytes < kLeastBytes || stride > 2 * matrix.rows * matrix.columns) return 0;
       return std::min(ceil_div(bytes, tiles * kCacheLineBytes), kMostLines);
     };
-    const bool wanted = is_far(shape) && cut.blocks == shape.batches() &&
-                        lines(shape.a) + lines(shape.b) + lines(shape.c) > 0;
-    kernel.flag("kLooksAhead", wanted);
-    if (!wanted) return;
-    kernel.index("a_lines", lines(shape.a))
+    const bool may_help =
+        shape.bytes() > kLeastL2Bytes && lines(shape.a) + lines(shape.b) + lines(shape.c) > 0;
+    kernel.flag("kMayLookAhead", may_help);
+    if (!may_help) return;
+    kernel.variable_index("looks_ahead", is_far(shape) && cut.blocks == shape.batches() ? 1 : 0)
+        .index("a_lines", lines(shape.a))
         .index("b_lines", lines(shape.b))
         .index("c_lines", lines(shape.c));
   }
@@ -169,7 +172,10 @@ struct Exact {
   }
 
   // Of those that cover the rows exactly, and leave registers for a row of b and an element of a.
-  static UnpackedTile best_tile(const Shape& shape) {
+  static UnpackedTile best_tile(Shape shape) {
+    // Processors that halve their vectors share the kernel, which the model puts within 1% of their
+    // own best.
+    shape.device.f32_flops_per_cycle *= vector_slots(shape.device);
     constexpr Index kMostRows = 12;
     constexpr Index kMostVectors = 4;
     UnpackedTile best({1, 1, 1}, shape);

@@ -33,11 +33,12 @@ double triangle_rounds(Index batches, Index side, double diagonal, Index workers
 }  // namespace
 
 void Partition::describe(KernelBuilder& kernel) const {
-  kernel.index("block_rows", rows)
-      .index("block_columns", columns)
-      .index("blocks", blocks)
-      .index("workers", workers)
-      .index("claim", claim);
+  kernel.index("block_rows", rows).index("block_columns", columns).index("blocks", blocks);
+  if (blocks == 1) {
+    kernel.index("workers", 1).index("claim", 1);
+  } else {
+    kernel.variable_index("workers", workers).variable_index("claim", claim);
+  }
 }
 
 bool is_far(const Shape& shape) { return shape.bytes() > double(shape.device.cpu.l2_bytes); }

@@ -92,6 +92,13 @@ class CpuBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
 
+  bool has_all_units() override {
+    if (info_.units == 1) return true;
+    const ForkDelay delay;
+    runner_plugin(delay);  // whose loading decides it
+    return threads_usable();
+  }
+
   std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
                                      void* /*stream*/) override {
     return std::make_shared<CpuKernel>(name, product);

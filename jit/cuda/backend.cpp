@@ -90,17 +90,24 @@ class CudaBackend final : public Backend {
 
   std::shared_ptr<void> allocate(std::size_t bytes) override { return allocate_in(nullptr, bytes); }
 
-  std::shared_ptr<void> allocate_spare(std::size_t bytes, void* stream) override {
+  std::shared_ptr<void> allocate_in(void* stream, std::size_t bytes) override {
+    if (bytes == 0) return nullptr;
+    const StreamScope scope(gpu_, stream);
+    const RelaxedCapture relaxed(scope.api());
+    CUdeviceptr memory = 0;
+    if (const CUresult result = scope.api().allocate(&memory, bytes); result != CUDA_SUCCESS) {
+      raise(result, formatted("allocate {} bytes on cuda:{}", bytes, gpu_.index()));
+    }
+    return {reinterpret_cast<void*>(memory), [this, stream](void* data) { release(data, stream); }};
+  }
+
+  std::optional<std::size_t> free_bytes(void* stream) override {
     const StreamScope scope(gpu_, stream);
     const RelaxedCapture relaxed(scope.api());
     std::size_t free = 0;
     std::size_t total = 0;
     check(scope.api().free_memory(&free, &total), "read the GPU's free memory");
-    if (bytes > free / 2) {
-      fail(ErrorCode::out_of_memory, "cuda:{} cannot spare {} bytes of its {} free ones",
-           gpu_.index(), bytes, free);
-    }
-    return allocate_in(stream, bytes);
+    return free;
   }
 
   // The default priority is the least.
@@ -141,17 +148,6 @@ class CudaBackend final : public Backend {
     const RelaxedCapture relaxed(scope.api());
     check(enqueue(scope), action);
     check(scope.api().synchronize_stream(scope.stream()), action);
-  }
-
-  std::shared_ptr<void> allocate_in(void* stream, std::size_t bytes) {
-    if (bytes == 0) return nullptr;
-    const StreamScope scope(gpu_, stream);
-    const RelaxedCapture relaxed(scope.api());
-    CUdeviceptr memory = 0;
-    if (const CUresult result = scope.api().allocate(&memory, bytes); result != CUDA_SUCCESS) {
-      raise(result, formatted("allocate {} bytes on cuda:{}", bytes, gpu_.index()));
-    }
-    return {reinterpret_cast<void*>(memory), [this, stream](void* data) { release(data, stream); }};
   }
 
   void release(void* data, void* stream) noexcept try {

@@ -55,8 +55,10 @@ std::shared_ptr<const CachedPlan> Dispatcher::find_or_plan(const Invocation& cal
     const Choice& choice = planned.explanation.choice;
     planner_.settings().log.debug("{} runs {}, selected by {}", planned.explanation.call,
                                   choice.kernel, to_string(choice.selected_by));
-    plan = std::make_shared<const CachedPlan>(
-        std::move(key), Executable(signature, planned.program, target, planned.kernels));
+    Executable executable(signature, planned.program, target, planned.kernels);
+    // The caller may have sized its workspace before that tuning.
+    if (planned.follows_tuning) executable.excuse_small_workspaces();
+    plan = std::make_shared<const CachedPlan>(std::move(key), std::move(executable));
     ++planner_.counters().planned;
     if (planned.provisional) return plan;
     plans_.insert(plan);

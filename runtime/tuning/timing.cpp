@@ -11,9 +11,7 @@ namespace accy {
 namespace {
 
 constexpr int kMostRounds = 31;
-// The fewest whose median one stall cannot decide.
-constexpr int kEnoughRounds = 3;
-// A loser's best sample is this much slower than the leader's median.
+// A loser's best run is this much slower than the leader's median.
 constexpr double kClearLoss = 1.3;
 // Short kernels are repeated until a sample is long beside the clock's resolution.
 constexpr double kShortestSampleNs = 100e3;
@@ -88,16 +86,16 @@ std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Los
     timings.push_back({.kernel = runners[i].kernel});
     sample(i);  // to warm up
   }
-  for (int round = 1; round <= kMostRounds && (round == 1 || has_time_after(round - 1)); ++round) {
+  for (int round = 1; round <= kMostRounds; ++round) {
     for (std::size_t turn = 0; turn < runners.size(); ++turn) {
       const std::size_t i = (turn + round) % runners.size();
       if (!paces[i].dropped) timings[i].samples_ns.push_back(std::llround(sample(i)));
     }
-    if (losers == Losers::keep || round < kEnoughRounds) continue;
+    const bool has_time = has_time_after(round);
+    if (!has_time && (losers == Losers::keep || round >= kEnoughRounds)) break;
+    if (has_time && (losers == Losers::keep || round < kEnoughRounds)) continue;
     const double hopeless = kClearLoss * static_cast<double>(fastest_median(timings));
-    for (std::size_t i = 0; i < runners.size(); ++i) {
-      paces[i].dropped |= static_cast<double>(std::ranges::min(timings[i].samples_ns)) > hopeless;
-    }
+    for (Pace& pace : paces) pace.dropped |= pace.device_ns > hopeless;
     if (std::ranges::count(paces, false, &Pace::dropped) < 2) break;
   }
   return timings;

@@ -24,11 +24,14 @@ struct Runner {
   std::function<double(int repeats)> time;
 };
 
+// The fewest whose median one stall cannot decide.
+inline constexpr int kEnoughRounds = 3;
+
 enum class Losers { drop, keep };
 
 // Warms up, then times in interleaved rounds, so that drift favours nobody, for about `seconds`.
-// Every runner gets at least one sample, and three if they fit but for a stall. A background job's
-// rests do not count.
+// Every runner gets at least one sample, and three if they fit but for a stall. Where losers are
+// dropped, those that are close get three in any case. A background job's rests do not count.
 std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers);
 
 // The margin rule, on timings in the model's order, best first. Those within 2% of the fastest

@@ -22,6 +22,69 @@ constexpr int kMostPasses = 3;
 constexpr std::chrono::milliseconds kBetweenPasses{100};
 // A launch cannot be interrupted, so there the last resort may take only this part of the budget.
 constexpr double kBackgroundLaunchShare = 0.05;
+// A contender's compile takes longer than this, so a smaller allowance would save nothing.
+constexpr double kLeastOnlineSeconds = 0.1;
+
+// One to verify, and then a race. In the background, a winner needs two races.
+int least_runs(const Settings& settings) {
+  return 1 + (settings.tune == Tune::background ? 2 : 1) * (1 + kEnoughRounds);
+}
+
+// The favourite, and then its rivals in the model's order.
+std::vector<const Candidate*> by_priority(const Analysis& analysis, const Settings& settings) {
+  std::vector<const Candidate*> contenders = pick_contenders(analysis, settings.tune_budget);
+  const auto favourite = std::ranges::find(contenders, &analysis.favourite());
+  std::rotate(contenders.begin(), favourite, favourite + 1);
+  return contenders;
+}
+
+// Who runs, and for how long.
+struct Schedule {
+  std::vector<const Candidate*> contenders;
+  // The last resort can take minutes. Then the kernel that would run untuned sets the standard,
+  // and the last resort is asked only to settle a dispute.
+  bool asks_last_resort = false;
+  double race_seconds = 0;
+};
+
+Schedule make_schedule(const Analysis& analysis, const Settings& settings, Occasion occasion) {
+  const double budget = settings.tune_budget;
+  const double last_resort_ns = analysis.candidates().back().predicted_ns;
+  const double longest_ns =
+      budget * 1e9 * (background::is_this_thread() ? kBackgroundLaunchShare : 1);
+  Schedule schedule{pick_contenders(analysis, budget), last_resort_ns <= longest_ns, budget};
+  if (occasion == Occasion::on_request) return schedule;
+
+  double left_ns = online_allowance_ns(settings);
+  double verifying_ns = 0;
+  int entered = 0;
+  for (const Candidate* candidate : by_priority(analysis, settings)) {
+    const double cost_ns = least_runs(settings) * candidate->predicted_ns;
+    if (++entered > 2 && cost_ns > left_ns) {
+      std::erase(schedule.contenders, candidate);
+      continue;
+    }
+    left_ns -= cost_ns;
+    verifying_ns += candidate->predicted_ns;
+  }
+  schedule.asks_last_resort &= last_resort_ns <= left_ns;
+  if (schedule.asks_last_resort) verifying_ns += last_resort_ns;
+  schedule.race_seconds = std::max(budget - verifying_ns / 1e9, 0.0);
+  return schedule;
+}
+
+// Of those that may run, with their inner calls.
+Index most_scratch_bytes(Planner& planner, const Analysis& analysis, const Target& target,
+                         std::vector<const Candidate*> candidates) {
+  candidates.push_back(&analysis.candidates().back());
+  Index most = 0;
+  for (const Candidate* candidate : candidates) {
+    const Policy pinned{.kernel = candidate->name};
+    const Planned planned = planner.plan(analysis.signature(), target, pinned, Goal::lower);
+    most = std::max(most, planned.program.scratch_bytes);
+  }
+  return most;
+}
 
 std::string_view algorithm_of(const Candidate& candidate) {
   return std::string_view(candidate.name).substr(0, candidate.name.find('_'));
@@ -47,29 +110,26 @@ Signature private_signature(const Analysis& analysis) {
 
 class Contest {
  public:
-  Contest(Planner& planner, const Signature& signature, const Target& target, const TuningKey& key)
+  Contest(Planner& planner, const Signature& signature, const Target& target, const TuningKey& key,
+          Occasion occasion)
       : planner_(planner),
         analysis_(signature, target.info),
         target_(target),
-        trial_(signature, target, kTuningSeed) {
+        schedule_(make_schedule(analysis_, planner.settings(), occasion)),
+        trial_(signature, target, kTuningSeed,
+               most_scratch_bytes(planner, analysis_, target, schedule_.contenders)) {
     result_.key = key;
     result_.device = target.info.name;
     result_.problem = to_string(signature);
   }
 
   TuningResult run() {
-    const double budget = planner_.settings().tune_budget;
-    const std::vector<const Candidate*> contenders = pick_contenders(analysis_, budget);
-    // The last resort can take minutes. Then the kernel that would run untuned sets the standard,
-    // and the last resort is asked only to settle a dispute.
     const bool in_background = background::is_this_thread();
-    const bool affordable =
-        last_resort().predicted_ns <= budget * 1e9 * (in_background ? kBackgroundLaunchShare : 1);
-    if (!in_background) compile(contenders, affordable);
-    if (affordable) ask_last_resort();
+    if (!in_background) compile(schedule_.contenders, schedule_.asks_last_resort);
+    if (schedule_.asks_last_resort) ask_last_resort();
 
     std::list<std::pair<std::string, Executable>> verified;
-    for (const Candidate* candidate : contenders) {
+    for (const Candidate* candidate : schedule_.contenders) {
       background::yield();
       std::optional<Executable> executable = verify(*candidate);
       if (overruled_) {
@@ -87,9 +147,9 @@ class Contest {
                          }});
     }
     if (in_background) {
-      race_until_passes_agree(runners, budget);
+      race_until_passes_agree(runners, schedule_.race_seconds);
     } else {
-      result_.timings = race(runners, budget, Losers::drop);
+      result_.timings = race(runners, schedule_.race_seconds, Losers::drop);
       result_.winner = clear_winner(result_.timings);
     }
     return result_;
@@ -194,6 +254,7 @@ class Contest {
   Planner& planner_;
   Analysis analysis_;
   const Target& target_;
+  Schedule schedule_;
   Trial trial_;
   Trial::Images expected_;
   bool expected_is_final_ = false;
@@ -226,7 +287,18 @@ std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double b
   return ranked;
 }
 
-TuningResult measure_candidates(Planner& planner, const Analysis& analysis, const Target& target) {
+double least_online_ns(const Analysis& analysis, const Settings& settings) {
+  const std::vector<const Candidate*> contenders = by_priority(analysis, settings);
+  const double rival_ns = contenders.size() > 1 ? contenders[1]->predicted_ns : 0;
+  return least_runs(settings) * (contenders[0]->predicted_ns + rival_ns);
+}
+
+double online_allowance_ns(const Settings& settings) {
+  return std::max(settings.tune_budget, kLeastOnlineSeconds) * 1e9;
+}
+
+TuningResult measure_candidates(Planner& planner, const Analysis& analysis, const Target& target,
+                                Occasion occasion) {
   // Across runtimes too: they would spoil each other's timings, and take each other's notes of a
   // launch in progress for faults.
   constinit static Turn turn;
@@ -235,7 +307,7 @@ TuningResult measure_candidates(Planner& planner, const Analysis& analysis, cons
   while (!lock.owns_lock() && !lock.try_lock()) background::pause(kBetweenPasses);
   try {
     const Signature signature = private_signature(analysis);
-    return Contest(planner, signature, target, analysis.key()).run();
+    return Contest(planner, signature, target, analysis.key(), occasion).run();
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "no memory for the tuner's private buffers");
   } catch (const std::system_error& error) {

@@ -8,6 +8,7 @@ target_include_directories(runtime_test SYSTEM PRIVATE "${ACCY_DLPACK_INCLUDE_DI
 
 # Through the public API, on the real back ends.
 accy_add_test(api_test SOURCES api_test.cpp LIBRARIES accy_harness DEVICES cpu cuda LABELS sanitize)
+accy_add_test(tuning_test SOURCES tuning_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
 
 # It replaces malloc, which the sanitizers do too.
 accy_add_test(allocation_test SOURCES allocation_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)

@@ -66,16 +66,29 @@ TEST_F(Background, APreparedPlanAndASufficientWorkspaceStayAsTheyWere) {
   const auto dispatcher = start();
   std::vector<float> data(16);
   const std::vector tensors{view(data.data(), {8}), view(data.data() + 8, {8})};
+  std::latch called(1);
+  background::submit(&dispatcher->planner(), [&] { called.wait(); });
   const auto plan = detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(), tensors, {});
   std::vector<char> bytes(plan->explanation().workspace_bytes);
   const RunOptions options{.workspace = {bytes.data(), bytes.size()}};
   run_ones(*dispatcher, options);
+  called.count_down();
   dispatcher->planner().wait_for_tuning();
 
   plan->run(tensors, {});
   EXPECT_EQ(last_launched, "a_default");
   EXPECT_EQ(run_ones(*dispatcher, options).kernel, "a_default");
   EXPECT_EQ(run_ones(*dispatcher).kernel, "b_rival");
+}
+
+TEST_F(Background, AWorkspaceSizedBeforeATuningServesACallPlannedAfterIt) {
+  kernels["b_rival"].extra_scratch_bytes = 4096;
+  const auto dispatcher = start();
+  const auto plan = detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(),
+                                           std::vector(2, view(nullptr, DType::f32, {8})), {});
+  std::vector<char> bytes(plan->explanation().workspace_bytes);
+  dispatcher->planner().wait_for_tuning();
+  EXPECT_EQ(run_ones(*dispatcher, {.workspace = {bytes.data(), bytes.size()}}).kernel, "b_rival");
 }
 
 TEST_F(Background, StartsNothingDuringCaptureOrWithoutMemory) {

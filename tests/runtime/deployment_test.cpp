@@ -118,6 +118,19 @@ TEST_F(Deployment, ARecordThatCannotBeWrittenIsNamedAndLaterCostsOneWarning) {
   EXPECT_THAT(split(log, '\n'), ElementsAre(HasSubstr("incomplete"), ""));
 }
 
+TEST_F(Deployment, DoingWithoutARowsKernelOrWithTheLastResortCostsOneWarning) {
+  for (const std::string at_hand : {"z_general", "a_default"}) {
+    config.jit = true;
+    run_ones(*start(), {.kernel = at_hand});
+    config.jit = false;
+    if (at_hand == "a_default") config.tables = {table_naming("b_rival")};
+    log.clear();
+    const auto dispatcher = start();
+    for (int call = 0; call < 2; ++call) EXPECT_EQ(run_ones(*dispatcher).kernel, at_hand);
+    EXPECT_THAT(split(log, '\n'), ElementsAre(HasSubstr("runs " + at_hand), ""));
+  }
+}
+
 TEST_F(Deployment, ABundleServesWithoutACompilerButOnlyItsOwnVersion) {
   Bundle bundle{std::string(accy_version()), {"chip"}, "", read_table(table_naming("b_rival"))};
   for (const char* kernel : {"b_rival", "z_general"}) {

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <future>
 #include <latch>
 #include <thread>
 
@@ -84,6 +85,26 @@ TEST_F(Guest, ALogSinkThatIsStuckHoldsUpNoCallAndNoFork) {
   released.count_down();
   dispatcher->planner().wait_for_tuning();
   EXPECT_THAT(log, testing::HasSubstr("f32[9]"));
+}
+
+TEST_F(Guest, ALogSinkMayWaitForAnotherThreadsBlockingTuning) {
+  config.tune = Tune::blocking;
+  config.log_level = LogLevel::info;
+  config.threads = 3;
+  // So that each contender is compiled by a thread of its own.
+  std::latch compiling(3);
+  while_compiling = [&] { compiling.arrive_and_wait(); };
+  std::shared_ptr<detail::Dispatcher> dispatcher;
+  std::future<bool> other;
+  config.log_sink = [&](LogLevel, std::string_view) {
+    if (other.valid()) return;
+    other = std::async(std::launch::async, [&] { return doubles(*dispatcher, 1000); });
+    EXPECT_EQ(other.wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  };
+  dispatcher = start();
+  EXPECT_TRUE(doubles(*dispatcher, 8));
+  EXPECT_TRUE(other.get());
+  EXPECT_EQ(dispatcher->planner().stats().tuned, 2);
 }
 
 TEST_F(Guest, AForkWaitsForAMutexAndItsHolderMayTakeAnother) {

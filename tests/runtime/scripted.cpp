@@ -132,6 +132,9 @@ class ScriptedBackend final : public Backend, Queue {
     if (script_.out_of_memory) fail(ErrorCode::out_of_memory, "scripted");
     return aligned_block(bytes);
   }
+  std::optional<std::size_t> free_bytes(void* /*stream*/) override {
+    return script_.free_device_bytes;
+  }
   void upload(void* device, const void* host, std::size_t bytes, void* /*stream*/) override {
     std::memcpy(device, host, bytes);
   }

@@ -67,6 +67,7 @@ class ScriptedTest : public testing::Test {
   std::function<void()> while_launching = [] {};
   bool capturing = false;
   bool out_of_memory = false;
+  std::optional<std::size_t> free_device_bytes;
 
   std::atomic<int> compiles{0};
   static inline thread_local std::string last_launched;

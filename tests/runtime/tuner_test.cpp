@@ -64,6 +64,57 @@ TEST_F(Tuner, AStallThatUsesUpTheBudgetDoesNotPickTheWinner) {
   }
 }
 
+TEST_F(Tuner, WithNoTimeLeftOnlyAClearLoserGetsFewerThanThreeSamples) {
+  int calls = 0;
+  const std::vector<Runner> runners{{"default", [](int) { return 1000.0; }},
+                                    {"lucky", [&](int) { return ++calls == 2 ? 900.0 : 1100.0; }},
+                                    {"slow", [](int) { return 2000.0; }}};
+  const std::vector<Timing> timings = race(runners, 0, Losers::drop);
+  EXPECT_EQ(clear_winner(timings), (Record{"default", 1000, 1100, 3}));
+  EXPECT_EQ(timings[2].samples_ns.size(), 1);
+}
+
+TEST_F(Tuner, OnlineOnlyThoseRunThatFitTheBudgetButARequestMeasuresAll) {
+  config.log_level = LogLevel::info;
+  kernels["a_default"].predicted_ns = 1e9;
+  kernels["b_rival"].predicted_ns = 2e9;
+  kernels["z_general"].predicted_ns = 3e9;
+  // Each runs five times, and nine in the background.
+  struct Case {
+    Tune tune;
+    double budget;
+    int contenders;
+  };
+  for (const Case& c : {Case{Tune::blocking, 30, 3},
+                        {Tune::blocking, 29, 2},
+                        {Tune::blocking, 15, 2},
+                        {Tune::background, 27, 2},
+                        {Tune::background, 26, 0},
+                        {Tune::blocking, 14, 0}}) {
+    SCOPED_TRACE(c.budget);
+    config.cache_dir = "off";
+    config.tune = c.tune;
+    config.tune_budget = c.budget;
+    log.clear();
+    const auto dispatcher = start();
+    Planner& planner = dispatcher->planner();
+    run_ones(*dispatcher);
+    planner.wait_for_tuning();
+    const Signature signature =
+        Signature::of_layouts(planner.family("scale"), OwnedOp(Scale{}).view(),
+                              std::vector(2, Layout::row_major(DType::f32, {8})), info);
+    const auto result = planner.current_result(Analysis(signature, info));
+    EXPECT_EQ(result ? result->timings.size() : 0, c.contenders);
+    EXPECT_EQ(log.find("raise ACCY_TUNE_BUDGET") != std::string::npos, c.contenders == 0);
+    EXPECT_EQ(planner.tune(signature, planner.backend(cpu())).timings.size(), 3);
+  }
+}
+
+TEST_F(Tuner, TheLeastBudgetStillTunesAQuickProblem) {
+  config.tune_budget = 1e-9;
+  EXPECT_EQ(next_process(), "b_rival by tuned, tuned 1");
+}
+
 TEST_F(Tuner, KeepsTheWinnerAcrossProcesses) {
   EXPECT_EQ(next_process(), "b_rival by tuned, tuned 1");
   EXPECT_EQ(next_process(), "b_rival by tuned, tuned 0");
@@ -105,6 +156,20 @@ TEST_F(Tuner, AStaleResultCountsAsARowAndIsTunedAgain) {
     config.tune = Tune::blocking;
     EXPECT_EQ(next_process(), "b_rival by tuned, tuned 1");
   }
+}
+
+TEST_F(Tuner, AStaleRejectionLapsesOnceTheKernelIsVerifiedAgain) {
+  kernels["b_rival"].flaw = Flaw::does_not_load;
+  EXPECT_EQ(run_ones(*start(), {}, 1000).kernel, "a_default");
+  info.driver = "newer";
+  kernels["b_rival"].flaw = Flaw::none;
+  EXPECT_EQ(run_ones(*start(), {}, 1100).kernel, "b_rival");
+
+  // It may be at fault for that very size, so there it needs a tuning of its own.
+  config.tune = Tune::off;
+  EXPECT_EQ(run_ones(*start(), {}, 1000).kernel, "a_default");
+  config.tune = Tune::blocking;
+  EXPECT_EQ(run_ones(*start(), {}, 1000).kernel, "b_rival");
 }
 
 TEST_F(Tuner, ADamagedResultIsTunedAgain) {
@@ -222,6 +287,15 @@ TEST_F(Tuner, IsSkippedWithoutMemory) {
   const auto dispatcher = start();
   for (int call = 0; call < 2; ++call) EXPECT_EQ(run_ones(*dispatcher).kernel, "a_default");
   EXPECT_EQ(dispatcher->planner().stats().tuned, 0);
+}
+
+TEST_F(Tuner, ItsTensorsAndScratchTogetherTakeAtMostHalfOfTheDevice) {
+  // Two tensors and the scratch have 32 bytes each.
+  kernels["b_rival"].extra_scratch_bytes = 1024;
+  free_device_bytes = 2 * (3 * 32 + 1024) - 1;
+  EXPECT_EQ(next_process(), "a_default by model, tuned 0");
+  free_device_bytes = 2 * (3 * 32 + 1024);
+  EXPECT_EQ(next_process(), "b_rival by tuned, tuned 1");
 }
 
 TEST_F(Tuner, WaitsUntilACaptureHasEnded) {

@@ -90,6 +90,29 @@ def test_a_bundle_runs_with_no_compiler_and_no_cache(each):
     assert "app.bundle" in each.fails("run", *call, "-o", "z.npy", env=shipped)
 
 
+@pytest.mark.parametrize(
+    ("shape", "flags"),
+    [("20000x4x4", "--prepared --kernel exact"), ("1x4000000", "")],
+    ids=["exact", "long row"],
+)
+def test_a_bundle_for_an_architecture_has_the_choice_of_any_count_of_threads(accy, shape, flags):
+    op = ["matmul", f"f32:{shape}"] if flags else ["scan"]
+    call = [*op, f"f32:{shape}", *flags.split()]
+    [device] = accy.json("devices")["devices"]
+    accy.call("compile", *call, "--bundle", "b", "--arch", device["target"].split(",")[0])
+    shipped = {"ACCY_BUNDLE": "b", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "off"}
+    for threads in ["1", "2", "64"]:
+        wanted = accy.json("explain", *call, env={"ACCY_THREADS": threads})["kernel"]
+        env = shipped | {"ACCY_THREADS": threads}
+        assert accy.json("run", *call, "-o", "y.npy", env=env)["kernel"] == wanted
+
+
+@pytest.mark.parametrize("each", ["cuda"], indirect=True)
+def test_the_tuners_tensors_count_together_against_a_gpus_memory(each):
+    call = ["tune", "copy", "f32:300000", "--device", "cuda"]
+    assert "more than half" in each.fails(*call, status=1, env={"GPUSIM_MEMORY": str(4 << 20)})
+
+
 def test_one_bundle_holds_several_architectures(accy):
     architectures = ["--arch", "sm_80", "--arch", "x86-64-v2,x86-64-v3"]
     report = accy.call("compile", "copy", "u8:64", "--bundle", "b", *architectures, "--json")

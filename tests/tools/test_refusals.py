@@ -1,5 +1,7 @@
 """Wrong calls and bad input: exit status 2, a message that names the cause, and nothing written."""
 
+import os
+import resource
 import shlex
 
 import pytest
@@ -82,6 +84,41 @@ def test_a_wrong_call(accy, line, cause):
 )
 def test_a_bad_setting(accy, variable, value):
     assert variable in accy.fails("run", "copy", "f32:4", "-o", "y.npy", env={variable: value})
+
+
+GIB = 1 << 30
+NPY_HEADER = b"{'descr': '<f4', 'fortran_order': False, 'shape': (1000000000,), }\n"
+# A command; the start and size of its file, the rest of which is a hole; the cause.
+PAST_A_LIMIT = {
+    "header": (
+        "run copy big.npy -o y.npy",
+        b"\x93NUMPY\2\0" + GIB.to_bytes(4, "little"),
+        2 * GIB,
+        "64 KiB",
+    ),
+    "data": (
+        "run copy big.npy -o y.npy",
+        b"\x93NUMPY\1\0%c\0" % len(NPY_HEADER) + NPY_HEADER,
+        200,
+        "cut short",
+    ),
+    "table": ("table show big.npy", b"2TQA\1\0\0\0", (256 << 20) + 1, "limit of 268435456"),
+    "records": ("table show big.npy", b"2TQA\1\0\0\0\xff\xff\xff\xff", 200, "not a valid"),
+    "bundle": ("table show big.npy", b"ACCYBNDL", 2 * GIB + 1, "limit of 2147483648"),
+    "workload": ("compile --workload big.npy", b"copy f32:4\n", GIB, "limit of 67108864"),
+}
+
+
+@pytest.mark.parametrize(
+    ("line", "start", "size", "cause"), PAST_A_LIMIT.values(), ids=PAST_A_LIMIT
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(accy, line, start, size, cause):
+    os.truncate(accy.folder / accy.write("big.npy", start), size)
+
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (128 << 20, 128 << 20))
+
+    assert cause in accy.call(*line.split(), status=2, preexec_fn=cap_memory).stderr
 
 
 @pytest.mark.parametrize("each", ["cuda"], indirect=True)

@@ -85,8 +85,8 @@ class Packer {
     if (current && current->winner) named_.insert_or_assign(current->key, *current->winner);
   }
 
-  std::set<std::string> kernels_for(const Analysis& analysis, const Target& target,
-                                    const CallOptions& options) {
+  std::set<std::string> kernels_for(const Analysis& analysis, const CallOptions& options) {
+    const Target target(analysis.device());
     const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
     const Choice here =
         planner_.plan(analysis.signature(), target, policy, Goal::lower).explanation.choice;
@@ -112,17 +112,26 @@ class Packer {
     const DeviceInfo& device = target.info;
     if (!gathered_.emplace(device.name, workload_line(signature, device, options)).second) return;
     Needs& needs = by_target_.try_emplace(device.target, Needs{device}).first->second;
-    const Analysis analysis(signature, device);
-    for (const std::string& kernel : kernels_for(analysis, target, options)) {
-      const Candidate& candidate = *analysis.find(kernel);
-      const Program program = analysis.lower(candidate);
-      for (const Source* source : sources_of(program)) {
-        needs.sources.emplace(planner_.library().stamp(*source, device.kind, device.target).text(),
-                              *source);
+    std::set<std::string> packed;
+    const auto pack_choices = [&](const Analysis& analysis) {
+      for (const std::string& kernel : kernels_for(analysis, options)) {
+        if (!packed.insert(kernel).second) continue;
+        const Candidate& candidate = *analysis.find(kernel);
+        const Program program = analysis.lower(candidate);
+        for (const Source* source : sources_of(program)) {
+          const Stamp stamp = planner_.library().stamp(*source, device.kind, device.target);
+          needs.sources.emplace(stamp.text(), *source);
+        }
+        for (const Signature& inner : inner_calls(planner_, analysis, candidate)) {
+          gather(inner, target, {.deterministic = options.deterministic});
+        }
       }
-      for (const Signature& inner : inner_calls(planner_, analysis, candidate)) {
-        gather(inner, target, {.deterministic = options.deterministic});
-      }
+    };
+    pack_choices(Analysis(signature, device));
+    if (target.backend || !options.kernel.empty()) return;
+    // A candidate has the same kernels throughout an architecture, but the choice of one varies.
+    for (const DeviceInfo& relative : relatives_of(device)) {
+      pack_choices(Analysis(signature, relative));
     }
   }
 

@@ -42,6 +42,21 @@ struct Block {
   ACCY_FN bool is_summed() const { return first_row(column) < end_row(column + columns); }
 };
 
+// Calls run(first, count, worker) for runs of blocks that cover them all.
+template <class Run>
+ACCY_FN void share_blocks(const Args& args, const Host& host, const Run& run) {
+  if (args.workers == 1) return run(0, args.blocks, 0);
+
+  Index claimed = 0;
+  host.parallel_for(args.workers, [&](Index worker) {
+    while (true) {
+      const Index first = __atomic_fetch_add(&claimed, args.claim, __ATOMIC_RELAXED);
+      if (first >= args.blocks) return;
+      run(first, lesser(args.claim, args.blocks - first), worker);
+    }
+  });
+}
+
 // Calls body(product, block, worker) once for each block of each product.
 template <class Body>
 ACCY_FN void for_each_block(const Args& args, const Host& host, Body body) {
@@ -68,14 +83,5 @@ ACCY_FN void for_each_block(const Args& args, const Host& host, Body body) {
       ++batch;
     }
   };
-  if (args.workers == 1) return run(0, args.blocks, 0);
-
-  Index claimed = 0;
-  host.parallel_for(args.workers, [&](Index worker) {
-    while (true) {
-      const Index first = __atomic_fetch_add(&claimed, args.claim, __ATOMIC_RELAXED);
-      if (first >= args.blocks) return;
-      run(first, lesser(args.claim, args.blocks - first), worker);
-    }
-  });
+  share_blocks(args, host, run);
 }

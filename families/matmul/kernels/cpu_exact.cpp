@@ -35,13 +35,19 @@ ACCY_FN void multiply(const Args& args, const Product& product) {
                           Block{0, Args::m, 0, Args::n});
 }
 
-ACCY_KERNEL() {
+ACCY_FN void multiply_batches(const Args& args, Index first, Index count) {
   // A private copy shows the compiler that no store to c changes an argument.
   const Args own = args;
+#pragma nounroll
+  for (Index batch = first; batch < first + count; ++batch) multiply(own, Product(own, batch));
+}
+
+ACCY_KERNEL() {
   if constexpr (Args::blocks == 1) {
-    multiply(own, Product(own, 0));
+    multiply_batches(args, 0, 1);
   } else {
-    for_each_block(own, host,
-                   [&](const Product& product, const Block&, Index) { multiply(own, product); });
+    share_blocks(args, host, [&](Index first, Index count, Index) __attribute__((noinline)) {
+      multiply_batches(args, first, count);
+    });
   }
 }

@@ -17,9 +17,10 @@ class NextProduct {
         b_(after(product.b.data, batch_stride(args, kTensorB))),
         c_(after(args.c + product.offsets[kTensorC], batch_stride(args, kTensorC))) {}
 
-  // Args has the counts of lines only with kLooksAhead.
+  // Args has these members only with kMayLookAhead.
   ACCY_FN void fetch_some(const auto& args) {
-    if constexpr (kLooksAhead) {
+    if constexpr (kMayLookAhead) {
+      if (!args.looks_ahead) return;
       fetch(a_, args.a_lines);
       fetch(b_, args.b_lines);
       fetch(c_, args.c_lines);
