@@ -48,6 +48,7 @@ Signature draw_signature(const Family& family, const DeviceInfo& device, Random&
 }
 
 bool is_wanted(const std::string& kernel, const SelftestOptions& options) {
+  if (!options.without.empty() && kernel.find(options.without) != std::string::npos) return false;
   return options.exact ? kernel == options.kernel
                        : kernel.find(options.kernel) != std::string::npos;
 }
@@ -75,36 +76,56 @@ struct PassedOver {
   }
 };
 
+// One call and its reference's result, on which kernels are tested in turn.
+class TestCall {
+ public:
+  TestCall(Planner& planner, const Signature& signature, const Target& target, std::uint64_t seed)
+      : planner_(planner),
+        signature_(signature),
+        target_(target),
+        trial_(signature, target, seed),
+        expected_(trial_.reference()) {}
+
+  Verdict test(const std::string& kernel, int repeats) const {
+    std::string fault;
+    try {
+      const Executable executable =
+          planner_.load(signature_, target_, {.kernel = kernel, .may_tune = false});
+      for (int repeat = 0; repeat < repeats && fault.empty(); ++repeat) {
+        fault = trial_.difference(expected_, trial_.run(executable));
+      }
+    } catch (const Error& error) {
+      // Nothing else could be tested after these.
+      if (error.code() == ErrorCode::device_lost || error.code() == ErrorCode::unavailable) {
+        fail(error.code(), "{} on {}: {}", kernel, to_string(signature_), error.what());
+      }
+      fault = error.what();
+    }
+    if (fault.empty()) return {.kernel = kernel, .passed = 1};
+    Dims alignments;
+    for (const Operand& operand : signature_.operands) alignments.push_back(operand.alignment);
+    return {
+        .kernel = kernel,
+        .failure = formatted("{}, aligned to {}: {}", to_string(signature_), alignments, fault)};
+  }
+
+ private:
+  Planner& planner_;
+  const Signature& signature_;
+  const Target& target_;
+  Trial trial_;
+  Trial::Images expected_;
+};
+
 }  // namespace
 
 std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
                                const std::vector<std::string>& kernels, std::uint64_t seed,
                                int repeats) {
-  const Trial trial(signature, target, seed);
-  const Trial::Images expected = trial.reference();
+  const TestCall call(planner, signature, target, seed);
   std::vector<Verdict> verdicts;
-  for (const std::string& kernel : kernels) {
-    std::string fault;
-    try {
-      const Executable executable =
-          planner.load(signature, target, {.kernel = kernel, .may_tune = false});
-      for (int repeat = 0; repeat < repeats && fault.empty(); ++repeat) {
-        fault = trial.difference(expected, trial.run(executable));
-      }
-    } catch (const Error& error) {
-      // Nothing else could be tested after these.
-      if (error.code() == ErrorCode::device_lost || error.code() == ErrorCode::unavailable) {
-        fail(error.code(), "{} on {}: {}", kernel, to_string(signature), error.what());
-      }
-      fault = error.what();
-    }
-    verdicts.push_back({.kernel = kernel, .passed = fault.empty() ? 1 : 0});
-    if (fault.empty()) continue;
-    Dims alignments;
-    for (const Operand& operand : signature.operands) alignments.push_back(operand.alignment);
-    verdicts.back().failure =
-        formatted("{}, aligned to {}: {}", to_string(signature), alignments, fault);
-  }
+  verdicts.reserve(kernels.size());
+  for (const std::string& kernel : kernels) verdicts.push_back(call.test(kernel, repeats));
   return verdicts;
 }
 
@@ -144,13 +165,20 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
       if (verdict.passed == 0) add_reason(verdict.unfit, candidate.unfit);
     }
     if (!kernels.empty()) {
-      for (const Verdict& outcome :
-           test_call(planner, signature, target, kernels, data_seed, options.repeats)) {
-        verdict_of(outcome.kernel).passed += outcome.passed;
-        verdict_of(outcome.kernel).failure = outcome.failure;
+      const TestCall call(planner, signature, target, data_seed);
+      for (const std::string& kernel : kernels) {
+        if (options.before_call) options.before_call(kernel, signature);
+        const Verdict outcome = call.test(kernel, options.repeats);
+        Verdict& verdict = verdict_of(kernel);
+        verdict.passed += outcome.passed;
+        verdict.failure = outcome.failure;
+        if (options.on_verdict && settled(verdict)) options.on_verdict(verdict);
       }
     }
     if (std::ranges::all_of(verdicts, settled)) break;
+  }
+  for (const Verdict& verdict : verdicts) {
+    if (options.on_verdict && (options.runs == 0 || !settled(verdict))) options.on_verdict(verdict);
   }
   return verdicts;
 }

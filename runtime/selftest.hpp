@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,12 @@ struct SelftestOptions {
   int repeats = 1;       // of each call, against one reference, so that a race has more chances
   // Each candidate passes over this many calls that fit, and then wants one as long as the longest.
   int pass_over = 0;
+  std::string without{};  // none of those whose names have this in them
+
+  // For a caller that must have something to show if a kernel hangs, or the device is lost.
+  std::function<void(const std::string& kernel, const Signature& call)> before_call{};
+  // Once for each candidate, as soon as its verdict is final.
+  std::function<void(const Verdict&)> on_verdict{};
 };
 
 // One verdict for each of the device's candidates. The calls vary in types, shapes, strides and

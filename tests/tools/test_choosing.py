@@ -149,6 +149,17 @@ def test_selftest_lists_candidates_and_takes_a_whole_name(each):
     each(*line, "genera", status=2)
 
 
+def test_selftest_names_each_call_before_it_and_its_verdict_at_once(each):
+    line = ["selftest", "copy", "--without", "transpose", "--runs", "1", "--seed", "5"]
+    names = [result["kernel"] for result in each.json(*line)["results"]]
+    assert "general" in names and not any("transpose" in name for name in names)
+    lines = each(*line, "--trace").stdout.decode().splitlines()
+    for name, before, after in zip(names, lines[0:-2:2], lines[1:-2:2], strict=True):
+        assert before.startswith(f"running  {name} on ")
+        assert after == f"passed   copy {name}: 1 run"
+    each(*line, "--kernel", "transpose", status=2)
+
+
 def test_a_selftest_that_cannot_run_its_kernels_fails(accy):
     accy.use_empty_cache()
     result = accy("selftest", "copy", "--kernel", "general", status=1, env={"ACCY_JIT": "off"})

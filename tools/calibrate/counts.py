@@ -33,6 +33,17 @@ CUB_PROBLEMS = [
     ("sort u32:{}", "16384x1024", "64x1024", "sort_rows"),
 ]
 
+# Products in bf16 as batches, m, n and k: at full size, and as counted. Those that split k stay
+# whole, since a smaller one would have shallower slices, and more traffic for their sums.
+IRREGULAR_PRODUCTS = [
+    ((1, 16, 4096, 4096), (1, 16, 1024, 4096)),
+    ((1, 128, 4096, 4096), (1, 128, 4096, 4096)),
+    ((1, 32, 50257, 768), (1, 32, 4177, 768)),
+    ((1, 4095, 4097, 4093), (1, 511, 513, 1021)),
+    ((1, 128, 128, 262144), (1, 128, 128, 262144)),
+    ((4096, 32, 32, 32), (64, 32, 32, 32)),
+]
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -53,10 +64,14 @@ class Comparison:
     def moves_too_much(self) -> bool:
         return self.ours.sectors > MOST_SECTORS * self.theirs.sectors
 
+    def fails(self) -> bool:
+        """Split-K spends traffic on filling the device, which the peer does not attempt."""
+        return self.moves_too_much() and not self.candidate.endswith("_split")
+
     def cells(self) -> list[object]:
         sectors = self.ours.sectors / self.theirs.sectors
         instructions = self.ours.instructions / self.theirs.instructions
-        notes = ["TOO MANY SECTORS"] * self.moves_too_much()
+        notes = ["TOO MANY SECTORS" if self.fails() else "many sectors"] * self.moves_too_much()
         notes += ["many instructions"] * (instructions > NOTABLE_INSTRUCTIONS)
         return [
             *(self.profile, self.problem, f"`{self.candidate}`", self.peer),
@@ -167,6 +182,29 @@ def beside_matmuls(context: Context) -> Iterator[Comparison]:
             yield Comparison(profile, problem, candidate, peer, ours, theirs)
 
 
+def beside_irregular(context: Context) -> Iterator[Comparison]:
+    """Triton has our tile, but neither splits k nor copies a factor."""
+
+    def call(batches: int, m: int, n: int, k: int) -> str:
+        return f"matmul bf16:{batches}x{m}x{k} bf16:{batches}x{k}x{n}"
+
+    for profile in context.profiles(["sm_90"]) if context.wants("matmul") else []:
+        for full, small in IRREGULAR_PRODUCTS:
+            candidate = context.ask_accy("explain", *call(*full).split(), "--arch", profile)[
+                "kernel"
+            ]
+            if not candidate.startswith("mma") or context.kernel not in candidate:
+                continue
+            ours = count_accy(context, profile, call(*small), candidate)
+            batches, *shape = small
+            tile = re.findall(r"(\d+)x(\d+)", candidate)[0]
+            script = python_script("count_triton.py")
+            one = count_peer(context, profile, [*script, 80, 0, *tile, 32, *shape])
+            theirs = Counts(*(batches * figure for figure in astuple(one)))
+            problem = "bf16 " + f"{batches} of " * (batches > 1) + "x".join(map(str, shape))
+            yield Comparison(profile, problem, candidate, "Triton", ours, theirs)
+
+
 def main_loop_conflicts(context: Context, profile: str, dtype: str, candidate: str) -> list[object]:
     """For each order of the operands, the bank conflicts that doubling k adds."""
     cells: list[object] = []
@@ -183,7 +221,7 @@ def main_loop_conflicts(context: Context, profile: str, dtype: str, candidate: s
 
 def run(context: Context) -> bool:
     context.toolkit_program("nvcc")
-    comparisons = [*beside_matmuls(context), *beside_cub(context)]
+    comparisons = [*beside_matmuls(context), *beside_irregular(context), *beside_cub(context)]
     conflicts = {each: main_loop_conflicts(context, *each) for each in matmuls(context)}
     if not comparisons and not conflicts:
         raise ProgramError("no kernel passes the filters")
@@ -196,4 +234,4 @@ def run(context: Context) -> bool:
         rows = [[p, dtype, f"`{name}`", *cells] for (p, dtype, name), cells in conflicts.items()]
         print_table(["profile", "type", "candidate", *orders], rows)
     clean = all(cell in (0, "unfit") for cells in conflicts.values() for cell in cells)
-    return clean and not any(comparison.moves_too_much() for comparison in comparisons)
+    return clean and not any(comparison.fails() for comparison in comparisons)

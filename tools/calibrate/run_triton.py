@@ -39,6 +39,7 @@ class Case:
     tma: bool = False
     negate_a: bool = False
     result: str = ""  # the type of c, if not `total`
+    odd: bool = False  # whether m, n or k may be no multiple of 16
 
 
 def cases() -> Iterator[Case]:
@@ -132,7 +133,8 @@ def compile_case(case: Case) -> Any:
         signature = {"a": f"*{case.element}", "b": f"*{case.element}", "c": f"*{result}"}
         signature |= dict.fromkeys("mnk", "i32")
         options["negate_a"] = case.negate_a
-    aligned = {(i,): [["tt.divisibility", 16]] for i in range(3 * case.tma, len(signature))}
+    divisible = range(3 * case.tma, 3 if case.odd else len(signature))
+    aligned = {(i,): [["tt.divisibility", 16]] for i in divisible}
     signature |= dict.fromkeys(options, "constexpr")
     return triton.compile(
         ASTSource(descriptor_matmul if case.tma else pointer_matmul, signature, options, aligned),
@@ -143,14 +145,14 @@ def compile_case(case: Case) -> Any:
 
 def stored(values: NDArray[Any], element: str) -> NDArray[Any]:
     if element == "bf16":
-        return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+        bits = values.astype(np.float32).view(np.uint32)
+        return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)  # to nearest even
     return values.astype(STORAGE[element])
 
 
 def is_right(driver: Driver, case: Case, m: int = M, n: int = N, k: int = K) -> bool:
     random = np.random.default_rng(1)
-    most = 1 if case.result == "bf16" else 3  # so that the sums fit in its 8 bits
-    a, b = random.integers(-most, most + 1, (m, k)), random.integers(-most, most + 1, (k, n))
+    a, b = random.integers(-3, 4, (m, k), np.int8), random.integers(-3, 4, (k, n), np.int8)
     arrays = [
         stored(a.T if case.a_transposed else a, case.element),
         stored(b.T if case.b_transposed else b, case.element),

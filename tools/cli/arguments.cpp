@@ -364,6 +364,9 @@ class Grammar {
                 arguments_.pass_over = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
               });
     app.add_flag("--exact", arguments_.exact, "--kernel is a whole name");
+    add_value(app, "--without", "TEXT", "None of the candidates with this in their names",
+              [this](auto, auto text) { arguments_.without = text; });
+    app.add_flag("--trace", arguments_.trace, "Name each candidate and call before it runs");
     app.add_flag_callback(
         "--list", [this] { arguments_.runs = 0; }, "Name the candidates, and run none");
     add_seed(app);

@@ -68,6 +68,8 @@ struct Arguments : CallArguments {
   int repeats = 1;
   int pass_over = 0;
   bool exact = false;
+  std::string without;
+  bool trace = false;
   std::vector<const Family*> families;
   std::vector<std::filesystem::path> tables;
   bool tuning_too = false;

@@ -29,26 +29,38 @@ void selftest_command(const Arguments& arguments) {
   const std::unique_ptr<Planner> planner = make_planner();
   const Device device = arguments.device ? *arguments.device : default_device();
   const Target target(planner->backend(device));
-  const SelftestOptions options{arguments.runs,  arguments.seed,    arguments.kernel,
-                                arguments.exact, arguments.repeats, arguments.pass_over};
+  SelftestOptions options{.runs = arguments.runs,
+                          .seed = arguments.seed,
+                          .kernel = arguments.kernel,
+                          .exact = arguments.exact,
+                          .repeats = arguments.repeats,
+                          .pass_over = arguments.pass_over,
+                          .without = arguments.without};
+  if (arguments.trace && !arguments.json) {
+    options.before_call = [](const std::string& kernel, const Signature& call) {
+      print(formatted("running  {} on {}\n", kernel, to_string(call)));
+    };
+  }
 
   SelftestReport report{to_string(device), target.info.name};
-  const auto record = [&](const Family& family, const Verdict& verdict) {
-    report.results.push_back({verdict, family.info().name});
-    if (!arguments.json) print(as_line(report.results.back()));
-  };
   for (const Family* family : builtin_families()) {
     if (!arguments.families.empty() && std::ranges::count(arguments.families, family) == 0)
       continue;
-    std::vector<Verdict> verdicts;
+    options.on_verdict = [&](const Verdict& verdict) {
+      report.results.push_back({verdict, family->info().name});
+      if (!arguments.json) print(as_line(report.results.back()));
+    };
     try {
-      verdicts = selftest(*planner, *family, target, options);
+      selftest(*planner, *family, target, options);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::device_lost) throw;
-      record(*family, {.kernel = "(device lost)", .failure = error.what()});
+      options.on_verdict({.kernel = "(device lost)", .failure = error.what()});
       break;
     }
-    for (const Verdict& verdict : verdicts) record(*family, verdict);
+  }
+  if (report.results.empty() && !arguments.without.empty()) {
+    refuse("--without: no candidate is left on {} without {}", device,
+           in_quotes(arguments.without));
   }
   if (report.results.empty()) {
     refuse("--kernel: no candidate on {} has {} in its name", device, in_quotes(arguments.kernel));

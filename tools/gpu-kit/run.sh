@@ -46,15 +46,17 @@ seconds=${seconds:-300}
 
 sanitizers=(memcheck racecheck initcheck synccheck)
 # The percentage of the limit by which each stage ends, so that what one leaves goes to the next.
-stages=(selftest:30 memcheck:38 racecheck:46 initcheck:52 synccheck:58
+stages=(selftest:28 saturate:34 memcheck:41 racecheck:48 initcheck:53 synccheck:58
   'bench copy:60' 'bench matmul:69' 'bench wgmma:75' 'bench syrk:79' 'bench scan:85'
   'bench sort:92' 'bench topk:94' host:98)
 
 all_items() {
-  local family seed tool
-  for family in $("$bench" families); do
-    for seed in 1 2 3; do echo "selftest $family seed $seed"; done
-    for tool in "${sanitizers[@]}"; do echo "$tool $family"; done
+  local families group seed tool
+  mapfile -t families < <("$bench" families)
+  # Hopper's kernels run apart, so that one that hangs or faults takes no others with it.
+  for group in "${families[@]}" 'matmul wgmma' 'syrk wgmma'; do
+    for seed in 1 2 3; do echo "selftest $group seed $seed"; done
+    for tool in "${sanitizers[@]}"; do echo "$tool $group"; done
   done
   "$bench" list
 }
@@ -144,11 +146,33 @@ start_peers() {
   done
 }
 
+# start_test DEADLINE ITEM [WRAPPER...]
+start_test() {
+  local deadline=$1 item=$2 stage family seed=1 kernels=(--without wgmma) pass_over=12 repeats=20
+  shift 2
+  read -r stage family _ <<<"$item"
+  if [[ $stage == saturate ]]; then
+    start "$deadline" "$bench" test "$item"
+    return
+  fi
+  [[ $item != *wgmma* ]] || kernels=(--kernel wgmma)
+  [[ $item != *seed* ]] || seed=${item##* }
+  [[ $stage == selftest ]] || repeats=1
+  if $rehearsal; then pass_over=1 repeats=1; fi
+  start "$deadline" "$@" "$kit/bin/accy" selftest --device cuda --family "$family" "${kernels[@]}" \
+    --runs 1 --seed "$seed" --pass-over "$pass_over" --repeats "$repeats" --trace
+}
+
+# say_test_log FILE STATUS: the calls matter only beside a fault, or to name the one that hung.
+say_test_log() {
+  if (($2 == 0)); then sed '/^running /d' "$1"; else cat "$1"; fi | say_verbatim
+}
+
 # run_tests STAGE DEADLINE ITEM...: compiling takes most of their time, so they run side by side.
 run_tests() {
-  local stage=$1 deadline=$2 item family seed status skipped wrapper=() started=()
+  local stage=$1 deadline=$2 item status skipped wrapper=() started=()
   shift 2
-  if [[ $stage != selftest ]]; then
+  if [[ $stage == *check ]]; then
     wrapper=(compute-sanitizer --tool "$stage" --error-exitcode 1 --print-limit 10)
     if ! command -v compute-sanitizer >/dev/null; then
       note "$stage" "skipped: compute-sanitizer is missing"
@@ -166,16 +190,14 @@ run_tests() {
     fi
   fi
   for item in "$@"; do
-    read -r _ family _ seed <<<"$item"
-    start "$deadline" "${wrapper[@]}" "$kit/bin/accy" selftest --device cuda --family "$family" \
-      --runs 1 --seed "${seed:-1}" >"$work/logs/$item" 2>&1
+    start_test "$deadline" "$item" "${wrapper[@]}" >"$work/logs/$item" 2>&1
     started+=($!)
   done
   for item in "$@"; do
     wait "${started[0]}" && status=0 || status=$?
     started=("${started[@]:1}")
     say "### $item" ''
-    say_verbatim <"$work/logs/$item"
+    say_test_log "$work/logs/$item" "$status"
     skipped=$(sed -n 's/.* failed, \([1-9][0-9]* skipped\)$/; \1/p' "$work/logs/$item")
     note_status "$item" "$status" "$skipped"
   done

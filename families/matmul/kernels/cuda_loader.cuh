@@ -7,11 +7,20 @@
 
 #include "families/matmul/kernels/cuda_output.cuh"
 
-// Two stages, each indexed [depth][outer]. The padding puts depths 0 to 7 in different banks, which
-// frees the transposing stores of conflicts, and keeps quads aligned.
+// A quad of 8-byte sums takes two accesses of 16 bytes. With a gap of as many after every 128
+// bytes, each finds 8 neighbouring quads in different banks.
+ACCY_FN constexpr int spaced(int outer) {
+  return sizeof(Sum) == 8 ? outer + outer / 16 * 2 : outer;
+}
+
+// Two stages, each indexed [depth][outer].
 template <int Extent, int Depth>
 struct alignas(16) Stages {
-  Sum items[2][Depth][Extent + kQuad];
+  // An odd multiple of 16 bytes puts depths 0 to 7 in different banks, which frees the transposing
+  // stores of conflicts, and keeps quads aligned.
+  static constexpr int kPitch = spaced(Extent) | 16 / sizeof(Sum);
+
+  Sum items[2][Depth][kPitch];
 
   // A thread's place in the current stage. It takes one register, where a place and the stage's
   // number would take a third for their sum.
@@ -32,7 +41,7 @@ struct alignas(16) Stages {
 
    private:
     ACCY_FN static constexpr int offset(int depth, int outer) {
-      return (depth * (Extent + kQuad) + outer) * sizeof(Sum);
+      return (depth * kPitch + spaced(outer)) * sizeof(Sum);
     }
 
     int byte_;

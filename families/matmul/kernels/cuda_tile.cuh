@@ -5,7 +5,7 @@
 #include "families/matmul/kernels/cuda_order.cuh"
 
 // Each thread holds ThreadRows x ThreadColumns sums, as quads spread evenly over the tile. A warp
-// is at most 8 threads wide, so its reads of a stage are 128 contiguous bytes, and broadcast.
+// is at most 8 threads wide, so its reads of a stage are of 8 neighbouring quads, and broadcast.
 template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns>
 class FmaTile {
  public:

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "tests/harness/harness.hpp"
+#include "tests/harness/resident_blocks.hpp"
 
 namespace accy {
 namespace {
@@ -57,6 +58,28 @@ TEST(Compact, IsRightOnBothSidesOfEachTileAndChunk) {
           rows);
     }
   }
+}
+
+// With every tile under way at once, as on a GPU, the nearest prefix can be several windows back.
+TEST(Compact, LooksBackOverSeveralWindows) {
+  if (test::device() == cpu()) GTEST_SKIP() << "for CUDA's candidates";
+  constexpr int kTiles = 100;
+  Random random(3);
+  std::vector<float> x(Index{kTiles} * 1024);
+  std::vector<std::uint8_t> mask(x.size());
+  std::vector<float> expected;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    x[i] = static_cast<float>(i);
+    mask[i] = random.chance(0.5) ? 1 : 0;
+    if (mask[i] != 0) expected.push_back(x[i]);
+  }
+  const auto out = Array<float>::filled({x.size()}, -1);
+  const auto count = Count::filled({}, -1);
+  const test::ResidentBlocks resident(kTiles);
+  run(Compact{}, {Array(x), Array(mask), out, count}, {.kernel = "lookback_256x4"});
+  EXPECT_THAT(count.values(), Each(std::ssize(expected)));
+  expected.resize(x.size(), -1);
+  EXPECT_EQ(out.values(), expected);
 }
 
 TEST(Compact, RefusesBadCalls) {

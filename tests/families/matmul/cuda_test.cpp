@@ -188,12 +188,30 @@ TEST(TensorCores, CopyUnalignedFactorsOnlyWhereTheyAreReadManyTimes) {
   EXPECT_EQ(copies(product(bf16, 32, 50257, 768)), 0);
 }
 
-TEST(TensorCores, MainLoopsHaveNoBankConflicts) {
-  for (const std::string& kernel : {kMma, kLoaders}) {
-    const auto conflicts = [&](Index k) {
-      return expect_right(product(bf16, 128, 128, k), {kernel}).bank_conflicts;
-    };
-    EXPECT_EQ(conflicts(256), conflicts(64)) << kernel;
+TEST(CudaMatmul, MainLoopsHaveNoBankConflicts) {
+  struct Case {
+    DType in, out;
+    std::string kernel;
+  };
+  std::vector<Case> cases{{bf16, bf16, kMma}, {bf16, bf16, kLoaders}, {f32, f32, kMma},
+                          {f64, f64, kMma},   {i8, i32, kMma},        {f64, f64, "tiled_64x64x16"}};
+  if (full()) {
+    for (const char* tile : {"64x64x16", "32x32x16", "16x64x16", "64x16x16"}) {
+      for (const DType dtype : {f32, i64})
+        cases.push_back({dtype, dtype, formatted("tiled_{}", tile)});
+    }
+  }
+  for (const Case& each : cases) {
+    for (int layout = 0; layout < (full() ? 4 : 1); ++layout) {
+      const auto conflicts = [&](Index k) {
+        const Sample call{Matmul{.tf32 = true},
+                          {pitched(each.in, 64, k, layout & 1), pitched(each.in, k, 64, layout & 2),
+                           dense(each.out, {64, 64})}};
+        return expect_right(call, {each.kernel}).bank_conflicts;
+      };
+      EXPECT_EQ(conflicts(256), conflicts(128))
+          << formatted("{}, {}, layout {}", each.kernel, each.in, layout);
+    }
   }
 }
 

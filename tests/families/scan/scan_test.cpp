@@ -1,13 +1,11 @@
-#include <dlfcn.h>
-
 #include <cmath>
 #include <cstring>
 
 #include "accy/ops/scan.hpp"
 #include "jit/backend.hpp"
 #include "runtime/analysis.hpp"
-#include "tests/gpusim/gpusim.hpp"
 #include "tests/harness/harness.hpp"
+#include "tests/harness/resident_blocks.hpp"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -195,19 +193,51 @@ TEST(Scan, MovesPacksOfRowsAndOfHeads) {
 
 TEST(Scan, OrderedLookBackGivesTheSameBitsInEverySchedule) {
   if (!on_cuda()) GTEST_SKIP() << "for CUDA's candidates";
-  const auto set =
-      reinterpret_cast<decltype(&gpusimSet)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "gpusimSet"));
-  if (set == nullptr) GTEST_SKIP() << "needs gpusim";
+  if (!test::ResidentBlocks::can_be_set()) GTEST_SKIP() << "needs gpusim";
   // With all 40 tiles under way, some look back beyond one window.
   const std::vector<float> x = inexact_values(40 * 8192);
-  const auto sums_with = [&](const char* kernel, const char* resident_blocks) {
-    EXPECT_TRUE(set("GPUSIM_RESIDENT_BLOCKS", resident_blocks));
+  const auto sums_with = [&](const char* kernel, int blocks) {
+    const test::ResidentBlocks resident(blocks);
     return scanned({}, x, {}, {.kernel = kernel});
   };
-  const std::vector<float> in_turn = sums_with("ordered_256x128b", "1");
-  EXPECT_NE(sums_with("lookback_256x128b", "40"), in_turn) << "the schedule makes no difference";
-  EXPECT_EQ(sums_with("ordered_256x128b", "40"), in_turn);
-  EXPECT_EQ(sums_with("ordered_256x128b", "0"), in_turn);  // the default
+  const std::vector<float> in_turn = sums_with("ordered_256x128b", 1);
+  EXPECT_NE(sums_with("lookback_256x128b", 40), in_turn) << "the schedule makes no difference";
+  EXPECT_EQ(sums_with("ordered_256x128b", 40), in_turn);
+  EXPECT_EQ(sums_with("ordered_256x128b", 0), in_turn);  // the default
+}
+
+// With every tile under way at once, as on a GPU, the nearest prefix can be several windows back.
+template <class T>
+void expect_long_look_backs_right(const char* kernel, Index tile_bytes, bool segmented) {
+  constexpr int kTiles = 100;
+  const Index tile = tile_bytes / Index{sizeof(T)};
+  Random random(3);
+  std::vector<T> x(kTiles * tile);
+  for (T& value : x) value = static_cast<T>(random.bits());
+  std::vector<std::uint8_t> heads(segmented ? x.size() : 0);
+  if (segmented) heads[3 * tile + 5] = heads[90 * tile + 7] = 1;
+
+  std::vector<T> expected = x;
+  for (std::size_t i = 1; i < x.size(); ++i) {
+    if (segmented && heads[i] != 0) continue;
+    const auto before = static_cast<std::uint64_t>(expected[i - 1]);
+    expected[i] = static_cast<T>(before % 2 != 0 ? before - x[i] : before + x[i]);
+  }
+  const test::ResidentBlocks resident(kTiles);
+  EXPECT_EQ(scanned({.combine = kShiftsAndFlips}, x, heads, {.kernel = kernel}), expected)
+      << kernel << ", " << sizeof(T) << " bytes, segmented " << segmented;
+}
+
+TEST(Scan, LooksBackOverSeveralWindowsInOrder) {
+  if (!on_cuda()) GTEST_SKIP() << "for CUDA's candidates";
+  for (const auto& [kernel, tile_bytes] :
+       {std::pair("lookback_128x64b", 128 * 64), std::pair("ordered_256x128b", 256 * 128)}) {
+    expect_long_look_backs_right<std::int32_t>(kernel, tile_bytes, false);
+    expect_long_look_backs_right<std::int64_t>(kernel, tile_bytes, true);
+    if (!test::full()) continue;
+    expect_long_look_backs_right<std::int32_t>(kernel, tile_bytes, true);
+    expect_long_look_backs_right<std::int64_t>(kernel, tile_bytes, false);
+  }
 }
 
 TEST(Scan, JoinsSeveralTilesToASpanAndManySpansToARow) {

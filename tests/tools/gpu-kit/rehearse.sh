@@ -45,14 +45,16 @@ mv made "moved kit"
 run=("$work/moved kit/run.sh" --seconds 3000)
 
 expect_run 0 "${run[@]}" 'selftest copy 1' 'memcheck copy' 'initcheck copy' 'bench copy' \
-  'MATMUL 4095x4097x4093' 'syrk lower' 'scan f16 2^20' 'pairs 2^16' 'topk 64x50257' 'host copy'
+  'MATMUL 4095x4097x4093' 'syrk lower' 'scan f16 2^20' 'pairs 2^16' 'topk 64x50257' 'host copy' \
+  'saturate compact' 'saturate syrk'
 cmp output report.md || fail "the report is not what was printed"
 expect_lines '^passed +copy' '^\| selftest copy seed 1 \| passed' '^\| memcheck copy \| passed' \
   '^\| initcheck \| skipped' '^\| cubins \| skipped' '^\| host \| passed' '^0 not passed' \
   '^\| copy f32 .*agrees with the peer' '^\| matmul bf16 .*agrees with the host.*skipped' \
   '^\| wgmma matmul .*agrees with the host \| wgmma_.*\(pin\)' '^\| syrk f32 .*agrees with the host' \
   '^\| scan f16 .*agrees with the host' '^\| sort u32 pairs .*agrees with the host' \
-  '^\| topk f32 .*agrees with the host'
+  '^\| topk f32 .*agrees with the host' '^passed +lookback' '^\| saturate compact \| passed \|' \
+  '^passed +triangular_wgmma' '^\| saturate syrk wgmma \| passed \|'
 ! grep -E '[0-9] (ns|us|µs|ms|GB/s|TFLOP/s|G keys/s)' output || fail "gpusim's times are shown"
 
 expect_run 0 env ACCY_CACHE_DIR= "${run[@]}" --tune tuned.aqt 'scan i32 2^20'

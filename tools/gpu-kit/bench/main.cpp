@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "tools/gpu-kit/bench/bench.hpp"
+#include "tools/gpu-kit/bench/saturate.hpp"
 
 namespace accy::gpu_kit {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 constexpr const char* kUsage =
     R"(usage: gpu-bench device                  the first GPU's architecture and name
        gpu-bench families                accy's ops
-       gpu-bench list                    the measurements' names
+       gpu-bench list                    the names of the tests and measurements
+       gpu-bench test NAME               run a call that fills the GPU
        gpu-bench run PLUGINS NAME...     measure, with the peers in the folder PLUGINS
 )";
 
@@ -112,7 +114,10 @@ int run_command(const std::vector<std::string_view>& words) {
   } else if (command == "families") {
     for (const Family* family : builtin_families()) print_line(std::string(family->info().name));
   } else if (command == "list") {
+    for (const std::string& name : saturating_tests()) print_line(name);
     for (const Measurement& measurement : measurements()) print_line(measurement.name);
+  } else if (words.size() == 2 && words[0] == "test") {
+    return run_saturating_test(words[1], print_line) ? 0 : 1;
   } else if (words.size() > 2 && words[0] == "run") {
     return measure(std::filesystem::absolute(words[1]), std::span(words).subspan(2)) ? 0 : 1;
   } else {
