@@ -56,6 +56,13 @@ struct DeviceInfo {
     int threads_per_unit = 0;
     int blocks_per_unit = 0;
     int registers_per_unit = 0;
+    // The architecture's usual GPU, for choices that must be the same on all of its devices.
+    struct Usual {
+      int units = 1;
+      double clock_ghz = 1;
+      double memory_gbps = 1;
+      double unit_memory_gbps = 1;
+    } usual{};
   } cuda{};
 
   bool is_cuda() const { return kind == Device::Kind::cuda; }

@@ -12,17 +12,13 @@ namespace {
 
 using Feed = TensorTile::Feed;
 
-// An architecture's usual GPU. A split's slices decide the result's bits, so they follow this count
-// of multiprocessors and not the device's own.
 struct Generation {
   int capability;
-  int units;
   double half_rate;  // multiplications in a cycle by mma.sync, from 16 bits into f32
 };
 
-constexpr Generation kGenerations[] = {{75, 40, 512},  {80, 108, 1024}, {86, 82, 256},
-                                       {89, 128, 256}, {90, 132, 1280}, {100, 148, 1024},
-                                       {120, 170, 256}};
+constexpr Generation kGenerations[] = {{75, 512},  {80, 1024},  {86, 256},
+                                       {90, 1280}, {100, 1024}, {120, 256}};
 constexpr double kWgmmaHalfRate = 2048;
 
 const Generation& generation_of(const DeviceInfo& device) {
@@ -51,11 +47,12 @@ std::string unless_typed(const TensorTile& tile, const Shape& shape) {
   return "needs f64, or sums of 4 bytes from f16, bf16, tf32 or 8-bit factors";
 }
 
-// Enough for one large tile, or two small ones, on each multiprocessor.
+// Enough for one large tile, or two small ones, on each multiprocessor. The slices decide the
+// result's bits, so they follow the usual GPU's count and not the device's own.
 Index tensor_slices(const TensorTile& tile, const Shape& shape) {
   constexpr Index kShortestSlice = 256;
   const bool large = tile.tiling.rows * tile.tiling.columns > 64 * 64;
-  const Index wanted = Index{generation_of(shape.device).units} * (large ? 1 : 2);
+  const Index wanted = Index{shape.device.cuda.usual.units} * (large ? 1 : 2);
   return std::min(shape.k() / kShortestSlice, wanted / tile.tiling.count(shape));
 }
 
@@ -91,18 +88,32 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   return route;
 }
 
-// Copies change no bit of the result, so the model may choose freely among them.
+Shape on_usual_gpu(Shape shape) {
+  DeviceInfo& device = shape.device;
+  device.units = device.cuda.usual.units;
+  device.clock_ghz = device.cuda.usual.clock_ghz;
+  device.memory_gbps = device.cuda.usual.memory_gbps;
+  device.unit_memory_gbps = device.cuda.usual.unit_memory_gbps;
+  return shape;
+}
+
+// Copies change no bit of the result, so the model chooses among them. They do change the kernels,
+// which a bundle holds for a whole architecture, so it is asked about the usual GPU.
 std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
   const auto may_gain = [&](const Matrix& factor) {
     return tile.feed == Feed::tma || access_of(factor).bytes < 16;
   };
+  const Shape usual = on_usual_gpu(shape);
   std::optional<Route> best;
+  double least_ns = 0;
   for (const bool copies_a : {false, true}) {
     for (const bool copies_b : {false, true}) {
       if (copies_a && !may_gain(shape.a)) continue;
       if (copies_b && (!may_gain(shape.b) || shape.part != Part::all)) continue;
-      std::optional<Route> route = route_with(tile, shape, copies_a, copies_b);
-      if (route && (!best || route->ns < best->ns)) best = std::move(route);
+      const std::optional<Route> route = route_with(tile, usual, copies_a, copies_b);
+      if (!route || (best && route->ns >= least_ns)) continue;
+      least_ns = route->ns;
+      best = route_with(tile, shape, copies_a, copies_b);
     }
   }
   return best;

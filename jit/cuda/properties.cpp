@@ -67,7 +67,8 @@ DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
                         sheet.l2_bytes / kKiB);
   // The PCI product id is left out: only some drivers tell it, and tables must outlive upgrades.
   info.vendor_id = 0x10de;
-  const int named = nearest_typical(sheet.capability).capability;
+  const Sheet& usual = nearest_typical(sheet.capability);
+  const int named = usual.capability;
   if (named < sheet.capability && named / 10 == sheet.capability / 10) {
     info.portable_target = architecture_name(named);
   }
@@ -85,7 +86,11 @@ DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
                .shared_bytes_per_unit = sheet.shared_bytes_per_unit,
                .threads_per_unit = sheet.threads_per_unit,
                .blocks_per_unit = sheet.blocks_per_unit,
-               .registers_per_unit = sheet.registers_per_unit};
+               .registers_per_unit = sheet.registers_per_unit,
+               .usual = {.units = usual.units,
+                         .clock_ghz = usual.clock_ghz,
+                         .memory_gbps = kBusEfficiency * usual.peak_memory_gbps,
+                         .unit_memory_gbps = kUnitBytesPerCycle * usual.clock_ghz}};
   return info;
 }
 

@@ -24,7 +24,8 @@ void add_counters(Launch& launch, Index* count, bool worst_pivots) {
                           {reinterpret_cast<Index>(count), Index{worst_pivots ? 1 : 0}});
   insert_after(text, "Index worst_pivots;\n};", "const Args* given;");
   insert_after(text, "ACCY_KERNEL() {", "given = &args;");
-  insert_after(text, "int count = kSplitLanes) {", "*given->count += kSplitLanes;");
+  insert_after(text, "void take(Words words, int count = kWordLanes) {",
+               "*given->count += kWordLanes;");
   insert_after(text, "< count; parent = child) {", "*given->count += 1;");
   insert_after(text, "for (Index i = 0; i < count; i += kWordLanes) {",
                "*given->count += kWordLanes;");
