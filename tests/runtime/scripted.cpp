@@ -147,6 +147,7 @@ class ScriptedBackend final : public Backend, Queue {
     return {std::aligned_alloc(kScratchAlignment, round_up(bytes, kScratchAlignment)), std::free};
   }
 
+  using Backend::launch;
   void launch(const Kernel& kernel, const Geometry& /*geometry*/,
               std::span<const std::uint64_t> words) override {
     ScriptedTest::last_launched = static_cast<const NamedKernel&>(kernel).name;
