@@ -93,7 +93,8 @@ TEST_F(Deployment, EachDistinctCallIsRecordedOnceWithAllThatDecidesItsKernel) {
     run_ones(*dispatcher);
     run_ones(*dispatcher, {.kernel = "b_rival", .deterministic = true});
     run_on(*dispatcher, {.factor = 0.1, .keep = ~0ULL}, {at(1), at(1)});
-    run_on(*dispatcher, {}, {at(0), view(data + 15, {4}, {-1})});
+    // The scripted kernel ignores strides, so it needs room after this view too.
+    run_on(*dispatcher, {}, {at(0), view(data + 11, {4}, {-1})});
     detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(), std::vector{at(0), at(4)}, {});
     expect_refusal([&] { run_ones(*dispatcher, {.kernel = "nope"}); }, {"unknown"});
   }
