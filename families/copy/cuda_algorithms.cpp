@@ -26,13 +26,17 @@ struct CudaPacks {
   }
   Reading reading(const Shape& shape, int input) const {
     if (vector && shape.step(input) == 0) return Reading::broadcast;
-    return vector && shape.moves_packs(input) ? Reading::forward : Reading::strided;
+    if (!vector || shape.step(input) != 1) return Reading::strided;
+    if (shape.moves_packs(input)) return Reading::forward;
+    const bool fills_a_word = bytes_of(shape.types[input]) * width(shape) == 16;
+    return fills_a_word && width(shape) > 2 ? Reading::unaligned : Reading::strided;
   }
 
   CudaEffort effort(const Shape& shape) const {
     auto per_element = 1 + shape.cost();
     for (int input = 0; input < shape.out(); ++input) {
       if (reading(shape, input) == Reading::strided) per_element += 6;
+      if (reading(shape, input) == Reading::unaligned) per_element += 4;
     }
     const double per_pack = static_cast<double>(12 + 25 * (shape.walk.rank() - 1)) +
                             static_cast<double>(width(shape)) * per_element;

@@ -13,7 +13,7 @@
 namespace accy::copying {
 
 // How a kernel reads an input along a row. kernels/inputs.hpp has the same list.
-enum class Reading { forward, backward, broadcast, strided, transposed };
+enum class Reading { forward, backward, broadcast, strided, transposed, unaligned };
 
 struct Formula {
   Expression expression;

@@ -34,12 +34,13 @@ CUB_PROBLEMS = [
 ]
 
 # Products in bf16 as batches, m, n and k: at full size, and as counted. Those that split k stay
-# whole, since a smaller one would have shallower slices, and more traffic for their sums.
+# whole, since a smaller one would have shallower slices, and more traffic for their sums. The
+# odd one keeps m and n, which decide how often a factor that was copied is read.
 IRREGULAR_PRODUCTS = [
     ((1, 16, 4096, 4096), (1, 16, 1024, 4096)),
     ((1, 128, 4096, 4096), (1, 128, 4096, 4096)),
     ((1, 32, 50257, 768), (1, 32, 4177, 768)),
-    ((1, 4095, 4097, 4093), (1, 511, 513, 1021)),
+    ((1, 4095, 4097, 4093), (1, 4095, 4097, 509)),
     ((1, 128, 128, 262144), (1, 128, 128, 262144)),
     ((4096, 32, 32, 32), (64, 32, 32, 32)),
 ]

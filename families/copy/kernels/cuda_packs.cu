@@ -4,26 +4,82 @@
 // `packs` ends with the column at which each pack starts, which tells the short pack that ends a
 // row. Unless kWidth is 1, the rows of out and of `forward` inputs are contiguous and aligned to a
 // pack. A thread writes only where it has read, so out may be any of the inputs.
+//
+// An `unaligned` input is contiguous too. Element by element, a warp would ask for each of its
+// sectors kWidth times, so its packs are cut out of aligned words instead.
 #include "families/common/kernels/cuda_pack.cuh"
+
+// A pack of 16 bytes that lies across two aligned words. The second is the next lane's first.
+struct Straddling {
+  // Both words must lie in the row. `after` counts the elements from x to the row's end.
+  static ACCY_FN bool fits(Index before, Index after) { return before > 0 && after >= 2 * kWidth; }
+
+  ACCY_FN uint4 load(const void* x, Index after) {
+    skew = reinterpret_cast<u64>(x) % sizeof(uint4);
+    const auto* words = reinterpret_cast<const uint4*>(static_cast<const u8*>(x) - skew);
+    has_second = threadIdx.x % kWarp == kWarp - 1 || after < 3 * kWidth;
+    if (has_second) second = words[1];
+    return words[0];
+  }
+
+  // The whole warp calls this. A lane that did not call load gets `first` back.
+  ACCY_FN uint4 cut(uint4 first) const {
+    const auto next = [&](u32 own, u32 part) {
+      const u32 neighbours = __shfl_down_sync(kAllLanes, part, 1);
+      return has_second ? own : neighbours;
+    };
+    u32 parts[] = {first.x,
+                   first.y,
+                   first.z,
+                   first.w,
+                   next(second.x, first.x),
+                   next(second.y, first.y),
+                   next(second.z, first.z),
+                   next(second.w, first.w)};
+    // Constant indices keep the parts in registers.
+#pragma unroll
+    for (int i = 0; i < 6; ++i) parts[i] = (skew & 8) != 0 ? parts[i + 2] : parts[i];
+#pragma unroll
+    for (int i = 0; i < 5; ++i) parts[i] = (skew & 4) != 0 ? parts[i + 1] : parts[i];
+    const auto part = [&](int i) { return __funnelshift_r(parts[i], parts[i + 1], skew % 4 * 8); };
+    return {part(0), part(1), part(2), part(3)};
+  }
+
+  uint4 second;
+  u32 skew;
+  bool has_second;
+};
 
 template <class In>
 struct Loaded {
   using T = typename In::Type;
   static constexpr int kCount = In::kReading == Reading::broadcast ? 1 : kWidth;
 
-  ACCY_FN void load(const T* x, Index step) {
+  ACCY_FN void load(const T* x, Index step, Index before, Index after) {
     if constexpr (In::kReading == Reading::strided) {
-      Pack<T, kCount> items;
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) items[i] = x[i * step];
-      packed = Packed<T, kCount>::of(items);
-    } else {
+      load_elements(x, step);
+    } else if constexpr (In::kReading != Reading::unaligned) {
       packed = Packed<T, kCount>::load(x);
+    } else if (Straddling::fits(before, after)) {
+      packed.words[0] = straddling.load(x, after);
+    } else {
+      load_elements(x, 1);
     }
+  }
+  ACCY_FN void load_elements(const T* x, Index step) {
+    Pack<T, kCount> items;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) items[i] = x[i * step];
+    packed = Packed<T, kCount>::of(items);
+  }
+  ACCY_FN void align() {
+    if constexpr (In::kReading == Reading::unaligned)
+      packed.words[0] = straddling.cut(packed.words[0]);
   }
   ACCY_FN Acc item(int i) const { return cast<Acc>(packed.unpack()[i % kCount]); }
 
   Packed<T, kCount> packed;
+  Straddling straddling;
 };
 
 template <class... In>
@@ -39,9 +95,11 @@ ACCY_FN void map_packs(const Args& args, Index first, Index total, List<In...> /
   for (int u = 0; u < kUnroll; ++u) {
     if (first + u * kThreads >= total) break;
     const auto at = args.packs.at(first + u * kThreads);
-    if (kWidth > 1 && at[kOut + 1] + kWidth > args.row.sizes[0]) {
+    const Index before = at[kOut + 1];
+    const Index after = args.row.sizes[0] - before;
+    if (kWidth > 1 && after < kWidth) {
 #pragma unroll 1
-      for (int i = 0; i < args.row.sizes[0] - at[kOut + 1]; ++i) {
+      for (int i = 0; i < after; ++i) {
         out[at[kOut] + i] = cast<Out>(apply<Acc>(
             cast<Acc>(In::in(args.data)[at[In::kNumber] + i * steps[In::kNumber][0]])...));
       }
@@ -49,11 +107,12 @@ ACCY_FN void map_packs(const Args& args, Index first, Index total, List<In...> /
     }
     targets[u] = out + at[kOut];
     (static_cast<Loaded<In>&>(loaded[u]).load(In::in(args.data) + at[In::kNumber],
-                                              steps[In::kNumber][0]),
+                                              steps[In::kNumber][0], before, after),
      ...);
   }
 #pragma unroll
   for (int u = 0; u < kUnroll; ++u) {
+    (static_cast<Loaded<In>&>(loaded[u]).align(), ...);
     if (targets[u] == nullptr) continue;
     Pack<Out, kWidth> results;
 #pragma unroll
@@ -67,8 +126,8 @@ ACCY_FN void map_packs(const Args& args, Index first, Index total, List<In...> /
 ACCY_KERNEL(kThreads) {
   const Index total = args.packs.count();
   constexpr int kPerBlock = kThreads * kUnroll;
-  for (Index first = Index(blockIdx.x) * kPerBlock + threadIdx.x; first < total;
+  for (Index first = Index(blockIdx.x) * kPerBlock; first < total;
        first += Index(gridDim.x) * kPerBlock) {
-    map_packs(args, first, total, Inputs{});
+    map_packs(args, first + threadIdx.x, total, Inputs{});
   }
 }

@@ -10,7 +10,7 @@
 
 #include "families/common/kernels/element.hpp"
 
-enum class Reading { forward, backward, broadcast, strided, transposed };
+enum class Reading { forward, backward, broadcast, strided, transposed, unaligned };
 
 template <int Number, class T, Reading How, int Tile = 0>
 struct Input {

@@ -86,6 +86,15 @@ TEST(Copy, IsRightOnBothSidesOfEachVectorAndBlock) {
   }
 }
 
+TEST(Copy, AlignsRowsThatStartAtEveryOffset) {
+  for (const DType dtype : {DType::u8, DType::f16, DType::f32}) {
+    const Index pack = 16 / bytes_of(dtype);
+    for (const Index n : {pack + 1, 3 * pack - 1, 3 * pack + 1, 4 * pack + 1, 70 * pack - 1}) {
+      expect_copy_right(Layout::row_major(dtype, {17, n}), {dtype, {17, n}, {80 * pack, 1}});
+    }
+  }
+}
+
 TEST(Copy, TransposesOnBothSidesOfEachTile) {
   for (const Index rows : {2, 8, 31, 32, 33, 64, 65, 200}) {
     for (const Index columns : {7, 32, 63, 64, 129}) {
