@@ -162,8 +162,7 @@ case "$verb $*" in
     compile build-sanitize fuzz_test
     ctest --preset sanitize --show-only --label-regex '^fuzz$' | sed -n 's/.*: fuzz_test\.//p' |
       xargs -P "$jobs" -I{} build-sanitize/bin/fuzz_test --target={} -max_total_time="${1:-600}" \
-        -verbosity=0 -print_funcs=0 -print_final_stats=1 \
-        -artifact_prefix=build-sanitize/corpus/{}- build-sanitize/corpus/{}
+        -verbosity=0 -artifact_prefix=build-sanitize/corpus/{}- build-sanitize/corpus/{}
     ;;
   "format ")
     need_packages clang-format-19

@@ -15,9 +15,9 @@ namespace {
 
 // Later flags win. An input is at most 8 KiB, so any large allocation is a length believed unread.
 // Closing standard error silences the parsers' warnings, and not libFuzzer or the sanitizers.
-constexpr const char* kDefaultFlags[] = {"-max_len=8192",      "-malloc_limit_mb=32",
-                                         "-rss_limit_mb=1024", "-timeout=300",
-                                         "-close_fd_mask=2",   "-print_final_stats=1"};
+constexpr const char* kDefaultFlags[] = {
+    "-max_len=8192",    "-malloc_limit_mb=32",  "-rss_limit_mb=1024", "-timeout=300",
+    "-close_fd_mask=2", "-print_final_stats=1", "-print_funcs=0"};
 
 const Target* chosen = nullptr;
 int complaints = STDERR_FILENO;

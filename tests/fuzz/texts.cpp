@@ -161,7 +161,8 @@ std::string spelled_out(const expression::Tree& tree) {
     if (op.arity == 2) return formatted("{}({},{})", op.spelling, texts[a], texts[b]);
     if (op.arity == 1) return formatted("{}({})", op.spelling, texts[a]);
     if (node.code == expression::Code::variable) return tree.variables[node.value];
-    if (!is_floating(tree.dtype)) return formatted("{}", node.value);
+    // Only hexadecimal may spell the bits of a negative number.
+    if (!is_floating(tree.dtype)) return formatted("{:#x}", node.value);
     return formatted("{:a}", load(&node.value, tree.dtype).as<double>());
   };
   for (const expression::Node& node : tree.nodes) texts.push_back(text_of(node));
@@ -203,6 +204,7 @@ Seeds expression_seeds() {
     }
   }
   seeds.push_back(formatted("{}b != nan ? !(a + .5e-3) : a ? +inf : 0x1p3", char(DType::f64)));
+  seeds.push_back(formatted("{}0xae == a", char(DType::i8)));
   // Ends in a number that is read as a long double.
   seeds.push_back(formatted("{}a + 1e2", char(DType::i32)));
   return seeds;
