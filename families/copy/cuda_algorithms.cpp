@@ -16,7 +16,11 @@ struct CudaPacks {
       return formatted("needs rows of out that are contiguous, and aligned to {} elements",
                        width(shape));
     }
-    return shape.out() * unroll > 16 ? "needs too many registers" : "";
+    Index words = 0;
+    for (int input = 0; input < shape.out(); ++input) {
+      words += reading(shape, input) == Reading::unaligned ? 2 : 1;
+    }
+    return words * unroll > 16 ? "needs too many registers" : "";
   }
 
   Index width(const Shape& shape) const { return vector ? 16 / shape.widest() : 1; }

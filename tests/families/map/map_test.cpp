@@ -61,6 +61,16 @@ TEST(Map, IsRightOnBothSidesOfEachVectorAndTile) {
   }
 }
 
+TEST(Map, AlignsInputsWhoseRowsStartAtDifferentOffsets) {
+  for (const Index n : {13, 281}) {
+    test::expect_every_kernel_right({Map{"e0 - e1 * e2"},
+                                     {Layout::row_major(DType::f32, {9, n}),
+                                      {DType::f32, {9, n}, {n + 2, 1}},
+                                      Layout::row_major(DType::f32, {9, 1}),
+                                      {DType::f16, {9, n}, {288, 1}}}});
+  }
+}
+
 TEST(Map, TakesMoreStridesThanALaunchHolds) {
   const Dims shape(std::vector<Index>(6, 2));
   std::vector<Layout> layouts(test::full() ? 63 : 24,
