@@ -46,13 +46,22 @@ bool try_row(const Analysis& analysis, const Row& row, SelectedBy selected_by, C
   return true;
 }
 
+// Another key's winner has not beaten a kernel that did not run there, as when it did not fit.
+bool speaks_for(const Analysis& analysis, const TuningResult& result) {
+  if (result.key == analysis.key()) return true;
+  const std::string& favourite = analysis.favourite().name;
+  return result.rejected.contains(favourite) ||
+         std::ranges::find(result.timings, favourite, &Timing::kernel) != result.timings.end();
+}
+
 // The winners of the current results, or of the stale ones.
-std::vector<Row> winners(const Evidence& evidence, bool current) {
+std::vector<Row> winners(const Analysis& analysis, const Evidence& evidence, bool current) {
   const char* origin = current ? "tuning on this machine"
                                : "tuning with another driver, compiler or set of candidates";
   std::vector<Row> rows;
   for (const NearResult& near : evidence.measured) {
-    if (near.result->winner && evidence.is_current(near) == current) {
+    if (near.result->winner && evidence.is_current(near) == current &&
+        speaks_for(analysis, *near.result)) {
       rows.push_back({*near.result->winner, origin, near.result->key.extents, near.distance});
     }
   }
@@ -101,7 +110,7 @@ Choice choose(const Analysis& analysis, const Evidence& evidence) {
   const bool tied = std::ranges::any_of(evidence.measured, [&](const NearResult& near) {
     return near.result->key == analysis.key() && evidence.is_current(near) && !near.result->winner;
   });
-  std::vector<Row> tuned = winners(evidence, true);
+  std::vector<Row> tuned = winners(analysis, evidence, true);
   if (try_exact(analysis, tuned, SelectedBy::tuned,
                 tied ? "tuning on this machine found no clear winner"
                      : "this machine has no current result for the key",
@@ -110,9 +119,17 @@ Choice choose(const Analysis& analysis, const Evidence& evidence) {
   }
 
   std::vector<Row> rows = evidence.rows;
-  for (Row& stale : winners(evidence, false)) rows.push_back(std::move(stale));
+  for (Row& stale : winners(analysis, evidence, false)) rows.push_back(std::move(stale));
   if (try_exact(analysis, rows, SelectedBy::table, "no table has a row for the key", choice)) {
     return choice;
+  }
+
+  const auto is_silent = [&](const NearResult& near) {
+    return !speaks_for(analysis, *near.result);
+  };
+  if (std::ranges::any_of(evidence.measured, is_silent)) {
+    choice.reasons.push_back(
+        formatted("results nearby are skipped if they did not try {}", analysis.favourite().name));
   }
 
   // A tie at the key itself says more than a winner elsewhere.
@@ -151,7 +168,10 @@ bool is_miss(const Analysis& analysis, const Evidence& evidence) {
     return near.result->key == analysis.key() && !is_current(near) &&
            !near.result->rejected.empty();
   };
-  return (std::ranges::none_of(evidence.measured, is_current) ||
+  const auto covers = [&](const NearResult& near) {
+    return is_current(near) && speaks_for(analysis, *near.result);
+  };
+  return (std::ranges::none_of(evidence.measured, covers) ||
           std::ranges::any_of(evidence.measured, is_own_stale_rejection)) &&
          std::ranges::none_of(evidence.rows,
                               [&](const Row& row) { return objection(analysis, row).empty(); });

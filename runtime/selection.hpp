@@ -37,7 +37,8 @@ Choice choose(const Analysis& analysis, const Evidence& evidence);
 void rule_out_rejected(Analysis& analysis, const Evidence& evidence);
 
 // Whether the key lacks a tuning: within the cut-off is neither a current result nor a usable row.
-// A result of another key does not count if this one has a stale rejection to reconsider.
+// A result of another key does not count if it did not try this one's favourite, or if this one
+// has a stale rejection to reconsider.
 bool is_miss(const Analysis& analysis, const Evidence& evidence);
 
 }  // namespace accy

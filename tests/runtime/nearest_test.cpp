@@ -100,6 +100,18 @@ TEST_F(Nearest, MissesShareATuningAcrossProcessesUntilItIsStale) {
   EXPECT_EQ(at(60), "b_rival by nearest");
 }
 
+TEST_F(Nearest, AResultSaysNothingAgainstAKernelThatDidNotFitThere) {
+  kernels["a_default"].needs_alignment = 1 << 30;
+  config.tune = Tune::blocking;
+  EXPECT_EQ(at(100), "b_rival by tuned");
+  kernels["a_default"] = {.times_ns = {500}};
+  config.tune = Tune::off;
+  EXPECT_EQ(at(101), "a_default by model");
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("did not try a_default")));
+  config.tune = Tune::blocking;
+  EXPECT_EQ(at(101), "a_default by tuned");
+}
+
 TEST_F(Nearest, AKernelThatWasWrongNearbyIsNotChosen) {
   kernels["a_default"].flaw = ScriptedKernel::Flaw::skips_last;
   kernels["z_general"].times_ns = {1000};
