@@ -56,6 +56,13 @@ double sample(const Contender& contender, int threads) {
   }
 }
 
+// With a cache beside the program, since the user's may hold tuning results.
+Runtime untuned_runtime(int threads) {
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
+  return Runtime(Config{
+      .cache_dir = program.parent_path() / "bench-cache", .tune = Tune::off, .threads = threads});
+}
+
 // accy's own contender, with `single` in the place of the setting's runtime while it runs.
 Contender on_one_thread(const Contender& accy, Setting& setting, Runtime& single) {
   Contender contender = accy;
@@ -79,8 +86,8 @@ void verify(const Contest& contest) {
 
 Result measure(const Problem& problem, int threads, const Effort& effort) {
   const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, threads);
-  Setting setting{Runtime(Config{.tune = Tune::off, .threads = threads}), threads};
-  Runtime single(Config{.tune = Tune::off, .threads = 1});
+  Setting setting{untuned_runtime(threads), threads};
+  Runtime single = untuned_runtime(1);
   Contest contest = problem.set_up(setting);
   Result result{problem.group, problem.name, threads, contest.work, contest.rate};
   // Those that are left out live on, since they may own data that the others use.
