@@ -104,6 +104,8 @@ struct Direct {
     // Some vectors straddle two lines, unless the rows keep their alignment.
     const double split = stride % (used.lanes * element) != 0 ? 0.19 * double(used.vectors) : 0;
     const double panel_bytes = k * std::max(lines, 1.0) * kCacheLineBytes;
+    // A panel as wide as b has no gaps, so it fills every set of a cache.
+    const bool gapless = stride > kCacheLineBytes && stride <= used.columns() * element;
     // A column-major a is read in the same way, one line for each step.
     const Index a_stride =
         order_of(shape.a) == Order::along_depth ? 0 : std::abs(shape.a.column_stride) * element;
@@ -113,7 +115,8 @@ struct Direct {
       // Each sweep reads all of the block's b.
       const double b_bytes = k * double(columns * element);
       const double waiting =
-          line_cycles(shape, panel_bytes, b_bytes, stride) * (0.63 * lines + jump);
+          line_cycles(shape, panel_bytes, b_bytes, gapless ? kCacheLineBytes : stride) *
+          (0.63 * lines + jump);
       const double panel = used.over_rows(rows, [&](Index height) {
         const auto loads =
             double(is_native(shape) ? height + used.vectors : 4 * height + 2 * used.vectors);
