@@ -104,7 +104,7 @@ std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
     return tile.feed == Feed::tma || access_of(factor).bytes < 16;
   };
   const Shape usual = on_usual_gpu(shape);
-  std::optional<Route> best;
+  std::optional<std::pair<bool, bool>> best;
   double least_ns = 0;
   for (const bool copies_a : {false, true}) {
     for (const bool copies_b : {false, true}) {
@@ -113,10 +113,10 @@ std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
       const std::optional<Route> route = route_with(tile, usual, copies_a, copies_b);
       if (!route || (best && route->ns >= least_ns)) continue;
       least_ns = route->ns;
-      best = route_with(tile, shape, copies_a, copies_b);
+      best = {copies_a, copies_b};
     }
   }
-  return best;
+  return best ? route_with(tile, shape, best->first, best->second) : std::nullopt;
 }
 
 }  // namespace
