@@ -75,12 +75,15 @@ std::vector<const Candidate*> Analysis::ranked() const {
 }
 
 const Candidate& Analysis::favourite() const {
-  const std::vector<const Candidate*> fitting = ranked();
-  const auto proven = std::ranges::find_if(fitting, &Candidate::proven);
-  if (proven == fitting.end()) {
+  const Candidate* best = nullptr;
+  for (const Candidate& candidate : problem_.candidates) {
+    if (!candidate.unfit.empty() || !candidate.proven) continue;
+    if (best == nullptr || candidate.predicted_ns < best->predicted_ns) best = &candidate;
+  }
+  if (best == nullptr) {
     fail(ErrorCode::missing_kernel, "no kernel is left that may be chosen without a pin");
   }
-  return **proven;
+  return *best;
 }
 
 void Analysis::rule_out(std::string_view name, std::string reason) {
