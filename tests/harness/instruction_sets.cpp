@@ -5,6 +5,7 @@
 #include "jit/backend.hpp"
 #include "jit/cpu/cpu.hpp"
 #include "runtime/analysis.hpp"
+#include "tests/harness/harness.hpp"
 
 namespace accy::test {
 
@@ -16,10 +17,27 @@ DeviceInfo with_vector_bytes(DeviceInfo machine, int vector_bytes) {
   return machine;
 }
 
+std::vector<DeviceInfo> widened_processors() {
+  std::vector<const char*> architectures{"x86-64-v2", "x86-64-v3"};
+  if (full()) architectures.insert(architectures.end(), {"x86-64", "aarch64"});
+  std::vector<DeviceInfo> processors;
+  for (const char* architecture : architectures) {
+    const DeviceInfo typical = describe_architecture(architecture);
+    for (int bytes = 64; bytes > typical.cpu.vector_bytes; bytes /= 2) {
+      processors.push_back(with_vector_bytes(typical, bytes));
+    }
+  }
+  return processors;
+}
+
 void expect_compiles_everywhere(const Sample& sample, std::string_view kernel) {
   const OpView op = sample.op.view();
+  std::vector<DeviceInfo> devices = widened_processors();
   for (const char* architecture : {"x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"}) {
-    const DeviceInfo device = describe_architecture(architecture);
+    devices.push_back(describe_architecture(architecture));
+  }
+  for (const DeviceInfo& device : devices) {
+    SCOPED_TRACE(formatted("{} with vectors of {} bytes", device.target, device.cpu.vector_bytes));
     const Signature signature =
         Signature::of_layouts(find_family(builtin_families(), op.name), op, sample.layouts, device);
     const Analysis analysis(signature, device);
@@ -31,11 +49,11 @@ void expect_compiles_everywhere(const Sample& sample, std::string_view kernel) {
         const auto* launch = std::get_if<Launch>(&step);
         if (launch == nullptr) continue;
         EXPECT_NO_THROW(jit_cpu::compiler().compile(launch->source, device.target))
-            << candidate->name << " for " << architecture;
+            << candidate->name;
         ++compiled;
       }
     }
-    EXPECT_GT(compiled, 0) << architecture;
+    EXPECT_GT(compiled, 0);
   }
 }
 

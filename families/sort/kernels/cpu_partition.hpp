@@ -31,11 +31,17 @@ ACCY_FN Vec<Word, Lanes> front_loaded(Vec<Word, Lanes> words, u32 mask) {
   if constexpr (Lanes <= 8) {
     const auto sources = resized<Granule>(load<kGranules>(kPermutations<Lanes>.sources[mask]));
     return Words(__builtin_shufflevector(Vec<Granule, kGranules>(words), sources));
-#ifdef __AVX512F__
   } else {
     // A table would be too large.
+#ifdef __AVX512F__
     const auto others = __builtin_ia32_compresssi512_mask(words, words, u16(~mask));
     return __builtin_ia32_compresssi512_mask(words, reversed(Vec<Word, Lanes>(others)), u16(mask));
+#else
+    Vec<Word, Lanes> moved = words;
+    int next[2] = {__builtin_popcount(mask), 0};
+#pragma nounroll
+    for (int lane = 0; lane < Lanes; ++lane) moved[next[mask >> lane & 1]++] = words[lane];
+    return moved;
 #endif
   }
 }

@@ -1,8 +1,13 @@
 // A bundle's kernels serve a whole architecture, so no source may depend on a device's resources.
+// Tests run every vector width on every host, so no source may take a width for an instruction set.
+#include <map>
+#include <set>
+
 #include "jit/backend.hpp"
 #include "runtime/analysis.hpp"
 #include "runtime/deployment/workload.hpp"
 #include "tests/harness/harness.hpp"
+#include "tests/harness/instruction_sets.hpp"
 
 namespace accy::test {
 namespace {
@@ -103,6 +108,68 @@ TEST_P(Portability, OfExactTiles) {
 
 INSTANTIATE_TEST_SUITE_P(, Portability,
                          testing::Values("x86-64-v3", "x86-64-v4", "sm_80", "sm_90"));
+
+// At most `variants` sources of each kernel file that the family's samples reach.
+std::vector<Source> sampled_sources(const Family& family, const DeviceInfo& device,
+                                    std::size_t variants) {
+  std::map<std::string, std::set<std::string>> by_file;
+  Random random(1);
+  for (int draw = 0; draw < 60; ++draw) {
+    const Sample sample = family.sample(device, random);
+    const auto signature = Signature::of_layouts(family, sample.op.view(), sample.layouts, device);
+    if (signature.writes_nothing()) continue;
+    const Analysis analysis(signature, device);
+    for (const Candidate* candidate : analysis.ranked()) {
+      for (const Step& step : analysis.lower(*candidate).steps) {
+        const auto* launch = std::get_if<Launch>(&step);
+        if (launch == nullptr) continue;
+        std::set<std::string>& texts = by_file[launch->source.name];
+        if (texts.size() < variants) texts.insert(launch->source.text);
+      }
+    }
+  }
+  std::vector<Source> sources;
+  for (const auto& [name, texts] : by_file) {
+    for (const std::string& text : texts) sources.push_back({name, text});
+  }
+  return sources;
+}
+
+void expect_compiles(Source source, const DeviceInfo& device) {
+  source.text += "#pragma accy short_pipeline\n";  // it is not going to run
+  EXPECT_NO_THROW(compiler_for(device.kind).compile(source, device.target))
+      << source.name << " with vectors of " << device.cpu.vector_bytes << " bytes";
+}
+
+// Unless the test is full, the widest gap stands for the others.
+TEST(WideVectors, CompileForLowerLevelsInEveryKernelFile) {
+  std::vector<DeviceInfo> devices = widened_processors();
+  if (!full()) devices.resize(1);
+  for (const DeviceInfo& device : devices) {
+    int compiled = 0;
+    for (const Family* family : builtin_families()) {
+      for (const Source& source : sampled_sources(*family, device, full() ? 4 : 1)) {
+        expect_compiles(source, device);
+        ++compiled;
+      }
+    }
+    EXPECT_GT(compiled, std::ssize(builtin_families()));
+  }
+}
+
+// Pairs of them are multiplied by an instruction that each width has to itself.
+TEST(WideVectors, CompileForLowerLevelsInProductsOfSmallIntegers) {
+  const Layout factor = Layout::row_major(DType::i8, {512, 512});
+  const Sample sample{Matmul{}, {factor, factor, Layout::row_major(DType::i32, {512, 512})}};
+  const Family& family = find_family(builtin_families(), "matmul");
+  for (const DeviceInfo& device : widened_processors()) {
+    const auto signature = Signature::of_layouts(family, sample.op.view(), sample.layouts, device);
+    const Analysis analysis(signature, device);
+    const Source source = std::get<Launch>(analysis.lower(analysis.favourite()).steps[0]).source;
+    ASSERT_THAT(source.text, testing::HasSubstr("kMayPair = true"));
+    expect_compiles(source, device);
+  }
+}
 
 }  // namespace
 }  // namespace accy::test
