@@ -41,6 +41,8 @@ class Kernel {
 
   // Whether the device declined the machine code, and the driver compiled the PTX instead.
   virtual bool fell_back_to_ptx() const { return false; }
+  // Of each CUDA thread.
+  virtual int registers() const { return 0; }
 };
 
 // Ordered work on one stream. Nothing here allocates host memory once warm.

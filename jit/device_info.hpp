@@ -5,6 +5,7 @@
 #include <string>
 
 #include "accy/device.hpp"
+#include "jit/cuda_rates.hpp"
 #include "support/math.hpp"
 
 namespace accy {
@@ -35,12 +36,14 @@ struct DeviceInfo {
   // Resources. A unit is a CPU thread or a multiprocessor.
   int units = 1;
   double clock_ghz = 1;
-  double f32_flops_per_cycle = 1;  // of one unit, an FMA counting two
-  double f64_flops_per_cycle = 1;
-  double memory_gbps = 1;       // bytes per nanosecond, the whole device
-  double unit_memory_gbps = 1;  // what one unit alone can draw
-  double launch_ns = 0;         // a CUDA launch; waking the CPU's other threads
+  double memory_gbps = 1;  // bytes per nanosecond, the whole device; on CUDA, the bus's peak
   Index last_level_cache_bytes = 0;
+
+  // The CPU's rates. CUDA's are in cuda.rates.
+  double f32_flops_per_cycle = 1;  // of one thread, an FMA counting two
+  double f64_flops_per_cycle = 1;
+  double unit_memory_gbps = 1;  // what one thread alone can draw
+  double launch_ns = 0;         // to wake the other threads
 
   struct Cpu {
     int vector_bytes = 16;
@@ -61,8 +64,8 @@ struct DeviceInfo {
       int units = 1;
       double clock_ghz = 1;
       double memory_gbps = 1;
-      double unit_memory_gbps = 1;
     } usual{};
+    CudaRates rates{};
   } cuda{};
 
   bool is_cuda() const { return kind == Device::Kind::cuda; }

@@ -20,6 +20,9 @@ struct Source {
   std::string text;
   // Whether it uses instructions that only its very architecture has, as sm_90a does.
   bool architecture_specific = false;
+  // If its warps trade registers (setmaxnreg), how many each thread must start with; else 0. With
+  // fewer, a warp would wait for ever for registers that no other has.
+  int registers = 0;
 };
 
 // How CUDA's tensor memory accelerator moves boxes of a tensor. Axes are listed fastest first, and

@@ -14,8 +14,8 @@ DeviceInfo with_nominal_resources(DeviceInfo device) {
   device.units = cuda ? 64 : 8;
   device.clock_ghz = cuda ? 1.5 : 3;
   device.memory_gbps = cuda ? 1000 : 50;
-  device.unit_memory_gbps = cuda ? 30 : 12;
-  device.launch_ns = cuda ? 3000 : 5000;
+  device.unit_memory_gbps = 12;
+  device.launch_ns = 5000;
   device.last_level_cache_bytes = Index{32} << 20;
   device.cpu.l1_bytes = Index{32} << 10;
   device.cpu.l2_bytes = Index{1} << 20;
@@ -45,6 +45,12 @@ Analysis::Analysis(const Signature& signature, Request request)
     request_.stage(input, signature.operands[input].packed());
   }
   problem_ = signature.family->analyze(request_);
+  if (const CudaRates& rates = device().cuda.rates; !rates.efficiencies.empty()) {
+    for (Candidate& candidate : problem_.candidates) {
+      candidate.predicted_ns = rates.at_efficiency(
+          candidate.predicted_ns, rates.efficiency(signature.family->info().name, candidate.name));
+    }
+  }
   key_ = TuningKey::of(device(), signature.family->info(), problem_.key);
 }
 

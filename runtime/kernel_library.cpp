@@ -184,6 +184,10 @@ Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target
     auto loaded = found->loaded.find(target.backend);
     if (loaded == found->loaded.end()) {
       auto kernel = target.backend->load(source->name, product, target.stream);
+      if (kernel->registers() < source->registers) {
+        fail(ErrorCode::compile_failed, "{} has {} registers a thread, but its warps trade {}",
+             source->name, kernel->registers(), source->registers);
+      }
       if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
       const ForkDelay delay;
       loaded = found->loaded.emplace(target.backend, std::move(kernel)).first;

@@ -1,4 +1,4 @@
-// The terms that every cost model is made of. Times are in nanoseconds.
+// The terms of the CPU's cost models, and two that CUDA's shares. Times are in nanoseconds.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@ inline double roofline_ns(double overhead_ns, double memory_ns, double compute_n
   return overhead_ns + std::max(memory_ns, compute_ns);
 }
 
-// To move `bytes` through main memory with `busy_units` threads or multiprocessors at work.
+// To move `bytes` through main memory with `busy_units` threads at work.
 inline double traffic_ns(const DeviceInfo& device, double bytes, Index busy_units) {
   const auto units = static_cast<double>(std::clamp<Index>(busy_units, 1, device.units));
   return bytes / std::min(device.memory_gbps, units * device.unit_memory_gbps);
@@ -43,18 +43,9 @@ inline double waves(Index tasks, Index slots) {
   return static_cast<double>(ceil_div(tasks, std::max<Index>(slots, 1)));
 }
 
-// To start that many tasks. On the CPU a lone task runs on the calling thread.
+// To start that many tasks. A lone task runs on the calling thread.
 inline double startup_ns(const DeviceInfo& device, Index tasks) {
-  return device.is_cuda() || std::min<Index>(tasks, device.units) > 1 ? device.launch_ns : 0;
-}
-
-// How many such CUDA blocks one multiprocessor holds at once; 0 if not even one.
-inline Index resident_blocks(const DeviceInfo& device, int threads, Index shared_bytes,
-                             int registers_per_thread) {
-  const DeviceInfo::Cuda& cuda = device.cuda;
-  return std::min<Index>({cuda.blocks_per_unit, cuda.threads_per_unit / threads,
-                          cuda.shared_bytes_per_unit / std::max<Index>(shared_bytes, 1),
-                          cuda.registers_per_unit / (threads * registers_per_thread)});
+  return std::min<Index>(tasks, device.units) > 1 ? device.launch_ns : 0;
 }
 
 }  // namespace accy

@@ -160,12 +160,11 @@ struct CudaLookback {
   }
   bool gathers(const Shape& shape) const { return lists && shape.x.size() != 0; }
 
-  // Clearing memory is most of a launch.
   double predict(const Shape& shape) const {
-    const double pass = 0.6 * shape.device.launch_ns + effort(shape).ns(shape.device);
+    const double pass = fill_ns(shape.device) + effort(shape).ns(shape.device);
     if (!gathers(shape)) return pass;
     const gathering::Shape rows = gather(shape, {});
-    return pass + 0.6 * shape.device.launch_ns + mover(rows).predict(rows);
+    return pass + fill_ns(shape.device) + mover(rows).predict(rows);
   }
 
   Program lower(const Shape& shape) const {

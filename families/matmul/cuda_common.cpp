@@ -1,32 +1,11 @@
 #include "families/matmul/cuda_common.hpp"
 
-#include "families/common/cost.hpp"
 #include "families/matmul/arguments.hpp"
 
 namespace accy::matmul {
 namespace {
 
-// Of a load from global memory that the next instruction needs.
-constexpr double kLatencyCycles = 500;
-// Thread instructions that a multiprocessor issues in a cycle, and bytes that L2 gives it.
-constexpr double kIssuePerCycle = 128;
-constexpr double kCacheBytesPerCycle = 32;
-// A multiprocessor's schedulers, each with its own share of the pipes.
-constexpr int kSchedulers = 4;
-
 constexpr int kElementThreads = 128;
-
-double multiplies_per_cycle(const Shape& shape) {
-  const DeviceInfo& device = shape.device;
-  if (shape.accumulator == DType::f64) return device.f64_flops_per_cycle / 2;
-  if (shape.accumulator == DType::f32) return device.f32_flops_per_cycle / 2;
-  return shape.sum_bytes() == 8 ? 16 : 64;
-}
-
-// Two costs that hide each other, though never entirely.
-double overlapped(double one, double other) {
-  return std::max(one, other) + 0.2 * std::min(one, other);
-}
 
 bool has_row_quads(const Matrix& matrix) { return matrix.row_stride != 1 && has_quads(matrix); }
 
@@ -36,24 +15,19 @@ Index element_blocks(const Shape& shape) {
 
 }  // namespace
 
-// Blocks that share a multiprocessor hide each other's latency, but not their work.
-double launch_ns(const Shape& shape, Index blocks, const BlockCost& block) {
-  const DeviceInfo& device = shape.device;
-  const Index resident =
-      resident_blocks(device, block.threads, block.shared_bytes, block.registers);
-  const double instructions = block.multiplies + block.other_instructions;
-  const double pipes = block.pipe_cycles + block.multiplies / multiplies_per_cycle(shape);
-  const double busy = overlapped(overlapped(instructions / kIssuePerCycle, pipes),
-                                 block.loaded_bytes / kCacheBytesPerCycle);
-  // A warp alone issues about every other cycle, and has only its scheduler's share of the pipes.
-  const double alone =
-      kLatencyCycles +
-      std::max({block.round_trips * kLatencyCycles, 2 * instructions / block.threads,
-                block.pipe_cycles * kSchedulers / block.pipe_warps});
-  const double cycles = overlapped(waves(blocks, device.units) * busy,
-                                   waves(blocks, device.units * resident) * alone);
-  return device.launch_ns +
-         overlapped(traffic_ns(device, shape.bytes(), blocks), cycles_ns(device, cycles));
+double product_ns(const Shape& shape, CudaEffort effort) {
+  effort.bytes = shape.bytes();
+  effort.prefetches = true;
+  return effort.ns(shape.device);
+}
+
+double fma_product_ns(const Shape& shape, CudaEffort effort) {
+  // A product of 64-bit integers is made of four narrower ones.
+  constexpr double kPartialProducts = 4;
+  const bool wide = shape.sum_bytes() == 8;
+  effort.pipe = !is_floating(shape.accumulator) ? Pipe::integer : wide ? Pipe::f64 : Pipe::f32;
+  if (effort.pipe == Pipe::integer && wide) effort.multiplies *= kPartialProducts;
+  return product_ns(shape, effort);
 }
 
 double moved_bytes(const Matrix& factor) {
@@ -122,13 +96,13 @@ void Tiling::describe(KernelBuilder& kernel) const {
 double PerElement::predict(const Shape& shape) const {
   const auto k = double(shape.slice);
   const bool coalesced = reduces || order_of(shape.b) == Order::along_outer || shape.k() <= 8;
-  return launch_ns(shape, element_blocks(shape),
-                   {.threads = kElementThreads,
-                    .registers = 40,
-                    .multiplies = kElementThreads * k,
-                    .other_instructions = kElementThreads * (8 * k + 80 + shape.finish_cost()),
-                    .loaded_bytes = kElementThreads * k * (coalesced ? 1 : 4),
-                    .round_trips = k / (reduces ? 16 : 4)});
+  return fma_product_ns(shape, {.blocks = element_blocks(shape),
+                                .threads = kElementThreads,
+                                .registers = 40,
+                                .instructions = 8 * k + 80 + shape.finish_cost(),
+                                .round_trips = k / (reduces ? 16 : 4),
+                                .multiplies = kElementThreads * k,
+                                .cache_traffic = kElementThreads * k * (coalesced ? 1 : 4)});
 }
 
 void PerElement::launch(const Shape& shape, Program& program) const {

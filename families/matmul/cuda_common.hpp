@@ -1,5 +1,4 @@
-// What CUDA's algorithms share: their launches' common part, and the terms of their cost models,
-// which count instructions and bytes against the device's properties.
+// What CUDA's algorithms share: their launches' common part, and counts for the cost model.
 #pragma once
 
 #include <string>
@@ -11,20 +10,10 @@
 
 namespace accy::matmul {
 
-// One block's work, from which a launch's time follows.
-struct BlockCost {
-  int threads = 0;
-  int registers = 0;
-  Index shared_bytes = 0;
-  double multiplies = 0;  // on the FMA pipes
-  double other_instructions = 0;
-  double pipe_cycles = 0;   // of the tensor cores or shared memory, whichever is busier
-  int pipe_warps = 1;       // that share those cycles
-  double loaded_bytes = 0;  // from L2
-  double round_trips = 0;   // to global memory, one after another
-};
-
-double launch_ns(const Shape& shape, Index blocks, const BlockCost& block);
+// The time of a product's launch. It reads its factors ahead, and moves each byte once.
+double product_ns(const Shape& shape, CudaEffort effort);
+// The same for one that multiplies on the FMA pipes, in the type of its sums.
+double fma_product_ns(const Shape& shape, CudaEffort effort);
 
 // Bytes that reading one element moves, where a stride wastes the rest of its sector.
 double moved_bytes(const Matrix& factor);

@@ -37,17 +37,17 @@ double Tiled::predict(const Shape& shape) const {
   const double fetches =
       tiling.rows * loads(shape.a) + (tiling.outers() - tiling.rows) * loads(shape.b);
   // A read of shared memory holds the pipe for as long as a few instructions.
-  const double reads = 3.0 * threads() * (thread_rows + thread_columns) / kQuad;
-  const double area = sums() * threads();
-  return launch_ns(shape, tiling.count(shape),
-                   {.threads = threads(),
-                    .registers = registers(shape),
-                    .shared_bytes = 2 * depth * (tiling.outers() + 2 * kQuad) * shape.sum_bytes(),
-                    .multiplies = area * k,
-                    .other_instructions = k * (reads + fetches) + area * (2 + shape.finish_cost()) +
-                                          150.0 * threads(),
-                    .loaded_bytes = k * tiling.loaded_bytes(shape),
-                    .round_trips = k / depth});
+  const double reads = 3.0 * (thread_rows + thread_columns) / kQuad;
+  return fma_product_ns(
+      shape,
+      {.blocks = tiling.count(shape),
+       .threads = threads(),
+       .registers = registers(shape),
+       .shared_bytes = 2 * depth * (tiling.outers() + 2 * kQuad) * shape.sum_bytes(),
+       .instructions = k * (reads + fetches / threads()) + sums() * (2 + shape.finish_cost()) + 150,
+       .round_trips = k / depth,
+       .multiplies = k * sums() * threads(),
+       .cache_traffic = k * tiling.loaded_bytes(shape)});
 }
 
 void Tiled::launch(const Shape& shape, Program& program) const {
@@ -92,16 +92,17 @@ double Skinny::predict(const Shape& given) const {
   const auto k = double(round_up(shape.slice, span));
   const double read = has_quads(shape.b) ? 1 : 4;
   const double ending = is_dot() ? 10 * rows : 40;
-  return launch_ns(shape, blocks(shape),
-                   {.threads = threads(),
-                    .registers = 64,
-                    .shared_bytes = is_dot() ? 0 : warps() * rows * columns() * shape.sum_bytes(),
-                    .multiplies = k * rows * columns(),
-                    .other_instructions = k * columns() * (1 + rows) * read +
-                                          (120 + ending + shape.finish_cost()) * threads(),
-                    .loaded_bytes = double(shape.slice) * (columns() * moved_bytes(shape.b) +
-                                                           rows * moved_bytes(shape.a)),
-                    .round_trips = k / double(span)});
+  return fma_product_ns(
+      shape, {.blocks = blocks(shape),
+              .threads = threads(),
+              .registers = 64,
+              .shared_bytes = is_dot() ? 0 : warps() * rows * columns() * shape.sum_bytes(),
+              .instructions = k * columns() * (1 + rows) * read / threads() + 120 + ending +
+                              shape.finish_cost(),
+              .round_trips = k / double(span),
+              .multiplies = k * rows * columns(),
+              .cache_traffic = double(shape.slice) *
+                               (columns() * moved_bytes(shape.b) + rows * moved_bytes(shape.a))});
 }
 
 void Skinny::launch(const Shape& given, Program& program) const {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "accy/ops/copy.hpp"
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -71,9 +71,9 @@ Matrix realigned(const Matrix& factor, const Dims& batch, Order order, Program& 
 
 double realigning_ns(const Matrix& factor, const Dims& batch, const DeviceInfo& device) {
   // Its reads are narrow, so the copy stays below the speed of memory.
-  constexpr double kEfficiency = 0.7;
+  constexpr double kShareOfCopy = 0.7;
   const auto bytes = double(layout_of(factor, batch).size()) * double(bytes_of(factor.dtype));
-  return device.launch_ns + traffic_ns(device, 2 * bytes, device.units) / kEfficiency;
+  return streaming_ns(device, 2 * bytes / kShareOfCopy);
 }
 
 std::optional<Mapping> mapping_of(const Matrix& matrix, const Dims& batch,

@@ -1,7 +1,6 @@
-// The launches of the mma.sync kernels: their resources, and their cost model.
+// The launches of the mma.sync kernels: their resources, and their work.
 #include <algorithm>
 
-#include "families/common/cost.hpp"
 #include "families/matmul/cuda_lines.hpp"
 #include "families/matmul/cuda_tensor.hpp"
 
@@ -48,18 +47,19 @@ double mma_ns(const TensorTile& tile, const Shape& shape, const TensorLaunch& pl
   const double instructions = stages * feeding_of(tile, shape).instructions +
                               steps * (2 * fragment_outers + area / 4) +
                               area * (has_quads(shape.c) ? 1 : 5) + area * shape.finish_cost();
-  const double tensor_cycles = area * stages * double(depth) / tensor_rate(tile, shape);
   const double teams = plan.teams;
-  return launch_ns(
-      shape, ceil_div(tiling.count(shape), plan.teams),
-      {.threads = plan.threads,
+  return tensor_product_ns(
+      tile, shape,
+      {.blocks = ceil_div(tiling.count(shape), plan.teams),
+       .threads = plan.threads,
        .registers = plan.registers,
        .shared_bytes = plan.shared_bytes,
-       .other_instructions = teams * instructions + 200.0 * plan.threads,
-       .pipe_cycles = teams * std::max(tensor_cycles, shared_bytes / kSharedBytesPerCycle),
-       .pipe_warps = plan.teams * tile.warps_down * plan.warps_across,
-       .loaded_bytes = teams * double(shape.slice) * tiling.loaded_bytes(shape),
-       .round_trips = stages / (plan.stages - 1)});
+       .instructions = teams * instructions / plan.threads + 200,
+       .round_trips = stages / (plan.stages - 1),
+       .multiplies = teams * area * stages * double(depth),
+       .tensor_warps = plan.teams * tile.warps_down * plan.warps_across,
+       .shared_traffic = teams * shared_bytes,
+       .cache_traffic = teams * double(shape.slice) * tiling.loaded_bytes(shape)});
 }
 
 }  // namespace

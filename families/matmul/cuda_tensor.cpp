@@ -12,23 +12,6 @@ namespace {
 
 using Feed = TensorTile::Feed;
 
-struct Generation {
-  int capability;
-  double half_rate;  // multiplications in a cycle by mma.sync, from 16 bits into f32
-};
-
-constexpr Generation kGenerations[] = {{75, 512},  {80, 1024},  {86, 256},
-                                       {90, 1280}, {100, 1024}, {120, 256}};
-constexpr double kWgmmaHalfRate = 2048;
-
-const Generation& generation_of(const DeviceInfo& device) {
-  const Generation* found = kGenerations;
-  for (const Generation& generation : kGenerations) {
-    if (generation.capability <= device.cuda.capability) found = &generation;
-  }
-  return *found;
-}
-
 std::string unless_typed(const TensorTile& tile, const Shape& shape) {
   const DType in = shape.a.dtype;
   const bool bytes = bytes_of(in) == 1 && !is_floating(shape.accumulator) && shape.sum_bytes() == 4;
@@ -93,7 +76,6 @@ Shape on_usual_gpu(Shape shape) {
   device.units = device.cuda.usual.units;
   device.clock_ghz = device.cuda.usual.clock_ghz;
   device.memory_gbps = device.cuda.usual.memory_gbps;
-  device.unit_memory_gbps = device.cuda.usual.unit_memory_gbps;
   return shape;
 }
 
@@ -162,15 +144,14 @@ void offer_tensor_tile(Catalog<Shape>& catalog, TensorTile tile, bool also_split
   if (also_split) catalog.offer(tile);
 }
 
-double tensor_rate(const TensorTile& tile, const Shape& shape) {
-  const DeviceInfo& device = shape.device;
-  // Where f64 is fast at all, tensor cores double it.
+double tensor_product_ns(const TensorTile& tile, const Shape& shape, CudaEffort effort) {
   if (shape.a.dtype == DType::f64) {
-    return device.f64_flops_per_cycle / (device.f64_flops_per_cycle >= 64 ? 1 : 2);
+    effort.pipe = Pipe::mma_f64;
+  } else {
+    effort.pipe = tile.feed == Feed::tma ? Pipe::wgmma : Pipe::mma;
+    effort.multiplies *= double(bytes_of(shape.a.dtype)) / 2;
   }
-  const double half_rate =
-      tile.feed == Feed::tma ? kWgmmaHalfRate : generation_of(device).half_rate;
-  return half_rate * 2 / double(bytes_of(shape.a.dtype));
+  return product_ns(shape, effort);
 }
 
 KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan,

@@ -57,14 +57,13 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
 
 inline constexpr int kStepBytes = 32;
 inline constexpr int kStripRows = 16;
-inline constexpr double kSharedBytesPerCycle = 128;
 
 inline Index stage_bytes(const TensorTile& tile) {
   return Index{tile.tiling.outers()} * tile.steps * kStepBytes;
 }
 
-// The multiplications that a multiprocessor's tensor cores do in a cycle, in the shape's type.
-double tensor_rate(const TensorTile& tile, const Shape& shape);
+// As product_ns, for multiplies of the factors' own type on the tile's tensor cores.
+double tensor_product_ns(const TensorTile& tile, const Shape& shape, CudaEffort effort);
 
 // Starts a launch with all that kernels/cuda_drain.cuh needs.
 KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan,

@@ -1,4 +1,4 @@
-// The launch of the Hopper kernel: its tensor maps, its instruction and its cost model.
+// The launch of the Hopper kernel: its tensor maps, its instruction and its work.
 #include <algorithm>
 
 #include "families/matmul/cuda_lines.hpp"
@@ -9,6 +9,13 @@ namespace {
 
 constexpr int kWarpgroupThreads = 128;
 constexpr int kWarpgroupRows = 64;
+// Of each thread at the start, where three warpgroups share a multiprocessor.
+constexpr int kStartingRegisters = 168;
+
+// The widest tile's sums need the registers that the producer can spare.
+bool trades_registers(const Tiling& tiling) {
+  return tiling.rows > kWarpgroupRows && tiling.columns > 128;
+}
 
 std::optional<Mapping> factor_mapping(const TensorTile& tile, const Shape& shape,
                                       const Matrix& factor, int extent) {
@@ -73,7 +80,7 @@ std::optional<TensorLaunch> plan_wgmma(const TensorTile& tile, const Shape& shap
   const Index tiles = tiling.count(shape);
   TensorLaunch plan{.blocks = std::min<Index>(tiles, shape.device.units),
                     .threads = (consumers + 1) * kWarpgroupThreads,
-                    .registers = 168,
+                    .registers = kStartingRegisters,
                     .shared_bytes = kAlignmentBytes + tile.stages * (stage_bytes(tile) + 16) +
                                     Index{tiling.rows} * kStripColumns * 4,
                     .stages = tile.stages,
@@ -87,17 +94,17 @@ std::optional<TensorLaunch> plan_wgmma(const TensorTile& tile, const Shape& shap
       stages * tile.steps * kStepBytes * (tiling.rows + consumers * tiling.columns);
   const double finish =
       output_mapping(shape) ? 1 : (has_quads(shape.c) ? 1 : 5) + shape.finish_cost();
-  plan.ns =
-      launch_ns(shape, tiles,
-                {.threads = plan.threads,
-                 .registers = plan.registers,
-                 .shared_bytes = plan.shared_bytes,
-                 .other_instructions = (100 + 30 * stages) * plan.threads + area * finish,
-                 .pipe_cycles = std::max(area * stages * double(depth) / tensor_rate(tile, shape),
-                                         shared_bytes / kSharedBytesPerCycle),
-                 .pipe_warps = consumers * kWarpgroupThreads / kWarpThreads,
-                 .loaded_bytes = double(shape.slice) * tiling.loaded_bytes(shape),
-                 .round_trips = stages / (plan.stages - 1)});
+  plan.ns = tensor_product_ns(tile, shape,
+                              {.blocks = tiles,
+                               .threads = plan.threads,
+                               .registers = plan.registers,
+                               .shared_bytes = plan.shared_bytes,
+                               .instructions = 100 + 30 * stages + area * finish / plan.threads,
+                               .round_trips = stages / (plan.stages - 1),
+                               .multiplies = area * stages * double(depth),
+                               .tensor_warps = consumers * kWarpgroupThreads / kWarpThreads,
+                               .shared_traffic = shared_bytes,
+                               .cache_traffic = double(shape.slice) * tiling.loaded_bytes(shape)});
   return plan;
 }
 
@@ -111,6 +118,7 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
   KernelBuilder kernel = tensor_kernel(tile, shape, plan, "cuda_wgmma.cu");
   kernel.code(instruction_code(shape, tile.tiling.columns))
       .flag("kStoresBoxes", c.has_value())
+      .flag("kTradesRegisters", trades_registers(tile.tiling))
       .walk("planes", planes)
       .tensor_map("a_map", a.map)
       .tensor_map("b_map", b.map);
@@ -118,6 +126,7 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
   Launch launch = kernel.launch(
       {.blocks = plan.blocks, .threads = plan.threads, .shared_bytes = plan.shared_bytes});
   launch.source.architecture_specific = true;
+  if (trades_registers(tile.tiling)) launch.source.registers = kStartingRegisters;
   return launch;
 }
 

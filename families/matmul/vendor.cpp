@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -70,16 +70,24 @@ struct Vendor {
   // Hopeful, so that the tuner always gives it a try.
   double predict(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
-    constexpr double kTensorCoreGain = 8;
     const DType input = shape.a.dtype;
-    const double rate =
-        input == DType::f64 ? device.f64_flops_per_cycle : device.f32_flops_per_cycle;
-    const bool tensor_cores = device.is_cuda() && (tf32 || bytes_of(input) == 2);
-    const double flops = (shape.is_half() ? 1.0 : 2.0) * double(shape.batches()) *
-                         double(shape.m()) * double(shape.n()) * double(shape.k());
-    return roofline_ns(
-        startup_ns(device, 1), traffic_ns(device, shape.bytes(), device.units),
-        cycles_ns(device, flops / (rate * device.units * (tensor_cores ? kTensorCoreGain : 1))));
+    const double multiplies = (shape.is_half() ? 0.5 : 1.0) * double(shape.batches()) *
+                              double(shape.m()) * double(shape.n()) * double(shape.k());
+    if (!device.is_cuda()) {
+      const double rate =
+          input == DType::f64 ? device.f64_flops_per_cycle : device.f32_flops_per_cycle;
+      return roofline_ns(0, traffic_ns(device, shape.bytes(), device.units),
+                         cycles_ns(device, 2 * multiplies / (rate * device.units)));
+    }
+    const Pipe tensor = device.cuda.capability == 90 ? Pipe::wgmma : Pipe::mma;
+    const bool tensor_cores = tf32 || bytes_of(input) == 2;
+    return CudaEffort{.blocks = device.units,
+                      .bytes = shape.bytes(),
+                      .multiplies = multiplies / device.units,
+                      .pipe = input == DType::f64 ? Pipe::mma_f64
+                              : tensor_cores      ? tensor
+                                                  : Pipe::f32}
+        .ns(device);
   }
 
   Program lower(const Shape& shape) const {

@@ -6,8 +6,6 @@
 namespace accy::scan {
 namespace {
 
-constexpr double kMemoryTripCycles = 900;
-constexpr double kLanesPerCycle = 64;  // what a multiprocessor sustains on integer instructions
 constexpr Index kPackBytes = 16;
 
 // A launch whose blocks each take some steps of load, scan and store, one after another.
@@ -19,24 +17,26 @@ struct Pass {
   Index items = 0;  // of a thread, in a step
   Index steps = 1;
   double step_instructions = 0;  // of a thread, beside the work on its items
-  double step_wait_cycles = 0;   // beside the trip to memory
+  double step_round_trips = 2;   // a load, and a store
+  double step_exchanges = 0;
   double bytes = 0;
 
   Geometry geometry() const { return {std::min(blocks, kMaxBlocks), threads}; }
 
   double ns(const Shape& shape) const {
-    const DeviceInfo& device = shape.device;
-    const Index slots = device.units * resident_blocks(device, threads, shared_bytes, registers);
     const double per_item = 2 * shape.operation.combine.cost() + (shape.segmented ? 4 : 0) +
                             (shape.widest() < 4 ? 3 : 0);
-    const double instructions = step_instructions + per_item * static_cast<double>(items);
-    const double issue = waves(blocks, device.units) * threads / kLanesPerCycle * instructions;
-    const double waiting =
-        waves(blocks, slots) * (kMemoryTripCycles + step_wait_cycles + 2 * instructions);
-    // Within a wave these overlap only in part.
-    const double memory = traffic_ns(device, bytes, blocks);
-    const double rest = cycles_ns(device, static_cast<double>(steps) * std::max(issue, waiting));
-    return roofline_ns(device.launch_ns + 0.1 * std::min(memory, rest), memory, rest);
+    const auto count = static_cast<double>(steps);
+    return CudaEffort{
+        .blocks = blocks,
+        .threads = threads,
+        .registers = registers,
+        .shared_bytes = shared_bytes,
+        .bytes = bytes,
+        .instructions = count * (step_instructions + per_item * static_cast<double>(items)),
+        .round_trips = count * step_round_trips,
+        .exchanges = count * step_exchanges}
+        .ns(shape.device);
   }
 };
 
@@ -47,8 +47,6 @@ struct Statuses {
   static Index bytes_each(const Shape& shape) {
     return bytes_of(shape.operation.accumulator) == 8 ? 16 : 8;
   }
-  // Clearing them is most of a launch.
-  static double clearing_ns(const Shape& shape) { return 0.6 * shape.device.launch_ns; }
 
   static void provide(const Shape& shape, Index count, KernelBuilder& kernel, Program& program) {
     const Index bytes = kTicketBytes + count * bytes_each(shape);
@@ -135,11 +133,11 @@ struct CudaLookback {
     const auto windows = static_cast<double>(std::min<Index>(tiles_per_row(shape),
                                                              1024 * 1024 / (threads * bytes))) /
                          kWarpThreads;
-    pass.step_wait_cycles = 800 + windows * (in_order ? 900 : 400);
+    pass.step_round_trips += 1 + windows * (in_order ? 1.8 : 0.8);
     return pass;
   }
   double predict(const Shape& shape) const {
-    return Statuses::clearing_ns(shape) + pass(shape).ns(shape);
+    return fill_ns(shape.device) + pass(shape).ns(shape);
   }
 
   Program lower(const Shape& shape) const {
@@ -183,7 +181,7 @@ struct CudaSpans {
   Pass pass(const Shape& shape, bool write) const {
     const Index blocks = shape.count() * (spans(shape) - (write ? 0 : 1));
     Pass pass = Tiling(shape, kBytes).pass(shape, blocks, kThreads, tiles_per_span(shape));
-    pass.step_wait_cycles = 200;
+    pass.step_exchanges = 8;
     if (!write) pass.bytes /= 2;
     return pass;
   }
@@ -299,12 +297,13 @@ struct CudaScanColumns {
             .items = items(shape) * width,
             .steps = looks_back ? 1 : tiles(shape),
             .step_instructions = static_cast<double>(40 + 8 * items(shape)),
-            .step_wait_cycles = (looks_back ? 24.0 : 12.0) * slices + 400 * depth,
+            .step_round_trips = 2 + 0.8 * depth,
+            .step_exchanges = (looks_back ? 1 : 0.5) * slices,
             .bytes = shape.traffic_across(kCudaSectorBytes) * static_cast<double>(waste) +
                      (looks_back ? 2 * statuses : 0)};
   }
   double predict(const Shape& shape) const {
-    return (looks_back ? Statuses::clearing_ns(shape) : 0) + pass(shape).ns(shape);
+    return (looks_back ? fill_ns(shape.device) : 0) + pass(shape).ns(shape);
   }
 
   Program lower(const Shape& shape) const {

@@ -1,7 +1,7 @@
 // Occupancy, time and launch of the CUDA kernels that compare keys.
 #pragma once
 
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 #include "families/common/kernel_builder.hpp"
 
 namespace accy::sort {
@@ -24,19 +24,12 @@ struct Block {
     return blocks > kMaxBlocks ? formatted("needs more than {} blocks", kMaxBlocks) : "";
   }
 
-  // A launch in which each thread runs `instructions`, mostly integer ones, and waits
-  // `idle_cycles` for memory and barriers. Other resident blocks fill those waits.
-  double time_ns(const DeviceInfo& device, Index blocks, double instructions, double idle_cycles,
-                 double bytes) const {
-    constexpr double kIntegerLanes = 64;
-    constexpr double kCyclesBetweenInstructions = 3;
-    const double issue = waves(blocks, device.units) * threads * instructions / kIntegerLanes;
-    const double latency = waves(blocks, device.units * resident(device)) *
-                           (kCyclesBetweenInstructions * instructions + idle_cycles);
-    const auto overlap = static_cast<double>(std::min<Index>(resident(device), 4));
-    return roofline_ns(
-        device.launch_ns, traffic_ns(device, bytes, blocks),
-        cycles_ns(device, std::max(issue, latency) + std::min(issue, latency) / overlap));
+  // The time of that effort, in blocks like this.
+  double time_ns(const DeviceInfo& device, CudaEffort effort) const {
+    effort.threads = threads;
+    effort.registers = registers;
+    effort.shared_bytes = shared_bytes;
+    return effort.ns(device);
   }
 
   Launch launch(KernelBuilder& kernel, int items, Index blocks) const {

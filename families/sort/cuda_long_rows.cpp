@@ -31,11 +31,12 @@ struct Histogram {
                                        : "";
   }
 
-  // With the clearing of its counters.
+  // Without the clearing of its counters.
   static double predict(const Shape& shape) {
-    const Index blocks = ceil_div(shape.rows * shape.length, stretch(shape, {0, shape.rows}));
-    return 2 * shape.device.launch_ns +
-           traffic_ns(shape.device, shape.count() * static_cast<double>(shape.key_bytes), blocks);
+    return CudaEffort{
+        .blocks = ceil_div(shape.rows * shape.length, stretch(shape, {0, shape.rows})),
+        .bytes = shape.count() * static_cast<double>(shape.key_bytes)}
+        .ns(shape.device);
   }
 
   // Of that kernel, or of another that divides the rows as it does.
@@ -66,7 +67,7 @@ struct ByteCount {
   }
 
   double predict(const Shape& shape) const {
-    return 2 * Histogram::predict(shape) - shape.device.launch_ns;
+    return fill_ns(shape.device) + 2 * Histogram::predict(shape);
   }
 
   Program lower(const Shape& shape) const {
@@ -175,11 +176,13 @@ struct Onesweep {
     const double per_key = (shape.stable() ? 52 : 46) + (count_bytes == 8 ? 10 : 0);
     // Only some threads look after a bucket.
     const double instructions = 80 + 200.0 * kByteBuckets / threads + items * per_key;
-    const double pass = block(shape).time_ns(device, tiles(shape), instructions, 2500, bytes) +
-                        0.5 * traffic_ns(device, wasted, tiles(shape));
-    const double more_batches = waves(shape.rows, rows_at_once(shape)) - 1;
-    return Histogram::predict(shape) + passes * pass +
-           more_batches * (passes + 2) * device.launch_ns;
+    // The ticket, the keys, and a look-back of two steps.
+    const double pass = block(shape).time_ns(
+        device,
+        {.blocks = tiles(shape), .bytes = bytes, .instructions = instructions, .round_trips = 4});
+    const double batches = waves(shape.rows, rows_at_once(shape));
+    return batches * fill_ns(device) + Histogram::predict(shape) + passes * pass +
+           (batches - 1) * (passes + 1) * device.cuda.rates.launch_ns;
   }
 
   Program lower(const Shape& shape) const {

@@ -46,8 +46,10 @@ struct WarpSort {
     const double across_lanes = merges * (merges + 1) / 2;
     const double per_key =
         (shape.dense() ? 25 : 45) + (in_lane + 3 * across_lanes) * (2 * item_registers(shape) - 1);
-    return block(shape).time_ns(shape.device, blocks(shape), 60 + items * per_key,
-                                600.0 * ceil_div(items, 8), shape.pass_bytes());
+    return block(shape).time_ns(shape.device, {.blocks = blocks(shape),
+                                               .bytes = shape.pass_bytes(),
+                                               .instructions = 60 + items * per_key,
+                                               .round_trips = waves(items, 8)});
   }
 
   Program lower(const Shape& shape) const {
@@ -82,8 +84,10 @@ struct BlockSort {
   double predict(const Shape& shape) const {
     const auto passes = static_cast<double>(shape.key_bytes);
     const double per_pass = 120 + 4 * items + 55 * waves(shape.length, threads);
-    return block(shape).time_ns(shape.device, shape.rows, 15 * items + passes * per_pass,
-                                1200 + 400 * passes, shape.pass_bytes());
+    return block(shape).time_ns(shape.device, {.blocks = shape.rows,
+                                               .bytes = shape.pass_bytes(),
+                                               .instructions = 15 * items + passes * per_pass,
+                                               .exchanges = 16 * passes});
   }
 
   Program lower(const Shape& shape) const {

@@ -1,7 +1,7 @@
 // The last resort: a merge sort with one launch for each level.
 #include <algorithm>
 
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 #include "families/sort/shape.hpp"
 
 namespace accy::sort {
@@ -24,10 +24,14 @@ struct MergeSort {
     const DeviceInfo& device = shape.device;
     if (device.is_cuda()) {
       // Every key that a thread reads, in bisecting or merging, waits for the one before.
-      const double wait_ns = cycles_ns(device, 200.0 * (shape.position_bits() + kCudaPiece));
-      return levels(shape) * roofline_ns(device.launch_ns,
-                                         traffic_ns(device, 4 * shape.pass_bytes(), device.units),
-                                         wait_ns);
+      const auto reads = static_cast<double>(shape.position_bits() + kCudaPiece);
+      const CudaEffort level{
+          .blocks = ceil_div(shape.rows * ceil_div(shape.length, kCudaPiece), kCudaThreads),
+          .threads = kCudaThreads,
+          .bytes = 4 * shape.pass_bytes(),
+          .instructions = 12 * reads,
+          .round_trips = reads / 2};  // the others hit a cache
+      return levels(shape) * level.ns(device);
     }
     const Index tasks = ceil_div(shape.rows * shape.length, kCpuPiece);
     const auto threads = static_cast<double>(std::min<Index>(tasks, device.units));

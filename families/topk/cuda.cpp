@@ -2,7 +2,6 @@
 #include <bit>
 #include <cmath>
 
-#include "families/common/cost.hpp"
 #include "families/sort/cuda_block.hpp"
 #include "families/topk/shape.hpp"
 
@@ -54,8 +53,10 @@ struct TeamSelect {
     const double instructions =
         50 + items * (4 + coding_instructions(shape) + depth * depth * item_registers(shape)) +
         k * (6 + (3 * shuffles + items) * item_registers(shape));
-    return block(shape).time_ns(shape.device, blocks(shape), instructions, 900 + 25 * k * shuffles,
-                                shape.input_bytes());
+    return block(shape).time_ns(shape.device, {.blocks = blocks(shape),
+                                               .bytes = shape.input_bytes(),
+                                               .instructions = instructions,
+                                               .exchanges = k * shuffles});
   }
 
   Program lower(const Shape& shape) const {
@@ -119,9 +120,12 @@ struct FilterSelect {
       const double stages = sorts * std::log2(held) * (std::log2(held) + 1) / 2;
       const double instructions = 150 + tiles * (30 + kItems * (8 + coding_instructions(shape))) +
                                   stages * (10 + 16 * held / (2 * threads));
-      ns += block(shape).time_ns(shape.device, shape.rows * level.spans(), instructions,
-                                 900 + 700 * tiles + 50 * stages,
-                                 static_cast<double>(shape.rows * level.length * shape.key_bytes));
+      ns += block(shape).time_ns(
+          shape.device, {.blocks = shape.rows * level.spans(),
+                         .bytes = static_cast<double>(shape.rows * level.length * shape.key_bytes),
+                         .instructions = instructions,
+                         .round_trips = 1 + tiles,
+                         .exchanges = 8 * tiles + 2 * stages});
     }
     return ns;
   }
@@ -169,10 +173,12 @@ struct RadixSelect {
 
   double predict(const Shape& shape) const {
     const double tiles = waves(std::min(span(shape), shape.length), kBuckets * kItems);
-    const double pass = kBlock.time_ns(shape.device, shape.rows * spans(shape),
-                                       150 + tiles * kItems * (10 + coding_instructions(shape)),
-                                       1500 + 600 * tiles, shape.input_bytes());
-    return shape.device.launch_ns + (static_cast<double>(shape.key_bytes) + 1.5) * pass +
+    const double pass = kBlock.time_ns(
+        shape.device, {.blocks = shape.rows * spans(shape),
+                       .bytes = shape.input_bytes(),
+                       .instructions = 150 + tiles * kItems * (10 + coding_instructions(shape)),
+                       .round_trips = 2 + tiles});
+    return fill_ns(shape.device) + (static_cast<double>(shape.key_bytes) + 1.5) * pass +
            shape.sort_results_ns();
   }
 

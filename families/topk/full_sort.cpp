@@ -1,6 +1,6 @@
 // The last resort, and the best where k is most of a row: an argsort, cut short.
 #include "accy/ops/sort.hpp"
-#include "families/common/cost.hpp"
+#include "families/common/cuda_effort.hpp"
 #include "families/topk/shape.hpp"
 
 namespace accy::topk {
@@ -17,7 +17,7 @@ struct FullSort {
     const DeviceInfo& device = shape.device;
     const auto results = static_cast<double>(shape.rows * shape.op.k);
     const double taking = device.is_cuda()
-                              ? device.launch_ns + traffic_ns(device, 48 * results, device.units)
+                              ? streaming_ns(device, 48 * results)
                               : cycles_ns(device, 60 + 4 * results);
     return shape.argsort_ns() + taking;
   }

@@ -41,7 +41,7 @@ Module::Module(std::string name, std::string product, const StreamScope& scope)
     : name_(std::move(name)),
       product_(std::move(product)),
       entries_(find_entries()),
-      from_ptx_(entry(scope).from_ptx) {}
+      first_(entry(scope)) {}
 
 PerContext<Module::Entry>& Module::find_entries() {
   struct Table {
@@ -84,7 +84,10 @@ Module::Entry Module::load(const StreamScope& scope) const {
     CUfunction function = nullptr;
     check(api.module_function(&function, module, name_.c_str()), formatted("load {}", name_));
     allow_all_shared_memory(scope, function);
-    return {function, from_ptx, transient ? transients.add(module) : nullptr};
+    int registers = 0;
+    check(api.function_attribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function),
+          "read a kernel's count of registers");
+    return {function, from_ptx, registers, transient ? transients.add(module) : nullptr};
   } catch (...) {
     api.unload_module(module);
     throw;

@@ -18,11 +18,13 @@ class Module final : public Kernel {
   Module(std::string name, std::string product, const StreamScope& scope);
 
   const std::string& name() const { return name_; }
-  bool fell_back_to_ptx() const override { return from_ptx_; }
+  bool fell_back_to_ptx() const override { return first_.from_ptx; }
+  int registers() const override { return first_.registers; }
 
   struct Entry {
     CUfunction function;  // allowed all the shared memory that the device has
     bool from_ptx;
+    int registers;
     TransientModule::Handle transient;  // null for a resident product
   };
   // In the scope's context.
@@ -39,7 +41,7 @@ class Module final : public Kernel {
   std::string product_;
   PerContext<Entry> transient_entries_;
   PerContext<Entry>& entries_;  // those, or the resident product's
-  bool from_ptx_;
+  const Entry& first_;          // in the context that loaded it
 };
 
 }  // namespace accy::jit_cuda

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "jit/cuda/cuda.hpp"
+#include "jit/cuda/rates.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
@@ -48,18 +49,7 @@ const Sheet& nearest_typical(int capability) {
   return *nearest;
 }
 
-// Only the largest chip of a generation has double precision at half rate.
-double f64_flops_per_cycle(int capability) {
-  if (capability == 70 || capability == 80) return 64;
-  return capability == 90 || capability == 100 ? 128 : 4;
-}
-
 DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
-  // Estimates for the cost models: the share of the bus that a copy reaches, and what one
-  // multiprocessor can draw from memory in a cycle.
-  constexpr double kBusEfficiency = 0.9;
-  constexpr double kUnitBytesPerCycle = 32;
-
   DeviceInfo info;
   info.kind = Device::Kind::cuda;
   info.family = info.target = architecture_name(sheet.capability);
@@ -75,11 +65,7 @@ DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
   info.useful_alignment = 16;
   info.units = sheet.units;
   info.clock_ghz = sheet.clock_ghz;
-  info.f32_flops_per_cycle = sheet.capability <= 80 ? 128 : 256;
-  info.f64_flops_per_cycle = f64_flops_per_cycle(sheet.capability);
-  info.memory_gbps = kBusEfficiency * sheet.peak_memory_gbps;
-  info.unit_memory_gbps = kUnitBytesPerCycle * sheet.clock_ghz;
-  info.launch_ns = 2500;
+  info.memory_gbps = sheet.peak_memory_gbps;
   info.last_level_cache_bytes = sheet.l2_bytes;
   info.cuda = {.capability = sheet.capability,
                .shared_bytes_per_block = sheet.shared_bytes_per_block,
@@ -89,8 +75,8 @@ DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
                .registers_per_unit = sheet.registers_per_unit,
                .usual = {.units = usual.units,
                          .clock_ghz = usual.clock_ghz,
-                         .memory_gbps = kBusEfficiency * usual.peak_memory_gbps,
-                         .unit_memory_gbps = kUnitBytesPerCycle * usual.clock_ghz}};
+                         .memory_gbps = usual.peak_memory_gbps},
+               .rates = rates_of(sheet.capability)};
   return info;
 }
 

@@ -77,9 +77,11 @@ struct Candidate {
   double predicted_ns = 0;
   // Whether its result's bits depend on nothing but its name, the op, the types and the layouts.
   bool reproducible = true;
-  // False for code that has yet to pass on hardware. Only a pin or the tuner may choose it.
+  // False for code that is not accy's own. Only a pin or the tuner may choose it.
   bool proven = true;
   std::function<Program()> lower;
+  // Whether each of its kernels must pass a check on a device before its first use there.
+  bool needs_check = false;
 };
 
 struct Problem {
@@ -98,6 +100,7 @@ struct Problem {
 //   Program lower(const Shape&) const;
 //   bool reproducible(const Shape&) const;  // optional, true if absent
 //   bool proven() const;                    // optional, true if absent
+//   bool needs_check() const;               // optional, false if absent
 template <class Shape>
 class Catalog {
  public:
@@ -117,6 +120,9 @@ class Catalog {
       candidate.reproducible = algorithm.reproducible(*shape_);
     }
     if constexpr (requires { algorithm.proven(); }) candidate.proven = algorithm.proven();
+    if constexpr (requires { algorithm.needs_check(); }) {
+      candidate.needs_check = algorithm.needs_check();
+    }
     candidate.lower = [algorithm, shape = shape_] { return algorithm.lower(*shape); };
   }
 

@@ -104,6 +104,14 @@ double run(const Launch& launch, CUfunction function) {
   return counters.model_nanoseconds;
 }
 
+// Only the real assembler knows. It gives a kernel that trades registers all that a block may have,
+// and 32 never limit a launch.
+u64 registers_of(const Kernel& kernel) {
+  if (driver().options.registers != 0) return driver().options.registers;
+  const bool trades = kernel.ptx->find("setmaxnreg") != std::string::npos;
+  return trades ? 65536 / thread_limit(kernel) / 8 * 8 : 32;
+}
+
 }  // namespace
 }  // namespace gpusim
 
@@ -122,8 +130,7 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
         return give(value, handle->max_dynamic_shared);
       case CU_FUNC_ATTRIBUTE_PTX_VERSION: return give(value, handle->target);
       case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return give(value, driver().options.profile->arch);
-      // Only the real assembler knows. This many never limits a launch.
-      case CU_FUNC_ATTRIBUTE_NUM_REGS: return give(value, 32);
+      case CU_FUNC_ATTRIBUTE_NUM_REGS: return give(value, registers_of(kernel));
       default:
         throw Fault{CUDA_ERROR_INVALID_VALUE, format("unknown function attribute %d", attribute)};
     }

@@ -56,6 +56,7 @@ bool Options::set(std::string_view name, std::string_view value) {
       {"GPUSIM_RESEED", &reseed},
       {"GPUSIM_DEVICES", &devices},
       {"GPUSIM_MULTIPROCESSORS", &multiprocessors},
+      {"GPUSIM_REGISTERS", &registers},
       {"GPUSIM_MEMORY", &memory_bytes},
       {"GPUSIM_FAIL_ALLOCATION", &failing_allocation},
       {"GPUSIM_DRIVER_VERSION", &driver_version},

@@ -27,6 +27,7 @@ struct Options {
   Schedule schedule;
   u64 devices = 1;
   u64 multiprocessors = 0;  // 0: the profile's
+  u64 registers = 0;        // that each kernel is said to have; 0: a guess
   u64 memory_bytes = 0;     // 0: the profile's
   u64 failing_allocation = 0;
   u64 driver_version = 13090;

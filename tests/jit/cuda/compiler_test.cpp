@@ -43,8 +43,8 @@ TEST(CudaCompiler, DescribesTypicalDevices) {
   EXPECT_EQ(hopper.cuda.shared_bytes_per_block, 232448);
   EXPECT_EQ(hopper.useful_alignment, 16);
   // An H100's data sheet gives 67 TFLOP/s in f32, and half that in f64.
-  EXPECT_NEAR(hopper.units * hopper.clock_ghz * hopper.f32_flops_per_cycle, 67e3, 1e3);
-  EXPECT_NEAR(hopper.units * hopper.clock_ghz * hopper.f64_flops_per_cycle, 34e3, 1e3);
+  EXPECT_NEAR(hopper.units * hopper.clock_ghz * 2 * hopper.cuda.rates.f32_multiplies, 67e3, 1e3);
+  EXPECT_NEAR(hopper.units * hopper.clock_ghz * 2 * hopper.cuda.rates.f64_multiplies, 34e3, 1e3);
   EXPECT_EQ(jit_cuda::describe("sm_75")->cuda.threads_per_unit, 1024);
   for (const char* name : {"sm_70", "sm_900", "90", "", "x86-64-v3"}) {
     EXPECT_FALSE(jit_cuda::describe(name)) << name;

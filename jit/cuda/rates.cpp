@@ -1,0 +1,31 @@
+// The cost model's rates for each architecture, with where they came from. `accy fit` prints an
+// architecture's entry from times measured on it.
+#include "jit/cuda/rates.hpp"
+
+namespace accy::jit_cuda {
+namespace {
+
+// Published figures, not measured: data sheets, and microbenchmarks of latencies and of mma.sync.
+constexpr CudaRates kSm75 = {.f32_multiplies = 64, .mma_multiplies = 512};
+constexpr CudaRates kSm80 = {
+    .f32_multiplies = 64, .f64_multiplies = 32, .mma_multiplies = 1024, .mma_f64_multiplies = 64};
+constexpr CudaRates kSm86 = {};
+constexpr CudaRates kSm89 = {};
+constexpr CudaRates kSm90 = {
+    .f64_multiplies = 64, .mma_multiplies = 1280, .mma_f64_multiplies = 128};
+constexpr CudaRates kSm100 = {
+    .f64_multiplies = 64, .mma_multiplies = 1024, .mma_f64_multiplies = 128};
+constexpr CudaRates kSm120 = {};
+
+}  // namespace
+
+CudaRates rates_of(int capability) {
+  constexpr std::pair<int, const CudaRates*> kNewestFirst[] = {
+      {120, &kSm120}, {100, &kSm100}, {90, &kSm90}, {89, &kSm89}, {86, &kSm86}, {80, &kSm80}};
+  for (const auto& [since, rates] : kNewestFirst) {
+    if (capability >= since) return *rates;
+  }
+  return kSm75;
+}
+
+}  // namespace accy::jit_cuda
