@@ -47,21 +47,22 @@ double CudaEffort::ns(const DeviceInfo& device) const {
   // Blocks that share a multiprocessor hide each other's latency, but not their work.
   const double issue = threads * std::max(issued / (kSchedulers * kWarpThreads),
                                           instructions / rates.integer_instructions);
-  const double pipes =
-      std::max(multiplies / multiplies_per_cycle(rates, pipe), shared_traffic / rates.shared_bytes);
-  const double busy = overlapped(rates, {issue, pipes, cache_traffic / rates.cache_bytes});
+  const double multiplying = multiplies / multiplies_per_cycle(rates, pipe);
+  const double busy = overlapped(rates, {issue, multiplying, shared_traffic / rates.shared_bytes,
+                                         cache_traffic / rates.cache_bytes});
 
+  // A block alone may have too few warps to keep the pipes full.
   const double working = std::max(issued * rates.instruction_cycles,
-                                  tensor ? pipes * kSchedulers / tensor_warps : 0);
-  const double waiting = round_trips * rates.round_trip_cycles + exchanges * rates.exchange_cycles;
-  const double alone =
-      rates.round_trip_cycles + (prefetches ? std::max(working, waiting) : working + waiting);
+                                  tensor ? multiplying * kSchedulers / tensor_warps : 0);
+  const double waiting = (1 + round_trips) * rates.round_trip_cycles +
+                         exchanges * rates.exchange_cycles + (prefetches ? 0 : working);
 
-  const Index resident =
-      std::max<Index>(resident_blocks(device, threads, shared_bytes, registers), 1);
+  const Index resident = resident_blocks(device, threads, shared_bytes, registers);
+  const double rounds = waves(blocks, device.units * std::max<Index>(resident, 1));
   const double memory = memory_ns(device, bytes, blocks);
-  const double math = cycles_ns(device, waves(blocks, device.units) * busy);
-  const double latency = cycles_ns(device, waves(blocks, device.units * resident) * alone);
+  const double math =
+      cycles_ns(device, std::max(waves(blocks, device.units) * busy, rounds * working));
+  const double latency = cycles_ns(device, rounds * waiting);
   return rates.launch_ns + overlapped(rates, {memory, math, latency});
 }
 

@@ -4,7 +4,7 @@
 //   launch   a fixed time
 //   memory   the launch's bytes, over what its busy multiprocessors can draw
 //   math     a block's work on its busiest pipes, times the blocks of the busiest multiprocessor
-//   latency  the time of a block that runs alone, times the waves of resident blocks
+//   latency  a block's waits, one after another, times the waves of resident blocks
 //
 // A partial last wave lasts as long as a whole one. Memory, math and latency overlap.
 #pragma once

@@ -36,8 +36,9 @@ double Tiled::predict(const Shape& shape) const {
   const auto loads = [](const Matrix& factor) { return has_quads(factor) ? 2.0 : 6.0; };
   const double fetches =
       tiling.rows * loads(shape.a) + (tiling.outers() - tiling.rows) * loads(shape.b);
-  // A read of shared memory holds the pipe for as long as a few instructions.
-  const double reads = 3.0 * (thread_rows + thread_columns) / kQuad;
+  // Lanes share the quads that they read, so each costs shared memory half of its bytes.
+  const double reads = double(thread_rows + thread_columns) / kQuad;
+  const double read_bytes = reads * kQuad * double(shape.sum_bytes()) / 2;
   return fma_product_ns(
       shape,
       {.blocks = tiling.count(shape),
@@ -47,6 +48,7 @@ double Tiled::predict(const Shape& shape) const {
        .instructions = k * (reads + fetches / threads()) + sums() * (2 + shape.finish_cost()) + 150,
        .round_trips = k / depth,
        .multiplies = k * sums() * threads(),
+       .shared_traffic = k * read_bytes * threads(),
        .cache_traffic = k * tiling.loaded_bytes(shape)});
 }
 

@@ -7,14 +7,17 @@ namespace {
 
 // Published figures, not measured: data sheets, and microbenchmarks of latencies and of mma.sync.
 constexpr CudaRates kSm75 = {.f32_multiplies = 64, .mma_multiplies = 512};
-constexpr CudaRates kSm80 = {
-    .f32_multiplies = 64, .f64_multiplies = 32, .mma_multiplies = 1024, .mma_f64_multiplies = 64};
+constexpr CudaRates kSm80 = {.cache_bytes = 47,
+                             .f32_multiplies = 64,
+                             .f64_multiplies = 32,
+                             .mma_multiplies = 1024,
+                             .mma_f64_multiplies = 64};
 constexpr CudaRates kSm86 = {};
 constexpr CudaRates kSm89 = {};
 constexpr CudaRates kSm90 = {
-    .f64_multiplies = 64, .mma_multiplies = 1280, .mma_f64_multiplies = 128};
+    .cache_bytes = 39, .f64_multiplies = 64, .mma_multiplies = 1280, .mma_f64_multiplies = 128};
 constexpr CudaRates kSm100 = {
-    .f64_multiplies = 64, .mma_multiplies = 1024, .mma_f64_multiplies = 128};
+    .cache_bytes = 39, .f64_multiplies = 64, .mma_multiplies = 1024, .mma_f64_multiplies = 128};
 constexpr CudaRates kSm120 = {};
 
 }  // namespace

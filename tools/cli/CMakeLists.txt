@@ -1,7 +1,8 @@
 find_package(CLI11 2.1 REQUIRED)
 
 add_executable(accy_cli
-  arguments.cpp call.cpp call_signature.cpp device_commands.cpp environment.cpp grid.cpp input.cpp
+  arguments.cpp call.cpp call_signature.cpp device_commands.cpp environment.cpp
+  fit_command.cpp grid.cpp input.cpp
   main.cpp npy.cpp npy_header.cpp op_commands.cpp output.cpp pack_command.cpp progress.cpp
   reports.cpp reports_json.cpp reports_text.cpp storage_commands.cpp table_file.cpp tune_command.cpp
   values.cpp workload.cpp)

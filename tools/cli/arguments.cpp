@@ -182,6 +182,7 @@ class Grammar {
                    [this](auto& app) { add_tune_flags(app); });
     add_op_command("compile", "Fill the cache, also for another machine", compile_command,
                    [this](auto& app) { add_compile_flags(app); });
+    add_fit_command();
     add_table_commands();
     add_cache_commands();
     add_command(root_, "devices", "List devices, and the libraries found or missing",
@@ -288,12 +289,19 @@ class Grammar {
     add_grid_flag(app, arguments_);
   }
 
+  void add_times(CLI::App& app) {
+    add_value(app, "--times", "FILE.csv",
+              "On a GPU, add each candidate's time to this, for accy fit",
+              setting_file(arguments_.times));
+  }
+
   void add_tune_flags(CLI::App& app) {
     add_output(app, "TABLE.aqt", "Add the winners to this table too; %r is the shard");
     add_workload_flags(app);
     add_value(app, "--shard", "I/N", "Only the Ith of N shares; default: by the MPI or Slurm rank",
               [this](auto name, auto text) { arguments_.shard = parse_shard(name, text); });
     app.add_flag("--again", arguments_.again, "Measure what has a current result too");
+    add_times(app);
   }
 
   void add_bench_flags(CLI::App& app) {
@@ -305,6 +313,7 @@ class Grammar {
                 refuse("{}: {} is not a positive time", name, in_quotes(text));
               })
         ->default_str(formatted("{}", arguments_.seconds));
+    add_times(app);
     add_seed(app);
   }
 
@@ -318,6 +327,13 @@ class Grammar {
               [this](auto, auto text) { arguments_.emit = lowered(trimmed(text)); });
     add_value(app, "--part", "N", "Of a candidate with several kernels, emit only the Nth",
               [this](auto name, auto text) { arguments_.part = parse_integer(name, text); });
+  }
+
+  void add_fit_command() {
+    CLI::App& app = add_command(root_, "fit", "Fit CUDA's cost model to times", fit_command);
+    any_number(add_value(app, "files", "FILE.csv", "What --times wrote", [this](auto, auto text) {
+      arguments_.files.emplace_back(text);
+    }))->required();
   }
 
   void add_table_commands() {

@@ -56,6 +56,8 @@ struct Arguments : CallArguments {
   std::vector<std::filesystem::path> outputs;
   std::optional<std::filesystem::path> workload;
   std::optional<std::filesystem::path> bundle;
+  std::optional<std::filesystem::path> times;
+  std::vector<std::filesystem::path> files;
   std::optional<Shard> shard;
   bool again = false;
   std::vector<std::string> architectures;

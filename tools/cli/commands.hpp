@@ -12,6 +12,7 @@ void tune_command(const Arguments& arguments);
 void compile_command(const Arguments& arguments);
 // What compile_command does for a workload, a grid, a bundle or several architectures.
 void pack_command(const Arguments& arguments);
+void fit_command(const Arguments& arguments);
 
 void table_show_command(const Arguments& arguments);
 void table_merge_command(const Arguments& arguments);

@@ -4,6 +4,7 @@
 #include <list>
 #include <set>
 
+#include "runtime/tuning/times.hpp"
 #include "tools/cli/call.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/reports.hpp"
@@ -111,6 +112,11 @@ void explain_command(const Arguments& arguments) {
 
 void bench_command(const Arguments& arguments) {
   OpCall call(arguments);
+  const auto keep = [&](std::span<const Timing> timings) {
+    if (arguments.times)
+      append_times(*arguments.times, call.signature(), call.target().info, timings);
+  };
+  keep({});  // refuses a wrong file before anything is measured
   const std::vector<Planned> plans = plan_candidates(call, Goal::load, arguments.all);
   const std::span<const Tensor> tensors = call.load_tensors();
   std::list<Executable> executables;
@@ -123,6 +129,7 @@ void bench_command(const Arguments& arguments) {
                        }});
   }
   std::vector<Timing> timings = race(runners, arguments.seconds, Losers::keep);
+  if (!call.signature().writes_nothing()) keep(timings);
   std::ranges::stable_sort(timings, {}, &Timing::median_ns);
   print_report(BenchReport{report_of(call, plans.front()), std::move(timings), arguments.all},
                arguments.json);

@@ -11,6 +11,7 @@
 
 #include "runtime/planner.hpp"
 #include "runtime/selftest.hpp"
+#include "runtime/tuning/fit.hpp"
 #include "tools/cli/output.hpp"
 
 namespace accy::cli {
@@ -43,6 +44,17 @@ struct CompileReport : PlanReport {
     std::optional<std::string> code;  // if a form was asked for
   };
   std::vector<Part> parts;
+};
+
+struct FitReport {
+  struct Architecture {
+    int capability = 0;
+    std::vector<std::string> devices;
+    std::size_t times = 0;
+    std::size_t skipped = 0;  // of candidates that are unknown, or do not fit
+    FittedModel model;
+  };
+  std::vector<Architecture> architectures;
 };
 
 // A table after records were added to it.
@@ -151,8 +163,8 @@ struct SelftestReport {
 };
 
 using Report = std::variant<ExplainReport, RunReport, BenchReport, CompileReport, TableUpdate,
-                            TuneReport, PackReport, TableReport, CacheReport, CacheListing,
-                            CacheCheck, CacheClearing, DevicesReport, SelftestReport>;
+                            TuneReport, FitReport, PackReport, TableReport, CacheReport,
+                            CacheListing, CacheCheck, CacheClearing, DevicesReport, SelftestReport>;
 
 std::string as_text(const Report& report);
 std::string as_json(const Report& report);

@@ -119,6 +119,29 @@ Json json_of(const BenchReport& report) {
   return json;
 }
 
+Json json_of(const ModelScore& score) { return {{"error", score.error}, {"choice", score.choice}}; }
+
+Json json_of(const FitReport& report) {
+  const auto efficiency_json = [](const FittedModel::KernelEfficiency& entry) {
+    return Json{{"family", entry.family}, {"kernel", entry.kernel}, {"value", entry.value}};
+  };
+  const auto architecture_json = [&](const FitReport::Architecture& fitted) {
+    Json rates;
+    for (const auto& [name, member] : rate_fields()) {
+      rates[std::string(name)] = fitted.model.rates.*member;
+    }
+    return Json{{"architecture", formatted("sm_{}", fitted.capability)},
+                {"devices", fitted.devices},
+                {"times", fitted.times},
+                {"skipped", fitted.skipped},
+                {"before", json_of(fitted.model.before)},
+                {"after", json_of(fitted.model.after)},
+                {"rates", rates},
+                {"efficiencies", array_of(fitted.model.efficiencies, efficiency_json)}};
+  };
+  return {{"architectures", array_of(report.architectures, architecture_json)}};
+}
+
 Json json_of(const CompileReport& report) {
   Json json = plan_json(report);
   json["parts"] = array_of(report.parts, [](const CompileReport::Part& part) {

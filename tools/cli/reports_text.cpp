@@ -80,6 +80,30 @@ std::string text_of(const BenchReport& report) {
                    choice_text(report), aligned(rows));
 }
 
+// Entries for jit/cuda/rates.cpp.
+std::string text_of(const FitReport& report) {
+  std::string text;
+  for (const auto& [capability, devices, times, skipped, model] : report.architectures) {
+    text += formatted("// Fitted to {}{}, measured on:\n", counted(times, "time"),
+                      skipped == 0 ? "" : formatted(" ({} skipped)", skipped));
+    for (const std::string& device : devices) text += formatted("//   {}\n", in_quotes(device));
+    for (const auto& [name, score] : {std::pair("Before", model.before), {"After", model.after}}) {
+      text += formatted("// {} the fit: predictions {:.1f}% off, choices at {:.1f}% of the best.\n",
+                        name, 100 * score.error, 100 * score.choice);
+    }
+    text += formatted("constexpr Efficiency kSm{}Efficiencies[] = {{\n", capability);
+    for (const auto& [family, kernel, value] : model.efficiencies) {
+      text += formatted("    {{\"{}\", \"{}\", {:.3g}}},\n", family, kernel, value);
+    }
+    text += formatted("}};\nconstexpr CudaRates kSm{} = {{\n", capability);
+    for (const auto& [name, member] : rate_fields()) {
+      text += formatted("    .{} = {:.4g},\n", name, model.rates.*member);
+    }
+    text += formatted("    .efficiencies = kSm{}Efficiencies,\n}};\n", capability);
+  }
+  return text;
+}
+
 std::string text_of(const CompileReport& report) {
   TextRows rows{{"part", "candidate", "kernel"}};
   for (const CompileReport::Part& part : report.parts) {

@@ -1,0 +1,115 @@
+#include "runtime/tuning/times.hpp"
+
+#include <cerrno>
+#include <cmath>
+#include <fstream>
+
+#include "jit/backend.hpp"
+#include "runtime/deployment/workload.hpp"
+#include "support/file.hpp"
+
+namespace accy {
+namespace {
+
+constexpr std::string_view kTimesHeader =
+    "device,architecture,multiprocessors,clock_ghz,memory_gbps,call,kernel,ns";
+constexpr std::size_t kTimesColumns = 8;
+
+std::string csv_quoted(const std::string& text) { return '"' + replaced(text, "\"", "\"\"") + '"'; }
+
+std::vector<std::string> csv_fields(std::string_view line) {
+  std::vector<std::string> fields(1);
+  bool quoted = false;
+  char last = 0;
+  for (const char c : line) {
+    if (c == '"') quoted = !quoted;
+    if (c == ',' && !quoted) {
+      fields.emplace_back();
+    } else if (c != '"' || (quoted && last == '"')) {
+      fields.back() += c;
+    }
+    last = c;
+  }
+  for (std::string& field : fields) field = std::string(trimmed(field));
+  return fields;
+}
+
+bool is_times_header(std::string_view line) {
+  return lowered(joined(csv_fields(line), ",")) == kTimesHeader;
+}
+
+[[noreturn]] void refuse_as_times(const std::filesystem::path& path) {
+  refuse("{} is not a file of times, whose first line is {}", in_quotes(path.native()),
+         kTimesHeader);
+}
+
+template <class T>
+T positive_number(const std::string& text, std::string_view column) {
+  const std::optional<T> value = parse_number<T>(text);
+  if (!value || !(*value > 0) || !std::isfinite(static_cast<double>(*value))) {
+    refuse("{} is {}, not a positive number", column, in_quotes(text));
+  }
+  return *value;
+}
+
+TimesRow times_row(std::string_view line, const std::string& origin) try {
+  const std::vector<std::string> fields = csv_fields(line);
+  if (fields.size() != kTimesColumns) refuse("has {} fields, not {}", fields.size(), kTimesColumns);
+  DeviceInfo device = describe_architecture(fields[1]);
+  if (!device.is_cuda()) refuse("{} is not a GPU's architecture", in_quotes(fields[1]));
+  device.name = fields[0];
+  device.units = positive_number<int>(fields[2], "multiprocessors");
+  device.clock_ghz = positive_number<double>(fields[3], "clock_ghz");
+  device.memory_gbps = positive_number<double>(fields[4], "memory_gbps");
+  return {origin, device, fields[5], lowered(fields[6]), positive_number<double>(fields[7], "ns")};
+} catch (const Error& error) {
+  refuse("{}: {}", origin, error.what());
+}
+
+}  // namespace
+
+void append_times(const std::filesystem::path& path, const Signature& call,
+                  const DeviceInfo& device, std::span<const Timing> timings) {
+  if (!device.is_cuda()) refuse("times are kept only for GPUs, and not for {}", device.name);
+  const std::string old = read_file_if_present(path, kMaxWorkloadBytes).value_or("");
+  const std::vector<std::string_view> lines = workload_lines(old);
+  const auto first = std::ranges::find_if(lines, [](auto line) { return !trimmed(line).empty(); });
+  if (first != lines.end() && !is_times_header(*first)) refuse_as_times(path);
+
+  std::string text = old.empty() || old.ends_with('\n') ? "" : "\n";
+  if (first == lines.end()) text += formatted("{}\n", kTimesHeader);
+  for (const Timing& timing : timings) {
+    if (timing.median_ns() == 0) continue;
+    text +=
+        formatted("{},{},{},{},{},{},{},{}\n", csv_quoted(device.name),
+                  device.portable_target.empty() ? device.target : device.portable_target,
+                  device.units, device.clock_ghz, device.memory_gbps,
+                  csv_quoted(workload_line(call, device, {})), timing.kernel, timing.median_ns());
+  }
+  // In one write, so that a process that is killed leaves whole lines.
+  std::ofstream file;
+  file.rdbuf()->pubsetbuf(nullptr, 0);
+  file.open(path, std::ios::app);
+  if (!(file << text)) fail_on_file("write", path, errno);
+}
+
+std::vector<TimesRow> read_times(const std::filesystem::path& path) {
+  const std::string text = read_file(path, kMaxWorkloadBytes);
+  std::vector<TimesRow> rows;
+  bool has_header = false;
+  int number = 0;
+  for (const std::string_view line : workload_lines(text)) {
+    ++number;
+    if (trimmed(line).empty()) continue;
+    // Files that were joined have a header each.
+    if (is_times_header(line)) {
+      has_header = true;
+      continue;
+    }
+    if (!has_header) refuse_as_times(path);
+    rows.push_back(times_row(line, formatted("{} line {}", in_quotes(path.native()), number)));
+  }
+  return rows;
+}
+
+}  // namespace accy

@@ -1,0 +1,69 @@
+// accy fit: from files of times to the cost model's rates.
+#include <set>
+
+#include "runtime/deployment/workload.hpp"
+#include "runtime/tuning/times.hpp"
+#include "tools/cli/call_signature.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/environment.hpp"
+#include "tools/cli/reports.hpp"
+
+namespace accy::cli {
+namespace {
+
+// The times of one architecture.
+struct Measurements {
+  std::vector<TimedCall> calls;
+  std::map<std::pair<std::string, std::string>, std::size_t> places;  // by device and call
+  std::set<std::string> devices;
+  std::size_t times = 0;
+  std::size_t skipped = 0;
+
+  void add(const TimesRow& row) try {
+    const auto [place, is_new] = places.emplace(std::pair(row.device.name, row.call), calls.size());
+    if (is_new) {
+      std::vector<std::string> words = split_words(row.call);
+      if (words.empty()) refuse("the call is empty");
+      calls.push_back({signature_of(parse_call(std::move(words)), row.device), row.device});
+      if (calls.back().signature.writes_nothing()) refuse("the call's output is empty");
+    }
+    TimedCall& call = calls[place->second];
+    // It may have been timed by another version, or be the vendor's.
+    const Analysis analysis(call.signature, call.device);
+    const Candidate* candidate = analysis.find(row.kernel);
+    if (candidate == nullptr || !candidate->unfit.empty()) {
+      ++skipped;
+      return;
+    }
+    call.ns.emplace(row.kernel, row.ns);
+    devices.insert(row.device.name);
+    ++times;
+  } catch (const Error& error) {
+    refuse("{}: {}", row.origin, error.what());
+  }
+};
+
+}  // namespace
+
+void fit_command(const Arguments& arguments) {
+  std::map<int, Measurements> by_capability;
+  for (const std::filesystem::path& path : arguments.files) {
+    for (const TimesRow& row : as_bad_input([&] { return read_times(path); })) {
+      by_capability[row.device.cuda.capability].add(row);
+    }
+  }
+  FitReport report;
+  for (auto& [capability, measured] : by_capability) {
+    std::erase_if(measured.calls, [](const TimedCall& call) { return call.ns.empty(); });
+    if (measured.calls.empty()) continue;
+    report.architectures.push_back({capability,
+                                    {measured.devices.begin(), measured.devices.end()},
+                                    measured.times,
+                                    measured.skipped,
+                                    fit_model(measured.calls)});
+  }
+  if (report.architectures.empty()) refuse("there is no time of a candidate that fits its call");
+  print_report(report, arguments.json);
+}
+
+}  // namespace accy::cli
