@@ -62,6 +62,7 @@ Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& devi
   for (Candidate& candidate : analysis.problem_.candidates) {
     if (!candidate.reproducible) candidate.unfit = "its last bits can differ between runs";
     if (!candidate.proven) candidate.unfit = "only a pin or the tuner may choose it";
+    if (candidate.needs_check) candidate.unfit = "whether it may run depends on a check";
   }
   return analysis;
 }
@@ -95,6 +96,14 @@ const Candidate& Analysis::favourite() const {
 void Analysis::rule_out(std::string_view name, std::string reason) {
   const auto found = std::ranges::find(problem_.candidates, name, &Candidate::name);
   if (found != problem_.candidates.end() && found->unfit.empty()) found->unfit = std::move(reason);
+}
+
+Analysis Analysis::without_checked_kernels() const {
+  Analysis rest = *this;
+  for (const Candidate& candidate : candidates()) {
+    if (candidate.needs_check) rest.rule_out(candidate.name, "it may fail its check");
+  }
+  return rest;
 }
 
 Program Analysis::lower(const Candidate& candidate) const {

@@ -32,6 +32,8 @@ class Analysis {
   // The first of those that the model may choose.
   const Candidate& favourite() const;
   void rule_out(std::string_view name, std::string reason);
+  // With what is left if every check fails.
+  Analysis without_checked_kernels() const;
 
   // The candidate's program, between the copies in and out of staged operands.
   Program lower(const Candidate& candidate) const;

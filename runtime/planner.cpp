@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/checking/check.hpp"
 #include "runtime/deployment/bundle.hpp"
 #include "runtime/deployment/workload.hpp"
 #include "runtime/placement.hpp"
@@ -209,6 +210,25 @@ Planned Planner::realize(const Analysis& analysis, Choice choice, const Target& 
   return planned;
 }
 
+Planner::CheckedChoice Planner::choose_checked(Analysis& analysis, const Evidence& known,
+                                               const Target& target, Goal goal) {
+  CheckedChoice checked{choose(analysis, known)};
+  std::vector<std::string> reasons;
+  while (analysis.find(checked.choice.kernel)->needs_check) {
+    const Candidate& candidate = *analysis.find(checked.choice.kernel);
+    const Clearance clearance = clear_for_use(*this, analysis, candidate, target, goal);
+    checked.had_check = true;
+    checked.postponed |= clearance.postponed;
+    reasons.push_back(formatted("{} {}: {}", candidate.name,
+                                clearance.granted ? "may run" : "is skipped", clearance.reason));
+    if (clearance.granted) break;
+    analysis.rule_out(candidate.name, clearance.reason);
+    checked.choice = choose(analysis, known);
+  }
+  std::ranges::move(reasons, std::back_inserter(checked.choice.reasons));
+  return checked;
+}
+
 Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,
                                   Goal goal) {
   Evidence known = evidence(analysis);
@@ -221,21 +241,26 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
   }
   rule_out_rejected(analysis, known);
 
-  Choice choice = choose(analysis, known);
+  CheckedChoice checked = choose_checked(analysis, known, target, goal);
+  Choice& choice = checked.choice;
   const Choice wanted = choice;
   bool lacks_code = false;
   while (true) {
     try {
       Planned planned = realize(analysis, choice, target, policy, goal);
       if (goal == Goal::load && lacks_code) log_stand_in(settings_.log, analysis, wanted, choice);
-      planned.follows_tuning |= !known.measured.empty();
-      planned.provisional |= postponed;
+      if (goal == Goal::compile && checked.had_check) {
+        const Analysis rest = analysis.without_checked_kernels();
+        realize(rest, choose(rest, known), target, policy, goal);
+      }
+      planned.follows_tuning |= !known.measured.empty() || checked.had_check;
+      planned.provisional |= postponed || checked.postponed;
       planned.missed |= due && settings_.tune == Tune::background;
       return planned;
     } catch (const Error& error) {
       const bool missing = error.code() == ErrorCode::missing_kernel;
       const auto is_left = [&](const Candidate& c) {
-        return c.unfit.empty() && c.proven && c.name != choice.kernel;
+        return c.unfit.empty() && c.proven && !c.needs_check && c.name != choice.kernel;
       };
       const auto next = std::ranges::find_if(analysis.candidates(), is_left);
       if ((!missing && error.code() != ErrorCode::compile_failed) ||
@@ -245,7 +270,9 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
       if (missing) {
         lacks_code = true;
         analysis.rule_out(choice.kernel, "its code is not at hand, and cannot be compiled here");
-        choice = choose(analysis, known);
+        CheckedChoice again = choose_checked(analysis, known, target, goal);
+        checked = {std::move(again.choice), checked.had_check || again.had_check,
+                   checked.postponed || again.postponed};
         continue;
       }
       settings_.log.warn("giving up on {} for {}: {}", choice.kernel,
@@ -294,7 +321,14 @@ Planned Planner::plan_at(Depth depth, const Signature& signature, const Target& 
     recorder_->add(workload_line(signature, target.info, {pin, deterministic}));
   };
 
-  if (const std::optional<Pin> pin = pin_for(analysis, policy)) {
+  // A pin is the user's word, but a wish for other pointers may mean code that is yet unchecked.
+  const auto may_run = [&](const Pin& pin) {
+    if (!policy.kernel_is_wish) return true;
+    const Candidate& wish = *analysis.find(pin.kernel);
+    return !wish.needs_check || clear_for_use(*this, analysis, wish, target, goal).granted;
+  };
+
+  if (const std::optional<Pin> pin = pin_for(analysis, policy); pin && may_run(*pin)) {
     Choice choice = choose_pinned(analysis, *pin);
     record(pin->kernel);
     try {

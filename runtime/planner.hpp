@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/checking/verdicts.hpp"
 #include "runtime/deployment/recorder.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/explanation.hpp"
@@ -39,11 +40,12 @@ struct Planned {
   Explanation explanation;
   Program program;    // with no Call left in it
   Kernels kernels{};  // one for each launch, if the goal was to load
-  // Tuning is due, but could not be done now, so a later call should plan again.
+  // Tuning or a check is due, but could not be done now, so a later call should plan again.
   bool provisional = false;
   // Tuning is due, and is left for tune_in_background.
   bool missed = false;
-  // This machine's measurements had a say, so the same call may once have had another kernel.
+  // This machine's measurements or checks had a say, so the same call may once have had another
+  // kernel.
   bool follows_tuning = false;
 };
 
@@ -65,6 +67,7 @@ class Planner {
   KernelLibrary& library() { return library_; }
   const Tables& tables() const { return tables_; }
   Results& results() { return results_; }
+  CheckVerdicts& check_verdicts() { return check_verdicts_; }
   Counters& counters() { return counters_; }
   Stats stats() const;
 
@@ -103,6 +106,14 @@ class Planner {
   TuningResult tune_and_save(const Analysis& analysis, const Target& target, Occasion occasion);
   Planned realize(const Analysis& analysis, Choice choice, const Target& target,
                   const Policy& policy, Goal goal);
+  struct CheckedChoice {
+    Choice choice;
+    bool had_check = false;
+    bool postponed = false;
+  };
+  // Rules out the kernels that it would choose, but that their checks do not clear.
+  CheckedChoice choose_checked(Analysis& analysis, const Evidence& known, const Target& target,
+                               Goal goal);
   Planned plan_by_evidence(Analysis& analysis, const Target& target, const Policy& policy,
                            Goal goal);
   Planned plan_deterministically(Analysis& analysis, const Target& target, const Policy& policy,
@@ -120,6 +131,7 @@ class Planner {
   Store store_;
   KernelLibrary library_;
   Results results_;
+  CheckVerdicts check_verdicts_{store_};
   // One tuning at a time: rivals for the device would spoil each other's timings.
   Turn tuning_turn_;
 

@@ -82,6 +82,22 @@ void check_room(const Signature& signature, const Target& target, Index scratch_
 
 }  // namespace
 
+Signature private_signature(const Analysis& analysis) {
+  Signature signature = analysis.signature();
+  signature.operands = analysis.operands();
+  signature.endangered_inputs.clear();
+  signature.crossing_outputs.clear();
+  for (Operand& operand : signature.operands) {
+    operand.in_place_of = -1;
+    operand.staged = false;
+  }
+  for (std::size_t i = 0; i < signature.op.view().fields.size(); ++i) {
+    const auto* scalar = std::get_if<Scalar>(&signature.op.view().fields[i]);
+    if (scalar != nullptr && classify(*scalar) > ScalarClass::one) signature.op.set(i, Scalar(-1));
+  }
+  return signature;
+}
+
 Trial::Trial(Signature signature, Target target, std::uint64_t seed, Index scratch_bytes)
     : signature_(std::move(signature)), target_(std::move(target)) {
   check_room(signature_, target_, scratch_bytes);

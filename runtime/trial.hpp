@@ -5,9 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "runtime/analysis.hpp"
 #include "runtime/executable.hpp"
 
 namespace accy {
+
+// The problem as the kernels see it, out of place so that runs can be repeated, and with -1 for
+// scalars other than 0 and 1 so that results stay exact and bounded.
+Signature private_signature(const Analysis& analysis);
 
 // Private tensors for one signature, with the family's seeded data, on which kernels are verified
 // and timed. Each tensor lies between guard bytes, which are compared along with its values.

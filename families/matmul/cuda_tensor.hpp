@@ -27,7 +27,7 @@ struct TensorTile {
   std::string unfit(const Shape& shape) const;
   double predict(const Shape& shape) const;
   Program lower(const Shape& shape) const;
-  bool proven() const { return feed != Feed::tma; }
+  bool needs_check() const { return feed == Feed::tma; }
 };
 
 // Offers the tile where the device has it; with `also_split`, its split along k as well.

@@ -136,9 +136,7 @@ struct CudaLookback {
     pass.step_round_trips += 1 + windows * (in_order ? 1.8 : 0.8);
     return pass;
   }
-  double predict(const Shape& shape) const {
-    return fill_ns(shape.device) + pass(shape).ns(shape);
-  }
+  double predict(const Shape& shape) const { return fill_ns(shape.device) + pass(shape).ns(shape); }
 
   Program lower(const Shape& shape) const {
     Program program;

@@ -16,9 +16,8 @@ struct FullSort {
   double predict(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
     const auto results = static_cast<double>(shape.rows * shape.op.k);
-    const double taking = device.is_cuda()
-                              ? streaming_ns(device, 48 * results)
-                              : cycles_ns(device, 60 + 4 * results);
+    const double taking =
+        device.is_cuda() ? streaming_ns(device, 48 * results) : cycles_ns(device, 60 + 4 * results);
     return shape.argsort_ns() + taking;
   }
 

@@ -21,9 +21,6 @@ std::string host_name() {
 
 }  // namespace
 
-FaultNote::FaultNote(const Store& store, const TuningKey& key, std::string_view kernel)
-    : store_(store), name_(formatted("{:016x}.{}.launching", key.fingerprint(), kernel)) {}
-
 bool FaultNote::left_by_a_fault() const {
   const std::optional<std::string> text = store_.read_note(name_);
   if (!text) return false;

@@ -1,10 +1,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "cache/store.hpp"
-#include "runtime/tuning/key.hpp"
 
 namespace accy {
 
@@ -12,15 +10,35 @@ namespace accy {
 // returns, tells later processes not to try it.
 class FaultNote {
  public:
-  FaultNote(const Store& store, const TuningKey& key, std::string_view kernel);
+  // The subject is safe as a file's name.
+  FaultNote(const Store& store, const std::string& subject)
+      : store_(store), name_(subject + ".launching") {}
 
   // The note of a process that is still alive is only a launch in progress. Of another host's, all
   // that is known is its age.
   bool left_by_a_fault() const;
-  void write() const;
   void remove() const { store_.remove_note(name_); }
 
+  // Returns what `launch` does. The note stays only if the device is lost, or the process ends.
+  template <class Launch>
+  auto held_during(Launch launch) const {
+    write();
+    try {
+      auto result = launch();
+      remove();
+      return result;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::device_lost) remove();
+      throw;
+    } catch (const std::bad_alloc&) {
+      remove();
+      throw;
+    }
+  }
+
  private:
+  void write() const;
+
   const Store& store_;
   std::string name_;
 };

@@ -90,24 +90,6 @@ std::string_view algorithm_of(const Candidate& candidate) {
   return std::string_view(candidate.name).substr(0, candidate.name.find('_'));
 }
 
-// The problem as the kernels see it, out of place so that runs can be repeated, and with -1 for
-// scalars other than 0 and 1 so that results stay exact and bounded.
-Signature private_signature(const Analysis& analysis) {
-  Signature signature = analysis.signature();
-  signature.operands = analysis.operands();
-  signature.endangered_inputs.clear();
-  signature.crossing_outputs.clear();
-  for (Operand& operand : signature.operands) {
-    operand.in_place_of = -1;
-    operand.staged = false;
-  }
-  for (std::size_t i = 0; i < signature.op.view().fields.size(); ++i) {
-    const auto* scalar = std::get_if<Scalar>(&signature.op.view().fields[i]);
-    if (scalar != nullptr && classify(*scalar) > ScalarClass::one) signature.op.set(i, Scalar(-1));
-  }
-  return signature;
-}
-
 class Contest {
  public:
   Contest(Planner& planner, const Signature& signature, const Target& target, const TuningKey& key,
@@ -209,7 +191,8 @@ class Contest {
   }
 
   std::optional<Executable> verify(const Candidate& candidate) {
-    const FaultNote note(planner_.store(), result_.key, candidate.name);
+    const FaultNote note(planner_.store(),
+                         formatted("{:016x}.{}", result_.key.fingerprint(), candidate.name));
     const bool can_fault = target_.info.is_cuda();
     if (can_fault && note.left_by_a_fault()) {
       reject(candidate.name, "its first launch never returned");
@@ -219,11 +202,10 @@ class Contest {
     Trial::Images actual;
     try {
       executable.emplace(load_kernel(candidate));
-      if (can_fault) note.write();
-      actual = trial_.run(*executable);
+      const auto launch = [&] { return trial_.run(*executable); };
+      actual = can_fault ? note.held_during(launch) : launch();
     } catch (const Error& error) {
       if (error.code() == ErrorCode::device_lost) throw;
-      if (can_fault) note.remove();
       // These say nothing against the candidate. Old drivers load nothing during any capture.
       if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::unavailable ||
           error.code() == ErrorCode::missing_kernel ||
@@ -234,11 +216,7 @@ class Contest {
       target_.backend->synchronize(target_.stream);
       reject(candidate.name, std::string(split(error.what(), '\n').front()));
       return std::nullopt;
-    } catch (const std::bad_alloc&) {
-      if (can_fault) note.remove();
-      throw;
     }
-    if (can_fault) note.remove();
 
     if (expected_.empty()) {
       expected_ = std::move(actual);

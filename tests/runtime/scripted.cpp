@@ -43,7 +43,7 @@ class ScaleFamily final : public Family {
       };
       const bool aligned = request.operands[0].alignment >= kernel.needs_alignment;
       problem.candidates.push_back({name, aligned ? "" : "x is not aligned", kernel.predicted_ns,
-                                    kernel.reproducible, kernel.proven, lower});
+                                    kernel.reproducible, kernel.proven, lower, kernel.needs_check});
     }
     return problem;
   }

@@ -39,6 +39,7 @@ struct ScriptedKernel {
   bool reproducible = true;
   bool specialized_on_alignment = false;
   bool proven = true;
+  bool needs_check = false;
   Index extra_scratch_bytes = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "runtime/checking/probe.hpp"
 #include "runtime/deployment/bundle.hpp"
 #include "runtime/deployment/workload.hpp"
 #include "tools/cli/commands.hpp"
@@ -97,13 +98,14 @@ class Packer {
     if (!options.kernel.empty() || options.deterministic) return kernels;
 
     // For a device that no row is for.
-    kernels.insert(analysis.favourite().name);
+    const Analysis if_checks_fail = analysis.without_checked_kernels();
+    kernels.insert({analysis.favourite().name, if_checks_fail.favourite().name});
     for (const std::uint64_t device : devices_) {
       TuningKey key = analysis.key();
       key.device = device;
       adopt_results(analysis, key);
       const Evidence evidence{.rows = rows_near(named_, "", key, analysis.problem_key().weights)};
-      kernels.insert(choose(analysis, evidence).kernel);
+      kernels.insert({choose(analysis, evidence).kernel, choose(if_checks_fail, evidence).kernel});
     }
     return kernels;
   }
@@ -124,6 +126,10 @@ class Packer {
         }
         for (const Signature& inner : inner_calls(planner_, analysis, candidate)) {
           gather(inner, target, {.deterministic = options.deterministic});
+        }
+        if (!candidate.needs_check || !options.kernel.empty()) continue;
+        if (const std::optional<Signature> probe = probe_for(analysis, candidate)) {
+          gather(*probe, target, {.kernel = kernel, .deterministic = true});
         }
       }
     };

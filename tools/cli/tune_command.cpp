@@ -6,6 +6,8 @@
 #include <stdexcept>
 
 #include "runtime/deployment/workload.hpp"
+#include "runtime/trial.hpp"
+#include "runtime/tuning/times.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"
 #include "tools/cli/progress.hpp"
@@ -36,11 +38,12 @@ bool suffers_under(const TunedProblem& problem, const std::string& other) {
 class Sweep {
  public:
   // With `only`, the one call is measured whatever is known, and any failure is the command's.
-  Sweep(Planner& planner, Shard shard, bool again, bool only, Table finished)
+  Sweep(Planner& planner, const Arguments& arguments, Shard shard, bool only, Table finished)
       : planner_(planner),
         shard_(shard),
-        again_(again || only),
+        again_(arguments.again || only),
         only_(only),
+        times_(arguments.times),
         finished_(std::move(finished)) {}
 
   TuneReport run(const std::vector<WorkItem>& items) {
@@ -71,6 +74,7 @@ class Sweep {
   void list(const WorkItem& item) {
     auto all = signatures_of(Grid(item.call), item.target.info);
     if (only_ && all.empty()) refuse("the output is empty, so there is nothing to tune");
+    if (times_ && !all.empty()) append_times(*times_, all.front().second, item.target.info, {});
     if (item.call.deterministic && !only_) return;
     for (Index i = 0; i < std::ssize(all); ++i) {
       auto& [point, signature] = all[i];
@@ -143,6 +147,9 @@ class Sweep {
         problem.skipped = error.what();
       }
     }
+    if (times_ && problem.measured) {
+      append_times(*times_, private_signature(analysis), item.target.info, problem.result->timings);
+    }
     if (problem.result && problem.result->winner) problem.kernel = problem.result->winner->kernel;
     return problem;
   }
@@ -182,6 +189,7 @@ class Sweep {
   Shard shard_;
   bool again_;
   bool only_;
+  std::optional<std::filesystem::path> times_;
   Table finished_;
   Progress progress_;
   std::map<TuningKey, bool> listed_;  // whether it is this shard's
@@ -215,7 +223,7 @@ void tune_command(const Arguments& arguments) {
   // Without a cache, the table is all that an earlier run has left.
   Table finished = table && !has_cache ? table->read() : Table{};
   TuneReport report =
-      Sweep(*planner, shard, arguments.again, only, std::move(finished)).run(workload.items);
+      Sweep(*planner, arguments, shard, only, std::move(finished)).run(workload.items);
   Table winners;
   for (const TunedProblem& problem : report.problems) {
     if (problem.result && problem.result->winner) winners[problem.key] = *problem.result->winner;

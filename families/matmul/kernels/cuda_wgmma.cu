@@ -15,8 +15,8 @@ constexpr int kGroupThreads = 4 * kWarp;
 constexpr int kGroupTileRows = 4 * kStripRows;
 constexpr int kConsumerWarps = kRows / kStripRows;
 constexpr int kSums = kColumns / 2;
-// With kTradesRegisters, three warpgroups start with 168 registers a thread, as the host checks when
-// it loads the kernel. The producer keeps 40, and each consumer takes 232.
+// With kTradesRegisters, three warpgroups start with 168 registers a thread, as the host checks
+// when it loads the kernel. The producer keeps 40, and each consumer takes 232.
 static_assert(!kTradesRegisters || kConsumerWarps == 8);
 
 constexpr u32 kStripsOffset = kStages * kStageBytes;

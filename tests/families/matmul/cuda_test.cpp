@@ -153,19 +153,20 @@ TEST(TensorCores, RoundF32ToTheNearestTf32AndOnlyIfAllowed) {
   EXPECT_THAT(c.values(), Each(1 + 0x1p-10F));
 }
 
-TEST(TensorCores, AreChosenButNeverWgmma) {
+TEST(TensorCores, AreChosenWithWgmmaOnHopper) {
+  using testing::MatchesRegex;
   for (const std::string_view gpu : {"sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"}) {
     SCOPED_TRACE(gpu);
     const DType half = gpu == "sm_75" ? f16 : bf16;
-    EXPECT_THAT(choice(product(half, 8192, 8192, 8192), gpu), StartsWith("mma_128x"));
-    EXPECT_THAT(choice(product(half, 4095, 4097, 4093), gpu), StartsWith("mma_"));
+    const std::string best = gpu == "sm_90" ? "wgmma_" : "mma_";
+    EXPECT_THAT(choice(product(half, 8192, 8192, 8192), gpu), StartsWith(best + "128x"));
+    EXPECT_THAT(choice(product(half, 4095, 4097, 4093), gpu), StartsWith(best));
     EXPECT_THAT(choice(product(half, 32, 50257, 768), gpu), StartsWith("mma_32x"));
     EXPECT_THAT(choice(product(half, 16, 4096, 4096), gpu), StartsWith("mma_"));
-    EXPECT_THAT(choice(product(half, 128, 128, 262144), gpu),
-                testing::MatchesRegex("mma_.*_split"));
+    EXPECT_THAT(choice(product(half, 128, 128, 262144), gpu), MatchesRegex(best + ".*_split"));
     EXPECT_THAT(choice(product(half, 32, 32, 32, 4096), gpu), StartsWith("mma_32x32"));
     EXPECT_THAT(choice({Syrk{}, {dense(half, {4096, 4096}), dense(half, {4096, 4096})}}, gpu),
-                StartsWith("triangular_mma"));
+                StartsWith("triangular_" + best));
     EXPECT_THAT(choice({Syrk{}, {dense(f32, {4096, 64, 256}), dense(f32, {4096, 64, 64})}}, gpu),
                 StartsWith("gram_tiled_64"));
   }

@@ -1,0 +1,34 @@
+// What the checks of kernels found: one note in the cache for each, and a copy in memory.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "cache/store.hpp"
+#include "support/fork.hpp"
+
+namespace accy {
+
+struct CheckVerdict {
+  std::string code;   // a stamp of the machine code that ran
+  std::string fault;  // empty if it was right
+};
+
+// A subject names kernels' sources on one model of device with one driver, and is safe as a file's
+// name.
+class CheckVerdicts {
+ public:
+  explicit CheckVerdicts(const Store& store) : store_(store) {}
+
+  // Looks on disk each time until it finds one, since another process may have made the check.
+  std::optional<CheckVerdict> find(const std::string& subject);
+  void save(const std::string& subject, const CheckVerdict& verdict);
+
+ private:
+  const Store& store_;
+  Mutex mutex_;
+  std::map<std::string, CheckVerdict> known_;
+};
+
+}  // namespace accy
