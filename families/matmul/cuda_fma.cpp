@@ -69,10 +69,9 @@ int Tiled::sums() const {
   return thread_rows * (tiling.is_gram() ? (thread_columns + kQuad) / 2 : thread_columns);
 }
 
-// The most that the compiler may use. From sm_100 on, ptxas spills 64 sums within 128.
+// The most that the compiler may use.
 int Tiled::registers(const Shape& shape) const {
-  const bool spills = sums() > 64 || (shape.device.cuda.capability >= 100 && sums() == 64);
-  return shape.sum_bytes() == 8 || spills ? 255 : 128;
+  return shape.sum_bytes() == 8 || sums() > 64 ? 255 : 128;
 }
 
 std::string Skinny::name() const { return formatted("{}_{}", is_dot() ? "dot" : "stream", rows); }

@@ -77,9 +77,7 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
   TensorLaunch plan{.warps_across = tile.warps_across};
   const int warp_rows = tiling.rows / tile.warps_down;
   // A block of four warps doubles them where their tiles would not leave room in the registers.
-  // From sm_100 on, ptxas spills a warp's 64 x 64 sums.
-  const int capability = device.cuda.capability;
-  const bool crowded = shape.sum_bytes() == 8 || capability < 80 || capability >= 100;
+  const bool crowded = shape.sum_bytes() == 8 || device.cuda.capability < 80;
   if (crowded && tile.warps_down * tile.warps_across == 4 &&
       tiling.rows * tiling.columns >= 128 * 128) {
     plan.warps_across *= 2;

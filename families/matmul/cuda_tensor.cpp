@@ -107,8 +107,6 @@ bool TensorTile::exists_on(const DeviceInfo& device) const {
   const int capability = device.cuda.capability;
   if (feed == Feed::tma) return capability == 90;
   if (feed == Feed::loader_warps && capability < 80) return false;
-  // There ptxas spills the largest tile.
-  if (capability >= 100 && tiling.rows * tiling.columns > 128 * 128) return false;
   return 2 * stage_bytes(*this) <= device.cuda.shared_bytes_per_block;
 }
 

@@ -4,8 +4,8 @@
 //
 // Invariant: one barrier a stage suffices. Ahead of it each thread has read all of the current
 //   stage and seen its own copies into the next one land, so after it the next may be read and the
-//   current refilled. After the last, nothing is in flight, and the stages' memory serves the
-//   epilogue.
+//   current refilled. After the last, nothing is in flight. One more barrier ends the warps'
+//   reading ahead, and then the stages' memory serves the epilogue.
 // Order:     each element is summed in order of steps, whatever the tile, layout and alignment.
 // Limits:    0 < k < 2^31; one team for each tile.
 #include "families/matmul/kernels/cuda_feeder.cuh"
@@ -15,8 +15,12 @@ constexpr int kTeamThreads = kTileWarps * kWarp;
 constexpr u32 kTeamBytes = greater<u32>(kStages * kStageBytes, kTileWarps* kStripBytes);
 static_assert(kTeams == 1 || kTileWarps == 1);
 
+ACCY_FN void sync_team() { kTileWarps == 1 ? __syncwarp() : __syncthreads(); }
+
 class Pipeline {
  public:
+  static constexpr bool kAlwaysReadable = true;
+
   ACCY_FN Pipeline(const Feeder<kTeamThreads>& feeder, u32 first, int stages)
       : feeder_(feeder), first_(first), unfetched_(stages) {
 #pragma unroll 1
@@ -49,7 +53,7 @@ class Pipeline {
     if constexpr (Feeder<kTeamThreads>::kAsync) {
       asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
     }
-    kTileWarps == 1 ? __syncwarp() : __syncthreads();
+    sync_team();
   }
 
   Feeder<kTeamThreads> feeder_;
@@ -70,6 +74,7 @@ ACCY_KERNEL(kTeams* kTeamThreads, kResidentBlocks) {
   Pipeline pipeline({args, product, at, thread}, team * kTeamBytes, stages);
   WarpTile tile(thread / kWarp);
   tile.accumulate(pipeline, stages);
+  sync_team();
   tile.finish(args, position_of_tile(args, fresh_block_index() * kTeams + team),
               team * kTeamBytes + thread / kWarp * kStripBytes);
 }

@@ -33,6 +33,8 @@ ACCY_FN void load_tiles(const Args& args, Ring ring, u32 thread) {
 }
 
 struct Pipeline {
+  static constexpr bool kAlwaysReadable = false;
+
   Ring ring;
 
   ACCY_FN u32 acquire() const {

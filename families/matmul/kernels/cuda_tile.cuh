@@ -4,6 +4,18 @@
 #include "families/matmul/kernels/cuda_loader.cuh"
 #include "families/matmul/kernels/cuda_order.cuh"
 
+// The same sums in other registers. A quad is stored from four neighbouring registers. Sums that
+// are bound to those all along cannot keep out of their factors' register banks, and a tenth of the
+// products then take a second cycle. The assembler does not know that a grid has a single row.
+template <class S>
+ACCY_FN Pack<S, kQuad> copy_of(Pack<S, kQuad> sums) {
+  if constexpr (kQuadsC && sizeof(S) == 4) {
+#pragma unroll
+    for (int j = 0; j < kQuad; ++j) sums[j] = bit_cast<S>(bit_cast<u32>(sums[j]) ^ blockIdx.y);
+  }
+  return sums;
+}
+
 // Each thread holds ThreadRows x ThreadColumns sums, as quads spread evenly over the tile. A warp
 // is at most 8 threads wide, so its reads of a stage are of 8 neighbouring quads, and broadcast.
 template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns>
@@ -48,12 +60,12 @@ class FmaTile {
         if (!is_summed(i / kQuad, q)) continue;
         const Index row = at.row + (row_of(thread) + i / kQuad * kRowStep);
         const Index column = at.column + (column_of(thread) + q * kColumnStep);
-        finish_quad(args, product, row + i % kQuad, column, sums_[i][q]);
+        finish_quad(args, product, row + i % kQuad, column, copy_of(sums_[i][q]));
         if constexpr (kPart == kSymmetric) {
           Pack<Sum, kQuad> turned;
 #pragma unroll
           for (int j = 0; j < kQuad; ++j) turned[j] = sums_[i / kQuad * kQuad + j][q][i % kQuad];
-          finish_quad<true>(args, product, column + i % kQuad, row, turned);
+          finish_quad<true>(args, product, column + i % kQuad, row, copy_of(turned));
         }
       }
     }

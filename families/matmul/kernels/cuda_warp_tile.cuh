@@ -21,6 +21,10 @@ class WarpTile {
   //   u32 acquire();         the offset of the next stage, once it may be read
   //   void refill(int part); for each of kSteps - 1 parts: a chance to load between the products
   //   void release();        this warp has read all of the stage
+  //   bool kAlwaysReadable;  acquire() returns at once, even past the last stage
+  //
+  // The loop's only exit is at its end. With one ahead of the last products, and a copy of those
+  // after it, ptxas moves the sums between registers, and spills them.
   template <class Pipeline>
   ACCY_FN void accumulate(Pipeline& pipeline, int stages) {
     static_assert(kSteps % 2 == 0);
@@ -28,7 +32,7 @@ class WarpTile {
     u32 stage = pipeline.acquire();
     read(operands[0], stage, 0);
 #pragma unroll 1
-    while (true) {
+    do {
 #pragma unroll
       for (int step = 0; step < kSteps - 1; ++step) {
         read(operands[(step + 1) % 2], stage, step + 1);
@@ -36,12 +40,13 @@ class WarpTile {
         multiply(operands[step % 2]);
       }
       pipeline.release();
-      if (--stages == 0) break;
-      stage = pipeline.acquire();
-      read(operands[0], stage, 0);
+      // A read that is thrown away costs less than a branch around it.
+      if (--stages > 0 || Pipeline::kAlwaysReadable) {
+        stage = pipeline.acquire();
+        read(operands[0], stage, 0);
+      }
       multiply(operands[1]);
-    }
-    multiply(operands[1]);
+    } while (stages > 0);
   }
 
   // `buffer` is kStripBytes of this warp's own.
