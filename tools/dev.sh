@@ -13,7 +13,7 @@ usage: tools/dev.sh VERB
 
   build            build/bin/accy, build/lib and build/gpusim/libcuda.so.1, optimised
   demo             run a short program of matmul, sort and scan, cold, cached and warm
-  test [--full]    every check: tests, layers, lint and sanitizers; --full tests every kernel
+  test [--full]    every check: tests, spills, layers, lint and sanitizers; --full tests every kernel
   lint             clang-format, ruff, mypy, shellcheck and clang-tidy
   fuzz [SECONDS]   fuzz each parser for that long, or for ten minutes
   format           rewrite C++, CUDA and Python in the project's style
@@ -88,6 +88,20 @@ check_tests() {
   run_tests release
 }
 
+# calibrate ARGUMENT...
+calibrate() {
+  "$venv/bin/python" -B tools/calibrate/calibrate.py --build build --cuda "$cuda_root" --jobs "$jobs" "$@"
+}
+
+# A sample, with the oldest NVRTC among its compilers. It installs those that are missing.
+check_registers() {
+  configure release
+  compile build accy_cli
+  local sample=80
+  [[ -z ${ACCY_TEST_FULL:-} ]] || sample=600
+  calibrate registers --nvrtc 12.0 --nvrtc 13.0 --sample "$sample"
+}
+
 check_layers() { "$venv/bin/python" tools/dev/check_layers.py "$root"; }
 
 check_format() { cxx_sources | xargs -0 clang-format-19 --dry-run -Werror; }
@@ -151,7 +165,7 @@ case "$verb $*" in
     (($# == 0)) || export ACCY_TEST_FULL=1
     need_checkers
     need_packages "${test_packages[@]}"
-    stages check_tests check_layers "${lint_stages[@]}" check_sanitizers
+    stages check_tests check_registers check_layers "${lint_stages[@]}" check_sanitizers
     ;;
   "lint ")
     need_checkers
@@ -216,7 +230,7 @@ case "$verb $*" in
     configure release
     need_python calibrate --no-deps
     compile build accy_cli gpusim_test
-    "$venv/bin/python" -B tools/calibrate/calibrate.py --build build --cuda "$cuda_root" --jobs "$jobs" "$@"
+    calibrate "$@"
     ;;
   "example ")
     configure release

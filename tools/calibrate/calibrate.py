@@ -3,7 +3,9 @@
 cub, cutlass, triton   run those libraries' kernels unmodified, against host references
 schedules              tests every candidate on every profile, under many schedules
 mutants                removes each barrier, wait and fence in turn; gpusim must notice 90%
-registers              looks for spills, serialized wgmma and missing tensor-core instructions
+registers              compiles with several NVRTCs, and looks for spills, serialized wgmma and
+                       missing tensor-core instructions
+sass                   compares machine code with CUTLASS's and CUB's, and counts that of gelu
 counts                 counts sectors, instructions and bank conflicts beside those libraries
 compiles               times uncached compiles
 forms                  lists the instruction forms of accy's kernels that none of those libraries
@@ -19,7 +21,9 @@ import compiles
 import counts
 import forms
 import mutants
+import nvrtc
 import registers
+import sass
 import schedules
 import third_parties
 from context import PROFILES, Context, ProgramError, SkippedError
@@ -31,6 +35,7 @@ STAGES = {
     "schedules": schedules.run,
     "mutants": mutants.run,
     "registers": registers.run,
+    "sass": sass.run,
     "counts": counts.run,
     "compiles": compiles.run,
     "forms": forms.run,
@@ -44,12 +49,16 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
+    profiles = list(dict.fromkeys(PROFILES + registers.PROFILES))
     add("stages", nargs="*", metavar="STAGE", help="default: all")
     add("--family", action="append", default=[], type=str.lower, help="only these ops")
     add("--kernel", default="", metavar="TEXT", help="only candidates with this in their names")
-    add("--profile", action="append", default=[], choices=PROFILES, help="only these profiles")
+    add("--profile", action="append", default=[], choices=profiles, help="only these profiles")
     add("--seeds", type=int, default=20, help="schedules for each call (default: 20)")
     add("--problems", type=int, help="calls for each candidate (schedules: 1, mutants: up to 4)")
+    add("--nvrtc", action="append", default=[], choices=nvrtc.RELEASES, help="only these releases")
+    add("--sample", type=int, default=300, help="kernels to audit (default: 300; 0 for all)")
+    add("--seed", type=int, default=0, help="decides which those are")
     add("--cache", type=Path, help="where compiled kernels and peers are kept")
     add("--jobs", type=int, default=1)
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -59,6 +68,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"unknown stage {min(unknown)}; choose from {', '.join(STAGES)}")
     if any(n is not None and n < 1 for n in [arguments.seeds, arguments.problems, arguments.jobs]):
         parser.error("--seeds, --problems and --jobs must be at least 1")
+    if arguments.sample < 0:
+        parser.error("--sample must not be negative")
     return arguments
 
 
@@ -75,6 +86,9 @@ def main() -> int:
         seeds=arguments.seeds,
         problems=arguments.problems,
         jobs=arguments.jobs,
+        releases=arguments.nvrtc,
+        sample=arguments.sample or None,
+        seed=arguments.seed,
     )
     for folder in [context.folder, context.cache]:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,15 @@
 """What every stage is given: the build, the filters, and ways to run programs on gpusim."""
 
+import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +19,13 @@ PROFILES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90"]
 
 # For one program. NVRTC can loop for ever.
 MOST_SECONDS = 900
+# For counting: blocks run one at a time and in order, so that none waits for another.
+ONE_BY_ONE = {
+    "GPUSIM_CHECKS": 0,
+    "GPUSIM_MULTIPROCESSORS": 4,
+    "GPUSIM_RESIDENT_BLOCKS": 1,
+    "GPUSIM_BLOCK_ORDER": "ascending",
+}
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -39,6 +50,9 @@ class Context:
     seeds: int
     problems: int | None
     jobs: int
+    releases: list[str]
+    sample: int | None
+    seed: int
     stage: str = ""
 
     @property
@@ -110,6 +124,23 @@ class Context:
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         with ThreadPoolExecutor(self.jobs) as pool:
             return list(pool.map(work, items))
+
+
+def digest(*texts: str) -> str:
+    """What names a file of the cache after all that decides its contents."""
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:24]
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Where to write the file or folder, so that a run that is killed leaves no part of it."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    fresh = file.with_name(f"{uuid.uuid4().hex}.new")
+    try:
+        yield fresh
+        fresh.replace(file)
+    finally:
+        shutil.rmtree(fresh) if fresh.is_dir() else fresh.unlink(missing_ok=True)
 
 
 def python_script(name: str) -> list[object]:

@@ -12,13 +12,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from importlib.metadata import version
 
-from context import HERE, Context, ProgramError, print_table, python_script
-from third_parties import cutlass_headers, nvcc_program
+from context import HERE, ONE_BY_ONE, Context, ProgramError, print_table, python_script
+from problems import chosen_candidates
+from third_parties import cutlass_options, nvcc_program
 
 MOST_SECTORS = 1.05
 NOTABLE_INSTRUCTIONS = 1.2
-SETTINGS = {"GPUSIM_TRACE": 1, "GPUSIM_CHECKS": 0, "GPUSIM_MULTIPROCESSORS": 4}
-SETTINGS |= {"GPUSIM_RESIDENT_BLOCKS": 1}
 TRACE = re.compile(r"instructions: ([^;]*);.* sectors (\d+);.* bank conflicts (\d+);")
 SIDE, DEPTH = 512, 1024  # of the products
 
@@ -84,7 +83,7 @@ class Comparison:
 
 def count(context: Context, profile: str, command: Sequence[object]) -> Counts:
     """The sum over all of a program's launches."""
-    settings = SETTINGS | {"GPUSIM_ARCH": profile, "GPUSIM_BLOCK_ORDER": "ascending"}
+    settings = ONE_BY_ONE | {"GPUSIM_ARCH": profile, "GPUSIM_TRACE": 1}
     launches = TRACE.findall(context.must_run(command, **settings).stderr)
     if not launches:
         raise ProgramError(f"{command} launched nothing")
@@ -101,7 +100,7 @@ def count_peer(context: Context, profile: str, command: Sequence[object]) -> Cou
     for script in sorted(HERE.glob("*triton*.py")):
         digest.update(script.read_bytes())
     words = [str(word).rpartition("/")[2] for word in command]
-    digest.update(str([profile, SETTINGS, version("triton"), words]).encode())
+    digest.update(str([profile, ONE_BY_ONE, version("triton"), words]).encode())
     file = context.cache / f"counts_{digest.hexdigest()[:16]}.json"
     if not file.exists():
         file.write_text(json.dumps(astuple(count(context, profile, command))))
@@ -112,22 +111,13 @@ def count_accy(context: Context, profile: str, call: str, candidate: str) -> Cou
     return count(context, profile, context.run_command(call, candidate, context.folder))
 
 
-def choices(context: Context, profile: str, call: str) -> list[str]:
-    """The model's choice and its best wgmma kernel, or else all that pass the filter on names."""
-    plan = context.ask_accy("explain", *call.split(), "--arch", profile)
-    fit = [candidate["name"] for candidate in plan["candidates"]]
-    if context.kernel:
-        return [name for name in fit if context.kernel in name]
-    return [plan["kernel"], *[name for name in fit if "wgmma" in name != plan["kernel"]][:1]]
-
-
 def beside_cub(context: Context) -> Iterator[Comparison]:
     for profile in context.profiles(["sm_90"]):
         for call, full, small, job in CUB_PROBLEMS:
             family = call.split()[0]
             if not context.wants(family):
                 continue
-            for candidate in choices(context, profile, call.format(full)):
+            for candidate in chosen_candidates(context, profile, call.format(full)):
                 ours = count_accy(context, profile, call.format(small), candidate)
                 program = nvcc_program(context, "count_cub", profile, f"-DJOB={job}")
                 theirs = count_peer(context, profile, [program, *small.split("x")])
@@ -147,7 +137,7 @@ def matmuls(context: Context) -> Iterator[tuple[str, str, str]]:
     """The profile, type and candidate of each."""
     for profile in context.profiles(["sm_80", "sm_90"]) if context.wants("matmul") else []:
         for dtype in ["bf16", "f32"]:
-            for candidate in choices(context, profile, product(dtype, 4096, 4096)):
+            for candidate in chosen_candidates(context, profile, product(dtype, 4096, 4096)):
                 # With a filter, each candidate is counted on the type that it is for.
                 if not context.kernel or ("mma" in candidate) == (dtype == "bf16"):
                     yield profile, dtype, candidate
@@ -166,7 +156,7 @@ def matmul_peers(
     # Only wgmma needs more than sm_80, whose programs run on every later profile.
     target = profile if hopper else min(profile, "sm_80")
     kind = "WARPGROUP" if hopper else "WARP" if dtype == "bf16" else "THREAD"
-    options = [cutlass_headers(), f"-DTILE_M={m}", f"-DTILE_N={n}", f"-DBY_{kind}"]
+    options = cutlass_options(kind, m, n, {"WARPGROUP": 64, "WARP": 32, "THREAD": 8}[kind])
     shape = [SIDE, SIDE, DEPTH]
     yield "CUTLASS", [nvcc_program(context, "count_cutlass", target, *options), *shape]
     if dtype == "bf16":

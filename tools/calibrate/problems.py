@@ -12,7 +12,6 @@ PROFILES = ["sm_90", "sm_80"]
 @dataclass(frozen=True)
 class Problem:
     call: str  # as `accy explain` takes it
-    needs_tensor_cores: bool = False
 
     @property
     def family(self) -> str:
@@ -41,19 +40,19 @@ class Part:
 
 def problems() -> Iterator[Problem]:
     for n in [2048, 4096, 8192]:
-        yield Problem(f"matmul bf16:{n}x{n} bf16:{n}x{n}", needs_tensor_cores=True)
+        yield Problem(f"matmul bf16:{n}x{n} bf16:{n}x{n}")
         yield Problem(f"matmul f32:{n}x{n} f32:{n}x{n}")
     for m in [1, 16, 128]:
-        yield Problem(f"matmul bf16:{m}x4096 bf16:4096x4096", needs_tensor_cores=m == 128)
+        yield Problem(f"matmul bf16:{m}x4096 bf16:4096x4096")
     yield Problem("matmul bf16:32x768 bf16:768x50257")
     yield Problem("matmul bf16:32x768 bf16:768x50257@1,768")
-    yield Problem("matmul bf16:4095x4093 bf16:4093x4097", needs_tensor_cores=True)
-    yield Problem("matmul bf16:128x262144 bf16:262144x128", needs_tensor_cores=True)
+    yield Problem("matmul bf16:4095x4093 bf16:4093x4097")
+    yield Problem("matmul bf16:128x262144 bf16:262144x128")
     yield Problem("matmul bf16:4096x32x32 bf16:4096x32x32")
     # One for each other kind of tensor-core instruction.
-    yield Problem("matmul i8:4096x4096 i8:4096x4096@1,4096 --dtype i32", needs_tensor_cores=True)
-    yield Problem("matmul f32:4096x4096 f32:4096x4096@1,4096 --tf32", needs_tensor_cores=True)
-    yield Problem("matmul f64:4096x4096 f64:4096x4096", needs_tensor_cores=True)
+    yield Problem("matmul i8:4096x4096 i8:4096x4096@1,4096 --dtype i32")
+    yield Problem("matmul f32:4096x4096 f32:4096x4096@1,4096 --tf32")
+    yield Problem("matmul f64:4096x4096 f64:4096x4096")
     for dtype in ["i8", "f16", "i32", "f32", "i64"]:
         for power in [20, 24, 28]:
             yield Problem(f"scan {dtype}:{2**power} --dtype {dtype}")
@@ -70,7 +69,22 @@ def problems() -> Iterator[Problem]:
     for dtype in ["f32", "bf16"]:
         for n in [32, 64, 128]:
             yield Problem(f"syrk {dtype}:4096x{n}x256")
-        yield Problem(f"syrk {dtype}:4096x4096", needs_tensor_cores=dtype == "bf16")
+        yield Problem(f"syrk {dtype}:4096x4096")
+
+
+def default_candidates(chosen: str, ranked: list[str]) -> list[str]:
+    """The choice and the best. Where a wgmma kernel fails its check, the next best runs."""
+    fallback = next(name for name in ranked if "wgmma" not in name)
+    return list(dict.fromkeys([chosen, ranked[0], fallback]))
+
+
+def chosen_candidates(context: Context, profile: str, call: str) -> list[str]:
+    """The defaults, or else all that fit and pass the filter on names."""
+    plan = context.ask_accy("explain", *call.split(), "--arch", profile)
+    ranked = [candidate["name"] for candidate in plan["candidates"]]
+    if context.kernel:
+        return [name for name in ranked if context.kernel in name]
+    return default_candidates(plan["kernel"], ranked)
 
 
 def compiled(context: Context, profile: str, problem: Problem, candidate: str, form: str) -> Any:

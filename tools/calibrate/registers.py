@@ -1,21 +1,68 @@
-"""Assembles the benchmark's kernels, and looks for spills, serialized wgmma and tensor cores."""
+"""Compiles accy's kernels with several releases of NVRTC, and judges the cubins that they make.
 
+A kernel's report is kept under a digest of its source, target and compiler, so a run that is
+stopped, or follows a change, compiles only what is new.
+"""
+
+import functools
+import itertools
+import json
+import random
 import re
-import tempfile
-from importlib.metadata import distribution
+import signal
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from context import Context, print_table
-from problems import Part, distinct_parts, programs
+import nvrtc
+from calls import CALLS, ONCE_SPILLED, needs_tensor_cores
+from context import MOST_SECONDS, Context, ProgramError, digest, print_table, replacing
+from machine_code import LOCAL_OPCODES, TENSOR_OPCODES, count, disassemble
+from problems import default_candidates
+
+PROFILES = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120"]
+# Raise it when a report would come out differently for the same kernel.
+REPORT_VERSION = "1"
+# A sample takes each call's default kernels, and this many of its others.
+OTHERS_SAMPLED = 2
+# The families with the most kernels, and the least room in their registers, are drawn more often.
+WEIGHTS = {"matmul": 12, "syrk": 3, "sort": 3, "argsort": 2, "scan": 2}
+COMPILED_AT_ONCE = 32
 
 
-def expected_opcodes(ptx: str) -> set[str]:
-    """What each of its products must become in machine code."""
-    opcodes = set()
-    for form in set(re.findall(r"\b(?:wgmma\.mma_async|mma\.sync)[\w.:]*", ptx)):
-        kind = "I" if ".s32" in form else "D" if ".f64" in form else "H"
-        opcodes.add(kind + ("GMMA" if form.startswith("wgmma") else "MMA"))
-    return opcodes
+@dataclass(frozen=True)
+class Use:
+    """A kernel as one call's candidate launches it, and the NVRTC that is to compile it."""
+
+    library: Path
+    profile: str
+    call: str
+    candidate: str
+    is_default: bool
+    name: str
+    source: str
+
+    @functools.cached_property
+    def key(self) -> str:
+        compiler = nvrtc.load(self.library)
+        size = str(self.library.stat().st_size)  # NVRTC does not tell its patch level
+        return digest(
+            REPORT_VERSION, compiler.release, size, *compiler.options, self.profile, self.source
+        )
+
+
+@dataclass(frozen=True)
+class Report:
+    registers: int = 0
+    spilled_bytes: int = 0
+    local_in_main_loop: int = 0  # instructions
+    complaints: list[str] = field(default_factory=list)
+
+    def faults(self, is_default: bool) -> list[str]:
+        spills = [f"spills {self.spilled_bytes} bytes"] * (is_default and self.spilled_bytes > 0)
+        local = [f"{self.local_in_main_loop} accesses to local memory in its main loop"]
+        return spills + local * (self.local_in_main_loop > 0) + self.complaints
 
 
 def overdraws_registers(ptx: str, at_launch: int) -> bool:
@@ -27,52 +74,150 @@ def overdraws_registers(ptx: str, at_launch: int) -> bool:
     return int(asked.get("dec", at_launch)) + (groups - 1) * int(asked["inc"]) > groups * at_launch
 
 
-def inspect(context: Context, part: Part) -> list[object]:
-    """A row of the table. Its last cell holds the faults."""
-    nvdisasm = distribution("nvidia-cuda-nvdisasm").locate_file("nvidia/cu13/bin/nvdisasm")
-    target = re.findall(r"^\.target (\w+)", part.ptx, re.MULTILINE)[0]
-    with tempfile.TemporaryDirectory() as folder:
-        ptx, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
-        ptx.write_text(part.ptx)
-        ptxas = context.toolkit_program("ptxas")
-        result = context.must_run([ptxas, "-v", f"-arch={target}", ptx, "-o", cubin])
-        log = result.stdout + result.stderr
-        wanted = expected_opcodes(part.ptx)
-        sass = context.must_run([nvdisasm, "-c", cubin]).stdout if wanted else ""
+def missing_opcodes(use: Use, product: nvrtc.Product, folder: Path) -> list[str]:
+    """The tensor-core instructions that its products should have become, and have not.
+
+    That depends only on their forms, the target and the compiler, and disassembling is slow.
+    """
+    forms = sorted(set(re.findall(r"\b(?:wgmma\.mma_async|mma\.sync)[\w.:]*", product.ptx)))
+    passed = folder / digest(nvrtc.load(use.library).release, use.profile, *forms)
+    if not forms or passed.exists():
+        return []
+    wanted = {
+        ("I" if ".s32" in form else "D" if ".f64" in form else "H")
+        + ("GMMA" if form.startswith("wgmma") else "MMA")
+        for form in forms
+    }
+    found = {each.opcode for each in disassemble(product.cubin)[0].code} & TENSOR_OPCODES
+    if wanted <= found:
+        passed.touch()
+    return sorted(wanted - found)
+
+
+def examine(use: Use, folder: Path) -> Report:
+    try:
+        product = nvrtc.load(use.library).compile(use.source, use.profile)
+    except nvrtc.CompileError as error:
+        errors = [line for line in str(error).splitlines() if "error" in line] or [str(error)]
+        return Report(complaints=[f"does not compile: {errors[0]}"])
 
     def figure(pattern: str) -> int:
-        return max(map(int, re.findall(pattern, log)))
+        return max(map(int, re.findall(pattern, product.log)))
 
-    spills = figure(r"(\d+) bytes spill")
-    registers = figure(r"Used (\d+) registers")
-    found = set(re.findall(r"\b[HID]G?MMA\b", sass))
-    faults = [f"NO {opcode}" for opcode in sorted(wanted - found)]
-    faults += ["SPILLS"] * (spills > 0)
-    faults += ["SETMAXNREG WOULD HANG"] * overdraws_registers(part.ptx, registers)
-    faults += [
-        "WARNING: " + line.partition(":")[2].strip()
-        for line in log.splitlines()
-        if re.search("serialized|Performance Loss|setmaxnreg", line)
+    registers, local = figure(r"Used (\d+) registers"), 0
+    if figure(r"(\d+) bytes stack frame") > 0:
+        kernel = disassemble(product.cubin)[0]
+        # The others do nothing but move their items, whether or not in a loop.
+        tiled = re.search("matmul_cuda_(mma|wgmma|tiled)", use.name)
+        local = count((kernel.main_loop() if tiled else []) or kernel.code, *LOCAL_OPCODES)
+    complaints = [f"has no {opcode}" for opcode in missing_opcodes(use, product, folder)]
+    complaints += ["setmaxnreg would hang"] * overdraws_registers(product.ptx, registers)
+    complaints += re.findall(r"(?:Performance Loss: |'?setmaxnreg).*", product.log)
+    return Report(registers, figure(r"(\d+) bytes spill stores"), local, complaints)
+
+
+def report_on(use: Use, folder: Path) -> Report:
+    """Runs in a process of its own, which an NVRTC that crashes or hangs takes with it."""
+    file = folder / f"{use.key}.json"
+    if not file.exists():
+        signal.alarm(MOST_SECONDS)
+        with replacing(file) as fresh:
+            fresh.write_text(json.dumps(asdict(examine(use, folder))))
+        signal.alarm(0)
+    return Report(**json.loads(file.read_text()))
+
+
+def uses_of(context: Context, call: str, profile: str, libraries: list[Path]) -> list[Use]:
+    """Every kernel of every candidate that fits the call, for each compiler."""
+    words = ["compile", *call.split(), "--arch", profile, "--all", "--emit", "source"]
+    answer = context.ask_accy(*words)
+    defaults = default_candidates(answer["kernel"], [p["candidate"] for p in answer["parts"]])
+    if needs_tensor_cores(call, profile) and not all("mma" in name for name in defaults):
+        raise ProgramError(f"on {profile}, {defaults} leave the tensor cores idle for: {call}")
+    return [
+        Use(library, profile, call, name, name in defaults, part["name"], part["code"])
+        for part in answer["parts"]
+        if context.kernel in (name := part["candidate"])
+        for library in libraries
     ]
-    figures = [registers, spills, figure(r"(\d+) bytes stack frame")]
-    return [*part.cells(), *figures, ", ".join(sorted(found)), "; ".join(faults)]
+
+
+def shuffled_cases(context: Context, profiles: list[str]) -> list[tuple[str, str]]:
+    """Every call on every profile, in an order whose beginning has all families."""
+    generator = random.Random(context.seed)
+    places = {
+        (call, profile): generator.random() * len(calls) / WEIGHTS.get(family, 1)
+        for family, calls in CALLS.items()
+        if context.wants(family)
+        for call, profile in itertools.product(calls, profiles)
+    }
+    return sorted(places, key=places.__getitem__)
+
+
+def all_uses(context: Context, compilers: list[nvrtc.Nvrtc]) -> Iterator[Use]:
+    """First what has spilled before. A sample then takes one compiler and few kernels of a call."""
+    knowing = {
+        profile: libraries
+        for profile in context.profiles(PROFILES)
+        if (libraries := [each.path for each in compilers if profile in each.profiles])
+    }
+    for call, profile, candidate in ONCE_SPILLED:
+        if profile in knowing and context.wants(call.split()[0]):
+            uses = uses_of(context, call, profile, knowing[profile])
+            yield from (use for use in uses if use.candidate == candidate)
+    generator = random.Random(context.seed)
+    for call, profile in shuffled_cases(context, list(knowing)):
+        if context.sample is None:
+            yield from uses_of(context, call, profile, knowing[profile])
+            continue
+        uses = uses_of(context, call, profile, [generator.choice(knowing[profile])])
+        others = [use for use in uses if not use.is_default]
+        yield from (use for use in uses if use.is_default)
+        yield from generator.sample(others, min(len(others), OTHERS_SAMPLED))
+
+
+def distinct(uses: Iterator[Use]) -> Iterator[Use]:
+    """A kernel comes a second time only if it turns out to be some call's default."""
+    seen: set[tuple[str, bool]] = set()
+    for use in uses:
+        if seen.isdisjoint({(use.key, True), (use.key, use.is_default)}):
+            seen.add((use.key, use.is_default))
+            yield use
 
 
 def run(context: Context) -> bool:
-    context.toolkit_program("ptxas")
-    groups = programs(context)
-    rows = context.map(lambda part: inspect(context, part), distinct_parts(groups))
-    header = ["profile", "problem", "candidate", "kernel", "registers", "spilled bytes"]
-    print_table([*header, "stack bytes", "tensor cores", "faults"], rows)
+    compilers = [nvrtc.installed(context, each) for each in context.releases or nvrtc.RELEASES]
+    for compiler in compilers:
+        nvrtc.check_options(context, compiler)
+    folder = context.cache / "registers"
+    folder.mkdir(exist_ok=True)
 
-    faults = sum(bool(row[-1]) for row in rows)
-    for group in groups:
-        first = group[0]
-        opcodes = " ".join(opcode for part in group for opcode in expected_opcodes(part.ptx))
-        # A filter on names also brings in candidates that the model would not choose.
-        needed = "MMA" if first.problem.needs_tensor_cores and not context.kernel else ""
-        if ("GMMA" if "wgmma" in first.candidate else needed) not in opcodes:
-            print("NO TENSOR CORES:", *first.cells()[:3])
-            faults += 1
-    print(f"{len(rows)} kernels, {faults} with faults")
-    return faults == 0
+    # By NVRTC and profile, then by kernel: whether it is a default, spills, and has a fault.
+    verdicts: dict[tuple[str, str], dict[str, tuple[bool, bool, bool]]] = {}
+    uses = itertools.islice(distinct(all_uses(context, compilers)), context.sample)
+    with ProcessPoolExecutor(context.jobs) as pool:
+        while batch := list(itertools.islice(uses, COMPILED_AT_ONCE)):
+            reports = pool.map(report_on, batch, itertools.repeat(folder))
+            for use, report in zip(batch, reports, strict=True):
+                release, faults = nvrtc.load(use.library).release, report.faults(use.is_default)
+                verdict = (use.is_default, report.spilled_bytes > 0, bool(faults))
+                verdicts.setdefault((release, use.profile), {})[use.key] = verdict
+                if faults or report.spilled_bytes:
+                    what = "; ".join(faults or report.faults(is_default=True))
+                    print(
+                        f"{'FAULT' if faults else 'note'}: NVRTC {release}, {use.profile},",
+                        f"{use.candidate}, {use.name.rpartition('cuda_')[2]},",
+                        f"{report.registers} registers: {what}: {use.call}",
+                        flush=True,
+                    )
+    if not verdicts:
+        raise ProgramError("no kernel passes the filters")
+
+    rows = [
+        [*group, len(kernels), *map(sum, zip(*kernels.values(), strict=True))]
+        for group, kernels in sorted(verdicts.items(), key=lambda g: (g[0][0], int(g[0][1][3:])))
+    ]
+    totals = [sum(column) for column in list(zip(*rows, strict=True))[2:]]
+    header = ["NVRTC", "profile", "kernels", "defaults", "that spill", "with faults"]
+    print_table(header, [*rows, ["all", "", *totals]])
+    return bool(totals[-1] == 0)

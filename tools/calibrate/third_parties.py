@@ -1,10 +1,10 @@
 """Runs CUB's, CUTLASS's and Triton's kernels, unmodified, against host references."""
 
-import hashlib
+from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
 
-from context import HERE, Context, python_script
+from context import HERE, Context, digest, python_script, replacing
 
 SOURCES = HERE.parents[1] / "tests/gpusim/calibration"
 
@@ -13,21 +13,44 @@ def cutlass_headers() -> str:
     return f"-I{distribution('nvidia-cutlass').locate_file('cutlass_library/source/include')}"
 
 
-def nvcc_program(context: Context, name: str, profile: str, *options: str) -> Path:
-    """Builds NAME.cu, unless the cache has it from the same sources, options and compiler."""
+def built(
+    context: Context, name: str, inputs: list[str], command: Callable[[Path, Path], list[object]]
+) -> Path:
+    """What `command(nvcc, output)` makes of NAME.cu, unless the cache has it from these inputs."""
     nvcc = context.toolkit_program("nvcc")
-    arch = profile.removeprefix("sm_").replace("90", "90a")
     files = [f"{name}.cu", "calibration.cuh", "runtime_shim.cpp", "compile.sh"]
-    inputs = [*((SOURCES / file).read_text() for file in files), *options]
+    inputs = [*inputs, *((SOURCES / file).read_text() for file in files)]
     inputs += [context.must_run([nvcc, "--version"]).stdout, distribution("nvidia-cutlass").version]
-    digest = hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:16]
-    program = context.cache / f"{name}_{arch}_{digest}"
-    if not program.exists():
-        fresh = context.folder / f"{program.name}.new"
-        gpusim = context.build / "gpusim"
-        context.must_run([SOURCES / "compile.sh", nvcc, name, arch, gpusim, fresh, *options])
-        context.must_run(["mv", fresh, program])
-    return program
+    product = context.cache / f"{name}_{digest(*inputs)}"
+    if not product.exists():
+        with replacing(product) as fresh:
+            context.must_run(command(nvcc, fresh))
+    return product
+
+
+def nvcc_program(context: Context, name: str, profile: str, *options: str) -> Path:
+    """A program for gpusim."""
+    arch = profile.removeprefix("sm_").replace("90", "90a")
+    script, gpusim = SOURCES / "compile.sh", context.build / "gpusim"
+    return built(
+        context,
+        name,
+        [arch, *options],
+        lambda nvcc, output: [script, nvcc, name, arch, gpusim, output, *options],
+    )
+
+
+def nvcc_cubin(context: Context, name: str, target: str, *options: str) -> Path:
+    """The machine code of that program's kernels."""
+    words = ["-cubin", f"-arch={target}", "-std=c++17", "-w", "-DNDEBUG", *options]
+    words += ["--expt-relaxed-constexpr"]
+    source = [f"-I{HERE.parents[1]}", SOURCES / f"{name}.cu"]
+    return built(context, name, words, lambda nvcc, output: [nvcc, *words, *source, "-o", output])
+
+
+def cutlass_options(kind: str, m: int, n: int, k: int) -> list[str]:
+    """For count_cutlass.cu. `kind` is who multiplies: THREAD, WARP or WARPGROUP."""
+    return [cutlass_headers(), f"-DTILE_M={m}", f"-DTILE_N={n}", f"-DTILE_K={k}", f"-DBY_{kind}"]
 
 
 def run_with_nvcc(context: Context, name: str, *options: str) -> bool:

@@ -1,5 +1,5 @@
-// Runs one row-major product of CUTLASS's with tiles of TILE_M by TILE_N, so that gpusim can count
-// it: f32 BY_THREAD, or bf16 BY_WARP or BY_WARPGROUP. Arguments: m, n and k.
+// Runs one row-major product of CUTLASS's with tiles of TILE_M x TILE_N x TILE_K, so that it can be
+// counted: f32 BY_THREAD, or bf16 BY_WARP or BY_WARPGROUP. Arguments: m, n and k.
 #include <cutlass/gemm/device/gemm.h>
 
 #include <string>
@@ -23,20 +23,22 @@ using gemm::GemmShape;
 #ifdef BY_THREAD
 using T = float;
 using Gemm = gemm::device::Gemm<T, Rows, T, Rows, T, Rows, float, arch::OpClassSimt, arch::Sm80,
-                                GemmShape<TILE_M, TILE_N, 8>, GemmShape<32, 64, 8>>;
+                                GemmShape<TILE_M, TILE_N, TILE_K>,
+                                GemmShape<(TILE_N > 128 ? 64 : 32), 64, TILE_K>>;
 #elif defined(BY_WARP)
 using T = bfloat16_t;
-using Gemm = gemm::device::Gemm<T, Rows, T, Rows, T, Rows, float, arch::OpClassTensorOp, arch::Sm80,
-                                GemmShape<TILE_M, TILE_N, 32>,
-                                GemmShape<std::min(TILE_M / 2, 64), std::min(TILE_N / 2, 64), 32>,
-                                GemmShape<16, 8, 16>>;
+using Gemm =
+    gemm::device::Gemm<T, Rows, T, Rows, T, Rows, float, arch::OpClassTensorOp, arch::Sm80,
+                       GemmShape<TILE_M, TILE_N, TILE_K>,
+                       GemmShape<std::min(TILE_M / 2, 64), std::min(TILE_N / 2, 64), TILE_K>,
+                       GemmShape<16, 8, 16>>;
 #else
 using T = bfloat16_t;
 #endif
 
 #ifdef BY_WARPGROUP
 void multiply(int m, int n, int k, const T* a, const T* b, T* c) {
-  using Tile = cute::Shape<cute::Int<TILE_M>, cute::Int<TILE_N>, cute::_64>;
+  using Tile = cute::Shape<cute::Int<TILE_M>, cute::Int<TILE_N>, cute::Int<TILE_K>>;
   using Cluster = cute::Shape<cute::_1, cute::_1, cute::_1>;
   constexpr bool kTwoGroups = TILE_M >= 128;
   using Epilogue = epilogue::collective::CollectiveBuilder<

@@ -88,6 +88,23 @@ void record_forms(const Kernel& kernel, const std::vector<bool>& run) {
   if (!lines.empty()) std::ofstream(driver().options.forms_file, std::ios::app) << lines;
 }
 
+// Adds the next numbered file to GPUSIM_EXECUTIONS: the kernel's name, a line of pairs of a PTX
+// line and how often a warp ran it, and the PTX. A guarded instruction has no pair, since `issued`
+// leaves out the warps in which no lane passed its guard.
+void record_executions(const Kernel& kernel, const std::vector<u64>& issued) {
+  const std::string& folder = driver().options.executions_folder;
+  if (folder.empty()) return;
+  static int launches = 0;
+  std::ofstream file(folder + format("/%06d.txt", launches++));
+  file << kernel.name << '\n';
+  for (size_t i = 0; i < issued.size(); ++i) {
+    const Instruction& instruction = kernel.code[i];
+    if (instruction.unit == Unit::none || instruction.guard.offset != 0) continue;
+    file << instruction.line << ':' << issued[i] << ' ';
+  }
+  file << '\n' << *kernel.ptx;
+}
+
 double run(const Launch& launch, CUfunction function) {
   Driver& state = driver();
   if (!state.functions.live.contains(function)) {
@@ -98,6 +115,7 @@ double run(const Launch& launch, CUfunction function) {
                                   ? run_launch(launch, state.memory)
                                   : run_with_mutants(launch);
   record_forms(*launch.kernel, result.forms_run);
+  record_executions(*launch.kernel, result.issued);
   GpusimCounters& counters = state.last_counters = result.counters;
   counters.model_nanoseconds = launch_nanoseconds(counters, launch.multiprocessors);
   if (state.options.trace != 0) trace(*launch.kernel, counters);

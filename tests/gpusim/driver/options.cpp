@@ -42,9 +42,11 @@ bool Options::set(std::string_view name, std::string_view value) {
     schedule.ascending = value == "ascending";
     return schedule.ascending || value == "shuffled";
   }
-  const std::pair<std::string_view, std::string*> paths[] = {{"GPUSIM_CUBINS", &cubin_folder},
-                                                             {"GPUSIM_FORMS", &forms_file},
-                                                             {"GPUSIM_MUTANTS", &mutants_folder}};
+  const std::pair<std::string_view, std::string*> paths[] = {
+      {"GPUSIM_CUBINS", &cubin_folder},
+      {"GPUSIM_EXECUTIONS", &executions_folder},
+      {"GPUSIM_FORMS", &forms_file},
+      {"GPUSIM_MUTANTS", &mutants_folder}};
   for (const auto& [known, path] : paths) {
     if (known != name) continue;
     *path = value;

@@ -37,6 +37,7 @@ struct Options {
   std::string mutants_folder;
   std::string cubin_folder;
   std::string forms_file;
+  std::string executions_folder;
 };
 
 }  // namespace gpusim

@@ -1,0 +1,136 @@
+"""The calls whose kernels `registers` audits, as `accy compile` takes them.
+
+Sizes are arguments of a kernel. They are here for what they decide: which candidates fit, which is
+the default, and how wide the accesses are.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
+NUMBERS = ["f16", "bf16", "f32", "f64", *INTEGERS]
+TYPES = [*NUMBERS, "bool"]
+
+ORDERS = [True, False]  # whether a factor is stored by rows
+
+# The factors' type, and flags. Those for tensor cores come twice, with another type of c.
+PRODUCT_TYPES = [(dtype, "") for dtype in NUMBERS]
+PRODUCT_TYPES += [(dtype, "--dtype f32") for dtype in ["f16", "bf16"]]
+PRODUCT_TYPES += [(dtype, "--dtype i32") for dtype in ["i8", "u8"]]
+# Batches, m, n and k, and what the lines of the factors are padded to.
+PRODUCT_SIZES = [
+    ("", 4096, 4096, 4096, 1),
+    ("", 4095, 4097, 4093, 1),
+    ("", 4095, 4097, 4093, 64),
+    ("", 1000, 770, 1004, 1),
+    ("", 128, 50257, 768, 1),
+    ("", 4098, 100, 1026, 1),
+    ("", 32, 50257, 769, 1),
+    ("", 1, 4096, 4096, 1),
+    ("", 128, 128, 262144, 1),
+    ("", 127, 125, 65537, 1),
+    ("4096x", 32, 32, 32, 1),
+    ("8x12x", 512, 512, 64, 1),
+]
+
+# A call, a profile and a candidate.
+ONCE_SPILLED = [
+    ("matmul bf16:4096x4096 bf16:4096x4096", "sm_90", "mma_128x256_k4_s3"),
+    ("matmul bf16:4096x4096@1,4096 bf16:4096x4096", "sm_90", "mma_128x256_k4_s3"),
+    ("matmul f64:4095x4095 f64:4095x4095", "sm_90", "mma_128x128_k2_s5"),
+    ("syrk f64:4096x4096", "sm_90", "triangular_mma_128x128_k2_s5"),
+    ("matmul bf16:4096x4096 bf16:4096x4096", "sm_100", "mma_128x256_k4_s3"),
+    ("matmul f32:4096x4096 f32:4096x4096", "sm_100", "tiled_128x128x8"),
+]
+
+
+def needs_tensor_cores(call: str, profile: str) -> bool:
+    """Whether it is a large product, in a type whose tensor cores are much faster on that GPU."""
+    words = call.split()
+    dtype, _, shape = words[1].partition(":")
+    fast = dtype in ("f16", "i8", "u8") or (
+        profile != "sm_75" and (dtype == "bf16" or (profile != "sm_89" and "--tf32" in words))
+    )
+    return words[0] == "matmul" and shape.startswith("4096x4096") and fast
+
+
+def matrix(dtype: str, batches: str, rows: int, columns: int, by_rows: bool, padding: int) -> str:
+    pitch = -(-(columns if by_rows else rows) // padding) * padding
+    strides = [pitch, 1] if by_rows else [1, pitch]
+    span = pitch * (rows if by_rows else columns)
+    for extent in reversed(batches.split("x")[:-1]):
+        strides.insert(0, span)
+        span *= int(extent)
+    plain = by_rows and padding == 1
+    return f"{dtype}:{batches}{rows}x{columns}" + f"@{','.join(map(str, strides))}" * (not plain)
+
+
+def matmuls() -> Iterator[str]:
+    types = [*PRODUCT_TYPES, ("f32", "--tf32")]
+    for (dtype, flags), (batches, m, n, k, padding) in itertools.product(types, PRODUCT_SIZES):
+        bias, full = f"{dtype}:{n}", f"{dtype}:{m}x{n}"
+        first, second = ("abs", "abs") if dtype in INTEGERS else ("gelu", "silu")
+        endings = ["", "--alpha 2 --beta 3", f"{bias} --epilogue {first}(x+e0)"]
+        endings += [f"{full} {bias} --epilogue {second}(x)*e0+e1"]
+        for a_by_rows, b_by_rows, ending in itertools.product(ORDERS, ORDERS, endings):
+            a = matrix(dtype, batches, m, k, a_by_rows, padding)
+            b = matrix(dtype, batches, k, n, b_by_rows, padding)
+            yield f"matmul {a} {b} {ending} {flags}"
+
+
+def syrks() -> Iterator[str]:
+    sizes = [("", 4096, 4096), ("", 4095, 4093), ("", 64, 65536), ("4096x", 32, 256)]
+    sizes += [("4096x", 63, 255), ("4096x", 128, 256), ("4096x", 127, 250)]
+    endings = ["", "--uplo upper --alpha 2 --beta 3", "--uplo full"]
+    for (dtype, flags), size, by_rows, ending in itertools.product(
+        PRODUCT_TYPES, sizes, ORDERS, endings
+    ):
+        yield f"syrk {matrix(dtype, *size, by_rows, 1)} {ending} {flags}"
+
+
+def scans() -> Iterator[str]:
+    shapes = ["16777216", "4095x4097", "65536x100", "4096x4096 --axis 0", "4095x4097 --axis 0"]
+    for dtype, shape in itertools.product(NUMBERS, shapes):
+        size, _, axis = shape.partition(" ")
+        for flags in ["", f"--dtype {dtype}", "--combine max --reverse", "--exclusive"]:
+            yield f"scan {dtype}:{shape} {flags}"
+        yield f"scan {dtype}:{size} bool:{size} {axis}"
+
+
+def sorts(family: str) -> Iterator[str]:
+    shapes = ["16777216", "64x100003", "4096x8000", "16384x1000", "1048576x31"]
+    for dtype, shape in itertools.product(TYPES, shapes):
+        values = ["", *(f"{carried}:{shape}" for carried in ["u8", "u16", "u32", "u64"])]
+        for ending in values if family == "sort" else ["", "--dtype i32"]:
+            yield f"{family} {dtype}:{shape} {ending}"
+
+
+def of_each_type(*patterns: str) -> Iterator[str]:
+    return (pattern.replace("T:", f"{dtype}:") for dtype in NUMBERS for pattern in patterns)
+
+
+FAMILIES = {
+    "matmul": matmuls(),
+    "syrk": syrks(),
+    "scan": scans(),
+    "sort": sorts("sort"),
+    "argsort": sorts("argsort"),
+    "topk": of_each_type(
+        *("topk T:64x50257 --k 50", "topk T:16777216 --k 10", "topk T:65536x100 --k 4"),
+        *("topk T:16x1000003 --k 1000 --smallest", "topk T:4096x4096 --k 200"),
+    ),
+    "reduce": of_each_type(
+        *("reduce T:16777216", "reduce T:4095x4097 --axes 1 --combine max"),
+        *("reduce T:4096x4096 --axes 0", "reduce T:63x65x67x69 --axes 0,2 --combine prod"),
+    ),
+    "segment-sum": of_each_type("segment-sum T:1048576 i64:4097", "segment-sum T:65536x63 i32:99"),
+    "map": of_each_type(
+        *("map T:16777216 T:16777216 --expression e0*e1+e0", "map T:4095x4097 --expression e0+1"),
+        "map T:4096x4096@1,4096 f32:4096 --expression gelu(e0+e1)",
+    ),
+    "gather": of_each_type("gather T:50257x768 i64:4096", "gather T:99x4097 i32:999 --axis 1"),
+    "compact": of_each_type("compact T:16777216 bool:16777216", "compact T:65536x63 u8:65536"),
+    "copy": of_each_type("copy T:4096x4096@1,4096", "copy T:4095x4097@1,4095 --dtype f32"),
+    "einsum": of_each_type("einsum T:64x65x66 T:66x65x67 T:67 --equation abc,cbd,d->ad"),
+}
+CALLS = {family: [" ".join(call.split()) for call in calls] for family, calls in FAMILIES.items()}
