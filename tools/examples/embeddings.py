@@ -1,7 +1,8 @@
 """Nearest tokens of a language model, by matmul, sort and scan, checked against NumPy.
 
-Scores 32 of DistilGPT-2's token embeddings against all 50,257, ranks each row, and takes running
-totals of the ranked scores. The first run downloads the model, about 350 MB.
+Scores 128 of DistilGPT-2's token embeddings against all 50,257, ranks 32 of the rows, and takes
+running totals of the ranked scores: in f32 and f16 on the CPU, and in f16 on GPUs.
+The first run downloads the model, about 350 MB.
 """
 
 import argparse
@@ -22,7 +23,8 @@ from safetensors import safe_open
 Array = NDArray[Any]
 
 MODEL = "distilbert/distilgpt2"
-QUERIES = 32
+QUERIES = 128
+RANKED_QUERIES = 32
 # gpusim interprets every instruction, so it gets only this many tokens.
 SIMULATED_TOKENS = 9001
 EPS = float(np.finfo(np.float32).eps)
@@ -35,6 +37,8 @@ class Accy:
     program: Path
     device: str
     environment: dict[str, str]
+    # How the name of matmul's kernel must start.
+    matmul_kernel: str = ""
 
     def run(self, op: str, inputs: list[Array], *flags: str, outputs: int = 1) -> list[Array]:
         with tempfile.TemporaryDirectory() as folder:
@@ -46,6 +50,9 @@ class Accy:
             command += ["--device", self.device, "--json"]
             report = json.loads(subprocess.check_output(command, env=self.environment))
             print(f"  {op:<8} {report['kernel']} on {report['device_name']}")
+            if op == "matmul" and self.matmul_kernel:
+                expected = report["kernel"].startswith(self.matmul_kernel)
+                require(expected, f"{self.matmul_kernel} runs with no pin")
             return [np.load(file) for file in files[len(inputs) :]]
 
 
@@ -64,12 +71,15 @@ def check_sums(result: Array, exact: Array, terms: int | Array, magnitudes: Arra
 
 def rank_tokens(accy: Accy, queries: Array, embeddings: Array) -> Array:
     """For each query, the tokens in order of their scores."""
-    print(f"{accy.device}: {queries.shape} times the transpose of {embeddings.shape}")
+    print(
+        f"{accy.device}, {queries.dtype}: {queries.shape} times the transpose of {embeddings.shape}"
+    )
     # NumPy saves the transpose in Fortran order, so accy sees a strided view.
-    [scores] = accy.run("matmul", [queries, embeddings.T])
+    [scores] = accy.run("matmul", [queries, embeddings.T], "--dtype=f32")
     a, b = queries.astype(np.float64), embeddings.T.astype(np.float64)
     check_sums(scores, a @ b, a.shape[1], np.abs(a) @ np.abs(b))
 
+    scores = scores[:RANKED_QUERIES]
     tokens = np.broadcast_to(np.arange(len(embeddings), dtype=np.int32), scores.shape)
     order = np.argsort(-scores, axis=-1, kind="stable")
     ranked, indices = accy.run("sort", [scores, tokens], "--descending", outputs=2)
@@ -94,16 +104,22 @@ def main() -> None:
     with safe_open(hf_hub_download(MODEL, "model.safetensors"), framework="numpy") as weights:
         embeddings = weights.get_tensor("transformer.wte.weight")
     rows = np.random.default_rng(0).choice(len(embeddings), QUERIES, replace=False)
-    queries = embeddings[rows]
 
-    indices = rank_tokens(Accy(arguments.accy, "cpu", dict(os.environ)), queries, embeddings)
+    cpu = Accy(arguments.accy, "cpu", dict(os.environ))
+    indices = rank_tokens(cpu, embeddings[rows], embeddings)
     for row, best in zip(rows[:3], indices, strict=False):
         print(f"  token {row} scores highest with {best[:5].tolist()}")
+
+    halves = embeddings.astype(np.float16)
+    found = json.loads(subprocess.check_output([arguments.accy, "devices", "--json"]))
+    for device in found["devices"]:
+        rank_tokens(Accy(arguments.accy, device["device"], dict(os.environ)), halves[rows], halves)
     if arguments.gpusim:
         folders = [str(arguments.gpusim.resolve()), os.environ.get("LD_LIBRARY_PATH")]
-        environment = {**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
-        simulated = Accy(arguments.accy, "cuda", environment)
-        rank_tokens(simulated, queries, embeddings[:SIMULATED_TOKENS])
+        libraries = ":".join(filter(None, folders))
+        environment = {**os.environ, "LD_LIBRARY_PATH": libraries, "GPUSIM_ARCH": "sm_90"}
+        hopper = Accy(arguments.accy, "cuda", environment, matmul_kernel="wgmma")
+        rank_tokens(hopper, halves[rows], halves[:SIMULATED_TOKENS])
 
 
 if __name__ == "__main__":
