@@ -36,8 +36,8 @@ Call copy_call(Call::View from, Call::View to) {
 }  // namespace
 
 Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
-    : Analysis(signature,
-               Request{signature.op.view(), signature.operands, device, signature.exact_sizes}) {}
+    : Analysis(signature, Request{signature.op.view(), signature.operands, device,
+                                  signature.exact_sizes, signature.terms}) {}
 
 Analysis::Analysis(const Signature& signature, Request request)
     : signature_(signature), request_(std::move(request)) {
@@ -57,8 +57,10 @@ Analysis::Analysis(const Signature& signature, Request request)
 Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& device) {
   std::vector<Operand> operands = signature.operands;
   for (Operand& operand : operands) operand.alignment = static_cast<int>(size_of(operand.dtype));
-  Analysis analysis(
-      signature, Request{signature.op.view(), std::move(operands), with_nominal_resources(device)});
+  Analysis analysis(signature, Request{.op = signature.op.view(),
+                                       .operands = std::move(operands),
+                                       .device = with_nominal_resources(device),
+                                       .terms = signature.terms});
   for (Candidate& candidate : analysis.problem_.candidates) {
     if (!candidate.reproducible) candidate.unfit = "its last bits can differ between runs";
     if (!candidate.proven) candidate.unfit = "only a pin or the tuner may choose it";
@@ -125,8 +127,10 @@ Program Analysis::lower(const Candidate& candidate) const {
     if (role.is_output()) copies_out.emplace_back(copy_call(staged, original));
   }
   move_buffers(program, [&](BufferRef buffer) {
-    return buffer.space == BufferRef::Space::operand ? places[buffer.operand] + buffer.offset
-                                                     : buffer;
+    if (buffer.space != BufferRef::Space::operand) return buffer;
+    BufferRef moved = places[buffer.operand] + buffer.offset;
+    moved.cursor = buffer.cursor;
+    return moved;
   });
   program.steps.insert(program.steps.begin(), copies_in.begin(), copies_in.end());
   program.steps.insert(program.steps.end(), copies_out.begin(), copies_out.end());

@@ -58,24 +58,47 @@ std::uintptr_t address_of(const BufferRef& buffer, std::span<const Tensor> tenso
 void Executable::enqueue(Queue& queue, const OpView& op, std::span<const Tensor> tensors,
                          void* scratch) const {
   if (scratch == nullptr && scratch_bytes_ != 0) scratch = queue.scratch(scratch_bytes_);
-  const auto pointer = [&](const BufferRef& buffer) {
-    return reinterpret_cast<void*>(address_of(buffer, tensors, scratch));
+  struct Running {
+    const Repeat* loop;
+    std::size_t start;
+    Index round;
   };
-  for (const auto& step : steps_) {
-    if (const auto* fill = std::get_if<Fill>(&step)) {
+  Running running[Repeat::kMostNested];
+  int depth = 0;
+  const auto moved = [&](const BufferRef& buffer) {
+    Index bytes = 0;
+    for (int i = 0; i < depth && buffer.cursor.index >= 0; ++i) {
+      bytes += running[i].round * running[i].loop->strides[buffer.cursor.index];
+    }
+    return bytes;
+  };
+  const auto pointer = [&](const BufferRef& buffer) {
+    return reinterpret_cast<void*>(address_of(buffer, tensors, scratch) + moved(buffer));
+  };
+  for (std::size_t at = 0; at < steps_.size(); ++at) {
+    const auto& step = steps_[at];
+    if (const auto* launch = std::get_if<LoadedLaunch>(&step)) {
+      alignas(128) std::uint64_t words[kMaxArgumentWords];
+      bind(*launch, op, tensors, scratch, words);
+      if (depth > 0) {
+        for (const auto& [word, buffer] : launch->buffers) words[word] += moved(buffer);
+      }
+      for (const auto& [word, map] : launch->maps) {
+        queue.encode(map.map, pointer(map.buffer), words + word);
+      }
+      if (launch->kernel) [[likely]] {
+        queue.launch(*launch->kernel, launch->geometry, {words, launch->word_count});
+      } else {
+        queue.multiply(launch->product, {words, launch->word_count});
+      }
+    } else if (const auto* fill = std::get_if<Fill>(&step)) {
       queue.fill(pointer(fill->buffer), fill->byte, fill->bytes);
-      continue;
-    }
-    const auto& launch = std::get<LoadedLaunch>(step);
-    alignas(128) std::uint64_t words[kMaxArgumentWords];
-    bind(launch, op, tensors, scratch, words);
-    for (const auto& [word, map] : launch.maps) {
-      queue.encode(map.map, pointer(map.buffer), words + word);
-    }
-    if (launch.kernel) [[likely]] {
-      queue.launch(*launch.kernel, launch.geometry, {words, launch.word_count});
+    } else if (const auto* loop = std::get_if<Repeat>(&step)) {
+      running[depth++] = {loop, at, 0};
+    } else if (Running& inner = running[depth - 1]; ++inner.round < inner.loop->count) {
+      at = inner.start;
     } else {
-      queue.multiply(launch.product, {words, launch.word_count});
+      --depth;
     }
   }
 }
@@ -89,6 +112,14 @@ Executable::Executable(Signature signature, const Program& program, const Target
   for (const Step& step : program.steps) {
     if (const auto* fill = std::get_if<Fill>(&step)) {
       if (fill->bytes != 0) steps_.emplace_back(*fill);
+      continue;
+    }
+    if (const auto* loop = std::get_if<Repeat>(&step)) {
+      steps_.emplace_back(*loop);
+      continue;
+    }
+    if (std::holds_alternative<EndRepeat>(step)) {
+      steps_.emplace_back(EndRepeat{});
       continue;
     }
     LoadedLaunch loaded;

@@ -79,7 +79,7 @@ class Executable {
 
   Signature signature_;
   std::shared_ptr<Backend> backend_;
-  std::vector<std::variant<LoadedLaunch, Fill>> steps_;
+  std::vector<std::variant<LoadedLaunch, Fill, Repeat, EndRepeat>> steps_;
   Index scratch_bytes_;
   bool is_plain_launch_ = false;  // one kernel, and nothing else to do
   bool excuses_small_workspaces_ = false;

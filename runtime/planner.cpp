@@ -31,6 +31,9 @@ Explanation describe(const Analysis& analysis, Choice choice) {
 
 std::string step_text(const Step& step, const DeviceInfo& device) {
   if (const auto* fill = std::get_if<Fill>(&step)) return formatted("fill {} bytes", fill->bytes);
+  if (const auto* loop = std::get_if<Repeat>(&step))
+    return formatted("repeat {} times", loop->count);
+  if (std::holds_alternative<EndRepeat>(step)) return "end of repeat";
   if (std::holds_alternative<VendorCall>(step))
     return device.is_cuda() ? "call cuBLAS" : "call CBLAS";
   const auto& [source, geometry, arguments] = std::get<Launch>(step);
@@ -59,6 +62,7 @@ Signature inner_signature(const Family& family, const Call& call, const Signatur
   for (const Call::View& tensor : call.tensors) layouts.push_back(tensor.layout);
   Signature inner = Signature::of_layouts(family, call.op.view(), layouts, device);
   inner.exact_sizes = outer.exact_sizes;
+  inner.terms = call.terms;
 
   const auto origin = [&](const BufferRef& buffer) {
     if (buffer.space == BufferRef::Space::scratch) return std::pair(-1, buffer.offset);
@@ -70,8 +74,8 @@ Signature inner_signature(const Family& family, const Call& call, const Signatur
     const int base = buffer.space == BufferRef::Space::scratch
                          ? static_cast<int>(kScratchAlignment)
                          : outer.operands[buffer.operand].alignment;
-    inner.operands[i].alignment =
-        alignment_class(base | buffer.offset, layouts[i].dtype, device.useful_alignment);
+    inner.operands[i].alignment = alignment_class(base | buffer.offset | buffer.cursor.alignment,
+                                                  layouts[i].dtype, device.useful_alignment);
     for (int input = 0; input < i; ++input) {
       if (origin(call.tensors[input].buffer) == origin(buffer)) inner.try_in_place(input, i);
     }

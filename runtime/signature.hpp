@@ -20,7 +20,9 @@ struct Signature {
   std::vector<int> endangered_inputs;
   // Outputs whose footprints cross. They may still share no byte, which only addresses can tell.
   std::vector<std::pair<int, int>> crossing_outputs;
-  bool exact_sizes = false;  // see Request
+  // See Request.
+  bool exact_sizes = false;
+  Index terms = 0;
 
   // For tensors that are apart and fully aligned. Refuses what the family does, and an output that
   // overlaps itself.

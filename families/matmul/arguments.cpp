@@ -1,5 +1,7 @@
 #include "families/matmul/arguments.hpp"
 
+#include "families/matmul/summation.hpp"
+
 namespace accy::matmul {
 namespace {
 
@@ -23,6 +25,13 @@ std::string epilogue_code(const Shape& shape) {
       code, result);
 }
 
+// Whether a wide sum goes unchanged to a 16-bit c, by way of f32.
+bool rounds_twice(const Shape& shape) {
+  return !shape.scales && !shape.reads_c && !shape.epilogue && shape.sum != DType::f32 &&
+         shape.accumulator == DType::f32 && is_floating(shape.c.dtype) &&
+         bytes_of(shape.c.dtype) == 2;
+}
+
 }  // namespace
 
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
@@ -33,7 +42,10 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
   if (extents == Extents::constants) kernel.fix_indices();
   kernel.type("In", shape.a.dtype)
       .type("Out", shape.c.dtype)
+      .type("Total", shape.sum)
       .type("Acc", shape.accumulator)
+      .flag("kChained", is_chained(shape))
+      .flag("kRoundsToOdd", rounds_twice(shape))
       .constant("kOrderA", Index(a))
       .constant("kOrderB", Index(b))
       .constant("kPart", Index(shape.part))

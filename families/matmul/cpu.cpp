@@ -233,7 +233,8 @@ struct Stream {
         shape, {"cpu_stream.cpp", Order::strided, Order::along_outer, used.lanes, used}, cut);
     add_workspace(
         kernel, program, shape, cut,
-        round_up(cut.rows, used.rows) * round_up(cut.columns, used.columns()) + used.lanes);
+        saved_words(shape) * round_up(cut.rows, used.rows) * round_up(cut.columns, used.columns()) +
+            used.lanes);
     program.steps.emplace_back(kernel.launch());
   }
 
@@ -277,15 +278,17 @@ struct Dot {
   static std::string unfit(const Shape& shape) {
     if (shape.k() < 2) return "needs k of at least 2, and alpha not 0";
     if (std::min(shape.m(), shape.n()) > 1) return "needs m or n of 1";
-    const bool contiguous = shape.a.column_stride == 1 && shape.b.column_stride == 1;
-    return contiguous ? "" : "needs contiguous rows of a and columns of b";
+    return runs_along_k(widened(shape).b) ? "" : "needs the larger factor to lie along k";
+  }
+  static Order order_along_k(const Matrix& factor) {
+    return factor.column_stride == 1 ? Order::along_depth : Order::strided;
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
   double predict(const Shape& shape) const { return plan(widened(shape)).ns; }
 
   void launch(const Shape& given, Program& program) const {
     const Shape shape = widened(given);
-    const CpuVariant variant{"cpu_dot.cpp", Order::along_depth, Order::along_depth,
+    const CpuVariant variant{"cpu_dot.cpp", order_along_k(shape.a), order_along_k(shape.b),
                              lanes_within(shape, shape.k())};
     program.steps.emplace_back(
         cpu_kernel(shape, variant, plan(shape)).constant("kTileColumns", columns).launch());
@@ -294,7 +297,11 @@ struct Dot {
   Partition plan(const Shape& shape) const {
     const Index lanes = lanes_within(shape, shape.k());
     const double slots = vector_slots(shape.device);
-    const double loads = double(1 + columns) * (is_native(shape) ? 1 : 2) * slots;
+    const auto loads_of = [&](const Matrix& factor) {
+      const double converting = is_native(shape) ? 0 : slots;
+      return converting + (factor.column_stride == 1 ? slots : double(lanes));
+    };
+    const double loads = loads_of(shape.a) + double(columns) * loads_of(shape.b);
     const bool stays = shape.bytes() <= double(shape.device.cpu.l1_bytes);
     const double step = std::max({double(columns) * fma_cycles(shape), 0.49 * loads,
                                   stays ? 0 : 0.96 * double(columns) * slots + 0.16});
@@ -316,7 +323,7 @@ void offer_cpu_kernels(Catalog<Shape>& catalog) {
   const auto whole = [&]<class Inner>(const Inner& inner) { catalog.offer(Whole<Inner>{inner}); };
   const auto also_split = [&]<class Inner>(const Inner& inner) {
     whole(inner);
-    catalog.offer(Split<Inner, CpuReduce>{inner});
+    catalog.offer(Split<Inner>{inner});
   };
   const DeviceInfo& device = catalog.shape().device;
   const bool roomy = device.cpu.vector_registers >= 32;

@@ -26,14 +26,14 @@ Index lanes_within(const Shape& shape, Index length) {
 }
 
 bool is_native(const Shape& shape) {
-  return is_floating(shape.accumulator) ? shape.a.dtype == shape.accumulator
-                                        : bytes_of(shape.a.dtype) == shape.sum_bytes();
+  return is_floating(shape.sum) ? shape.a.dtype == shape.sum
+                                : bytes_of(shape.a.dtype) == shape.sum_bytes();
 }
 
 double fma_cycles(const Shape& shape) {
   const DeviceInfo& device = shape.device;
   const double fused = device.cpu.vector_bytes / 2.0 / device.f32_flops_per_cycle;
-  if (is_floating(shape.accumulator)) return fused;
+  if (is_floating(shape.sum)) return fused;
   return fused * (shape.sum_bytes() == 8 ? 5 : 1.5);
 }
 

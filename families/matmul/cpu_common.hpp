@@ -7,6 +7,7 @@
 
 #include "families/common/cpu_effort.hpp"
 #include "families/matmul/cpu_partition.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 
@@ -19,6 +20,8 @@ Index lanes_of(const Shape& shape);
 Index lanes_within(const Shape& shape, Index length);
 // Whether the factors' elements are sums already.
 bool is_native(const Shape& shape);
+// The words of the workspace that a sum takes while it waits: see kernels/cpu_chains.hpp.
+inline Index saved_words(const Shape& shape) { return is_chained(shape) ? 2 : 1; }
 // For one vector multiply-add.
 double fma_cycles(const Shape& shape);
 

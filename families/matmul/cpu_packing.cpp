@@ -10,8 +10,8 @@ Index packed_stride(const Shape& shape, Index depth) {
 }
 
 bool may_pair(const Shape& shape) {
-  return shape.device.family == "x86-64" && !is_floating(shape.accumulator) &&
-         shape.sum_bytes() == 4 && (bytes_of(shape.a.dtype) == 1 || shape.a.dtype == DType::i16);
+  return shape.device.family == "x86-64" && !is_floating(shape.sum) && shape.sum_bytes() == 4 &&
+         (bytes_of(shape.a.dtype) == 1 || shape.a.dtype == DType::i16);
 }
 
 bool packs_a(const Shape& shape) {
@@ -23,7 +23,8 @@ bool packs_a(const Shape& shape) {
 
 // Equal steps through a slice, of at most about `deepest`.
 Index step_depth(const Shape& shape, Index deepest) {
-  return round_up(ceil_div(shape.slice, ceil_div(shape.slice, deepest)), 32);
+  return round_up(ceil_div(shape.slice, ceil_div(shape.slice, deepest)),
+                  is_chained(shape) ? kChainDepth : 32);
 }
 
 // The packed rows stay in L2. A matrix comes from memory faster in long runs, while a Gram matrix
@@ -48,7 +49,8 @@ void Packed::launch(const Shape& given, Program& program) const {
   const Index a_offset = round_up((blocking.depth + 1) * blocking.strip, kCacheLineBytes);
   const Index saved_offset =
       a_offset + (packs_a(shape) ? round_up(cut.rows, lanes_of(shape)) * a_stride : 0);
-  const Index saved = (cut.rows + tile.rows) * round_up(cut.columns, columns(shape));
+  const Index saved =
+      saved_words(shape) * (cut.rows + tile.rows) * round_up(cut.columns, columns(shape));
 
   KernelBuilder kernel = cpu_kernel(
       shape, {"cpu_packed.cpp", order_of(shape.a), order_of(shape.b), lanes_of(shape), tile}, cut);
@@ -60,7 +62,7 @@ void Packed::launch(const Shape& given, Program& program) const {
       .index("packed_a_stride", a_stride)
       .index("saved_offset", saved_offset);
   add_workspace(kernel, program, shape, cut,
-                saved_offset + (blocking.depth < shape.slice ? saved : 0));
+                saved_offset + (blocking.depth < shape.slice || is_chained(shape) ? saved : 0));
   program.steps.emplace_back(kernel.launch());
 }
 
@@ -84,7 +86,7 @@ Partition Packed::plan(const Shape& shape) const {
   // The saved sums of a block should stay in a thread's share of the last cache.
   const Index share =
       std::clamp<Index>(device.last_level_cache_bytes / device.units / 2, 1 << 20, 4 << 20);
-  const Index side = share / shape.sum_bytes() >= 1 << 20 ? 1024 : 512;
+  const Index side = share / shape.sum_bytes() / saved_words(shape) >= 1 << 20 ? 1024 : 512;
   const Index lanes = lanes_of(shape);
   const Index k = shape.slice;
   const auto words = double(may_pair(shape) ? ceil_div(k, 2) : k);
@@ -136,6 +138,7 @@ void PackedDots::launch(const Shape& given, Program& program) const {
   const Index depth = dots_depth(shape);
   const Index a_stride = packed_stride(shape, depth);
   const Index a_offset =
+      saved_words(shape) *
       round_up((cut.rows + tile.rows) * round_up(cut.columns, kColumns), kCacheLineBytes);
   // A Gram matrix fetches its next rows, which need room in L2 beside the packed ones.
   const bool has_room = shape.part == Part::all ||

@@ -10,7 +10,7 @@ void offer_cuda_kernels(Catalog<Shape>& catalog) {
   using enum TensorTile::Feed;
   const auto also_split = [&]<class Inner>(const Inner& inner) {
     catalog.offer(Whole<Inner>{inner});
-    catalog.offer(Split<Inner, PerElement>{inner});
+    catalog.offer(Split<Inner>{inner});
   };
   catalog.offer(
       Whole<Tiled>{{.tiling = {128, 256}, .depth = 8, .thread_rows = 8, .thread_columns = 16}});

@@ -25,7 +25,7 @@ double fma_product_ns(const Shape& shape, CudaEffort effort) {
   // A product of 64-bit integers is made of four narrower ones.
   constexpr double kPartialProducts = 4;
   const bool wide = shape.sum_bytes() == 8;
-  effort.pipe = !is_floating(shape.accumulator) ? Pipe::integer : wide ? Pipe::f64 : Pipe::f32;
+  effort.pipe = !is_floating(shape.sum) ? Pipe::integer : wide ? Pipe::f64 : Pipe::f32;
   if (effort.pipe == Pipe::integer && wide) effort.multiplies *= kPartialProducts;
   return product_ns(shape, effort);
 }

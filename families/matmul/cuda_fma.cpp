@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "families/matmul/summation.hpp"
+
 namespace accy::matmul {
 namespace {
 
@@ -23,6 +25,7 @@ std::string Tiled::unfit(const Shape& shape) const {
   if (shape.sum_bytes() == 8 && sums() > (tiling.is_gram() ? 48 : 32)) {
     return "has too few registers for 8-byte sums";
   }
+  if (is_chained(shape) && sums() > 64) return "has too few registers for so long a sum";
   // Its code has a copy of the epilogue for each sum, and is slow to compile even without one.
   if (sums() > 64 &&
       (shape.epilogue || shape.m() < tiling.rows || shape.n() <= tiling.columns / 2)) {
@@ -71,7 +74,8 @@ int Tiled::sums() const {
 
 // The most that the compiler may use.
 int Tiled::registers(const Shape& shape) const {
-  return shape.sum_bytes() == 8 || sums() > 64 ? 255 : 128;
+  const bool doubled = shape.sum_bytes() == 8 || (is_chained(shape) && sums() > 16);
+  return doubled || sums() > 64 ? 255 : 128;
 }
 
 std::string Skinny::name() const { return formatted("{}_{}", is_dot() ? "dot" : "stream", rows); }
@@ -80,8 +84,10 @@ std::string Skinny::unfit(const Shape& given) const {
   constexpr Index kMostRows = 32;
   const Shape shape = widened(given);
   if (shape.m() > kMostRows) return "needs at most 32 rows or columns";
-  if (shape.k() > 0 && order_of(shape.b) != order) {
-    return formatted("needs the larger factor {} along k", is_dot() ? "contiguous" : "in rows");
+  const Order given_order = order_of(shape.b);
+  const bool strided_dots = is_dot() && given_order == Order::strided && runs_along_k(shape.b);
+  if (shape.k() > 0 && given_order != order && !strided_dots) {
+    return formatted("needs the larger factor {} along k", is_dot() ? "to lie" : "in rows");
   }
   return unless_launchable(shape, blocks(shape));
 }
@@ -109,8 +115,8 @@ double Skinny::predict(const Shape& given) const {
 void Skinny::launch(const Shape& given, Program& program) const {
   const Shape shape = widened(given);
   const Order a = is_dot() && order_of(shape.a) == order ? order : Order::strided;
-  KernelBuilder kernel =
-      fma_kernel(shape, is_dot() ? "cuda_dot.cu" : "cuda_stream.cu", a, order, !is_dot());
+  KernelBuilder kernel = fma_kernel(shape, is_dot() ? "cuda_dot.cu" : "cuda_stream.cu", a,
+                                    order_of(shape.b), !is_dot());
   kernel.constant("kRows", rows).constant("kWarps", warps());
   program.steps.emplace_back(kernel.launch({.blocks = blocks(shape), .threads = threads()}));
 }

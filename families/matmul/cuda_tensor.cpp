@@ -14,11 +14,9 @@ using Feed = TensorTile::Feed;
 
 std::string unless_typed(const TensorTile& tile, const Shape& shape) {
   const DType in = shape.a.dtype;
-  const bool bytes = bytes_of(in) == 1 && !is_floating(shape.accumulator) && shape.sum_bytes() == 4;
-  const bool halves = is_floating(in) && bytes_of(in) == 2 && shape.accumulator == DType::f32;
+  const bool bytes = bytes_of(in) == 1 && !is_floating(shape.sum) && shape.sum_bytes() == 4;
+  const bool halves = is_floating(in) && bytes_of(in) == 2 && shape.sum == DType::f32;
   if (tile.feed == Feed::tma) {
-    // A slice need not be a whole number of stages of bytes.
-    if (tile.splits) return halves ? "" : "needs f16 or bf16, summed in f32";
     return halves || bytes ? "" : "needs f16, bf16 or 8-bit factors, and sums of 4 bytes";
   }
   if (shape.device.cuda.capability < 80) {
@@ -37,6 +35,13 @@ Index tensor_slices(const TensorTile& tile, const Shape& shape) {
   const bool large = tile.tiling.rows * tile.tiling.columns > 64 * 64;
   const Index wanted = Index{shape.device.cuda.usual.units} * (large ? 1 : 2);
   return std::min(shape.k() / kShortestSlice, wanted / tile.tiling.count(shape));
+}
+
+// 1 if k is not split.
+Index slice_count(const TensorTile& tile, const Shape& shape) {
+  const Index least =
+      shape.sum == DType::f32 ? ceil_div(shape.k(), kDeepestTensorSlice) : least_slices(shape);
+  return std::max(least, tile.splits ? tensor_slices(tile, shape) : 1);
 }
 
 struct Route {
@@ -63,11 +68,12 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   if (copies_b) realign(shape.b);
   if (shape.part != Part::all) shape.b = shape.a;
 
-  route.launched = tile.splits ? sliced(shape, tensor_slices(tile, shape), route.program) : shape;
+  const Index slices = slice_count(tile, shape);
+  route.launched = slices > 1 ? sliced(shape, slices, route.program) : shape;
   const auto plan = (tile.feed == Feed::tma ? plan_wgmma : plan_mma)(tile, route.launched);
   if (!plan) return std::nullopt;
   route.plan = *plan;
-  route.ns += plan->ns + (tile.splits ? PerElement{}.predict(gathered(shape, route.launched)) : 0);
+  route.ns += plan->ns + (slices > 1 ? gathering_ns(shape, route.launched) : 0);
   return route;
 }
 
@@ -131,7 +137,7 @@ Program TensorTile::lower(const Shape& shape) const {
   Route route = best_route(*this, shape).value();
   route.program.steps.emplace_back(
       (feed == Feed::tma ? launch_wgmma : launch_mma)(*this, route.launched, route.plan));
-  if (splits) PerElement{}.launch(gathered(route.whole, route.launched), route.program);
+  if (slice_count(*this, shape) > 1) gather(route.whole, route.launched, route.program);
   return std::move(route.program);
 }
 
@@ -156,7 +162,8 @@ KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const Te
                             std::string_view file) {
   // Each run that a lane finishes at once costs registers, and a copy of the epilogue's code.
   const bool heavy = shape.extras.size() > 2 || shape.finish_cost() > 100;
-  const bool tight = shape.sum_bytes() == 8 || shape.epilogue || plan.registers < 168;
+  const bool tight = std::max(shape.sum_bytes(), bytes_of(shape.accumulator)) == 8 ||
+                     shape.epilogue || plan.registers < 168;
   KernelBuilder kernel =
       cuda_kernel(shape, file, order_of(shape.a), order_of(shape.b), /*stores_quads=*/true);
   tile.tiling.describe(kernel);

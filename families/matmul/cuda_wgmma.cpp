@@ -29,7 +29,8 @@ std::optional<Mapping> factor_mapping(const TensorTile& tile, const Shape& shape
 std::optional<Mapping> output_mapping(const Shape& shape) {
   const Matrix& c = shape.c;
   const bool plain = shape.part == Part::all && !shape.reads_c && !shape.epilogue;
-  const bool typed = is_floating(shape.accumulator) ? is_floating(c.dtype) : bytes_of(c.dtype) == 4;
+  const bool typed = shape.accumulator == shape.sum &&
+                     (is_floating(shape.sum) ? is_floating(c.dtype) : bytes_of(c.dtype) == 4);
   if (!plain || !typed || order_of(c) != Order::along_depth || access_of(c).ragged) {
     return std::nullopt;
   }

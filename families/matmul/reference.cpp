@@ -12,7 +12,7 @@ namespace {
 // The rows of a or the columns of b in one batch, one after another.
 template <class Number>
 std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& batch,
-                             const Dims& position, DType accumulator) {
+                             const Dims& position) {
   Tensor lines = factor.rank() == 1 ? factor.reshape({1, factor.shape()[0]}) : factor;
   if (columns && factor.rank() > 1) lines = lines.transpose(-1, -2);
   const Index count = lines.shape()[lines.rank() - 2];
@@ -32,7 +32,7 @@ std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& bat
   for (line = 0; line < count; ++line) {
     for (depth = 0; depth < k; ++depth) {
       const Scalar value = load(element_at(lines, index), lines.dtype());
-      values.push_back(convert(value, accumulator).as<Number>());
+      values.push_back(value.as<Number>());
     }
   }
   return values;
@@ -68,8 +68,8 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
     Number x = 0;
     if (k > 0) {
       if (const Dims position = std::span(index.data(), batch_rank); loaded != position) {
-        rows = lines_of<Number>(a, false, batch, position, accumulator);
-        columns = lines_of<Number>(b, true, batch, position, accumulator);
+        rows = lines_of<Number>(a, false, batch, position);
+        columns = lines_of<Number>(b, true, batch, position);
         loaded = position;
       }
       const Number* row = &rows[a.rank() == 1 ? 0 : index[batch_rank] * k];

@@ -6,6 +6,7 @@
 #include "families/common/fold.hpp"
 #include "families/common/types.hpp"
 #include "families/matmul/signature.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -105,6 +106,11 @@ Order order_of(const Matrix& factor) {
   return factor.column_stride == 1 || factor.columns == 1 ? Order::along_depth : Order::strided;
 }
 
+bool runs_along_k(const Matrix& factor) {
+  return factor.rows == 1 || factor.column_stride == 1 ||
+         std::abs(factor.column_stride) < std::abs(factor.row_stride);
+}
+
 Step step_of(const Matrix& matrix) {
   if (matrix.column_stride == 1) return Step::unit;
   return matrix.column_stride == 0 ? Step::broadcast : Step::any;
@@ -165,8 +171,10 @@ Shape make_shape(const Request& request, Part part) {
   }
   shape.slice = shape.k();
   shape.part = part;
+  shape.sum = sum_type(a.dtype, c.dtype, shape.device);
+  shape.terms = std::max(shape.k(), request.terms);
   shape.accumulator = accumulator_type(a.dtype, c.dtype);
-  shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.accumulator == DType::f32 &&
+  shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;
   shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
   shape.reads_c = classify(op.beta) != ScalarClass::zero;

@@ -25,6 +25,9 @@ struct Matrix {
 enum class Order { along_depth, along_outer, strided };
 Order order_of(const Matrix& factor);
 
+// Whether k is the axis of a factor's shorter steps through memory, or its only one.
+bool runs_along_k(const Matrix& factor);
+
 // How c or an extra goes from one column to the next. CPU kernels have the same enumeration.
 enum class Step { broadcast, unit, any };
 Step step_of(const Matrix& matrix);
@@ -50,8 +53,10 @@ struct Shape {
   Dims depth_strides{};
 
   Part part = Part::all;
-  DType accumulator = DType::f32;
-  bool tf32 = false;  // f32 factors that this device may round, summed in f32
+  DType sum = DType::f32;          // of the sum of products; an integer one wraps
+  DType accumulator = DType::f32;  // of alpha, beta and the epilogue, to which that is converted
+  Index terms = 0;                 // k, or more if the sums are parts of a longer one
+  bool tf32 = false;               // f32 factors that this device may round, summed in f32
   bool scales = false;
   bool reads_c = false;
   std::optional<Expression> epilogue{};
@@ -63,8 +68,8 @@ struct Shape {
   Index k() const { return a.columns; }
   bool is_half() const { return part == Part::lower || part == Part::upper; }
   Index batches() const { return Layout{.shape = batch}.size(); }
-  // What the kernels sum in: the accumulator, or for integers one of at least 4 bytes.
-  Index sum_bytes() const { return std::max<Index>(bytes_of(accumulator), 4); }
+  // What the kernels sum in: `sum`, or for integers one of at least 4 bytes.
+  Index sum_bytes() const { return std::max<Index>(bytes_of(sum), 4); }
   // What any kernel must read and write.
   double bytes() const;
   // Simple instructions that one element of c takes after its sum.

@@ -2,18 +2,34 @@
 
 #include <algorithm>
 
+#include "families/matmul/cpu_common.hpp"
+#include "families/matmul/cuda_common.hpp"
+
 namespace accy::matmul {
 namespace {
 
-// Slices of a multiple of this keep the factors' alignment, and fill whole stages and vectors.
-constexpr Index kSliceStep = 64;
 // The CPU reads whole vectors of sums.
 constexpr Index kSlackBytes = 64;
+
+// Slices of a multiple of this keep the factors' alignment, and fill whole stages and vectors.
+Index slice_step(const Shape& shape) { return bytes_of(shape.a.dtype) == 1 ? 128 : 64; }
 
 // Makes the innermost batch axis one of this stride, in place of a lone axis of size 1.
 void append_axis(Dims& strides, bool replaces, Index stride) {
   if (replaces) strides = {};
   strides.push_back(stride);
+}
+
+// The second launch's problem: factor a is the sums of `slices`, with the slice as its depth.
+Shape gathered(const Shape& shape, const Shape& slices) {
+  Shape result = shape;
+  result.sum = total_type(shape);
+  result.a = slices.c;
+  result.a.columns = result.slice = slices.batches() / shape.batches();
+  result.a.column_stride = shape.m() * shape.n();
+  result.a.batch_strides = std::span(slices.c.batch_strides.data(), shape.batch.size());
+  result.b = result.a;
+  return result;
 }
 
 }  // namespace
@@ -23,10 +39,12 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
                .batch = shape.batch,
                .a = shape.a,
                .b = shape.b,
-               .slice = round_up(ceil_div(shape.k(), slices), kSliceStep),
+               .slice = round_up(ceil_div(shape.k(), slices), slice_step(shape)),
                .depth_strides = shape.depth_strides,
                .part = shape.part,
-               .accumulator = shape.accumulator};
+               .sum = shape.sum,
+               .accumulator = shape.sum,
+               .terms = shape.terms};
   const bool single = shape.batches() == 1;
   append_axis(result.batch, single, ceil_div(shape.k(), result.slice));
   append_axis(result.depth_strides, single, result.slice);
@@ -34,27 +52,31 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
   append_axis(result.b.batch_strides, single, result.slice * shape.b.column_stride);
 
   const Index plane = shape.m() * shape.n();
-  result.c = {.dtype = shape.accumulator,
-              .buffer = program.scratch(result.batches() * plane * bytes_of(shape.accumulator) +
-                                        kSlackBytes),
-              .alignment = 16,
-              .rows = shape.m(),
-              .columns = shape.n(),
-              .row_stride = shape.m() == 1 ? 0 : shape.n(),
-              .column_stride = 1,
-              .batch_strides = Layout::row_major(shape.accumulator, result.batch).strides};
+  if (double(shape.batches() * plane) * double(slices) > double(kMaxBytes)) {
+    fail(ErrorCode::out_of_memory, "the sums of {} slices of k would not fit in memory", slices);
+  }
+  result.c = {
+      .dtype = shape.sum,
+      .buffer = program.scratch(result.batches() * plane * bytes_of(shape.sum) + kSlackBytes),
+      .alignment = 16,
+      .rows = shape.m(),
+      .columns = shape.n(),
+      .row_stride = shape.m() == 1 ? 0 : shape.n(),
+      .column_stride = 1,
+      .batch_strides = Layout::row_major(shape.sum, result.batch).strides};
   for (Index& stride : result.c.batch_strides) stride *= plane;
   return result;
 }
 
-Shape gathered(const Shape& shape, const Shape& slices) {
-  Shape result = shape;
-  result.a = slices.c;
-  result.a.columns = result.slice = slices.batches() / shape.batches();
-  result.a.column_stride = shape.m() * shape.n();
-  result.a.batch_strides = std::span(slices.c.batch_strides.data(), shape.batch.size());
-  result.b = result.a;
-  return result;
+double gathering_ns(const Shape& shape, const Shape& slices) {
+  const Shape second = gathered(shape, slices);
+  return shape.device.is_cuda() ? PerElement{}.predict(second) : CpuReduce{}.predict(second);
+}
+
+void gather(const Shape& shape, const Shape& slices, Program& program) {
+  const Shape second = gathered(shape, slices);
+  shape.device.is_cuda() ? PerElement{}.launch(second, program)
+                         : CpuReduce{}.launch(second, program);
 }
 
 }  // namespace accy::matmul

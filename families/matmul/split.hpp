@@ -2,25 +2,58 @@
 // workspace, and a second launch adds them in order and finishes c.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
-#include "families/matmul/shape.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 
 // The first launch's problem, for about that many slices. Its c is `program`'s scratch.
 Shape sliced(const Shape& shape, Index slices, Program& program);
 
-// The second launch's problem: factor a is the sums of `slices`, with the slice as its depth.
-Shape gathered(const Shape& shape, const Shape& slices);
+// The second launch, and its time.
+void gather(const Shape& shape, const Shape& slices, Program& program);
+double gathering_ns(const Shape& shape, const Shape& slices);
 
-// Besides an algorithm's usual members, `Inner` has
+// An algorithm over all of k, unless its sums could then overflow. In place of `lower`, `Inner` has
 //
 //   void launch(const Shape&, Program&) const;
+template <class Inner>
+struct Whole {
+  Inner inner;
+
+  std::string name() const { return inner.name(); }
+  std::string unfit(const Shape& shape) const { return inner.unfit(shape); }
+
+  double predict(const Shape& shape, Index count = 1) const {
+    count = std::max(count, least_slices(shape));
+    if (count == 1) return inner.predict(shape);
+    Program unused;
+    const Shape slices = sliced(shape, count, unused);
+    return inner.predict(slices) + gathering_ns(shape, slices);
+  }
+
+  Program lower(const Shape& shape, Index count = 1) const {
+    count = std::max(count, least_slices(shape));
+    Program program;
+    if (count == 1) {
+      inner.launch(shape, program);
+      return program;
+    }
+    const Shape slices = sliced(shape, count, program);
+    inner.launch(slices, program);
+    gather(shape, slices, program);
+    return program;
+  }
+};
+
+// The same over slices of k, for more parallelism. `Inner` also has
+//
 //   Index slices(const Shape&) const;
 //
 // The count of slices, and with it the result's bits, depends on the shape alone.
-template <class Inner, class Reduce>
+template <class Inner>
 struct Split {
   Inner inner;
 
@@ -32,27 +65,10 @@ struct Split {
   }
 
   double predict(const Shape& shape) const {
-    Program unused;
-    const Shape slices = sliced(shape, inner.slices(shape), unused);
-    return inner.predict(slices) + Reduce{}.predict(gathered(shape, slices));
+    return Whole<Inner>{inner}.predict(shape, inner.slices(shape));
   }
-
   Program lower(const Shape& shape) const {
-    Program program;
-    const Shape slices = sliced(shape, inner.slices(shape), program);
-    inner.launch(slices, program);
-    Reduce{}.launch(gathered(shape, slices), program);
-    return program;
-  }
-};
-
-// The same algorithm over all of k.
-template <class Inner>
-struct Whole : Inner {
-  Program lower(const Shape& shape) const {
-    Program program;
-    this->launch(shape, program);
-    return program;
+    return Whole<Inner>{inner}.lower(shape, inner.slices(shape));
   }
 };
 

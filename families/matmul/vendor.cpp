@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "families/common/cuda_effort.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -53,6 +54,9 @@ struct Vendor {
     if (shape.epilogue) return "the library has no epilogue";
     if (shape.part == Part::symmetric) return "the library writes only one half";
     if (shape.k() == 0) return "there is nothing to multiply";
+    if (is_chained(shape) && shape.terms >= kLeastBoundedTerms) {
+      return "the library does not bound the error of so long a sum";
+    }
     if (std::max({shape.m(), shape.n(), shape.k(), shape.batches()}) > INT_MAX) {
       return "the library takes 32-bit sizes";
     }

@@ -22,7 +22,7 @@ struct CpuGram : matmul::PackedDots {
 void offer_cpu_kernels(Catalog<Shape>& catalog) {
   const auto offer = [&]<class Inner>(const Inner& inner) {
     catalog.offer(matmul::Whole<Inner>{inner});
-    catalog.offer(matmul::Split<Inner, matmul::CpuReduce>{inner});
+    catalog.offer(matmul::Split<Inner>{inner});
   };
   const DeviceInfo& device = catalog.shape().device;
   offer(CpuTriangular{{matmul::square_tile(device)}});

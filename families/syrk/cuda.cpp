@@ -14,7 +14,7 @@ void offer_cuda_kernels(Catalog<Shape>& catalog) {
   constexpr bool kAlsoSplit = true;
   const auto fma = [&](const Tiled& tile, bool splits = false) {
     catalog.offer(matmul::Whole<Tiled>{tile});
-    if (splits) catalog.offer(matmul::Split<Tiled, matmul::PerElement>{tile});
+    if (splits) catalog.offer(matmul::Split<Tiled>{tile});
   };
   const auto tensor = [&](const TensorTile& tile, bool splits = false) {
     matmul::offer_tensor_tile(catalog, tile, splits);

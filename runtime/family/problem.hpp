@@ -53,6 +53,9 @@ struct Request {
   DeviceInfo device;
   // Set by `prepare`: a tiny problem may have a kernel of its own, with its sizes as constants.
   bool exact_sizes = false;
+  // Set by a Call whose sums are parts of a longer one: its count of terms. They then need the
+  // accuracy of a sum that long.
+  Index terms = 0;
 
   // For layouts that the kernels do not take. The operand becomes a private buffer of this layout,
   // whose strides are not negative, and the runtime copies it in or out, casting and broadcasting.

@@ -14,6 +14,12 @@
 
 namespace accy {
 
+// An offset that loops move, and that is added to an address.
+struct Cursor {
+  int index = -1;     // in each Repeat's strides; negative for an address that stays
+  int alignment = 0;  // a power of two that divides each of its moves
+};
+
 // An address that is known only when the call is made.
 struct BufferRef {
   enum class Space : std::uint8_t { operand, scratch };
@@ -21,9 +27,10 @@ struct BufferRef {
   Space space = Space::operand;
   int operand = 0;
   Index offset = 0;  // in bytes, from the operand's element (0, ..., 0) or the scratch's start
+  Cursor cursor{};
 
   static BufferRef of_operand(int index) { return {.operand = index}; }
-  BufferRef operator+(Index bytes) const { return {space, operand, offset + bytes}; }
+  BufferRef operator+(Index bytes) const { return {space, operand, offset + bytes, cursor}; }
 };
 
 // The value of one of the op's Scalar fields, converted to `dtype`, in the low bytes of its word.
@@ -68,9 +75,21 @@ struct Call {
 
   OwnedOp op;
   std::vector<View> tensors;
+  Index terms = 0;  // see Request
 };
 
-using Step = std::variant<Launch, Fill, Call, VendorCall>;
+// Runs the steps up to its EndRepeat `count` times, at least once. From one round to the next,
+// cursor i moves by strides[i] bytes; after the last, it is back where it was. An op whose program
+// has loops cannot be the subject of a Call.
+struct Repeat {
+  static constexpr int kMostNested = 128;
+
+  Index count = 1;
+  std::vector<Index> strides{};
+};
+struct EndRepeat {};
+
+using Step = std::variant<Launch, Fill, Call, VendorCall, Repeat, EndRepeat>;
 
 // Those of a launch or a vendor call; none for the other steps.
 std::span<Argument> arguments_of(Step& step);

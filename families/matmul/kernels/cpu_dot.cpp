@@ -1,4 +1,5 @@
-// One row times a matrix, both contiguous along k, at the speed of memory. Nothing is packed.
+// One row times a matrix, as dot products, at the speed of memory. Nothing is packed: a factor that
+// is not contiguous along k fills its vectors an element at a time.
 //
 // A tile's kTileColumns columns lie far apart, so each is a long stream that the hardware's
 // prefetcher follows even if k is short. The order of the additions depends only on k and the tile.
@@ -13,23 +14,37 @@ constexpr int kGroupColumns = 64 * kTileColumns;
 
 // Sums the columns first, first + gap, and so on. Those from `columns` on repeat the last one.
 template <int Columns>
-ACCY_FN void multiply_tile(const In* row, const Factor<kOrderB>& factor, Index k, Index first,
-                           Index gap, Index columns, Sum* results) {
-  const In* const a[] = {row};
-  const In* b[Columns];
+ACCY_FN void multiply_tile(const Factor<kOrderA>& row, const Factor<kOrderB>& factor, Index k,
+                           Index first, Index gap, Index columns, Sum* results) {
+  const Factor<kOrderA> a[] = {row};
+  Factor<kOrderB> b[Columns];
 #pragma unroll
-  for (int j = 0; j < Columns; ++j) b[j] = factor.at(lesser(first + j * gap, columns - 1), 0);
+  for (int j = 0; j < Columns; ++j) b[j] = factor.from(lesser(first + j * gap, columns - 1), 0);
 
+  constexpr int kStep = kChains * kWidth;
   DotTile<1, Columns> chains[kChains];
+  Sums highs[kChains * Columns] = {};
+  const auto each_sum = [&](auto visit) __attribute__((always_inline)) {
+#pragma unroll
+    for (int i = 0; i < kChains * Columns; ++i) {
+      visit(highs[i], chains[i / Columns].sums[0][i % Columns]);
+    }
+  };
   Index depth = 0;
 #pragma nounroll
-  for (; depth + kChains * kWidth <= k; depth += kChains * kWidth) {
+  do {
+    const Index end = kChained ? lesser(depth + kChainDepth * kStep, k) : k;
+#pragma nounroll
+    for (; depth + kStep <= end; depth += kStep) {
 #pragma unroll
-    for (int chain = 0; chain < kChains; ++chain) chains[chain].add(a, b, depth + chain * kWidth);
-  }
+      for (int chain = 0; chain < kChains; ++chain) chains[chain].add(a, b, depth + chain * kWidth);
+    }
+    if (kChained) each_sum([](Sums& high, Sums& low) { carry(high, low); });
+  } while (kChained && depth + kStep <= k);
 #pragma nounroll
   for (; kChains > 1 && depth + kWidth <= k; depth += kWidth) chains[0].add(a, b, depth);
   if (depth < k) chains[0].add_last(a, b, k, k - depth);
+  if (kChained) each_sum([](Sums& high, Sums& low) { low += high; });
 
   if constexpr (Columns == 1) {
 #pragma unroll
@@ -55,8 +70,8 @@ ACCY_KERNEL() {
       const Index gap = ceil_div(columns, kTileColumns);
 #pragma nounroll
       for (Index first = 0; first < gap; ++first) {
-        multiply_tile<kTileColumns>(product.a.data, product.b.from(column, 0), product.k, first,
-                                    gap, columns, results);
+        multiply_tile<kTileColumns>(product.a, product.b.from(column, 0), product.k, first, gap,
+                                    columns, results);
       }
       finish_block(args, product, results, 0, 0, 1, column, columns);
     }

@@ -1,4 +1,4 @@
-// A tile of dot products, for lines that are contiguous along k. Each element of c has a vector of
+// A tile of dot products. Each element of c has a vector of
 // partial sums, whose lanes are added at the end.
 #pragma once
 
@@ -42,27 +42,51 @@ ACCY_FN Quad totals_of(Vec<Sum, N> a, Vec<Sum, N> b, Vec<Sum, N> c, Vec<Sum, N> 
   }
 }
 
+// The kWidth elements from `depth` on of a line: a pointer to contiguous ones, or a Factor.
+template <class T>
+ACCY_FN Sums load_steps(const T* line, Index depth) {
+  return load_as<Sum, kWidth>(line + depth);
+}
+template <int Contiguous>
+ACCY_FN Sums load_steps(const Factor<Contiguous>& line, Index depth) {
+  if constexpr (Contiguous == kAlongDepth) {
+    return load_steps(line.data, depth);
+  } else {
+    Vec<Raw<In>, kWidth> lanes;
+    const In* from = line.at(0, depth);
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i, from += line.depth_stride()) {
+      // Keeps the compiler from holding an offset for each lane, which takes more registers than
+      // exist.
+      asm("" : "+r"(from));
+      lanes[i] = bit_cast<Raw<In>>(*from);
+    }
+    return casts::between<Sum, In>(lanes);
+  }
+}
+
 template <int Rows, int Columns>
 struct DotTile {
   Sums sums[Rows][Columns] = {};
 
   // Adds the kWidth steps from `depth`.
   template <class A, class B>
-  ACCY_FN void add(const A* const (&a)[Rows], const B* const (&b)[Columns], Index depth) {
-    add_loaded(a, b, [=](const auto* line) { return load_as<Sum, kWidth>(line + depth); });
+  ACCY_FN void add(const A (&a)[Rows], const B (&b)[Columns], Index depth) {
+    add_loaded(a, b, [=](const auto& line) __attribute__((always_inline)) {
+      return load_steps(line, depth);
+    });
   }
 
   // Adds the `count` steps before `end`, fewer than kWidth. The kWidth before `end` must be
   // readable. Both factors lose the others, so that an infinity among them does not become NaN.
   template <class A, class B>
-  ACCY_FN void add_last(const A* const (&a)[Rows], const B* const (&b)[Columns], Index end,
-                        int count) {
+  ACCY_FN void add_last(const A (&a)[Rows], const B (&b)[Columns], Index end, int count) {
     Vec<Signed<sizeof(Sum)>, kWidth> lanes;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) lanes[i] = kWidth - i;
     const auto wanted = lanes <= Signed<sizeof(Sum)>(count);
-    add_loaded(a, b, [=](const auto* line) {
-      return select(wanted, load_as<Sum, kWidth>(line + end - kWidth), splat<Sums>(0));
+    add_loaded(a, b, [=](const auto& line) __attribute__((always_inline)) {
+      return select(wanted, load_steps(line, end - kWidth), splat<Sums>(0));
     });
   }
 
@@ -74,7 +98,7 @@ struct DotTile {
 
  private:
   template <class A, class B, class Load>
-  ACCY_FN void add_loaded(const A* const (&a)[Rows], const B* const (&b)[Columns], Load load_line) {
+  ACCY_FN void add_loaded(const A (&a)[Rows], const B (&b)[Columns], Load load_line) {
     Sums left[Rows];
 #pragma unroll
     for (int i = 0; i < Rows; ++i) left[i] = load_line(a[i]);

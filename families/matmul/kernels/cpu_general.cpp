@@ -1,4 +1,4 @@
-// The last resort: each element of c is one plain loop over k, for any strides.
+// The last resort: each element of c is one loop over k, for any strides.
 #include "families/matmul/kernels/cpu_blocks.hpp"
 #include "families/matmul/kernels/cpu_output.hpp"
 
@@ -11,14 +11,21 @@ ACCY_KERNEL() {
         Sum sums[kWidth];
         // With nothing to multiply, the result is beta * c. Only adding -0 keeps its sign.
         for (Sum& sum : sums) sum = kReadsC && product.k == 0 ? Sum(-0.0) : Sum(0);
+        Sums highs = Sum(0);
         for (Index depth = 0; depth < product.k; ++depth) {
           const Sum left = cast<Sum>(*product.a.at(row, depth));
 #pragma clang loop vectorize(disable) unroll(disable)
           for (int i = 0; i < count; ++i) {
             sums[i] = multiply_add(left, cast<Sum>(*product.b.at(column + i, depth)), sums[i]);
           }
+          if (ends_chain(depth)) {
+            Sums lows = load<kWidth>(sums);
+            carry(highs, lows);
+            store(sums, lows);
+          }
         }
-        Place{args, product, row, column, count}.finish(load<kWidth>(sums));
+        const Sums lows = load<kWidth>(sums);
+        Place{args, product, row, column, count}.finish(kChained ? highs + lows : lows);
       }
     }
   });

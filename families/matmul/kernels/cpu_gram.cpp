@@ -7,12 +7,15 @@
 // diagonal. The order of the additions depends only on k and block_depth.
 //
 // Limits: the whole of k is at least kWidth. For a part of c, a block is a whole product.
+#include "families/matmul/kernels/cpu_chains.hpp"
 #include "families/matmul/kernels/cpu_dot_tile.hpp"
 #include "families/matmul/kernels/cpu_lookahead.hpp"
 #include "families/matmul/kernels/cpu_pack.hpp"
 
 constexpr int kTileColumns = 4;
 constexpr bool kIsGram = kPart != kAll;
+// Each lane has a chain of its own.
+constexpr int kChainSpan = kChainDepth * kWidth;
 using Column = If<kIsGram, Sum, In>;
 
 // Fetches a matrix's next four columns side by side, evenly over the tiles of the present four.
@@ -40,22 +43,28 @@ template <int Rows, class Next>
                                        Index sums_stride) {
   const Sum* a[Rows];
   point_at_lines(a, first_row, stride, rows);
-  DotTile<Rows, kTileColumns> tile;
   Index at = 0;
-  if (!next.done()) {
-    Next ahead = next;
 #pragma nounroll
-    for (; at + kWidth <= depth; at += kWidth) {
-      ahead.advance(b);
-      tile.add(a, b, at);
+  do {
+    const Index end = kChained ? lesser(at + kChainSpan, depth) : depth;
+    DotTile<Rows, kTileColumns> tile;
+    if (!next.done()) {
+      Next ahead = next;
+#pragma nounroll
+      for (; at + kWidth <= end; at += kWidth) {
+        ahead.advance(b);
+        tile.add(a, b, at);
+      }
+      next = ahead;
     }
-    next = ahead;
-  }
 #pragma nounroll
-  for (; at + kWidth <= depth; at += kWidth) tile.add(a, b, at);
-  if (at < depth) tile.add_last(a, b, depth, depth - at);
+    for (; at + kWidth <= end; at += kWidth) tile.add(a, b, at);
+    if (at < end) tile.add_last(a, b, end, end - at);
+    at = end;
+    Sum* row = sums;
 #pragma unroll
-  for (int i = 0; i < Rows; ++i, sums += sums_stride) store(sums, load<4>(sums) + tile.totals(i));
+    for (int i = 0; i < Rows; ++i, row += sums_stride) store(row, load<4>(row) + tile.totals(i));
+  } while (at < depth);
 }
 
 // Adds the rows [first, end) times four columns to their sums.
@@ -91,7 +100,10 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
                                              const Product& __restrict product,
                                              const Block& __restrict block, Sum* sums) {
   const Index stride = round_up(block.columns, kTileColumns);
-  __builtin_memset(sums, 0, (block.rows + kTileRows) * stride * sizeof(Sum));
+  const Totals totals{sums, round_up((block.rows + kTileRows) * stride, kWidth)};
+  __builtin_memset(sums, 0, (kChained ? 2 : 1) * totals.count * sizeof(Sum));
+  const Index chains_per_step = ceil_div(args.block_depth, kChainSpan);
+  Index chains = 0;  // since the last carry
   const PackedRows a{sums + args.packed_a_offset, args.packed_a_stride};
   const Index step =
       args.looks_ahead ? ceil_div(Index(kWidth * sizeof(In)), ceil_div(block.rows, kTileRows)) : 0;
@@ -116,7 +128,12 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
         add_columns(a, 0, block.rows, b, depth, next, sums + j, stride);
       }
     }
+    if (kChained && (chains += chains_per_step) + chains_per_step > kChainsPerCarry) {
+      totals.carry_all();
+      chains = 0;
+    }
   }
+  if (kChained) totals.settle();
   finish_block(args, product, sums, stride, block.row, block.rows, block.column, block.columns);
 }
 

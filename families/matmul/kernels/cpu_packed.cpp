@@ -5,6 +5,8 @@
 // L1. Rows of a that are contiguous and of the sum's type are read in place; others are packed once
 // for all the strips. Between steps the sums wait in the workspace, in the order of their tiles, so
 // c is written once, from registers. For a part of c, only the tiles that meet its half are summed.
+//
+// Limit: with kChained, block_depth is a whole number of chains.
 #include "families/matmul/kernels/cpu_lookahead.hpp"
 #include "families/matmul/kernels/cpu_pack.hpp"
 #include "families/matmul/kernels/cpu_tile.hpp"
@@ -15,6 +17,7 @@ alignas(kCacheLine) constexpr Sum kZeros[kTileSize] = {};
 // One step along k over one strip.
 struct Pass {
   Panels<kTileColumns> strip;
+  Index start;
   Index words;
   Index column;
   Index columns;
@@ -23,16 +26,10 @@ struct Pass {
   bool last;
 };
 
-// Adds the product of some rows and a panel to the sums at `from`. They go to c if `corner` says
-// where, and else to `to`.
+// Adds the steps [word, end) of some rows times a panel, and moves `b` past them.
 template <int Rows>
-[[gnu::noinline]] static void multiply_tile(const Sum* const* __restrict a, const Sum* b,
-                                            Index words, Lookahead& __restrict lookahead,
-                                            const Sum* from, Sum* to, const Place* corner) {
-  Tile<Rows> tile;
-  tile.resume(from);
-  Lookahead ahead = lookahead;
-  Index word = 0;
+ACCY_FN void add_words(Tile<Rows>& tile, const Sum* const* __restrict a, const Sum*& b, Index word,
+                       Index end, Lookahead& ahead) {
   const auto step = [&]() __attribute__((always_inline)) {
     tile.each([&](int i, int v) {
       tile.sums[i][v] = multiply_add_words(splat<Sums>(a[i][word]), load<kWidth>(b + v * kWidth),
@@ -42,16 +39,43 @@ template <int Rows>
     ++word;
   };
 #pragma nounroll
-  while (word + 4 <= words) {
+  while (word + 4 <= end) {
     ahead.advance();
 #pragma unroll
     for (int u = 0; u < 4; ++u) step();
   }
 #pragma nounroll
-  while (word < words) step();
-  lookahead = ahead;
+  while (word < end) step();
+}
 
-  if (!kFinishInRegisters || corner == nullptr) return tile.save(to);
+// Adds the product of some rows and a panel to the sums that are `saved`. After the last pass they
+// go to c if `corner` says where, and else to `spilled`.
+template <int Rows>
+[[gnu::noinline]] static void multiply_tile(const Sum* const* __restrict a, const Sum* b,
+                                            const Pass& __restrict pass,
+                                            Lookahead& __restrict lookahead, Sum* saved,
+                                            Sum* spilled, const Place* corner) {
+  Tile<Rows> tile;
+  Lookahead ahead = lookahead;
+  if constexpr (kChained) {
+    const Totals totals{saved, Tile<Rows>::kSize};
+    if (pass.first) totals.clear();
+    tile.clear();
+#pragma nounroll
+    for (Index word = 0; word < pass.words; word += kChainDepth) {
+      add_words(tile, a, b, word, lesser(word + kChainDepth, pass.words), ahead);
+      tile.end_chain(saved, pass.start + word);
+    }
+    lookahead = ahead;
+    if (!pass.last) return;
+    totals.settle();
+    tile.resume(saved);
+  } else {
+    tile.resume(pass.first ? kZeros : saved);
+    add_words(tile, a, b, 0, pass.words, ahead);
+    lookahead = ahead;
+  }
+  if (!kFinishInRegisters || corner == nullptr) return tile.save(pass.last ? spilled : saved);
   tile.finish(*corner, Rows, Starts(kTileColumns));
 }
 
@@ -64,6 +88,7 @@ template <int Rows>
   Lookahead next_rows(a + height * pass.a_stride, pass.words * sizeof(Sum), kTileRows,
                       pass.a_stride * sizeof(Sum));
   const Index size = pass.first && pass.last ? 0 : height * kTileColumns;
+  const Index pitch = kChained ? 2 * size : size;
   alignas(kCacheLine) Sum spilled[kTileSize + kWidth];
 
   const Index skipped = kPart == kUpper ? greater<Index>(row - pass.column, 0) / kTileColumns : 0;
@@ -74,7 +99,7 @@ template <int Rows>
     const Place corner{args, product, row, pass.column + j};
     const Index columns = lesser<Index>(pass.columns - j, kTileColumns);
 #pragma nounroll
-    for (Index at = size; at < 2 * size; at += kCacheLine / sizeof(Sum)) prefetch(saved + at);
+    for (Index at = pitch; at < pitch + size; at += kCacheLine / sizeof(Sum)) prefetch(saved + at);
     if (pass.last && Place::kStep<kTensorC> == kUnit) {
       const Raw<Out>* c = corner.output();
 #pragma nounroll
@@ -90,15 +115,14 @@ template <int Rows>
     const bool in_registers = kFinishInRegisters && pass.last && whole;
     (height == kTileRows
          ? multiply_tile<kTileRows>
-         : multiply_tile<kShortRows>)(a_rows, panel, pass.words,
+         : multiply_tile<kShortRows>)(a_rows, panel, pass,
                                       !next_rows.done() || next_strip.done() ? next_rows
                                                                              : next_strip,
-                                      pass.first ? kZeros : saved, pass.last ? spilled : saved,
-                                      in_registers ? &corner : nullptr);
+                                      saved, spilled, in_registers ? &corner : nullptr);
     if (pass.last && !in_registers) {
       finish_block(args, product, spilled, kTileColumns, row, rows, corner.column, columns);
     }
-    saved += size;
+    saved += pitch;
   }
   return saved;
 }
@@ -160,6 +184,7 @@ ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Bl
     for (Index j = 0; j < block.columns; j += args.strip_columns) {
       // The extra row keeps the panels from starting in the same set of the cache.
       const Pass pass{.strip = {workspace, (round_up(words, kWidth) + 1) * kTileColumns},
+                      .start = start,
                       .words = words,
                       .column = block.column + j,
                       .columns = lesser(args.strip_columns, block.columns - j),

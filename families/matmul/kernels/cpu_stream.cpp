@@ -1,6 +1,7 @@
 // A few rows times a large b, at the speed of memory. b is read once, kStreams rows side by side.
 // They lie k / kStreams rows apart, so each is a long stream that the hardware's prefetcher follows
-// even if rows are short. The sums wait in the workspace, in the order of their tiles.
+// even if rows are short. The sums wait in the workspace, in the order of their tiles. With
+// kChained they are the low parts of Totals.
 //
 // Limits: a block has every row of c, at most kMostRows; rows of b are at least kWidth long.
 #include "families/matmul/kernels/cpu_blocks.hpp"
@@ -61,17 +62,20 @@ ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index worker) {
     Sum* const workspace = static_cast<Sum*>(args.workspace) + worker * args.worker_words;
     const Index sums = round_up(block.rows, kTileRows) * round_up(block.columns, kTileColumns);
-    __builtin_memset(workspace, 0, sums * sizeof(Sum));
+    __builtin_memset(workspace, 0, (kChained ? 2 : 1) * sums * sizeof(Sum));
+    const Totals totals{workspace, sums};
 
     const Index gap = product.k / kStreams;
 #pragma nounroll
     for (Index start = 0; start < gap; ++start) {
       add_steps<kStreams>(product, block, start, gap, workspace);
+      if (ends_chain<kStreams>(start)) totals.carry_all();
     }
 #pragma nounroll
     for (Index start = gap * kStreams; start < product.k; ++start) {
       add_steps<1>(product, block, start, 0, workspace);
     }
+    if (kChained) totals.settle();
 
     for_each_tile(block, workspace, [&](Index i, Index j, Sum* saved) {
       const Place corner{args, product, i, block.column + j};

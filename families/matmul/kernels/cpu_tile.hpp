@@ -1,11 +1,12 @@
 // A tile of c held in registers, and updated by one outer product for each step along k.
 //
 // Invariant: each element is summed in an order that k alone decides. A tile that is put aside
-// resumes from its saved sums, so the bits depend neither on the blocking nor on the threads.
+// resumes from its saved sums, or with kChained at the start of a chain, so the bits depend neither
+// on the blocking nor on the threads.
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
-#include "families/matmul/kernels/cpu_output.hpp"
+#include "families/matmul/kernels/cpu_chains.hpp"
 
 constexpr int kTileColumns = kTileVectors * kWidth;
 
@@ -41,6 +42,18 @@ struct Tile {
   }
   ACCY_FN void save(Sum* saved) const {
     each([&](int i, int v) { store(saved + i * kTileColumns + v * kWidth, sums[i][v]); });
+  }
+
+  // Adds the sums of the chain that starts at `depth` to their Totals, and starts another.
+  ACCY_FN void end_chain(Sum* totals, Index depth) {
+    each([&](int i, int v) {
+      Sum* const low = totals + i * kTileColumns + v * kWidth;
+      store(low, load<kWidth>(low) + sums[i][v]);
+    });
+    if (u64(depth) / kChainDepth % kChainsPerCarry == kChainsPerCarry - 1) [[unlikely]] {
+      Totals{totals, kSize}.carry_all();
+    }
+    clear();
   }
 
   // Finishes the first `rows` rows straight from the registers. The rows of c are contiguous.

@@ -57,16 +57,29 @@ ACCY_FN void sweep(const Args& args, const Product& product, const Left& left, c
     const Starts starts(columns);
     Tile<Rows> tile;
     tile.clear();
-    Index depth = 0;
+    const auto add_steps = [&](Index depth, Index end) __attribute__((always_inline)) {
 #pragma clang loop unroll_count(kUnroll)
-    do {
-      Sums b[kTileVectors];
-      tile.each([&](int i, int v) {
-        if (i == 0) b[v] = load_as<Sum, kWidth>(right.at(corner.column + starts.of[v], depth));
-        const Sum element = cast<Sum>(a[i][depth * left.depth_stride()]);
-        tile.sums[i][v] = multiply_add(splat<Sums>(element), b[v], tile.sums[i][v]);
-      });
-    } while (++depth < product.k);
+      do {
+        Sums b[kTileVectors];
+        tile.each([&](int i, int v) {
+          if (i == 0) b[v] = load_as<Sum, kWidth>(right.at(corner.column + starts.of[v], depth));
+          const Sum element = cast<Sum>(a[i][depth * left.depth_stride()]);
+          tile.sums[i][v] = multiply_add(splat<Sums>(element), b[v], tile.sums[i][v]);
+        });
+      } while (++depth < end);
+    };
+    if constexpr (kChained) {
+      alignas(kCacheLine) Sum totals[2 * Tile<Rows>::kSize] = {};
+#pragma nounroll
+      for (Index depth = 0; depth < product.k; depth += kChainDepth) {
+        add_steps(depth, lesser(depth + kChainDepth, product.k));
+        tile.end_chain(totals, depth);
+      }
+      Totals{totals, Tile<Rows>::kSize}.settle();
+      tile.resume(totals);
+    } else {
+      add_steps(0, product.k);
+    }
 
     // Writing another tile's column again is harmless unless c is read: it gets the same bits.
     if (kFinishInRegisters && (!kReadsC || columns >= kWidth)) {

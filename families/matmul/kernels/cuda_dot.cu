@@ -1,4 +1,4 @@
-// A few rows times a b whose columns are contiguous, at the speed of memory. A warp owns kRows
+// A few rows times a b whose columns lie along k, at the speed of memory. A warp owns kRows
 // elements of one column of c. Its lanes take quads along k in turn, and add up by shuffles.
 //
 // Order: depends only on k, since lanes take the same quads whether or not they are aligned.
@@ -20,17 +20,20 @@ ACCY_KERNEL(kWarps* kWarp) {
   for (int i = 0; i < kRows; ++i) a[i] = product.a.at(lesser(row + i, args.m - 1), 0);
   const In* b = product.b.at(column, 0);
   const Index a_stride = product.a.depth_stride();
+  const Index b_stride = product.b.depth_stride();
 
   // Several loads of b are in flight at once.
   constexpr int kInFlight = kRows == 1 ? 4 : 2;
   constexpr int kSpan = kWarp * kQuad;
   Sum sums[kRows] = {};
+  Sum highs[kRows] = {};
 #pragma unroll 1
   for (Index start = lane * kQuad; start < product.k; start += kInFlight * kSpan) {
     Pack<In, kQuad> right[kInFlight];
 #pragma unroll
     for (int u = 0; u < kInFlight; ++u) {
-      right[u] = load_quad<kQuadsB>(b + start + u * kSpan, 1, product.k - start - u * kSpan);
+      right[u] = load_quad<kQuadsB>(b + start * b_stride + u * kSpan * b_stride, b_stride,
+                                    product.k - start - u * kSpan);
     }
 #pragma unroll
     for (int u = 0; u < kInFlight; ++u) {
@@ -44,11 +47,16 @@ ACCY_KERNEL(kWarps* kWarp) {
         }
       }
     }
+    if (ends_chain<kInFlight * kQuad>(u32(start) / (kInFlight * kSpan))) {
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) carry(highs[i], sums[i]);
+    }
   }
 
   Sum mine = 0;
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
+    if (kChained) sums[i] += highs[i];
 #pragma unroll
     for (int distance = kWarp / 2; distance > 0; distance /= 2) {
       sums[i] += __shfl_xor_sync(kAllLanes, sums[i], distance);

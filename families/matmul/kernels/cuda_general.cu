@@ -1,16 +1,18 @@
 // The last resort, and the kernel for batches of tiny matrices: each element of c is one thread's
-// plain loop over k, for any strides and sizes.
+// loop over k, for any strides and sizes.
 #include "families/matmul/kernels/cuda_elements.cuh"
 
 ACCY_KERNEL(kThreads) {
   finish_each_element(args, [](const Product& product, Index row, Index column) {
     // With nothing to multiply, the result is beta * c. Only adding -0 keeps its sign.
     Sum sum = kReadsC && product.k == 0 ? Sum(-0.0) : Sum(0);
+    Sum high = 0;
 #pragma unroll 4
     for (Index depth = 0; depth < product.k; ++depth) {
       sum = multiply_add(cast<Sum>(*product.a.at(row, depth)),
                          cast<Sum>(*product.b.at(column, depth)), sum);
+      if (ends_chain(depth)) carry(high, sum);
     }
-    return sum;
+    return kChained ? high + sum : sum;
   });
 }

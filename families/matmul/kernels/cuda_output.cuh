@@ -7,6 +7,11 @@
 // Neighbours that one access moves, where an operand's alignment allows.
 constexpr int kQuad = 4;
 
+ACCY_FN void carry_quad(Pack<Sum, kQuad>& highs, Pack<Sum, kQuad>& lows) {
+#pragma unroll
+  for (int j = 0; j < kQuad; ++j) carry(highs[j], lows[j]);
+}
+
 // Two sums, rounded to a 16-bit type by one instruction.
 template <class T>
 ACCY_FN u32 round_pair(f32 first, f32 second) {

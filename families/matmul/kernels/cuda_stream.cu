@@ -29,6 +29,7 @@ ACCY_KERNEL(kWarps* kWarp) {
   // Several loads of b are in flight at once.
   constexpr int kInFlight = 4;
   Pack<Sum, kQuad> sums[kRows] = {};
+  Pack<Sum, kQuad> highs[kRows] = {};
 #pragma unroll 1
   for (Index start = warp; start < product.k; start += kInFlight * kWarps) {
     Pack<In, kQuad> right[kInFlight];
@@ -50,10 +51,17 @@ ACCY_KERNEL(kWarps* kWarp) {
         }
       }
     }
+    if (ends_chain<kInFlight>(u32(start) / (kInFlight * kWarps))) {
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) carry_quad(highs[i], sums[i]);
+    }
   }
 
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) partial[warp][i][lane] = sums[i];
+  for (int i = 0; i < kRows; ++i) {
+    if (kChained) carry_quad(highs[i], sums[i]);
+    partial[warp][i][lane] = kChained ? highs[i] : sums[i];
+  }
   __syncthreads();
   if (warp >= kRows) return;
   Pack<Sum, kQuad> total{};

@@ -46,6 +46,19 @@ class FmaTile {
     }
   }
 
+  // Carries the sums to their high parts. After the last chain, those become the sums.
+  ACCY_FN void end_chain(bool last) {
+#pragma unroll
+    for (int i = 0; i < ThreadRows; ++i) {
+#pragma unroll
+      for (int q = 0; q < kColumnQuads; ++q) {
+        if (!is_summed(i / kQuad, q)) continue;
+        carry_quad(highs_[i][q], sums_[i][q]);
+        if (last) sums_[i][q] = highs_[i][q];
+      }
+    }
+  }
+
   ACCY_FN void turn(int way) {
     a_.turn(way);
     b_.turn(way);
@@ -98,4 +111,5 @@ class FmaTile {
   typename Stages<Rows, Depth>::Cursor a_{0, row_of(threadIdx.x)};
   typename Stages<Columns, Depth>::Cursor b_{0, column_of(threadIdx.x)};
   Pack<Sum, kQuad> sums_[ThreadRows][kColumnQuads] = {};
+  Pack<Sum, kQuad> highs_[ThreadRows][kColumnQuads] = {};  // only with kChained
 };

@@ -39,7 +39,9 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
     if (!kGram) b.turn(way);
     tile.turn(way);
     way = -way;
+    if (ends_chain<kDepth>(u32(product.k - left) / kDepth - 1)) tile.end_chain(false);
   } while (left > 0);
+  if (kChained) tile.end_chain(true);
 }
 
 ACCY_KERNEL(Tile::kThreads, kResidentBlocks) {

@@ -5,8 +5,8 @@
 
 #include "families/common/kernels/element.hpp"
 
-// What products are summed in. Integer sums wrap, so their low bits are those of any narrower Acc.
-using Sum = If<kIsFloating<Acc>, Acc, If<sizeof(Acc) == 8, u64, u32>>;
+// What products are summed in. Integer sums wrap, so their low bits are a narrower Total's.
+using Sum = If<kIsFloating<Total>, Total, If<sizeof(Total) == 8, u64, u32>>;
 
 // The tensors of args.batches. The extras follow c. A split along k makes each slice a batch, and
 // its offset in kTensorDepth is the depth at which it starts.
@@ -36,6 +36,27 @@ ACCY_FN V multiply_add(V a, V b, V sum) {
 #endif
   }
   return op::add(sum, op::mul(a, b));
+}
+
+// With kChained, no running sum takes more terms than this before it is added to a larger one. All
+// of its roundings together then cost it less than 8e-6.
+constexpr int kChainDepth = 128;
+
+// Whether a chain ends with that round, counted from 0, if each adds `Terms` to a sum.
+template <int Terms = 1>
+ACCY_FN bool ends_chain(u32 round) {
+  static_assert(kChainDepth % Terms == 0);
+  return kChained && (round + 1) % (kChainDepth / Terms) == 0;
+}
+
+// Adds `low` to `high`, and leaves in `low` what the rounding lost (Kahan, 1965), so that errors do
+// not pile up in `high`. A sum that is not finite has lost nothing.
+template <class V>
+ACCY_FN void carry(V& high, V& low) {
+  const V total = high + low;
+  const V lost = low - (total - high);
+  high = total;
+  low = select(lost - lost == splat<V>(0), lost, splat<V>(0));
 }
 
 template <int Contiguous, class T = In>
@@ -81,12 +102,22 @@ ACCY_FN Index offset_of(const Args& args, const Product& product, int tensor, In
          column * column_stride(args, tensor);
 }
 
+// A finished sum in the type that scaling and the epilogue work in.
+template <class V>
+ACCY_FN Like<Acc, V> to_accumulator(V sum) {
+  if constexpr (kRoundsToOdd) {
+    return convert<Acc>(casts::to_odd_f32(convert<Total>(sum)));
+  } else {
+    return convert<Acc>(convert<Total>(sum));
+  }
+}
+
 // epilogue(alpha * sum + beta * c). `place.read<Tensor>(pointer)` gives c or an extra at the
 // position of `sum`, as lanes of Acc.
 template <class V, class Place>
 ACCY_FN Like<Acc, V> result_of(const Args& args, V sum, const Place& place) {
   using Result = Like<Acc, V>;
-  Result x = convert<Acc>(sum);
+  Result x = to_accumulator(sum);
   if constexpr (kScales) x = op::mul(x, splat<Result>(args.alpha));
   if constexpr (kReadsC) {
     x = multiply_add(splat<Result>(args.beta), place.template read<kTensorC>(args.c), x);
