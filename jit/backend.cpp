@@ -11,6 +11,10 @@ void Queue::encode(const TensorMap& /*map*/, void* /*data*/, std::uint64_t* /*wo
   fail(ErrorCode::unsupported, "this device has no tensor maps");
 }
 
+void Queue::describe_host(const std::string_view& /*op*/, std::uint64_t* /*words*/) {
+  fail(ErrorCode::unsupported, "this device's kernels have no Host among their arguments");
+}
+
 void Queue::multiply(const VendorProduct& /*product*/, std::span<const std::uint64_t> /*words*/) {
   fail(ErrorCode::unsupported, "this device has no BLAS");
 }
@@ -28,6 +32,8 @@ std::shared_ptr<Backend> open_backend(Device device, int threads, bool vendor) {
   if (device.kind() == Device::Kind::cuda) return jit_cuda::open(device.index(), vendor);
   return jit_cpu::open(threads, vendor);
 }
+
+void report_refusal_to_thread() { jit_cuda::report_refusal_to_thread(); }
 
 DeviceInfo describe_architecture(std::string_view name) {
   const std::string plain = lowered(trimmed(name));

@@ -56,6 +56,8 @@ class Queue {
   virtual void* scratch(std::size_t bytes) = 0;
   // Writes the TensorMap::kWords words by which a kernel knows the tensor at `data`. CUDA only.
   virtual void encode(const TensorMap& map, void* data, std::uint64_t* words);
+  // Writes the kCudaHostWords words of a kernel's Host. `op` lasts as long as the process.
+  virtual void describe_host(const std::string_view& op, std::uint64_t* words);
   // Only where DeviceInfo::vendor is open. The library may allocate.
   virtual void multiply(const VendorProduct& product, std::span<const std::uint64_t> words);
 
@@ -94,6 +96,9 @@ class Backend {
   // Runs `work` that many times back to back, waits, and returns the device's nanoseconds for one.
   virtual double time(const Work& work, int repeats, void* stream) = 0;
   virtual void synchronize(void* stream) = 0;
+  // Throws a DataError, once, if a kernel that has run on `stream` refused its data. Where launches
+  // are not asynchronous, they throw it themselves.
+  virtual void report_refusal(void* /*stream*/) {}
   // Whether `stream` records a graph, and so must not be waited for.
   virtual bool capturing(void* stream) = 0;
 
@@ -121,6 +126,9 @@ Compiler& compiler_for(Device::Kind kind);
 // `vendor` opens the device's BLAS.
 // Throws `unavailable` with the cause, or `invalid_argument` for an index that names no device.
 std::shared_ptr<Backend> open_backend(Device device, int threads, bool vendor = false);
+
+// Backend::report_refusal for the kernels that this thread launched, on any device and stream.
+void report_refusal_to_thread();
 
 // A typical device of a named architecture, such as "sm_90" or "x86-64-v3". Refuses others.
 DeviceInfo describe_architecture(std::string_view name);

@@ -40,6 +40,9 @@ struct TensorMap {
   int swizzle_bytes = 0;  // 0, 32, 64 or 128
 };
 
+// The words of a CUDA kernel's Host, through which it refuses its data.
+inline constexpr std::size_t kCudaHostWords = 3;
+
 inline constexpr std::size_t kMaxArgumentWords = 500;
 
 // The shape of a CUDA launch. A CPU kernel divides its own work and ignores this.

@@ -86,6 +86,9 @@ void Executable::enqueue(Queue& queue, const OpView& op, std::span<const Tensor>
       for (const auto& [word, map] : launch->maps) {
         queue.encode(map.map, pointer(map.buffer), words + word);
       }
+      if (launch->host_word) {
+        queue.describe_host(signature_.family->info().name, words + *launch->host_word);
+      }
       if (launch->kernel) [[likely]] {
         queue.launch(*launch->kernel, launch->geometry, {words, launch->word_count});
       } else {
@@ -145,6 +148,8 @@ Executable::Executable(Signature signature, const Program& program, const Target
       } else if (const auto* map = std::get_if<TensorMapRef>(&argument)) {
         loaded.maps.push_back({word, *map});
         loaded.words.resize(word + TensorMap::kWords);
+      } else if (std::holds_alternative<HostRef>(argument)) {
+        loaded.host_word = word;
       } else {
         loaded.words[word] = std::get<Index>(argument);
       }
@@ -159,8 +164,8 @@ Executable::Executable(Signature signature, const Program& program, const Target
     steps_.emplace_back(std::move(loaded));
   }
   const auto* lone = steps_.size() == 1 ? std::get_if<LoadedLaunch>(steps_.data()) : nullptr;
-  is_plain_launch_ = lone != nullptr && lone->kernel && lone->maps.empty() && scratch_bytes_ == 0 &&
-                     signature_.crossing_outputs.empty();
+  is_plain_launch_ = lone != nullptr && lone->kernel && lone->maps.empty() && !lone->host_word &&
+                     scratch_bytes_ == 0 && signature_.crossing_outputs.empty();
 }
 
 void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -64,10 +65,11 @@ class Executable {
     std::vector<BufferWord> buffers{};
     std::vector<ScalarWord> scalars{};
     std::vector<MapWords> maps{};
+    std::optional<std::size_t> host_word{};
     VendorProduct product{};
   };
 
-  // Writes a launch's arguments, but for its tensor maps.
+  // Writes a launch's arguments, but for its tensor maps and its Host.
   void bind(const LoadedLaunch& launch, const OpView& op, std::span<const Tensor> tensors,
             void* scratch, std::uint64_t* words) const;
   // Without `scratch`, takes the queue's.

@@ -55,6 +55,11 @@ class Family {
   virtual std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
                                       std::optional<DType> dtype) const = 0;
 
+  // Refuses, with refuse_data, what the kernels would in a constrained input. It is asked of values
+  // that are about to go to a GPU, whose report would come late. `outputs` has taken the inputs.
+  virtual void check_data(OpView /*op*/, std::span<const Layout> /*inputs*/, std::size_t /*input*/,
+                          const Tensor& /*values*/) const {}
+
   // For the tuner and selftest, on host tensors.
 
   // A random call of modest size. Over many draws, each of the device's candidates fits some.

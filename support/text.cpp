@@ -8,6 +8,12 @@ std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
   return fmt::vformat(pattern, args);
 }
 
+void throw_named(std::string_view name, const Error& error) {
+  const std::string message = formatted("accy {}: {}", name, error.what());
+  if (dynamic_cast<const detail::DataError*>(&error) != nullptr) throw detail::DataError(message);
+  throw Error(error.code(), message);
+}
+
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t kLongest = 200;
   return formatted("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");

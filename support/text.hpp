@@ -47,13 +47,22 @@ template <class... Args>
   throw Error(ErrorCode::invalid_argument, vformatted(pattern, fmt::make_format_args(args...)));
 }
 
+// Throws invalid_argument for a value in a tensor.
+template <class... Args>
+[[noreturn]] void refuse_data(fmt::format_string<Args...> pattern, Args&&... args) {
+  throw detail::DataError(vformatted(pattern, fmt::make_format_args(args...)));
+}
+
+// Throws the same kind of error, with "accy NAME: " in front.
+[[noreturn]] void throw_named(std::string_view name, const Error& error);
+
 // Runs `action`, and makes its failure an Error that starts "accy NAME: ".
 template <class Action>
 [[gnu::always_inline]] inline auto naming_errors(const std::string_view& name, Action action) {
   try {
     return action();
   } catch (const Error& error) {
-    fail(error.code(), "accy {}: {}", name, error.what());
+    throw_named(name, error);
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "accy {}: the host is out of memory", name);
   }

@@ -153,6 +153,13 @@ KernelBuilder& KernelBuilder::pointers(std::string_view name, std::span<const Bu
   return *this;
 }
 
+KernelBuilder& KernelBuilder::host() {
+  members_ += "  Host host;\n";
+  arguments_.emplace_back(HostRef{});
+  arguments_.insert(arguments_.end(), kCudaHostWords - 1, Index{0});
+  return code("#include \"families/common/kernels/cuda_host.cuh\"");
+}
+
 KernelBuilder& KernelBuilder::tensor_map(std::string_view name, const TensorMapRef& map) {
   // A map starts on a multiple of its size, as its type's alignment has it in the kernel.
   const auto is_map = [](const Argument& word) {

@@ -42,6 +42,8 @@ class KernelBuilder {
   KernelBuilder& padded_walk(std::string_view name, const Walk& walk);
   // An array of void*.
   KernelBuilder& pointers(std::string_view name, std::span<const BufferRef> buffers);
+  // CUDA only: `Host host`, for a kernel that may refuse its data. A CPU kernel always has one.
+  KernelBuilder& host();
   // CUDA only. Maps come last, so that Args ends without padding.
   KernelBuilder& tensor_map(std::string_view name, const TensorMapRef& map);
 

@@ -72,8 +72,9 @@ CudaEffort CudaPacks::effort(const Shape& shape) const {
 Program CudaPacks::lower(const Shape& shape) const {
   Walk packs = shape.walk.in_packs(width(shape));
   packs.strides.pop_back();
-  return {{shape.kernel("gather/kernels/cuda_packs.cu")
-               .constant("kThreads", CudaEffort::kThreads)
+  KernelBuilder builder = shape.kernel("gather/kernels/cuda_packs.cu");
+  if (!skips_bad) builder.index("axis", shape.axis).host();
+  return {{builder.constant("kThreads", CudaEffort::kThreads)
                .constant("kUnroll", unroll)
                .constant("kWidth", width(shape))
                .flag("kSkipsBad", skips_bad)

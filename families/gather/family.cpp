@@ -67,6 +67,22 @@ class GatherFamily final : public Family {
                               gathered_shape(x.shape, inputs[1].shape, axis_of(op, x)))};
   }
 
+  void check_data(OpView op, std::span<const Layout> inputs, std::size_t input,
+                  const Tensor& values) const override {
+    if (input != Shape::kIndices) return;
+    const int axis = axis_of(op, inputs[Shape::kX]);
+    const Index size = inputs[Shape::kX].shape[axis];
+    Index position = 0;
+    for_each_index(values.shape(), [&](const Dims& place) {
+      const auto index = load(element_at(values, place), values.dtype()).as<Index>();
+      if (index < -size || index >= size) {
+        refuse_data("indices holds {} at position {}, but axis {} of x has size {}", index,
+                    position, axis, size);
+      }
+      ++position;
+    });
+  }
+
   Sample sample(const DeviceInfo& device, Random& random) const override {
     const DType input = random_type(random);
     const DType output = random.chance(0.7) ? input : random_type(random);

@@ -52,7 +52,7 @@ struct Shape {
 struct CudaPacks {
   bool vector = false;
   Index unroll = 4;
-  bool skips_bad = false;  // leaves out as it is, instead of writing zeros
+  bool skips_bad = false;  // leaves out as it is, and refuses nothing
 
   std::string name() const;
   std::string unfit(const Shape& shape) const;

@@ -209,6 +209,7 @@ struct CudaTeams {
                  .flag("kAligned", width(shape) == 1 || shape.aligned())
                  .index("offsets_step", shape.offsets.strides[0])
                  .padded_walk("packs", packs(shape))
+                 .host()
                  .launch(effort(shape).geometry())}};
   }
 };

@@ -63,6 +63,23 @@ class SegmentSumFamily final : public Family {
                               summed_shape(inputs[0], inputs[1]))};
   }
 
+  void check_data(OpView /*op*/, std::span<const Layout> inputs, std::size_t input,
+                  const Tensor& values) const override {
+    if (input != 1) return;
+    const Index rows = inputs[0].shape[0];
+    for (Index at = 0, previous = 0; at < values.size(); ++at) {
+      const auto offset = load(element_at(values, {&at, 1}), values.dtype()).as<Index>();
+      if (offset < 0 || offset > rows) {
+        refuse_data("offsets holds {} at position {}, but x has {} rows", offset, at, rows);
+      }
+      if (offset < previous) {
+        refuse_data("offsets holds {} at position {}, which is less than the {} before it", offset,
+                    at, previous);
+      }
+      previous = offset;
+    }
+  }
+
   Sample sample(const DeviceInfo& device, Random& random) const override {
     const DType input = random_type(random);
     const DType output = random.chance(0.6) ? input : random_type(random);

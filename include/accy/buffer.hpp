@@ -16,9 +16,10 @@ ACCY_API Buffer empty(DType dtype, const Dims& shape, Device device = cpu());
 
 // Copies between tensors of one type and shape, with any strides, on any two devices. Host memory
 // may be read or reused as soon as it returns. Within one GPU the copy is asynchronous on `stream`.
+// A copy from a GPU to another device throws what `synchronize` would.
 ACCY_API void copy(const Tensor& from, const Tensor& to, void* stream = nullptr);
 
-// Waits for the work queued on `stream`, and throws if that work failed.
+// Waits for the work queued on `stream`, and throws if that work failed or met a bad index.
 ACCY_API void synchronize(Device device, void* stream = nullptr);
 
 // Owns the memory of one tensor.

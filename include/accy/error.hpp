@@ -8,7 +8,7 @@
 namespace accy {
 
 enum class ErrorCode {
-  invalid_argument,  // a wrong call or setting; nothing was written
+  invalid_argument,  // a wrong call, setting or index
   unsupported,       // a valid request that this version or device cannot serve
   out_of_memory,
   missing_kernel,  // compiling is turned off and the kernel is not at hand
@@ -27,5 +27,13 @@ class ACCY_API Error : public std::runtime_error {
  private:
   ErrorCode code_;
 };
+
+namespace detail {
+// An invalid_argument whose cause is a value in a tensor, such as an index out of range.
+class ACCY_API DataError : public Error {
+ public:
+  explicit DataError(const std::string& message) : Error(ErrorCode::invalid_argument, message) {}
+};
+}  // namespace detail
 
 }  // namespace accy

@@ -29,8 +29,7 @@ struct LaunchHost : CpuHost {
 
   [[noreturn, gnu::noinline]] void throw_refusal() const {
     const auto& [a, b, c, d] = refused_values;
-    throw Error(ErrorCode::invalid_argument,
-                vformatted(refusal, fmt::make_format_args(a, b, c, d)));
+    throw detail::DataError(vformatted(refusal, fmt::make_format_args(a, b, c, d)));
   }
 };
 

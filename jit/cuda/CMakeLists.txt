@@ -6,7 +6,7 @@ endif()
 accy_add_layer(accy_jit_cuda
                SOURCES backend.cpp compiler.cpp context.cpp cublas.cpp driver.cpp inventory.cpp
                        locate.cpp module.cpp nvrtc.cpp product.cpp properties.cpp queue.cpp
-                       rates.cpp transient.cpp
+                       rates.cpp refusals.cpp transient.cpp
                LIBRARIES accy_cuda_headers)
 # A wheel is built in a temporary folder, whose name anybody could take later.
 if(ACCY_NVRTC_LIBRARY AND NOT SKBUILD)

@@ -9,6 +9,7 @@
 #include "jit/cuda/module.hpp"
 #include "jit/cuda/properties.hpp"
 #include "jit/cuda/queue.hpp"
+#include "jit/cuda/refusals.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
@@ -84,6 +85,10 @@ class CudaBackend final : public Backend {
 
   void synchronize(void* stream) override {
     finish(stream, "synchronize", [](const StreamScope&) { return CUDA_SUCCESS; });
+  }
+
+  void report_refusal(void* stream) override {
+    report_refusal_to_stream(StreamScope(gpu_, stream));
   }
 
   bool capturing(void* stream) override { return StreamScope(gpu_, stream).capturing(); }

@@ -62,11 +62,12 @@ struct Cublas {
 
 // The bare names come first: they find a cuBLAS that the application has loaded.
 Cublas find_cublas() {
-  std::vector<std::filesystem::path> folders = nvrtc_folders();
+  std::vector<std::filesystem::path> folders = cublas_folders();
   std::vector<std::string> tried(folders.begin(), folders.end());
   folders.insert(folders.begin(), "");
-  for (const std::filesystem::path& folder : folders) {
-    for (const char* name : {"libcublas.so.13", "libcublas.so.12"}) {
+  const std::vector<std::string> names = cublas_names(driver_library().version / 1000);
+  for (const std::string& name : names) {
+    for (const std::filesystem::path& folder : folders) {
       try {
         return Cublas(SharedLibrary(path_in(folder, name)));
       } catch (const Error&) {
@@ -74,8 +75,8 @@ Cublas find_cublas() {
       }
     }
   }
-  fail(ErrorCode::unavailable, "there is no libcublas.so.13 or .12 that loads in {}",
-       joined(tried));
+  fail(ErrorCode::unavailable, "a driver for CUDA {} needs {}, and none loads in {}",
+       driver_library().text, joined(names, " or "), joined(tried));
 }
 
 const Cublas& cublas() {

@@ -17,6 +17,8 @@ Compiler& compiler();
 // last.
 std::shared_ptr<Backend> open(int index, bool vendor = false);
 
+void report_refusal_to_thread();
+
 // A typical device of one of architectures(), such as "sm_90".
 std::optional<DeviceInfo> describe(std::string_view architecture);
 std::vector<std::string> architectures();

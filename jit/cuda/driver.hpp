@@ -44,6 +44,8 @@ namespace accy::jit_cuda {
   X(allocate, "cuMemAlloc_v2", PFN_cuMemAlloc_v3020)                                        \
   X(free, "cuMemFree_v2", PFN_cuMemFree_v3020)                                              \
   X(free_memory, "cuMemGetInfo_v2", PFN_cuMemGetInfo_v3020)                                 \
+  X(register_host, "cuMemHostRegister_v2", PFN_cuMemHostRegister_v6050)                     \
+  X(host_on_device, "cuMemHostGetDevicePointer_v2", PFN_cuMemHostGetDevicePointer_v3020)    \
   X(create_pool, "cuMemPoolCreate", PFN_cuMemPoolCreate_v11020)                             \
   X(set_pool_attribute, "cuMemPoolSetAttribute", PFN_cuMemPoolSetAttribute_v11020)          \
   X(allocate_async, "cuMemAllocFromPoolAsync", PFN_cuMemAllocFromPoolAsync_v11020)          \

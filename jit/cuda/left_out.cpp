@@ -16,6 +16,8 @@ std::shared_ptr<Backend> open(int /*index*/, bool /*vendor*/) {
   throw Error(ErrorCode::unavailable, kLeftOut);
 }
 
+void report_refusal_to_thread() {}
+
 std::optional<DeviceInfo> describe(std::string_view architecture) {
   if (architecture.starts_with("sm_")) throw Error(ErrorCode::unavailable, kLeftOut);
   return std::nullopt;

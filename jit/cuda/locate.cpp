@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
 
-constexpr int kNvrtcMajors[] = {13, 12};
+constexpr int kCudaMajors[] = {13, 12};
 constexpr std::string_view kNvrtcStem = "libnvrtc.so.";
 
 // The paths that a colon-separated variable lists.
@@ -148,7 +148,7 @@ fs::path choose_nvrtc(const Paths& folders, std::optional<int> driver_major) {
   fs::path too_new;
   std::vector<std::string> tried;
   for (const fs::path& folder : folders) {
-    for (const int major : kNvrtcMajors) {
+    for (const int major : kCudaMajors) {
       fs::path file = path_in(folder, formatted("{}{}", kNvrtcStem, major));
       std::error_code ignored;
       if (!fs::is_regular_file(file, ignored)) continue;
@@ -172,6 +172,24 @@ const fs::path& nvrtc_path() {
     return error ? found : resolved;
   }());
   return path;
+}
+
+Paths cublas_folders() {
+  Paths folders;
+  for (const fs::path& folder : nvrtc_folders()) {
+    const fs::path package = folder.parent_path();
+    folders.push_back(package.filename() == "cuda_nvrtc" ? package.parent_path() / "cublas/lib"
+                                                         : folder);
+  }
+  return folders;
+}
+
+std::vector<std::string> cublas_names(int driver_major) {
+  std::vector<std::string> names;
+  for (const int major : kCudaMajors) {
+    if (major <= driver_major) names.push_back(formatted("libcublas.so.{}", major));
+  }
+  return names;
 }
 
 }  // namespace accy::jit_cuda

@@ -1,8 +1,10 @@
-// Finding NVRTC without loading it: a process whose kernels are cached never pays for that.
+// Finding NVRTC and cuBLAS without loading them: a process whose kernels are cached never pays for
+// that.
 #pragma once
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace accy::jit_cuda {
@@ -19,5 +21,12 @@ std::filesystem::path choose_nvrtc(const std::vector<std::filesystem::path>& fol
 
 // This process's choice, with links resolved.
 const std::filesystem::path& nvrtc_path();
+
+// NVRTC's folders, except that for CUDA 12 each library has a wheel of its own.
+std::vector<std::filesystem::path> cublas_folders();
+
+// The files of cuBLAS that a driver of that major version can run, its own version first. A newer
+// one would load, and then fail to start.
+std::vector<std::string> cublas_names(int driver_major);
 
 }  // namespace accy::jit_cuda

@@ -27,6 +27,11 @@ class PerContext {
     return nullptr;
   }
 
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (Node* node = head_; node != nullptr; node = node->next) visit(node->value);
+  }
+
   // If threads race to add one context, each value stays valid and the last is found from then on.
   template <class... Arguments>
   T& add(ContextId id, Arguments&&... arguments) {

@@ -4,6 +4,7 @@
 
 #include "jit/cuda/cublas.hpp"
 #include "jit/cuda/module.hpp"
+#include "jit/cuda/refusals.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
@@ -94,6 +95,10 @@ void StreamQueue::encode(const TensorMap& map, void* data, std::uint64_t* words)
                                        CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe a tensor for TMA");
   std::memcpy(words, &encoded, sizeof encoded);
+}
+
+void StreamQueue::describe_host(const std::string_view& op, std::uint64_t* words) {
+  jit_cuda::describe_host(scope_, op, words);
 }
 
 void StreamQueue::multiply(const VendorProduct& product, std::span<const std::uint64_t> words) {

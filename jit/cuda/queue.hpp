@@ -26,6 +26,7 @@ class StreamQueue final : public Queue {
   void multiply(const VendorProduct& product, std::span<const std::uint64_t> words) override;
   void* scratch(std::size_t bytes) override;
   void encode(const TensorMap& map, void* data, std::uint64_t* words) override;
+  void describe_host(const std::string_view& op, std::uint64_t* words) override;
 
  private:
   const StreamScope& scope_;

@@ -51,7 +51,7 @@ void transfer(const Runtime* runtime, const Tensor& from, const Tensor& to, void
     if (source.device() == cpu()) return copy_on_host(source, destination);
     run_copy(runtime, source, destination, stream);
     // One of the two is about to be freed.
-    synchronize(source.device(), stream);
+    memory_backend(source.device())->synchronize(stream);
   };
   const std::size_t bytes = from.size() * size_of(from.dtype());
   if (!is_row_major(from)) {
@@ -63,7 +63,7 @@ void transfer(const Runtime* runtime, const Tensor& from, const Tensor& to, void
     const Buffer on_host = empty(from.dtype(), from.shape());
     transfer(runtime, from, on_host, stream);
     transfer(runtime, on_host, to, nullptr);
-    synchronize(to.device());
+    memory_backend(to.device())->synchronize(nullptr);
   } else if (!is_row_major(to)) {
     const Buffer packed = empty(to.dtype(), to.shape(), to.device());
     transfer(runtime, from, packed, stream);
@@ -84,6 +84,7 @@ void copy_with(const Runtime* runtime, const Tensor& from, const Tensor& to, voi
       refuse("a copy between devices waits, so its stream cannot be capturing a graph");
     }
     transfer(runtime, from, to, stream);
+    memory_backend(from.device())->report_refusal(stream);
   });
   if (from.device() == to.device()) run_copy(runtime, from, to, stream);
 }
@@ -108,7 +109,11 @@ void copy(const Tensor& from, const Tensor& to, void* stream) {
 }
 
 void synchronize(Device device, void* stream) {
-  naming_errors("synchronize", [&] { memory_backend(device)->synchronize(stream); });
+  naming_errors("synchronize", [&] {
+    const std::shared_ptr<Backend> backend = memory_backend(device);
+    backend->synchronize(stream);
+    backend->report_refusal(stream);
+  });
 }
 
 }  // namespace accy

@@ -44,8 +44,11 @@ struct TensorMapRef {
   TensorMap map;
 };
 
+// The first word of a CUDA kernel's Host. Its other words follow as zeros.
+struct HostRef {};
+
 // One 8-byte word of a kernel's Args, or the words of a tensor map.
-using Argument = std::variant<Index, BufferRef, ScalarRef, TensorMapRef>;
+using Argument = std::variant<Index, BufferRef, ScalarRef, TensorMapRef, HostRef>;
 
 struct Launch {
   Source source;

@@ -88,6 +88,27 @@ def test_lists_follow_the_arrays_to_the_gpu(x):
     assert accy.matmul(x, [0.5] * 4).numpy() == X.sum() / 2
 
 
+def test_a_bad_index_in_a_list_is_raised_before_anything_is_written(x):
+    out = GpuArray.of(X[:2])
+    with pytest.raises(IndexError, match="4 at position 1"):
+        accy.gather(x, [2, 4], out=out, stream=x.stream)
+    with pytest.raises(IndexError, match="less than the 3"):
+        accy.segment_sum(x, [0, 3, 2], out=out, stream=x.stream)
+    assert_array_equal(out.numpy(), X[:2])
+
+
+def test_a_bad_index_on_the_gpu_is_raised_by_the_wait_or_the_next_call(x):
+    indices = GpuArray.of(np.array([0, 4]))
+    with pytest.raises(IndexError, match=r"gather .* holds 4"):
+        accy.gather(x, indices)
+    result = accy.gather(x, indices, stream=x.stream)
+    assert is_busy(x.stream)
+    result.numpy()
+    with pytest.raises(IndexError, match=r"gather .* holds 4"):
+        accy.sort(X)
+    assert_array_equal(accy.cumsum(x).numpy(), np.cumsum(X))
+
+
 def test_arrays_stay_where_they_are(x):
     with pytest.raises(ValueError, match="one device"):
         accy.matmul(x, X)

@@ -36,10 +36,14 @@ def test_compact_pads_with_zeros(each):
     assert_array_equal(out, np.concatenate([X[mask], 0 * X[:2]]), strict=True)
 
 
-def test_a_bad_index_is_bad_input(accy):
-    files = accy.save("x.npy", X), accy.save("i.npy", np.array([[0, 1], [9, 2]], np.int32))
-    message = accy.fails("--device", "cpu", "run", "gather", *files, "--axis", "1", "-o", "y.npy")
-    assert "9 at position 2" in message
+def test_bad_indices_and_offsets_are_bad_input(each):
+    x = each.save("x.npy", X)
+    indices = each.save("i.npy", np.array([[0, 1], [9, 2]], np.int32))
+    offsets = each.save("o.npy", np.array([0, 3, 2]))
+    for command, *flags in [("run", "-o", "y.npy"), ("bench",)]:
+        start = "--device", each.device, command
+        assert "9 at position 2" in each.fails(*start, "gather", x, indices, "--axis", "1", *flags)
+        assert "2 at position 2" in each.fails(*start, "segment-sum", x, offsets, *flags)
 
 
 def test_specs_of_indices_and_offsets_are_valid(accy):

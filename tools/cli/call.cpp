@@ -111,8 +111,14 @@ std::span<const Tensor> OpCall::load_tensors() {
     } else if (unread || bytes == 0) {
       memory_.push_back(device_memory(layout));
     } else if (target_.info.is_cuda() || !arguments_.alignments.empty()) {
+      const std::shared_ptr<void> initial = initial_bytes(i);
+      if (signature_.roles[i].constrained && !signature_.writes_nothing()) {
+        const std::vector<Layout> layouts = signature_.layouts();
+        signature_.family->check_data(signature_.op.view(), {layouts.data(), inputs_.size()}, i,
+                                      place_in(initial, layout));
+      }
       memory_.push_back(device_memory(layout));
-      backend.upload(memory_[i].get(), initial_bytes(i).get(), bytes, target_.stream);
+      backend.upload(memory_[i].get(), initial.get(), bytes, target_.stream);
     } else {
       memory_.push_back(initial_bytes(i));
     }

@@ -92,6 +92,7 @@ void run_command(const Arguments& arguments) {
   const Planned planned = call.plan(Goal::load);
   call.link(planned).run(arguments.op.view(), call.load_tensors(), call.target().stream);
   call.target().backend->synchronize(call.target().stream);
+  call.target().backend->report_refusal(call.target().stream);
 
   RunReport report{report_of(call, planned), {}};
   for (std::size_t i = 0; i < call.outputs().size(); ++i) {

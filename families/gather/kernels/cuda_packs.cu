@@ -1,12 +1,23 @@
 // Gathers packs of kWidth elements, neighbouring threads taking neighbours in the output. A thread
 // loads kUnroll indices, then as many packs, and only then stores, to keep memory busy.
 //
-// `packs` walks x, the indices and out. A bad index reads nothing. It gives zeros, or with
-// kSkipsBad leaves out alone.
+// `packs` walks x, the indices and out. A bad index reads nothing. It gives zeros and is
+// refused, or with kSkipsBad only leaves out alone.
 #include "families/common/kernels/cuda_pack.cuh"
 #include "families/common/kernels/element.hpp"
 
+// A template, since Args has no host with kSkipsBad.
+template <class A>
+ACCY_FN void refuse_index(const A& args, Index index) {
+  if constexpr (!kSkipsBad) {
+    args.host.refuse("indices holds {}, but axis {} of x has size {}", index, args.axis,
+                     args.axis_size);
+  }
+}
+
 ACCY_KERNEL(kThreads) {
+  bool all_good = true;
+  Number bad_index = 0;
   const Index total = args.packs.count();
   constexpr int kPerBlock = kThreads * kUnroll;
   for (Index first = Index(blockIdx.x) * kPerBlock + threadIdx.x; first < total;
@@ -27,6 +38,8 @@ ACCY_KERNEL(kThreads) {
     for (int u = 0; u < kUnroll; ++u) {
       const Index index = indices[u] < 0 ? indices[u] + args.axis_size : indices[u];
       good[u] = u64(index) < u64(args.axis_size);
+      all_good &= good[u];
+      if (!good[u]) bad_index = Number(indices[u]);
       if (good[u])
         loaded[u] = Packed<In, kWidth>::load(args.x + sources[u] + index * args.axis_stride);
     }
@@ -40,4 +53,5 @@ ACCY_KERNEL(kThreads) {
       Packed<Out, kWidth>::of(converted).store(args.out + targets[u]);
     }
   }
+  if (!all_good) refuse_index(args, bad_index);
 }

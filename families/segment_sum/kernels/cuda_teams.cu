@@ -1,5 +1,5 @@
 // A team of kTeam threads (one, a warp or the block) sums kAcross packs of columns of one segment.
-// Its other lanes take rows in turn, and meet at the end. A bad segment reads nothing, and gives 0.
+// Its other lanes take rows in turn, and meet at the end. A bad segment is refused, and gives 0.
 //
 // A pack is kWidth neighbouring columns or, with kAlong, as many neighbouring rows of one column.
 // Those start at multiples of kWidth in x, so kAligned changes how they are loaded, and never the
@@ -88,7 +88,12 @@ ACCY_KERNEL(kThreads) {
     const bool present = item < items && pack < packs;
     Index begin = present ? args.offsets[segment * args.offsets_step] : 0;
     Index end = present ? args.offsets[(segment + 1) * args.offsets_step] : 0;
-    if (begin < 0 || end <= begin || end > args.rows) begin = end = 0;
+    const bool bad = begin < 0 || end < begin || end > args.rows;
+    if (bad) {
+      args.host.refuse("offsets holds {} and {} for segment {}: no range of the {} rows of x",
+                       begin, end, segment, args.rows);
+    }
+    if (bad || begin == end) begin = end = 0;
 
     const auto at = args.packs.at(pack);
     const Sums sums = meet<kTeam>(sum_rows(args.x + at[0], kAlong ? 1 : args.x_row, begin, end),

@@ -5,8 +5,8 @@
 namespace accy {
 
 // Tensors `x, indices, out`. NumPy's take: out has the shape of x, with that of the indices in
-// place of the axis. A negative index counts from the end. One that is out of range throws on the
-// CPU, and gives zeros on CUDA.
+// place of the axis. A negative index counts from the end. One that is out of range is an error,
+// which on CUDA is thrown by the stream's next synchronize, or copy to the host.
 struct Gather {
   std::int64_t axis = 0;
 };

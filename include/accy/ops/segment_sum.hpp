@@ -5,7 +5,8 @@
 namespace accy {
 
 // Tensors `x, offsets, out`. out[i] is the sum of the rows x[offsets[i]:offsets[i + 1]]. Offsets
-// that decrease or lie outside x throw on the CPU, and give zeros on CUDA.
+// that decrease or lie outside x are an error, which on CUDA is thrown by the stream's next
+// synchronize, or copy to the host.
 struct SegmentSum {};
 
 template <>

@@ -28,7 +28,7 @@ TEST(Gather, PermutesInPlace) {
   EXPECT_THAT(x.values(), ElementsAre(3, 1, 2));
 }
 
-TEST(Gather, BadIndicesThrowOnTheCpuAndGiveZerosOnCuda) {
+TEST(Gather, BadIndicesAreErrors) {
   using Limits = std::numeric_limits<std::int64_t>;
   const auto x = Array<float>::filled({5, 4}, 1);
   // Long enough on the CPU for several tasks to check.
@@ -47,6 +47,8 @@ TEST(Gather, BadIndicesThrowOnTheCpuAndGiveZerosOnCuda) {
                              {"gather", formatted("{} at position {},", bad, position), "size 5"});
       } else {
         call();
+        test::expect_refusal([] { synchronize(test::device()); },
+                             {"gather", formatted("holds {},", bad), "axis 0 of x has size 5"});
         for (const Index row : {position, count - 1}) std::fill_n(&expected[row * 4], 4, 0);
       }
       EXPECT_TRUE(out.values() == expected) << kernel;
@@ -60,6 +62,7 @@ TEST(Gather, NoIndexIsValidForAnEmptyAxis) {
   const auto call = [&] { run(Gather{}, {empty, Indices({0}, {1}), out}); };
   if (test::device() == cpu()) return test::expect_refusal(call, {"size 0"});
   call();
+  test::expect_refusal([&] { out.values(); }, {"size 0"});
   EXPECT_THAT(out.values(), Each(0));
 }
 

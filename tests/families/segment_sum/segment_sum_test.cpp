@@ -20,7 +20,7 @@ TEST(SegmentSum, SumsRowsBetweenOffsets) {
   EXPECT_THAT(out.values(), Each(0));
 }
 
-TEST(SegmentSum, BadOffsetsThrowOnTheCpuAndGiveZerosOnCuda) {
+TEST(SegmentSum, BadOffsetsAreErrors) {
   struct Case {
     std::vector<std::int32_t> offsets;
     std::string message;
@@ -30,6 +30,7 @@ TEST(SegmentSum, BadOffsetsThrowOnTheCpuAndGiveZerosOnCuda) {
   for (const Case& bad :
        {Case{{-1, 2, 5, 10}, "-1 at position 0, but x has 10 rows", {0, 3, 5}},
         Case{{0, 2, 5, 11}, "11 at position 3, but x has 10 rows", {2, 3, 0}},
+        Case{{11, 11, 11, 11}, "11 at position 0, but x has 10 rows", {0, 0, 0}},
         Case{{0, 6, 5, 10}, "5 at position 2, which is less than the 6", {6, 0, 5}}}) {
     const Offsets offsets(bad.offsets);
     const auto out = Array<float>::filled({3}, 7);
@@ -40,6 +41,7 @@ TEST(SegmentSum, BadOffsetsThrowOnTheCpuAndGiveZerosOnCuda) {
         EXPECT_THAT(out.values(), Each(7)) << kernel;
       } else {
         call();
+        test::expect_refusal([&] { out.values(); }, {"segment-sum", "offsets holds", "10 rows"});
         EXPECT_EQ(out.values(), bad.on_cuda) << kernel;
       }
     }

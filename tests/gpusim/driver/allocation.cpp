@@ -42,6 +42,7 @@ void allocate_async(CUdeviceptr* address, u64 bytes, CUmemoryPool pool, CUstream
     allocation->commit();
     return 0.0;
   });
+  if (stream.point.capture) stream.point.capture->has_memory_nodes = true;
   driver().pooled[*address = allocation->base] = driver().pools.live[pool];
   pool->used += bytes;
   pool->used_high = std::max(pool->used_high, pool->used);
@@ -134,6 +135,20 @@ CUresult cuMemHostAlloc(void** pointer, size_t bytes, unsigned) {
   return cuMemAllocHost_v2(pointer, bytes);
 }
 
+// It lasts until the context goes.
+CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
+  return api([&] {
+    CUctx_st& context = current_context();
+    require(pointer != nullptr && bytes > 0);
+    require((flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) == 0,
+            CUDA_ERROR_NOT_SUPPORTED);
+    forbid_unsafe_call();
+    const auto allocation = driver().memory.adopt(pointer, bytes, context.device);
+    require(allocation != nullptr, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+    context.allocations[allocation->base] = allocation;
+  });
+}
+
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsigned) {
   return cuPointerGetAttribute(address, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
                                reinterpret_cast<CUdeviceptr>(pointer));
@@ -187,6 +202,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
     require(allocation != nullptr);
     // A graph keeps its addresses, for the next replay.
     const bool captured = stream.point.capture != nullptr;
+    if (captured) stream.point.capture->has_memory_nodes = true;
     device_at(allocation->device).used_bytes -= allocation->size;
     enqueue(stream, [allocation, captured] {
       allocation->decommit();

@@ -112,6 +112,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
     require(end.reached == capture.lengths, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
     *graph = driver().graphs.create();
     (*graph)->actions = std::move(capture.actions);
+    (*graph)->has_memory_nodes = capture.has_memory_nodes;
   });
 }
 
@@ -154,11 +155,28 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
   });
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph graph, unsigned long long) {
+CUresult cuGraphClone(CUgraph* clone, CUgraph handle) {
   return api([&] {
-    auto actions = std::make_shared<const std::vector<Action>>(driver().graphs[graph].actions);
+    const CUgraph_st& graph = driver().graphs[handle];
+    if (graph.has_memory_nodes) {
+      throw Fault{CUDA_ERROR_NOT_SUPPORTED, "a graph that allocates or frees cannot be cloned"};
+    }
+    give(clone, driver().graphs.create());
+    (*clone)->actions = graph.actions;
+  });
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* exec, CUgraph handle, unsigned long long) {
+  return api([&] {
+    CUgraph_st& graph = driver().graphs[handle];
+    if (graph.has_memory_nodes && !graph.executable.expired()) {
+      throw Fault{CUDA_ERROR_NOT_SUPPORTED,
+                  "a graph that allocates or frees has only one instance at a time"};
+    }
+    auto actions = std::make_shared<const std::vector<Action>>(graph.actions);
     give(exec, driver().graph_execs.create());
     (*exec)->actions = std::move(actions);
+    graph.executable = driver().graph_execs.live[*exec];
   });
 }
 

@@ -31,6 +31,7 @@ struct Capture {
   std::vector<Action> actions;         // in an order that respects every dependency
   std::map<CUstream, size_t> lengths;  // how many of them each stream added
   bool invalidated = false;
+  bool has_memory_nodes = false;
 };
 
 // A point in a capture: how many actions of each stream come before it.
@@ -91,6 +92,9 @@ struct CUmemPoolHandle_st {
 
 struct CUgraph_st {
   std::vector<gpusim::Action> actions;
+  // Such a graph owns its addresses, so it has no clone and one executable at a time.
+  bool has_memory_nodes = false;
+  std::weak_ptr<CUgraphExec_st> executable;
 };
 
 struct CUgraphExec_st {

@@ -44,6 +44,7 @@ constexpr ErrorText kErrors[] = {
     GPUSIM_ERROR(LAUNCH_TIMEOUT, "the launch timed out"),
     GPUSIM_ERROR(CONTEXT_IS_DESTROYED, "the context is destroyed"),
     GPUSIM_ERROR(ASSERT, "a kernel's assertion failed"),
+    GPUSIM_ERROR(HOST_MEMORY_ALREADY_REGISTERED, "the host memory is pinned already"),
     GPUSIM_ERROR(ILLEGAL_INSTRUCTION, "illegal instruction"),
     GPUSIM_ERROR(MISALIGNED_ADDRESS, "misaligned address"),
     GPUSIM_ERROR(LAUNCH_FAILED, "the launch failed"),
@@ -83,6 +84,7 @@ constexpr Revision kRevisions[] = {
      "cuMemcpyDtoD cuMemcpyHtoDAsync cuMemcpyDtoHAsync cuMemcpyDtoDAsync cuMemsetD8 cuMemsetD16 "
      "cuMemsetD32 "},
     {4000, "_v2", " cuCtxDestroy cuCtxPopCurrent cuCtxPushCurrent cuStreamDestroy cuEventDestroy "},
+    {6050, "_v2", " cuMemHostRegister "},
     {10010, "_v2", " cuStreamBeginCapture "},
     {11000, "_v2", " cuDevicePrimaryCtxRelease cuDevicePrimaryCtxReset "},
     {11030, "_v2", " cuStreamGetCaptureInfo "},

@@ -53,6 +53,21 @@ std::shared_ptr<Allocation> Memory::reserve(u64 size, Allocation::Kind kind, int
   return allocations_[allocation->base] = allocation;
 }
 
+std::shared_ptr<Allocation> Memory::adopt(void* data, u64 size, int device) {
+  const auto base = reinterpret_cast<u64>(data);
+  const auto next = allocations_.lower_bound(base);
+  if (near(base) != nullptr || (next != allocations_.end() && next->first - base < size)) {
+    return nullptr;
+  }
+  auto allocation = std::make_shared<Allocation>();
+  allocation->base = base;
+  allocation->size = allocation->usable = size;
+  allocation->kind = Allocation::Kind::pinned;
+  allocation->device = device;
+  allocation->data = static_cast<u8*>(data);
+  return allocations_[base] = allocation;
+}
+
 void Memory::release(const Allocation& allocation) { allocations_.erase(u64{allocation.base}); }
 
 Allocation* Memory::near(u64 address) const {

@@ -65,6 +65,8 @@ struct Allocation {
 class Memory {
  public:
   std::shared_ptr<Allocation> reserve(u64 size, Allocation::Kind kind, int device);
+  // Makes the caller's own memory pinned. Null if some of it already is.
+  std::shared_ptr<Allocation> adopt(void* data, u64 size, int device);
   void release(const Allocation& allocation);
   // The allocation that `address` is in or near, or null.
   Allocation* near(u64 address) const;

@@ -129,6 +129,19 @@ TEST_F(Driver, APoolKeepsOnlyItsThresholdAcrossAWait) {
   }
 }
 
+TEST_F(Driver, RegisteredMemoryIsPinnedOnce) {
+  static int counters[2] = {};
+  EXPECT_CU(cuMemHostRegister(&counters[1], sizeof(int), CU_MEMHOSTREGISTER_DEVICEMAP));
+  EXPECT_EQ(cuMemHostRegister(counters, sizeof counters, 0),
+            CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+  CUdeviceptr address = 0;
+  EXPECT_EQ(cuMemHostGetDevicePointer(&address, &counters[0], 0), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_CU(cuMemHostGetDevicePointer(&address, &counters[1], 0));
+  EXPECT_CU(launch(adder(), on(nullptr), address, 5));
+  EXPECT_CU(cuStreamSynchronize(nullptr));
+  EXPECT_EQ(counters[1], 5);
+}
+
 TEST_F(Driver, AGraphReplaysWithFreshScratchEachTime) {
   int* counter = pinned_zero();
   const CUfunction add = adder();
@@ -145,6 +158,8 @@ TEST_F(Driver, AGraphReplaysWithFreshScratchEachTime) {
     EXPECT_CU(cuMemFreeAsync(scratch, stream));
     EXPECT_CU(cuStreamEndCapture(stream, &graph));
     EXPECT_CU(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    CUgraphExec second = nullptr;
+    EXPECT_EQ(cuGraphInstantiateWithFlags(&second, graph, 0), CUDA_ERROR_NOT_SUPPORTED);
     EXPECT_CU(cuGraphDestroy(graph));
     for (int i = 0; i < 3; ++i) EXPECT_CU(cuGraphLaunch(exec, stream));
     EXPECT_EQ(cuStreamSynchronize(stream), zeroed ? CUDA_SUCCESS : CUDA_ERROR_LAUNCH_FAILED);

@@ -9,5 +9,5 @@ target_compile_definitions(jit_cuda_compiler_test PRIVATE ACCY_TEST_NVRTC="${ACC
 
 accy_add_test(jit_cuda_backend_test
               SOURCES backend_test.cpp capture_test.cpp context_test.cpp fixture.cpp process_test.cpp
-                      unloading_test.cpp warm_test.cpp
+                      refusals_test.cpp unloading_test.cpp warm_test.cpp
               LIBRARIES jit_cuda_own_process gpusim accy_cuda_headers)

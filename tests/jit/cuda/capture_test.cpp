@@ -63,6 +63,23 @@ TEST_F(CudaCapture, AColdOpIsRecordedAndNotTuned) {
   EXPECT_EQ(x.read(), triangular);
 }
 
+TEST_F(CudaCapture, AWorkspaceKeepsAGraphFitForCloning) {
+  CUstream stream = make_stream();
+  const DeviceInts x(gpu, Ints(50'000, 1));
+  const Tensor tensor = view(x.data(), DType::i32, {x.size()}, cuda(0));
+  const Plan plan = prepare(Scan{}, {tensor, tensor});
+  const std::shared_ptr<void> memory = gpu.allocate(plan.workspace_bytes());
+  for (const Workspace workspace : {Workspace{}, {memory.get(), plan.workspace_bytes()}}) {
+    ASSERT_CUDA(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    plan.run({tensor, tensor}, {.stream = stream, .workspace = workspace});
+    CUgraph graph = nullptr;
+    CUgraph clone = nullptr;
+    ASSERT_CUDA(cuStreamEndCapture(stream, &graph));
+    EXPECT_EQ(cuGraphClone(&clone, graph),
+              workspace.bytes != 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_SUPPORTED);
+  }
+}
+
 TEST_F(CudaCapture, BackgroundTuningLeavesALaterCaptureValid) {
   CUstream stream = make_stream(CU_STREAM_DEFAULT);
   const Runtime runtime(Config{.cache_dir = "off", .tune = Tune::background, .tune_budget = 0.01});

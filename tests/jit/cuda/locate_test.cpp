@@ -33,6 +33,12 @@ TEST(LocateNvrtc, PrefersOneThatTheDriverCanServe) {
   EXPECT_EQ(choose_nvrtc(folders, std::nullopt), newer);
 }
 
+TEST(LocateCublas, TakesTheDriversMajorVersionAndNoNewerOne) {
+  using testing::ElementsAre;
+  EXPECT_THAT(jit_cuda::cublas_names(12), ElementsAre("libcublas.so.12"));
+  EXPECT_THAT(jit_cuda::cublas_names(13), ElementsAre("libcublas.so.13", "libcublas.so.12"));
+}
+
 TEST(LocateNvrtc, ListsThePlacesTried) {
   const TemporaryFolder root;
   const std::vector<fs::path> folders = {root.path() / "one", root.path() / "two"};

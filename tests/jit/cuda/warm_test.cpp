@@ -46,9 +46,12 @@ TEST_F(CudaWarm, ACallAllocatesNothing) {
   const Tensor tensor = view(x.data(), DType::i32, {x.size()}, cuda(0));
   for (CUstream stream : {CUstream{}, make_stream()}) {
     const Runtime runtime;
-    const auto scan = [&] { runtime.run(Scan{}, {tensor, tensor}, {.stream = stream}); };
-    EXPECT_GT(count_allocations(scan), 0);
-    EXPECT_EQ(count_allocations(scan), 0);
+    const auto calls = [&] {
+      runtime.run(Scan{}, {tensor, tensor}, {.stream = stream});
+      runtime.run(Gather{}, {tensor, tensor, tensor}, {.stream = stream});
+    };
+    EXPECT_GT(count_allocations(calls), 0);
+    EXPECT_EQ(count_allocations(calls), 0);
     gpu.synchronize(stream);
   }
 }

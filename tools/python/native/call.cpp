@@ -1,5 +1,6 @@
 #include "tools/python/native/call.hpp"
 
+#include "accy/data_errors.hpp"
 #include "accy/ops/copy.hpp"
 #include "tools/python/native/dlpack.hpp"
 #include "tools/python/native/errors.hpp"
@@ -27,6 +28,7 @@ nb::handle out_at(nb::handle out, std::size_t index) {
 
 Call::Call(const char* op, const Arguments& arguments, const RunOptions& options, nb::handle stream)
     : op_(op), arguments_(arguments), options_(options) {
+  detail::report_data_errors();
   if (arguments.inputs.empty()) raise(PyExc_TypeError, "accy %s: there is no operand", op);
   for (const nb::handle argument : arguments.inputs) meet(argument, stream);
   const std::size_t outs = arguments.out.is_none() ? 0 : out_count(arguments.out);
@@ -125,6 +127,15 @@ void Call::convert(std::size_t index, DType type) {
 void Call::reread(std::size_t index, DType type) {
   replace(index, read(arguments_.inputs[index], type == DType::bf16 ? DType::f64 : type));
   if (type == DType::bf16) convert(index, type);
+}
+
+void Call::check_data(detail::OpView op, std::size_t index) const {
+  const nb::handle argument = arguments_.inputs[index];
+  if (device_ == cpu() || numpy::is_array(argument) || is_foreign(argument)) return;
+  const Array on_host = numpy::read(argument, tensors_[index].dtype());
+  std::vector<Tensor> mixed(inputs().begin(), inputs().end());
+  mixed[index] = on_host.tensor;
+  detail::check_data(op, mixed);
 }
 
 const Tensor* Call::given_output() const { return first_given_ ? &first_given_->tensor : nullptr; }

@@ -5,7 +5,6 @@
 #include <optional>
 #include <vector>
 
-#include "accy/error.hpp"
 #include "accy/outputs.hpp"
 #include "accy/runtime.hpp"
 #include "tools/python/native/arguments.hpp"
@@ -50,15 +49,10 @@ class Call {
     const nb::gil_scoped_release released;
     accy::run(op, tensors, {.stream = options_.stream});
   }
-  // Whether a call that was refused has nothing wrong with it but its data.
+  // Refuses bad values in an input that came as a list or a number, before a GPU meets them.
   template <Operation Op>
-  bool only_data_is_wrong(const Op& op) const try {
-    if (device_ != cpu()) return false;
-    const nb::gil_scoped_release released;
-    prepare(op, tensors_, options_);
-    return true;
-  } catch (const Error&) {
-    return false;
+  void check_data(const Op& op, std::size_t index) const {
+    check_data({detail::OpTraits<Op>::name, detail::field_values(op)}, index);
   }
 
   // Last, the results.
@@ -74,6 +68,7 @@ class Call {
     nb::object given{};  // the caller's array, of which the owner may be a well-behaved copy
   };
 
+  void check_data(detail::OpView op, std::size_t index) const;
   void meet(nb::handle argument, nb::handle stream);
   Array read(nb::handle argument, std::optional<DType> type = {});
   Array read_output(nb::handle argument);

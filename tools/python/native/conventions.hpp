@@ -43,7 +43,8 @@ inline void cast_factors(Call& call, std::size_t count, bool multiplied) {
   for (std::size_t input = 0; input < count; ++input) cast(call, input, common);
 }
 
-inline void cast_indices(Call& call, const char* name) {
+template <Operation Op>
+void cast_indices(const Op& op, Call& call, const char* name) {
   const Tensor& indices = call.input(1);
   // An empty list has floats.
   if (is_floating(indices.dtype()) && indices.size() != 0) {
@@ -51,6 +52,7 @@ inline void cast_indices(Call& call, const char* name) {
           numpy::dtype_name(indices.dtype()).ptr());
   }
   if (indices.dtype() != DType::i32) cast(call, 1, DType::i64);
+  call.check_data(op, 1);
 }
 
 // Python's numbers take the type of the arrays beside them, if it is of their kind or above.
@@ -148,12 +150,12 @@ inline void adapt_inputs(const Scan& /*op*/, Call& call) {
 
 inline void adapt_inputs(const Reduce& /*op*/, Call& call) { cast_terms(call); }
 
-inline void adapt_inputs(const SegmentSum& /*op*/, Call& call) {
+inline void adapt_inputs(const SegmentSum& op, Call& call) {
   cast_terms(call);
-  cast_indices(call, "offsets");
+  cast_indices(op, call, "offsets");
 }
 
-inline void adapt_inputs(const Gather& /*op*/, Call& call) { cast_indices(call, "indices"); }
+inline void adapt_inputs(const Gather& op, Call& call) { cast_indices(op, call, "indices"); }
 
 inline void adapt_inputs(const Map& /*op*/, Call& call) { weaken_numbers(call); }
 

@@ -10,6 +10,7 @@ namespace {
 
 PyObject* exception_for(const std::exception& thrown) {
   if (dynamic_cast<const std::bad_alloc*>(&thrown) != nullptr) return PyExc_MemoryError;
+  if (dynamic_cast<const detail::DataError*>(&thrown) != nullptr) return PyExc_IndexError;
   const auto* error = dynamic_cast<const Error*>(&thrown);
   if (error == nullptr) return PyExc_RuntimeError;
   switch (error->code()) {

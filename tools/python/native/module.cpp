@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <string>
 
+#include "accy/error.hpp"
 #include "tools/python/native/conventions.hpp"
 #include "tools/python/native/function.hpp"
 
@@ -39,16 +40,7 @@ nb::object call_op(const Arguments& arguments) {
   apply_axes(op, call, axes);
   adapt_inputs(op, call);
   add_outputs(op, call, axes);
-  try {
-    call.run(op);
-  } catch (const Error& error) {
-    // The only data that an op refuses are indices and offsets.
-    constexpr bool kHasIndices = std::is_same_v<Op, Gather> || std::is_same_v<Op, SegmentSum>;
-    if (kHasIndices && error.code() == ErrorCode::invalid_argument && call.only_data_is_wrong(op)) {
-      raise(PyExc_IndexError, "%s", error.what());
-    }
-    throw;
-  }
+  call.run(op);
   if constexpr (std::is_same_v<Op, Compact>) call.keep_counted_rows();
   return call.results();
 }
