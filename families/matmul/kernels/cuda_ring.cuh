@@ -24,6 +24,7 @@ class Ring {
     }
   }
 
+  ACCY_FN u32 slot() const { return slot_; }
   ACCY_FN u32 stage() const { return stages_ + slot_ * kStageBytes; }
   ACCY_FN u32 filled() const { return barriers_ + slot_ * kBarrierBytes; }
   ACCY_FN u32 drained() const { return filled() + kStages * kBarrierBytes; }

@@ -59,16 +59,19 @@ ACCY_FN void produce(const Args& args, Ring ring) {
   }
 }
 
-// Starts the products of the ring's current stage. Unless it `adds`, they replace the sums.
-ACCY_FN void start_stage(Sum* sums, const Ring& ring, u32 first_row, bool adds) {
+// Starts the products of the ring's current stage, given the descriptors of its first. Unless it
+// `adds`, they replace the sums.
+ACCY_FN void start_stage(Sum* sums, const Ring& ring, u64 a, u64 b, bool adds) {
+  // Only the address moves, in the low word.
+  const auto moved = [&](u64 descriptor, u32 bytes) {
+    return descriptor >> 32 << 32 | u32(descriptor) + ring.slot() * (kStageBytes / 16) + bytes / 16;
+  };
   ring.wait_until_filled();
-  const u64 a = describe<StageA>(ring.stage() + StageA::at(first_row, 0));
-  const u64 b = describe<StageB>(ring.stage() + kOffsetB);
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
-    wgmma(sums, a + StageA::at(0, step * kStepDepth) / 16,
-          b + StageB::at(0, step * kStepDepth) / 16, adds || step > 0);
+    wgmma(sums, moved(a, StageA::at(0, step * kStepDepth)),
+          moved(b, StageB::at(0, step * kStepDepth)), adds || step > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
@@ -88,25 +91,27 @@ ACCY_FN void pin_sums(S* sums) {
 
 template <class A>
 ACCY_FN void consume(const A& args, Ring ring, u32 warp, u32 buffer) {
+  const u64 a = describe<StageA>(ring.stage() + StageA::at(warp / 4 * kGroupTileRows, 0));
+  const u64 b = describe<StageB>(ring.stage() + kOffsetB);
   BoxStore boxes(buffer);
   Sum sums[kSums] = {};
 #pragma unroll 1
   for (u32 tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
     const TilePosition at = position_of_tile(args, tile);
-    const int k = Product(args, at.batch).k;
-    Ring behind = ring;
     pin_sums(sums);
+    start_stage(sums, ring, a, b, /*adds=*/false);
 #pragma unroll 1
-    for (int left = k; left > 0; left -= kDepth) {
-      start_stage(sums, ring, warp / 4 * kGroupTileRows, left != k);
-      asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-      if (left != k) behind.release();
-      behind = ring;
+    for (int left = int(Product(args, at.batch).k) - kDepth; left > 0; left -= kDepth) {
+      const Ring behind = ring;
       ring.advance();
+      start_stage(sums, ring, a, b, /*adds=*/true);
+      asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+      behind.release();
     }
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     pin_sums(sums);
-    behind.release();
+    ring.release();
+    ring.advance();
 
     const Index row = at.row + warp * kStripRows;
     if constexpr (kStoresBoxes) {
