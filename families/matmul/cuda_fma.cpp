@@ -26,10 +26,8 @@ std::string Tiled::unfit(const Shape& shape) const {
     return "has too few registers for 8-byte sums";
   }
   if (is_chained(shape) && sums() > 64) return "has too few registers for so long a sum";
-  // Its code has a copy of the epilogue for each sum, and is slow to compile even without one.
-  if (sums() > 64 &&
-      (shape.epilogue || shape.m() < tiling.rows || shape.n() <= tiling.columns / 2)) {
-    return "needs 128 rows, over 128 columns, and no epilogue";
+  if (sums() > 64 && (shape.m() < tiling.rows || shape.n() <= tiling.columns / 2)) {
+    return "needs 128 rows, and over 128 columns";
   }
   return tiling.unfit(shape);
 }
@@ -72,10 +70,11 @@ int Tiled::sums() const {
   return thread_rows * (tiling.is_gram() ? (thread_columns + kQuad) / 2 : thread_columns);
 }
 
-// The most that the compiler may use.
+// The most that the compiler may use. 64 sums only just fit in 128, and with an epilogue ptxas
+// spills now and then, whatever the expression needs.
 int Tiled::registers(const Shape& shape) const {
   const bool doubled = shape.sum_bytes() == 8 || (is_chained(shape) && sums() > 16);
-  return doubled || sums() > 64 ? 255 : 128;
+  return doubled || sums() > (shape.epilogue ? 32 : 64) ? 255 : 128;
 }
 
 std::string Skinny::name() const { return formatted("{}_{}", is_dot() ? "dot" : "stream", rows); }

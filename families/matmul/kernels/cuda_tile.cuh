@@ -4,18 +4,6 @@
 #include "families/matmul/kernels/cuda_loader.cuh"
 #include "families/matmul/kernels/cuda_order.cuh"
 
-// The same sums in other registers. A quad is stored from four neighbouring registers. Sums that
-// are bound to those all along cannot keep out of their factors' register banks, and a tenth of the
-// products then take a second cycle. The assembler does not know that a grid has a single row.
-template <class S>
-ACCY_FN Pack<S, kQuad> copy_of(Pack<S, kQuad> sums) {
-  if constexpr (kQuadsC && sizeof(S) == 4) {
-#pragma unroll
-    for (int j = 0; j < kQuad; ++j) sums[j] = bit_cast<S>(bit_cast<u32>(sums[j]) ^ blockIdx.y);
-  }
-  return sums;
-}
-
 // Each thread holds ThreadRows x ThreadColumns sums, as quads spread evenly over the tile. A warp
 // is at most 8 threads wide, so its reads of a stage are of 8 neighbouring quads, and broadcast.
 template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns>
@@ -64,21 +52,22 @@ class FmaTile {
     b_.turn(way);
   }
 
+  // A row at a time, from copies of its sums. The code then has few copies of the epilogue, and the
+  // sums are not bound to the neighbouring registers that the store of a quad needs. If they were,
+  // a tenth of the products would read all three operands from one bank of registers.
   ACCY_FN void finish(const Args& args, const Product& product, const TilePosition& at) const {
-    const u32 thread = fresh_thread_index();
-#pragma unroll
-    for (int i = 0; i < ThreadRows; ++i) {
+#pragma unroll 1
+    for (u32 i = 0; i < ThreadRows; ++i) {
+      const u32 thread = fresh_thread_index();  // or every column's addresses would be kept
+      const Line line = line_at(i);
 #pragma unroll
       for (int q = 0; q < kColumnQuads; ++q) {
         if (!is_summed(i / kQuad, q)) continue;
         const Index row = at.row + (row_of(thread) + i / kQuad * kRowStep);
         const Index column = at.column + (column_of(thread) + q * kColumnStep);
-        finish_quad(args, product, row + i % kQuad, column, copy_of(sums_[i][q]));
+        finish_quad(args, product, row + i % kQuad, column, line.own[q]);
         if constexpr (kPart == kSymmetric) {
-          Pack<Sum, kQuad> turned;
-#pragma unroll
-          for (int j = 0; j < kQuad; ++j) turned[j] = sums_[i / kQuad * kQuad + j][q][i % kQuad];
-          finish_quad<true>(args, product, column + i % kQuad, row, copy_of(turned));
+          finish_quad<true>(args, product, column + i % kQuad, row, line.turned[q]);
         }
       }
     }
@@ -92,6 +81,32 @@ class FmaTile {
   static constexpr u32 kWarpAcross = kAcross < 8 ? kAcross : 8;
   static constexpr u32 kWarpsAcross = kAcross / kWarpAcross;
   static_assert(kDown % (kWarp / kWarpAcross) == 0);
+
+  // A row of each square of sums, and of that square's transpose.
+  struct Line {
+    Pack<Sum, kQuad> own[kColumnQuads];
+    Pack<Sum, kQuad> turned[kColumnQuads];
+  };
+
+  // By bisection over constants, since registers cannot be indexed.
+  template <int First = 0, int Count = ThreadRows>
+  ACCY_FN Line line_at(u32 index) const {
+    if constexpr (Count > 1) {
+      return (index & Count / 2) == 0 ? line_at<First, Count / 2>(index)
+                                      : line_at<First + Count / 2, Count / 2>(index);
+    } else {
+      Line line;
+#pragma unroll
+      for (int j = 0; j < ThreadColumns; ++j) {
+        const int q = j / kQuad;
+        line.own[q][j % kQuad] = sums_[First][q][j % kQuad];
+        line.turned[q][j % kQuad] = sums_[First / kQuad * kQuad + j % kQuad][q][First % kQuad];
+      }
+      // Keeps these branches from becoming selects, or one load from an array in memory.
+      asm volatile("// row %0" ::"n"(First));
+      return line;
+    }
+  }
 
   // A tile that is all of c leaves out the squares of sums that no thread has within the half.
   ACCY_FN static constexpr bool is_summed(int row_quad, int column_quad) {
