@@ -8,6 +8,8 @@ namespace accy::sort {
 
 // One block of a launch.
 struct Block {
+  static constexpr int kRegistersPerUnit = 65536;
+
   int threads;
   Index shared_bytes;
   int registers;  // for each thread, estimated
@@ -32,16 +34,23 @@ struct Block {
     return effort.ns(device);
   }
 
-  Launch launch(KernelBuilder& kernel, int items, Index blocks) const {
-    constexpr int kRegistersPerUnit = 65536;
+  // The blocks that a launch promises a multiprocessor, which limits the compiler's registers.
+  int blocks_per_unit() const {
     // sm_75 holds no more threads than this, and a larger promise is an error there.
     constexpr int kThreadsPerUnit = 1024;
-    const int blocks_per_unit =
-        std::clamp(kRegistersPerUnit / (threads * registers), 1, kThreadsPerUnit / threads);
+    return std::clamp(kRegistersPerUnit / (threads * registers), 1, kThreadsPerUnit / threads);
+  }
+
+  // For a kernel that uses every register that it is allowed.
+  Block with_all_registers() const {
+    return {threads, shared_bytes, kRegistersPerUnit / (threads * blocks_per_unit())};
+  }
+
+  Launch launch(KernelBuilder& kernel, int items, Index blocks) const {
     kernel.constant("kThreads", threads)
         .constant("kItems", items)
         .constant("kSharedBytes", shared_bytes)
-        .constant("kBlocksPerUnit", blocks_per_unit);
+        .constant("kBlocksPerUnit", blocks_per_unit());
     return kernel.launch({blocks, threads, shared_bytes});
   }
 };

@@ -104,11 +104,12 @@ struct Onesweep {
                                        : shape.value_bytes;
   }
   Block block(const Shape& shape) const {
-    return {threads,
-            rank_bytes(threads) + kByteBuckets * count_bytes +
-                (shape.key_bytes + carried_bytes(shape)) * threads * items,
-            32 + items * (1 + registers_for(std::max(shape.key_bytes, carried_bytes(shape))) +
-                          (shape.stable() ? 1 : 0))};
+    // A thread holds a ticket for each item, with first its key and then what travels with it.
+    const int words = 1 + registers_for(std::max(shape.key_bytes, carried_bytes(shape)));
+    const Index tile_bytes = (shape.key_bytes + carried_bytes(shape)) * threads * items;
+    return Block{threads, rank_bytes(threads) + kByteBuckets * count_bytes + tile_bytes,
+                 static_cast<int>(round_up(24 + items * words, 8))}
+        .with_all_registers();
   }
 
   // A lone pass cannot work in place, so it goes to a copy of all rows, and that is copied back.
@@ -176,13 +177,18 @@ struct Onesweep {
     const double per_key = (shape.stable() ? 52 : 46) + (count_bytes == 8 ? 10 : 0);
     // Only some threads look after a bucket.
     const double instructions = 80 + 200.0 * kByteBuckets / threads + items * per_key;
-    // The ticket, the keys, and a look-back of two steps.
-    const double pass = block(shape).time_ns(
-        device,
-        {.blocks = tiles(shape), .bytes = bytes, .instructions = instructions, .round_trips = 4});
+    // The ticket, the keys, and a look-back of two steps. A block also idles while its tile moves,
+    // which counts against one so large that it has a multiprocessor to itself.
+    const CudaRates& rates = device.cuda.rates;
+    const double moving_cycles = bytes / static_cast<double>(tiles(shape)) / rates.memory_bytes;
+    const double round_trips = 4 + moving_cycles / rates.round_trip_cycles;
+    const double pass = block(shape).time_ns(device, {.blocks = tiles(shape),
+                                                      .bytes = bytes,
+                                                      .instructions = instructions,
+                                                      .round_trips = round_trips});
     const double batches = waves(shape.rows, rows_at_once(shape));
     return batches * fill_ns(device) + Histogram::predict(shape) + passes * pass +
-           (batches - 1) * (passes + 1) * device.cuda.rates.launch_ns;
+           (batches - 1) * (passes + 1) * rates.launch_ns;
   }
 
   Program lower(const Shape& shape) const {
@@ -239,6 +245,8 @@ void offer_cuda_long_rows(Catalog<Shape>& catalog) {
   catalog.offer(Onesweep{.threads = 256, .items = 8});
   catalog.offer(Onesweep{.threads = 384, .items = 16});
   catalog.offer(Onesweep{.threads = 512, .items = 16});
+  catalog.offer(Onesweep{.threads = 384, .items = 22});
+  catalog.offer(Onesweep{.threads = 384, .items = 28});
   // A tile of 24 to 32 KiB fits every device, and outweighs its counters twelve times or more.
   const Index items = std::min<Index>(64 / (shape.key_bytes + shape.value_bytes), 24);
   catalog.offer(Onesweep{.threads = 512, .items = static_cast<int>(items), .count_bytes = 8});

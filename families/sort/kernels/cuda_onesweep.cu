@@ -135,9 +135,15 @@ ACCY_FN T* global(T* pointer) {
 template <class T>
 ACCY_FN void load_items(const T* tile, int first, int length, T padding, T (&items)[kItems]) {
   const T* const mine = global(tile) + first;
+  if (length == kTile) {
 #pragma unroll
-  for (int i = 0; i < kItems; ++i)
-    items[i] = i * kWarp < length - first ? mine[i * kWarp] : padding;
+    for (int i = 0; i < kItems; ++i) items[i] = mine[i * kWarp];
+  } else {
+#pragma unroll
+    for (int i = 0; i < kItems; ++i) {
+      items[i] = i * kWarp < length - first ? mine[i * kWarp] : padding;
+    }
+  }
 }
 
 ACCY_KERNEL(kThreads, kBlocksPerUnit) {
@@ -167,12 +173,12 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
   if (has_bucket && !job.histogram) status().publish(Status::counted, total);
   const u32 start_in_tile = shared.ranks.scan(total);
 
+  // In one loop, each look-up would wait for the store before it.
   u32 places[kItems];
 #pragma unroll
-  for (int i = 0; i < kItems; ++i) {
-    places[i] = shared.ranks.place(tickets[i]);
-    shared.keys[places[i]] = keys[i];
-  }
+  for (int i = 0; i < kItems; ++i) places[i] = shared.ranks.place(tickets[i]);
+#pragma unroll
+  for (int i = 0; i < kItems; ++i) shared.keys[places[i]] = keys[i];
   if (kIndices && !job.values_in) {
     const Carried position = Carried(job.begin + first);
 #pragma unroll

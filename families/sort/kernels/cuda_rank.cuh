@@ -15,7 +15,8 @@ constexpr int kWarps = kThreads / kWarp;
 constexpr int kTile = kThreads * kItems;
 
 ACCY_FN u32 digit_of(Order order, Bits key, int shift) {
-  return u32(order.code(key) >> shift) % kBuckets;
+  if constexpr (sizeof(Bits) == 8) return u32(order.code(key) >> shift) % kBuckets;
+  return __byte_perm(u32(order.code(key)), 0, 0x4440 + shift / 8);
 }
 
 // The sum of `value` over lower threads, for the first kBuckets threads. All threads call it, and
@@ -39,24 +40,32 @@ ACCY_FN T scan_buckets(T value, T (&warp_totals)[kBuckets / kWarp]) {
   return sum - value;
 }
 
-// The lanes whose digit is this lane's. The match instruction takes longer the more digits differ,
-// and C++ compiles to twice as many instructions as this.
+// The lanes that agree with this one on a bit of the digit. C++ compiles to twice as many
+// instructions as this.
+ACCY_FN u32 lanes_agreeing(u32 digit, u32 bit) {
+  u32 lanes;
+  asm volatile(
+      "{\n"
+      ".reg .pred is_set;\n"
+      "and.b32 %0, %1, %2;\n"
+      "setp.ne.u32 is_set, %0, 0;\n"
+      "vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
+      "@!is_set not.b32 %0, %0;\n"
+      "}"
+      : "=r"(lanes)
+      : "r"(digit), "r"(bit));
+  return lanes;
+}
+
+// The lanes whose digit is this lane's. The match instruction takes longer the more digits differ.
 ACCY_FN u32 lanes_with(u32 digit) {
   u32 peers = kAllLanes;
 #pragma unroll
-  for (u32 bit = 1; bit < kBuckets; bit *= 2) {
-    u32 agreeing;
-    asm volatile(
-        "{\n"
-        ".reg .pred is_set;\n"
-        "and.b32 %0, %1, %2;\n"
-        "setp.ne.u32 is_set, %0, 0;\n"
-        "vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
-        "@!is_set not.b32 %0, %0;\n"
-        "}"
-        : "=r"(agreeing)
-        : "r"(digit), "r"(bit));
-    peers &= agreeing;
+  for (u32 bit = 1; bit < kBuckets; bit *= 4) {
+    const u32 first = lanes_agreeing(digit, bit);
+    const u32 second = lanes_agreeing(digit, 2 * bit);
+    // The and of all three, which the assembler would leave as two instructions.
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(peers) : "r"(first), "r"(second));
   }
   return peers;
 }
@@ -64,30 +73,41 @@ ACCY_FN u32 lanes_with(u32 digit) {
 // In shared memory. Call start, count for each item in order, total, and scan; then `place`
 // answers.
 struct TileRanks {
-  u32 counts[kWarps][kBuckets];
+  // A counter as a key left it: the count in the high half, and the counter's own byte offset in
+  // the low one. That is all that a key must remember, in one register.
+  using Ticket = u32;
+  static constexpr int kCountShift = 16;
+
+  // For each warp and digit. The scan replaces each by where its keys start.
+  u32 counters[kWarps][kBuckets];
   u32 warp_totals[kBuckets / kWarp];
+  static_assert(sizeof(counters) <= 1 << kCountShift && kItems * kWarp < 1 << kCountShift);
 
-  // A key's digit, and how many keys of its warp with that digit come before it, in one register.
-  struct Ticket {
-    u32 packed;
-  };
-
-  ACCY_FN u32* mine() { return counts[threadIdx.x / kWarp]; }
+  ACCY_FN static u32 offset_of(u32 digit) {
+    return threadIdx.x / kWarp * u32(sizeof(counters[0])) + digit * u32(sizeof(u32));
+  }
+  ACCY_FN u32& at(u32 offset) {
+    return *reinterpret_cast<u32*>(reinterpret_cast<u8*>(counters) + offset);
+  }
 
   ACCY_FN void start() {
 #pragma unroll
-    for (int i = 0; i < kBuckets; i += kWarp) mine()[i + threadIdx.x % kWarp] = 0;
+    for (int i = 0; i < kBuckets; i += kWarp) {
+      const u32 offset = offset_of(i + threadIdx.x % kWarp);
+      at(offset) = offset;
+    }
   }
 
   // `has_met` says that the warp has passed a barrier since its last call.
   ACCY_FN Ticket count(u32 digit, bool has_met = false) {
     const u32 peers = lanes_with(digit);
     if (!has_met) __syncwarp();
-    const u32 lower = peers & ((1u << threadIdx.x % kWarp) - 1);
-    const u32 earlier = mine()[digit];
+    const u32 so_far = peers & ((2u << threadIdx.x % kWarp) - 1);
+    u32& counter = at(offset_of(digit));
+    const Ticket ticket = counter + (__popc(so_far) << kCountShift);
     __syncwarp();
-    if (lower == 0) mine()[digit] = earlier + __popc(peers);
-    return {__byte_perm(digit, earlier + __popc(lower), 0x5410)};
+    if (so_far == peers) counter = ticket;
+    return ticket;
   }
 
   // How many keys have this thread's number as their digit.
@@ -96,7 +116,7 @@ struct TileRanks {
     u32 sum = 0;
     if (threadIdx.x < kBuckets) {
 #pragma unroll
-      for (int warp = 0; warp < kWarps; ++warp) sum += counts[warp][threadIdx.x];
+      for (int warp = 0; warp < kWarps; ++warp) sum += counters[warp][threadIdx.x] >> kCountShift;
     }
     return sum;
   }
@@ -108,8 +128,8 @@ struct TileRanks {
       u32 next = start;
 #pragma unroll
       for (int warp = 0; warp < kWarps; ++warp) {
-        const u32 count = counts[warp][threadIdx.x];
-        counts[warp][threadIdx.x] = next;
+        const u32 count = counters[warp][threadIdx.x] >> kCountShift;
+        counters[warp][threadIdx.x] = next;
         next += count;
       }
     }
@@ -118,6 +138,6 @@ struct TileRanks {
   }
 
   ACCY_FN u32 place(Ticket ticket) {
-    return mine()[ticket.packed & 0xffff] + (ticket.packed >> 16);
+    return at(ticket % (1 << kCountShift)) + (ticket >> kCountShift) - 1;
   }
 };
