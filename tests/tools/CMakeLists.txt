@@ -2,7 +2,8 @@
 # build/venv. With no Python that has them, these tests are reported as skipped.
 set(environment
     "PATH=path_list_prepend:${PROJECT_SOURCE_DIR}/build/venv/bin" "PYTHONDONTWRITEBYTECODE=set:1"
-    "ACCY_TEST_COMMAND=set:$<TARGET_FILE:accy_cli>" "ACCY_TEST_GPUSIM=set:${PROJECT_BINARY_DIR}/gpusim")
+    "ACCY_TEST_COMMAND=set:$<TARGET_FILE:accy_cli>" "ACCY_TEST_GPUSIM=set:${PROJECT_BINARY_DIR}/gpusim"
+    "ACCY_TEST_NVRTC=set:${ACCY_NVRTC_LIBRARY}")
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file ${files})
   cmake_path(GET file STEM name)

@@ -13,9 +13,9 @@ TYPES = [*NUMBERS, "bool"]
 
 ORDERS = [True, False]  # whether a factor is stored by rows
 
-# The factors' type, and flags. Those for tensor cores come twice, with another type of c.
+# The factors' type, and flags. Some come again, with another type of c.
 PRODUCT_TYPES = [(dtype, "") for dtype in NUMBERS]
-PRODUCT_TYPES += [(dtype, "--dtype f32") for dtype in ["f16", "bf16"]]
+PRODUCT_TYPES += [(dtype, "--dtype f32") for dtype in ["f16", "bf16", "i8", "i16"]]
 PRODUCT_TYPES += [(dtype, "--dtype i32") for dtype in ["i8", "u8"]]
 # Batches, m, n and k, and what the lines of the factors are padded to.
 PRODUCT_SIZES = [
@@ -27,6 +27,7 @@ PRODUCT_SIZES = [
     ("", 4098, 100, 1026, 1),
     ("", 32, 50257, 769, 1),
     ("", 1, 4096, 4096, 1),
+    ("", 2048, 2048, 65536, 1),
     ("", 128, 128, 262144, 1),
     ("", 127, 125, 65537, 1),
     ("4096x", 32, 32, 32, 1),
@@ -41,6 +42,12 @@ ONCE_SPILLED = [
     ("syrk f64:4096x4096", "sm_90", "triangular_mma_128x128_k2_s5"),
     ("matmul bf16:4096x4096 bf16:4096x4096", "sm_100", "mma_128x256_k4_s3"),
     ("matmul f32:4096x4096 f32:4096x4096", "sm_100", "tiled_128x128x8"),
+    (
+        "matmul f32:128x768 f32:768x50257 f32:50257 --epilogue gelu(x+e0)",
+        "sm_90",
+        "tiled_128x128x8",
+    ),
+    ("sort u32:16777216", "sm_90", "onesweep_384x22"),
 ]
 
 
@@ -79,7 +86,13 @@ def matmuls() -> Iterator[str]:
 
 
 def syrks() -> Iterator[str]:
-    sizes = [("", 4096, 4096), ("", 4095, 4093), ("", 64, 65536), ("4096x", 32, 256)]
+    sizes = [
+        ("", 4096, 4096),
+        ("", 4095, 4093),
+        ("", 2048, 65536),
+        ("", 64, 65536),
+        ("4096x", 32, 256),
+    ]
     sizes += [("4096x", 63, 255), ("4096x", 128, 256), ("4096x", 127, 250)]
     endings = ["", "--uplo upper --alpha 2 --beta 3", "--uplo full"]
     for (dtype, flags), size, by_rows, ending in itertools.product(

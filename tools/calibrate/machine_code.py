@@ -40,8 +40,8 @@ class Instruction:
 
     @property
     def targets(self) -> list[str]:
-        """The labels that a branch may lead to."""
-        branches = self.opcode in ("BRA", "BRX")
+        """The labels that a branch may lead to. Some are calls that never return."""
+        branches = self.opcode in ("BRA", "BRX", "CALL")
         return re.findall(r"\.L_x_\d+", " ".join(self.operands)) if branches else []
 
     @property

@@ -23,7 +23,7 @@ from problems import default_candidates
 
 PROFILES = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120"]
 # Raise it when a report would come out differently for the same kernel.
-REPORT_VERSION = "1"
+REPORT_VERSION = "2"
 # A sample takes each call's default kernels, and this many of its others.
 OTHERS_SAMPLED = 2
 # The families with the most kernels, and the least room in their registers, are drawn more often.
@@ -55,12 +55,12 @@ class Use:
 @dataclass(frozen=True)
 class Report:
     registers: int = 0
-    spilled_bytes: int = 0
+    local_bytes: int = 0  # of spills, and of arrays that did not stay in registers
     local_in_main_loop: int = 0  # instructions
     complaints: list[str] = field(default_factory=list)
 
     def faults(self, is_default: bool) -> list[str]:
-        spills = [f"spills {self.spilled_bytes} bytes"] * (is_default and self.spilled_bytes > 0)
+        spills = [f"spills {self.local_bytes} bytes"] * (is_default and self.local_bytes > 0)
         local = [f"{self.local_in_main_loop} accesses to local memory in its main loop"]
         return spills + local * (self.local_in_main_loop > 0) + self.complaints
 
@@ -104,8 +104,9 @@ def examine(use: Use, folder: Path) -> Report:
     def figure(pattern: str) -> int:
         return max(map(int, re.findall(pattern, product.log)))
 
-    registers, local = figure(r"Used (\d+) registers"), 0
-    if figure(r"(\d+) bytes stack frame") > 0:
+    registers, local_bytes = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes stack frame")
+    local = 0
+    if local_bytes > 0:
         kernel = disassemble(product.cubin)[0]
         # The others do nothing but move their items, whether or not in a loop.
         tiled = re.search("matmul_cuda_(mma|wgmma|tiled)", use.name)
@@ -113,7 +114,7 @@ def examine(use: Use, folder: Path) -> Report:
     complaints = [f"has no {opcode}" for opcode in missing_opcodes(use, product, folder)]
     complaints += ["setmaxnreg would hang"] * overdraws_registers(product.ptx, registers)
     complaints += re.findall(r"(?:Performance Loss: |'?setmaxnreg).*", product.log)
-    return Report(registers, figure(r"(\d+) bytes spill stores"), local, complaints)
+    return Report(registers, local_bytes, local, complaints)
 
 
 def report_on(use: Use, folder: Path) -> Report:
@@ -200,9 +201,9 @@ def run(context: Context) -> bool:
             reports = pool.map(report_on, batch, itertools.repeat(folder))
             for use, report in zip(batch, reports, strict=True):
                 release, faults = nvrtc.load(use.library).release, report.faults(use.is_default)
-                verdict = (use.is_default, report.spilled_bytes > 0, bool(faults))
+                verdict = (use.is_default, report.local_bytes > 0, bool(faults))
                 verdicts.setdefault((release, use.profile), {})[use.key] = verdict
-                if faults or report.spilled_bytes:
+                if faults or report.local_bytes:
                     what = "; ".join(faults or report.faults(is_default=True))
                     print(
                         f"{'FAULT' if faults else 'note'}: NVRTC {release}, {use.profile},",
