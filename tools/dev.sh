@@ -224,6 +224,7 @@ case "$verb $*" in
   "gpu-kit "*)
     need_packages "${build_packages[@]}"
     need_cuda
+    need_python checks
     ACCY_CUDA_ROOT=$cuda_root tools/gpu-kit/make.sh "$@"
     ;;
   "calibrate "*)

@@ -1,13 +1,17 @@
 find_package(CLI11 2.1 REQUIRED)
 
-add_executable(accy_cli
+# The GPU kit reads calls and grids with it too.
+add_library(accy_commands STATIC
   arguments.cpp call.cpp call_signature.cpp device_commands.cpp environment.cpp
   fit_command.cpp grid.cpp input.cpp
-  main.cpp npy.cpp npy_header.cpp op_commands.cpp output.cpp pack_command.cpp progress.cpp
+  npy.cpp npy_header.cpp op_commands.cpp output.cpp pack_command.cpp progress.cpp
   reports.cpp reports_json.cpp reports_text.cpp storage_commands.cpp table_file.cpp tune_command.cpp
   values.cpp workload.cpp)
-target_link_libraries(accy_cli PRIVATE accy_core CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(accy_cli PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
-set_target_properties(accy_cli PROPERTIES OUTPUT_NAME accy)
+target_link_libraries(accy_commands PUBLIC accy_core PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(accy_commands PRIVATE ACCY_VERSION="${PROJECT_VERSION}")
 # These two are mostly their libraries' templates: slow to optimise, and run once.
 accy_compile_apart(-O0 arguments.cpp reports_json.cpp)
+
+add_executable(accy_cli main.cpp)
+target_link_libraries(accy_cli PRIVATE accy_commands)
+set_target_properties(accy_cli PROPERTIES OUTPUT_NAME accy)

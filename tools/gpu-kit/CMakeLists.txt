@@ -1,6 +1,8 @@
-add_executable(accy_gpu_bench bench/bench.cpp bench/data.cpp bench/main.cpp bench/peers.cpp
-                              bench/problems.cpp bench/saturate.cpp)
-target_link_libraries(accy_gpu_bench PRIVATE accy_core accy_cuda_headers)
+add_executable(accy_gpu_bench
+  main.cpp bench/bench.cpp bench/candidates.cpp bench/data.cpp bench/measurements.cpp bench/peers.cpp
+  bench/problems.cpp bench/spread.cpp tests/graphs.cpp tests/saturate.cpp tests/selftests.cpp
+  tests/tally.cpp)
+target_link_libraries(accy_gpu_bench PRIVATE accy_commands accy_cuda_headers)
 set_target_properties(accy_gpu_bench PROPERTIES OUTPUT_NAME gpu-bench)
 
 if(TARGET gpusim)

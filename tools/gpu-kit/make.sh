@@ -41,42 +41,56 @@ if [[ -z $build ]]; then
   cmake -S "$root" --preset release ${ACCY_CUDA_ROOT:+"-DACCY_CUDA_ROOT=$ACCY_CUDA_ROOT"} \
     --log-level=WARNING >/dev/null
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
-    --target accy_cli accy_gpu_bench gpusim
+    --target accy accy_cli accy_gpu_bench gpusim
 fi
 
 mkdir -p "$(dirname "$output")"
-kit=$(mktemp -d "${output%/}.XXXXXX")
+kit=$(mktemp -d "$(readlink -f "$output").XXXXXX")
 trap 'rm -rf "$kit"' EXIT
 chmod 755 "$kit"
 mkdir "$kit/bin"
 install --strip "$build/bin/accy" "$build/bin/gpu-bench" "$kit/bin"
-cp -r "$here/run.sh" "$here/peers" "$kit"
+cp -r "$here/run.sh" "$here/report.sh" "$here/peers" "$here/python" "$kit"
 cp "$root/docs/gpu-kit.md" "$kit/README.md"
 commit=$(git -C "$root" describe --always --dirty 2>/dev/null) || commit=unknown
 echo "$("$kit/bin/accy" --version), commit $commit" >"$kit/VERSION"
 
-needed=$(readelf --dynamic "$kit"/bin/* | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | sort -u)
+# What python/build.sh makes the package of.
+install --strip "$build/lib/libaccy.so.0" "$kit/python"
+(cd "$root" && cp -r --parents include tools/python/accy tools/python/native "$kit/python")
+if nanobind=$(PATH=$root/build/venv/bin:$PATH python3 -m nanobind --include_dir); then
+  mkdir "$kit/python/nanobind"
+  cp -r "$nanobind"/../{ext,include,src} "$kit/python/nanobind"
+else
+  echo "make.sh: without nanobind, the kit will not test PyTorch" >&2
+fi
+
+needed=$(readelf --dynamic "$kit"/bin/* "$kit/python/libaccy.so.0" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | sort -u)
 if extra=$(grep -vE '^(libc|libm|libstdc\+\+|libgcc_s|ld-linux[^.]*)\.so' <<<"$needed"); then
   die "the programs need libraries that the other machine may lack: $extra"
 fi
 
+# add_peer PEER FOLDER: CUB is slow to compile, so a plugin is kept under the hash of its inputs.
+add_peer() {
+  local inputs plugin
+  inputs=$({ cat "$here/peers/"{"$1.cu",*.cuh,*.hpp,build.sh} && nvcc --version; } | sha256sum | cut -c1-16)
+  plugin=$build/gpu-kit-peers/$1-$architecture-$inputs.so
+  mkdir -p "$build/gpu-kit-peers" "$2"
+  [[ -f $plugin ]] || "$here/peers/build.sh" "$1" "$architecture" "$plugin" || return
+  cp "$plugin" "$2/$1.so"
+}
+
 if [[ $architecture != none ]]; then
   PATH=$PATH:${ACCY_CUDA_ROOT:-${CUDA_HOME:-/usr/local/cuda}}/bin
-  # CUB is slow to compile, so the plugins are kept under the hash of all that goes into them.
-  inputs=$({ cat "$here"/peers/* && nvcc --version; } 2>&1 | sha256sum | cut -c1-16) || true
-  plugins=$build/gpu-kit-peers/$architecture-$inputs
-  mkdir -p "$plugins" "$kit/peers/$architecture"
   for peer in cub cublas; do
-    if [[ -f $plugins/$peer.so ]] || "$here/peers/build.sh" "$peer" "$architecture" "$plugins/$peer.so"; then
-      cp "$plugins/$peer.so" "$kit/peers/$architecture"
-    else
+    if ! cuda=$("$here/peers/cuda-major.sh") || ! add_peer "$peer" "$kit/peers/$architecture-cuda$cuda"; then
       echo "make.sh: the peer $peer cannot be compiled here, so the kit will try when it runs" >&2
     fi
   done
 fi
 
 kibibytes=$(du -sk --apparent-size "$kit" | cut -f1)
-((kibibytes < 40 * 1024)) || die "the kit has $kibibytes KiB, over its limit of 40 MiB"
+((kibibytes < 60 * 1024)) || die "the kit has $kibibytes KiB, over its limit of 60 MiB"
 rm -rf "$output"
 mv "$kit" "$output"
 echo "$output: $kibibytes KiB. Copy it to the machine with the GPU, and start run.sh there."

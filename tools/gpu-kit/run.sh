@@ -1,17 +1,16 @@
 #!/usr/bin/env bash
-# Tests and measures accy on this machine's first GPU, and writes one report.
+# Tests and measures accy on this machine's first GPU, and writes what it finds as it goes.
 set -euo pipefail
 
 usage() {
   cat <<'END'
-usage: run.sh [--report FILE] [--seconds N] [--tune FILE] [--list] [FILTER...]
+usage: run.sh [--output FOLDER] [--seconds N] [--list] [FILTER...]
 
-  --report FILE  where the report goes (report.md)
-  --seconds N    the limit on the whole run (300, or 1800 with --tune)
-  --tune FILE    tune each benchmark before it is measured, and write the winners to this table
-  --list         print the names of the items that would run
-  FILTER         an item runs if its name has every word of one filter, as in
-                 run.sh selftest 'bench matmul bf16'
+  --output FOLDER  gains report.md, times.csv, table.aqt and fit.txt (results)
+  --seconds N      the limit on the whole run (530)
+  --list           print the names of the items that would run
+  FILTER           an item runs if its name has every word of one filter, as in
+                   run.sh selftest 'bench matmul bf16'
 END
 }
 
@@ -22,12 +21,11 @@ die() {
 
 kit=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 bench=$kit/bin/gpu-bench
-report=report.md seconds="" table="" only_list=false filters=()
+output=results seconds=530 only_list=false filters=()
 while (($# > 0)); do
   case $1 in
-    --report) report=${2:-} && shift ;;
+    --output) output=${2:-} && shift ;;
     --seconds) seconds=${2:-} && shift ;;
-    --tune) table=${2:-} && shift ;;
     --list) only_list=true ;;
     -h | --help) usage && exit ;;
     -*) die "unknown option $1; see --help" ;;
@@ -35,31 +33,13 @@ while (($# > 0)); do
   esac
   shift || die "the last option needs a value"
 done
-if [[ -n $table ]]; then
-  [[ -w $(dirname "$table") && ! -d $table ]] || die "cannot write the table"
-  [[ ${ACCY_CACHE_DIR:-} != off ]] || die "--tune needs a cache, and ACCY_CACHE_DIR is off"
-  export ACCY_TUNE=blocking
-  seconds=${seconds:-1800}
-fi
-seconds=${seconds:-300}
 [[ $seconds =~ ^[1-9][0-9]{0,5}$ ]] || die "--seconds takes a positive number, not '$seconds'"
 
-sanitizers=(memcheck racecheck initcheck synccheck)
-# The percentage of the limit by which each stage ends, so that what one leaves goes to the next.
-stages=(selftest:28 saturate:34 memcheck:41 racecheck:48 initcheck:53 synccheck:58
-  'bench copy:60' 'bench matmul:69' 'bench wgmma:75' 'bench syrk:79' 'bench scan:85'
-  'bench sort:92' 'bench topk:94' host:98)
-
-all_items() {
-  local families group seed tool
-  mapfile -t families < <("$bench" families)
-  # Hopper's kernels run apart, so that one that hangs or faults takes no others with it.
-  for group in "${families[@]}" 'matmul wgmma' 'syrk wgmma'; do
-    for seed in 1 2 3; do echo "selftest $group seed $seed"; done
-    for tool in "${sanitizers[@]}"; do echo "$tool $group"; done
-  done
-  "$bench" list
-}
+# An item's first word is its stage. Those that run share the time in these proportions, and what
+# one leaves goes to the next. The last share is for the fit and the summary.
+stages=(selftest embedding bench host times sanitizer spread)
+declare -A shares=([selftest]=20 [embedding]=7 [bench]=13 [host]=1 [times]=12 [sanitizer]=37 [spread]=8)
+closing_share=2
 
 wanted() {
   local filter word words
@@ -67,40 +47,48 @@ wanted() {
   for filter in "${filters[@]}"; do
     read -ra words <<<"$filter"
     for word in "${words[@]}"; do
-      [[ " $1 " == *" $word "* ]] || continue 2
+      [[ " ${1,,} " == *" $word "* ]] || continue 2
     done
     return 0
   done
   return 1
 }
 
-names=$(all_items) || die "$bench does not run on this machine"
+names=$(echo "selftest pytorch" && "$bench" list) || die "$bench does not run on this machine"
 items=()
 while read -r name; do
   if wanted "$name"; then items+=("$name"); fi
 done <<<"$names"
 ((${#items[@]} > 0)) || die "no item matches the filter; see --list"
+
+# items_of STAGE...
+items_of() {
+  local stage item
+  for stage in "$@"; do
+    for item in "${items[@]}"; do
+      [[ $item != "$stage "* ]] || echo "$item"
+    done
+  done
+}
+
 if $only_list; then
-  printf '%s\n' "${items[@]}"
+  items_of "${stages[@]}"
   exit
 fi
 
-: >"$report" || die "cannot write the report"
+[[ $output == /* ]] || output=./$output
+report=$output/report.md
+{ mkdir -p "$output" && : >>"$report"; } || die "cannot write to the folder $output"
 work=$(mktemp -d)
-trap 'jobs -p | xargs -r kill 2>/dev/null; rm -rf "$work"' EXIT
+trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -rf "$work"' EXIT
 mkdir "$work/logs" "$work/peers"
 export ACCY_CACHE_DIR=${ACCY_CACHE_DIR:-$work/cache}
 PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+cores=$(nproc)
 
-say() { printf '%s\n' "$@" | tee -a "$report"; }
-say_verbatim() { say '```' "$(cat)" '```' ''; }
-
-summary=() failures=0
-note() { summary+=("| $1 | $2 |"); }
-note_failure() {
-  note "$@"
-  failures=$((failures + 1))
-}
+# shellcheck source=tools/gpu-kit/report.sh
+source "$kit/report.sh"
+trap 'note_failure run "INTERRUPTED"; summarize; exit 1' INT TERM HUP
 
 # start DEADLINE COMMAND...: a job that is stopped at that second of the run, with status 124 or 137.
 start() {
@@ -118,130 +106,121 @@ limited() {
   wait $!
 }
 
-# note_status NAME STATUS [REMARK]
-note_status() {
-  case $2 in
-    0) note "$1" "passed${3:-}" ;;
-    124 | 137) note_failure "$1" "OUT OF TIME" ;;
-    *) note_failure "$1" "FAILED with status $2" ;;
-  esac
-}
-
-# Takes the plugins made for this GPU, and starts compiling any others while the tests run.
+# Takes the plugins made for this GPU and driver, and starts compiling any others.
 start_peers() {
   local peer cublas
-  if cublas=$("$kit/peers/find-cublas.sh" 2>"$work/peers/cublas.log"); then
-    cublas_folder=$(dirname "$cublas")
+  if cublas=$("$kit/peers/find-cublas.sh" "$cuda" 2>"$work/peers/cublas.log"); then
+    # Not for the whole run, as PyTorch must find its own.
+    with_cublas=(env "LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$(dirname "$cublas")")
   fi
   for peer in cub cublas; do
-    if [[ $peer == cublas && -z $cublas_folder ]]; then
-      continue
-    elif [[ -f $kit/peers/$architecture/$peer.so ]]; then
-      cp "$kit/peers/$architecture/$peer.so" "$work/peers"
-    else
+    if [[ -f $kit/peers/$architecture-cuda$cuda/$peer.so ]]; then
+      cp "$kit/peers/$architecture-cuda$cuda/$peer.so" "$work/peers"
+    elif ! $rehearsal; then
       start "$seconds" "$kit/peers/build.sh" "$peer" "$architecture" "$work/peers/$peer.so" \
-        >"$work/peers/$peer.log" 2>&1
+        >>"$work/peers/$peer.log" 2>&1
       compilers+=($!)
     fi
   done
 }
 
-# start_test DEADLINE ITEM [WRAPPER...]
+# The measurements' kernels compile on the cores that the tests leave idle.
+start_compiling() {
+  local measurements
+  mapfile -t measurements < <(items_of bench host times spread)
+  ((${#measurements[@]} > 0)) || return 0
+  start "$seconds" nice "$bench" compile "${measurements[@]}" >/dev/null 2>&1
+  compilers+=($!)
+}
+
+sanitizer=(compute-sanitizer --error-exitcode 1 --print-limit 10 --report-api-errors no --tool)
+
+# start_test DEADLINE ITEM
 start_test() {
-  local deadline=$1 item=$2 stage family seed=1 kernels=(--without wgmma) pass_over=12 repeats=20
+  local tool
+  case $2 in
+    "selftest pytorch") start "$1" "$kit/python/check.sh" "$work/python" ;;
+    sanitizer*)
+      read -r _ tool _ <<<"$2"
+      start "$1" "${sanitizer[@]}" "$tool" "$bench" test "$2"
+      ;;
+    *) start "$1" "${with_cublas[@]}" "$bench" test "$2" ;;
+  esac
+}
+
+# run_tests STAGE DEADLINE ITEM...: compiling takes most of their time, so each core runs one.
+run_tests() {
+  local stage=$1 deadline=$2 job status passed=0
+  local -A running=()
   shift 2
-  read -r stage family _ <<<"$item"
-  if [[ $stage == saturate ]]; then
-    start "$deadline" "$bench" test "$item"
+  local count=$#
+  while (($# + ${#running[@]} > 0)); do
+    while (($# > 0 && ${#running[@]} < cores)); do
+      start_test "$deadline" "$1" >"$work/logs/$1" 2>&1
+      running[$!]=$1
+      shift
+    done
+    sleep 0.05
+    for job in "${!running[@]}"; do
+      ! kill -0 "$job" 2>/dev/null || continue
+      wait "$job" && status=0 || status=$?
+      report_test "${running[$job]}" "$status" "$work/logs/${running[$job]}"
+      ((status != 0)) || passed=$((passed + 1))
+      unset "running[$job]"
+    done
+  done
+  note "$stage" "$passed of $count passed"
+}
+
+# run_sanitizers STAGE DEADLINE ITEM...
+run_sanitizers() {
+  local status=0
+  if ! command -v compute-sanitizer >/dev/null; then
+    note "$1" "skipped: compute-sanitizer is missing"
     return
   fi
-  [[ $item != *wgmma* ]] || kernels=(--kernel wgmma)
-  [[ $item != *seed* ]] || seed=${item##* }
-  [[ $stage == selftest ]] || repeats=1
-  if $rehearsal; then pass_over=1 repeats=1; fi
-  start "$deadline" "$@" "$kit/bin/accy" selftest --device cuda --family "$family" "${kernels[@]}" \
-    --runs 1 --seed "$seed" --pass-over "$pass_over" --repeats "$repeats" --trace
-}
-
-# say_test_log FILE STATUS: the calls matter only beside a fault, or to name the one that hung.
-say_test_log() {
-  if (($2 == 0)); then sed '/^running /d' "$1"; else cat "$1"; fi | say_verbatim
-}
-
-# run_tests STAGE DEADLINE ITEM...: compiling takes most of their time, so they run side by side.
-run_tests() {
-  local stage=$1 deadline=$2 item status skipped wrapper=() started=()
-  shift 2
-  if [[ $stage == *check ]]; then
-    wrapper=(compute-sanitizer --tool "$stage" --error-exitcode 1 --print-limit 10)
-    if ! command -v compute-sanitizer >/dev/null; then
-      note "$stage" "skipped: compute-sanitizer is missing"
-      return
-    fi
-    limited "$deadline" "${wrapper[@]}" "$bench" device >"$work/probe" 2>&1 && status=0 || status=$?
-    if ((status != 0)); then
-      say_verbatim <"$work/probe"
-      if grep -qi 'not supported' "$work/probe"; then
-        note "$stage" "skipped: compute-sanitizer does not support this device"
-      else
-        note_status "$stage" "$status"
-      fi
-      return
-    fi
+  limited "$2" "${sanitizer[@]}" memcheck "$bench" device >"$work/probe" 2>&1 || status=$?
+  if ((status == 0)); then
+    run_tests "$@"
+    return
   fi
-  for item in "$@"; do
-    start_test "$deadline" "$item" "${wrapper[@]}" >"$work/logs/$item" 2>&1
-    started+=($!)
-  done
-  for item in "$@"; do
-    wait "${started[0]}" && status=0 || status=$?
-    started=("${started[@]:1}")
-    say "### $item" ''
-    say_test_log "$work/logs/$item" "$status"
-    skipped=$(sed -n 's/.* failed, \([1-9][0-9]* skipped\)$/; \1/p' "$work/logs/$item")
-    note_status "$item" "$status" "$skipped"
-  done
-}
-
-# run_benchmarks STAGE DEADLINE ITEM...
-run_benchmarks() {
-  local stage=$1 deadline=$2 log=$work/logs/$1 status count remark=""
-  shift 2
-  # The copy needs no plugin. The others wait for theirs while that leaves them time to run.
-  while [[ $stage != "bench copy" ]] && ((SECONDS < deadline - 10)) &&
-    kill -0 "${compilers[@]}" 2>/dev/null; do
-    sleep 0.5
-  done
-  LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${cublas_folder:-$work/peers} \
-    limited "$deadline" "$bench" run "$work/peers" "$@" >"$log" 2>&1 && status=0 || status=$?
-  say "$(cat "$log")" ''
-  if count=$(grep -c 'skipped: ' "$log"); then remark="; accy or its peer skipped in $count of $#"; fi
-  if count=$(grep -c 'NOT CHECKED' "$log"); then remark+="; $count NOT CHECKED"; fi
-  note_status "$stage" "$status" "$remark"
-}
-
-check_cubins() {
-  local counts
-  counts=$(cat "$work"/logs/* 2>/dev/null | sed -n 's/.*ptx_fallbacks: \([0-9]*\).*/\1/p') || true
-  if $rehearsal; then
-    note cubins "skipped: gpusim loads only PTX"
-  elif [[ -z $counts ]]; then
-    note cubins "skipped: no run reported its count"
-  elif grep -qv '^0$' <<<"$counts"; then
-    note_failure cubins "FAILED: the driver declined a cubin, and took the PTX"
+  say_verbatim <"$work/probe"
+  if grep -qi 'not supported' "$work/probe"; then
+    note "$1" "skipped: compute-sanitizer does not support this device"
   else
-    note cubins "passed: ptx_fallbacks is 0"
+    note_failure "$1" "$(verdict "$status")"
   fi
 }
 
-# It holds what was tuned so far, also after a stage that ran out of time.
-write_table() {
-  local status=0
-  say "## The tuned table" ''
-  { "$kit/bin/accy" table export -o "$table" && "$kit/bin/accy" table show "$table"; } \
-    >"$work/table" 2>&1 || status=$?
-  say_verbatim <"$work/table"
-  note_status table "$status"
+# run_measurements STAGE DEADLINE ITEM...: one process has the GPU to itself. If a measurement ends
+# it, another goes on with the next.
+run_measurements() {
+  local stage=$1 deadline=$2 patience=$(((SECONDS + $2) / 2)) log job status rows tries=0
+  shift 2
+  local count=$#
+  while ((SECONDS < patience)) && kill -0 "${compilers[@]}" 2>/dev/null; do sleep 0.1; done
+  while (($# > 0)); do
+    log=$work/logs/$stage.$((tries += 1))
+    start "$deadline" "${with_cublas[@]}" "$bench" measure "$work/peers" "$output" "$@" >"$log" 2>&1
+    job=$!
+    tail -n +1 -f -s 0.05 --pid="$job" "$log" | tee -a "$report" &
+    wait $!
+    wait "$job" && status=0 || status=$?
+    say ''
+    rows=$(grep -cvE '^([^|]|$|\| (problem|---) \|)' "$log") || true
+    shift "$((rows < $# ? rows : $#))"
+    case $status in 0 | 1 | 124 | 137) break ;; esac
+    note_failure "${1:-$stage}" "$(verdict "$status")"
+    shift || true
+  done
+  report_measurements "$stage" "$count" $# "$work/logs/$stage".*
+}
+
+# The file is replaced only by a whole one.
+fit_model() {
+  [[ -s $output/times.csv ]] || return 0
+  limited "$seconds" "$kit/bin/accy" fit "$output/times.csv" >"$work/fit" 2>&1 || return
+  cp "$work/fit" "$output/fit.txt"
 }
 
 say "# accy on a GPU" '' "$(cat "$kit/VERSION"), run on $(date -u '+%F %R') UTC" ''
@@ -256,37 +235,38 @@ if ! device=$(limited "$seconds" "$bench" device 2>&1); then
   say "No GPU can be used: $device"
   exit 1
 fi
-read -r architecture model <<<"${device##*$'\n'}"
+read -r architecture cuda model <<<"${device##*$'\n'}"
 
-rehearsal=false cublas_folder="" compilers=()
+compilers=() with_cublas=()
 if [[ $model == gpusim* ]]; then
-  rehearsal=true
+  rehearsal=true architecture=gpusim
   say "This is a rehearsal on gpusim: problems are scaled down, and no time is shown." ''
-elif printf '%s\n' "${items[@]}" | grep -E '^bench (matmul|wgmma|syrk|scan|sort|topk)' >/dev/null; then
-  start_peers
 fi
+[[ -z $(items_of bench embedding) ]] || start_peers
+start_compiling
 
-for entry in "${stages[@]}"; do
-  stage=${entry%:*} chosen=()
-  for item in "${items[@]}"; do
-    [[ $item != "$stage "* ]] || chosen+=("$item")
-  done
+all_shares=$closing_share spent_shares=0
+for stage in "${stages[@]}"; do
+  [[ -z $(items_of "$stage") ]] || all_shares=$((all_shares + shares[$stage]))
+done
+for stage in "${stages[@]}"; do
+  mapfile -t chosen < <(items_of "$stage")
   ((${#chosen[@]} > 0)) || continue
-  say "## $stage" ''
+  say "## $stage, from $SECONDS s" ''
   case $stage in
-    bench* | host) runner=run_benchmarks ;;
-    *) runner=run_tests ;;
+    selftest | embedding) runner=run_tests ;;
+    sanitizer) runner=run_sanitizers ;;
+    *) runner=run_measurements ;;
   esac
-  "$runner" "$stage" $((seconds * ${entry#*:} / 100)) "${chosen[@]}"
+  spent_shares=$((spent_shares + shares[$stage]))
+  "$runner" "$stage" $((seconds * spent_shares / all_shares)) "${chosen[@]}"
+  [[ $stage != bench ]] || report_peers "$work"/peers/*.log
+  if [[ $stage == times || $stage == spread ]]; then
+    fit_model && status=0 || status=$?
+    ((status == 0)) || { say_verbatim <"$work/fit" && note_failure "fit after $stage" "$(verdict "$status")"; }
+  fi
 done
 
-for log in "$work"/peers/*.log; do
-  [[ -s $log ]] || continue
-  say "## The peer $(basename "$log" .log)" ''
-  say_verbatim <"$log"
-done
-check_cubins
-[[ -z $table ]] || write_table
-say "## Summary" '' '| item | result |' '| --- | --- |' "${summary[@]}" '' \
-  "$failures not passed, in $SECONDS s."
+report_cubins "$work"/logs/*
+summarize
 ((failures == 0))

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# rehearse.sh KIT_SOURCES BUILD IDLE_PEER: makes the GPU kit and runs parts of it on gpusim.
+# rehearse.sh KIT_SOURCES BUILD FAULTY_PEER: makes the GPU kit and runs parts of it on gpusim.
 set -euo pipefail
-sources=$1 build=$2 idle_peer=$3
+sources=$1 build=$2 faulty_peer=$3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -25,55 +25,104 @@ expect_lines() {
   for pattern in "$@"; do grep -qE -- "$pattern" output || fail "no line matches $pattern"; done
 }
 
-# Stands in for compute-sanitizer, whose first six words are options. It finds a race in accy, and
-# hangs when checking synchronisation.
+# Stands in for compute-sanitizer, whose first eight words are options. It finds a race, and hangs
+# when checking synchronisation.
 mkdir tools
 cat >tools/compute-sanitizer <<'END'
 #!/usr/bin/env bash
-case $2:${7##*/} in
-  racecheck:accy) echo "a race" && exit 1 ;;
-  initcheck:*) echo "Error: Device not supported" && exit 1 ;;
-  synccheck:accy) exec sleep 600 ;;
+[[ -z ${UNSUPPORTED:-} ]] || { echo "Error: Device not supported" && exit 1; }
+case $8 in
+  racecheck) echo "a race" && exit 1 ;;
+  synccheck) exec sleep 600 ;;
 esac
-exec "${@:7}"
+exec "${@:9}"
 END
 chmod +x tools/compute-sanitizer
 export PATH=$work/tools:$PATH
 
 expect_run 0 "$sources/make.sh" --built "$build" --arch none --output made
 mv made "moved kit"
-run=("$work/moved kit/run.sh" --seconds 3000)
+kit="$work/moved kit"
+run=("$kit/run.sh" --seconds 3000)
 
-expect_run 0 "${run[@]}" 'selftest copy 1' 'memcheck copy' 'initcheck copy' 'bench copy' \
-  'MATMUL 4095x4097x4093' 'syrk lower' 'scan f16 2^20' 'pairs 2^16' 'topk 64x50257' 'host copy' \
-  'saturate compact' 'saturate syrk'
-cmp output report.md || fail "the report is not what was printed"
-expect_lines '^passed +copy' '^\| selftest copy seed 1 \| passed' '^\| memcheck copy \| passed' \
-  '^\| initcheck \| skipped' '^\| cubins \| skipped' '^\| host \| passed' '^0 not passed' \
-  '^\| copy f32 .*agrees with the peer' '^\| matmul bf16 .*agrees with the host.*skipped' \
-  '^\| wgmma matmul .*agrees with the host \| wgmma_.*\(pin\)' '^\| syrk f32 .*agrees with the host' \
-  '^\| scan f16 .*agrees with the host' '^\| sort u32 pairs .*agrees with the host' \
-  '^\| topk f32 .*agrees with the host' '^passed +lookback' '^\| saturate compact \| passed \|' \
-  '^passed +triangular_wgmma' '^\| saturate syrk wgmma \| passed \|'
+# Every op is in each stage that comes from its family.
+expect_run 0 "${run[@]}" --list
+for op in $("$kit/bin/accy" selftest --device cuda --list | awk '$1 == "skipped" { print $2 }' | uniq); do
+  expect_lines "^selftest $op seed 3" "^embedding streams $op$" "^embedding graphs $op$" \
+    "^sanitizer racecheck $op$"
+  [[ $op == einsum ]] || expect_lines "^spread $op f32:" "^spread $op bf16:"
+done
+expect_lines '^selftest pytorch' '^selftest matmul wgmma' '^embedding matmul vendor'
+
+expect_run 0 "${run[@]}" --output "first run" 'selftest gather 1' 'saturate compact' \
+  'embedding gather' 'first call' 'bad indices' 'syrk vendor' 'memcheck gather' 'bench copy' \
+  'bench a.T' 'bench GELU' 'bench f64' 'bench syrk lower' 'bench scan f16 2^20' 'bench pairs 2^16' \
+  'bench topk 64x50257' 'host copy' 'times copy' 'spread compact f32:1024'
+cmp output "first run/report.md" || fail "the report is not what was printed"
+expect_lines '^passed +rows_x4' '^passed +lookback' '^passed +its own stream' '^passed +replay 3' \
+  '^\| selftest \| 2 of 2 passed' '^\| embedding \| 5 of 5 passed' '^\| sanitizer \| 1 of 1 passed' \
+  '^\| embedding syrk vendor \| 1 skipped' '^\| bench \| 8 of 8 ran; 7 skipped' \
+  '^\| host \| 1 of 1 ran \|' '^\| cubins \| skipped' '^0 not passed' \
+  '^\| copy f32 .*agrees with the peer' '^\| matmul .* a.T.*agrees with the host \| .*\(model\)' \
+  '^\| matmul .* gelu.*agrees with the host' '^\| matmul f64 .*agrees with the host' \
+  '^\| syrk f32 .*agrees with the host' '^\| scan f16 .*agrees with the host' \
+  '^\| sort u32 pairs .*agrees with the host' '^\| topk f32 .*agrees with the host' \
+  '^\| copy f32 .* [2-9] agree \|' '^\| compact f32:1024 .* [2-9] agree \|'
 ! grep -E '[0-9] (ns|us|µs|ms|GB/s|TFLOP/s|G keys/s)' output || fail "gpusim's times are shown"
+[[ $(cd "first run" && echo .[!.]* *) == '.[!.]* fit.txt report.md table.aqt times.csv' ]] ||
+  fail "the folder holds other files"
+expect_run 0 cat "first run/times.csv" "first run/fit.txt"
+expect_lines '"copy f32:.*,general,[0-9]+$' '"compact f32:1024 .*,lookback' 'gpusim sm_90'
+expect_run 0 env ACCY_TABLE="first run/table.aqt" "${run[@]}" 'bench copy'
+expect_lines '^\| copy f32 .*\(table\)'
 
-expect_run 0 env ACCY_CACHE_DIR= "${run[@]}" --tune tuned.aqt 'scan i32 2^20'
-expect_lines '^\| scan i32 .*agrees with the host.*\(tuned\)' '^\| table \| passed'
-expect_run 0 env ACCY_CACHE_DIR= ACCY_TABLE=tuned.aqt "${run[@]}" 'scan i32 2^20'
-expect_lines '^\| scan i32 .*\(table\)'
-
-expect_run 1 "${run[@]}" 'racecheck copy' 'bench copy'
-expect_lines '^a race' '^\| racecheck copy \| FAILED' '^\| bench copy \| passed'
+expect_run 1 "${run[@]}" 'racecheck gather' 'bench copy'
+expect_lines '^a race' '^\| sanitizer racecheck gather \| FAILED' '^\| bench \| 1 of 1 ran \|'
+expect_run 0 env UNSUPPORTED=1 "${run[@]}" 'racecheck gather'
+expect_lines '^\| sanitizer \| skipped'
 
 # Out of time in the stand-in, or on a busy machine even before it.
-expect_run 1 "${run[@]}" --seconds 4 'synccheck copy'
-expect_lines '^\| synccheck.* \| OUT OF TIME'
+expect_run 1 "${run[@]}" --seconds 3 'synccheck gather'
+expect_lines '^\| sanitizer.* \| OUT OF TIME'
 
-mkdir peers
-cp "$idle_peer" peers/cublas.so
-cp "$idle_peer" peers/cub.so
-expect_run 1 "moved kit/bin/gpu-bench" run peers 'bench matmul bf16 4095x4097x4093' 'bench scan f16 2^20'
-expect_lines '^\| matmul .*FAILED: 3431 differ' '^\| scan .*FAILED: 20000 differ'
+# What came before the stage that hangs is there while it hangs, and after a kill.
+"${run[@]}" --output killed 'times copy' 'synccheck gather' >output &
+until grep -qs '^## sanitizer' killed/report.md; do
+  kill -0 $! || fail "the run ended by itself"
+  sleep 0.1
+done
+[[ -s killed/times.csv && -s killed/table.aqt && -s killed/fit.txt ]] || fail "results are held back"
+kill $!
+! wait $! || fail "an interrupted run passed"
+expect_run 0 cat killed/report.md
+expect_lines '^\| copy f32 .* agree' '^\| run \| INTERRUPTED'
+
+# A rehearsal takes its peers from this folder. See faulty_peer.cpp for what this one does.
+mkdir "$kit/peers/gpusim-cuda13"
+cp "$faulty_peer" "$kit/peers/gpusim-cuda13/cublas.so"
+cp "$faulty_peer" "$kit/peers/gpusim-cuda13/cub.so"
+expect_run 1 "${run[@]}" 'bench f64' 'bench scan f16 2^20' 'bench topk 64x50257'
+expect_lines '^\| matmul f64.*FAILED: 2880 differ' '^\| bench scan f16 2\^20 \| FAILED with status 9' \
+  '^\| topk .*FAILED: [0-9]+ differ'
+expect_run 1 "${run[@]}" 'bench pairs 2^16'
+expect_lines '^\| sort .*agrees with the host.*FAILED to start: no runtime' '^1 not passed'
+
+# A driver takes no cuBLAS of a later CUDA.
+mkdir -p toolkit/lib
+touch toolkit/lib/libcublasLt.so.{12,13}
+for major in 12 13; do
+  expect_run 0 env CUDA_HOME=toolkit "$kit/peers/find-cublas.sh" "$major"
+  expect_lines "^toolkit/lib/libcublasLt.so.$major$"
+done
+
+if [[ -n ${ACCY_TEST_FULL:-} ]]; then
+  PATH=$build/venv/bin:$PATH
+  expect_run 0 "$kit/python/build.sh" package
+  expect_run 0 env PYTHONPATH=package python3 -c 'import accy; print(accy.__version__, accy.stats())'
+  expect_lines '^kit .*compiled'
+  expect_run 0 "${run[@]}" 'saturate syrk' 'times syrk bf16 4096x4096'
+  expect_lines '^passed +triangular_wgmma' '^\| syrk bf16 .* agree \|.*\|.*\|'
+fi
 
 expect_run 2 "${run[@]}" 'bench nothing'
 expect_lines 'no item matches'

@@ -1,11 +1,11 @@
 #include "tools/gpu-kit/bench/bench.hpp"
 
 #include <chrono>
-#include <map>
 
 #include "jit/cuda/module.hpp"
 #include "jit/steps.hpp"
 #include "tools/gpu-kit/bench/peers.hpp"
+#include "tools/gpu-kit/common.hpp"
 
 namespace accy::gpu_kit {
 namespace {
@@ -30,13 +30,20 @@ std::uint8_t unwritten(const Workload& workload, std::uint8_t byte) {
   return workload.call.lower ? 0x7f : byte;
 }
 
+std::vector<Buffer> new_outputs(const Workload& workload, DeviceData& data, std::uint8_t byte) {
+  std::vector<Buffer> outputs;
+  for (const Layout& layout : workload.outputs()) {
+    data.fill(outputs.emplace_back(empty(layout.dtype, layout.shape, cuda(0))),
+              unwritten(workload, byte));
+  }
+  return outputs;
+}
+
 Index flush_bytes(const DeviceInfo& device) {
   return is_simulated(device) ? 4096 : 4 * device.last_level_cache_bytes;
 }
 
 }  // namespace
-
-bool is_simulated(const DeviceInfo& device) { return device.name.starts_with("gpusim"); }
 
 Bench::Bench(std::filesystem::path plugins)
     : plugins_(std::move(plugins)),
@@ -44,46 +51,41 @@ Bench::Bench(std::filesystem::path plugins)
       flush_(empty(DType::u8, {flush_bytes(gpu_.info())}, cuda(0))) {}
 
 Bench::Operands Bench::make_operands(const Workload& workload) {
-  Operands operands;
-  const auto add = [&](DType dtype, const Dims& shape) -> const Tensor& {
-    operands.buffers.push_back(empty(dtype, shape, cuda(0)));
-    return operands.tensors.emplace_back(operands.buffers.back());
-  };
-  for (const Dims& shape : workload.input_shapes()) {
-    data_.randomize(workload, add(workload.dtype, shape), ++operands.inputs);
+  Operands operands{.buffers = {}, .tensors = {}, .inputs = workload.inputs().size()};
+  for (const Layout& layout : workload.signature(device()).layouts()) {
+    const Buffer& buffer =
+        operands.buffers.emplace_back(empty(layout.dtype, layout.shape, cuda(0)));
+    operands.tensors.push_back(layout.at(buffer.data(), cuda(0)));
   }
-  for (const Dims& shape : workload.output_shapes()) {
-    const DType dtype = workload.output_type(operands.tensors.size() - operands.inputs);
-    data_.fill(add(dtype, shape), unwritten(workload, 0xff));
+  for (std::size_t i = 0; i < operands.inputs; ++i) {
+    data_.randomize(workload, operands.tensors[i], i + 1);
   }
+  clear_outputs(workload, operands);
   return operands;
 }
 
-std::string Bench::chosen_kernel(const OwnedOp& op, const Operands& operands) {
-  Planner& planner = dispatcher_.planner();
-  const Signature signature =
-      Signature::of_tensors(planner.family(op.view().name), op.view(), operands.tensors, device());
-  const Choice choice = planner.plan(signature, Target(planner.backend(cuda(0))), {}, Goal::explain)
-                            .explanation.choice;
-  return formatted("{} ({})", choice.kernel, to_string(choice.selected_by));
+void Bench::clear_outputs(const Workload& workload, const Operands& operands) {
+  for (std::size_t i = operands.inputs; i < operands.tensors.size(); ++i) {
+    data_.fill(operands.tensors[i], unwritten(workload, 0xff));
+  }
 }
 
-std::string Bench::fastest_kernel(const Workload& workload, const Operands& operands) {
-  const OwnedOp op = workload.op();
-  const Signature signature = Signature::of_tensors(dispatcher_.planner().family(op.view().name),
-                                                    op.view(), operands.tensors, device());
-  const Analysis analysis(signature, device());
-  std::map<double, std::string> by_time;
-  for (const Candidate* candidate : analysis.ranked()) {
-    if (candidate->name.find(workload.pinned) == std::string::npos) continue;
-    const auto run = [&] {
-      dispatcher_.run(op.view(), operands.tensors, {.kernel = candidate->name});
-    };
-    run();
-    if (is_simulated(device())) return candidate->name;
-    for (int round = 0; round < 3; ++round) by_time[cold_nanoseconds(run)] = candidate->name;
+Index Bench::count_differences(const Workload& workload, const Operands& operands,
+                               const std::vector<Buffer>& expected) {
+  Index wrong = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    wrong += data_.count_differences(workload, operands.tensors[operands.inputs + i], expected[i]);
   }
-  return by_time.empty() ? "" : by_time.begin()->second;
+  return wrong;
+}
+
+// Planning to load takes in what became of a kernel's check.
+std::string Bench::chosen_kernel(const Workload& workload) {
+  const Choice choice =
+      planner()
+          .plan(workload.signature(device()), Target(planner().backend(cuda(0))), {}, Goal::load)
+          .explanation.choice;
+  return formatted("{} ({})", choice.kernel, to_string(choice.selected_by));
 }
 
 bool Bench::compute_on_host(const Workload& workload, const Operands& operands,
@@ -98,7 +100,7 @@ bool Bench::compute_on_host(const Workload& workload, const Operands& operands,
     if (host.size() <= operands.inputs || workload.call.lower) copy(tensor, host.back());
   }
   const OwnedOp op = workload.op();
-  dispatcher_.planner().family(op.view().name).reference(op.view(), host);
+  planner().family(op.view().name).reference(op.view(), host);
   for (std::size_t i = 0; i < expected.size(); ++i) copy(host[operands.inputs + i], expected[i]);
   return true;
 }
@@ -112,31 +114,24 @@ double Bench::cold_nanoseconds(const std::function<void()>& call) {
 Row Bench::device_time(const Workload& workload) {
   const OwnedOp op = workload.op();
   const Operands operands = make_operands(workload);
-  const std::string pin = workload.pinned.empty() ? "" : fastest_kernel(workload, operands);
-  if (pin.empty() && !workload.pinned.empty()) {
-    return {.check = formatted("skipped: no {} kernel fits", workload.pinned)};
-  }
-  const auto run = [&] { dispatcher_.run(op.view(), operands.tensors, {.kernel = pin}); };
+  const auto run = [&] { dispatcher_.run(op.view(), operands.tensors, {}); };
   run();
   gpu_.synchronize(nullptr);
-  Row row{.kernel = pin.empty() ? chosen_kernel(op, operands) : pin + " (pin)"};
+  Row row{.kernel = chosen_kernel(workload)};
 
   kit::Call call = workload.call;
+  const std::vector<Buffer> expected = new_outputs(workload, data_, 0x7f);
   for (std::size_t i = 0; i < operands.inputs; ++i) call.in[i] = operands.tensors[i].data();
-  std::vector<Buffer> expected;
-  for (const Dims& shape : workload.output_shapes()) {
-    const DType dtype = workload.output_type(expected.size());
-    data_.fill(expected.emplace_back(empty(dtype, shape, cuda(0))), 0x7f);
-    call.out[expected.size() - 1] = expected.back().data();
-  }
+  for (std::size_t i = 0; i < expected.size(); ++i) call.out[i] = expected[i].data();
   std::unique_ptr<kit::Peer> peer;
   try {
-    peer = make_peer(plugins_, call);
-    peer->run();
-    row.peer = peer->name();
+    peer = make_peer(plugins_, call, /*is_optional=*/is_simulated(device()));
+    if (peer) peer->run();
+    row.peer = peer ? peer->name() : "skipped: none runs on gpusim";
   } catch (const std::runtime_error& error) {
     peer.reset();
-    row.peer = formatted("skipped: {}", error.what());
+    row.peer = formatted("FAILED to start: {}", split(error.what(), '\n').front());
+    row.failed = true;
   }
 
   const Timer peer_timer = [&] { return cold_nanoseconds([&] { peer->run(); }); };
@@ -148,19 +143,37 @@ Row Bench::device_time(const Workload& workload) {
     row.check = "NOT CHECKED";
     return row;
   }
-  for (std::size_t i = operands.inputs; i < operands.tensors.size(); ++i) {
-    data_.fill(operands.tensors[i], unwritten(workload, 0xff));
-  }
+  clear_outputs(workload, operands);
   run();
-  Index wrong = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    wrong += data_.count_differences(workload, operands.tensors[operands.inputs + i], expected[i]);
-  }
+  const Index wrong = count_differences(workload, operands, expected);
   const char* judge = peer ? "the peer" : "the host";
-  row.failed = wrong != 0;
-  row.check = row.failed ? formatted("FAILED: {} differ from {}", wrong, judge)
+  row.failed |= wrong != 0;
+  row.check = wrong != 0 ? formatted("FAILED: {} differ from {}", wrong, judge)
                          : formatted("agrees with {}", judge);
   return row;
+}
+
+Standings Bench::time_candidates(const Workload& workload, CandidateTimer& timer) {
+  const OwnedOp op = workload.op();
+  const Operands operands = make_operands(workload);
+  std::vector<Buffer> expected;
+  const auto verify = [&](const Executable& executable) -> std::string {
+    if (expected.empty()) {
+      std::vector<Buffer> first = new_outputs(workload, data_, 0x7f);
+      std::vector<Tensor> tensors = operands.tensors;
+      std::ranges::copy(first, tensors.begin() + operands.inputs);
+      executable.run(op.view(), tensors);
+      expected = std::move(first);
+    }
+    clear_outputs(workload, operands);
+    executable.run(op.view(), operands.tensors);
+    const Index wrong = count_differences(workload, operands, expected);
+    return wrong == 0 ? "" : formatted("{} differ from the default's", wrong);
+  };
+  const auto time = [&](const Executable& executable, int repeats) {
+    return executable.time(op.view(), operands.tensors, repeats, nullptr);
+  };
+  return timer.time(workload.signature(device()), {verify, time});
 }
 
 Row Bench::host_time(const Workload& workload) {
@@ -187,7 +200,7 @@ Row Bench::host_time(const Workload& workload) {
       return std::chrono::duration<double, std::nano>(Clock::now() - start).count() / calls;
     };
   };
-  Row row{.kernel = chosen_kernel(op, operands), .peer = "cuLaunchKernel, empty", .check = "-"};
+  Row row{.kernel = chosen_kernel(workload), .peer = "cuLaunchKernel, empty", .check = "-"};
   interleave(timer(run), timer(launch), is_simulated(device()), row);
   gpu_.synchronize(nullptr);
   return row;

@@ -8,12 +8,10 @@
 #include "accy/buffer.hpp"
 #include "jit/cuda/context.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
+#include "tools/gpu-kit/bench/candidates.hpp"
 #include "tools/gpu-kit/bench/data.hpp"
 
 namespace accy::gpu_kit {
-
-// gpusim's times follow from a formula, and say nothing of any GPU.
-bool is_simulated(const DeviceInfo& device);
 
 // One line of the report.
 struct Row {
@@ -31,12 +29,14 @@ class Bench {
   explicit Bench(std::filesystem::path plugins);
 
   const DeviceInfo& device() const { return gpu_.info(); }
-  Stats stats() { return dispatcher_.planner().stats(); }
+  Planner& planner() { return dispatcher_.planner(); }
 
   // Device time beside the peer's, from a cold L2.
   Row device_time(const Workload& workload);
   // Host time of a warm call beside that of a bare launch.
   Row host_time(const Workload& workload);
+  // Each candidate must agree with the default, which `device_time` compares with the peer.
+  Standings time_candidates(const Workload& workload, CandidateTimer& timer);
 
  private:
   struct Operands {
@@ -45,9 +45,10 @@ class Bench {
     std::size_t inputs = 0;
   };
   Operands make_operands(const Workload& workload);
-  std::string chosen_kernel(const OwnedOp& op, const Operands& operands);
-  // Of the workload's pinned candidates; empty if none fits.
-  std::string fastest_kernel(const Workload& workload, const Operands& operands);
+  void clear_outputs(const Workload& workload, const Operands& operands);
+  Index count_differences(const Workload& workload, const Operands& operands,
+                          const std::vector<Buffer>& expected);
+  std::string chosen_kernel(const Workload& workload);
   // Writes the family's reference result to `expected`, unless that would take long.
   bool compute_on_host(const Workload& workload, const Operands& operands,
                        const std::vector<Buffer>& expected);

@@ -13,7 +13,7 @@ namespace {
 // An element is handled as its bits, in a word. `type` is a DType's code.
 constexpr const char* kKernels = R"(
 using Word = unsigned long long;
-enum : Word { kF16 = 9, kBf16 = 10, kF32 = 11 };
+enum : Word { kF16 = 9, kBf16 = 10, kF32 = 11, kF64 = 12 };
 struct Array { char* data; Word count, width, type; };
 
 #define FOR_EACH(i, array)                                                  \
@@ -42,6 +42,7 @@ extern "C" __global__ void randomize(const Randomize args) {
     if (args.array.type == kF16) bits = half;
     if (args.array.type == kBf16) bits = __float_as_uint(value) >> 16;
     if (args.array.type == kF32) bits = __float_as_uint(value);
+    if (args.array.type == kF64) bits = __double_as_longlong(args.whole ? value : (bits >> 11) * 0x1p-52 - 1);
     at(args.array, args.array.data, i, [&](auto& element) { element = bits; });
   }
 }
@@ -56,8 +57,11 @@ extern "C" __global__ void compare(const Compare args) {
     if (args.absolute == 0) {
       differences += actual != expected;
     } else {
-      const int shift = args.array.type == kBf16 ? 16 : 0;
-      const double a = __uint_as_float(actual << shift), e = __uint_as_float(expected << shift);
+      const auto value = [&](Word bits) -> double {
+        if (args.array.type == kF64) return __longlong_as_double(bits);
+        return __uint_as_float(bits << (args.array.type == kBf16 ? 16 : 0));
+      };
+      const double a = value(actual), e = value(expected);
       differences += !(fabs(a - e) <= args.absolute + args.relative * fabs(e));
     }
   }
@@ -103,10 +107,11 @@ void DeviceData::fill(const Tensor& tensor, std::uint8_t byte) {
 
 Index DeviceData::count_differences(const Workload& workload, const Tensor& actual,
                                     const Tensor& expected) {
-  // Allows a last bit of bf16, or well over f32's error and under TF32's, both of the element
-  // itself and of a typical one.
+  // Allows a last bit of bf16, or well over f32's error and under TF32's, or the like for f64, both
+  // of the element itself and of a typical one.
   double relative = 0;
-  if (workload.call.multiplies()) relative = workload.dtype == DType::bf16 ? 0x1p-7 : 1e-4;
+  if (workload.call.multiplies())
+    relative = workload.dtype == DType::bf16 ? 0x1p-7 : workload.dtype == DType::f32 ? 1e-4 : 1e-12;
   const double absolute = relative * std::sqrt(workload.call.k) / 3;
 
   const Buffer counter = empty(DType::i64, {}, actual.device());

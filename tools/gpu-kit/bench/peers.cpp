@@ -1,8 +1,7 @@
 #include "tools/gpu-kit/bench/peers.hpp"
 
-#include "jit/cuda/driver.hpp"
-#include "jit/shared_library.hpp"
 #include "runtime/family.hpp"
+#include "tools/gpu-kit/common.hpp"
 
 namespace accy::gpu_kit {
 namespace {
@@ -22,17 +21,19 @@ class DriverCopy final : public kit::Peer {
  private:
   kit::Call call_;
   PFN_cuMemcpyDtoDAsync_v3020 copy_ =
-      SharedLibrary(jit_cuda::driver_library().path)
-          .require<PFN_cuMemcpyDtoDAsync_v3020>("cuMemcpyDtoDAsync_v2");
+      driver_function<PFN_cuMemcpyDtoDAsync_v3020>("cuMemcpyDtoDAsync_v2");
 };
 
 }  // namespace
 
-std::unique_ptr<kit::Peer> make_peer(const std::filesystem::path& plugins, const kit::Call& call) {
+std::unique_ptr<kit::Peer> make_peer(const std::filesystem::path& plugins, const kit::Call& call,
+                                     bool is_optional) {
   if (call.op == "copy") return std::make_unique<DriverCopy>(call);
   const std::filesystem::path file = plugins / (call.multiplies() ? "cublas.so" : "cub.so");
-  if (!std::filesystem::exists(file))
-    fail(ErrorCode::unavailable, "no {}", file.filename().string());
+  if (!std::filesystem::exists(file)) {
+    if (is_optional) return nullptr;
+    fail(ErrorCode::unavailable, "there is no {}", file.filename().string());
+  }
   return std::unique_ptr<kit::Peer>(
       SharedLibrary(file).require<decltype(&kit_make_peer)>("kit_make_peer")(call));
 }

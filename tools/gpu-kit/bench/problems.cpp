@@ -47,7 +47,7 @@ Workload top(Index k, Index rows, Index length) {
 }  // namespace
 
 OwnedOp Workload::op() const {
-  if (call.op == "matmul") return Matmul{};
+  if (call.op == "matmul") return Matmul{.epilogue = call.bias_and_gelu ? "gelu(x + e0)" : ""};
   if (call.op == "syrk") return Syrk{.uplo = call.lower ? Uplo::lower : Uplo::full};
   if (call.op == "scan") return Scan{.axis = call.axis};
   if (call.op == "sort") return Sort{.axis = call.axis};
@@ -55,21 +55,30 @@ OwnedOp Workload::op() const {
   return Copy{};
 }
 
-std::vector<Dims> Workload::input_shapes() const {
-  if (call.op == "syrk") return {Dims{call.batch, call.n, call.k}};
-  if (call.op == "topk") return {Dims{call.m, call.n}};
-  if (call.op != "matmul") return output_shapes();
-  return {Dims{call.batch, call.m, call.k}, Dims{call.batch, call.k, call.n}};
+std::vector<Layout> Workload::inputs() const {
+  if (call.op == "syrk") return {Layout::row_major(dtype, {call.batch, call.n, call.k})};
+  if (call.op == "topk") return {Layout::row_major(dtype, {call.m, call.n})};
+  if (call.op != "matmul") return outputs();
+  std::vector<Layout> layouts{Layout::row_major(dtype, {call.batch, call.m, call.k}),
+                              Layout::row_major(dtype, {call.batch, call.k, call.n})};
+  if (call.a_transposed) layouts[0].strides = {call.m * call.k, Index{1}, call.m};
+  if (call.bias_and_gelu) layouts.push_back(Layout::row_major(dtype, {call.n}));
+  return layouts;
 }
 
-std::vector<Dims> Workload::output_shapes() const {
-  if (call.multiplies()) return {Dims{call.batch, call.m, call.n}};
-  if (call.op == "topk") return std::vector<Dims>(2, Dims{call.m, call.k});
-  return std::vector<Dims>(pairs ? 2 : 1, Dims{call.m, call.n});
+std::vector<Layout> Workload::outputs() const {
+  if (call.multiplies()) return {Layout::row_major(dtype, {call.batch, call.m, call.n})};
+  if (call.op != "topk")
+    return std::vector(pairs ? 2 : 1, Layout::row_major(dtype, {call.m, call.n}));
+  return {Layout::row_major(dtype, {call.m, call.k}),
+          Layout::row_major(DType::i32, {call.m, call.k})};
 }
 
-DType Workload::output_type(std::size_t output) const {
-  return call.op == "topk" && output == 1 ? DType::i32 : dtype;
+Signature Workload::signature(const DeviceInfo& device) const {
+  std::vector<Layout> layouts = inputs();
+  std::ranges::move(outputs(), std::back_inserter(layouts));
+  return Signature::of_layouts(find_family(builtin_families(), call.op), op().view(), layouts,
+                               device);
 }
 
 std::string Workload::rate(double nanoseconds) const {
@@ -89,7 +98,7 @@ Workload Workload::scaled_down() const {
   small.call.n = at_most(call.n, call.op == "matmul" ? 72 : call.m > 1 ? 1024 : 20000);
   if (call.op == "syrk") small.call.n = small.call.m;
   // TMA takes no small factors.
-  small.call.k = at_most(call.k, pinned.empty() ? 96 : 2048);
+  small.call.k = at_most(call.k, dtype == DType::bf16 && call.m >= 2048 ? 2048 : 96);
   return small;
 }
 
@@ -101,6 +110,14 @@ std::vector<Workload> workloads() {
   for (const DType dtype : {bf16, f32}) {
     for (const Index size : {2048, 4096, 8192}) all.push_back(matmul(dtype, size, size, size));
   }
+  all.push_back(matmul(f64, 4096, 4096, 4096));
+  all.push_back(matmul(bf16, 4096, 4096, 4096));
+  all.back().name += " a.T";
+  all.back().call.a_transposed = true;
+  all.push_back(matmul(bf16, 4096, 4096, 4096));
+  all.back().name += " bias gelu";
+  all.back().call.bias_and_gelu = true;
+
   const std::size_t first_irregular = all.size();
   for (const Index m : {1, 16, 128}) all.push_back(matmul(bf16, m, 4096, 4096));
   all.push_back(matmul(bf16, 32, 50257, 768));
@@ -112,15 +129,6 @@ std::vector<Workload> workloads() {
   for (const DType dtype : {bf16, f32}) {
     for (const Index n : {32, 64, 128}) all.push_back(syrk(dtype, n, 256, 4096));
     all.push_back(syrk(dtype, 4096, 4096));
-  }
-
-  // The model never chooses Hopper's kernels, so the products that are large enough come again.
-  for (Workload each : std::vector(all)) {
-    if (!each.call.multiplies() || each.dtype != bf16 || each.call.m < 16) continue;
-    each.pinned = "wgmma";
-    each.name = "wgmma " + each.name;
-    each.irregular = false;
-    all.push_back(each);
   }
 
   for (const DType dtype : {i8, f16, i32, f32, i64}) {

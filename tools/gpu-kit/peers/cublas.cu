@@ -36,11 +36,16 @@ std::string version_text() {
 
 using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
 
+cudaDataType element_type(const Call& call) {
+  if (call.dtype == "bf16") return CUDA_R_16BF;
+  if (call.dtype == "f32") return CUDA_R_32F;
+  if (call.dtype == "f64") return CUDA_R_64F;
+  throw std::runtime_error("not bf16, f32 or f64");
+}
+
 Layout column_major(const Call& call, std::int64_t rows, std::int64_t columns) {
-  if (call.dtype != "bf16" && call.dtype != "f32") throw std::runtime_error("not bf16 or f32");
   cublasLtMatrixLayout_t created = nullptr;
-  check_lt(cublasLtMatrixLayoutCreate(&created, call.dtype == "bf16" ? CUDA_R_16BF : CUDA_R_32F,
-                                      rows, columns, rows));
+  check_lt(cublasLtMatrixLayoutCreate(&created, element_type(call), rows, columns, rows));
   const Layout layout(created, cublasLtMatrixLayoutDestroy);
   if (call.batch > 1) {
     const std::int32_t count = call.batch;
@@ -58,17 +63,22 @@ class Product final : public Peer {
  public:
   explicit Product(const Call& call)
       : call_(call),
-        a_(column_major(call, call.k, call.m)),
+        a_(call.a_transposed ? column_major(call, call.m, call.k)
+                             : column_major(call, call.k, call.m)),
         b_(call.op == "syrk" ? a_ : column_major(call, call.n, call.k)),
         c_(column_major(call, call.n, call.m)) {
     cublasLtMatmulDesc_t created = nullptr;
-    check_lt(cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    check_lt(cublasLtMatmulDescCreate(&created, is_wide() ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+                                      is_wide() ? CUDA_R_64F : CUDA_R_32F));
     operation_.reset(created, cublasLtMatmulDescDestroy);
     if (call.op == "syrk") {
       call_.in[1] = call.in[0];
-      const std::int32_t transposed = CUBLAS_OP_T;
-      check_lt(cublasLtMatmulDescSetAttribute(created, CUBLASLT_MATMUL_DESC_TRANSA, &transposed,
-                                              sizeof transposed));
+      set(CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{CUBLAS_OP_T});
+    }
+    if (call.a_transposed) set(CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
+    if (call.bias_and_gelu) {
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_GELU_BIAS});
+      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, call.in[2]);
     }
     choose_algorithm();
   }
@@ -78,12 +88,20 @@ class Product final : public Peer {
   void run() override { check_lt(multiply(algorithm_)); }
 
  private:
+  bool is_wide() const { return call_.dtype == "f64"; }
+
+  template <class T>
+  void set(cublasLtMatmulDescAttributes_t attribute, T value) {
+    check_lt(cublasLtMatmulDescSetAttribute(operation_.get(), attribute, &value, sizeof value));
+  }
+
   cublasStatus_t multiply(const cublasLtMatmulAlgo_t& algorithm) {
-    const float alpha = 1;
-    const float beta = 0;
-    return cublasLtMatmul(handle(), operation_.get(), &alpha, call_.in[1], b_.get(), call_.in[0],
-                          a_.get(), &beta, call_.out[0], c_.get(), call_.out[0], c_.get(),
-                          &algorithm, workspace_.get(), kWorkspaceBytes, nullptr);
+    const auto with = [&](auto alpha, auto beta) {
+      return cublasLtMatmul(handle(), operation_.get(), &alpha, call_.in[1], b_.get(), call_.in[0],
+                            a_.get(), &beta, call_.out[0], c_.get(), call_.out[0], c_.get(),
+                            &algorithm, workspace_.get(), kWorkspaceBytes, nullptr);
+    };
+    return is_wide() ? with(1.0, 0.0) : with(1.0f, 0.0f);
   }
 
   float milliseconds_of(const cublasLtMatmulAlgo_t& algorithm) {
@@ -110,7 +128,7 @@ class Product final : public Peer {
     const std::uint64_t workspace_bytes = kWorkspaceBytes;
     check_lt(cublasLtMatmulPreferenceSetAttribute(created, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                                   &workspace_bytes, sizeof workspace_bytes));
-    // As in accy, partial sums stay in f32.
+    // As in accy, partial sums stay in the accumulator's type.
     const std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
     check_lt(cublasLtMatmulPreferenceSetAttribute(
         created, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Prints the path of cuBLASLt 13: in the toolkit, on the loader's path, or in NVIDIA's Python wheel.
+# find-cublas.sh MAJOR: prints the path of cuBLASLt for that CUDA: in the toolkit, on the loader's
+# path, or in NVIDIA's Python wheel. Without one it takes an older one, which a driver can run too.
 set -euo pipefail
-name=libcublasLt.so.13
+major=$1
 
 folders() {
   local root nvcc
@@ -10,16 +11,19 @@ folders() {
     [[ -z $root ]] || printf '%s\n' "$root/lib64" "$root/lib"
   done
   tr : '\n' <<<"${LD_LIBRARY_PATH:-}"
-  { PATH=$PATH:/sbin ldconfig -p || true; } | sed -n "s|.*=> \(.*\)/$name\$|\1|p"
-  python3 -c 'import sys; print(*(f"{site}/nvidia/cu13/lib" for site in sys.path), sep="\n")' || true
+  { PATH=$PATH:/sbin ldconfig -p || true; } | sed -n 's|.*=> \(.*\)/libcublasLt\.so\.[0-9]*$|\1|p'
+  python3 -c 'import sys
+for site in sys.path: print(f"{site}/nvidia/cu13/lib\n{site}/nvidia/cublas/lib")' || true
 }
 
 mapfile -t tried < <(folders 2>/dev/null | awk 'NF && !seen[$0]++')
-for folder in "${tried[@]}"; do
-  if [[ -f $folder/$name ]]; then
-    echo "$folder/$name"
-    exit
-  fi
+for ((version = major; version >= 12; --version)); do
+  for folder in "${tried[@]}"; do
+    if [[ -f $folder/libcublasLt.so.$version ]]; then
+      echo "$folder/libcublasLt.so.$version"
+      exit
+    fi
+  done
 done
-echo "$name is missing. Tried: ${tried[*]}" >&2
+echo "There is no libcublasLt.so.$major, nor an older one. Tried: ${tried[*]}" >&2
 exit 1

@@ -19,10 +19,12 @@ struct Call {
   std::int64_t n = 1;
   std::int64_t k = 1;
   int axis = 1;
-  bool lower = false;  // a syrk that writes only that half
-  // The second input is a matmul's b. A sort's values are the second of both, and a
-  // topk's i32 indices its second output.
-  const void* in[2] = {};
+  bool lower = false;          // a syrk that writes only that half
+  bool a_transposed = false;   // a matmul whose a lies column by column
+  bool bias_and_gelu = false;  // a matmul with that epilogue
+  // The second input is a matmul's b, and the third its n biases. A sort's values are the second of
+  // both, and a topk's i32 indices its second output.
+  const void* in[3] = {};
   void* out[2] = {};
 
   bool multiplies() const { return op == "matmul" || op == "syrk"; }

@@ -1,10 +1,9 @@
-#include "tools/gpu-kit/bench/saturate.hpp"
-
 #include <algorithm>
 
 #include "accy/accy.hpp"
 #include "runtime/trial.hpp"
-#include "tools/gpu-kit/bench/bench.hpp"
+#include "tools/gpu-kit/common.hpp"
+#include "tools/gpu-kit/tests/tests.hpp"
 
 namespace accy::gpu_kit {
 namespace {
@@ -23,7 +22,7 @@ struct SaturatingTest {
 };
 
 // At full size each has at least 512 of its candidates' largest tiles.
-std::vector<SaturatingTest> tests(bool simulated) {
+std::vector<SaturatingTest> saturating_calls(bool simulated) {
   using enum DType;
   const auto dense = [](DType dtype, const Dims& shape) { return Layout::row_major(dtype, shape); };
   // Neither commutes nor forgets an element, so any misplaced join shows.
@@ -42,59 +41,42 @@ std::vector<SaturatingTest> tests(bool simulated) {
     return Sample{op, std::vector(count, dense(dtype, {size}))};
   };
   return {
-      {"saturate matmul loaders", product, {"loaders"}, true},
-      {"saturate matmul wgmma", product, {"wgmma"}, true},
-      {"saturate syrk wgmma", {Syrk{}, {a, c}}, {"wgmma"}, true},
-      {"saturate scan i32", all(scan, 2, i32, length), {"lookback", "ordered"}},
-      {"saturate scan i64", all(scan, 2, i64, length / 2), {"lookback", "ordered"}},
-      {"saturate scan columns", {scan, {columns, columns}}, {"strips"}},
-      {"saturate sort keys", all(Sort{}, 2, u32, keys), {"onesweep"}},
-      {"saturate sort pairs", all(Sort{}, 4, u32, keys), {"onesweep"}},
-      {"saturate argsort", all(Argsort{}, 2, i32, keys), {"onesweep"}},
-      {"saturate compact",
+      {"selftest saturate matmul loaders", product, {"loaders"}, true},
+      {"selftest saturate matmul wgmma", product, {"wgmma"}, true},
+      {"selftest saturate syrk wgmma", {Syrk{}, {a, c}}, {"wgmma"}, true},
+      {"selftest saturate scan i32", all(scan, 2, i32, length), {"lookback", "ordered"}},
+      {"selftest saturate scan i64", all(scan, 2, i64, length / 2), {"lookback", "ordered"}},
+      {"selftest saturate scan columns", {scan, {columns, columns}}, {"strips"}},
+      {"selftest saturate sort keys", all(Sort{}, 2, u32, keys), {"onesweep"}},
+      {"selftest saturate sort pairs", all(Sort{}, 4, u32, keys), {"onesweep"}},
+      {"selftest saturate argsort", all(Argsort{}, 2, i32, keys), {"onesweep"}},
+      {"selftest saturate compact",
        {Compact{}, {words, dense(boolean, {length}), words, dense(i64, {})}},
        {"lookback"}},
   };
 }
 
-}  // namespace
-
-std::vector<std::string> saturating_tests() {
-  std::vector<std::string> names;
-  for (const SaturatingTest& test : tests(false)) names.push_back(test.name);
-  return names;
-}
-
-bool run_saturating_test(std::string_view name,
-                         const std::function<void(const std::string&)>& print_line) {
-  Planner planner(Config{});
+void saturate(std::size_t which, Planner& planner, Tally& tally) {
   const Target target(planner.backend(cuda(0)));
   const bool simulated = is_simulated(target.info);
-  const std::vector<SaturatingTest> known = tests(simulated);
-  const auto test = std::ranges::find(known, name, &SaturatingTest::name);
-  if (test == known.end()) refuse("no test is called {}", in_quotes(name));
-
-  const OpView op = test->call.op.view();
+  const SaturatingTest test = saturating_calls(simulated)[which];
+  const OpView op = test.call.op.view();
   const Signature signature =
-      Signature::of_layouts(planner.family(op.name), op, test->call.layouts, target.info);
+      Signature::of_layouts(planner.family(op.name), op, test.call.layouts, target.info);
   const auto load = [&](const std::string& kernel) {
-    print_line(formatted("running  {} on {}", kernel, to_string(signature)));
+    Tally::announce(kernel, signature);
     return planner.load(signature, target, {.kernel = kernel, .may_tune = false});
   };
   const Trial trial(signature, target, /*seed=*/1);
   const Trial::Images expected =
-      test->too_slow_for_host ? trial.run(load("general")) : trial.reference();
+      test.too_slow_for_host ? trial.run(load("general")) : trial.reference();
 
   const int repeats = simulated ? 1 : 5;
-  int passed = 0;
-  int failed = 0;
-  int skipped = 0;
   const Analysis analysis(signature, target.info);
   for (const Candidate& candidate : analysis.candidates()) {
-    if (!test->takes(candidate)) continue;
+    if (!test.takes(candidate)) continue;
     if (!candidate.unfit.empty()) {
-      ++skipped;
-      print_line(formatted("skipped  {}: {}", candidate.name, candidate.unfit));
+      tally.add({.kernel = candidate.name, .unfit = candidate.unfit});
       continue;
     }
     const Executable executable = load(candidate.name);
@@ -102,13 +84,18 @@ bool run_saturating_test(std::string_view name,
     for (int repeat = 0; repeat < repeats && fault.empty(); ++repeat) {
       fault = trial.difference(expected, trial.run(executable));
     }
-    ++(fault.empty() ? passed : failed);
-    print_line(fault.empty() ? formatted("passed   {}", candidate.name)
-                             : formatted("failed   {}: {}", candidate.name, fault));
+    tally.add(candidate.name, fault);
   }
-  print_line(formatted("ptx_fallbacks: {}\n{} passed, {} failed, {} skipped",
-                       planner.stats().ptx_fallbacks, passed, failed, skipped));
-  return failed == 0;
+}
+
+}  // namespace
+
+std::vector<Test> saturating_tests() {
+  std::vector<Test> tests;
+  for (const SaturatingTest& test : saturating_calls(false)) {
+    tests.push_back({test.name, std::bind_front(saturate, tests.size())});
+  }
+  return tests;
 }
 
 }  // namespace accy::gpu_kit
