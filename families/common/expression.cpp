@@ -10,18 +10,20 @@ namespace expression {
 
 std::span<const Operator> operators() {
   using enum Code;
-  using enum Form;
   using enum Domain;
+  using Form::leaf, Form::conditional, Form::prefix, Form::infix, Form::call;
   static constexpr Operator kOperators[] = {
       {variable, leaf, "", "", 0, 0, any, 0},
       {literal, leaf, "", "literal", 0, 0, any, 0},
+      {index, leaf, "index", "index", 0},
+      {cast, Form::cast, "", "to", 1, 0, any, 0},
       {choose, conditional, "?", "choose", 3},
       {negate, prefix, "-", "negate", 1},
       {bit_not, prefix, "~", "bit_not", 1, 0, integer},
       {logical_not, prefix, "!", "logical_not", 1},
       {mul, infix, "*", "mul", 2, 10},
       {div, infix, "/", "div", 2, 10, any, 12},
-      {rem, infix, "%", "rem", 2, 10, integer, 12},
+      {rem, infix, "%", "rem", 2, 10, any, 12},
       {add, infix, "+", "add", 2, 9},
       {sub, infix, "-", "sub", 2, 9},
       {shift_left, infix, "<<", "shift_left", 2, 8, integer},
@@ -41,9 +43,19 @@ std::span<const Operator> operators() {
       {max, call, "max", "max", 2, 0, any, 2},
       {abs, call, "abs", "abs", 1},
       {relu, call, "relu", "relu", 1},
+      {floor, call, "floor", "floor", 1},
+      {ceil, call, "ceil", "ceil", 1},
+      {rint, call, "rint", "rint", 1},
+      {isnan, call, "isnan", "isnan", 1},
+      {pow, call, "pow", "pow", 2, 0, any, 120},
       {sqrt, call, "sqrt", "sqrt", 1, 0, floating, 10},
+      {rsqrt, call, "rsqrt", "rsqrt", 1, 0, floating, 22},
       {exp, call, "exp", "exp", 1, 0, floating, 20},
+      {expm1, call, "expm1", "expm1", 1, 0, floating, 24},
       {log, call, "log", "log", 1, 0, floating, 28},
+      {log1p, call, "log1p", "log1p", 1, 0, floating, 45},
+      {sin, call, "sin", "sin", 1, 0, floating, 70},
+      {cos, call, "cos", "cos", 1, 0, floating, 70},
       {tanh, call, "tanh", "tanh", 1, 0, floating, 40},
       {erf, call, "erf", "erf", 1, 0, floating, 55},
       {sigmoid, call, "sigmoid", "sigmoid", 1, 0, floating, 35},
@@ -56,23 +68,52 @@ std::span<const Operator> operators() {
   return kOperators;
 }
 
+Layout Position::layout(const Dims& shape) const {
+  Layout counter{dtype, shape, shape};
+  std::ranges::fill(counter.strides, 0);
+  counter.strides[axis] = shape[axis] == 1 ? 0 : 1;
+  return counter;
+}
+
+double cost_of(const Node& node) { return describe(node.code).cost * (node.type.wide ? 4 : 1); }
+
 }  // namespace expression
+namespace {
+
+expression::Scope uniform_scope(std::vector<std::string> names, DType dtype) {
+  if (dtype == DType::f16 || dtype == DType::bf16) dtype = DType::f32;
+  const std::size_t count = names.size();
+  return {std::move(names), std::vector(count, dtype), dtype, dtype};
+}
+
+}  // namespace
 
 Expression::Expression(std::string_view field, std::string_view text,
-                       std::vector<std::string> variables, DType dtype) {
-  if (dtype == DType::f16 || dtype == DType::bf16) dtype = DType::f32;
-  tree_ = std::make_shared<const expression::Tree>(
-      expression::parse(field, text, std::move(variables), dtype));
+                       const expression::Scope& scope) {
+  const expression::Syntax syntax = parse(field, text, scope);
+  expression::Tree tree = assign_types(syntax, scope);
+  tree.canonical = canonical_spelling(syntax, scope);
+  tree_ = std::make_shared<const expression::Tree>(std::move(tree));
 }
+
+Expression::Expression(std::string_view field, std::string_view text,
+                       std::vector<std::string> variables, DType dtype)
+    : Expression(field, text, uniform_scope(std::move(variables), dtype)) {}
+
+DType Expression::working_type() const { return tree_->working; }
+DType Expression::result_type() const { return tree_->nodes.back().type.dtype; }
+std::span<const expression::Position> Expression::positions() const { return tree_->positions; }
+std::string Expression::canonical() const { return tree_->canonical; }
 
 double Expression::cost() const {
   double total = 0;
-  for (const expression::Node& node : tree_->nodes) total += describe(node.code).cost;
+  for (const expression::Node& node : tree_->nodes) total += cost_of(node);
   return total;
 }
 
 bool Expression::approximate() const {
   return std::ranges::any_of(tree_->nodes, [](const expression::Node& node) {
+    if (node.code == expression::Code::pow) return is_floating(node.type.dtype);
     return describe(node.code).domain == expression::Domain::floating &&
            node.code != expression::Code::sqrt;
   });

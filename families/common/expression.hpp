@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,25 +12,55 @@
 namespace accy {
 
 namespace expression {
-struct Tree;
-}
 
-// A user's expression, parsed and checked for one accumulator type. Only code printed from the
-// tree reaches a compiler.
+struct Tree;
+
+// What a text may speak of, and where its value goes.
+struct Scope {
+  std::vector<std::string> names;
+  std::vector<DType> inputs;  // the type of each name
+  DType output;
+  DType key_type;               // what tuning keys spell numbers in, where it holds them
+  std::optional<Dims> shape{};  // whose axes `index` counts along; without one it is refused
+};
+
+// A use of `index`.
+struct Position {
+  int axis;
+  DType dtype;  // holds every index along it
+
+  // A tensor of that shape in which each element's offset is its index along the axis. Kernels walk
+  // it beside the real ones, so it survives whatever is done to their axes.
+  Layout layout(const Dims& shape) const;
+};
+
+// The type of NumPy's sum of the text's floating casts, or bool if it has none. It reads any text.
+DType floating_casts(std::string_view text);
+
+}  // namespace expression
+
+// A user's expression, parsed and typed. Only code printed from the tree reaches a compiler.
 class Expression {
  public:
-  // `field` names the op's field in refusals. `variables` are the names that the text may use.
+  // `field` names the op's field in refusals.
+  Expression(std::string_view field, std::string_view text, const expression::Scope& scope);
+  // With variables and a result of one accumulator type.
   Expression(std::string_view field, std::string_view text, std::vector<std::string> variables,
              DType dtype);
 
-  // Defines `template <class V> ACCY_FN V name(V variable, ...)`, where V is the accumulator's type
-  // or, on the CPU, a vector of it. For bool it is u8, holding 0 or 1. This is for
-  // KernelBuilder::code.
-  std::string function(std::string_view name) const;
-  // The same value, computed on the host without the kernels' code.
-  Scalar evaluate(std::span<const Scalar> variables) const;
+  DType working_type() const;
+  // The output's type, unless that is f16 or bf16: then the working type.
+  DType result_type() const;
+  std::span<const expression::Position> positions() const;
 
-  // One spelling for texts that differ only in blanks and parentheses, for tuning keys.
+  // Defines `template <class V> ACCY_FN V name(...)`, where V is the result's type or, on the CPU,
+  // a vector of it. It takes each variable and then each position, in as many lanes of Math<its
+  // type>. This is for KernelBuilder::code.
+  std::string function(std::string_view name) const;
+  // The same value at an index of the scope's shape, on the host and without the kernels' code.
+  Scalar evaluate(std::span<const Scalar> variables, std::span<const Index> index = {}) const;
+
+  // One spelling for texts that differ only in blanks, parentheses and names, for tuning keys.
   std::string canonical() const;
   // Roughly how many simple instructions it takes, for cost models.
   double cost() const;

@@ -1,4 +1,4 @@
-// Numbers in expressions, read straight into the accumulator's type so that they round once.
+// Numbers in expressions, read straight into a type, so that they round once.
 #include <bit>
 #include <charconv>
 #include <cmath>

@@ -14,14 +14,14 @@ constexpr int kMaxNesting = 64;
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
-struct Token {
-  std::string_view text;  // empty at the end
-  std::size_t position = 0;
-
-  bool is_name() const { return !text.empty() && is_letter(text[0]); }
-  bool is_number() const { return !text.empty() && (is_digit(text[0]) || text[0] == '.'); }
-  bool is_hex() const { return text.starts_with("0x") || text.starts_with("0X"); }
-};
+bool is_name(std::string_view token) { return !token.empty() && is_letter(token[0]); }
+bool is_numeral(std::string_view token) {
+  return !token.empty() && (is_digit(token[0]) || token[0] == '.');
+}
+bool is_number(std::string_view token) {
+  return is_numeral(token) || token == "inf" || token == "nan";
+}
+bool is_hex(std::string_view token) { return token.starts_with("0x") || token.starts_with("0X"); }
 
 const Operator* find_operator(Form form, std::string_view spelling) {
   for (const Operator& candidate : operators()) {
@@ -32,10 +32,10 @@ const Operator* find_operator(Form form, std::string_view spelling) {
 
 // The length of the token that starts `rest`, which is not empty.
 std::size_t token_length(std::string_view rest) {
-  const bool number = Token{rest}.is_number();
+  const bool number = is_numeral(rest);
   std::size_t length = 1;
   if (number || is_letter(rest[0])) {
-    const std::string_view exponent_marks = Token{rest}.is_hex() ? "pP" : "eE";
+    const std::string_view exponent_marks = is_hex(rest) ? "pP" : "eE";
     for (; length < rest.size(); ++length) {
       const char c = rest[length];
       const bool exponent_sign =
@@ -50,36 +50,29 @@ std::size_t token_length(std::string_view rest) {
   return length;
 }
 
-// Whether the integer with this sign and magnitude is a value of the type. The magnitude fits its
-// width.
-bool is_value_of(DType dtype, bool negative, std::uint64_t magnitude) {
-  if (!is_signed_integer(dtype)) return !negative || magnitude == 0;
-  const std::uint64_t half = std::uint64_t{1} << (8 * bytes_of(dtype) - 1);
-  return negative ? magnitude <= half : magnitude < half;
-}
-
-// The other operators on integers give the same bits for a number that has wrapped.
-bool needs_true_values(Code code) {
-  using enum Code;
-  return (code >= less && code <= not_equal) || code == div || code == rem || code == min ||
-         code == max;
+Token token_after(std::string_view text, const Token& token) {
+  const std::size_t start = std::min(
+      text.find_first_not_of(" \t\r\n\f\v", token.position + token.text.size()), text.size());
+  const std::string_view rest = text.substr(start);
+  return {rest.substr(0, rest.empty() ? 0 : token_length(rest)), start};
 }
 
 class Parser {
  public:
-  Parser(std::string_view field, std::string_view text, Tree tree)
-      : field_(field), text_(text), tree_(std::move(tree)) {}
+  Parser(std::string_view field, std::string_view text, const Scope& scope)
+      : scope_(scope), syntax_{field, text} {}
 
-  Tree parse() && {
+  Syntax parse() && {
     take();
-    conditional();
+    while (is_name(next_.text) && token_after(syntax_.text, next_).text == "=") definition();
+    syntax_.root = conditional();
     if (!next_.text.empty()) expected("an operator");
-    return std::move(tree_);
+    return std::move(syntax_);
   }
 
  private:
   [[noreturn]] void reject(const Token& token, std::string_view cause) const {
-    refuse("{} {}, at position {}: {}", field_, in_quotes(text_), token.position + 1, cause);
+    syntax_.reject(token, cause);
   }
   [[noreturn]] void expected(std::string_view what) const {
     reject(next_, formatted("expected {}, found {}", what,
@@ -89,12 +82,7 @@ class Parser {
     reject(token, formatted("nesting is deeper than the limit of {} levels", kMaxNesting));
   }
 
-  Token take() {
-    const std::size_t start = std::min(
-        text_.find_first_not_of(" \t\r\n\f\v", next_.position + next_.text.size()), text_.size());
-    const std::string_view rest = text_.substr(start);
-    return std::exchange(next_, {rest.substr(0, rest.empty() ? 0 : token_length(rest)), start});
-  }
+  Token take() { return std::exchange(next_, token_after(syntax_.text, next_)); }
   bool accept(std::string_view text) {
     if (next_.text != text) return false;
     take();
@@ -104,33 +92,32 @@ class Parser {
     if (!accept(text)) expected(in_quotes(text));
   }
 
-  int add(const Node& node) {
-    tree_.nodes.push_back(node);
-    return static_cast<int>(tree_.nodes.size()) - 1;
+  int add(const Term& term) {
+    syntax_.terms.push_back(term);
+    return static_cast<int>(syntax_.terms.size()) - 1;
   }
   int apply(const Operator& op, const Token& token, const std::array<int, 3>& operands) {
-    if (op.domain != Domain::any && (op.domain == Domain::floating) != is_floating(tree_.dtype)) {
-      reject(token,
-             formatted("{} needs {} type, and the expression's is {}", in_quotes(op.spelling),
-                       op.domain == Domain::floating ? "a floating" : "an integer", tree_.dtype));
+    return add({.code = op.code, .operands = operands, .token = token});
+  }
+
+  void definition() {
+    const Token name = take();
+    if (is_number(name.text) || std::ranges::count(scope_.names, name.text) != 0) {
+      reject(next_, formatted("\"=\" defines a name, and {} is taken; \"==\" compares",
+                              in_quotes(name.text)));
     }
-    for (int i = 0; i < op.arity && needs_true_values(op.code); ++i) {
-      const auto found = wrapped_.find(operands[i]);
-      if (found == wrapped_.end()) continue;
-      reject(found->second,
-             formatted("{} is out of the range of {}, so {} would see another value",
-                       in_quotes(found->second.text), tree_.dtype, in_quotes(op.spelling)));
-    }
-    // As in NumPy, the complement of a bool is its negation.
-    const bool logical = op.code == Code::bit_not && tree_.dtype == DType::boolean;
-    return add({.code = logical ? Code::logical_not : op.code, .operands = operands});
+    take();
+    const int term = conditional();
+    require(";");
+    syntax_.terms[term].named = true;
+    defined_[name.text] = term;
   }
 
   int nested() {
     if (++depth_ > kMaxNesting) too_deep(next_);
-    const int node = conditional();
+    const int term = conditional();
     --depth_;
-    return node;
+    return term;
   }
 
   int conditional() {
@@ -165,19 +152,17 @@ class Parser {
     }
     const Token operand = next_;
     int result = primary();
-    const std::uint64_t magnitude = tree_.nodes[result].value;
     const bool negative = prefixes.size() == 1 && prefixes[0].text == "-";
-    const bool wraps = operand.is_number() && !operand.is_hex() && !is_floating(tree_.dtype) &&
-                       (prefixes.empty() || negative) &&
-                       !is_value_of(tree_.dtype, negative, magnitude);
+    const bool decimal =
+        is_numeral(operand.text) && !is_hex(operand.text) && (prefixes.empty() || negative);
     const std::size_t start = negative ? prefixes[0].position : operand.position;
     for (; !prefixes.empty(); prefixes.pop_back()) {
       const Operator* op = find_operator(Form::prefix, prefixes.back().text);
       if (op != nullptr) result = apply(*op, prefixes.back(), {result});
     }
-    if (wraps) {
-      wrapped_[result] = {text_.substr(start, operand.position + operand.text.size() - start),
-                          start};
+    if (decimal) {
+      const std::size_t end = operand.position + operand.text.size();
+      syntax_.terms[result].decimal = {syntax_.text.substr(start, end - start), start};
     }
     return result;
   }
@@ -188,24 +173,42 @@ class Parser {
       require(")");
       return inner;
     }
-    if (next_.is_number() || next_.text == "inf" || next_.text == "nan") return number(take());
-    if (!next_.is_name()) expected("a value");
+    if (is_number(next_.text)) return add({.code = Code::literal, .token = take()});
+    if (!is_name(next_.text)) expected("a value");
     const Token name = take();
+    // Functions and values are told apart by the parenthesis, so a new function breaks no name.
+    const auto defined = defined_.find(name.text);
+    if (defined != defined_.end() && next_.text != "(") return defined->second;
     if (const Operator* function = find_operator(Form::call, name.text)) {
       return call(*function, name);
     }
-    const auto variable = std::ranges::find(tree_.variables, name.text);
-    if (variable == tree_.variables.end()) unknown(name);
-    return add({.code = Code::variable,
-                .value = static_cast<std::uint64_t>(variable - tree_.variables.begin())});
+    if (const std::optional<DType> dtype = parse_dtype(name.text)) {
+      const int term = call(describe(Code::cast), name);
+      syntax_.terms[term].value = static_cast<int>(*dtype);
+      return term;
+    }
+    if (name.text == describe(Code::index).spelling) return position(name);
+    const auto variable = std::ranges::find(scope_.names, name.text);
+    if (variable == scope_.names.end()) unknown(name);
+    return add(
+        {.code = Code::variable, .value = static_cast<int>(variable - scope_.names.begin())});
   }
 
-  int number(const Token& token) {
-    const Literal literal = parse_literal(token.text, tree_.dtype);
-    if (!literal.error.empty()) {
-      reject(token, formatted("{} {}", in_quotes(token.text), literal.error));
+  int position(const Token& name) {
+    if (!scope_.shape) reject(name, "index has a meaning only in a map or an epilogue");
+    require("(");
+    const Token start = next_;
+    const int sign = accept("-") ? -1 : 1;
+    const std::optional<Index> number = parse_number<Index>(next_.text);
+    if (!number) expected("an axis, which is a whole number");
+    take();
+    require(")");
+    const Index axis = sign * *number;
+    const auto rank = static_cast<Index>(scope_.shape->size());
+    if (axis < -rank || axis >= rank) {
+      reject(start, formatted("the result has no axis {}: its shape is {}", axis, *scope_.shape));
     }
-    return add({.code = Code::literal, .value = literal.bits});
+    return add({.code = Code::index, .value = static_cast<int>((axis + rank) % rank)});
   }
 
   int call(const Operator& function, const Token& name) {
@@ -225,34 +228,52 @@ class Parser {
 
   [[noreturn]] void unknown(const Token& name) const {
     if (next_.text != "(") {
-      reject(name, formatted("unknown name {}; {}", in_quotes(name.text),
-                             tree_.variables.empty() ? "it must be a constant"
-                                                     : "the names are " + joined(tree_.variables)));
+      std::vector<std::string> names = scope_.names;
+      for (const auto& definition : defined_) names.emplace_back(definition.first);
+      reject(name,
+             formatted("unknown name {}; {}", in_quotes(name.text),
+                       names.empty() ? "it must be a constant" : "the names are " + joined(names)));
     }
     std::vector<std::string> functions;
     for (const Operator& op : operators()) {
       if (op.form == Form::call) functions.emplace_back(op.spelling);
     }
-    reject(name, formatted("unknown function {}; the functions are {}", in_quotes(name.text),
-                           joined(functions)));
+    reject(name,
+           formatted("unknown function {}; the functions are {}, index, and casts such as f32",
+                     in_quotes(name.text), joined(functions)));
   }
 
-  std::string_view field_;
-  std::string_view text_;
-  Tree tree_;
+  const Scope& scope_;
+  Syntax syntax_;
   Token next_;
   int depth_ = 0;
-  std::map<int, Token> wrapped_;  // by node: decimal numbers such as 200 in i8, or -1 in u8
+  std::map<std::string_view, int> defined_;  // the latest term of each name
 };
 
 }  // namespace
 
-Tree parse(std::string_view field, std::string_view text, std::vector<std::string> variables,
-           DType dtype) {
+void Syntax::reject(const Token& token, std::string_view cause) const {
+  refuse("{} {}, at position {}: {}", field, in_quotes(text), token.position + 1, cause);
+}
+
+Syntax parse(std::string_view field, std::string_view text, const Scope& scope) {
   if (text.size() > kMaxTextBytes) {
     refuse("{} is {} bytes long, over the limit of {}", field, text.size(), kMaxTextBytes);
   }
-  return Parser(field, text, {dtype, std::move(variables)}).parse();
+  return Parser(field, text, scope).parse();
+}
+
+DType floating_casts(std::string_view text) {
+  DType common = DType::boolean;
+  // Every call from Python asks.
+  if (text.find('f') == text.npos) return common;
+  for (Token token = token_after(text, {}); !token.text.empty();) {
+    const std::string_view name = token.text;
+    token = token_after(text, token);
+    const std::optional<DType> dtype = token.text == "(" ? parse_dtype(name) : std::nullopt;
+    if (dtype && is_floating(*dtype)) common = promoted_type(common, *dtype);
+  }
+  return common;
 }
 
 }  // namespace accy::expression

@@ -1,68 +1,157 @@
 // Expressions as text: kernel code, and the spelling that keys hold.
+#include <algorithm>
+#include <set>
+#include <utility>
+
 #include "families/common/expression_tree.hpp"
+#include "families/common/kernel_builder.hpp"
 
 namespace accy {
+namespace expression {
 namespace {
-
-using expression::Code;
-using expression::Node;
 
 // A kernel applies an expression in dozens of places. Past this cost, copies would take seconds to
 // compile, and a call is cheap beside the body.
 constexpr double kMaxInlinedCost = 256;
+// A compiler's time grows faster than a function's length. Past this cost, the costly operators
+// are compiled once each, and called.
+constexpr double kMaxFlatCost = 1024;
+constexpr double kLeastCalledCost = 12;
 
-// `texts` has an entry for each earlier node.
-std::string operand_list(const Node& node, const std::vector<std::string>& texts) {
-  std::vector<std::string> operands;
-  for (const int operand : std::span(node.operands).first(describe(node.code).arity)) {
-    operands.push_back(texts[operand]);
+std::uint64_t key_bits(std::string_view number, DType key_type) {
+  for (const DType dtype : {key_type, DType::u64}) {
+    const Literal literal = parse_literal(number, dtype);
+    if (literal.error.empty()) return literal.bits;
   }
-  return joined(operands);
+  return parse_literal(number, DType::f64).bits;
 }
+
+class Printer {
+ public:
+  Printer(const Tree& tree, std::string_view name, double cost)
+      : tree_(tree), name_(name), cost_(cost) {}
+
+  // One statement for each node: a compiler refuses, or overflows its stack on, deep nesting.
+  std::string print() && {
+    std::string body;
+    for (const Node& node : tree_.nodes) {
+      if (node.code == Code::variable || node.code == Code::index) {
+        values_.push_back(node.code == Code::index ? position_name(node.value)
+                                                   : tree_.scope.names[node.value]);
+        continue;
+      }
+      body += formatted("  const auto node{} = {};\n", values_.size(), value_of(node));
+      values_.push_back(formatted("node{}", values_.size()));
+    }
+    const bool wide = std::ranges::any_of(tree_.nodes, [](const Node& n) { return n.type.wide; });
+    return formatted(
+        "#include \"families/common/kernels/{}.hpp\"\n{}"
+        "template <class V>\n{} V {}({}) {{\n{}  return {};\n}}",
+        wide ? "wide" : "functions", joined({called_.begin(), called_.end()}, ""),
+        cost_ > kMaxInlinedCost ? "ACCY_OUTLINED_FN" : "ACCY_FN", name_, parameters(), body,
+        values_.back());
+  }
+
+ private:
+  static std::string position_name(std::size_t number) { return formatted("position{}", number); }
+
+  // The result's type is spelled V, so that callers with one type need not name it.
+  std::string lanes_of(DType dtype) const {
+    if (dtype == tree_.nodes.back().type.dtype) return "V";
+    return formatted("Like<Math<{}>, V>", kernel_type_name(dtype));
+  }
+
+  std::string parameters() const {
+    std::vector<std::string> all;
+    const auto add = [&](DType dtype, const std::string& name) {
+      all.push_back(formatted("[[maybe_unused]] {} {}", lanes_of(dtype), name));
+    };
+    for (std::size_t i = 0; i < tree_.scope.names.size(); ++i) {
+      add(tree_.scope.inputs[i], tree_.scope.names[i]);
+    }
+    for (std::size_t i = 0; i < tree_.positions.size(); ++i) {
+      add(tree_.positions[i].dtype, position_name(i));
+    }
+    return joined(all);
+  }
+
+  std::string value_of(const Node& node) {
+    if (node.code == Code::literal) {
+      return formatted("fn::literal<{}>({:#x}ULL)", lanes_of(node.type.dtype), node.value);
+    }
+    std::vector<std::string> operands;
+    for (const int operand : std::span(node.operands).first(describe(node.code).arity)) {
+      operands.push_back(values_[operand]);
+    }
+    const std::string value = formatted("{}({})", function_of(node), joined(operands));
+    const bool normalized = node.type.dtype != DType::boolean || node.code == Code::cast;
+    return normalized ? value : formatted("fn::nonzero({})", value);
+  }
+
+  std::string function_of(const Node& node) {
+    const Operator& op = describe(node.code);
+    if (node.code == Code::cast) {
+      if (node.type.wide) return "wide::from";
+      return formatted("{}::to<{}>", tree_.nodes[node.operands[0]].type.wide ? "wide" : "fn",
+                       kernel_type_name(node.type.dtype));
+    }
+    const std::string_view space = node.type.wide ? "wide" : "fn";
+    if (cost_ <= kMaxFlatCost || cost_of(node) < kLeastCalledCost) {
+      return formatted("{}::{}", space, op.function);
+    }
+    std::string callee = formatted("{}_{}_{}", name_, space, op.function);
+    called_.insert(formatted(
+        "template <class... V>\nACCY_OUTLINED_FN auto {}(V... x) {{ return {}::{}(x...); }}\n",
+        callee, space, op.function));
+    return callee;
+  }
+
+  const Tree& tree_;
+  std::string_view name_;
+  double cost_;
+  std::vector<std::string> values_;  // how each node so far is referred to
+  std::set<std::string> called_;     // definitions
+};
 
 }  // namespace
 
-// One statement for each node: a compiler refuses, or overflows its stack on, deeply nested calls.
-std::string Expression::function(std::string_view name) const {
-  std::vector<std::string> values;
-  std::string body;
-  for (const Node& node : tree_->nodes) {
-    if (node.code == Code::variable) {
-      values.push_back(tree_->variables[node.value]);
-      continue;
+// A name is spelled out once, as its uses may double with each.
+std::string canonical_spelling(const Syntax& syntax, const Scope& scope) {
+  std::vector<std::string> texts;
+  std::string definitions;
+  int names = 0;
+  for (const Term& term : syntax.terms) {
+    const Operator& op = describe(term.code);
+    std::vector<std::string> operands;
+    for (const int operand : std::span(term.operands).first(op.arity)) {
+      operands.push_back(syntax.terms[operand].named ? texts[operand]
+                                                     : std::exchange(texts[operand], {}));
     }
-    std::string value = formatted(
-        "fn::{}({})", node.code == Code::literal ? "literal<V>" : describe(node.code).function,
-        node.code == Code::literal ? formatted("{:#x}ULL", node.value)
-                                   : operand_list(node, values));
-    if (tree_->dtype == DType::boolean) value = formatted("fn::nonzero({})", value);
-    values.push_back(formatted("node{}", values.size()));
-    body += formatted("  const V {} = {};\n", values.back(), value);
+    std::string& text = texts.emplace_back();
+    if (term.code == Code::variable) {
+      text = scope.names[term.value];
+    } else if (term.code == Code::literal) {
+      text = formatted("{:#x}", key_bits(term.token.text, scope.key_type));
+    } else if (term.code == Code::index) {
+      text = formatted("index({})", term.value);
+    } else {
+      const bool negation = term.code == Code::bit_not && scope.key_type == DType::boolean;
+      const std::string_view function = term.code == Code::cast ? term.token.text
+                                        : negation              ? "logical_not"
+                                                                : op.function;
+      text = formatted("{}({})", function, joined(operands));
+    }
+    if (!term.named) continue;
+    definitions += formatted("n{} = {}; ", names, text);
+    text = formatted("n{}", names++);
   }
-  std::vector<std::string> parameters;
-  parameters.reserve(tree_->variables.size());
-  for (const std::string& variable : tree_->variables) {
-    parameters.push_back("[[maybe_unused]] V " + variable);
-  }
-  return formatted(
-      "#include \"families/common/kernels/functions.hpp\"\n"
-      "template <class V>\n{} V {}({}) {{\n{}  return {};\n}}",
-      cost() > kMaxInlinedCost ? "ACCY_OUTLINED_FN" : "ACCY_FN", name, joined(parameters), body,
-      values.back());
+  return definitions + texts[syntax.root];
 }
 
-std::string Expression::canonical() const {
-  std::vector<std::string> texts;
-  for (const Node& node : tree_->nodes) {
-    if (node.code == Code::variable) {
-      texts.push_back(tree_->variables[node.value]);
-    } else if (node.code == Code::literal) {
-      texts.push_back(formatted("{:#x}", node.value));
-    } else {
-      texts.push_back(formatted("{}({})", describe(node.code).function, operand_list(node, texts)));
-    }
-  }
-  return texts.back();
+}  // namespace expression
+
+std::string Expression::function(std::string_view name) const {
+  return expression::Printer(*tree_, name, cost()).print();
 }
 
 }  // namespace accy

@@ -1,4 +1,4 @@
-// What the parser, the printer and the evaluator of expressions share.
+// What the stages of an expression share: text -> Syntax -> Tree -> kernel code, or a value.
 #pragma once
 
 #include <array>
@@ -14,16 +14,23 @@ namespace accy::expression {
 
 // clang-format off
 enum class Code : std::uint8_t {
-  variable, literal, choose,
+  variable, literal, index, cast, choose,
   negate, bit_not, logical_not,
   mul, div, rem, add, sub, shift_left, shift_right,
   less, less_equal, greater, greater_equal, equal, not_equal,
   bit_and, bit_xor, bit_or, logical_and, logical_or,
-  min, max, abs, relu, sqrt, exp, log, tanh, erf, sigmoid, silu, gelu, gelu_tanh,
+  min, max, abs, relu, floor, ceil, rint, isnan, pow,
+  sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, sigmoid, silu, gelu, gelu_tanh,
 };
 // clang-format on
 
-enum class Form : std::uint8_t { leaf, conditional, prefix, infix, call };
+constexpr bool is_comparison(Code code) { return code >= Code::less && code <= Code::not_equal; }
+constexpr bool is_shift(Code code) { return code == Code::shift_left || code == Code::shift_right; }
+constexpr bool is_logical(Code code) {
+  return code == Code::logical_not || code == Code::logical_and || code == Code::logical_or;
+}
+
+enum class Form : std::uint8_t { leaf, cast, conditional, prefix, infix, call };
 enum class Domain : std::uint8_t { any, integer, floating };
 
 struct Operator {
@@ -41,23 +48,64 @@ struct Operator {
 std::span<const Operator> operators();
 inline const Operator& describe(Code code) { return operators()[static_cast<std::size_t>(code)]; }
 
+struct Token {
+  std::string_view text{};  // empty at the end
+  std::size_t position = 0;
+};
+
+struct Term {
+  Code code = Code::literal;
+  std::array<int, 3> operands{};  // earlier terms
+  int value = 0;                  // a variable's number, an axis, or the DType of a cast
+  Token token{};
+  Token decimal{};  // all of it, if it is a decimal number with no prefix but perhaps a minus
+  bool named = false;
+};
+
+// The text's structure, whatever the types. Operands come before their uses, so a chain of any
+// length is walked without recursion. Only a named term has several uses.
+struct Syntax {
+  std::string_view field;
+  std::string_view text;
+  std::vector<Term> terms{};
+  int root = 0;
+
+  [[noreturn]] void reject(const Token& token, std::string_view cause) const;
+};
+
+// Refuses text that is not an expression of the scope's names and axes.
+Syntax parse(std::string_view field, std::string_view text, const Scope& scope);
+std::string canonical_spelling(const Syntax& syntax, const Scope& scope);
+
+// A tensor's type, or the signed integer of 128 bits in which i64 and u64 meet.
+struct Type {
+  DType dtype = DType::i64;
+  bool wide = false;
+
+  bool operator==(const Type&) const = default;
+};
+
+// Operands have their node's type, but for that of a cast and the condition of a choice.
 struct Node {
   Code code = Code::literal;
+  Type type{};
   std::array<int, 3> operands{};  // earlier nodes
-  std::uint64_t value = 0;        // a variable's number, or a literal's bits in the tree's type
+  std::uint64_t value = 0;        // a variable's or a position's number, or a literal's bits
 };
 
-// Operands come before their uses and the root is last, so a chain of any length is walked without
-// recursion.
+// What is computed, with every conversion spelled out. The root is last, and needs all the others.
 struct Tree {
-  DType dtype;
-  std::vector<std::string> variables;
+  Scope scope;
+  DType working;
+  std::vector<Position> positions{};
   std::vector<Node> nodes{};
+  std::string canonical{};
 };
 
-// Refuses text that is not an expression of these variables in this type.
-Tree parse(std::string_view field, std::string_view text, std::vector<std::string> variables,
-           DType dtype);
+// Refuses numbers and operators that the types do not have.
+Tree assign_types(const Syntax& syntax, const Scope& scope);
+
+double cost_of(const Node& node);
 
 // A number's bits in `dtype`. If it has none, `error` says why.
 struct Literal {

@@ -147,9 +147,9 @@ KernelBuilder& KernelBuilder::padded_walk(std::string_view name, const Walk& wal
   return this->walk(name, padded);
 }
 
-KernelBuilder& KernelBuilder::pointers(std::string_view name, std::span<const BufferRef> buffers) {
-  members_ += formatted("  void* {}[{}];\n", name, buffers.size());
-  arguments_.insert(arguments_.end(), buffers.begin(), buffers.end());
+KernelBuilder& KernelBuilder::pointers(std::string_view name, std::span<const Argument> words) {
+  members_ += formatted("  void* {}[{}];\n", name, words.size());
+  arguments_.insert(arguments_.end(), words.begin(), words.end());
   return *this;
 }
 

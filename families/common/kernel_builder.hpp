@@ -40,8 +40,8 @@ class KernelBuilder {
   // A walk with axes of size 1 in front, up to one of a few ranks, so that ranks share kernels. On
   // the CPU it is meant for a Cursor, to which those axes cost nothing.
   KernelBuilder& padded_walk(std::string_view name, const Walk& walk);
-  // An array of void*.
-  KernelBuilder& pointers(std::string_view name, std::span<const BufferRef> buffers);
+  // An array of void*, each a buffer's address or an Index's bits.
+  KernelBuilder& pointers(std::string_view name, std::span<const Argument> words);
   // CUDA only: `Host host`, for a kernel that may refuse its data. A CPU kernel always has one.
   KernelBuilder& host();
   // CUDA only. Maps come last, so that Args ends without padding.

@@ -20,34 +20,52 @@ Layout sample_input(DType dtype, const Dims& shape, Random& random) {
 
 }  // namespace
 
-Shape::Shape(const Request& request, std::optional<Formula> formula_or_none)
+Shape::Shape(const Request& request, std::optional<Expression> formula_or_none)
     : device(request.device),
       formula(std::move(formula_or_none)),
       in_place(request.operands.back().in_place()) {
   const Operand& target = request.operands.back();
   std::vector<Dims> strides;
-  for (const Operand& operand : request.operands) {
-    BufferRef start = BufferRef::of_operand(static_cast<int>(types.size()));
-    Dims& own = strides.emplace_back(*broadcast_strides(operand, target.shape));
+  // Gives the offset, in elements, at which the tensor's walk starts.
+  const auto add = [&](DType dtype, Dims own) {
+    Index offset = 0;
     for (int axis = 0; axis < target.rank(); ++axis) {
       if (target.strides[axis] >= 0) continue;
-      start.offset += (target.shape[axis] - 1) * own[axis] * bytes_of(operand.dtype);
+      offset += (target.shape[axis] - 1) * own[axis];
       own[axis] = -own[axis];
     }
-    types.push_back(operand.dtype);
-    starts.push_back(start);
+    types.push_back(dtype);
+    strides.push_back(own);
+    return offset;
+  };
+  const auto add_operand = [&](int number) {
+    const Operand& operand = request.operands[number];
+    const Index offset = add(operand.dtype, *broadcast_strides(operand, target.shape));
+    starts.emplace_back(BufferRef::of_operand(number) + offset * bytes_of(operand.dtype));
+  };
+  const int inputs = static_cast<int>(request.operands.size()) - 1;
+  for (int input = 0; input < inputs; ++input) add_operand(input);
+  if (formula) {
+    for (const expression::Position& position : formula->positions()) {
+      starts.emplace_back(add(position.dtype, position.layout(target.shape).strides));
+    }
   }
+  add_operand(inputs);
+
   walk = fold(target.shape, strides);
   if (walk.count() == 1) walk.strides.assign(types.size(), Dims{1});
   for (int t = 0; t <= out(); ++t) {
-    alignments.push_back(row_alignment(request.operands[t], starts[t].offset, walk.strides[t]));
+    const auto* start = std::get_if<BufferRef>(&starts[t]);
+    alignments.push_back(start != nullptr ? row_alignment(request.operands[start->operand],
+                                                          start->offset, walk.strides[t])
+                                          : device.useful_alignment);
   }
 
   if (!formula) simplify_cast(types[0], types[1]);
 }
 
 DType Shape::accumulator() const {
-  return formula ? arithmetic_type(formula->accumulator) : types.back();
+  return formula ? arithmetic_type(formula->working_type()) : types.back();
 }
 
 Index Shape::widest() const { return bytes_of(std::ranges::max(types, {}, bytes_of)); }
@@ -81,6 +99,7 @@ bool Shape::moves_packs(int tensor) const {
 double Shape::traffic(Index line, int transposed_axis) const {
   double bytes = 0;
   for (int t = 0; t <= out(); ++t) {
+    if (is_position(t)) continue;
     const Index stride = reading(t, transposed_axis) == Reading::transposed ? 1 : std::abs(step(t));
     auto own = static_cast<double>(std::clamp(stride * bytes_of(types[t]), Index{1}, line));
     for (int axis = 0; axis < walk.rank(); ++axis) {
@@ -119,7 +138,7 @@ ProblemKey Shape::key() const {
                       : " x_step=" + step_text(input);
     aligned = aligned && (step(input) != 1 || moves_packs(input));
   }
-  if (formula) inputs += " expression=" + formula->expression.canonical();
+  if (formula) inputs += " expression=" + formula->canonical();
   const Walk two_axes = walk.plane(transposed >= 0 ? transposed : walk.rank() - 2);
   return {.operation = formatted("out={}{} out_step={} aligned={:d}", types.back(), inputs,
                                  step_text(out()), aligned),
@@ -132,17 +151,19 @@ KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(i
   std::vector<std::string> inputs;
   int tiles = 0;
   for (int input = 0; input < out(); ++input) {
-    inputs.push_back(formatted("Input<{}, {}, Reading({}), {}>", input,
-                               kernel_type_name(types[input]), static_cast<int>(read(input)),
-                               tiles));
+    const std::string_view type = kernel_type_name(types[input]);
+    inputs.push_back(formatted("Input<{}, {}, {}, Reading({}), {}, {}>", input, type,
+                               formula ? formatted("Math<{}>", type) : "Acc",
+                               static_cast<int>(read(input)), tiles, is_position(input)));
     tiles += read(input) == Reading::transposed;
   }
   KernelBuilder builder(device, file);
   builder.code("#include \"families/copy/kernels/inputs.hpp\"")
-      .code(formatted("using Inputs = List<{}>;", joined(inputs)))
-      .code(formula ? formula->expression.function("apply")
-                    : "template <class V> ACCY_FN V apply(V x) { return x; }")
       .type("Acc", accumulator())
+      .type("Mapped", formula ? arithmetic_type(formula->result_type()) : accumulator())
+      .code(formatted("using Inputs = List<{}>;", joined(inputs)))
+      .code(formula ? formula->function("apply")
+                    : "template <class V> ACCY_FN V apply(V x) { return x; }")
       .type("Out", types.back())
       .constant("kOut", out())
       .constant("kTiles", tiles)
@@ -150,7 +171,7 @@ KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(i
   return builder;
 }
 
-Problem analyze_elementwise(const Request& request, std::optional<Formula> formula) {
+Problem analyze_elementwise(const Request& request, std::optional<Expression> formula) {
   const Shape shape(request, std::move(formula));
   Catalog<Shape> catalog(shape, shape.key());
   (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);

@@ -15,38 +15,35 @@ namespace accy::copying {
 // How a kernel reads an input along a row. kernels/inputs.hpp has the same list.
 enum class Reading { forward, backward, broadcast, strided, transposed, unaligned };
 
-struct Formula {
-  Expression expression;
-  DType accumulator;
-};
-
 struct Shape {
-  Shape(const Request& request, std::optional<Formula> formula_or_none);
+  Shape(const Request& request, std::optional<Expression> formula_or_none);
 
   DeviceInfo device;
-  std::optional<Formula> formula;
+  std::optional<Expression> formula;
   bool in_place;
 
   // The rest has an entry for each input, and last for out. A row is the walk's innermost axis.
+  // The last inputs are the formula's positions, which take no memory: each is its own offset.
 
   // Copies that only move bits have unsigned types here, so that they share kernels.
   std::vector<DType> types;
-  std::vector<BufferRef> starts;
+  std::vector<Argument> starts;
   // Out's strides are positive: a reversed axis is walked from its far end.
   Walk walk;
   // What the start of every row is aligned to, in elements.
   std::vector<Index> alignments;
 
   int out() const { return static_cast<int>(types.size()) - 1; }
+  bool is_position(int tensor) const { return std::holds_alternative<Index>(starts[tensor]); }
   int column_axis() const { return walk.rank() - 1; }
   Index columns() const { return walk.sizes[column_axis()]; }
   Index step(int tensor) const { return walk.strides[tensor][column_axis()]; }
   double elements() const { return static_cast<double>(walk.count()); }
-  // What the inputs are converted to before anything else.
+  // The formula's working type, or what a copy converts to.
   DType accumulator() const;
   Index widest() const;
   // Roughly the instructions that an element takes, beyond its loads and its store.
-  double cost() const { return formula ? formula->expression.cost() : 0; }
+  double cost() const { return formula ? formula->cost() : 0; }
 
   // The outer axis along which an input is contiguous, where out is so along the rows; else -1.
   int transposed_axis() const;
@@ -67,7 +64,7 @@ struct Shape {
   KernelBuilder kernel(std::string_view file, const std::function<Reading(int)>& read) const;
 };
 
-Problem analyze_elementwise(const Request& request, std::optional<Formula> formula);
+Problem analyze_elementwise(const Request& request, std::optional<Expression> formula);
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
 

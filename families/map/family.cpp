@@ -8,42 +8,27 @@ namespace accy {
 namespace mapping {
 namespace {
 
-using copying::Formula;
-
 std::string input_name(std::size_t input) { return formatted("e{}", input); }
-
-// Integer inputs keep their values unless out is wider, so that `e0 > 0` sees the sign of an i8
-// though the mask is u8, and the order of the inputs does not matter.
-DType expression_type(std::span<const DType> inputs, DType output) {
-  DType widest = accumulator_type(output, output);
-  DType common = DType::boolean;
-  for (const DType input : inputs) {
-    widest = accumulator_type(input, widest);
-    common = promoted_type(common, input);
-  }
-  if (is_floating(widest) || common == DType::boolean) return widest;
-  // No integer type holds both u64 and a signed one.
-  if (is_floating(common)) return accumulator_type(DType::u64, output);
-  return size_of(common) < size_of(output) ? output : common;
-}
 
 // Of layouts, operands or tensors' layouts: the inputs, and then out.
 template <class Layouts>
-Formula parse_formula(OpView op, const Layouts& tensors) {
-  std::vector<DType> inputs(tensors.size() - 1);
-  for (std::size_t input = 0; input < inputs.size(); ++input) inputs[input] = tensors[input].dtype;
-  const DType accumulator = expression_type(inputs, tensors.back().dtype);
-  std::vector<std::string> names(inputs.size());
-  for (std::size_t input = 0; input < names.size(); ++input) names[input] = input_name(input);
-  return {{"expression", decode<Map>(op).expression, std::move(names), accumulator}, accumulator};
+Expression parse_formula(OpView op, const Layouts& tensors) {
+  const Layout& out = tensors.back();
+  expression::Scope scope{{}, {}, out.dtype, accumulator_type(out.dtype, out.dtype), out.shape};
+  for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
+    scope.names.push_back(input_name(input));
+    scope.inputs.push_back(tensors[input].dtype);
+    scope.key_type = accumulator_type(tensors[input].dtype, scope.key_type);
+  }
+  return {"expression", decode<Map>(op).expression, scope};
 }
 
 // A launch holds a stride for each tensor and axis. Dense copies of the tensors have one axis.
-void stage_if_too_many_strides(Request& request, const Formula& formula) {
+void stage_if_too_many_strides(Request& request, const Expression& formula) {
   const Operand& out = request.operands.back();
   const int rank = copying::Shape(request, formula).walk.rank();
   const auto words = static_cast<std::size_t>(padded_rank(rank, request.device.is_cuda()) + 3) *
-                     (request.operands.size() + 3);
+                     (request.operands.size() + formula.positions().size() + 3);
   if (words + 16 <= kMaxArgumentWords) return;
   const Dims shape = out.shape;
   for (int t = 0; t < std::ssize(request.operands); ++t) {
@@ -75,15 +60,15 @@ class MapFamily final : public Family {
   }
 
   Problem analyze(Request& request) const override {
-    const Formula formula = parse_formula(request.op, request.operands);
+    const Expression formula = parse_formula(request.op, request.operands);
     stage_if_too_many_strides(request, formula);
     return copying::analyze_elementwise(request, formula);
   }
 
-  std::vector<Layout> outputs(OpView /*op*/, std::span<const Layout> inputs,
+  std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
                               std::optional<DType> dtype) const override {
     if (inputs.empty()) refuse("takes at least 1 input, e0");
-    DType common = inputs[0].dtype;
+    DType common = expression::floating_casts(decode<Map>(op).expression);
     Dims shape;
     for (std::size_t input = 0; input < inputs.size(); ++input) {
       const std::optional<Dims> both = broadcast_shapes(shape, inputs[input].shape);
@@ -106,8 +91,14 @@ class MapFamily final : public Family {
         "1", floating ? random.pick({"gelu(e0)", "exp(-abs(e0))", "e0 * e0"}) : "e0 > 1 ? e0 : -e0",
         floating ? random.pick({"e0 - e1", "e0 / sqrt(1 + abs(e1))"}) : "max(e0, e1) - e1 * e0",
         random.pick({"e0 * e1 + e2", "e0 > 0 ? e1 : e2"})};
-    return {Map{by_inputs[inputs.size()]},
-            copying::sample_layouts(inputs, output, device.is_cuda() ? 8'000 : 30'000, random)};
+    std::vector<Layout> layouts =
+        copying::sample_layouts(inputs, output, device.is_cuda() ? 8'000 : 30'000, random);
+    std::string text(by_inputs[inputs.size()]);
+    if (layouts.back().rank() > 0 && random.chance(0.2)) {
+      text = formatted("y = {}; index({}) % 3 == 0 ? y : -y", text,
+                       random.between(0, layouts.back().rank() - 1));
+    }
+    return {Map{text}, std::move(layouts)};
   }
 
   // Small values, at which the functions neither overflow nor magnify rounding.
@@ -122,8 +113,7 @@ class MapFamily final : public Family {
   }
 
   double tolerance(OpView op, std::span<const Layout> tensors) const override {
-    const Formula formula = parse_formula(op, tensors);
-    if (!formula.expression.approximate()) return 0;
+    if (!parse_formula(op, tensors).approximate()) return 0;
     const DType output = tensors.back().dtype;
     if (!is_floating(output)) return 1;
     return size_of(output) == 2 ? 0x1p-7 : output == DType::f64 ? 1e-11 : 1e-4;
@@ -137,14 +127,13 @@ class MapFamily final : public Family {
       layouts.push_back(Layout::of(tensor));
       inputs.push_back(broadcast_to(tensor, out.shape()));
     }
-    const Formula formula = parse_formula(op, layouts);
+    const Expression formula = parse_formula(op, layouts);
     std::vector<Scalar> values(tensors.size() - 1);
     for_each_index(out.shape(), [&](const Dims& index) {
       for (std::size_t i = 0; i < values.size(); ++i) {
-        values[i] =
-            convert(load(element_at(inputs[i], index), inputs[i].dtype()), formula.accumulator);
+        values[i] = load(element_at(inputs[i], index), inputs[i].dtype());
       }
-      store(element_at(out, index), out.dtype(), formula.expression.evaluate(values));
+      store(element_at(out, index), out.dtype(), formula.evaluate(values, index));
     });
   }
 

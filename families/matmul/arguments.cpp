@@ -1,5 +1,6 @@
 #include "families/matmul/arguments.hpp"
 
+#include "families/common/types.hpp"
 #include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
@@ -8,21 +9,28 @@ namespace {
 // The walk's tensors before the extras: a, b, the depth and c.
 constexpr std::size_t kFirstExtra = 4;
 
+// Defines Finished, the type that is converted to c's, and apply_epilogue, which gives lanes of it.
 std::string epilogue_code(const Shape& shape) {
   std::string code;
   std::string result = "x";
   if (shape.epilogue) {
     code = shape.epilogue->function("epilogue");
-    result = "epilogue(x";
+    result = "epilogue<Like<Finished, V>>(x";
     for (std::size_t extra = 0; extra < shape.extras.size(); ++extra) {
-      result += formatted(", place.template read<{}>(args.e{})", kFirstExtra + extra, extra);
+      const std::string_view type = kernel_type_name(shape.extras[extra].dtype);
+      const std::size_t tensor = kFirstExtra + extra;
+      result +=
+          extra < shape.stored_extras().size()
+              ? formatted(", place.template read<{}, Math<{}>>(args.e{})", tensor, type, extra)
+              : formatted(", place.template position<{}, {}>()", tensor, type);
     }
     result += ')';
   }
+  const DType finished = shape.epilogue ? shape.epilogue->result_type() : shape.accumulator;
   return formatted(
-      "{}\ntemplate <class V, class A, class P>\n"
-      "ACCY_FN V apply_epilogue(V x, const A& args, const P& place) {{ return {}; }}",
-      code, result);
+      "{}\nusing Finished = {};\ntemplate <class V, class A, class P>\n"
+      "ACCY_FN auto apply_epilogue(V x, const A& args, const P& place) {{ return {}; }}",
+      code, kernel_type_name(arithmetic_type(finished)), result);
 }
 
 // Whether a wide sum goes unchanged to a 16-bit c, by way of f32.
@@ -73,8 +81,10 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
   Walk plane{{shape.m(), shape.n()}, {{shape.c.row_stride, shape.c.column_stride}}};
   for (std::size_t i = 0; i < shape.extras.size(); ++i) {
     const Matrix& extra = shape.extras[i];
-    kernel.pointer(formatted("e{}", i), formatted("const {}", kernel_type_name(extra.dtype)),
-                   extra.buffer);
+    if (i < shape.stored_extras().size()) {
+      kernel.pointer(formatted("e{}", i), formatted("const {}", kernel_type_name(extra.dtype)),
+                     extra.buffer);
+    }
     batches.strides.push_back(extra.batch_strides);
     plane.strides.push_back({extra.row_stride, extra.column_stride});
   }

@@ -49,13 +49,15 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
     return convert(is_floating(accumulator) ? value : value.as<Index>(), accumulator).as<Number>();
   };
   const auto read = [&](const Tensor& tensor, const Dims& index) {
-    return convert(load(element_at(tensor, index), tensor.dtype()), accumulator);
+    return load(element_at(tensor, index), tensor.dtype());
   };
   std::vector<Tensor> extras;
   for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
     extras.push_back(broadcast_to(extra, c.shape()));
   }
-  const std::optional<Expression> epilogue = parse_epilogue(op, extras.size(), accumulator);
+  std::vector<Layout> layouts;
+  for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
+  const std::optional<Expression> epilogue = parse_epilogue(op, layouts);
   std::vector<Scalar> variables(1 + extras.size());
 
   const Index k = op.alpha.as<double>() == 0 ? 0 : a.shape()[a.rank() - 1];
@@ -78,20 +80,22 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
       x = rounded(rounded(op.alpha) * rounded(x));
     }
     if (op.beta.as<double>() != 0) {
-      const Number scaled = rounded(op.beta) * read(c, index).template as<Number>();
+      const Number scaled =
+          rounded(op.beta) * convert(read(c, index), accumulator).template as<Number>();
       x = k > 0 ? x + scaled : scaled;
     }
 
     variables[0] = convert(x, accumulator);
     for (std::size_t i = 0; i < extras.size(); ++i) variables[1 + i] = read(extras[i], index);
-    store(element_at(c, index), c.dtype(), epilogue ? epilogue->evaluate(variables) : variables[0]);
+    store(element_at(c, index), c.dtype(),
+          epilogue ? epilogue->evaluate(variables, index) : variables[0]);
   });
 }
 
 }  // namespace
 
 void compute_reference(const Matmul& op, std::span<const Tensor> tensors) {
-  const DType accumulator = accumulator_type(tensors[0].dtype(), tensors.back().dtype());
+  const DType accumulator = accumulator_of(op, tensors[0].dtype(), tensors.back().dtype());
   if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator);
   compute_in<std::uint64_t>(op, tensors, accumulator);
 }

@@ -108,7 +108,7 @@ Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch
   if (random.chance(0.3)) {
     const Index extras = random.between(0, 2);
     const char* const real[] = {"relu(x)", "gelu(x + e0)", "x * e1 - e0"};
-    const char* const whole[] = {"max(x, 1)", "x + e0", "x > e0 ? x ^ e1 : e0"};
+    const char* const whole[] = {"max(x, 1)", "x + e0", "x > e0 ? x ^ i8(e1) : e0"};
     op.epilogue = (floating ? real : whole)[extras];
     for (Index extra = 0; extra < extras; ++extra) {
       layouts.push_back(random_layout(random.chance(0.5) ? out : random_type(random),
@@ -157,8 +157,8 @@ void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& ran
 double tolerance_of(const Matmul& op, std::span<const Layout> tensors) {
   const DType out = tensors.back().dtype;
   const DType accumulator = accumulator_type(tensors[0].dtype, out);
-  const auto epilogue = parse_epilogue(op, tensors.size() - kFixedTensors, accumulator);
-  if (!is_floating(accumulator)) return 0;
+  const auto epilogue = parse_epilogue(op, tensors);
+  if (!is_floating(accumulator)) return epilogue && epilogue->approximate() ? 1 : 0;
   // Scaling by 0.3 rounds, and a right kernel may fuse it with what follows, or scale partial sums.
   const auto rounds = [](Scalar factor) {
     return classify(factor.as<double>() * 16) == ScalarClass::fractional;

@@ -127,7 +127,7 @@ bool has_quads(const Matrix& matrix) {
 
 double Shape::bytes() const {
   double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1) / (is_half() ? 2 : 1);
-  for (const Matrix& extra : extras) total += distinct_bytes(extra, batch);
+  for (const Matrix& extra : stored_extras()) total += distinct_bytes(extra, batch);
   // Slices are parts of one matrix.
   const auto slices = double(slice == 0 ? 1 : ceil_div(k(), slice));
   const double b_bytes = part == Part::all ? distinct_bytes(b, batch) : 0;
@@ -148,15 +148,23 @@ Shape make_shape(const Request& request, Part part) {
   const int batch_rank = std::max({a.rank(), b.rank(), 2}) - 2;
 
   Shape shape{.device = request.device, .batch = std::span(c.shape.data(), batch_rank)};
-  const auto like_c = [&](int operand) {
-    const Layout& given = request.operands[operand];
+  const auto like_c = [&](const Layout& given, int operand) {
     Layout layout{given.dtype, c.shape, *broadcast_strides(given, c.shape)};
     if (a.rank() == 1) layout = with_unit_axis(layout, batch_rank);
     if (b.rank() == 1) layout = with_unit_axis(layout, batch_rank + 1);
     return matrix_of(request, operand, layout, shape.batch);
   };
-  shape.c = like_c(last);
-  for (int operand = 2; operand < last; ++operand) shape.extras.push_back(like_c(operand));
+  shape.c = like_c(c, last);
+  for (int operand = 2; operand < last; ++operand) {
+    shape.extras.push_back(like_c(request.operands[operand], operand));
+  }
+  if (!op.epilogue.empty()) {
+    shape.epilogue =
+        parse_epilogue(op, std::vector<Layout>(request.operands.begin(), request.operands.end()));
+    for (const expression::Position& position : shape.epilogue->positions()) {
+      shape.extras.push_back(like_c(position.layout(c.shape), last));
+    }
+  }
   shape.a = matrix_of(request, 0, a.rank() == 1 ? with_unit_axis(a, 0) : a, shape.batch);
   shape.b = matrix_of(request, 1, b.rank() == 1 ? with_unit_axis(b, 1) : b, shape.batch);
   transpose(shape.b);
@@ -171,14 +179,13 @@ Shape make_shape(const Request& request, Part part) {
   }
   shape.slice = shape.k();
   shape.part = part;
-  shape.sum = sum_type(a.dtype, c.dtype, shape.device);
+  shape.accumulator = accumulator_of(op, a.dtype, c.dtype);
+  shape.sum = is_floating(c.dtype) ? sum_type(a.dtype, c.dtype, shape.device) : shape.accumulator;
   shape.terms = std::max(shape.k(), request.terms);
-  shape.accumulator = accumulator_type(a.dtype, c.dtype);
   shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;
   shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
   shape.reads_c = classify(op.beta) != ScalarClass::zero;
-  shape.epilogue = parse_epilogue(op, shape.extras.size(), shape.accumulator);
 
   merge_batch_axes(shape);
   for (int side = 0; side < 2 && part == Part::all; ++side) {

@@ -46,6 +46,7 @@ struct Shape {
   Matrix a{};
   Matrix b{};
   Matrix c{};
+  // After the real ones come the epilogue's positions, which have no buffer.
   std::vector<Matrix> extras{};
   // A product covers `slice` of k, or what is left of it, from the depth that these strides give
   // its batch. Unless k is split, that is all of it.
@@ -53,16 +54,20 @@ struct Shape {
   Dims depth_strides{};
 
   Part part = Part::all;
-  DType sum = DType::f32;          // of the sum of products; an integer one wraps
-  DType accumulator = DType::f32;  // of alpha, beta and the epilogue, to which that is converted
-  Index terms = 0;                 // k, or more if the sums are parts of a longer one
-  bool tf32 = false;               // f32 factors that this device may round, summed in f32
+  DType sum = DType::f32;  // of the sum of products; an integer one wraps
+  DType accumulator =
+      DType::f32;     // of alpha, beta and the epilogue's x, to which that is converted
+  Index terms = 0;    // k, or more if the sums are parts of a longer one
+  bool tf32 = false;  // f32 factors that this device may round, summed in f32
   bool scales = false;
   bool reads_c = false;
   std::optional<Expression> epilogue{};
   // Whether it may have a kernel of its own, with its sizes as constants.
   bool exact = false;
 
+  std::span<const Matrix> stored_extras() const {
+    return {extras.data(), extras.size() - (epilogue ? epilogue->positions().size() : 0)};
+  }
   Index m() const { return c.rows; }
   Index n() const { return c.columns; }
   Index k() const { return a.columns; }

@@ -35,11 +35,26 @@ Dims result_shape(const Layout& a, const Layout& b) {
   return *shape;
 }
 
-std::optional<Expression> parse_epilogue(const Matmul& op, std::size_t extras, DType accumulator) {
+DType accumulator_of(const Matmul& op, DType factor, DType c) {
+  const DType usual = accumulator_type(factor, c);
+  // Without an epilogue only the low bits count. With one, x must keep the factors' sign.
+  if (op.epilogue.empty() || is_floating(usual)) return usual;
+  if (usual == DType::u32 && factor == DType::i8) return DType::i32;  // tensor cores have no wider
+  const DType both = promoted_type(factor, usual);
+  if (!is_floating(both)) return both;
+  return is_signed_integer(factor) ? DType::i64 : DType::u64;
+}
+
+std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors) {
   if (op.epilogue.empty()) return std::nullopt;
-  std::vector<std::string> variables{"x"};
-  for (std::size_t extra = 0; extra < extras; ++extra) variables.push_back(formatted("e{}", extra));
-  return Expression("epilogue", op.epilogue, std::move(variables), accumulator);
+  const Layout& c = tensors.back();
+  const DType x = accumulator_of(op, tensors[0].dtype, c.dtype);
+  expression::Scope scope{{"x"}, {x}, c.dtype, x, c.shape};
+  for (std::size_t extra = 0; extra < tensors.size() - kFixedTensors; ++extra) {
+    scope.names.push_back(formatted("e{}", extra));
+    scope.inputs.push_back(tensors[2 + extra].dtype);
+  }
+  return Expression("epilogue", op.epilogue, scope);
 }
 
 void check_factors(const Matmul& op, DType accumulator) {
@@ -67,9 +82,8 @@ void check_call(const Matmul& op, std::span<const Layout> tensors) {
     }
   }
 
-  const DType accumulator = accumulator_type(a.dtype, c.dtype);
-  check_factors(op, accumulator);
-  parse_epilogue(op, extras, accumulator);
+  check_factors(op, accumulator_of(op, a.dtype, c.dtype));
+  parse_epilogue(op, tensors);
 }
 
 }  // namespace accy::matmul

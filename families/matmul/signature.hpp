@@ -16,8 +16,11 @@ inline constexpr std::size_t kFixedTensors = 3;
 // The shape of a @ b. Refuses operands that cannot be multiplied.
 Dims result_shape(const Layout& a, const Layout& b);
 
+// The type of alpha, beta and the epilogue's x.
+DType accumulator_of(const Matmul& op, DType factor, DType c);
+
 // Empty if the op has none.
-std::optional<Expression> parse_epilogue(const Matmul& op, std::size_t extras, DType accumulator);
+std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors);
 
 // Refuses an alpha or beta that the accumulator cannot hold.
 void check_factors(const Matmul& op, DType accumulator);

@@ -149,64 +149,80 @@ Seeds equation_seeds() {
   return seeds;
 }
 
-// With every operand in parentheses.
-std::string spelled_out(const expression::Tree& tree) {
+// With every operand in parentheses, and other names.
+std::string spelled_out(const expression::Syntax& syntax, const expression::Scope& scope) {
   using enum expression::Form;
   std::vector<std::string> texts;
-  const auto text_of = [&](const expression::Node& node) {
-    const expression::Operator& op = describe(node.code);
-    const auto [a, b, c] = node.operands;
+  const auto text_of = [&](const expression::Term& term) {
+    const expression::Operator& op = describe(term.code);
+    const std::string_view spelling = term.token.text;
+    const auto [a, b, c] = term.operands;
+    // A number's sign decides whether it wraps, and is its own only without parentheses.
+    if (!term.decimal.text.empty()) return std::string(term.decimal.text);
     if (op.form == conditional) return formatted("({})?({}):({})", texts[a], texts[b], texts[c]);
-    if (op.form == infix) return formatted("({}){}({})", texts[a], op.spelling, texts[b]);
-    if (op.arity == 2) return formatted("{}({},{})", op.spelling, texts[a], texts[b]);
-    if (op.arity == 1) return formatted("{}({})", op.spelling, texts[a]);
-    if (node.code == expression::Code::variable) return tree.variables[node.value];
-    // Only hexadecimal may spell the bits of a negative number.
-    if (!is_floating(tree.dtype)) return formatted("{:#x}", node.value);
-    return formatted("{:a}", load(&node.value, tree.dtype).as<double>());
+    if (op.form == infix) return formatted("({}){}({})", texts[a], spelling, texts[b]);
+    if (op.arity == 2) return formatted("{}({},{})", spelling, texts[a], texts[b]);
+    if (op.arity == 1) return formatted("{}({})", spelling, texts[a]);
+    if (term.code == expression::Code::variable) return scope.names[term.value];
+    if (term.code == expression::Code::index) return formatted("index({})", term.value);
+    return formatted("+{}", spelling);
   };
-  for (const expression::Node& node : tree.nodes) texts.push_back(text_of(node));
-  return texts.back();
+  std::string definitions;
+  for (const expression::Term& term : syntax.terms) {
+    texts.push_back(text_of(term));
+    if (!term.named) continue;
+    definitions += formatted("name{} = {};", texts.size(), texts.back());
+    texts.back() = formatted("name{}", texts.size());
+  }
+  return definitions + texts[syntax.root];
 }
 
-// A type and the text. It has a value for any operands, none of its own characters reach the
-// compiler, and parentheses change nothing.
+// The types of a, b and the result, and the text. It has a value for any operands, none of its own
+// characters reach the compiler, and parentheses and the choice of names change nothing.
 void check_expression(std::string_view input) {
-  DType dtype = kAllTypes[take_choice(input, std::size(kAllTypes))];
-  if (dtype == DType::f16 || dtype == DType::bf16) dtype = DType::f32;
-  const std::vector<std::string> variables{"a", "b"};
-  const auto parsed = accepted([&] { return Expression("text", input, variables, dtype); });
+  const auto take_type = [&] { return kAllTypes[take_choice(input, std::size(kAllTypes))]; };
+  const expression::Scope scope{
+      {"a", "b"}, {take_type(), take_type()}, take_type(), DType::f64, Dims{5, Index{1} << 40}};
+  const auto parsed = accepted([&] { return Expression("text", input, scope); });
   if (!parsed) return;
 
   using Limits = std::numeric_limits<double>;
   const Scalar edges[] = {
       0, -1, std::numeric_limits<Index>::min(), -1, 64, Limits::quiet_NaN(), -Limits::infinity()};
   for (std::size_t i = 0; i + 1 < std::size(edges); ++i) {
-    parsed->evaluate(std::span(edges).subspan(i, 2));
+    parsed->evaluate(std::span(edges).subspan(i, 2), Dims{4, 1 << 30});
   }
 
-  const expression::Tree tree = expression::parse("text", input, variables, dtype);
-  if (tree.nodes.size() > 64) return;  // its parentheses could pass the limit of nesting
-  const std::string text = spelled_out(tree);
-  const Expression again("text", text, variables, dtype);
+  const expression::Syntax syntax = expression::parse("text", input, scope);
+  // Its parentheses could pass the limits.
+  if (syntax.terms.size() > 64 || input.size() > 2048) return;
+  const std::string text = spelled_out(syntax, scope);
+  const Expression again("text", text, scope);
   require(again.canonical() == parsed->canonical(), text);
   require(again.function("f") == parsed->function("f"), text);
 }
 
 Seeds expression_seeds() {
+  using enum DType;
   Seeds seeds;
+  const auto add = [&](DType a, DType b, DType result, std::string_view text) {
+    seeds.push_back(formatted("{}{}{}{}", char(a), char(b), char(result), text));
+  };
   for (const expression::Operator& op : expression::operators()) {
-    const auto type = char(op.domain == expression::Domain::floating ? DType::f32 : DType::i64);
     if (op.form == expression::Form::infix) {
-      seeds.push_back(formatted("{}-a {} ~b {} 0x7f", type, op.spelling, op.spelling));
+      add(i64, u64, seeds.size() % 2 == 0 ? i32 : f32,
+          formatted("-a {} ~b {} 0x7f", op.spelling, op.spelling));
     } else if (op.form == expression::Form::call) {
-      seeds.push_back(formatted("{}{}(a{})", type, op.spelling, op.arity == 2 ? ", 1e2" : ""));
+      add(i64, u8, op.domain == expression::Domain::floating ? f32 : i64,
+          formatted("{}(a{})", op.spelling, op.arity == 2 ? ", 1e2" : ""));
     }
   }
-  seeds.push_back(formatted("{}b != nan ? !(a + .5e-3) : a ? +inf : 0x1p3", char(DType::f64)));
-  seeds.push_back(formatted("{}0xae == a", char(DType::i8)));
+  add(f64, f16, f64, "b != nan ? !(a + .5e-3) : a ? +inf : 0x1p3");
+  add(i8, i8, i8, "0xae == a");
+  add(u8, boolean, boolean, "d = index(0) - index(-1); d = d * d; d < 300 && u32(a) > bool(b)");
   // Ends in a number that is read as a long double.
-  seeds.push_back(formatted("{}a + 1e2", char(DType::i32)));
+  add(i32, i32, i32, "f16(b) + a + 1e2");
+  add(i32, i32, i32, "a + 1e2");
   return seeds;
 }
 

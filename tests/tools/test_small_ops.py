@@ -13,6 +13,12 @@ def test_map_broadcasts_and_promotes(each):
     assert_allclose(result, np.tanh(X * scale), rtol=1e-6)
 
 
+def test_map_with_names_casts_and_positions(each):
+    text = "d = f32(e0) / 2; index(0) < 2 ? d * d : 0"
+    result = each.compute("map", np.array([1, 255, 9], np.uint8), "--expression", text)
+    assert_array_equal(result, np.array([0.25, 127.5**2, 0], np.float32), strict=True)
+
+
 def test_reduce(each):
     assert_array_equal(each.compute("reduce", X, "--axes", "-1,0"), X.sum((0, 2)), strict=True)
     assert_array_equal(each.compute("reduce", X, "--combine", "min"), X.min(), strict=True)

@@ -16,6 +16,14 @@ ACCY_FN Vec<T, N> permute(Vec<T, N> a, Vec<T, N> b, Pick /*pick*/) {
   }(__make_integer_seq<Sequence, int, N>{});
 }
 
+// 0, 1, 2, ...
+template <class T, int N>
+ACCY_FN Vec<T, N> lane_numbers() {
+  return []<int... I>(Sequence<int, I...>) {
+    return Vec<T, N>{T(I)...};
+  }(__make_integer_seq<Sequence, int, N>{});
+}
+
 template <class T, int N>
 ACCY_FN Vec<T, N> reversed(Vec<T, N> vector) {
   return permute(vector, vector, [](int i) { return N - 1 - i; });

@@ -66,6 +66,17 @@ ACCY_FN V select(Condition condition, V then, V otherwise) {
   }
 }
 
+// Whether a comparison holds in any lane.
+template <class Condition>
+ACCY_FN bool any_lane(Condition condition) {
+#ifndef __CUDA_ARCH__
+  if constexpr (LanesOf<Condition>::kVector) {
+    return __builtin_reduce_or(condition) != 0;
+  } else
+#endif
+    return condition;
+}
+
 namespace casts {
 
 template <class V>

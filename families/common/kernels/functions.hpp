@@ -3,7 +3,8 @@
 #pragma once
 
 #include "families/common/kernels/element.hpp"
-#include "families/common/kernels/transcendental.hpp"
+#include "families/common/kernels/periodic.hpp"
+#include "families/common/kernels/power.hpp"
 
 // For an expression too long to repeat at each use.
 #ifdef __CUDA_ARCH__
@@ -18,6 +19,17 @@ namespace fn {
 template <class V>
 ACCY_FN V literal(u64 bits) {
   return splat<V>(bit_cast<Lane<V>>(Unsigned<sizeof(Lane<V>)>(bits)));
+}
+
+// A cast, to the lanes in which its result is computed with.
+template <class To, class V>
+ACCY_FN Like<Math<To>, V> to(V x) {
+  const auto stored = casts::between<To, Lane<V>>(x);
+  if constexpr (kIsHalf<To>) {
+    return casts::between<f32, To>(stored);
+  } else {
+    return stored;
+  }
 }
 
 // Each of the user's operators rounds by itself. A compiler that fused them would give other
@@ -66,7 +78,11 @@ ACCY_FN V div(V a, V b) {
 }
 template <class V>
 ACCY_FN V rem(V a, V b) {
-  return a % harmless_divisor(b);
+  if constexpr (kIsFloating<Lane<V>>) {
+    return transcendental::fmod(a, b);
+  } else {
+    return a % harmless_divisor(b);
+  }
 }
 
 template <class V>
@@ -120,8 +136,12 @@ ACCY_FN V nonzero(V x) {
   return truth<V>(x != splat<V>(0));
 }
 template <class V>
-ACCY_FN V choose(V condition, V then, V otherwise) {
-  return select(condition != splat<V>(0), then, otherwise);
+ACCY_FN V isnan(V x) {
+  return truth<V>(x != x);
+}
+template <class Condition, class V>
+ACCY_FN V choose(Condition condition, V then, V otherwise) {
+  return select(condition != splat<Condition>(0), then, otherwise);
 }
 
 template <class V>
@@ -137,8 +157,28 @@ ACCY_FN V relu(V x) {
   return op::max(x, splat<V>(0));
 }
 
+// Integers are not rounded, so these and the rest take floats.
+template <class V>
+ACCY_FN V floor(V x) {
+  return transcendental::integer_below(x);
+}
+template <class V>
+ACCY_FN V ceil(V x) {
+  return -transcendental::integer_below(-x);
+}
+template <class V>
+ACCY_FN V rint(V x) {
+  return transcendental::nearest_integer(x);
+}
+template <class V>
+ACCY_FN V rsqrt(V x) {
+  return splat<V>(1) / fn::sqrt(x);
+}
+
 using op::min, op::max;
+using transcendental::cos, transcendental::pow, transcendental::sin;
 using transcendental::erf, transcendental::exp, transcendental::log, transcendental::tanh;
+using transcendental::expm1, transcendental::log1p;
 using transcendental::gelu, transcendental::gelu_tanh, transcendental::sigmoid,
     transcendental::silu;
 

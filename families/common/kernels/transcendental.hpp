@@ -1,8 +1,9 @@
 // exp, log, tanh, erf and the activations made of them.
 //
-// f32: branch-free polynomials, so that CPU vectors need no calls and every device runs the same
-//   steps. Each is a minimax fit of the relative error on the range that its comment gives. Results
-//   are within a few units in the last place, down through the subnormals.
+// f32: branch-free polynomials, so that CPU vectors need no calls. Each is a minimax fit of the
+//   relative error on the range that its comment gives. Results are within a few units in the last
+//   place, down through the subnormals. CUDA takes its reciprocals, and gelu's power of two, from
+//   the special function unit.
 // f64: the platform's own functions, a lane at a time.
 #pragma once
 
@@ -26,7 +27,7 @@ constexpr bool kHasFma = false;
 template <class V, class B, class C>
 ACCY_FN V mul_add(V a, B b, C c) {
 #ifdef __CUDA_ARCH__
-  return __fmaf_rn(a, b, c);
+  return fma(a, V(b), V(c));
 #else
   if constexpr (kHasFma) return __builtin_elementwise_fma(a, V(b), V(c));
   return a * b + c;
@@ -42,7 +43,7 @@ ACCY_FN V residual(V a, V b, V c) {
 
 // The constant term comes first.
 template <class V, class... Higher>
-ACCY_FN V polynomial(V x, f32 lowest, Higher... higher) {
+ACCY_FN V polynomial(V x, Lane<V> lowest, Higher... higher) {
   if constexpr (sizeof...(Higher) == 0) {
     return splat<V>(lowest);
   } else {
@@ -64,6 +65,33 @@ ACCY_FN V with_sign(V size, V sign) {
   return bit_cast<V>(bit_cast<BitsOf<V>>(size) | (bit_cast<BitsOf<V>>(sign) & 0x80000000U));
 }
 
+template <class V>
+ACCY_FN V infinity() {
+  return splat<V>(bit_cast<f32>(0x7f800000U));
+}
+template <class V>
+ACCY_FN V not_a_number() {
+  return splat<V>(bit_cast<f32>(0x7fc00000U));
+}
+
+// Ties go to the even one.
+template <class V>
+ACCY_FN V nearest_integer(V x) {
+#ifdef __CUDA_ARCH__
+  return ::rint(x);
+#else
+  return __builtin_elementwise_rint(x);
+#endif
+}
+template <class V>
+ACCY_FN V integer_below(V x) {
+#ifdef __CUDA_ARCH__
+  return ::floor(x);
+#else
+  return __builtin_elementwise_floor(x);
+#endif
+}
+
 // NaN passes through.
 template <class V>
 ACCY_FN V at_most(V x, Lane<V> limit) {
@@ -74,6 +102,32 @@ ACCY_FN V at_least(V x, Lane<V> limit) {
   return select(x < limit, splat<V>(limit), x);
 }
 
+#if __CUDA_ARCH__ >= 800
+ACCY_FN f32 at_most(f32 x, f32 limit) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(limit));
+  return x;
+}
+ACCY_FN f32 at_least(f32 x, f32 limit) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(limit));
+  return x;
+}
+#endif
+
+// a / b, for a `b` from 1 to 2^100.
+template <class V>
+ACCY_FN V quotient(V a, V b) {
+#ifdef __CUDA_ARCH__
+  // A division would branch to a subroutine for the other divisors. Newton's step squares the
+  // estimate's error, which leaves nothing of it. fminf drops the NaN that an infinite `a` makes.
+  f32 reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));
+  const f32 estimate = __fmul_rn(a, reciprocal);
+  return fma(-fminf(fma(b, estimate, -a), 0x1p127F), reciprocal, estimate);
+#else
+  return a / b;
+#endif
+}
+
 // ln 2 in two parts. The first is short enough for exact products with any exponent.
 constexpr f32 kLn2High = 0.693359375F;
 constexpr f32 kLn2Low = -2.1219444e-4F;
@@ -82,6 +136,7 @@ constexpr f32 kLn2Low = -2.1219444e-4F;
 // the subnormals, or one that a factor brings back from them, is rounded once.
 template <class V>
 struct Exponential {
+  V excess;  // of near_one over 1, with the digits that it would lose there
   V near_one, first_half, second_half;
 
   ACCY_FN Exponential(V high, V low) {
@@ -92,7 +147,8 @@ struct Exponential {
     const V r = mul_add(n, -kLn2High, high) + mul_add(n, -kLn2Low, low);  // within +-0.35
     const V tail =
         polynomial(r, 0.49999994F, 0.16666517F, 0.04166828F, 0.008369248F, 1.3820786e-3F);
-    near_one = mul_add(r * r, tail, r) + 1.0F;
+    excess = mul_add(r * r, tail, r);
+    near_one = excess + 1.0F;
     const BitsOf<V> bits = bit_cast<BitsOf<V>>(shifted);
     first_half = bit_cast<V>(bits >> 1 << 23);
     second_half = bit_cast<V>((bits - (bits >> 1)) << 23);
@@ -103,15 +159,35 @@ struct Exponential {
   ACCY_FN V value() const { return near_one * first_half * second_half; }
 };
 
+// factor * e^(-t * t / 2), for t in [0, 15].
+template <class V>
+ACCY_FN V gaussian(V t, V factor) {
+#ifdef __CUDA_ARCH__
+  // 2^(n + f), with 2^64 lent to the first so that it is a normal number. The PTX ISA allows ex2 an
+  // error of 2 units in its last place, which can be 4 in the product's.
+  constexpr f32 kSlopeHigh = -0.7213475F;  // -1 / (2 ln 2)
+  constexpr f32 kSlopeLow = -9.629815e-9F;
+  constexpr f32 kShifter = 0x1.8p23F + 127 + 64;
+  const f32 square = __fmul_rn(t, t);
+  const f32 shifted = fma(square, kSlopeHigh, kShifter);
+  f32 power = fma(square, kSlopeHigh, kShifter - shifted);
+  power = fma(fma(t, t, -square), kSlopeHigh, fma(square, kSlopeLow, power));
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  return factor * power * bit_cast<f32>(bit_cast<u32>(shifted) << 23) * 0x1p-64F;
+#else
+  const V half = t * -0.5F;
+  const V high = half * t;
+  return Exponential<V>(high, residual(half, t, -high)).times(factor);
+#endif
+}
+
 // factor * P(a standard normal > t), for t in [0, 15].
 template <class V>
 ACCY_FN V normal_tail(V t, V factor) {
-  const V u = 3.0F / (t + 3.0F);
+  const V u = quotient(splat<V>(3), t + 3.0F);
   const V scaled = polynomial(u, 0.13296929F, 0.13325791F, 0.1153774F, 0.10454994F, -4.3642125e-3F,
                               0.11918219F, -0.14127925F, 0.024769247F, 0.024838494F, -0.009301014F);
-  const V half = t * -0.5F;
-  const V high = half * t;
-  return Exponential<V>(high, residual(half, t, -high)).times(factor * u * scaled);
+  return gaussian(t, factor * u * scaled);
 }
 
 // factor / (1 + e^-(high + low)), for a sum within +-170.
@@ -119,16 +195,16 @@ template <class V>
 ACCY_FN V logistic(V high, V low, V factor) {
   const auto negative = high < 0.0F;
   const Exponential<V> small(-magnitude(high), select(negative, low, -low));
-  return select(negative, small.times(factor), factor) / (small.value() + 1.0F);
+  return quotient(select(negative, small.times(factor), factor), small.value() + 1.0F);
 }
 
-template <class V, class Function>
-ACCY_FN V each_lane(V x, Function function) {
+template <class Function, class V, class... More>
+ACCY_FN V each_lane(Function function, V x, More... more) {
   if constexpr (LanesOf<V>::kVector) {
-    for (int lane = 0; lane < LanesOf<V>::kCount; ++lane) x[lane] = function(x[lane]);
+    for (int i = 0; i < LanesOf<V>::kCount; ++i) x[i] = function(x[i], more[i]...);
     return x;
   } else {
-    return function(x);
+    return function(x, more...);
   }
 }
 
@@ -140,6 +216,15 @@ concept Double = kSame<Lane<V>, f64>;
 template <Single V>
 ACCY_FN V exp(V x) {
   return Exponential<V>(at_most(at_least(x, -105.0F), 89.0F)).value();
+}
+
+// With s half the power of two, which cannot overflow, e^x - 1 = 2 * (s * excess + (s - 1 / 2)).
+template <Single V>
+ACCY_FN V expm1(V x) {
+  const Exponential<V> power(at_most(at_least(x, -20.0F), 89.0F));
+  const V s = power.first_half * 0.5F * power.second_half;
+  const V near_zero = select(x == 0.0F, x, power.excess);
+  return select(s == 0.5F, near_zero, residual(s, power.excess, s - 0.5F) * 2.0F);
 }
 
 template <Single V>
@@ -155,9 +240,16 @@ ACCY_FN V log(V x) {
   const V tail = polynomial(f, -0.5F, 0.3333333F, -0.25000823F, 0.2000125F, -0.16623317F,
                             0.14201263F, -0.13160148F, 0.12764892F, -0.07638549F);
   const V result = mul_add(e, kLn2High, mul_add(f * f, tail, e * kLn2Low) + f);
-  const V infinity = splat<V>(bit_cast<f32>(0x7f800000U));
-  const V undefined = select(x == 0.0F, -infinity, splat<V>(bit_cast<f32>(0x7fc00000U)));
-  return select(x > 0.0F, select(x == infinity, x, result), undefined);
+  const V undefined = select(x == 0.0F, -infinity<V>(), not_a_number<V>());
+  return select(x > 0.0F, select(x == infinity<V>(), x, result), undefined);
+}
+
+// What the sum loses moves its logarithm by that over the sum.
+template <Single V>
+ACCY_FN V log1p(V x) {
+  const V sum = x + 1.0F;
+  const V lost = select(sum > 0.0F && sum < 0x1p24F, (x - (sum - 1.0F)) / sum, splat<V>(0));
+  return select(sum == 1.0F, x, transcendental::log(sum) + lost);
 }
 
 template <Single V>
@@ -165,7 +257,7 @@ ACCY_FN V tanh(V x) {
   const V t = at_most(magnitude(x), 10.0F);
   const V s = t * t;  // up to 0.39
   const V odd = polynomial(s, -0.33333284F, 0.13331488F, -0.053743415F, 0.02065084F, -5.717803e-3F);
-  const V far = 1.0F - 2.0F / (Exponential<V>(t + t).value() + 1.0F);
+  const V far = 1.0F - quotient(splat<V>(2), Exponential<V>(t + t).value() + 1.0F);
   return with_sign(magnitude(select(t < 0.625F, mul_add(odd * s, t, t), far)), x);
 }
 
@@ -213,19 +305,27 @@ ACCY_FN V gelu_tanh(V x) {
 
 template <Double V>
 ACCY_FN V exp(V x) {
-  return each_lane(x, [](f64 lane) { return ACCY_LIBM(exp)(lane); });
+  return each_lane([](f64 lane) { return ACCY_LIBM(exp)(lane); }, x);
+}
+template <Double V>
+ACCY_FN V expm1(V x) {
+  return each_lane([](f64 lane) { return ACCY_LIBM(expm1)(lane); }, x);
+}
+template <Double V>
+ACCY_FN V log1p(V x) {
+  return each_lane([](f64 lane) { return ACCY_LIBM(log1p)(lane); }, x);
 }
 template <Double V>
 ACCY_FN V log(V x) {
-  return each_lane(x, [](f64 lane) { return ACCY_LIBM(log)(lane); });
+  return each_lane([](f64 lane) { return ACCY_LIBM(log)(lane); }, x);
 }
 template <Double V>
 ACCY_FN V tanh(V x) {
-  return each_lane(x, [](f64 lane) { return ACCY_LIBM(tanh)(lane); });
+  return each_lane([](f64 lane) { return ACCY_LIBM(tanh)(lane); }, x);
 }
 template <Double V>
 ACCY_FN V erf(V x) {
-  return each_lane(x, [](f64 lane) { return ACCY_LIBM(erf)(lane); });
+  return each_lane([](f64 lane) { return ACCY_LIBM(erf)(lane); }, x);
 }
 
 template <Double V>
@@ -243,7 +343,7 @@ ACCY_FN V silu(V x) {
 }
 template <Double V>
 ACCY_FN V gelu(V x) {
-  const V twice = each_lane(x * -0.7071067811865476, [](f64 t) { return ACCY_LIBM(erfc)(t); });
+  const V twice = each_lane([](f64 t) { return ACCY_LIBM(erfc)(t); }, x * -0.7071067811865476);
   return at_least(x, kVanishing) * (twice * 0.5);
 }
 template <Double V>

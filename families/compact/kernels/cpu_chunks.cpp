@@ -80,7 +80,7 @@ ACCY_FN void move_kept(const Args& shared, Index first, Index rows, Index start,
             copy_row(row + run[0], out + run[1], args.columns);
           } else {
             map_elements(reinterpret_cast<Raw<Out>*>(out + run[1]), args.out_column, args.columns,
-                         Reader<In, Reading::strided>(row + run[0], args.x_column));
+                         Reader<Copied, Reading::strided>(row + run[0], args.x_column));
           }
           if (runs > 1) run.next();
         }

@@ -3,8 +3,10 @@
 
 #include "families/copy/kernels/inputs.hpp"
 
-using Inputs = List<Input<0, In, Reading::forward>>;
+using Copied = Input<0, In, Out, Reading::forward>;
+using Inputs = List<Copied>;
 using Acc = Out;
+using Mapped = Out;
 constexpr int kUnroll = 2;
 
 template <class V>
@@ -15,5 +17,5 @@ ACCY_FN V apply(V x) {
 #include "families/copy/kernels/cpu_row.hpp"
 
 ACCY_FN void copy_row(const In* x, Out* out, Index count) {
-  map_row(reinterpret_cast<Raw<Out>*>(out), count, Reader<In, Reading::forward>(x, 1));
+  map_row(reinterpret_cast<Raw<Out>*>(out), count, Reader<Copied>(x, 1));
 }

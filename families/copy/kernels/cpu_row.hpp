@@ -15,39 +15,45 @@ constexpr int vector_width(List<In...> /*inputs*/) {
 }
 constexpr int kWidth = vector_width(Inputs{});
 
-template <class T, Reading How>
+template <class Source, Reading How = Source::kReading>
 class Reader {
+  using T = typename Source::Type;
+  using Value = typename Source::Value;
+
  public:
   // A broadcast element is held, so that what depends on it alone is computed once for the row.
-  ACCY_FN Reader(const T* row, Index step) : row_(row), step_(step) {
-    if constexpr (How == Reading::broadcast) held_ = bit_cast<Raw<Acc>>(cast<Acc>(*row));
+  ACCY_FN Reader(typename Source::Pointer row, Index step) : row_(row), step_(step) {
+    if constexpr (How == Reading::broadcast) held_ = bit_cast<Raw<Value>>(cast<Value>(row[0]));
   }
 
   template <int N>
-  ACCY_FN Vec<Raw<Acc>, N> at(Index i) const {
+  ACCY_FN Vec<Raw<Value>, N> at(Index i) const {
     if constexpr (How == Reading::broadcast) {
-      return Vec<Raw<Acc>, N>(held_);
+      return Vec<Raw<Value>, N>(held_);
+    } else if constexpr (Source::kPosition) {
+      const Index step = How == Reading::forward ? 1 : step_;
+      return row_[i * step] + lane_numbers<T, N>() * T(step);
     } else if constexpr (How == Reading::forward) {
-      return load_as<Acc, N>(row_ + i);
+      return load_as<Value, N>(row_ + i);
     } else if constexpr (How == Reading::backward) {
-      return reversed(load_as<Acc, N>(row_ - i - (N - 1)));
+      return reversed(load_as<Value, N>(row_ - i - (N - 1)));
     } else {
       Vec<Raw<T>, N> lanes;
 #pragma unroll
       for (int lane = 0; lane < N; ++lane) lanes[lane] = bit_cast<Raw<T>>(row_[(i + lane) * step_]);
-      return casts::between<Acc, T>(lanes);
+      return casts::between<Value, T>(lanes);
     }
   }
 
  private:
-  const T* row_;
+  typename Source::Pointer row_;
   Index step_;
-  Raw<Acc> held_{};
+  Raw<Value> held_{};
 };
 
 template <int N, class... Readers>
 ACCY_FN Vec<Raw<Out>, N> results_at([[maybe_unused]] Index i, const Readers&... readers) {
-  return casts::between<Out, Acc>(apply<Vec<Raw<Acc>, N>>(readers.template at<N>(i)...));
+  return casts::between<Out, Mapped>(apply<Vec<Raw<Mapped>, N>>(readers.template at<N>(i)...));
 }
 
 template <class... Readers>

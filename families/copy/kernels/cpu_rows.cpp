@@ -24,8 +24,7 @@ ACCY_FN void map_run(const Args& shared, Index first, Index left, List<In...> /*
         } else {
           map_elements(out, strides[kOut][1], count, readers...);
         }
-      }(Reader<typename In::Type, In::kReading>(In::in(args.data) + start(In::kNumber),
-                                                strides[In::kNumber][1])...);
+      }(Reader<In>(In::in(args.data) + start(In::kNumber), strides[In::kNumber][1])...);
       left -= count;
     }
   }

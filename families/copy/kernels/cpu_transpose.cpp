@@ -182,31 +182,33 @@ class TileInput {
   ACCY_FN auto row(Index r, Index column) const {
     if constexpr (kStaged) {
       const Bits* const start = tile_ + r * kPitch + (column - first_);
-      return Reader<T, Reading::forward>(reinterpret_cast<const T*>(start), 1);
+      return Reader<In, Reading::forward>(reinterpret_cast<const T*>(start), 1);
     } else {
-      return Reader<T, In::kReading>(corner_ + r * row_step_ + column * step_, step_);
+      return Reader<In>(corner_ + r * row_step_ + column * step_, step_);
     }
   }
 
   // Row r's share of the next tile, so that memory is read while this one is written.
   ACCY_FN void prefetch(u32 r) const {
-    constexpr int kLinesPerColumn = ceil_div(kTileRows * sizeof(T), kCacheLine);
-    constexpr int kShare = kStaged ? ceil_div(kPitch * kLinesPerColumn, kTileRows) : 0;
+    if constexpr (kStaged) {
+      constexpr int kLinesPerColumn = ceil_div(kTileRows * sizeof(T), kCacheLine);
+      constexpr int kShare = ceil_div(kPitch * kLinesPerColumn, kTileRows);
 #pragma unroll
-    for (int i = 0; i < kShare; ++i) {
-      const u32 line = r * kShare + i;
-      const T* const column =
-          next_corner_ + lesser<Index>(first_ + line / kLinesPerColumn, end_ - 1) * step_;
-      // If the run starts within a line, this tile has fetched that one.
-      const u32 byte = (line % kLinesPerColumn + 1) * kCacheLine - 1;
-      __builtin_prefetch(reinterpret_cast<const u8*>(column) + byte, 0, 2);
+      for (int i = 0; i < kShare; ++i) {
+        const u32 line = r * kShare + i;
+        const T* const column =
+            next_corner_ + lesser<Index>(first_ + line / kLinesPerColumn, end_ - 1) * step_;
+        // If the run starts within a line, this tile has fetched that one.
+        const u32 byte = (line % kLinesPerColumn + 1) * kCacheLine - 1;
+        __builtin_prefetch(reinterpret_cast<const u8*>(column) + byte, 0, 2);
+      }
     }
   }
 
  private:
   alignas(kCacheLine) Bits tile_[kStaged ? kTileRows * kPitch : 1];
-  const T* corner_;
-  const T* next_corner_;
+  typename In::Pointer corner_;
+  typename In::Pointer next_corner_;
   Index row_step_;
   Index step_;
   Index first_;

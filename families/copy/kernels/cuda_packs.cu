@@ -55,8 +55,8 @@ struct Loaded {
   using T = typename In::Type;
   static constexpr int kCount = In::kReading == Reading::broadcast ? 1 : kWidth;
 
-  ACCY_FN void load(const T* x, Index step, Index before, Index after) {
-    if constexpr (In::kReading == Reading::strided) {
+  ACCY_FN void load(typename In::Pointer x, Index step, Index before, Index after) {
+    if constexpr (In::kPosition || In::kReading == Reading::strided) {
       load_elements(x, step);
     } else if constexpr (In::kReading != Reading::unaligned) {
       packed = Packed<T, kCount>::load(x);
@@ -66,7 +66,7 @@ struct Loaded {
       load_elements(x, 1);
     }
   }
-  ACCY_FN void load_elements(const T* x, Index step) {
+  ACCY_FN void load_elements(typename In::Pointer x, Index step) {
     Pack<T, kCount> items;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) items[i] = x[i * step];
@@ -76,7 +76,7 @@ struct Loaded {
     if constexpr (In::kReading == Reading::unaligned)
       packed.words[0] = straddling.cut(packed.words[0]);
   }
-  ACCY_FN Acc item(int i) const { return cast<Acc>(packed.unpack()[i % kCount]); }
+  ACCY_FN auto item(int i) const { return cast<typename In::Value>(packed.unpack()[i % kCount]); }
 
   Packed<T, kCount> packed;
   Straddling straddling;
@@ -100,8 +100,8 @@ ACCY_FN void map_packs(const Args& args, Index first, Index total, List<In...> /
     if (kWidth > 1 && after < kWidth) {
 #pragma unroll 1
       for (int i = 0; i < after; ++i) {
-        out[at[kOut] + i] = cast<Out>(apply<Acc>(
-            cast<Acc>(In::in(args.data)[at[In::kNumber] + i * steps[In::kNumber][0]])...));
+        out[at[kOut] + i] = cast<Out>(apply<Mapped>(cast<typename In::Value>(
+            In::in(args.data)[at[In::kNumber] + i * steps[In::kNumber][0]])...));
       }
       continue;
     }
@@ -117,7 +117,7 @@ ACCY_FN void map_packs(const Args& args, Index first, Index total, List<In...> /
     Pack<Out, kWidth> results;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      results[i] = cast<Out>(apply<Acc>(static_cast<const Loaded<In>&>(loaded[u]).item(i)...));
+      results[i] = cast<Out>(apply<Mapped>(static_cast<const Loaded<In>&>(loaded[u]).item(i)...));
     }
     Packed<Out, kWidth>::of(results).store(targets[u]);
   }

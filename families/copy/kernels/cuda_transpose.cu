@@ -7,7 +7,12 @@ constexpr int kLinesPerThread = kSide / kLinesAtOnce;
 // An odd count of banks from line to line makes the crosswise reads conflict-free.
 constexpr int kPitch = kSide + (sizeof(Acc) < 4 ? 4 / sizeof(Acc) : 1);
 
-using Staged = Acc[kTiles][kSide][kPitch];
+// Each holds an input's Value in its low bits.
+using Slot = Unsigned<sizeof(Acc)>;
+using Staged = Slot[kTiles][kSide][kPitch];
+
+template <class In>
+using ValueBits = Unsigned<sizeof(typename In::Value)>;
 
 template <class In>
 ACCY_FN void stage(const Args& args, Index corner, int rows, int columns, Staged& staged) {
@@ -25,18 +30,20 @@ ACCY_FN void stage(const Args& args, Index corner, int rows, int columns, Staged
     }
 #pragma unroll
     for (int i = 0; i < kLinesPerThread; ++i) {
-      staged[In::kTile][first_column + i * kLinesAtOnce][row] = cast<Acc>(loaded[i]);
+      staged[In::kTile][first_column + i * kLinesAtOnce][row] =
+          bit_cast<ValueBits<In>>(cast<typename In::Value>(loaded[i]));
     }
   }
 }
 
 template <class In>
-ACCY_FN Acc item(const Args& args, Index corner, int row, int column, const Staged& staged) {
+ACCY_FN auto item(const Args& args, Index corner, int row, int column, const Staged& staged) {
   if constexpr (In::kReading == Reading::transposed) {
-    return staged[In::kTile][column][row];
+    return bit_cast<typename In::Value>(ValueBits<In>(staged[In::kTile][column][row]));
   } else {
     const auto& strides = args.plane.strides[In::kNumber];
-    return cast<Acc>(In::in(args.data)[corner + row * strides[0] + column * strides[1]]);
+    return cast<typename In::Value>(
+        In::in(args.data)[corner + row * strides[0] + column * strides[1]]);
   }
 }
 
@@ -56,7 +63,7 @@ ACCY_FN void map_tile(const Args& args, Index tile, List<In...> /*inputs*/) {
     const int row = threadIdx.x / kSide + i * kLinesAtOnce;
     if (row < rows && column < columns) {
       out[row * args.plane.strides[kOut][0]] =
-          cast<Out>(apply<Acc>(item<In>(args, at[In::kNumber], row, column, staged)...));
+          cast<Out>(apply<Mapped>(item<In>(args, at[In::kNumber], row, column, staged)...));
     }
   }
 }

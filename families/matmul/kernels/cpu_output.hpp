@@ -20,23 +20,35 @@ struct Place {
   template <int Which>
   static constexpr int kStep = kSteps[Which - kTensorC];
 
-  template <int Which, class T>
-  ACCY_FN T* address(T* tensor) const {
-    const Index step = kStep<Which> == kAnyStep ? column_stride(args, Which) : kStep<Which>;
-    return tensor + product.offsets[Which] + row * row_stride(args, Which) + column * step;
+  template <int Which>
+  ACCY_FN Index step() const {
+    return kStep<Which> == kAnyStep ? column_stride(args, Which) : kStep<Which>;
   }
 
   template <int Which, class T>
-  ACCY_FN Vec<Acc, kWidth> read(const T* tensor) const {
+  ACCY_FN T* address(T* tensor) const {
+    return tensor + product.offsets[Which] + row * row_stride(args, Which) + column * step<Which>();
+  }
+
+  template <int Which, class To, class T>
+  ACCY_FN Vec<To, kWidth> read(const T* tensor) const {
     const T* from = address<Which>(tensor);
-    if (kStep<Which> == kBroadcast) return splat<Vec<Acc, kWidth>>(cast<Acc>(*from));
-    if (kStep<Which> == kUnit && count == kWidth) return load_as<Acc, kWidth>(from);
+    if (kStep<Which> == kBroadcast) return splat<Vec<To, kWidth>>(cast<To>(*from));
+    if (kStep<Which> == kUnit && count == kWidth) return load_as<To, kWidth>(from);
     // The last lane is repeated, so that the loop has no branch and stays within the tensor.
-    const Index step = column_stride(args, Which);
+    const Index stride = column_stride(args, Which);
     Vec<Raw<T>, kWidth> lanes;
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i) lanes[i] = bit_cast<Raw<T>>(from[lesser(i, count - 1) * step]);
-    return casts::between<Acc, T>(lanes);
+    for (int i = 0; i < kWidth; ++i) {
+      lanes[i] = bit_cast<Raw<T>>(from[lesser(i, count - 1) * stride]);
+    }
+    return casts::between<To, T>(lanes);
+  }
+
+  template <int Which, class T>
+  ACCY_FN Vec<T, kWidth> position() const {
+    return T(offset_of(args, product, Which, row, column)) +
+           lane_numbers<T, kWidth>() * T(step<Which>());
   }
 
   ACCY_FN auto result(Sums sums) const { return cast<Out>(result_of(args, sums, *this)); }
@@ -50,11 +62,11 @@ struct Place {
     if constexpr (kStep<kTensorC> == kUnit) {
       return count == kWidth ? store(to, lanes) : store_first(to, lanes, count);
     }
-    const Index step = column_stride(args, kTensorC);
+    const Index stride = column_stride(args, kTensorC);
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
       if (i == count) break;
-      to[i * step] = lanes[i];
+      to[i * stride] = lanes[i];
     }
   }
 };

@@ -28,9 +28,9 @@ ACCY_FN u32 round_pair(f32 first, f32 second) {
   return pair;
 }
 
-template <int N>
-ACCY_FN Packed<Out, N> round_to_out(const Pack<Acc, N>& values) {
-  if constexpr (kIsHalf<Out> && kSame<Acc, f32> && N > 1) {
+template <class T, int N>
+ACCY_FN Packed<Out, N> round_to_out(const Pack<T, N>& values) {
+  if constexpr (kIsHalf<Out> && kSame<T, f32> && N > 1) {
     Pack<u32, N / 2> pairs;
 #pragma unroll
     for (int j = 0; j < N; j += 2) pairs[j / 2] = round_pair<Out>(values[j], values[j + 1]);
@@ -71,17 +71,22 @@ struct Run {
     const Run& run;
     int j;
 
-    template <int Which, class T>
-    ACCY_FN Acc read(const T* tensor) const {
+    template <int Which, class To, class T>
+    ACCY_FN To read(const T* tensor) const {
       constexpr int kCount = is_packed(Which) ? Width : 1;
       Packed<T, kCount> packed{};
       if (run.inside) packed = packed.load(tensor + run.offset(Which, j / kCount * kCount));
-      return cast<Acc>(packed.unpack()[j % kCount]);
+      return cast<To>(packed.unpack()[j % kCount]);
+    }
+
+    template <int Which, class T>
+    ACCY_FN T position() const {
+      return T(run.offset(Which, j));
     }
   };
 
   ACCY_FN Packed<Out, Width> results(const Pack<Sum, Width>& sums) const {
-    Pack<Acc, Width> values;
+    Pack<Finished, Width> values;
 #pragma unroll
     for (int j = 0; j < Width; ++j) values[j] = result_of(args, sums[j], Element{*this, j});
     return round_to_out(values);

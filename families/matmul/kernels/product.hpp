@@ -112,15 +112,15 @@ ACCY_FN Like<Acc, V> to_accumulator(V sum) {
   }
 }
 
-// epilogue(alpha * sum + beta * c). `place.read<Tensor>(pointer)` gives c or an extra at the
-// position of `sum`, as lanes of Acc.
+// epilogue(alpha * sum + beta * c). At the place of `sum`, `place.read<Tensor, T>(pointer)` gives c
+// or an extra as lanes of T, and `place.position<Tensor, T>()` that tensor's offset.
 template <class V, class Place>
-ACCY_FN Like<Acc, V> result_of(const Args& args, V sum, const Place& place) {
+ACCY_FN Like<Finished, V> result_of(const Args& args, V sum, const Place& place) {
   using Result = Like<Acc, V>;
   Result x = to_accumulator(sum);
   if constexpr (kScales) x = op::mul(x, splat<Result>(args.alpha));
   if constexpr (kReadsC) {
-    x = multiply_add(splat<Result>(args.beta), place.template read<kTensorC>(args.c), x);
+    x = multiply_add(splat<Result>(args.beta), place.template read<kTensorC, Acc>(args.c), x);
   }
   return apply_epilogue(x, args, place);
 }

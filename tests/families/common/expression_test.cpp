@@ -110,12 +110,21 @@ TEST(Expression, RefusalsGiveThePositionAndTheCause) {
       {"a × b", DType::f32, {"position 3"}},
       {std::string_view("a\0+b", 4), DType::f32, {"position 2"}},
       {"a + c", DType::f32, {"position 5", "unknown name", "a, b"}},
-      {"sin(a)", DType::f32, {"unknown function", "sin", "gelu_tanh"}},
+      {"tan(a)", DType::f32, {"unknown function", "tan", "gelu_tanh"}},
+      {"d = a", DType::f32, {"position 6", ";"}},
+      {"d = a;", DType::f32, {"position 7", "expected a value"}},
+      {"d = d + 1; d", DType::f32, {"position 5", "unknown name"}},
+      {"d = a; c", DType::f32, {"unknown name", "a, b, d"}},
+      {"unused = 1.2.3; a", DType::f32, {"not a number"}},
+      {"inf = a; b", DType::f32, {"position 5", "taken"}},
+      {"index(0)", DType::f32, {"index", "map or an epilogue"}},
+      {"f32(a, b)", DType::f32, {"f32 takes 1 argument, not 2"}},
+      {"k = 200; a < k", DType::i8, {"position 5", "200", "range of i8"}},
       {"min(a)", DType::f32, {"min takes 2 arguments, not 1"}},
       {"abs()", DType::f32, {"abs takes 1 argument, not 0"}},
       {"a ^ b", DType::f32, {"position 3", "^", "integer", "f32"}},
       {"~a", DType::f64, {"~", "integer"}},
-      {"a % b", DType::f32, {"%", "integer"}},
+      {"i32(a) / 2 & 1", DType::f32, {"position 12", "&", "integers", "cast"}},
       {"b + exp(a)", DType::i32, {"position 5", "exp", "floating", "i32"}},
       {"a * 0.5", DType::i32, {"position 5", "0.5", "whole", "i32"}},
       {"inf", DType::i64, {"inf", "whole"}},
@@ -138,6 +147,69 @@ TEST(Expression, RefusalsGiveThePositionAndTheCause) {
   }
 }
 
+Expression mapping(std::string_view text, std::vector<DType> inputs, DType output) {
+  std::vector<std::string> names{"a", "b", "c"};
+  names.resize(inputs.size());
+  return {"expression", text, {names, std::move(inputs), output, DType::f32, Dims{2, 300}}};
+}
+
+TEST(Expression, WorksInATypeThatHoldsItsInputs) {
+  using enum DType;
+  const struct {
+    const char* why;
+    std::vector<DType> inputs;
+    DType output;
+    DType working;
+    const char* text = "a";
+  } cases[] = {
+      {"halves compute in f32", {f16, bf16}, f16, f32},
+      {"f32 holds 16 bits", {i16, u16, f32}, f32, f32},
+      {"but not 32", {i32, f32}, boolean, f64},
+      {"a floating output", {u32}, f16, f64},
+      {"an output that is no wider", {f32}, i32, f32},
+      {"a wider output", {f32}, i64, f64},
+      {"NumPy's integers", {i8, u8}, u8, i16},
+      {"the inputs' sign, in an output as wide", {i32}, u32, i32},
+      {"and in a wider one", {i8}, u16, i32},
+      {"bools have none", {boolean}, u32, u32},
+      {"a floating cast", {u8}, u8, f32, "f16(a)"},
+      {"which holds the integers too", {i32}, i32, f64, "f32(a)"},
+      {"no other cast", {u8}, u8, u8, "i64(a)"},
+      {"nor a position", {f32}, f32, f32, "a + index(1)"},
+  };
+  for (const auto& c : cases) {
+    EXPECT_EQ(mapping(c.text, c.inputs, c.output).working_type(), c.working) << c.why;
+  }
+}
+
+TEST(Expression, RefusesAnAxisThatTheResultLacks) {
+  const auto parse = [](std::string_view text) { mapping(text, {}, DType::i32); };
+  test::expect_refusal([&] { parse("index(2)"); }, {"position 7", "no axis 2", "[2, 300]"});
+  test::expect_refusal([&] { parse("index(-3)"); }, {"no axis -3"});
+  test::expect_refusal([&] { parse("index(0.5)"); }, {"position 7", "an axis"});
+}
+
+TEST(Expression, HasNames) {
+  EXPECT_EQ(value_of<int>("d = a - b; d * d", 2, 5), 9);
+  EXPECT_EQ(value_of<int>("h = a; h = h + 1; max = max(h, b); max * h", 2, 5), 15);
+  EXPECT_EQ(value_of<int>("first = a; second = b; first", 2, 5), 2);
+  // Spelled out at each use, this would take 2^200 terms.
+  const std::string doubling = "d = a;" + repeated("d = d + d;", 200) + "d";
+  EXPECT_EQ(value_of<double>(doubling, 1), 0x1p200);
+  const Scalar one[] = {1};
+  const Expression of_integers = mapping(doubling, {DType::i64}, DType::f64);
+  EXPECT_EQ(of_integers.evaluate(one).as<double>(), 0x1p200);
+  EXPECT_LT(of_integers.canonical().size(), 5000);
+}
+
+TEST(Expression, RaisesIntegersToPowers) {
+  EXPECT_EQ(value_of<int>("pow(a, b)", -3, 5), -243);
+  EXPECT_EQ(value_of<int>("pow(a, b)", 0, 0), 1);
+  EXPECT_EQ(value_of<int>("pow(a, b)", 2, -1), 0);
+  EXPECT_EQ(value_of<int>("pow(a, b)", -1, -3), -1);
+  EXPECT_EQ(value_of<std::uint8_t>("pow(a, b)", 3, 6), 729 % 256);
+}
+
 TEST(Expression, KeepsToItsLimits) {
   const auto nested = [](int levels) {
     return repeated("(", levels) + "a" + repeated(")", levels);
@@ -157,6 +229,12 @@ TEST(Expression, HasOneCanonicalSpelling) {
   EXPECT_EQ(parsed("((a)+ 2*b)", DType::i32).canonical(), "add(a, mul(0x2, b))");
   EXPECT_EQ(parsed("a < 0.50 ? b : -a", DType::f32).canonical(),
             "choose(less(a, 0x3f000000), b, negate(a))");
+  EXPECT_EQ(parsed("~a", DType::boolean).canonical(), "logical_not(a)");
+  EXPECT_EQ(mapping("y = u8(a); y * index(-1)", {DType::f32}, DType::f32).canonical(),
+            "n0 = u8(a); mul(n0, index(1))");
+  EXPECT_EQ(mapping("a * 0.5 + 2", {DType::i32}, DType::f32).canonical(),
+            "add(mul(a, 0x3f000000), 0x40000000)")
+      << "stored keys spell numbers in the key's type, though this works in f64";
 }
 
 TEST(Expression, KnowsWhetherItIsApproximate) {

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numbers>
 
 #include "families/common/expression.hpp"
 #include "families/common/kernel_builder.hpp"
@@ -243,13 +244,14 @@ std::vector<Probed> operators_and(const std::vector<Probed>& more) {
                             {"a < b"},     {"a <= b"},    {"a > b"},         {"a >= b"}, {"a == b"},
                             {"a != b"},    {"a && b"},    {"a || b"},        {"!a"},     {"abs(a)"},
                             {"min(a, b)"}, {"max(a, b)"}, {"a ? b : a + 1"}, {"relu(a)"}};
+  cases.insert(cases.end(), {{"a % b"}, {"floor(a)"}, {"ceil(a)"}, {"rint(a)"}, {"isnan(a)"}});
   cases.insert(cases.end(), more.begin(), more.end());
   return cases;
 }
 
 TEST(Expressions, IntegerOperatorsMeanWhatTheyDoOnTheHost) {
-  const auto cases =
-      operators_and({{"a % b"}, {"a << b"}, {"a >> b"}, {"a & b"}, {"a | b"}, {"a ^ b"}, {"~a"}});
+  const auto cases = operators_and(
+      {{"pow(a, b)"}, {"a << b"}, {"a >> b"}, {"a & b"}, {"a | b"}, {"a ^ b"}, {"~a"}});
   for (const DType dtype : kAllTypes) {
     const bool sampled = dtype == DType::boolean || dtype == DType::i8 || dtype == DType::u16 ||
                          dtype == DType::i32 || dtype == DType::i64 || dtype == DType::u64;
@@ -264,7 +266,7 @@ TEST(Expressions, FloatingOperatorsRoundOneByOne) {
   const auto cases = operators_and({{"sqrt(a)"}, {"a * a - b"}, {"a * 0.1 + b"}, {"max(a, -inf)"}});
   for (const DType dtype : {DType::f32, DType::f64}) {
     expect_on_all_pairs(dtype, cases,
-                        {0.0, -0.0, 1, -1, 3, 0.1, 1 + 0x1p-12, 1 + 0x1p-11, 1 + 0x1p-27,
+                        {0.0, -0.0, 1, -1, 3, 0.1, -0.5, 2.5, 1 + 0x1p-12, 1 + 0x1p-11, 1 + 0x1p-27,
                          1 + 0x1p-26, 1e-42, 1e-310, 3e38, INFINITY, -INFINITY, NAN});
   }
 }
@@ -281,12 +283,22 @@ std::vector<Scalar> function_arguments() {
   return values;
 }
 
+// gpusim rounds ex2 correctly, so the bounds that the docs give CUDA's erf and gelu are these and
+// what the PTX ISA lets that instruction add.
 TEST(Expressions, F32FunctionsAreWithinAFewUlps) {
-  const std::vector<Scalar> a = function_arguments();
+  std::vector<Scalar> a = function_arguments();
+  // Those nearest to multiples of pi / 2, where sin or cos is smallest.
+  a.insert(a.end(), {0x1.f37c8ap95, 0x1.47d0fep34, 0x1.f9cbe2p7, 0x1.2d97c8p2, 0x1.fffffep127});
+  for (int n = 1; n < 200'000; n += 1 + n / 100) a.emplace_back(n * std::numbers::pi / 2);
   for (const DeviceInfo& target : targets()) {
     expect_as_on_host(target, DType::f32,
                       {{"exp(a)", 1},
                        {"log(a)", 1},
+                       {"expm1(a)", 2},
+                       {"log1p(a)", 2},
+                       {"rsqrt(a)", 1},
+                       {"sin(a)", 2},
+                       {"cos(a)", 2},
                        {"tanh(a)", 2},
                        {"erf(a)", 2},
                        {"sigmoid(a)", 4},
@@ -297,12 +309,40 @@ TEST(Expressions, F32FunctionsAreWithinAFewUlps) {
   }
 }
 
+TEST(Expressions, PowAndRemainderFollowTheHostsLibrary) {
+  std::vector<Scalar> a = function_arguments();
+  std::vector<Scalar> b = a;
+  std::ranges::rotate(b, b.begin() + 4001);
+  Random random(4);
+  for (int i = 0; i < 2000; ++i) {
+    // Bases near 1 with powers that reach both ends of the range, and whole powers of any sign.
+    const double base = 1 + std::ldexp(2 * random.unit() - 1, -int(random.between(0, 23)));
+    a.insert(a.end(), {base, 8 * random.unit() - 4});
+    b.insert(b.end(), {(200 * random.unit() - 108) / std::log(base), random.between(-60, 60)});
+  }
+  const std::vector<Scalar> specials{0.0, -0.0, 1,     -1,   2,        -2,        3,  -3,
+                                     0.5, -0.5, 1e-42, 3e38, INFINITY, -INFINITY, NAN};
+  for (const Scalar base : specials) {
+    a.insert(a.end(), specials.size(), base);
+    b.insert(b.end(), specials.begin(), specials.end());
+  }
+  // Powers that f32 holds are exact.
+  const std::vector<Probed> cases{{"pow(a, b)", 1}, {"a % b"}, {"pow(rint(a) % 200, 3)"}};
+  for (const DeviceInfo& target : targets()) expect_as_on_host(target, DType::f32, cases, a, b);
+  expect_as_on_host(targets()[0], DType::f64, {{"pow(a, b)", 2}, {"a % b"}}, a, b);
+}
+
 // The far tails of the two gelus magnify the rounding of their argument, on the host too.
 TEST(Expressions, F64FunctionsFollowTheHostsLibrary) {
   const std::vector<Scalar> a = function_arguments();
   expect_as_on_host(targets()[0], DType::f64,
                     {{"exp(a)", 2},
                      {"log(a)", 2},
+                     {"expm1(a)", 2},
+                     {"log1p(a)", 2},
+                     {"rsqrt(a)", 1},
+                     {"sin(a)", 2},
+                     {"cos(a)", 2},
                      {"tanh(a)", 4},
                      {"erf(a)", 4},
                      {"sigmoid(a)", 6},
@@ -312,6 +352,53 @@ TEST(Expressions, F64FunctionsFollowTheHostsLibrary) {
                      {"gelu(a) + 1", 4},
                      {"gelu_tanh(a) + 1", 4}},
                     a, a);
+}
+
+// Each operator on 128 bits, which a sum of a u64 and an i64 takes, and each cast from them.
+TEST(Expressions, WideIntegersMeanWhatTheyDoOnTheHost) {
+  std::vector<Probed> cases;
+  for (const char* text : {"s",
+                           "d",
+                           "-s",
+                           "s < d",
+                           "s <= d",
+                           "s > d",
+                           "s >= d",
+                           "s == d",
+                           "s != d",
+                           "min(s, d)",
+                           "max(s, d)",
+                           "abs(d)",
+                           "relu(d)",
+                           "a ? s : d",
+                           "s % d",
+                           "(s + s + s) % d",
+                           "u % i",
+                           "u & i",
+                           "u | i",
+                           "u ^ i",
+                           "~(u ^ i)",
+                           "s >> i",
+                           "i << u",
+                           "u * i > s",
+                           "u * i % 1000003",
+                           "i32(s)",
+                           "bool(s)",
+                           "f32(d)"}) {
+    cases.push_back(
+        {formatted("u = u64(a) ^ u64(b) >> 60; i = i64(b) | u8(a > 9); "
+                   "s = u + i; d = i - u; {}",
+                   text)});
+  }
+  expect_on_all_pairs(
+      DType::f64, cases,
+      {0, 1, -1, 7, -33, 0x1p32, 0x1p53, -0x1p53, 0x1.555p61, 0x1p63, -0x1p63, 0x1p64});
+}
+
+TEST(Expressions, ALongOneCallsItsFunctions) {
+  std::string text = "a";
+  for (int term = 0; term < 40; ++term) text += formatted(" + erf(a + {}) * (b % 7)", term);
+  expect_on_all_pairs(DType::f32, {{text, 16}}, {0.25, 1, 3, 9.5});
 }
 
 TEST(Expressions, TheLongestChainCompiles) {

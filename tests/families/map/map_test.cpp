@@ -32,6 +32,38 @@ TEST(Map, IntegerInputsKeepTheirSigns) {
   EXPECT_THAT(mask.values(), Each(0));
 }
 
+TEST(Map, KeepsTheDigitsAndSignsOfItsInputs) {
+  const auto mask = Array<std::uint8_t>::filled({2}, 7);
+  const Array<float> prices({9, 9});
+  run(Map{"e0 == 20240104 && e1 > 5"}, {Array<std::int32_t>({20240103, 20240104}), prices, mask});
+  EXPECT_THAT(mask.values(), ElementsAre(0, 1));
+
+  constexpr std::int64_t kLarge = std::int64_t{1} << 62;
+  const Array<std::int64_t> with_sign({-1, kLarge + 3});
+  const Array<std::uint64_t> without({1, kLarge});
+  run(Map{"e0 < e1"}, {with_sign, without, mask});
+  EXPECT_THAT(mask.values(), ElementsAre(1, 0));
+  const auto real = Array<float>::filled({2}, 7);
+  run(Map{"(e0 - e1) * e2 + (e0 & 15)"}, {with_sign, without, prices, real});
+  EXPECT_THAT(real.values(), ElementsAre(-3, 30));
+  const auto whole = Array<std::int64_t>::filled({2}, 7);
+  run(Map{"e1 > 5 ? e0 : 0"}, {with_sign, prices, whole});
+  EXPECT_THAT(whole.values(), ElementsAre(-1, kLarge + 3));
+  run(Map{"e0 / e1 + (e0 - e1) % 5"}, {with_sign, without, whole});
+  EXPECT_THAT(whole.values(), ElementsAre(-1 - 2, 1 + 3));
+}
+
+TEST(Map, CountsPositionsInEveryKernelAndLayout) {
+  const Map op{"e0 + index(0) - 2 * index(1) + (index(-1) % 3 == 0 ? e1 : 0)"};
+  const Dims shape{3, 35, 68};
+  const Layout transposed{DType::i8, shape, {35 * 68, 1, 35}};
+  const Layout out = Layout::row_major(DType::f32, shape);
+  test::expect_every_kernel_right({op, {transposed, Layout::row_major(DType::i32, {68}), out}});
+  // Reversed, and with a position along the rows that is not the last.
+  test::expect_every_kernel_right(
+      {Map{"index(0) + 100 * index(1)"}, {{DType::i16, {37, 5}, {-1, 40}}}});
+}
+
 TEST(Map, WorksInPlaceOfAnyInputWithoutACopy) {
   // Not a multiple of any vector, whose last one overlaps.
   const auto a = Array<float>::filled({37}, 10);

@@ -181,6 +181,42 @@ TEST(Matmul, TheEpilogueSeesExtrasOfAnyTypeAndShape) {
   EXPECT_THAT(c.values(), ElementsAre(0, 3, 20, 11));
 }
 
+TEST(Matmul, TheEpilogueWorksInATypeThatHoldsItsExtras) {
+  const Array<std::int8_t> ten({10}, {1, 1});
+  const auto c = Array<std::int32_t>::filled({1, 1}, 7);
+  run(Matmul{.epilogue = "x * e0"}, {ten, ten, Floats({0.5}), c}, kGeneral);
+  EXPECT_THAT(c.values(), ElementsAre(50));
+
+  const auto bytes = Array<std::uint8_t>::filled({2, 1}, 7);
+  run(Matmul{.epilogue = "relu(x) / 2"}, {Array<std::int8_t>({-5, 20}, {2, 1}), ten, bytes});
+  EXPECT_THAT(bytes.values(), ElementsAre(0, 100)) << "x keeps the factors' sign";
+}
+
+TEST(Matmul, PositionsSurviveWhatIsDoneToTheAxes) {
+  const Matmul op{.epilogue = "x + index(0) - 4 * index(-1) + (index(1) > e0 ? 100 : 0)"};
+  const struct {
+    const char* why;
+    DType dtype;
+    Dims a, b, c, c_strides;
+  } cases[] = {
+      {"transposed batches, split", DType::f16, {2, 9, 2048}, {2048, 12}, {2, 9, 12}, {108, 1, 9}},
+      {"batches that would fold", DType::f16, {3, 5, 16}, {16, 20}, {3, 5, 20}, {100, 20, 1}},
+      {"single rows that do", DType::f32, {6, 1, 8}, {8, 20}, {6, 1, 20}, {20, 20, 1}},
+      {"a transposed c, and a split", DType::f32, {9, 4096}, {4096, 12}, {9, 12}, {1, 9}},
+      {"a vector's missing axis", DType::i8, {32}, {3, 32, 8}, {3, 8}, {8, 1}},
+  };
+  for (const auto& c : cases) {
+    SCOPED_TRACE(c.why);
+    const Sample call{op,
+                      {Layout::row_major(c.dtype, c.a),
+                       Layout::row_major(c.dtype, c.b),
+                       Layout::row_major(DType::i64, {}),
+                       {DType::f32, c.c, c.c_strides}}};
+    expect_every_kernel_right(call);
+    if (!full()) break;
+  }
+}
+
 TEST(Matmul, IntegersWrapInTheWiderType) {
   const auto a = Array<std::int8_t>::filled({3, 301}, -128);
   const auto wide = Array<std::int32_t>::filled({3, 3}, 0);

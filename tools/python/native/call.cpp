@@ -29,7 +29,9 @@ nb::handle out_at(nb::handle out, std::size_t index) {
 Call::Call(const char* op, const Arguments& arguments, const RunOptions& options, nb::handle stream)
     : op_(op), arguments_(arguments), options_(options) {
   detail::report_data_errors();
-  if (arguments.inputs.empty()) raise(PyExc_TypeError, "accy %s: there is no operand", op);
+  if (arguments.inputs.empty() && arguments.out.is_none()) {
+    raise(PyExc_TypeError, "accy %s: there is no operand", op);
+  }
   for (const nb::handle argument : arguments.inputs) meet(argument, stream);
   const std::size_t outs = arguments.out.is_none() ? 0 : out_count(arguments.out);
   for (std::size_t index = 0; index < outs; ++index) meet(out_at(arguments.out, index), stream);

@@ -7,6 +7,7 @@
 #include "accy/accy.hpp"
 #include "tools/python/native/call.hpp"
 #include "tools/python/native/errors.hpp"
+#include "tools/python/native/numbers.hpp"
 #include "tools/python/native/numpy.hpp"
 #include "tools/python/native/values.hpp"
 
@@ -31,9 +32,11 @@ inline DType term_type(const Call& call, DType input) {
 
 inline void cast_terms(Call& call) { cast(call, 0, term_type(call, call.input(0).dtype())); }
 
-// The first inputs, which are multiplied together, get one type that is not bool.
-inline void cast_factors(Call& call, std::size_t count, bool multiplied) {
-  DType common = term_type(call, result_type(call.inputs().first(count)));
+// The first inputs, which are multiplied together, get one type that is not bool. `dtype` is an
+// epilogue's, if there is one, and so does not narrow them.
+inline void cast_factors(Call& call, std::size_t count, bool multiplied, bool epilogue = false) {
+  DType common = result_type(call.inputs().first(count));
+  if (!epilogue) common = term_type(call, common);
   if (common == DType::boolean && multiplied) {
     const Tensor* out = call.given_output();
     call.dtype = out != nullptr ? out->dtype() : call.dtype.value_or(DType::boolean);
@@ -53,27 +56,6 @@ void cast_indices(const Op& op, Call& call, const char* name) {
   }
   if (indices.dtype() != DType::i32) cast(call, 1, DType::i64);
   call.check_data(op, 1);
-}
-
-// Python's numbers take the type of the arrays beside them, if it is of their kind or above.
-inline void weaken_numbers(Call& call) {
-  const std::span<const nb::handle> inputs = call.arguments().inputs;
-  const auto is_number = [&](std::size_t input) {
-    PyObject* value = inputs[input].ptr();
-    return PyFloat_CheckExact(value) || PyLong_CheckExact(value);
-  };
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (!is_number(input)) continue;
-    std::vector<Tensor> arrays;
-    for (std::size_t other = 0; other < inputs.size(); ++other) {
-      if (!is_number(other)) arrays.push_back(call.input(other));
-    }
-    const DType common = arrays.empty() ? DType::boolean : result_type(arrays);
-    const DType own = call.input(input).dtype();
-    if (common != own && (is_floating(own) ? is_floating(common) : common != DType::boolean)) {
-      call.reread(input, common);
-    }
-  }
 }
 
 inline void flatten(Call& call, std::size_t input) {
@@ -131,7 +113,8 @@ inline void adapt_inputs(const auto& /*op*/, Call& /*call*/) {}
 
 inline void adapt_inputs(const Matmul& op, Call& call) {
   require_c(call, op.beta);
-  cast_factors(call, 2, true);
+  cast_factors(call, 2, true, !op.epilogue.empty());
+  weaken_numbers(op, call);
 }
 
 inline void adapt_inputs(const Syrk& op, Call& call) {
@@ -157,7 +140,7 @@ inline void adapt_inputs(const SegmentSum& op, Call& call) {
 
 inline void adapt_inputs(const Gather& op, Call& call) { cast_indices(op, call, "indices"); }
 
-inline void adapt_inputs(const Map& /*op*/, Call& call) { weaken_numbers(call); }
+inline void adapt_inputs(const Map& op, Call& call) { weaken_numbers(op, call); }
 
 inline void adapt_inputs(const Copy& /*op*/, Call& call) { call.returns_scalars = false; }
 

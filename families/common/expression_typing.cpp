@@ -1,0 +1,359 @@
+// The rules of docs/expressions.md for types.
+//
+// Each term is built twice where it can be: in the working type, and as an exact integer. Its user
+// takes the form that it needs, and the Builder drops the rest. So an expression whose integers the
+// working type holds is left with nothing but that type's arithmetic.
+#include <algorithm>
+
+#include "families/common/expression_builder.hpp"
+
+namespace accy::expression {
+namespace {
+
+// Positions along a shorter axis are exact in f32, and their sums fit i32.
+constexpr Index kShortAxis = Index{1} << 24;
+
+// NumPy's common type of the integer inputs: bool if there are none, and f64 for u64 beside a sign.
+DType common_integer(const Scope& scope) {
+  DType common = DType::boolean;
+  for (const DType input : scope.inputs) {
+    if (!is_floating(input)) common = promoted_type(common, input);
+  }
+  return common;
+}
+
+bool needs_floats(const Term& term) {
+  if (term.code == Code::literal) return !parse_literal(term.token.text, DType::u64).error.empty();
+  return describe(term.code).domain == Domain::floating;
+}
+
+DType working_type_of(const Syntax& syntax, const Scope& scope) {
+  std::vector<DType> inputs = scope.inputs;
+  inputs.push_back(floating_casts(syntax.text));
+  if (is_floating(scope.output) || std::ranges::any_of(inputs, is_floating)) {
+    const auto outgrows_f32 = [](DType dtype) { return dtype != DType::f32 && size_of(dtype) > 2; };
+    const bool wide = size_of(scope.output) == 8 || std::ranges::any_of(inputs, outgrows_f32);
+    return wide ? DType::f64 : DType::f32;
+  }
+  DType common = common_integer(scope);
+  if (is_floating(common) && std::ranges::any_of(syntax.terms, needs_floats)) return DType::f64;
+  if (common == DType::boolean || size_of(scope.output) > size_of(common)) {
+    common = promoted_type(common, scope.output);
+  }
+  // No type holds both u64 and a sign. The inputs stay exact, and this is only what wraps.
+  if (is_floating(common)) return scope.output == DType::i64 ? DType::i64 : DType::u64;
+  return common;
+}
+
+// The other operators on integers give the same bits for a number that has wrapped.
+bool needs_true_values(Code code) {
+  using enum Code;
+  return is_comparison(code) || code == div || code == rem || code == min || code == max;
+}
+
+bool rounds_to_integer(Code code) { return code >= Code::floor && code <= Code::rint; }
+
+struct Value {
+  enum class Kind {
+    constant,  // of whole numbers alone
+    exact,     // `working` is no better than a conversion of `exact`
+    working,   // the result of the working type's arithmetic, which may have wrapped or rounded
+  };
+
+  int working = 0;
+  std::optional<Integer> exact{};
+  Kind kind = Kind::working;
+  DType bits = DType::boolean;  // the type whose bits `~` flips
+  Token wrapped{};              // set for a decimal number such as 200 in i8, or -1 in u8
+};
+using Kind = Value::Kind;
+using Operands = std::span<const Value>;
+
+bool has_kind(Operands operands, Kind kind) {
+  return std::ranges::find(operands, kind, &Value::kind) != operands.end();
+}
+
+bool are_integers(Operands operands) {
+  return std::ranges::all_of(operands, [](const Value& value) { return value.exact.has_value(); });
+}
+
+bool are_bounded(Operands operands) {
+  return std::ranges::all_of(
+      operands, [](const Value& value) { return value.exact && value.exact->range.bounded(); });
+}
+
+class Typing {
+ public:
+  Typing(const Syntax& syntax, const Scope& scope)
+      : syntax_(syntax),
+        build_(syntax),
+        tree_{scope, working_type_of(syntax, scope)},
+        working_{tree_.working},
+        floating_(is_floating(tree_.working)),
+        integers_(floating_ ? common_integer(scope) : tree_.working),
+        mixed_(!floating_ && std::ranges::any_of(scope.inputs, [&](DType input) {
+          return !Range::of(input).within(held());
+        })) {}
+
+  Tree tree() && {
+    for (const Term& term : syntax_.terms) {
+      Value value = value_of(term);
+      if (!floating_ && !term.decimal.text.empty() && !value.exact->range.within(held())) {
+        value.wrapped = term.decimal;
+      }
+      if (term.named && (!value.exact || build_.is_refused(value.exact->node))) {
+        build_.reject_if_refused(value.working);  // even if it is never used
+      }
+      values_.push_back(value);
+    }
+    tree_.nodes = build_.finish(result_of(values_[syntax_.root]));
+    return std::move(tree_);
+  }
+
+ private:
+  // The integers that the working type holds without a gap.
+  Range held() const {
+    if (!floating_) return Range::of(working_.dtype);
+    const Int128 most = Int128{1} << (working_.dtype == DType::f32 ? 24 : 53);
+    return {-most, most};
+  }
+  // Whether each is an integer whose two forms are equal.
+  bool are_held(Operands operands) const {
+    return !has_kind(operands, Kind::working) && std::ranges::all_of(operands, [&](const Value& v) {
+      return v.exact->range.within(held());
+    });
+  }
+
+  Value from_working(int node) const {
+    if (floating_) return {node};
+    return {node, Integer{node, held()}, Kind::working, integers_};
+  }
+  Value from_exact(const Integer& exact, DType bits) {
+    return {build_.cast(exact.node, working_), exact, Kind::exact, bits};
+  }
+  // An input, or the result of a cast.
+  Value from_element(int node, DType dtype, DType bits) {
+    if (is_floating(dtype) || (!floating_ && !mixed_ && Range::of(dtype).within(held()))) {
+      return from_working(build_.cast(node, working_));
+    }
+    return from_exact({node, Range::of(dtype)}, bits);
+  }
+
+  Value value_of(const Term& term) {
+    if (term.code == Code::variable) {
+      const DType dtype = tree_.scope.inputs[term.value];
+      const int node = build_.add({Code::variable, {dtype}, {}, std::uint64_t(term.value)});
+      return from_element(node, dtype, is_floating(integers_) ? dtype : integers_);
+    }
+    if (term.code == Code::literal) return number(term.token);
+    if (term.code == Code::index) return position(term.value);
+    const std::array all{values_[term.operands[0]], values_[term.operands[1]],
+                         values_[term.operands[2]]};
+    const Operands operands = std::span(all).first(describe(term.code).arity);
+    if (term.code == Code::cast) return cast(operands[0], static_cast<DType>(term.value));
+    if (!floating_) return among_integers(term, operands);
+    return is_comparison(term.code) || is_logical(term.code) || term.code == Code::isnan
+               ? truth_among_floats(term, operands)
+               : among_floats(term, operands);
+  }
+
+  Value number(const Token& token) {
+    const auto refusal = [&](const Literal& literal) {
+      return build_.refusal(token, formatted("{} {}", in_quotes(token.text), literal.error));
+    };
+    const Literal own = parse_literal(token.text, working_.dtype);
+    const int node =
+        own.error.empty() ? build_.add({.type = working_, .value = own.bits}) : refusal(own);
+    if (floating_ && token.text.find('.') != token.text.npos) return {node};
+    const Literal whole = parse_literal(token.text, DType::u64);
+    if (whole.error.empty()) return {node, build_.constant(whole.bits), Kind::constant};
+    return floating_ ? Value{node} : Value{node, Integer{node}, Kind::constant};
+  }
+
+  Value position(int axis) {
+    const Range range{0, ((*tree_.scope.shape)[axis] <= kShortAxis ? kShortAxis : kMaxBytes) - 1};
+    auto& positions = tree_.positions;
+    const std::size_t number =
+        std::ranges::find(positions, axis, &Position::axis) - positions.begin();
+    if (number == positions.size()) positions.push_back({axis, range.storage().dtype});
+    return from_exact({build_.add({Code::index, range.storage(), {}, number}), range}, DType::i64);
+  }
+
+  Value cast(const Value& value, DType dtype) {
+    const bool from_integer = value.exact && (value.kind != Kind::working || !is_floating(dtype));
+    const int node = build_.cast(from_integer ? value.exact->node : value.working, {dtype});
+    return from_element(node, dtype, dtype);
+  }
+
+  int in_working_type(const Term& term, Operands operands) {
+    const Operator& op = describe(term.code);
+    if (op.domain == Domain::floating && !floating_) {
+      return build_.refusal(term.token,
+                            formatted("{} needs a floating type, and the expression's is {}",
+                                      in_quotes(op.spelling), working_.dtype));
+    }
+    if (rounds_to_integer(op.code) && !floating_) return operands[0].working;
+    Node node{op.code, working_};
+    for (int i = 0; i < op.arity; ++i) {
+      const Value& operand = operands[i];
+      node.operands[i] = operand.working;
+      if (operand.wrapped.text.empty() || !needs_true_values(op.code)) continue;
+      if (build_.is_refused(operand.working)) continue;
+      return build_.refusal(
+          operand.wrapped,
+          formatted("{} is out of the range of {}, so {} would see another value",
+                    in_quotes(operand.wrapped.text), working_.dtype, in_quotes(op.spelling)));
+    }
+    if (op.code == Code::choose) node.operands[0] = condition(operands[0]);
+    // As in NumPy, the complement of a bool is its negation.
+    if (op.code == Code::bit_not && working_.dtype == DType::boolean) node.code = Code::logical_not;
+    if (op.code == Code::pow && syntax_.terms[term.operands[1]].decimal.text == "2" &&
+        !build_.is_refused(node.operands[1])) {
+      node = {Code::mul, working_, {node.operands[0], node.operands[0]}};
+    }
+    return build_.add(node);
+  }
+
+  // A node that is zero where the value is.
+  int condition(const Value& value) {
+    return floating_ || value.kind != Kind::exact ? value.working : truth(*value.exact).node;
+  }
+  Integer truth(const Integer& value) {
+    return build_.exactly(Code::not_equal, value, build_.constant(0));
+  }
+  Integer confined(const Integer& value) {
+    const DType own = value.range.low < 0 ? DType::i64 : DType::u64;
+    return build_.confine(value, mixed_ ? working_.dtype : own);
+  }
+
+  // The operands, but for a choice's condition, have exact forms.
+  Value exactly(Code code, Operands operands) {
+    if (code == Code::choose) {
+      return from_exact(
+          build_.choose(condition(operands[0]), *operands[1].exact, *operands[2].exact),
+          promoted_type(operands[1].bits, operands[2].bits));
+    }
+    Integer a = *operands.front().exact;
+    Integer b = *operands.back().exact;
+    const DType bits = is_comparison(code) || is_logical(code) ? integers_
+                       : is_shift(code)
+                           ? operands[0].bits
+                           : promoted_type(operands.front().bits, operands.back().bits);
+    if (rounds_to_integer(code)) return from_exact(a, bits);
+    if (is_logical(code)) {
+      a = truth(a);
+      b = truth(b);
+    } else if (describe(code).domain == Domain::integer ||
+               (!floating_ && (code == Code::div || code == Code::rem))) {
+      a = confined(a);
+      b = confined(b);
+    }
+    if (code == Code::bit_not && operands[0].kind != Kind::constant &&
+        (bits == DType::boolean || is_unsigned_integer(bits)) && a.range.within(Range::of(bits))) {
+      code = Code::bit_xor;
+      b = build_.constant(Range::of(bits).high);
+    }
+    const Integer result = build_.exactly(code, a, b);
+    const bool may_wrap = code == Code::shift_left || (code == Code::mul && !floating_);
+    Value value = from_exact(may_wrap ? confined(result) : result, bits);
+    if (!has_kind(operands, Kind::exact) && !has_kind(operands, Kind::working)) {
+      value.kind = Kind::constant;
+      value.bits = DType::boolean;
+    }
+    return value;
+  }
+
+  // Arithmetic wraps in the working type, unless all its operands lie outside it: positions, casts
+  // to types that it does not hold, and inputs that no type holds together.
+  Value among_integers(const Term& term, Operands operands) {
+    const Code code = term.code;
+    const int working = in_working_type(term, operands);
+    const bool any_working = has_kind(operands, Kind::working);
+    const bool any_exact = has_kind(operands, Kind::exact);
+    const bool wraps = code == Code::add || code == Code::sub || code == Code::mul ||
+                       (is_shift(code) && operands[0].kind == Kind::working);
+    if (describe(code).domain == Domain::floating || code == Code::pow || code == Code::isnan ||
+        (any_working && (wraps || !any_exact))) {
+      return from_working(working);
+    }
+    Value value = exactly(code, operands);
+    if (!any_exact) {
+      value.working = working;
+      value.kind = Kind::constant;
+    }
+    const bool comes_back = any_working && value.exact->range.within(held());
+    return comes_back ? from_working(value.working) : value;
+  }
+
+  Value truth_among_floats(const Term& term, Operands operands) {
+    if (is_comparison(term.code) && are_bounded(operands) && !are_held(operands)) {
+      return exactly(term.code, operands);
+    }
+    const int working = in_working_type(term, operands);
+    return {working, build_.choose(working, build_.constant(1), build_.constant(0)), Kind::exact,
+            integers_};
+  }
+
+  Value among_floats(const Term& term, Operands operands) {
+    const Code code = term.code;
+    const Operator& op = describe(code);
+    if (op.domain == Domain::integer) {
+      if (are_integers(operands)) return exactly(code, operands);
+      const auto known = std::ranges::find_if(
+          operands, [&](const Value& value) { return build_.is_refused(value.working); });
+      if (known != operands.end()) return {known->working};
+      return {build_.refusal(
+          term.token,
+          formatted("{} needs integers, and has an operand of {}; a cast such as i64(x) "
+                    "makes one",
+                    in_quotes(op.spelling), working_.dtype))};
+    }
+    const int working = in_working_type(term, operands);
+    const Operands values = operands.subspan(code == Code::choose ? 1 : 0);
+    const bool sum = code == Code::add || code == Code::sub;
+    const bool modular = sum || code == Code::mul || code == Code::negate || code == Code::choose;
+    if (op.domain == Domain::floating || code == Code::div || code == Code::pow ||
+        !(modular ? are_integers(values) : are_bounded(values))) {
+      return {working};
+    }
+    Value value = exactly(code, operands);
+    if (code == Code::rem) return value;
+    const bool rounds =
+        has_kind(values, Kind::working) || !value.exact->range.bounded() ||
+        (code == Code::mul && value.kind != Kind::constant && !are_held({&value, 1}));
+    if (rounds) value.kind = Kind::working;
+    // Only a sum can cancel the digits that its operands lose as floats.
+    if (rounds || !sum || are_held(values)) value.working = working;
+    return value;
+  }
+
+  int result_of(const Value& value) {
+    const DType output = tree_.scope.output;
+    if (is_floating(output)) {
+      return build_.cast(value.working, size_of(output) == 2 ? working_ : Type{output});
+    }
+    if (!floating_) {
+      return build_.cast(value.kind == Kind::exact ? value.exact->node : value.working, {output});
+    }
+    if (output == DType::boolean || !are_bounded({&value, 1}) || are_held({&value, 1})) {
+      return build_.cast(value.working, {output});
+    }
+    // As a float would, but with all its digits.
+    return build_.cast(build_.clamp(*value.exact, Range::of(output)).node, {output});
+  }
+
+  const Syntax& syntax_;
+  Builder build_;
+  Tree tree_;
+  Type working_;
+  bool floating_;
+  DType integers_;
+  bool mixed_;                 // whether an integer working type lacks values of some input
+  std::vector<Value> values_;  // of each term so far
+};
+
+}  // namespace
+
+Tree assign_types(const Syntax& syntax, const Scope& scope) { return Typing(syntax, scope).tree(); }
+
+}  // namespace accy::expression

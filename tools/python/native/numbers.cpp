@@ -1,0 +1,139 @@
+#include "tools/python/native/numbers.hpp"
+
+#include <algorithm>
+
+namespace accy::python {
+namespace {
+
+bool is_integer(DType dtype) { return dtype != DType::boolean && !is_floating(dtype); }
+
+DType promoted(DType a, DType b) {
+  return result_type({view(nullptr, a, {}), view(nullptr, b, {})});
+}
+
+// The type of the text's floating casts, which count as inputs; bool if it has none.
+DType casts_of(std::string_view text) {
+  return outputs_of(Map{text}, {view(nullptr, DType::boolean, {})})[0].dtype();
+}
+
+bool has_bit_operator(std::string_view text) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool doubled = at + 1 < text.size() && text[at + 1] == text[at];
+    if (std::string_view(doubled ? "~<>" : "~^&|").find(text[at]) != text.npos) return true;
+    if (doubled) ++at;
+  }
+  return false;
+}
+
+bool holds(DType integer, nb::handle number) {
+  const bool is_signed = integer <= DType::i64;
+  const nb::object end = nb::int_(1) << nb::int_(8 * size_of(integer) - (is_signed ? 1 : 0));
+  return number < end && (is_signed ? number >= -end : number >= nb::int_(0));
+}
+
+bool is_number(nb::handle value) {
+  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
+}
+
+// The inputs of an expression, from the call's `first` on.
+class Inputs {
+ public:
+  Inputs(Call& call, std::size_t first, std::string_view text) : call_(call), text_(text) {
+    add_array(casts_of(text));
+    for (std::size_t input = first; input < call.input_count(); ++input) {
+      const DType dtype = call.input(input).dtype();
+      if (is_number(call.arguments().inputs[input])) {
+        numbers_.push_back(input);
+        number_type_ = promoted(number_type_, dtype);
+        has_float_ = has_float_ || is_floating(dtype);
+      } else {
+        add_array(dtype);
+      }
+    }
+  }
+
+  void add_array(DType dtype) {
+    arrays_ = promoted(arrays_, dtype);
+    DType& kind = is_floating(dtype) ? floats_ : integers_;
+    kind = promoted(kind, dtype);
+  }
+
+  // NumPy's for their sum: the arrays', unless a number is of a higher kind.
+  DType sum_type() const {
+    if (arrays_ == DType::boolean) return number_type_;
+    return has_float_ && !is_floating(arrays_) ? DType::f64 : arrays_;
+  }
+
+  // An int that an integer working type cannot hold is an error if `strict`, and else widens it.
+  void weaken(DType output, bool strict) {
+    for (const std::size_t input : numbers_) {
+      const bool floating = is_floating(floats_) || has_float_ || is_floating(output);
+      const DType dtype =
+          floating ? beside_floats(input, output) : beside_integers(input, output, strict);
+      if (dtype != call_.input(input).dtype()) call_.reread(input, dtype);
+    }
+  }
+
+ private:
+  DType beside_floats(std::size_t input, DType output) const {
+    const DType own = call_.input(input).dtype();
+    if (arrays_ == DType::boolean) return own;
+    const bool single = size_of(output) < 8 && size_of(integers_) <= 2 &&
+                        (is_floating(floats_) ? floats_ != DType::f64 : !has_float_);
+    const DType working = single ? DType::f32 : DType::f64;
+    if (is_floating(own) || (integers_ == DType::boolean && !has_bit_operator(text_))) {
+      return working;
+    }
+    // It stays an integer, for exact comparisons and bit operators.
+    for (const DType dtype : {integers_, DType::i16, DType::u16}) {
+      if (is_integer(dtype) && holds(dtype, call_.arguments().inputs[input])) return dtype;
+    }
+    return single ? working : own;
+  }
+
+  DType beside_integers(std::size_t input, DType output, bool strict) const {
+    const nb::handle number = call_.arguments().inputs[input];
+    const DType own = call_.input(input).dtype();
+    if (!is_integer(integers_)) return own;
+    if (holds(integers_, number)) return integers_;
+    const DType working =
+        size_of(output) > size_of(integers_) ? promoted(integers_, output) : integers_;
+    return is_integer(working) && (strict || holds(working, number)) ? working : own;
+  }
+
+  Call& call_;
+  std::string_view text_;
+  std::vector<std::size_t> numbers_;
+  bool has_float_ = false;
+  // Common types, each of which is bool if there is nothing of its kind.
+  DType number_type_ = DType::boolean;
+  DType arrays_ = DType::boolean;
+  DType floats_ = DType::boolean;
+  DType integers_ = DType::boolean;
+};
+
+DType output_type(const Call& call, DType usual) {
+  const Tensor* out = call.given_output();
+  return out != nullptr ? out->dtype() : call.dtype.value_or(usual);
+}
+
+}  // namespace
+
+void weaken_numbers(const Map& op, Call& call) {
+  if (std::ranges::none_of(call.arguments().inputs, is_number)) return;
+  Inputs inputs(call, 0, op.expression);
+  call.dtype = output_type(call, inputs.sum_type());
+  inputs.weaken(*call.dtype, /*strict=*/true);
+}
+
+void weaken_numbers(const Matmul& op, Call& call) {
+  if (std::ranges::none_of(call.arguments().inputs.subspan(2), is_number)) return;
+  const DType factor = call.input(0).dtype();
+  const DType output = output_type(call, factor);
+  const DType real = size_of(factor) == 8 ? DType::f64 : DType::f32;
+  Inputs inputs(call, 2, op.epilogue);
+  inputs.add_array(is_floating(factor) || is_floating(output) ? real : factor);  // x
+  inputs.weaken(output, /*strict=*/false);
+}
+
+}  // namespace accy::python
