@@ -32,11 +32,13 @@ void add_distinct(std::vector<Dims>& orders, Dims order) {
 
 class Arranger {
  public:
-  Arranger(const Contraction& contraction, const Estimator& estimator, const Path& path, Aim aim)
+  Arranger(const Contraction& contraction, const Estimator& estimator, const Path& path, Aim aim,
+           const std::map<int, View>& settled)
       : contraction_(contraction),
         network_(contraction.network),
         estimator_(estimator),
         path_(path),
+        settled_(settled),
         extra_ns_(aim == Aim::memory ? kShunnedElementNs : 0),
         factors_(network_.factors(path)),
         root_(int(factors_.size()) - 1),
@@ -56,12 +58,16 @@ class Arranger {
     }
     for (int node = network_.count(); node <= root_; ++node) find_ways(node);
 
-    arrangement.ns = ways_[root_][0].ns;
     arrangement.products.resize(path_.size());
     std::vector<int> chosen(factors_.size());
     for (int node = root_; node >= network_.count(); --node) {
       Way& way = ways_[node][chosen[node]];
-      for (const int side : {0, 1}) chosen[step(node)[side]] = way.after[side];
+      way.product.ns = way.ns;
+      for (const int side : {0, 1}) {
+        const int factor = step(node)[side];
+        chosen[factor] = way.after[side];
+        if (factor >= network_.count()) way.product.ns -= ways_[factor][way.after[side]].ns;
+      }
       arrangement.products[node - network_.count()] = std::move(way.product);
     }
     return arrangement;
@@ -171,8 +177,15 @@ class Arranger {
                 {std::move(product), {a.way, b.way}, a.ns + b.ns + ns, score});
   }
 
+  // Null if the step may choose its result's layout.
+  const View* required_result(int node) const {
+    if (node == root_) return &contraction_.out;
+    const auto found = settled_.find(node - network_.count());
+    return found == settled_.end() ? nullptr : &found->second;
+  }
+
   std::vector<View> results(int node, std::vector<Dims> orders) const {
-    if (node == root_) return {contraction_.out};
+    if (const View* required = required_result(node)) return {*required};
     add_wished_orders(node, orders);
     std::vector<View> views;
     views.reserve(orders.size());
@@ -195,9 +208,10 @@ class Arranger {
     } else if (added.empty()) {
       // Multiplying first and summing after suits sums that are short, or along an outer axis.
       const View terms = intermediate(large.order());
+      const View* required = required_result(node);
       offer(node, a, b, estimator_.sweep_ns(terms, {&large, &small}),
             {.draft = terms,
-             .result = node == root_ ? contraction_.out : intermediate(large.order(labels(node)))});
+             .result = required ? *required : intermediate(large.order(labels(node)))});
     }
   }
 
@@ -255,6 +269,7 @@ class Arranger {
   const Network& network_;
   const Estimator& estimator_;
   const Path& path_;
+  const std::map<int, View>& settled_;
   double extra_ns_;
   std::vector<Factor> factors_;
   int root_;
@@ -265,8 +280,8 @@ class Arranger {
 }  // namespace
 
 Arrangement arrange(const Contraction& contraction, const Estimator& estimator, const Path& path,
-                    Aim aim) {
-  return Arranger(contraction, estimator, path, aim).arrange();
+                    Aim aim, const std::map<int, View>& settled) {
+  return Arranger(contraction, estimator, path, aim, settled).arrange();
 }
 
 }  // namespace accy::einsum

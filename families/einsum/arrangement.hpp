@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -22,12 +23,12 @@ struct Product {
   // What that call writes, if it is not the result. A Copy or a Reduce then makes the result.
   std::optional<View> draft{};
   View result{};
+  double ns = 0;  // with its copies, and the sums over its operands' own labels
 };
 
 struct Arrangement {
   std::vector<View> operands;  // after the sums over their own labels
   std::vector<Product> products;
-  double ns = 0;
 };
 
 enum class Aim {
@@ -36,7 +37,8 @@ enum class Aim {
 };
 
 // For two operands or more. Each step's result must have a size that can be addressed.
+// `settled` has the layouts that some steps' results must have, by step.
 Arrangement arrange(const Contraction& contraction, const Estimator& estimator, const Path& path,
-                    Aim aim);
+                    Aim aim, const std::map<int, View>& settled = {});
 
 }  // namespace accy::einsum

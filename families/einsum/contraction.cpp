@@ -1,6 +1,7 @@
 #include "families/einsum/contraction.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "families/common/types.hpp"
@@ -17,6 +18,16 @@ View view_of(const Layout& layout, const Dims& labels, const Dims& sizes) {
     view.strides[labels[axis]] += layout.strides[axis];
   }
   return view;
+}
+
+// Integers that go into a floating output are summed in a type that holds every partial sum, as far
+// as f64 can.
+DType intermediate_type(std::span<const View> inputs, DType out, Index terms) {
+  const DType given = inputs[0].dtype;
+  if (is_floating(given) || !is_floating(out)) return accumulator_type(given, out);
+  const int bits = 8 * int(bytes_of(given)) - (is_signed_integer(given) ? 1 : 0);
+  const bool small = std::ldexp(double(terms), bits * int(inputs.size())) <= 0x1p24;
+  return small ? accumulator_type(given, out) : DType::f64;
 }
 
 }  // namespace
@@ -40,7 +51,7 @@ Dims View::order(Labels some) const {
 Contraction::Contraction(const Equation& equation, std::span<const Operand> operands)
     : sizes(equation.sizes),
       out(view_of(operands.back(), equation.output, sizes)),
-      accumulator(accumulator_type(operands[0].dtype, out.dtype)),
+      axes(equation.inputs),
       network(sizes) {
   Labels seen = out.labels;
   Labels shared = 0;
@@ -51,6 +62,9 @@ Contraction::Contraction(const Equation& equation, std::span<const Operand> oper
     shared |= seen & inputs.back().labels;
     seen |= inputs.back().labels;
   }
+  axes.push_back(equation.output);
+  terms = Index(std::min(network.size(seen & ~out.labels), double(kMaxBytes)));
+  accumulator = intermediate_type(inputs, out.dtype, terms);
   network.output = out.labels;
   for (const View& input : inputs) {
     const Labels kept = input.labels & shared;
@@ -60,6 +74,40 @@ Contraction::Contraction(const Equation& equation, std::span<const Operand> oper
 }
 
 bool Contraction::sums_nothing() const { return std::ranges::count(sizes, 0) > 0; }
+
+double Contraction::tensor_bytes() const {
+  double total = 0;
+  for (int i = 0; i <= network.count(); ++i) {
+    auto bytes = double(bytes_of(tensor(i).dtype));
+    for (const Index label : tensor(i).order()) {
+      if (tensor(i).strides[label] != 0) bytes *= double(sizes[label]);
+    }
+    total += bytes;
+  }
+  return total;
+}
+
+Contraction Contraction::slice(const Dims& extents) const {
+  Contraction part = *this;
+  if (extents == sizes) return part;
+  Labels left = 0;
+  for (int label = 0; label < std::ssize(extents); ++label) {
+    if (extents[label] > 1) left |= only(label);
+  }
+  const auto narrow = [&](View& view) {
+    for (const Index gone : view.order(view.labels & ~left)) view.strides[gone] = 0;
+    view.labels &= left;
+  };
+  std::ranges::for_each(part.inputs, narrow);
+  narrow(part.out);
+  part.sizes = extents;
+  part.network = Network(extents);
+  part.network.output = part.out.labels;
+  for (const auto& [labels, held] : network.operands) {
+    part.network.operands.push_back({labels & left, held > 0 ? part.network.size(labels) : 0});
+  }
+  return part;
+}
 
 View Contraction::dense(DType dtype, const Dims& order) const {
   View view{.dtype = dtype, .strides = sizes};

@@ -36,13 +36,23 @@ struct Contraction {
   Dims sizes;
   std::vector<View> inputs;
   View out;
-  Dims twin_of;       // of each input: an earlier one that starts at the same address, or -1
-  DType accumulator;  // the type of every intermediate
+  std::vector<Dims> axes;  // the label of each axis of each input, and then of out
+  Dims twin_of;            // of each input: an earlier one that starts at the same address, or -1
+  Index terms = 1;         // in the sum for one element of out, or kMaxBytes if there are more
+  DType accumulator = DType::f32;  // the type of every intermediate
   // Labels that only one operand has are summed before it is multiplied, so here it lacks them.
   Network network;
 
   // Whether the result is a sum of no terms. The network is then of no use.
   bool sums_nothing() const;
+
+  // The inputs, and then out.
+  const View& tensor(int index) const { return index < std::ssize(inputs) ? inputs[index] : out; }
+  // Of their distinct elements.
+  double tensor_bytes() const;
+
+  // The first slice of it, in which the labels have these sizes. `terms` stays.
+  Contraction slice(const Dims& extents) const;
 
   View dense(DType dtype, const Dims& order) const;
   Layout layout(const View& view, const Dims& order) const;

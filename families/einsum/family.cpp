@@ -54,7 +54,7 @@ ProblemKey key_of(const Equation& equation, const Request& request, bool symmetr
           .extents = {largest, out.size()}};
 }
 
-Candidate candidate_of(std::string name, std::optional<Lowered> lowered, const DeviceInfo& device) {
+Candidate candidate_of(std::string name, std::optional<Emitted> lowered, const DeviceInfo& device) {
   if (!lowered) {
     return {.name = std::move(name),
             .unfit = "needs a step that multiplies a matrix by its own transpose",

@@ -1,26 +1,21 @@
-// From a contraction to calls of Matmul, Syrk, Map, Reduce and Copy.
+// From a contraction to its program: the choice of a path, layouts and slices.
 #pragma once
 
 #include <optional>
 
 #include "accy/ops/einsum.hpp"
-#include "families/einsum/contraction.hpp"
+#include "families/einsum/emitter.hpp"
 
 namespace accy::einsum {
 
-struct Lowered {
-  Program program;  // with the facts path, flops and peak_bytes
-  double ns = 0;    // on one CPU thread or a whole GPU
-};
-
+// The programs have the facts path, flops and peak_bytes, and if they slice, slice_shapes.
 struct Lowerings {
-  Lowered plain;
+  Emitted plain;
   // With Syrk in place of Matmul, if any step is a matrix times its own transpose.
-  std::optional<Lowered> symmetric{};
+  std::optional<Emitted> symmetric{};
 };
 
-// Searches for a path, arranges it and schedules its calls. Refuses what passes the op's
-// memory_limit.
+// Refuses what cannot be brought within the op's memory_limit.
 Lowerings lower(Contraction contraction, const Einsum& op, Device::Kind kind);
 
 }  // namespace accy::einsum

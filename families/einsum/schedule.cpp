@@ -10,14 +10,45 @@ Schedule::Place Schedule::temporary(Index bytes) {
   return tensors_ + int(temporaries_.size()) - 1;
 }
 
-void Schedule::call(OwnedOp op, std::vector<Use> uses) {
-  for (const Use& use : uses) {
-    if (use.place < tensors_) continue;
-    Temporary& used = temporaries_[use.place - tensors_];
-    used.last = int(calls_.size());
+BufferRef Schedule::buffer_of(Place place) {
+  if (place >= tensors_) {
+    Temporary& used = temporaries_[place - tensors_];
+    used.last = int(steps_.size());
     if (used.first < 0) used.first = used.last;
+    return {.space = BufferRef::Space::scratch, .operand = place - tensors_};
   }
-  calls_.push_back({std::move(op), std::move(uses)});
+  constexpr Index kAmpleAlignment = 4096;
+  Index moves = 0;
+  for (const int loop : open_loops_) moves |= std::get<Repeat>(steps_[loop]).strides[place];
+  if (moves == 0) return BufferRef::of_operand(place);
+  return {.operand = place, .cursor = {place, int(std::min(moves & -moves, kAmpleAlignment))}};
+}
+
+void Schedule::call(OwnedOp op, const std::vector<Use>& uses) {
+  Call call{.op = std::move(op), .tensors = {}, .terms = terms_};
+  for (const auto& [place, layout, offset] : uses) {
+    call.tensors.push_back({buffer_of(place) + offset, layout});
+  }
+  steps_.emplace_back(std::move(call));
+}
+
+void Schedule::clear(Place temporary) {
+  const Fill fill{buffer_of(temporary), temporaries_[temporary - tensors_].bytes};
+  steps_.emplace_back(fill);
+}
+
+void Schedule::begin_loop(Repeat loop) {
+  open_loops_.push_back(int(steps_.size()));
+  steps_.emplace_back(std::move(loop));
+}
+
+void Schedule::end_loop() {
+  const int begin = open_loops_.back();
+  open_loops_.pop_back();
+  for (Temporary& temporary : temporaries_) {
+    if (temporary.first < begin && temporary.last > begin) temporary.last = int(steps_.size());
+  }
+  steps_.emplace_back(EndRepeat{});
 }
 
 // Largest first, each in the lowest gap between those that are alive with it.
@@ -49,16 +80,16 @@ Program Schedule::program(Index alignment) const {
   for (std::size_t i = 0; i < starts.size(); ++i) {
     bytes = std::max(bytes, starts[i] + temporaries_[i].bytes);
   }
-  Program program;
+  Program program{.steps = steps_};
   const BufferRef scratch = program.scratch(bytes);
-  for (const auto& [op, uses] : calls_) {
-    Call call{op, {}};
-    for (const auto& [place, layout] : uses) {
-      call.tensors.push_back(
-          {place < tensors_ ? BufferRef::of_operand(place) : scratch + starts[place - tensors_],
-           layout});
+  const auto settle = [&](BufferRef& buffer) {
+    if (buffer.space == BufferRef::Space::scratch) buffer = scratch + starts[buffer.operand];
+  };
+  for (Step& step : program.steps) {
+    if (auto* fill = std::get_if<Fill>(&step)) settle(fill->buffer);
+    if (auto* call = std::get_if<Call>(&step)) {
+      for (Call::View& tensor : call->tensors) settle(tensor.buffer);
     }
-    program.steps.emplace_back(std::move(call));
   }
   return program;
 }

@@ -1,4 +1,4 @@
-// Calls over tensors whose places are not settled yet. Intermediates share memory by lifetime.
+// Steps over tensors whose places are not settled yet. Intermediates share memory by lifetime.
 #pragma once
 
 #include <vector>
@@ -15,13 +15,21 @@ class Schedule {
   struct Use {
     Place place;
     Layout layout;
+    Index offset = 0;  // in bytes
   };
 
-  explicit Schedule(int tensors) : tensors_(tensors) {}
+  // The calls' sums are parts of sums of that many terms.
+  Schedule(int tensors, Index terms) : tensors_(tensors), terms_(terms) {}
 
-  // It lives from the first call that names it to the last.
+  // It lives from the first step that names it to the last, and to the end of any loop that it
+  // was in use before.
   Place temporary(Index bytes);
-  void call(OwnedOp op, std::vector<Use> uses);
+  void call(OwnedOp op, const std::vector<Use>& uses);
+  void clear(Place temporary);
+
+  // Repeats the steps up to end_loop(). With each round, the op's tensors move by their strides.
+  void begin_loop(Repeat loop);
+  void end_loop();
 
   // Each temporary starts at a multiple of `alignment`.
   Program program(Index alignment) const;
@@ -32,16 +40,16 @@ class Schedule {
     int first = -1;
     int last = -1;
   };
-  struct Pending {
-    OwnedOp op;
-    std::vector<Use> uses;
-  };
 
+  // Until program(), a temporary is the scratch with its index as the operand.
+  BufferRef buffer_of(Place place);
   Dims offsets(Index alignment) const;
 
   int tensors_;
+  Index terms_;
   std::vector<Temporary> temporaries_;
-  std::vector<Pending> calls_;
+  std::vector<Step> steps_;
+  std::vector<int> open_loops_;  // their steps
 };
 
 }  // namespace accy::einsum

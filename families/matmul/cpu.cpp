@@ -71,7 +71,7 @@ struct Direct {
     const UnpackedTile used(tile, shape);
     const Partition cut = plan(shape);
     KernelBuilder kernel = cpu_kernel(shape, used.variant(shape, "cpu_direct.cpp"), cut);
-    used.look_ahead(kernel.constant("kUnroll", 1), shape, cut);
+    used.look_ahead(kernel.constant("kUnroll", is_chained(shape) ? 4 : 1), shape, cut);
     program.steps.emplace_back(kernel.launch());
   }
 
@@ -305,7 +305,16 @@ struct Dot {
     const bool stays = shape.bytes() <= double(shape.device.cpu.l1_bytes);
     const double step = std::max({double(columns) * fma_cycles(shape), 0.49 * loads,
                                   stays ? 0 : 0.96 * double(columns) * slots + 0.16});
-    const double tile = double(ceil_div(shape.slice, lanes)) * step + 5 + 4.1 * double(columns);
+    // A strided element brings the rest of its cache line. Other kernels wait for that too, so this
+    // is only as much as shows that more threads pay.
+    const auto gaps_of = [&](const Matrix& factor) {
+      if (factor.column_stride == 1) return 0.0;
+      const Index stride = std::abs(factor.column_stride) * bytes_of(factor.dtype);
+      return 2 * double(std::min(stride, kCacheLineBytes)) / kCacheLineBytes;
+    };
+    const double gaps = double(shape.slice) * (gaps_of(shape.a) + gaps_of(shape.b));
+    const double tile =
+        double(ceil_div(shape.slice, lanes)) * step + gaps + 5 + 4.1 * double(columns);
     const auto cycles = [&](Index, Index block_columns) {
       // A lone stream does not fill the queues to memory.
       const double bytes = double(block_columns * shape.slice * bytes_of(shape.a.dtype));

@@ -70,6 +70,7 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
 
   const Index slices = slice_count(tile, shape);
   route.launched = slices > 1 ? sliced(shape, slices, route.program) : shape;
+  route.launched.terms = 0;  // tensor cores sum no chains, and have one kernel for any length
   const auto plan = (tile.feed == Feed::tma ? plan_wgmma : plan_mma)(tile, route.launched);
   if (!plan) return std::nullopt;
   route.plan = *plan;

@@ -3,6 +3,7 @@
 
 #include "families/matmul/cuda_lines.hpp"
 #include "families/matmul/cuda_tensor.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -31,7 +32,9 @@ std::optional<Mapping> output_mapping(const Shape& shape) {
   const bool plain = shape.part == Part::all && !shape.reads_c && !shape.epilogue;
   const bool typed = shape.accumulator == shape.sum &&
                      (is_floating(shape.sum) ? is_floating(c.dtype) : bytes_of(c.dtype) == 4);
-  if (!plain || !typed || order_of(c) != Order::along_depth || access_of(c).ragged) {
+  // Slices of a very long k gain nothing, and could not be checked on a small problem.
+  const bool rare = shape.slice < shape.k() && shape.k() > kDeepestTensorSlice;
+  if (rare || !plain || !typed || order_of(c) != Order::along_depth || access_of(c).ragged) {
     return std::nullopt;
   }
   return mapping_of(c, shape.batch, {}, kStripRows);

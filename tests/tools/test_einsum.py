@@ -15,6 +15,14 @@ def test_an_explained_path_is_one_that_numpy_takes(accy):
     assert [step.split()[0] for step in report["steps"]] == ["matmul"] * 3
 
 
+def test_explain_shows_the_slices(accy):
+    specs = ["f32:100000x256"] * 3
+    report = accy.json("explain", "einsum", *specs, "--equation", "ri,rj,rk->ijk")
+    assert report["workspace_bytes"] < 4 * (3 * 100000 * 256 + 256**3)
+    assert report["slice_shapes"] != [[100000, 256]] * 3 + [[256, 256, 256]]
+    assert any(step.startswith("repeat") for step in report["steps"])
+
+
 def test_the_result_has_the_operands_type(accy):
     x = np.arange(100, 118, dtype=np.int8).reshape(3, 3, 2)
     result = accy.compute("einsum", x, "--equation", "ii...")
@@ -29,6 +37,6 @@ def test_strategies_may_be_spelled_as_in_cpp(accy):
 
 def test_limits_are_refused(accy):
     call = ["run", "einsum", *["f32:8x8"] * 3, "--equation", "ij,jk,kl", "-o", "out.npy"]
-    assert "memory_limit" in accy.fails(*call, "--memory-limit", "255")
+    assert "memory_limit" in accy.fails(*call, "--memory-limit", "3")
     assert "exact_state_limit" in accy.fails(*call, "--strategy=optimal", "--exact-state-limit=7")
     assert "left-to-right" in accy.fails(*call, "--strategy", "best")

@@ -11,8 +11,6 @@ struct Totals {
   Sum* lows;
   Index count;
 
-  ACCY_FN void clear() const { __builtin_memset(lows, 0, 2 * count * sizeof(Sum)); }
-
   ACCY_FN void carry_all() const {
 #pragma nounroll
     for (Index i = 0; i < count; i += kWidth) {

@@ -10,6 +10,9 @@
 
 // Enough FMAs are in flight with this many vectors of sums for each column.
 constexpr int kChains = kTileColumns == 1 ? 4 : 1;
+// Strided lines keep few loads in flight. Each chain then takes a part of k, as a stream of its
+// own.
+constexpr bool kGathers = kOrderB == kStrided;
 constexpr int kGroupColumns = 64 * kTileColumns;
 
 // Sums the columns first, first + gap, and so on. Those from `columns` on repeat the last one.
@@ -30,17 +33,22 @@ ACCY_FN void multiply_tile(const Factor<kOrderA>& row, const Factor<kOrderB>& fa
       visit(highs[i], chains[i / Columns].sums[0][i % Columns]);
     }
   };
+  const Index rounds = k / kStep;
+  const Index apart = kGathers ? rounds * kWidth : kWidth;
+  constexpr int kAdvance = kGathers ? kWidth : kStep;
+  const Index last = rounds * kAdvance;
   Index depth = 0;
 #pragma nounroll
   do {
-    const Index end = kChained ? lesser(depth + kChainDepth * kStep, k) : k;
+    const Index end = kChained ? lesser(depth + kChainDepth * kAdvance, last) : last;
 #pragma nounroll
-    for (; depth + kStep <= end; depth += kStep) {
+    for (; depth < end; depth += kAdvance) {
 #pragma unroll
-      for (int chain = 0; chain < kChains; ++chain) chains[chain].add(a, b, depth + chain * kWidth);
+      for (int chain = 0; chain < kChains; ++chain) chains[chain].add(a, b, depth + chain * apart);
     }
     if (kChained) each_sum([](Sums& high, Sums& low) { carry(high, low); });
-  } while (kChained && depth + kStep <= k);
+  } while (depth < last);
+  depth = rounds * kStep;
 #pragma nounroll
   for (; kChains > 1 && depth + kWidth <= k; depth += kWidth) chains[0].add(a, b, depth);
   if (depth < k) chains[0].add_last(a, b, k, k - depth);

@@ -42,6 +42,26 @@ ACCY_FN Quad totals_of(Vec<Sum, N> a, Vec<Sum, N> b, Vec<Sum, N> c, Vec<Sum, N> 
   }
 }
 
+// Fills a vector from a strided line.
+class Gather {
+ public:
+  ACCY_FN Gather(const Factor<kStrided>& line, Index depth)
+      : next_(line.at(0, depth)), stride_(line.depth_stride()) {}
+
+  ACCY_FN void take(int lane) {
+    // Or the compiler would keep an offset for each lane, in more registers than there are.
+    asm volatile("" : "+r"(next_));
+    lanes_[lane] = bit_cast<Raw<In>>(*next_);
+    next_ += stride_;
+  }
+  ACCY_FN Sums sums() const { return casts::between<Sum, In>(lanes_); }
+
+ private:
+  const In* next_;
+  Index stride_;
+  Vec<Raw<In>, kWidth> lanes_{};
+};
+
 // The kWidth elements from `depth` on of a line: a pointer to contiguous ones, or a Factor.
 template <class T>
 ACCY_FN Sums load_steps(const T* line, Index depth) {
@@ -52,16 +72,10 @@ ACCY_FN Sums load_steps(const Factor<Contiguous>& line, Index depth) {
   if constexpr (Contiguous == kAlongDepth) {
     return load_steps(line.data, depth);
   } else {
-    Vec<Raw<In>, kWidth> lanes;
-    const In* from = line.at(0, depth);
+    Gather steps(line, depth);
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i, from += line.depth_stride()) {
-      // Keeps the compiler from holding an offset for each lane, which takes more registers than
-      // exist.
-      asm("" : "+r"(from));
-      lanes[i] = bit_cast<Raw<In>>(*from);
-    }
-    return casts::between<Sum, In>(lanes);
+    for (int lane = 0; lane < kWidth; ++lane) steps.take(lane);
+    return steps.sums();
   }
 }
 
@@ -75,6 +89,19 @@ struct DotTile {
     add_loaded(a, b, [=](const auto& line) __attribute__((always_inline)) {
       return load_steps(line, depth);
     });
+  }
+
+  // Two strided lines go side by side. They are often columns of one matrix, whose rows would leave
+  // the cache between one vector and the other.
+  ACCY_FN void add(const Factor<kStrided> (&a)[1], const Factor<kStrided> (&b)[1], Index depth) {
+    Gather left(a[0], depth);
+    Gather right(b[0], depth);
+#pragma unroll
+    for (int lane = 0; lane < kWidth; ++lane) {
+      left.take(lane);
+      right.take(lane);
+    }
+    sums[0][0] = multiply_add(left.sums(), right.sums(), sums[0][0]);
   }
 
   // Adds the `count` steps before `end`, fewer than kWidth. The kWidth before `end` must be

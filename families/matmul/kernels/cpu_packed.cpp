@@ -38,11 +38,15 @@ ACCY_FN void add_words(Tile<Rows>& tile, const Sum* const* __restrict a, const S
     b += kTileColumns;
     ++word;
   };
+  // A chain has few enough rounds that its end is predicted.
+  constexpr int kRound = kChained ? 8 : 4;
 #pragma nounroll
-  while (word + 4 <= end) {
-    ahead.advance();
+  while (word + kRound <= end) {
 #pragma unroll
-    for (int u = 0; u < 4; ++u) step();
+    for (int u = 0; u < kRound; ++u) {
+      if (u % 4 == 0) ahead.advance();
+      step();
+    }
   }
 #pragma nounroll
   while (word < end) step();
@@ -58,18 +62,14 @@ template <int Rows>
   Tile<Rows> tile;
   Lookahead ahead = lookahead;
   if constexpr (kChained) {
-    const Totals totals{saved, Tile<Rows>::kSize};
-    if (pass.first) totals.clear();
     tile.clear();
 #pragma nounroll
     for (Index word = 0; word < pass.words; word += kChainDepth) {
       add_words(tile, a, b, word, lesser(word + kChainDepth, pass.words), ahead);
-      tile.end_chain(saved, pass.start + word);
+      tile.end_chain(saved, pass.start + word, pass.last && word + kChainDepth >= pass.words);
     }
     lookahead = ahead;
     if (!pass.last) return;
-    totals.settle();
-    tile.resume(saved);
   } else {
     tile.resume(pass.first ? kZeros : saved);
     add_words(tile, a, b, 0, pass.words, ahead);

@@ -44,16 +44,25 @@ struct Tile {
     each([&](int i, int v) { store(saved + i * kTileColumns + v * kWidth, sums[i][v]); });
   }
 
-  // Adds the sums of the chain that starts at `depth` to their Totals, and starts another.
-  ACCY_FN void end_chain(Sum* totals, Index depth) {
-    each([&](int i, int v) {
-      Sum* const low = totals + i * kTileColumns + v * kWidth;
-      store(low, load<kWidth>(low) + sums[i][v]);
-    });
-    if (u64(depth) / kChainDepth % kChainsPerCarry == kChainsPerCarry - 1) [[unlikely]] {
+  ACCY_FN void add(const Sum* saved) {
+    each([&](int i, int v) { sums[i][v] += load<kWidth>(saved + i * kTileColumns + v * kWidth); });
+  }
+
+  // Adds the chain that started at `depth` to the tile's Totals, which the first chain initialises,
+  // and starts another. After the last, the registers hold the whole sums.
+  ACCY_FN void end_chain(Sum* totals, u64 depth, bool last) {
+    const u64 chain = depth / kChainDepth;
+    if (chain > 0) add(totals);
+    if (last) {
+      if (chain >= kChainsPerCarry) add(totals + kSize);
+      return;
+    }
+    save(totals);
+    clear();
+    if ((chain + 1) % kChainsPerCarry == 0) [[unlikely]] {
+      if (chain < kChainsPerCarry) save(totals + kSize);
       Totals{totals, kSize}.carry_all();
     }
-    clear();
   }
 
   // Finishes the first `rows` rows straight from the registers. The rows of c are contiguous.

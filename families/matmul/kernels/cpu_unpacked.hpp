@@ -69,14 +69,12 @@ ACCY_FN void sweep(const Args& args, const Product& product, const Left& left, c
       } while (++depth < end);
     };
     if constexpr (kChained) {
-      alignas(kCacheLine) Sum totals[2 * Tile<Rows>::kSize] = {};
+      alignas(kCacheLine) Sum totals[2 * Tile<Rows>::kSize];
 #pragma nounroll
       for (Index depth = 0; depth < product.k; depth += kChainDepth) {
         add_steps(depth, lesser(depth + kChainDepth, product.k));
-        tile.end_chain(totals, depth);
+        tile.end_chain(totals, depth, depth + kChainDepth >= product.k);
       }
-      Totals{totals, Tile<Rows>::kSize}.settle();
-      tile.resume(totals);
     } else {
       add_steps(0, product.k);
     }

@@ -10,6 +10,7 @@ namespace accy::einsum {
 namespace {
 
 using testing::ElementsAre;
+using testing::IsEmpty;
 
 constexpr std::string_view kAllLabels =
     "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
@@ -40,10 +41,16 @@ struct Lowering {
   std::vector<Dims> path() const { return std::get<std::vector<Dims>>(program.facts[0].value); }
   double flops() const { return std::get<double>(program.facts[1].value); }
   double peak_bytes() const { return std::get<double>(program.facts[2].value); }
+  std::vector<Dims> slice_shapes() const {
+    if (program.facts.size() < 4) return {};
+    return std::get<std::vector<Dims>>(program.facts[3].value);
+  }
   std::string calls() const {
     std::vector<std::string> names;
     names.reserve(program.steps.size());
-    for (const Step& step : program.steps) names.emplace_back(std::get<Call>(step).op.view().name);
+    for (const Step& step : program.steps) {
+      if (const auto* call = std::get_if<Call>(&step)) names.emplace_back(call->op.view().name);
+    }
     return joined(names, " ");
   }
 
@@ -71,12 +78,16 @@ struct Instance {
     return made;
   }
 
-  Network network() const {
-    std::vector<Dims> shapes(terms.size());
+  std::vector<Dims> shapes() const {
+    std::vector<Dims> all(terms.size());
     for (std::size_t i = 0; i < terms.size(); ++i) {
-      for (const char label : terms[i]) shapes[i].push_back(sizes[kAllLabels.find(label)]);
+      for (const char label : terms[i]) all[i].push_back(sizes[kAllLabels.find(label)]);
     }
-    return contraction_of(joined(terms, ",") + "->" + output, shapes).network;
+    return all;
+  }
+
+  Network network() const {
+    return contraction_of(joined(terms, ",") + "->" + output, shapes()).network;
   }
 
   // Does one step of a path in NumPy's convention, and returns its FLOPs.
@@ -293,8 +304,44 @@ TEST(EinsumLowering, AMemoryLimitBuysADearerPath) {
     EXPECT_EQ(limited.flops(), 2 * 4 * 10 * 4 + 2 * 2 * 4 * 4);
     EXPECT_EQ(limited.peak_bytes(), 4 * 4 * 4);
   }
-  test::expect_refusal([&] { Lowering({.equation = "ij,jk,kl", .memory_limit = 63}, shapes); },
-                       {"memory_limit of 63", "64"});
+}
+
+TEST(EinsumLowering, SlicesAnIntermediateThatDwarfsTheTensors) {
+  constexpr double kTensorBytes = 4 * (3 * 100'000 * 256 + 256 * 256 * 256);
+  for (const Device::Kind kind : {Device::Kind::cpu, Device::Kind::cuda}) {
+    const Lowering cube({"ri,rj,rk->ijk"}, {3, Dims{100'000, 256}}, kind);
+    EXPECT_LE(cube.peak_bytes(), kTensorBytes);
+    EXPECT_EQ(cube.slice_shapes().size(), 4U);
+
+    // Each has loops of its own, or one would be made again for each slice of the other.
+    const Lowering two({"ri,rj,rk,si,sj,sk->"}, {6, Dims{1'000'000, 64}}, kind);
+    EXPECT_LE(two.peak_bytes(), 4 * 6 * 1'000'000 * 64);
+
+    EXPECT_THAT(Lowering({"ri,rj,rk->ijk"}, {3, Dims{1000, 32}}, kind).slice_shapes(), IsEmpty());
+    EXPECT_THAT(Lowering({"ij,jk,kl"}, {3, Dims{8192, 8192}}, kind).slice_shapes(), IsEmpty());
+  }
+}
+
+TEST(EinsumLowering, AnyMemoryLimitTakesFewSteps) {
+  const std::vector<Dims> shapes{{100'003, 251}, {100'003, 241}, {100'003, 239}};
+  for (Index limit = 32; limit < Index{1} << 36; limit *= 7) {
+    const Lowering lowering({.equation = "ri,rj,rk->ijk", .memory_limit = limit}, shapes);
+    EXPECT_LE(lowering.peak_bytes(), limit);
+    EXPECT_LE(lowering.program.steps.size(), 100U) << limit;
+  }
+  test::expect_refusal([&] { Lowering({.equation = "ri,rj,rk->ijk", .memory_limit = 3}, shapes); },
+                       {"memory_limit of 3", "needs"});
+}
+
+TEST(EinsumLowering, SlicesLargeNetworks) {
+  Random random(4);
+  for (const int operands : {12, 40}) {
+    const Instance instance = Instance::draw(operands, 28, 3, random);
+    const std::string equation = joined(instance.terms, ",") + "->" + instance.output;
+    ASSERT_GT(Lowering({equation}, instance.shapes()).peak_bytes(), 4000);
+    EXPECT_LE(Lowering({.equation = equation, .memory_limit = 400}, instance.shapes()).peak_bytes(),
+              400);
+  }
 }
 
 TEST(EinsumLowering, AMemoryLimitForgoesCopiesThatOnlySaveTime) {

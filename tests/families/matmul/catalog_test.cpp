@@ -199,7 +199,7 @@ TEST(MatmulCatalog, SamplesReachEveryCandidate) {
 }
 
 TEST(MatmulCatalog, FilledDataSumsExactlyPastTwoToThe24) {
-  // Unsigned factors cannot cancel, so only thinning keeps their sum exact in f32.
+  // Unsigned factors cannot cancel, so only thinning keeps their sum within f32's whole numbers.
   constexpr Index kK = Index{1} << 23;
   std::vector<std::uint8_t> a(kK);
   std::vector<std::uint8_t> b(kK);
