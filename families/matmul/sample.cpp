@@ -7,6 +7,7 @@
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
 #include "families/matmul/signature.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -20,6 +21,8 @@ Sizes random_sizes(Random& random) {
   if (random.chance(0.3)) {
     // Long enough to split.
     sizes = {random_size(12, random), random_size(24, random), random.between(2048, 3000)};
+    // And a few to be summed in chains.
+    if (sizes.k > 2900) sizes.k += kMostPlainTerms - 2900;
   } else if (random.chance(0.3)) {
     sizes = {random_size(8, random), random_size(300, random), random_size(300, random)};
   } else {

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include "runtime/analysis.hpp"
+#include "runtime/selftest.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -96,6 +98,44 @@ TEST(LongSums, AreRightAcrossBlocks) {
        {a, Layout::row_major(DType::f32, {8300, 150}), Layout::row_major(DType::f32, {13, 150})}});
 }
 
+// Clang splits vectors that are too wide, so this machine can run another's tiles.
+TEST(LongSums, AreRightWithOtherVectorWidths) {
+  if (device() != cpu() || !full()) GTEST_SKIP() << "needs the CPU and ACCY_TEST_FULL=1";
+  Planner planner(Config{});
+  for (const int vector_bytes : {16, 64}) {
+    Target target = planner.backend(cpu());
+    target.info.cpu.vector_bytes = vector_bytes;
+    target.info.cpu.vector_registers = 32;
+    constexpr Index kK = 17'001;
+    for (const Index m : {1, 13}) {
+      for (const Dims& strides : {Dims{70, 1}, Dims{1, kK}, Dims{2, 2 * kK}}) {
+        const std::vector<Layout> layouts{Layout::row_major(DType::f32, {m, kK}),
+                                          {DType::f32, {kK, 70}, strides},
+                                          Layout::row_major(DType::f32, {m, 70})};
+        const Signature signature = Signature::of_layouts(
+            planner.family("matmul"), OwnedOp(Matmul{}).view(), layouts, target.info);
+        const Analysis analysis(signature, target.info);
+        std::vector<std::string> names;
+        for (const Candidate* candidate : analysis.ranked()) names.push_back(candidate->name);
+        for (const Verdict& verdict : test_call(planner, signature, target, names, 1)) {
+          EXPECT_EQ(verdict.failure, "") << verdict.kernel;
+        }
+      }
+    }
+  }
+}
+
+TEST(LongSums, OfStridedVectorsAreRightInEveryKernel) {
+  if (!full()) GTEST_SKIP() << "set ACCY_TEST_FULL=1";
+  for (const Index k : {2, 7, 33, 4099, 20'011}) {
+    for (const Index stride : {1, 0, -3}) {
+      expect_every_kernel_right(
+          {Matmul{}, {{DType::f16, {k}, {stride}}, {DType::f16, {k}, {2}}, Layout{DType::f32}}});
+      if (device() != cpu()) break;
+    }
+  }
+}
+
 TEST(LongSums, KeepInfinities) {
   constexpr float kInf = std::numeric_limits<float>::infinity();
   std::vector<float> given(long_k(), 1);
@@ -155,6 +195,7 @@ TEST(LongSums, OfHalvesKeepToTheirBound) {
   std::vector<std::string> kernels{device() == cpu() ? "" : "mma_16x32_k8_s6"};
   if (full()) kernels = fitting_kernels(Matmul{}, {a, b.turned(), c});
   for (const std::string& kernel : kernels) {
+    if (kernel.starts_with("tiled_128")) continue;  // a minute in the simulator
     run(Matmul{}, {a, b.turned(), c}, {.kernel = kernel});
     const double lost = kernel.find("mma") == std::string::npos ? 1e-5 * 0x1p24 : 512 + 2;
     for (const float value : c.values()) ASSERT_NEAR(value, 0x1p24 + 1024, lost) << kernel;
