@@ -89,10 +89,6 @@ ACCY_KERNEL(kThreads) {
     Index begin = present ? args.offsets[segment * args.offsets_step] : 0;
     Index end = present ? args.offsets[(segment + 1) * args.offsets_step] : 0;
     const bool bad = begin < 0 || end < begin || end > args.rows;
-    if (bad) {
-      args.host.refuse("offsets holds {} and {} for segment {}: no range of the {} rows of x",
-                       begin, end, segment, args.rows);
-    }
     if (bad || begin == end) begin = end = 0;
 
     const auto at = args.packs.at(pack);
@@ -103,6 +99,12 @@ ACCY_KERNEL(kThreads) {
     for (int i = 0; i < kSums; ++i) {
       args.out[segment * args.out_row + at[1] + i * args.out_column] =
           cast<Out>(end == 0 ? Acc(0) : sums[i]);
+    }
+    if (bad) {
+      // Here, and with the offsets read again, it costs the sums no register.
+      const Number* const ends = args.offsets + segment * args.offsets_step;
+      args.host.refuse("offsets holds {} and {} for segment {}: no range of the {} rows of x",
+                       ends[0], ends[args.offsets_step], segment, args.rows);
     }
   }
 }
