@@ -65,8 +65,8 @@ Standings CandidateTimer::time(const Signature& call, const Subject& subject) {
   std::vector<const Candidate*> entrants = quick_enough(analysis);
   const Choice usual =
       planner_.plan(call, target_, {.may_tune = false}, Goal::load).explanation.choice;
-  std::ranges::stable_partition(entrants,
-                                [&](const Candidate* each) { return each->name == usual.kernel; });
+  const auto by_default = std::ranges::find(entrants, usual.kernel, &Candidate::name);
+  if (by_default != entrants.end()) std::rotate(entrants.begin(), by_default, by_default + 1);
   Standings standings{.too_slow = static_cast<int>(analysis.ranked().size() - entrants.size())};
   std::list<Executable> executables;
   std::vector<Runner> runners;

@@ -56,7 +56,7 @@ std::vector<Group> groups() {
       if (size > 0) all.push_back({std::string(trimmed(name)), family, only, size});
     }
   }
-  std::ranges::stable_sort(all, std::greater(), &Group::size);
+  std::ranges::sort(all, std::greater(), &Group::size);
   return all;
 }
 
