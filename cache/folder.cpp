@@ -1,5 +1,6 @@
 #include "cache/folder.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <system_error>
 
 #include "support/file.hpp"
+#include "support/pending_file.hpp"
 #include "support/text.hpp"
 
 namespace accy::cache {
@@ -31,6 +33,17 @@ void create_private(const fs::path& folder) {
   if (error != 0 && error != EEXIST) fail_on_file("create", folder, error);
 }
 
+void require_trusted(const fs::path& path, const struct stat& status, mode_t forbidden) {
+  const auto distrust = [&](std::string_view why) {
+    fail(ErrorCode::io, "{} {}, so what it holds cannot be trusted", in_quotes(path.native()), why);
+  };
+  if (status.st_uid != 0 && status.st_uid != ::geteuid()) {
+    distrust(formatted("belongs to another user (uid {})", status.st_uid));
+  }
+  if ((status.st_mode & forbidden & S_IWOTH) != 0) distrust("is world-writable");
+  if ((status.st_mode & forbidden & S_IWGRP) != 0) distrust("is group-writable");
+}
+
 bool is_temporary(std::string_view name) {
   return name.starts_with(".accy-") && name.ends_with(PendingFile::kSuffix);
 }
@@ -43,29 +56,34 @@ fs::file_time_type modification_time(const struct stat& status) {
 
 }  // namespace
 
-Folder::Folder(const fs::path& root, std::string_view name) : path_(path_in(root, name)) {}
+Folder::Folder(const fs::path& root, std::string_view name, Contents contents)
+    : path_(path_in(root, name)), contents_(contents) {}
 
 void Folder::require_private() const {
   for (const fs::path& folder : {path_.parent_path(), path_}) {
     struct stat status{};
-    if (::stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-        (status.st_mode & S_IWOTH) != 0) {
-      fail(ErrorCode::io, "{} is world-writable, so what it holds cannot be trusted",
-           in_quotes(folder.native()));
+    if (::stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
+      require_trusted(folder, status, S_IWOTH);
     }
   }
 }
 
 std::optional<std::string> Folder::read(std::string_view name) const {
-  const fs::path file = path_ / name;
+  const fs::path path = path_ / name;
   std::error_code ignored;
-  if (!fs::is_regular_file(file, ignored)) return std::nullopt;
-  return read_file_if_present(file, kMaxFileBytes);  // it may have been evicted since
+  if (!fs::is_regular_file(path, ignored)) return std::nullopt;
+  // What is judged is the open file, since the name may be another's by now.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  if (!file && errno == ENOENT) return std::nullopt;
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) fail_on_file("read", path, errno);
+  require_trusted(path, status, contents_ == Contents::code ? S_IWGRP | S_IWOTH : 0);
+  return read_file(file.get(), path, kMaxFileBytes);
 }
 
 void Folder::write(std::string_view name, std::initializer_list<std::string_view> parts) const {
   create_private(path_);
-  PendingFile(path_ / name, parts).publish();
+  PendingFile(path_ / name, parts, FileUse::cache).publish();
   touch(name);
 }
 

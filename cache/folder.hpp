@@ -19,12 +19,18 @@ class Folder {
     std::filesystem::file_time_type modified;
   };
 
-  Folder(const std::filesystem::path& root, std::string_view name);
+  // Files are code, or choose among accy's own kernels.
+  enum class Contents { code, choices };
 
-  // Throws if anybody could have put files here: they are code, or choose which code runs.
+  Folder(const std::filesystem::path& root, std::string_view name, Contents contents);
+
+  const std::filesystem::path& path() const { return path_; }
+
+  // Throws if it belongs to neither this user nor root, or if anybody could have put files here.
   void require_private() const;
 
-  // Nothing if there is no such file.
+  // Nothing if there is no such file. Throws if it is another user's, since a group may share the
+  // folder, or if another could have changed it.
   std::optional<std::string> read(std::string_view name) const;
   // Creates the folder if need be. The file appears whole or not at all.
   void write(std::string_view name, std::initializer_list<std::string_view> parts) const;
@@ -39,6 +45,7 @@ class Folder {
 
  private:
   std::filesystem::path path_;
+  Contents contents_;
 };
 
 }  // namespace accy::cache

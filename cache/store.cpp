@@ -6,12 +6,19 @@
 
 #include "cache/entry.hpp"
 #include "cache/folder.hpp"
+#include "cache/tally.hpp"
 
 namespace accy {
 namespace {
 
 // Notes have any name and content, so this is what tells them from other files in their folder.
 constexpr std::string_view kNotePrefix = "accy-";
+
+// Fewer products than this are listed at each write, which keeps the cap exactly.
+constexpr std::size_t kManyProducts = 128;
+// More are listed each time that they have grown by this part of the cap, which corrects the tally
+// for files that came by other means. Eviction then makes as much room.
+constexpr std::uint64_t kListingsPerCap = 8;
 
 std::string note_file_name(std::string_view name) { return formatted("{}{}", kNotePrefix, name); }
 
@@ -28,8 +35,9 @@ std::vector<std::string> notes_in(const cache::Folder& folder) {
 struct Store::State {
   State(std::optional<std::filesystem::path> folder, std::uint64_t cap, Log logger)
       : root(std::move(folder)),
-        products(root.value_or(""), "kernels"),
-        notes(root.value_or(""), "tuning"),
+        products(root.value_or(""), "kernels", cache::Folder::Contents::code),
+        notes(root.value_or(""), "tuning", cache::Folder::Contents::choices),
+        tally(products.path()),
         max_bytes(cap),
         log(std::move(logger)) {}
 
@@ -52,6 +60,7 @@ struct Store::State {
   const std::optional<std::filesystem::path> root;
   const cache::Folder products;
   const cache::Folder notes;
+  const cache::Tally tally;  // of the products, if they are many
   const std::uint64_t max_bytes;
   const Log log;
   std::atomic<bool> warned = false;
@@ -85,25 +94,48 @@ void Store::put(const Stamp& stamp, std::string_view bytes) const {
   state_->attempt(state_->products, [&] {
     const std::string name = stamp.text();
     const std::string header = cache::entry_header(name, bytes);
-    if (header.size() + bytes.size() <= state_->max_bytes) {
+    const std::uint64_t size = header.size() + bytes.size();
+    const std::uint64_t cap = state_->max_bytes;
+    if (size <= cap) {
       state_->products.write(cache::entry_file_name(name), {header, bytes});
     } else {
       state_->log.info("cache: {} alone is larger than the cap", name);
     }
 
     // Other processes write here too, so only the folder itself knows its size.
-    std::vector<Entry> entries = products();
-    std::uint64_t total = 0;
-    for (const Entry& entry : entries) total += entry.bytes;
+    const std::optional<cache::Tally::Change> change = state_->tally.add(size);
+    // Half a step off, so that none is due where eviction stops.
+    const auto steps = [step = cap / kListingsPerCap + 1](std::uint64_t total) {
+      return (total + step / 2) / step;
+    };
+    if (!change || change->after > cap) {
+      evict(name, 0);
+    } else if (steps(change->before) != steps(change->after)) {
+      evict(name, change->after);  // or the same step would be taken again
+    }
+  });
+}
+
+void Store::evict(std::string_view newest, std::uint64_t least_tally) const {
+  std::vector<Entry> entries = products();
+  std::uint64_t total = 0;
+  for (const Entry& entry : entries) total += entry.bytes;
+  const bool many = entries.size() >= kManyProducts;
+  const std::uint64_t cap = state_->max_bytes;
+  const std::uint64_t step = many ? cap / kListingsPerCap : 0;
+  // The tally rounds up, so a folder that is all but full would be listed again at once.
+  if (total > cap - step / 16) {
+    least_tally = 0;
     std::ranges::sort(entries, {}, [&](const Entry& entry) {
-      return std::pair(entry.name == name, entry.last_used);
+      return std::pair(entry.name == newest, entry.last_used);
     });
     for (const Entry& entry : entries) {
-      if (total <= state_->max_bytes) break;
+      if (total <= (entry.name == newest ? cap : cap - step)) break;
       state_->products.remove(cache::entry_file_name(entry.name));
       total -= entry.bytes;
     }
-  });
+  }
+  many ? state_->tally.set(std::max(total, least_tally)) : state_->tally.remove();
 }
 
 std::optional<std::string> Store::read_note(std::string_view name) const {
@@ -153,6 +185,7 @@ std::size_t Store::clear(bool notes_too) const {
   for (const Entry& product : products()) {
     removed += state_->products.remove(cache::entry_file_name(product.name)) ? 1 : 0;
   }
+  if (state_->root) state_->tally.remove();
   if (notes_too && state_->root) {
     for (const std::string& name : notes_in(state_->notes)) {
       removed += state_->notes.remove(note_file_name(name)) ? 1 : 0;

@@ -49,6 +49,11 @@ class Store {
 
  private:
   struct State;
+
+  // Lists the products, and removes the least recently used that are past the cap. If none are,
+  // the tally stays at `least_tally` or above.
+  void evict(std::string_view newest, std::uint64_t least_tally) const;
+
   std::unique_ptr<State> state_;
 };
 

@@ -14,11 +14,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The folder of the file that holds this code: libaccy, or a program linked with its objects.
-fs::path own_folder() {
+// The file that holds this code: libaccy, or a program linked with its objects.
+fs::path own_file() {
   Dl_info symbol{};
   link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&own_folder), &symbol, reinterpret_cast<void**>(&object),
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&object),
           RTLD_DL_LINKMAP);
   fs::path file = "/proc/self/exe";
   if (object->l_name[0] != '\0') {
@@ -29,17 +29,21 @@ fs::path own_folder() {
   }
   std::error_code error;
   const fs::path resolved = fs::canonical(file, error);
-  return (error ? file : resolved).parent_path();
+  return error ? file : resolved;
 }
 
 }  // namespace
 
 std::vector<fs::path> installed_places(std::string_view file) {
-  const fs::path home = own_folder();
+  const fs::path home = own_file().parent_path();
   std::vector<fs::path> places;
   // Beside the library; or, from a program, in the build's or the installation's library folder.
   for (const char* folder : {".", "../lib", ACCY_LIBRARIES_FROM_PROGRAMS}) {
-    fs::path path = path_in(path_in(home, folder), file).lexically_normal();
+    const fs::path place = path_in(home, folder);
+    // For a program in /tmp/app, anybody could have made /tmp/lib.
+    if (std::error_code ignored; fs::exists(place, ignored) && !is_as_trusted(place, home))
+      continue;
+    fs::path path = path_in(place, file).lexically_normal();
     if (std::ranges::count(places, path) == 0) places.push_back(std::move(path));
   }
   return places;

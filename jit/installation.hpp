@@ -6,7 +6,8 @@
 
 namespace accy {
 
-// Where a file that is installed beside the library may be, best first.
+// Where a file that is installed beside the library may be, best first. Other users' folders are
+// left out.
 std::vector<std::filesystem::path> installed_places(std::string_view file);
 
 }  // namespace accy

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <set>
-#include <system_error>
-#include <thread>
 
 #include "runtime/tuning/background.hpp"
+#include "support/loader.hpp"
+#include "support/stack.hpp"
+#include "support/thread.hpp"
 
 namespace accy {
 namespace {
@@ -38,9 +39,19 @@ struct KernelLibrary::Entry {
 
 // An entry's turn. A log sink may ask for the same kernel, so it hears nothing until that is over.
 struct KernelLibrary::Hold {
-  Hold(Entry& held, const Log& log) : entry(held), postponed(log), lock(held.turn) {}
+  Hold(std::shared_ptr<Entry> wanted, const Log& log)
+      : entry(std::move(wanted)), postponed(log), lock(entry->turn, std::try_to_lock) {
+    if (lock.owns_lock()) return;
+    // The holder may be waiting for the loader, to open a compiler. Then the work is done twice.
+    if (is_inside_loader()) {
+      const auto shared = std::exchange(entry, std::make_shared<Entry>());
+      entry->stamp = shared->stamp;
+      lock = std::unique_lock(entry->turn, std::defer_lock);
+    }
+    lock.lock();
+  }
 
-  Entry& entry;
+  std::shared_ptr<Entry> entry;
   Log::Postponed postponed;
   std::unique_lock<Turn> lock;
 };
@@ -114,15 +125,17 @@ std::string KernelLibrary::compile(const Source& source, const DeviceInfo& devic
   Compiler* compiler = &platform_.compiler(device.kind);
   const auto product = std::make_shared<std::string>();
   // NVRTC crashes if its exit handlers run during a compile. The Clang plugin has none.
-  background::aside([compiler, product, source,
-                     target = device.target] { *product = compiler->compile(source, target); },
+  const auto work = [compiler, product, source, target = device.target] {
+    with_stack_room(kCompilerStackBytes, [&] { *product = compiler->compile(source, target); });
+  };
+  background::aside(work,
                     device.is_cuda() ? background::AtExit::finish : background::AtExit::abandon);
   return std::move(*product);
 }
 
 const std::string& KernelLibrary::obtain(Hold& hold, const Source& source,
                                          const DeviceInfo& device) {
-  Entry& entry = hold.entry;
+  Entry& entry = *hold.entry;
   if (entry.rejection) throw Error(*entry.rejection);
   if (entry.product) return *entry.product;
 
@@ -164,14 +177,13 @@ const std::string& KernelLibrary::obtain(Hold& hold, const Source& source,
 }
 
 std::string KernelLibrary::product(const Source& source, const DeviceInfo& device) {
-  const std::shared_ptr<Entry> found = entry(source, device);
-  Hold hold(*found, settings_.log);
+  Hold hold(entry(source, device), settings_.log);
   return obtain(hold, source, device);
 }
 
 void KernelLibrary::require(std::span<const Source* const> sources, const DeviceInfo& device) {
   for (const auto& [found, source] : fetch(sources, device)) {
-    Hold hold(*found, settings_.log);
+    Hold hold(found, settings_.log);
     obtain(hold, *source, device);
   }
 }
@@ -179,10 +191,10 @@ void KernelLibrary::require(std::span<const Source* const> sources, const Device
 Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target& target) {
   Kernels kernels;
   for (const auto& [found, source] : fetch(sources, target.info)) {
-    Hold hold(*found, settings_.log);
+    Hold hold(found, settings_.log);
     const std::string& product = obtain(hold, *source, target.info);
-    auto loaded = found->loaded.find(target.backend);
-    if (loaded == found->loaded.end()) {
+    auto loaded = hold.entry->loaded.find(target.backend);
+    if (loaded == hold.entry->loaded.end()) {
       auto kernel = target.backend->load(source->name, product, target.stream);
       if (kernel->registers() < source->registers) {
         fail(ErrorCode::compile_failed, "{} has {} registers a thread, but its warps trade {}",
@@ -190,7 +202,7 @@ Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target
       }
       if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
       const ForkDelay delay;
-      loaded = found->loaded.emplace(target.backend, std::move(kernel)).first;
+      loaded = hold.entry->loaded.emplace(target.backend, std::move(kernel)).first;
     }
     kernels.push_back(loaded->second);
   }
@@ -212,33 +224,33 @@ std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* 
       missing.push_back(wanted);
     }
   }
-  if (missing.size() < 2 || !settings_.jit || background::is_this_thread()) return all;
+  if (missing.size() < 2 || !settings_.jit || background::is_this_thread() || is_inside_loader()) {
+    return all;
+  }
 
   std::atomic<std::size_t> next{0};
   const auto work = [&] {
     for (std::size_t i = next++; i < missing.size(); i = next++) {
-      const auto& [wanted, source] = missing[i];
-      Hold hold(*wanted, settings_.log);
       try {
-        obtain(hold, *source, device);
+        Hold hold(missing[i].entry, settings_.log);
+        obtain(hold, *missing[i].source, device);
       } catch (const std::exception& error) {
         settings_.log.debug("{}", error.what());
       }
     }
   };
-  const std::size_t allowed =
-      settings_.threads != 0 ? settings_.threads : std::thread::hardware_concurrency();
+  const std::size_t allowed = settings_.threads != 0 ? settings_.threads : default_thread_count();
   // This thread may hold a turn while it waits for the others, so they must not wait for a sink.
   const Log::Postponed postponed(settings_.log);
-  std::vector<std::jthread> others;
+  std::vector<Thread> others;
   try {
     while (others.size() + 1 < std::min({missing.size(), allowed, kMostCompilerThreads})) {
-      others.emplace_back([&] {
+      others.emplace_back("accy-compiler", [&] {
         Log::leave_delivery_to_others();
         work();
       });
     }
-  } catch (const std::system_error& error) {
+  } catch (const Error& error) {
     settings_.log.debug("compiling on fewer threads: {}", error.what());
   }
   work();

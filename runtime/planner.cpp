@@ -9,6 +9,7 @@
 #include "runtime/relocation.hpp"
 #include "runtime/scoped_pins.hpp"
 #include "runtime/tuning/background.hpp"
+#include "support/stack.hpp"
 
 namespace accy {
 namespace {
@@ -137,7 +138,8 @@ const std::shared_ptr<Backend>& Planner::backend(Device device) {
   if (slot.ready.load(std::memory_order_acquire)) return slot.backend;
   const std::lock_guard lock(devices_turn_);
   if (slot.ready) return slot.backend;
-  std::shared_ptr<Backend> opened = platform_.open(device, settings_.threads, settings_.vendor);
+  std::shared_ptr<Backend> opened = with_stack_room(
+      kCallStackBytes, [&] { return platform_.open(device, settings_.threads, settings_.vendor); });
   const ForkDelay delay;
   slot.backend = std::move(opened);
   slot.ready.store(true, std::memory_order_release);

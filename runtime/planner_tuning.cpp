@@ -59,6 +59,10 @@ TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& targ
 }
 
 TuningResult Planner::tune(const Signature& signature, const Target& target) {
+  if (!target.backend->has_all_units()) {
+    fail(ErrorCode::unavailable, "cannot tune for {}: fewer threads can run here; set ACCY_THREADS",
+         target.info.name);
+  }
   const Log::Postponed postponed(settings_.log);
   const std::lock_guard lock(tuning_turn_);
   return tune_and_save(Analysis(signature, target.info), target, Occasion::on_request);

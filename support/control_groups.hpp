@@ -11,8 +11,8 @@ struct ControlGroup {
   bool unified;  // of version 2
 };
 
-// This process's groups for a controller such as "cpu", and all that enclose them. Some folders may
-// not exist: a container often sees its own group as the top one, and none of the path below it.
+// This process's groups for a controller such as "cpu", and all that enclose them, wherever
+// `mountinfo` has them. Some folders may not exist.
 std::vector<ControlGroup> control_groups(const std::filesystem::path& root,
                                          std::string_view controller);
 

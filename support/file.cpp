@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <memory>
-#include <random>
 #include <system_error>
 #include <utility>
 
+#include "support/pending_file.hpp"
+#include "support/signals.hpp"
 #include "support/text.hpp"
 
 namespace accy {
@@ -41,66 +41,67 @@ std::vector<std::string> names_in(const std::filesystem::path& folder, std::erro
   return names;
 }
 
-std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes) {
-  std::optional<std::string> bytes = read_file_if_present(path, max_bytes);
-  if (!bytes) fail_on_file("read", path, ENOENT);
-  return std::move(*bytes);
+bool is_as_trusted(const std::filesystem::path& guessed, const std::filesystem::path& in_use) {
+  struct stat status{};
+  struct stat standard{};
+  if (::stat(guessed.c_str(), &status) != 0) return false;
+  if (::stat(in_use.c_str(), &standard) != 0) standard = {};
+  return (status.st_uid == 0 || status.st_uid == ::geteuid() || status.st_uid == standard.st_uid) &&
+         (status.st_mode & ~standard.st_mode & S_IWOTH) == 0;
 }
 
-std::optional<std::string> read_file_if_present(const std::filesystem::path& path,
-                                                std::uint64_t max_bytes) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file && errno == ENOENT) return std::nullopt;
+std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) fail_on_file("read", path, errno);
+  return read_file(file.get(), path, max_bytes);
+}
+
+std::string read_file(int descriptor, const std::filesystem::path& path, std::uint64_t max_bytes) {
   struct stat status{};
-  if (!file || ::fstat(fileno(file.get()), &status) != 0) fail_on_file("read", path, errno);
+  if (::fstat(descriptor, &status) != 0) fail_on_file("read", path, errno);
 
   // Pipes have no size, so the limit is also kept while reading.
   std::string bytes;
+  std::size_t have = 0;
   std::uint64_t size = status.st_size;
   while (size <= max_bytes) {
-    const std::size_t have = bytes.size();
     bytes.resize(size + 1);
-    const std::size_t got = std::fread(&bytes[have], 1, bytes.size() - have, file.get());
-    if (std::ferror(file.get()) != 0) fail_on_file("read", path, errno);
-    if (have + got < bytes.size()) {
-      bytes.resize(have + got);
-      return bytes;
+    while (have < bytes.size()) {
+      const ssize_t got = TEMP_FAILURE_RETRY(::read(descriptor, &bytes[have], bytes.size() - have));
+      if (got < 0) fail_on_file("read", path, errno);
+      if (got == 0) {
+        bytes.resize(have);
+        return bytes;
+      }
+      have += got;
     }
     size = size == max_bytes ? size + 1 : std::min(max_bytes, 2 * size + 4096);
   }
   refuse("{} is larger than the limit of {} bytes", in_quotes(path.native()), max_bytes);
 }
 
-PendingFile::PendingFile(std::filesystem::path destination,
-                         std::initializer_list<std::string_view> parts)
-    : destination_(std::move(destination)) {
-  // Random rather than by process id, which repeats across the hosts that share a folder.
-  std::random_device random;
-  temporary_ =
-      destination_.parent_path() / formatted(".accy-{:08x}{:08x}{}", random(), random(), kSuffix);
-  FILE* file = std::fopen(temporary_.c_str(), "wbxe");
-  if (file == nullptr) fail_on_file("write", destination_, errno);
-  int error = 0;
-  for (const std::string_view part : parts) {
-    if (error != 0 || part.empty()) continue;
-    if (std::fwrite(part.data(), 1, part.size(), file) != part.size()) error = errno;
-  }
-  if (std::fclose(file) != 0 && error == 0) error = errno;
-  if (error != 0) {
-    ::unlink(temporary_.c_str());
-    fail_on_file("write", destination_, error);
-  }
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  PendingFile(path, {bytes}).publish();
 }
 
-PendingFile::~PendingFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+int Descriptor::write(std::string_view bytes) const {
+  const QuietWrites quiet;
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t written =
+        TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data() + done, bytes.size() - done));
+    if (written < 0) {
+      const int error = errno;
+      const off_t start = ::lseek(descriptor_, 0, SEEK_CUR) - static_cast<off_t>(done);
+      return done > 0 && start >= 0 && ::ftruncate(descriptor_, start) != 0 ? errno : error;
+    }
+    done += written;
+  }
+  return 0;
 }
 
-void PendingFile::publish() {
-  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) {
-    fail_on_file("write", destination_, errno);
-  }
-  temporary_.clear();
+int Descriptor::close() {
+  const int open = std::exchange(descriptor_, -1);
+  return open < 0 || ::close(open) == 0 || errno == EINTR ? 0 : errno;
 }
 
 }  // namespace accy

@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <initializer_list>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -20,33 +18,37 @@ namespace accy {
 std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name);
 std::vector<std::string> names_in(const std::filesystem::path& folder, std::error_code& error);
 
+// Whether code may be loaded from a place that was only guessed from another, which is in use: it
+// is root's, this user's or that one's owner's, and no more open to the world. False if it is
+// absent.
+bool is_as_trusted(const std::filesystem::path& guessed, const std::filesystem::path& in_use);
+
 // Refuses a file larger than `max_bytes` without reading it.
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);
-// The same, but nothing if there is no such file at the moment of opening it.
-std::optional<std::string> read_file_if_present(const std::filesystem::path& path,
-                                                std::uint64_t max_bytes);
+// The same for the rest of an open file, whose `path` is for messages.
+std::string read_file(int descriptor, const std::filesystem::path& path, std::uint64_t max_bytes);
 
-// A file written under a temporary name beside its destination, which readers see whole or not at
-// all. Unless it is published, it leaves nothing behind.
-class PendingFile {
+// The file appears whole or not at all.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Owns what `open` returned, which may be its failure.
+class Descriptor {
  public:
-  // Temporary names end in this, so that what a killed process left can be found.
-  static constexpr std::string_view kSuffix = ".tmp";
+  explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(); }
 
-  PendingFile(std::filesystem::path destination, std::initializer_list<std::string_view> parts);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile();
+  explicit operator bool() const { return descriptor_ >= 0; }
+  int get() const { return descriptor_; }
 
-  void publish();
+  // These give 0 or an errno, and raise no signal. Writing is for the end of a file, where what a
+  // failure leaves is cut off again.
+  int write(std::string_view bytes) const;
+  int close();
 
  private:
-  std::filesystem::path destination_;
-  std::filesystem::path temporary_;
+  int descriptor_;
 };
-
-inline void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  PendingFile(path, {bytes}).publish();
-}
 
 }  // namespace accy

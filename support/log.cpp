@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "support/fork.hpp"
+#include "support/signals.hpp"
 
 namespace accy {
 namespace {
@@ -30,6 +31,7 @@ using UnlockedSink = spdlog::sinks::base_sink<spdlog::details::null_mutex>;
 class StandardErrorSink final : public UnlockedSink {
   void sink_it_(const spdlog::details::log_msg& message) override {
     const auto level = spdlog::level::to_string_view(message.level);
+    const QuietWrites quiet;
     std::fputs(formatted("accy {}: {}\n", level, message.payload).c_str(), stderr);
   }
   void flush_() override {}

@@ -47,6 +47,6 @@ file(GLOB families CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      families/*/CMakeLists.txt)
 list(TRANSFORM families REPLACE "/CMakeLists.txt$" "")
 foreach(suite gpusim docs examples harness support cache jit runtime ${families} tools fuzz
-              stress package)
+              stress guest package)
   add_subdirectory(${suite})
 endforeach()

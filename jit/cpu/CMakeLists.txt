@@ -1,5 +1,6 @@
 accy_add_layer(accy_jit_cpu SOURCES architecture.cpp backend.cpp cblas.cpp compiler.cpp machine.cpp
-                                    memory.cpp plugin_loader.cpp process.cpp processor.cpp)
+                                    memory.cpp parallel.cpp plugin_loader.cpp pool.cpp process.cpp
+                                    processor.cpp)
 
 if(ACCY_WITH_CPU)
   add_subdirectory(plugins)

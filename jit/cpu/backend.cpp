@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 
@@ -5,8 +6,11 @@
 #include "jit/cpu/cpu.hpp"
 #include "jit/cpu/machine.hpp"
 #include "jit/cpu/memory.hpp"
+#include "jit/cpu/parallel.hpp"
 #include "jit/cpu/plugin_loader.hpp"
+#include "support/cores.hpp"
 #include "support/float_mode.hpp"
+#include "support/stack.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {
@@ -21,7 +25,7 @@ struct LaunchHost : CpuHost {
                         void (*body)(void* context, std::int64_t task), void* context) {
     const auto& host = static_cast<const LaunchHost&>(*base);
     if (tasks > 1 && host.threads > 1 && threads_usable()) {
-      host.runner->parallel_for(host.threads, tasks, body, context);
+      run_in_parallel(*host.runner, host.threads, tasks, body, context);
     } else {
       for (std::int64_t task = 0; task < tasks; ++task) body(context, task);
     }
@@ -40,9 +44,10 @@ class CpuKernel final : public Kernel {
     runner_ = &runner_plugin(delay);
     AccyBytes reason{};
     handle_ = runner_->link(object.data(), object.size(), name.c_str(), &entry_, &reason);
-    if (handle_ == nullptr) {
-      fail(ErrorCode::compile_failed, "cannot load the kernel {}: {}", name, take_bytes(reason));
-    }
+    if (handle_ != nullptr) return;
+    const std::string cause = take_bytes(reason);
+    require_executable_memory();
+    fail(ErrorCode::compile_failed, "cannot load the kernel {}: {}", name, cause);
   }
   CpuKernel(const CpuKernel&) = delete;
   CpuKernel& operator=(const CpuKernel&) = delete;
@@ -50,7 +55,8 @@ class CpuKernel final : public Kernel {
 
   void run(const void* arguments, int threads) const {
     const LaunchHost host{{LaunchHost::run_tasks}, runner_, threads};
-    entry_(arguments, &host);
+    with_stack_room(kCallStackBytes,
+                    [entry = entry_, arguments, &host] { entry(arguments, &host); });
     if (host.refusal != nullptr) host.throw_refusal();
   }
 
@@ -73,7 +79,7 @@ class CpuQueue final : public Queue {
     if (bytes != 0) std::memset(data, byte, bytes);
   }
   void multiply(const VendorProduct& product, std::span<const std::uint64_t> words) override {
-    multiply_with_cblas(product, words);
+    with_stack_room(kCallStackBytes, [&] { multiply_with_cblas(product, words); });
   }
   void* scratch(std::size_t bytes) override { return scratch_.take(bytes); }
 
@@ -85,17 +91,18 @@ class CpuQueue final : public Queue {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, bool vendor) : info_(this_machine(threads)) {
+  CpuBackend(int threads, bool vendor)
+      : info_(this_machine(threads)), threads_(std::min(info_.units, Cores::of_process().count())) {
     if (vendor) info_.vendor = vendor_status(open_cblas);
   }
 
   const DeviceInfo& info() const override { return info_; }
 
   bool has_all_units() override {
-    if (info_.units == 1) return true;
+    if (threads_ == 1) return true;
     const ForkDelay delay;
-    runner_plugin(delay);  // whose loading decides it
-    return threads_usable();
+    const RunnerPlugin& runner = runner_plugin(delay);  // whose loading decides threads_usable
+    return threads_usable() && can_run_in_parallel(runner, threads_);
   }
 
   std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
@@ -104,14 +111,14 @@ class CpuBackend final : public Backend {
   }
 
   void submit(const Work& work, void* /*stream*/) override {
-    CpuQueue queue(info_.units);
+    CpuQueue queue(threads_);
     work.enqueue(queue);
   }
 
   void launch(const Kernel& kernel, const Geometry& /*geometry*/,
               std::span<const std::uint64_t> arguments, void* /*stream*/) override {
     const DefaultFloatMode mode;
-    static_cast<const CpuKernel&>(kernel).run(arguments.data(), info_.units);
+    static_cast<const CpuKernel&>(kernel).run(arguments.data(), threads_);
   }
 
   double time(const Work& work, int repeats, void* stream) override {
@@ -144,6 +151,7 @@ class CpuBackend final : public Backend {
 
  private:
   DeviceInfo info_;
+  int threads_;  // more than there are cores would only take turns
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "jit/cpu/plugin_loader.hpp"
 #include "jit/shared_library.hpp"
 #include "support/float_mode.hpp"
+#include "support/loader.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {
@@ -27,9 +28,9 @@ class ClangCompiler final : public Compiler {
   // Read once: an upgrade on disk does not change the plugin that this process has open.
   std::string identity() override {
     const ForkDelay delay;
-    static const auto* const known =
-        new std::string("clang " + file_identity(find_plugin(CompilerPlugin::kFile)));
-    return *known;
+    constinit static std::atomic<const std::string*> known = nullptr;
+    return first_made(known,
+                      [] { return "clang " + file_identity(find_plugin(CompilerPlugin::kFile)); });
   }
 
   std::vector<std::string> options(std::string_view target) const override {
@@ -49,8 +50,9 @@ class ClangCompiler final : public Compiler {
     const ForkDelay delay;
     const DefaultFloatMode mode;  // LLVM folds some constants with the host's arithmetic
     AccyBytes output{};
-    const bool compiled = compiler_plugin(delay).compile(
-        arguments.data(), arguments.size(), source.text.data(), source.text.size(), &output);
+    const bool compiled =
+        compiler_plugin(delay).compile(arguments.data(), arguments.size(), source.text.data(),
+                                       source.text.size(), !is_inside_loader(), &output);
     std::string bytes = take_bytes(output);
     if (!compiled) {
       fail(ErrorCode::compile_failed, "Clang cannot compile {} for {}:\n{}", source.name, target,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <new>
 
 #include "jit/backend.hpp"
@@ -72,6 +73,18 @@ struct Scratch::Block {
 std::shared_ptr<void> allocate_buffer(std::size_t bytes) {
   if (bytes == 0) return nullptr;
   return allocate_aligned(bytes);
+}
+
+void require_executable_memory() {
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) fail(ErrorCode::out_of_memory, "no memory to load a CPU kernel");
+  const bool forbidden = mprotect(page, 1, PROT_READ | PROT_EXEC) != 0 && errno != ENOMEM;
+  munmap(page, 1);
+  if (forbidden) {
+    fail(ErrorCode::unavailable,
+         "CPU kernels need executable memory, which this process is forbidden to make: see "
+         "PR_SET_MDWE, systemd's MemoryDenyWriteExecute and SELinux's execmem");
+  }
 }
 
 void* Scratch::take(std::size_t bytes) {

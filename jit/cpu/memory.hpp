@@ -9,6 +9,9 @@ namespace accy::jit_cpu {
 // Aligned to kScratchAlignment; null for no bytes.
 std::shared_ptr<void> allocate_buffer(std::size_t bytes);
 
+// Throws `unavailable` if the process is forbidden to make memory executable, as kernels need.
+void require_executable_memory();
+
 // What all threads together may keep between calls, not counting blocks of up to 1 MiB.
 inline constexpr std::size_t kMaxKeptScratchBytes = std::size_t{512} << 20;
 

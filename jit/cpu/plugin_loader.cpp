@@ -22,7 +22,7 @@ bool tbb_is_loaded() { return dlopen("libtbb.so.12", RTLD_LAZY | RTLD_NOLOAD) !=
 
 CompilerPlugin open_compiler_plugin() {
   const SharedLibrary library(find_plugin(CompilerPlugin::kFile));
-  return {ACCY_REQUIRE(library, accy_cpu_compile_v1)};
+  return {ACCY_REQUIRE(library, accy_cpu_compile_v2)};
 }
 
 RunnerPlugin open_runner_plugin() {
@@ -31,7 +31,8 @@ RunnerPlugin open_runner_plugin() {
   const SharedLibrary library(find_plugin(RunnerPlugin::kFile));
   const RunnerPlugin plugin{ACCY_REQUIRE(library, accy_cpu_link_v1),
                             ACCY_REQUIRE(library, accy_cpu_unlink_v1),
-                            ACCY_REQUIRE(library, accy_cpu_parallel_for_v1)};
+                            ACCY_REQUIRE(library, accy_cpu_callers_arena_v1),
+                            ACCY_REQUIRE(library, accy_cpu_run_in_arena_v1)};
   if (!inherited_tbb) start_using_threads();
   return plugin;
 }
@@ -62,13 +63,13 @@ fs::path find_plugin(std::string_view file) {
 }
 
 const CompilerPlugin& compiler_plugin(const ForkDelay& /*delay*/) {
-  static const CompilerPlugin plugin = open_compiler_plugin();
-  return plugin;
+  constinit static std::atomic<const CompilerPlugin*> plugin = nullptr;
+  return first_made(plugin, open_compiler_plugin);
 }
 
 const RunnerPlugin& runner_plugin(const ForkDelay& /*delay*/) {
-  static const RunnerPlugin plugin = open_runner_plugin();
-  return plugin;
+  constinit static std::atomic<const RunnerPlugin*> plugin = nullptr;
+  return first_made(plugin, open_runner_plugin);
 }
 
 std::string take_bytes(AccyBytes bytes) {

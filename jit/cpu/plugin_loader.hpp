@@ -1,7 +1,9 @@
 // Finds and opens the plugins. A missing one throws `unavailable` with the places tried.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -14,7 +16,7 @@ namespace accy::jit_cpu {
 struct CompilerPlugin {
   static constexpr std::string_view kFile = "libaccy_cpu_compiler.so";
 
-  decltype(&accy_cpu_compile_v1) compile;
+  decltype(&accy_cpu_compile_v2) compile;
 };
 
 struct RunnerPlugin {
@@ -22,8 +24,19 @@ struct RunnerPlugin {
 
   decltype(&accy_cpu_link_v1) link;
   decltype(&accy_cpu_unlink_v1) unlink;
-  decltype(&accy_cpu_parallel_for_v1) parallel_for;
+  decltype(&accy_cpu_callers_arena_v1) callers_arena;
+  decltype(&accy_cpu_run_in_arena_v1) run_in_arena;
 };
+
+// In place of a local static whose making needs the loader's lock: a thread that holds that lock
+// must not wait for the maker. So each that comes too early makes one, and the first is kept.
+template <class T, class Make>
+const T& first_made(std::atomic<const T*>& kept, Make make) {
+  const T* first = kept;
+  if (first != nullptr) return *first;
+  auto made = std::make_unique<const T>(make());
+  return kept.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
+}
 
 std::filesystem::path find_plugin(std::string_view file);
 

@@ -97,12 +97,19 @@ void add_own_environment(Paths& folders) {
 void add_wheels(Paths& folders) {
   Paths prefixes = paths_in("VIRTUAL_ENV");
   for (const fs::path& prefix : paths_in("CONDA_PREFIX")) prefixes.push_back(prefix);
-  // The program itself may be a Python.
+  // The program itself may be a Python. Nobody named these, and one may be /tmp.
   std::error_code ignored;
-  prefixes.push_back(fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path());
-  for (const fs::path& programs : paths_in("PATH"))
-    prefixes.push_back(path_in(programs, "..").lexically_normal());
-  for (const fs::path& home : paths_in("HOME")) prefixes.push_back(path_in(home, ".local"));
+  Paths program_folders = paths_in("PATH");
+  program_folders.insert(program_folders.begin(),
+                         fs::read_symlink("/proc/self/exe", ignored).parent_path());
+  for (const fs::path& programs : program_folders) {
+    const fs::path prefix = path_in(programs, "..").lexically_normal();
+    if (is_as_trusted(path_in(prefix, "lib"), programs)) prefixes.push_back(prefix);
+  }
+  // sudo may keep the caller's HOME.
+  for (const fs::path& home : paths_in("HOME")) {
+    if (is_as_trusted(path_in(home, ".local"), "/")) prefixes.push_back(path_in(home, ".local"));
+  }
 
   Paths sites = paths_in("PYTHONPATH");
   for (const fs::path& prefix : prefixes) {

@@ -12,6 +12,7 @@
 #include "jit/cuda/locate.hpp"
 #include "support/exit.hpp"
 #include "support/fork.hpp"
+#include "support/signals.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
@@ -43,6 +44,7 @@ void stop_being_awaited() {
 // The loader maps one file only once, under whatever name.
 std::filesystem::path copy_in_memory(const std::filesystem::path& file) {
   std::filesystem::path copy = formatted("/proc/self/fd/{}", memfd_create("nvrtc", MFD_CLOEXEC));
+  const QuietWrites quiet;
   std::ofstream(copy, std::ios::binary) << std::ifstream(file, std::ios::binary).rdbuf();
   return copy;
 }

@@ -1,6 +1,7 @@
 #include "accy/outputs.hpp"
 
 #include "runtime/signature.hpp"
+#include "support/stack.hpp"
 
 namespace accy {
 
@@ -12,7 +13,9 @@ std::vector<Tensor> detail::outputs_of(OpView op, Tensors inputs, std::optional<
     std::vector<Layout> layouts;
     layouts.reserve(inputs.size());
     for (const Tensor& input : inputs) layouts.push_back(Layout::of(input));
-    layouts = find_family(builtin_families(), op.name).outputs(op, layouts, dtype);
+    layouts = with_stack_room(kCallStackBytes, [&] {
+      return find_family(builtin_families(), op.name).outputs(op, layouts, dtype);
+    });
     std::vector<Tensor> outputs;
     outputs.reserve(layouts.size());
     for (const Layout& layout : layouts) {

@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "runtime/bytes.hpp"
+#include "runtime/file_kind.hpp"
 #include "support/file.hpp"
 
 namespace accy {
@@ -22,7 +23,11 @@ std::uint64_t bundle_checksum(std::string_view bytes) {
 }
 
 Bundle parse_sections(std::string_view bytes) {
-  if (!is_bundle(bytes)) refuse("it does not start with {}", kBundleMagic);
+  if (!is_bundle(bytes)) {
+    const auto kind = file_kind(bytes);
+    refuse("it {}does not start with {}; give a file that `accy compile --bundle` wrote",
+           kind ? formatted("is {}, and ", *kind) : "", kBundleMagic);
+  }
   ByteReader reader(bytes);
   reader.bytes(kBundleMagic.size(), "the header");
   if (const auto format = reader.integer<std::uint32_t>("the header"); format != kBundleFormat) {
@@ -95,6 +100,13 @@ std::string read_bundle_or_other(const std::filesystem::path& path, std::uint64_
 }
 
 Bundle read_bundle(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  if (is_regular_file(status) && (status.permissions() & std::filesystem::perms::others_write) !=
+                                     std::filesystem::perms::none) {
+    refuse("{} is world-writable, so its code cannot be trusted; chmod o-w a copy that you trust",
+           in_quotes(path.native()));
+  }
   return parse_bundle(read_file(path, kMaxBundleBytes), path);
 }
 

@@ -13,24 +13,16 @@ namespace accy {
 namespace {
 
 // Where locks do not work, appending still keeps lines whole, and at worst one is repeated.
-class LockedFile {
+class LockedFile : public Descriptor {
  public:
   explicit LockedFile(const std::filesystem::path& path)
-      : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
-    if (descriptor_ < 0) fail_on_file("write", path, errno);
-    ::flock(descriptor_, LOCK_EX);
+      : Descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) {
+    if (!*this) fail_on_file("write", path, errno);
+    TEMP_FAILURE_RETRY(::flock(get(), LOCK_EX));
   }
   LockedFile(const LockedFile&) = delete;
   LockedFile& operator=(const LockedFile&) = delete;
-  ~LockedFile() {
-    ::flock(descriptor_, LOCK_UN);  // a child forked meanwhile would keep it
-    ::close(descriptor_);
-  }
-
-  int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
+  ~LockedFile() { ::flock(get(), LOCK_UN); }  // a child forked meanwhile would keep it
 };
 
 }  // namespace
@@ -67,12 +59,7 @@ void Recorder::append(const std::filesystem::path& path, const std::string& line
   if (seen_->lines.contains(line)) return;
 
   const std::string text = formatted("{}{}\n", seen_->ends_mid_line ? "\n" : "", line);
-  if (const ssize_t written = ::write(locked.get(), text.data(), text.size());
-      written != std::ssize(text)) {
-    const int error = written < 0 ? errno : ENOSPC;
-    fail_on_file("write", path,
-                 written > 0 && ::ftruncate(locked.get(), size) != 0 ? errno : error);
-  }
+  if (const int error = locked.write(text)) fail_on_file("write", path, error);
   seen_->lines.insert(line);
 }
 

@@ -38,6 +38,12 @@ class Dispatcher {
   const std::shared_ptr<Backend>& backend_of(std::span<const Tensor> tensors);
 
  private:
+  struct NewPlan {
+    std::shared_ptr<const CachedPlan> plan;
+    bool is_kept;
+  };
+
+  NewPlan make_plan(const Invocation& call, void* stream);
   std::shared_ptr<const CachedPlan> find_or_plan(const Invocation& call, void* stream);
 
   const std::uint64_t id_;  // never reused, unlike an address

@@ -1,6 +1,7 @@
 #include "runtime/dispatch/prepared.hpp"
 
 #include "support/float_mode.hpp"
+#include "support/stack.hpp"
 
 namespace accy::detail {
 
@@ -8,7 +9,7 @@ std::shared_ptr<const Prepared> Prepared::make(std::shared_ptr<Dispatcher> dispa
                                                std::span<const Tensor> tensors,
                                                const RunOptions& options) {
   const DefaultFloatMode mode;
-  return naming_errors(op.name, [&] {
+  const auto plan = [&] {
     Planner& planner = dispatcher->planner();
     const Target target(dispatcher->backend_of(tensors), options.stream);
     Signature signature = Signature::of_tensors(planner.family(op.name), op, tensors, target.info);
@@ -27,7 +28,8 @@ std::shared_ptr<const Prepared> Prepared::make(std::shared_ptr<Dispatcher> dispa
     return std::shared_ptr<const Prepared>(
         new Prepared(std::move(dispatcher), std::move(executable), std::move(planned.explanation),
                      std::move(pattern), options.deterministic));
-  });
+  };
+  return naming_errors(op.name, [&] { return with_stack_room(kCallStackBytes, plan); });
 }
 
 Prepared::Prepared(std::shared_ptr<Dispatcher> dispatcher, Executable executable,

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <cstdlib>
 #include <list>
 #include <memory>
@@ -17,7 +16,9 @@
 #include "support/exit.hpp"
 #include "support/float_mode.hpp"
 #include "support/fork.hpp"
+#include "support/loader.hpp"
 #include "support/log.hpp"
+#include "support/thread.hpp"
 
 namespace accy::background {
 namespace {
@@ -110,7 +111,6 @@ void do_next_job(Desk& desk, Lock& lock) {
 
 [[noreturn]] void serve(Desk& desk) {
   is_job_thread = true;
-  pthread_setname_np(pthread_self(), "accy-tuner");
   watch_for_exit();
   const DefaultFloatMode mode;
   Lock lock(desk.mutex);
@@ -130,22 +130,11 @@ void rest(Desk& desk, Lock& lock, Clock::time_point until, Done done) {
   throw_if_cancelled(desk);
 }
 
-// The application's signals are not delivered to the new thread.
-void start_serving(Desk& desk) {
-  sigset_t blocked;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGSYS}) {
-    sigdelset(&blocked, fault);
-  }
-  sigset_t before;
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  try {
-    std::thread(serve, std::ref(desk)).detach();
-    desk.started = true;
-  } catch (const std::exception&) {
-    desk.queue.clear();  // with no thread or memory to spare, there is no tuning
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+void start_serving(Desk& desk) try {
+  Thread("accy-tuner", [&desk] { serve(desk); }).detach();
+  desk.started = true;
+} catch (const std::exception&) {
+  desk.queue.clear();  // with no thread or memory to spare, there is no tuning
 }
 
 }  // namespace
@@ -161,7 +150,7 @@ void submit(const void* owner, std::function<void()> job) {
 
 void wait(const void* owner) {
   Desk& desk = *the_desk;
-  if (is_job_thread) return;
+  if (is_job_thread || is_inside_loader()) return;
   Lock lock(desk.mutex);
   ++desk.waiters;
   desk.changed.notify_all();
@@ -212,7 +201,7 @@ void aside(std::function<void()> work, AtExit at_exit) {
   Lock lock(desk.mutex);
   throw_if_cancelled(desk);
   const int nicer = desk.waiters == 0 ? kNicer : 0;
-  std::thread([&desk, outcome, awaited, nicer, work = std::move(work)]() mutable {
+  Thread("accy-tuner-aid", [&desk, outcome, awaited, nicer, work = std::move(work)]() mutable {
     setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + nicer);
     try {
       work();

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "runtime/bytes.hpp"
+#include "runtime/file_kind.hpp"
 #include "support/file.hpp"
 
 namespace accy {
@@ -41,9 +42,15 @@ void read_record(ByteReader& reader, std::uint32_t number, Table& table) {
 }  // namespace
 
 Table parse_table(std::string_view bytes) {
+  constexpr std::string_view kRemedy =
+      "give the binary file that -o of `accy tune`, `table export` or `table merge` wrote";
+  if (const auto kind = file_kind(bytes); kind && !bytes.empty() && kind != "a tuning table") {
+    refuse("it is {}; {}", *kind, kRemedy);
+  }
   ByteReader reader(bytes);
   if (const auto magic = reader.integer<std::uint32_t>("the header"); magic != kTableMagic) {
-    refuse("its magic number is {:#010x}, not {:#010x}", magic, kTableMagic);
+    refuse("it starts with {}, which is not a table's magic number; {}",
+           in_quotes(bytes.substr(0, 16)), kRemedy);
   }
   if (const auto version = reader.integer<std::uint32_t>("the header"); version != kTableVersion) {
     refuse("its format version is {}, and this accy reads version {}", version, kTableVersion);

@@ -1,8 +1,9 @@
 #include "runtime/tuning/times.hpp"
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cmath>
-#include <fstream>
 
 #include "jit/backend.hpp"
 #include "runtime/deployment/workload.hpp"
@@ -71,7 +72,9 @@ TimesRow times_row(std::string_view line, const std::string& origin) try {
 void append_times(const std::filesystem::path& path, const Signature& call,
                   const DeviceInfo& device, std::span<const Timing> timings) {
   if (!device.is_cuda()) refuse("times are kept only for GPUs, and not for {}", device.name);
-  const std::string old = read_file_if_present(path, kMaxWorkloadBytes).value_or("");
+  const Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!file) fail_on_file("write", path, errno);
+  const std::string old = read_file(file.get(), path, kMaxWorkloadBytes);
   const std::vector<std::string_view> lines = workload_lines(old);
   const auto first = std::ranges::find_if(lines, [](auto line) { return !trimmed(line).empty(); });
   if (first != lines.end() && !is_times_header(*first)) refuse_as_times(path);
@@ -87,10 +90,7 @@ void append_times(const std::filesystem::path& path, const Signature& call,
                   csv_quoted(workload_line(call, device, {})), timing.kernel, timing.median_ns());
   }
   // In one write, so that a process that is killed leaves whole lines.
-  std::ofstream file;
-  file.rdbuf()->pubsetbuf(nullptr, 0);
-  file.open(path, std::ios::app);
-  if (!(file << text)) fail_on_file("write", path, errno);
+  if (const int error = file.write(text)) fail_on_file("write", path, error);
 }
 
 std::vector<TimesRow> read_times(const std::filesystem::path& path) {

@@ -1,4 +1,5 @@
 // The cache as applications meet it. This process never uses accy: each run is a child of its own.
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -21,6 +22,14 @@
 extern "C" int flock(int /*fd*/, int /*operation*/) noexcept {
   errno = ENOLCK;
   return -1;
+}
+
+static bool dies_at_rename = false;
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
+extern "C" int rename(const char* from, const char* to) noexcept {
+  if (dies_at_rename) std::raise(SIGKILL);
+  return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 
 namespace accy::test {
@@ -142,9 +151,8 @@ TEST_F(CacheInUse, AProcessIsKilledWhileCompiling) {
 }
 
 TEST_F(CacheInUse, AProcessIsKilledWhileWriting) {
-  ASSERT_EQ(run([](Config&) { limit_file_size(200); }).signal, SIGXFSZ);
+  ASSERT_EQ(run([](Config&) { dies_at_rename = true; }).signal, SIGKILL);
   const fs::path leftover = files_below(cache).at(0);
-  EXPECT_EQ(fs::file_size(leftover), 200);
   expect_run(2, 0);
   // So young, it might have been a live writer's.
   ASSERT_TRUE(fs::exists(leftover));
@@ -194,11 +202,8 @@ TEST_F(CacheInUse, AReadOnlyFolderServesWhatItHas) {
   EXPECT_THAT(files_below(cache), IsEmpty());
 }
 
-TEST_F(CacheInUse, TheDiskFillsInMidWrite) {
-  expect_run(2, 1, [](Config&) {
-    std::signal(SIGXFSZ, SIG_IGN);
-    limit_file_size(200);
-  });
+TEST_F(CacheInUse, AWritePassesTheLimitOnFileSizes) {
+  expect_run(2, 1, [](Config&) { limit_file_size(200); });
   EXPECT_THAT(files_below(cache), IsEmpty());
 }
 

@@ -1,8 +1,10 @@
 #include "cache/store.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
+#include <fstream>
 #include <thread>
 
 #include "tests/cache/folder_fixture.hpp"
@@ -117,6 +119,57 @@ TEST_F(StoreTest, AWorldWritableFolderIsNeitherReadNorWritten) {
     EXPECT_EQ(store.get(numbered(1)), "x");
     EXPECT_EQ(store.get(numbered(2)), std::nullopt);
   }
+}
+
+TEST_F(StoreTest, WhatAnotherUserOwnsIsNotRead) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can give files away";
+  open().put(numbered(1), "x");
+  for (const fs::path& path : {root, root / "kernels", files_below(root).at(0)}) {
+    ASSERT_EQ(chown(path.c_str(), 4321, -1), 0);
+    const Store store = open();
+    EXPECT_EQ(store.get(numbered(1)), std::nullopt);
+    EXPECT_EQ(store.get(numbered(1)), std::nullopt);
+    EXPECT_THAT(std::exchange(warnings, {}), ElementsAre(HasSubstr("another user")));
+    ASSERT_EQ(chown(path.c_str(), 0, -1), 0);
+    EXPECT_EQ(store.get(numbered(1)), "x");
+  }
+}
+
+TEST_F(StoreTest, AProductThatOthersMayChangeIsNeitherMadeNorRead) {
+  const mode_t mask = umask(0);
+  const Store store = open();
+  for (const fs::perms leak : {fs::perms::group_write, fs::perms::others_write}) {
+    store.put(numbered(1), "x");
+    EXPECT_EQ(store.get(numbered(1)), "x");
+    fs::permissions(files_below(root).at(0), leak, fs::perm_options::add);
+    EXPECT_EQ(store.get(numbered(1)), std::nullopt);
+  }
+  umask(mask);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("group-writable")));
+}
+
+TEST_F(StoreTest, ALargeFolderIsSeldomListedAndKeepsItsCap) {
+  const std::string bytes(4000, 'k');
+  constexpr std::uint64_t kCap = 2 << 20;
+  // Each listing removes what a killed writer left, which shows that there was one.
+  const fs::path bait = root / "kernels/.accy-0.tmp";
+  int listings = 0;
+  for (int i = 0; i < 1500; ++i) {
+    open(kCap).put(numbered(i), bytes);
+    if (i % 50 == 0) {
+      ASSERT_LE(bytes_below(root), kCap + kCap / 1024);
+    }
+    if (fs::exists(bait)) continue;
+    listings += i >= 200;
+    std::ofstream{bait};
+    make_a_day_old(bait);
+  }
+  EXPECT_THAT(listings, testing::AllOf(testing::Gt(0), testing::Lt(1300 / 15)));
+  const Store store = open(kCap);
+  for (int i = 1100; i < 1500; ++i) ASSERT_TRUE(store.get(numbered(i))) << i;
+  fs::remove(bait);
+  store.clear(false);
+  EXPECT_THAT(files_below(root), IsEmpty());
 }
 
 TEST_F(StoreTest, AFileInPlaceOfTheFolderCostsOneWarning) {

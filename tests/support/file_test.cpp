@@ -1,7 +1,11 @@
 #include "support/file.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <iterator>
 
+#include "support/pending_file.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -31,6 +35,40 @@ TEST(File, AnUnpublishedFileChangesNothing) {
   }
   EXPECT_EQ(read_file(folder.path() / "file", 10), "old");
   EXPECT_EQ(count_files(folder.path()), 1);
+}
+
+TEST(File, AReplacementIsNeverMoreOpenThanTheOldFile) {
+  const TemporaryFolder folder;
+  const fs::path file = folder.path() / "file";
+  const mode_t mask = umask(0);
+  for (const FileUse use : {FileUse::data, FileUse::code, FileUse::cache}) {
+    for (const auto mode : {fs::perms(0600), fs::perms(0640)}) {
+      write_file(file, "old");
+      fs::permissions(file, mode);
+      PendingFile pending(file, {"secret"}, use);
+      for (const auto& entry : fs::directory_iterator(folder.path())) {
+        EXPECT_EQ(entry.status().permissions(), mode);
+      }
+      pending.publish();
+      EXPECT_EQ(fs::status(file).permissions(), mode);
+    }
+  }
+  umask(mask);
+}
+
+TEST(File, AGuessedPlaceIsTrustedNoMoreThanItsOrigin) {
+  const TemporaryFolder folder;
+  const fs::path lib = folder.path() / "lib";
+  EXPECT_FALSE(is_as_trusted(lib, folder.path()));
+  fs::create_directory(lib);
+  fs::permissions(lib, fs::perms::all);
+  EXPECT_FALSE(is_as_trusted(lib, folder.path()));
+  fs::permissions(lib, fs::perms::owner_all);
+  EXPECT_TRUE(is_as_trusted(lib, folder.path()));
+  if (chown(lib.c_str(), 4321, -1) != 0) GTEST_SKIP() << "only root can give files away";
+  EXPECT_FALSE(is_as_trusted(lib, folder.path()));
+  ASSERT_EQ(chown(folder.path().c_str(), 4321, -1), 0);
+  EXPECT_TRUE(is_as_trusted(lib, folder.path()));
 }
 
 TEST(File, ErrorsNameTheFileAndTheCause) {

@@ -1,8 +1,12 @@
 """Tables, tuning, timing and testing candidates. Tables are packed here, from the format alone."""
 
+import fcntl
 import json
+import os
 import re
 import struct
+import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -112,6 +116,39 @@ def test_a_bad_table_is_refused_wherever_it_is_used(accy, contents, fault):
     assert fault in accy.fails("table", "show", name)
     assert fault in accy.fails("tune", *COPY, "-o", name)
     assert fault in accy.fails("run", *COPY, "-o", "y.npy", env={"ACCY_TABLE": name})
+
+
+def test_a_file_of_another_kind_is_named_for_what_it_is(accy):
+    aqt = accy.write("t.aqt", table(FOREIGN))
+    report = accy.write("t.json", accy("table", "show", aqt, "--json").stdout)
+    for message in (
+        accy.fails("table", "merge", report, "-o", "u.aqt"),
+        accy.fails("explain", *COPY, env={"ACCY_TABLE": report}),
+    ):
+        assert "JSON text" in message
+        assert "table export" in message
+    assert "is a tuning table" in accy.fails("explain", *COPY, env={"ACCY_BUNDLE": aqt})
+    assert "is a tuning table" in accy.fails("tune", "--workload", aqt)
+    assert "is a tuning table" in accy.fails("explain", "copy", aqt)
+
+
+def test_a_table_waits_for_a_writer_whose_flock_it_cannot_see(accy):
+    source = accy.write("t.aqt", table(FOREIGN))
+    accy("table", "merge", source, "-o", "all.aqt")
+    accy.use_empty_cache()
+    # This one stops at its report, with the lock held.
+    read, write = os.pipe()
+    os.write(write, bytes(fcntl.fcntl(write, fcntl.F_GETPIPE_SZ)))
+    first = accy.start("table", "export", "-o", "all.aqt", stdout=write)
+    while not list(accy.folder.glob(".accy-*.held")):
+        time.sleep(0.01)
+    next(accy.folder.glob(".accy-*.lock")).unlink()
+    second = accy.start("table", "export", "-o", "all.aqt", stdout=subprocess.DEVNULL)
+    with pytest.raises(subprocess.TimeoutExpired):
+        second.wait(0.5)
+    os.read(read, 1 << 20)
+    assert first.wait() == second.wait() == 0
+    assert not list(accy.folder.glob(".accy-*"))
 
 
 def test_bench_times_the_chosen_kernel_or_all_that_fit(each):

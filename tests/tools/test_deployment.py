@@ -210,6 +210,9 @@ def test_shards_cover_a_workload_counted_from_0_or_1_or_by_slurm(tuner):
     batch = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "1", "SLURM_NTASKS": "2"}
     assert share(**batch) == calls
     assert share(**batch, SLURM_STEP_NUM_TASKS="2") == calls[1::2]
+    shell = batch | {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PTY_PORT": "40000"}
+    assert share(**shell) == share(**shell, PMI_RANK="1", PMI_SIZE="2") == calls
+    assert share(**shell, PMI_RANK="1", PMI_SIZE="2", MPI_LOCALRANKID="1") == calls[1::2]
     assert "--shard" in tuner.fails("tune", "--workload", "w", "--shard", "3/2")
 
 

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import struct
 
 import numpy as np
@@ -179,3 +180,17 @@ def test_a_file_cut_anywhere_is_refused_even_if_its_data_is_not_needed(accy, len
 
 def test_bf16_of_other_sizes_is_refused(accy):
     assert "2 bytes" in accy.fails("explain", "copy", accy.save("x.npy", MATRIX) + ":bf16")
+
+
+def test_f16_is_not_taken_for_bf16(accy):
+    name = accy.save("x.npy", np.float16([1, 2, 3]))
+    assert "holds f16" in accy.fails("run", "copy", f"{name}:bf16", "-o", "y.npy")
+
+
+def test_an_unknown_suffix_says_what_to_give(accy):
+    np.savez(accy.folder / "x.npz", key=MATRIX)
+    assert re.search(r"\.npz archive.*key\.npy", accy.fails("explain", "copy", "x.npz:key"))
+    accy.save("x.npy", MATRIX)
+    for suffix in ("bfloat16", "f32"):
+        assert '"x.npy:bf16"' in accy.fails("explain", "copy", f"x.npy:{suffix}")
+    assert "No such file" in accy.fails("explain", "copy", "y.npy:bf16")

@@ -3,7 +3,7 @@ find_package(CLI11 2.1 REQUIRED)
 # The GPU kit reads calls and grids with it too.
 add_library(accy_commands STATIC
   arguments.cpp call.cpp call_signature.cpp device_commands.cpp environment.cpp
-  fit_command.cpp grid.cpp input.cpp
+  file_lock.cpp fit_command.cpp grid.cpp input.cpp
   npy.cpp npy_header.cpp op_commands.cpp output.cpp pack_command.cpp progress.cpp
   reports.cpp reports_json.cpp reports_text.cpp storage_commands.cpp table_file.cpp tune_command.cpp
   values.cpp workload.cpp)

@@ -1,7 +1,10 @@
 #include "tools/cli/environment.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/values.hpp"
@@ -26,6 +29,21 @@ std::optional<Index> number_variable(const char* name) {
   const char* text = std::getenv(name);
   if (text == nullptr || trimmed(text).empty()) return std::nullopt;
   return parse_integer(name, text);
+}
+
+// The shell of `srun --pty` has a task's variables, and so has all that is typed into it. A real
+// task is a child of Slurm's own daemon.
+bool is_in_interactive_shell() {
+  if (std::getenv("SLURM_PTY_PORT") == nullptr) return false;
+  std::string parent;
+  std::ifstream(formatted("/proc/{}/comm", ::getppid())) >> parent;
+  return parent != "slurmstepd";
+}
+
+// srun sets PMI's rank too, but not the rank on the host that MPICH's own launcher does.
+bool is_slurms(const Launcher& launcher) {
+  return std::string_view(launcher.index).starts_with("SLURM") ||
+         (std::string_view(launcher.index) == "PMI_RANK" && !std::getenv(launcher.on_this_host));
 }
 
 }  // namespace
@@ -59,7 +77,9 @@ std::optional<Rank> launcher_rank() {
   // A batch script or an allocation's shell has the count of tasks too, but is only one process.
   const bool in_script =
       std::getenv("SLURM_JOB_ID") != nullptr && std::getenv("SLURM_STEP_NUM_TASKS") == nullptr;
+  const bool interactive = is_in_interactive_shell();
   for (const Launcher& launcher : kLaunchers) {
+    if (interactive && is_slurms(launcher)) continue;
     if (in_script && std::string_view(launcher.index).starts_with("SLURM")) break;
     const std::optional<Index> index = number_variable(launcher.index);
     const std::optional<Index> count = number_variable(launcher.count);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <fstream>
 #include <string>
 
 #include "tools/cli/values.hpp"
@@ -29,6 +30,25 @@ bool is_spec(std::string_view path) {
   return parse_dtype(text.substr(0, colon)) || ::access(std::string(path).c_str(), F_OK) != 0;
 }
 
+// For "FILE:WORD", where only FILE is there. "No such file" would hide the mistake.
+void refuse_unknown_suffix(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos || ::access(std::string(text).c_str(), F_OK) == 0) return;
+  const std::string file(text.substr(0, colon));
+  const std::string word(text.substr(colon + 1));
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return;
+  std::string start(2, '\0');
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  if (start == "PK") {
+    refuse("cannot read {}: {} is an .npz archive; unzip it, and give its file {}", in_quotes(text),
+           in_quotes(file), in_quotes(word.ends_with(".npy") ? word : word + ".npy"));
+  }
+  refuse(
+      "cannot read {}: a .npy file names its own type, and the only suffix is :bf16; give {}, "
+      "or {} if its items of 2 bytes are bf16",
+      in_quotes(text), in_quotes(file), in_quotes(file + std::string(kBf16Suffix)));
+}
+
 Scalar random_element(DType dtype, Random& random) {
   if (dtype == DType::boolean) return random.chance(0.5);
   return is_floating(dtype) ? Scalar(2 * random.unit() - 1) : Scalar(random.bits());
@@ -40,6 +60,7 @@ Input::Input(std::string_view text) {
   const bool as_bf16 = lowered(text).ends_with(kBf16Suffix);
   const std::string_view path = text.substr(0, text.size() - (as_bf16 ? kBf16Suffix.size() : 0));
   if (!is_spec(path)) {
+    refuse_unknown_suffix(path);
     layout_ = file_.emplace(path, as_bf16 ? NpyItems::bf16 : NpyItems::as_described).layout();
     return;
   }

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <new>
 
+#include "support/stack.hpp"
 #include "tools/cli/arguments.hpp"
 
 namespace {
@@ -33,8 +34,10 @@ int main(int argc, char** argv) {
 
   accy::cli::Arguments arguments;
   try {
-    arguments = accy::cli::parse_arguments(argc, argv);
-    if (arguments.command != nullptr) arguments.command(arguments);
+    accy::with_stack_room(accy::kCallStackBytes, [&] {
+      arguments = accy::cli::parse_arguments(argc, argv);
+      if (arguments.command != nullptr) arguments.command(arguments);
+    });
     return 0;
   } catch (const accy::Error& error) {
     const bool wrong = error.code() == accy::ErrorCode::invalid_argument;

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "runtime/file_kind.hpp"
 #include "tools/cli/output.hpp"
 
 namespace accy::cli {
@@ -25,6 +26,7 @@ constexpr Index kNpyAlignment = 64;
   if (kNpyMagic.starts_with(head)) refuse("it is cut short, within its header");
   if (head.starts_with("PK")) refuse("it is an .npz archive; unzip it to get its .npy files");
   if (head.starts_with('\x80')) refuse("it is a pickled Python object; write it with numpy.save");
+  if (const auto kind = file_kind(head)) refuse("it is {}, not a .npy file", *kind);
   refuse("it is not a .npy file: it starts with {}", in_quotes(head));
 }
 

@@ -54,6 +54,11 @@ DType described_type(std::string_view descr, NpyItems items) {
     if (std::ranges::count(split(spellings, ' '), code) == 0) continue;
     if (items == NpyItems::bf16) {
       if (size_of(dtype) != 2) refuse(":bf16 needs items of 2 bytes, but it holds {}", dtype);
+      if (dtype == DType::f16) {
+        refuse(
+            "it holds f16, whose bits are other numbers as bf16; leave out :bf16, or convert "
+            "it with `accy run copy FILE --dtype bf16`");
+      }
       return DType::bf16;
     }
     if (dtype == DType::bf16) refuse("it holds raw items of 2 bytes; add :bf16 if they are bf16");

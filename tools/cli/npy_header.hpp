@@ -8,7 +8,7 @@
 
 namespace accy::cli {
 
-// NumPy has no bf16, so files hold it as some other type of two bytes.
+// NumPy has no bf16, so files hold it as raw items or integers of two bytes.
 enum class NpyItems { as_described, bf16 };
 
 struct NpyHeader {

@@ -91,10 +91,11 @@ OutputFiles::OutputFiles(std::span<const fs::path> paths) : files_(paths.size())
   }
 }
 
-void OutputFiles::stage(std::size_t index, std::initializer_list<std::string_view> parts) {
+void OutputFiles::stage(std::size_t index, std::initializer_list<std::string_view> parts,
+                        FileUse use) {
   File& file = files_.at(index);
   if (!fs::is_other(file.before)) {
-    file.pending.emplace(file.path, parts);
+    file.pending.emplace(file.path, parts, use);
     return;
   }
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.path.c_str(), "wbe"),
@@ -111,8 +112,6 @@ void OutputFiles::publish() {
     // The last rename needs no undoing: nothing can fail after it.
     if (&file != &files_.back()) undos.emplace_back(file.path);
     file.pending->publish();
-    std::error_code ignored;
-    if (fs::exists(file.before)) fs::permissions(file.path, file.before.permissions(), ignored);
   }
   for (Undo& undo : undos) undo.keep();
 }

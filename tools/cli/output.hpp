@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "support/file.hpp"
+#include "support/pending_file.hpp"
 
 namespace accy::cli {
 
@@ -24,7 +25,8 @@ class OutputFiles {
   // Finds what it can of the reasons why writing would fail, before the work is done.
   explicit OutputFiles(std::span<const std::filesystem::path> paths);
 
-  void stage(std::size_t index, std::initializer_list<std::string_view> parts);
+  void stage(std::size_t index, std::initializer_list<std::string_view> parts,
+             FileUse use = FileUse::data);
   void publish();
 
  private:

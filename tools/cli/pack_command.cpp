@@ -171,7 +171,7 @@ void pack_command(const Arguments& arguments) {
   PackReport report{packer.calls(), bundle.kernels.size(), bundle.targets, planner->stats()};
   if (file) {
     const std::string bytes = serialize_bundle(bundle);
-    file->stage(0, {bytes});
+    file->stage(0, {bytes}, FileUse::code);
     report.bundle = {*arguments.bundle, bytes.size(), bundle.table.size()};
   }
   print_report(report, arguments.json);

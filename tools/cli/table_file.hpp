@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
+#include "tools/cli/file_lock.hpp"
 #include "tools/cli/reports.hpp"
 
 namespace accy::cli {
@@ -11,9 +13,6 @@ class TableFile {
  public:
   // Refuses a file that is there and is not a table, before the work is done.
   explicit TableFile(const std::filesystem::path& path);
-  TableFile(const TableFile&) = delete;
-  TableFile& operator=(const TableFile&) = delete;
-  ~TableFile();
 
   Table read() const;
 
@@ -24,12 +23,9 @@ class TableFile {
   void publish() { file_.publish(); }
 
  private:
-  void lock();
-
   std::filesystem::path path_;
   OutputFiles file_;
-  std::filesystem::path lock_path_;
-  int lock_ = -1;
+  std::optional<FileLock> lock_;
 };
 
 }  // namespace accy::cli

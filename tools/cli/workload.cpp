@@ -4,6 +4,7 @@
 
 #include "runtime/deployment/bundle.hpp"
 #include "runtime/deployment/workload.hpp"
+#include "runtime/file_kind.hpp"
 #include "tools/cli/call_signature.hpp"
 #include "tools/cli/environment.hpp"
 
@@ -65,6 +66,10 @@ std::vector<Line> lines_of(const Arguments& arguments, Table& table) {
     Bundle bundle = parse_bundle(text, path);
     table = std::move(bundle.table);
     text = std::move(bundle.workload);
+  } else if (const auto kind = file_kind(text); kind && !text.empty()) {
+    refuse(
+        "{} is {}, not a workload; give a text file of calls, as ACCY_RECORD writes, or a bundle",
+        in_quotes(path.native()), *kind);
   }
   return parse_lines(text, in_quotes(path.native()));
 }

@@ -58,5 +58,5 @@ list(APPEND clang_libraries $<TARGET_FILE:LLVMLTO>)
 accy_add_plugin(accy_cpu_compiler SOURCES compile.cpp short_pipeline.cpp LIBRARIES ${clang_libraries}
                 LLVM X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser Coverage FrontendDriver
                      FrontendHLSL FrontendOpenMP HipStdPar Option Passes WindowsDriver)
-accy_add_plugin(accy_cpu_runner SOURCES host_symbols.cpp link.cpp parallel.cpp
+accy_add_plugin(accy_cpu_runner SOURCES arena.cpp host_symbols.cpp link.cpp
                 LIBRARIES TBB::tbb LLVM OrcJIT)

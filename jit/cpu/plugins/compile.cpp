@@ -11,6 +11,8 @@
 #include <llvm/Support/VirtualFileSystem.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include <new>
@@ -35,16 +37,18 @@ struct Job {
   bool compiled = false;
   AccyBytes output{};
   bool abandoned = false;
-  sem_t ended{};
+  sem_t ended{};                 // on a thread of its own
+  ucontext_t* caller = nullptr;  // on the caller's
 };
 
 thread_local Job* current_job = nullptr;
 
-// LLVM ends the process if this returns, and its global lists point into this thread's stack. So
-// the thread sleeps for good, and the application lives.
+// LLVM ends the process if this returns, and its global lists point into the job's stack. So that
+// stack is left as it is for good, with any thread asleep on it, and the application lives.
 [[noreturn]] void abandon_job(void* /*unused*/, const char* reason, bool /*crash_report*/) {
   current_job->output = reason != nullptr ? exported(reason) : AccyBytes{};
   current_job->abandoned = true;
+  if (current_job->caller != nullptr) setcontext(current_job->caller);
   sem_post(&current_job->ended);
   while (true) pause();
 }
@@ -105,37 +109,71 @@ void compile(Job& job) {
   job.compiled = emitted && job.output.data != nullptr;
 }
 
-void* run_job(void* job) {
-  current_job = static_cast<Job*>(job);
+void run_current_job() {
   try {
     compile(*current_job);
   } catch (const std::bad_alloc&) {
     abandon_job(nullptr, nullptr, false);
   }
+}
+
+void* serve_job(void* job) {
+  current_job = static_cast<Job*>(job);
+  run_current_job();
   sem_post(&current_job->ended);
   return nullptr;
 }
 
-}  // namespace
-}  // namespace accy::jit_cpu
-
-bool accy_cpu_compile_v1(const char* const* options, std::size_t option_count, const char* source,
-                         std::size_t source_size, AccyBytes* output) noexcept {
-  using namespace accy::jit_cpu;
-  Job job{.options = {options, option_count}, .source = {source, source_size}};
+// False if no thread can start.
+bool run_on_new_thread(Job& job) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
   pthread_t thread{};
   sem_init(&job.ended, 0, 0);
-  // Without a thread the output stays empty, which is reported as a lack of memory.
-  if (pthread_create(&thread, &attributes, run_job, &job) == 0) {
+  const bool started = pthread_create(&thread, &attributes, serve_job, &job) == 0;
+  if (started) {
     while (sem_wait(&job.ended) != 0) {  // a signal interrupted it
     }
     job.abandoned ? pthread_detach(thread) : pthread_join(thread, nullptr);
   }
   sem_destroy(&job.ended);
   pthread_attr_destroy(&attributes);
+  return started;
+}
+
+// Clang remembers where a thread's first compile began, and takes a point 8 MiB from there for the
+// end of the stack. Stacks that are aligned to twice that are never so far apart by chance.
+// Without memory the output stays empty, which says so.
+void run_on_new_stack(Job& job) {
+  constexpr std::size_t kAlignment = 2 * kStackBytes;
+  constexpr std::size_t kMappedBytes = 2 * kAlignment;
+  void* mapped = mmap(nullptr, kMappedBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return;
+  const auto start = llvm::alignTo(reinterpret_cast<std::uintptr_t>(mapped) + 1, kAlignment);
+  void* stack = reinterpret_cast<void*>(start);
+  ucontext_t caller{};
+  ucontext_t callee{};
+  if (mprotect(stack, kStackBytes, PROT_READ | PROT_WRITE) == 0 && getcontext(&callee) == 0) {
+    callee.uc_stack = {.ss_sp = stack, .ss_flags = 0, .ss_size = kStackBytes};
+    callee.uc_link = job.caller = &caller;
+    current_job = &job;
+    makecontext(&callee, run_current_job, 0);
+    swapcontext(&caller, &callee);
+    current_job = nullptr;
+    job.caller = nullptr;
+  }
+  if (!job.abandoned) munmap(mapped, kMappedBytes);
+}
+
+}  // namespace
+}  // namespace accy::jit_cpu
+
+bool accy_cpu_compile_v2(const char* const* options, std::size_t option_count, const char* source,
+                         std::size_t source_size, bool may_use_thread, AccyBytes* output) noexcept {
+  using namespace accy::jit_cpu;
+  Job job{.options = {options, option_count}, .source = {source, source_size}};
+  if (!may_use_thread || !run_on_new_thread(job)) run_on_new_stack(job);
   *output = job.output;
   return job.compiled;
 }

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 
+#include "support/cores.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 #include "tests/jit/cpu/kernels.hpp"
@@ -20,7 +21,7 @@ std::optional<int> thread_limit_with(const std::map<std::string, std::string>& f
     std::filesystem::create_directories((root.path() / name).parent_path());
     write_file(root.path() / name, text);
   }
-  return jit_cpu::cgroup_thread_limit(root.path());
+  return cgroup_thread_limit(root.path());
 }
 
 TEST(CpuMachine, TheTightestQuotaOfAnyEnclosingGroupLimitsThreads) {
@@ -43,6 +44,27 @@ TEST(CpuMachine, ReadsVersionOneGroupsAlsoFromInsideAContainer) {
   };
   EXPECT_EQ(limit_for_quota("50000\n"), 1);
   EXPECT_EQ(limit_for_quota("-1\n"), std::nullopt);
+}
+
+TEST(CpuMachine, FindsGroupsWhereverTheyAreMounted) {
+  // A container sees its own group as the mount's top, and here the process is in a subgroup.
+  EXPECT_EQ(thread_limit_with(
+                {{"proc/self/cgroup", "4:cpu,cpuacct:/docker/abc/job\n"},
+                 {"proc/self/mountinfo",
+                  "30 25 0:26 /docker/abc /sys/fs/cgroup/cpuset ro - cgroup cgroup rw,cpuset\n"
+                  "31 25 0:27 /docker/ab /other ro - cgroup cgroup rw,cpu,cpuacct\n"
+                  "32 25 0:27 /docker/abc /sys/fs/cgroup/cpu,cpuacct ro master:9 - cgroup cgroup "
+                  "rw,cpu,cpuacct\n"},
+                 {"other/cpu.cfs_quota_us", "100000\n"},
+                 {"other/cpu.cfs_period_us", "100000\n"},
+                 {"sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", "200000\n"},
+                 {"sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_period_us", "100000\n"}}),
+            2);
+  EXPECT_EQ(thread_limit_with(
+                {{"proc/self/cgroup", "0::/job\n"},
+                 {"proc/self/mountinfo", "30 25 0:26 / /mnt/my\\040groups rw - cgroup2 none rw\n"},
+                 {"mnt/my groups/job/cpu.max", "300000 100000\n"}}),
+            3);
 }
 
 TEST(CpuMachine, ThreadsFollowTheAffinityMaskAndAreInTheName) {

@@ -1,3 +1,4 @@
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <sys/wait.h>
@@ -62,9 +63,13 @@ class CpuWorkers : public CpuThreads {
   }
 };
 
+// A new thread is in no arena, whatever this one has done with TBB.
+void outside_tbb(const std::function<void()>& body) { std::jthread(body).join(); }
+
 TEST_F(CpuThreads, EachTaskRunsOnce) {
   for (const Index tasks : {0, 1, 2, 3, 255, 513, 100'003}) {
-    EXPECT_TRUE(runs_each_task_once(*backend_, tasks)) << tasks;
+    outside_tbb([&] { EXPECT_TRUE(runs_each_task_once(*backend_, tasks)) << tasks; });
+    EXPECT_TRUE(tbb::task_arena(2).execute([&] { return runs_each_task_once(*backend_, tasks); }));
   }
 }
 
@@ -97,6 +102,25 @@ TEST_F(CpuWorkers, KeepToTheThreadLimitAndTheCallersArena) {
   EXPECT_TRUE(tbb::task_arena(1).execute([&] { return stays_on_this_thread(*backend_); }));
 }
 
+TEST_F(CpuWorkers, AreThoseOfTheCallersArenaAndOtherwiseAccysOwn) {
+  std::atomic<int> in_arena = 0;
+  const auto count = [&] { in_arena += tbb::this_task_arena::current_thread_index() >= 0; };
+  outside_tbb([&] { EXPECT_TRUE(run_on_two_threads(*backend_, count)); });
+  EXPECT_EQ(in_arena, 0);
+  tbb::task_group().run_and_wait([&] { EXPECT_TRUE(run_on_two_threads(*backend_, count)); });
+  EXPECT_EQ(in_arena, 2);
+}
+
+TEST_F(CpuWorkers, TheApplicationsLimitsHoldAndRuleOutTuning) {
+  outside_tbb([&] { EXPECT_TRUE(backend_->has_all_units()); });
+  EXPECT_FALSE(tbb::task_arena(1).execute([&] { return backend_->has_all_units(); }));
+  const tbb::global_control limit(tbb::global_control::max_allowed_parallelism, 1);
+  outside_tbb([&] {
+    EXPECT_TRUE(stays_on_this_thread(*backend_));
+    EXPECT_FALSE(backend_->has_all_units());
+  });
+}
+
 TEST_F(CpuWorkers, AWaitingCallerTakesUpNoneOfTheApplicationsTasks) {
   const std::thread::id caller = std::this_thread::get_id();
   std::atomic<bool> in_call = true;
@@ -115,13 +139,26 @@ TEST_F(CpuWorkers, AWaitingCallerTakesUpNoneOfTheApplicationsTasks) {
 }
 
 TEST_F(CpuWorkers, AWaitingCallerHelpsWithANestedLoop) {
-  const std::thread::id caller = std::this_thread::get_id();
-  // With two threads in the arena, the inner loop's second can only be the caller.
-  tbb::task_arena(2).execute([&] {
-    EXPECT_TRUE(run_on_two_threads(*backend_, [&] {
+  // With two threads, the inner loop's second can only be the caller, who has fallen asleep.
+  const std::shared_ptr<Backend> two = jit_cpu::open(2);
+  const auto nest = [&] {
+    const std::thread::id caller = std::this_thread::get_id();
+    EXPECT_TRUE(run_on_two_threads(*two, [&] {
       if (std::this_thread::get_id() == caller) return;
-      EXPECT_TRUE(run_on_two_threads(*backend_, [] {}));
+      std::this_thread::sleep_for(10ms);
+      EXPECT_TRUE(run_on_two_threads(*two, [] {}));
     }));
+  };
+  tbb::task_arena(2).execute([&] { tbb::task_group().run_and_wait(nest); });
+  outside_tbb(nest);
+}
+
+TEST_F(CpuWorkers, WakeForACallAfterAnyPause) {
+  outside_tbb([&] {
+    for (int pause = 0; pause < 600; pause += 10) {
+      ASSERT_TRUE(run_on_two_threads(*backend_, [] {})) << pause;
+      std::this_thread::sleep_for(pause * 1us);
+    }
   });
 }
 

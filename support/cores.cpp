@@ -1,0 +1,127 @@
+#include "support/cores.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <cstdlib>
+#include <fstream>
+#include <memory>
+
+#include "support/control_groups.hpp"
+#include "support/file.hpp"
+#include "support/loader.hpp"
+#include "support/math.hpp"
+#include "support/text.hpp"
+
+namespace accy {
+namespace {
+
+std::string_view environment_value(const char* name) {
+  const char* value = std::getenv(name);
+  return trimmed(value != nullptr ? value : "");
+}
+
+bool openmp_pins_threads() {
+  const std::string bind = lowered(environment_value("OMP_PROC_BIND"));
+  if (!bind.empty()) return bind != "false";
+  return std::ranges::any_of(std::array{"OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"},
+                             [](const char* name) { return !environment_value(name).empty(); });
+}
+
+void add_openmp_places(void* library, std::vector<int>& cores) {
+  const auto places = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  const auto list = reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  if (places == nullptr || size == nullptr || list == nullptr) return;
+  for (int place = 0; place < places(); ++place) {
+    const std::size_t first = cores.size();
+    cores.resize(first + size(place));
+    list(place, cores.data() + first);
+  }
+}
+
+// libgomp pins the thread that loads it, and then only its list of places remembers the others.
+// Wheels carry copies under names such as libgomp-a34b3233.so.1, out of the global scope.
+std::vector<int> cores_known_to_libgomp() {
+  constinit static std::atomic<const std::vector<int>*> known = nullptr;
+  if (const std::vector<int>* cores = known) return *cores;
+  std::vector<int> cores;
+  for (const LoadedObject& object : loaded_objects()) {
+    if (object.file.find("libgomp") == std::string::npos) continue;
+    const std::unique_ptr<void, int (*)(void*)> library(
+        dlopen(object.file.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose);
+    if (library) add_openmp_places(library.get(), cores);
+  }
+  if (!cores.empty()) known = new std::vector(cores);
+  return cores;
+}
+
+// The whole threads that one control group allows. No limit is written "max" or -1.
+std::optional<int> group_thread_limit(const std::filesystem::path& group) {
+  Index quota = 0;
+  Index period = 0;
+  if (!(std::ifstream(path_in(group, "cpu.max")) >> quota >> period)) {
+    std::ifstream(path_in(group, "cpu.cfs_quota_us")) >> quota;
+    std::ifstream(path_in(group, "cpu.cfs_period_us")) >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>(std::min<Index>(ceil_div(quota, period), INT_MAX));
+}
+
+}  // namespace
+
+void Cores::add_those_of(pid_t thread) {
+  decltype(mask_) theirs{};
+  sched_getaffinity(thread, sizeof theirs, theirs.data());
+  CPU_OR_S(sizeof mask_, mask_.data(), mask_.data(), theirs.data());
+}
+
+Cores Cores::of_process() {
+  Cores cores;
+  cores.add_those_of(getpid());
+  if (!openmp_pins_threads()) return cores;
+  for (const int core : cores_known_to_libgomp()) {
+    CPU_SET_S(core, sizeof cores.mask_, cores.mask_.data());
+  }
+  // Other runtimes pin the main thread only as they start the rest of their team.
+  std::error_code ignored;
+  for (const std::string& name : names_in("/proc/self/task", ignored)) {
+    cores.add_those_of(parse_number<pid_t>(name).value_or(getpid()));
+  }
+  return cores;
+}
+
+int Cores::count() const { return std::max(1, CPU_COUNT_S(sizeof mask_, mask_.data())); }
+
+void Cores::adopt() const {
+  Cores own;
+  own.add_those_of(0);
+  // Some sandboxes kill for this call, so it is made only if it changes something.
+  if (!CPU_EQUAL_S(sizeof mask_, mask_.data(), own.mask_.data())) {
+    sched_setaffinity(0, sizeof mask_, mask_.data());
+  }
+}
+
+std::optional<int> cgroup_thread_limit(const std::filesystem::path& root) {
+  std::optional<int> tightest;
+  for (const ControlGroup& group : control_groups(root, "cpu")) {
+    const std::optional<int> limit = group_thread_limit(group.folder);
+    if (limit && (!tightest || *limit < *tightest)) tightest = limit;
+  }
+  return tightest;
+}
+
+int default_thread_count() {
+  int threads = std::min(Cores::of_process().count(), cgroup_thread_limit().value_or(INT_MAX));
+  for (const char* name : {"OMP_NUM_THREADS", "OMP_THREAD_LIMIT"}) {
+    // A list has a count for each level of nesting. A bad value is for OpenMP to complain of.
+    const auto limit = parse_number<int>(trimmed(split(environment_value(name), ',').front()));
+    if (limit && *limit > 0) threads = std::min(threads, *limit);
+  }
+  return threads;
+}
+
+}  // namespace accy

@@ -1,0 +1,135 @@
+#include "support/stack.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <memory>
+#include <new>
+
+#include "support/fork.hpp"
+#include "support/thread_owned.hpp"
+
+// Calls function(context) with the stack pointer at `top`. The frame pointer leads back to the
+// caller's stack, so exceptions, debuggers and profilers see one stack.
+extern "C" void accy_call_on_stack(void* context, void (*function)(void*), std::uintptr_t top);
+
+asm(R"(
+  .pushsection .text
+  .p2align 4
+  .globl accy_call_on_stack
+  .hidden accy_call_on_stack
+  .type accy_call_on_stack, %function
+accy_call_on_stack:
+  .cfi_startproc
+)"
+#if defined(__x86_64__)
+    R"(
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+)"
+#else
+    R"(
+  stp x29, x30, [sp, #-16]!
+  .cfi_def_cfa_offset 16
+  .cfi_offset x29, -16
+  .cfi_offset x30, -8
+  mov x29, sp
+  .cfi_def_cfa_register x29
+  mov sp, x2
+  blr x1
+  mov sp, x29
+  ldp x29, x30, [sp], #16
+  .cfi_def_cfa sp, 0
+  .cfi_restore x29
+  .cfi_restore x30
+  ret
+)"
+#endif
+    R"(
+  .cfi_endproc
+  .size accy_call_on_stack, . - accy_call_on_stack
+  .popsection
+)");
+
+namespace accy {
+namespace {
+
+class SpareStack {
+ public:
+  SpareStack()
+      : memory_(mmap(nullptr, kOwnStackBytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0)) {
+    if (memory_ == MAP_FAILED) throw std::bad_alloc();
+    mprotect(memory_, kGuardBytes, PROT_NONE);
+  }
+  SpareStack(const SpareStack&) = delete;
+  SpareStack& operator=(const SpareStack&) = delete;
+  ~SpareStack() { munmap(memory_, kOwnStackBytes); }
+
+  StackBounds bounds() const {
+    const auto start = reinterpret_cast<std::uintptr_t>(memory_);
+    return {start + kGuardBytes, start + kOwnStackBytes};
+  }
+
+ private:
+  static constexpr std::size_t kGuardBytes = std::size_t{256} << 10;
+
+  void* memory_;
+};
+
+// The thread's spare is taken out while it is in use, so a nested call gets another.
+struct SpareStackUse {
+  SpareStackUse() {
+    if (!stack) stack = std::make_unique<SpareStack>();
+    current_stack = stack->bounds();
+  }
+  SpareStackUse(const SpareStackUse&) = delete;
+  SpareStackUse& operator=(const SpareStackUse&) = delete;
+  ~SpareStackUse() {
+    current_stack = before;
+    ThreadOwned<SpareStack>::keep(std::move(stack));
+  }
+
+  StackBounds before = current_stack;
+  std::unique_ptr<SpareStack> stack = ThreadOwned<SpareStack>::take();
+};
+
+// If the system cannot say, bounds that have no room.
+StackBounds bounds_of_this_thread() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {1, 1};
+  void* start = nullptr;
+  std::size_t bytes = 0;
+  pthread_attr_getstack(&attributes, &start, &bytes);
+  pthread_attr_destroy(&attributes);
+  const auto low = reinterpret_cast<std::uintptr_t>(start);
+  return {low, low + bytes};
+}
+
+}  // namespace
+
+void call_with_stack_room(std::size_t bytes, void (*function)(void*), void* context) {
+  if (current_stack.high == 0) {
+    current_stack = bounds_of_this_thread();
+    // In a forked child, the main thread may be on any thread's stack.
+    if (gettid() == getpid() && fork_generation() == 0) {
+      constinit static StackBounds lasting;
+      lasting = current_stack;
+      main_stack = &lasting;
+    }
+    if (current_stack.has_room(bytes)) return function(context);
+  }
+  const SpareStackUse use;
+  accy_call_on_stack(context, function, current_stack.high);
+}
+
+}  // namespace accy

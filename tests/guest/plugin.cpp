@@ -1,0 +1,22 @@
+// An application's plugin, whose static constructor runs with the loader's lock held.
+#include <accy/accy.hpp>
+#include <vector>
+
+namespace {
+
+float dot_product() {
+  constexpr int kCount = 1 << 20;
+  const std::vector<float> ones(kCount, 1);
+  const accy::Tensor x = accy::view(ones.data(), {kCount});
+  float total = 0;
+  accy::run(accy::Matmul{}, {x, x, accy::view(&total, {})});
+  accy::wait_for_tuning();
+  return total;
+}
+
+}  // namespace
+
+extern "C" {
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
+[[gnu::visibility("default")]] float plugin_total = dot_product();
+}
