@@ -68,6 +68,39 @@ open_capsule = c.PYFUNCTYPE(c.POINTER(ManagedTensor), c.py_object, c.c_char_p)(
 CAPSULE_NAME = b"dltensor"
 
 
+class VersionedHead(c.Structure):
+    _fields_ = (
+        ("major", c.c_uint32),
+        ("minor", c.c_uint32),
+        ("context", c.c_void_p),
+        ("deleter", c.c_void_p),
+        ("flags", c.c_uint64),
+    )
+
+
+IS_COPIED = 2
+
+
+def head_of(capsule):
+    return c.cast(open_capsule(capsule, b"dltensor_versioned"), c.POINTER(VersionedHead)).contents
+
+
+class CopyingArray(HostArray):
+    """Exports a copy, whatever it is asked."""
+
+    def __dlpack__(self, **options):
+        capsule = self.array.copy().__dlpack__(max_version=(1, 0))
+        head_of(capsule).flags |= IS_COPIED
+        return capsule
+
+
+class FutureArray(HostArray):
+    def __dlpack__(self, **options):
+        capsule = self.array.__dlpack__(max_version=(1, 0))
+        head_of(capsule).major = 2
+        return capsule
+
+
 @functools.cache
 def driver():
     """gpusim. Once it is loaded, it is also the libcuda.so.1 that accy finds."""

@@ -1,10 +1,22 @@
 """Arrays of any other library, and DLPack's stream rules."""
 
+import sys
+
 import accy
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from producers import GpuArray, HostArray, NamespacedArray, is_busy, new_stream
+from producers import (
+    IS_COPIED,
+    CopyingArray,
+    FutureArray,
+    GpuArray,
+    HostArray,
+    NamespacedArray,
+    head_of,
+    is_busy,
+    new_stream,
+)
 
 X = np.array([3, 1, 2, 5], np.float32)
 
@@ -48,6 +60,63 @@ def test_what_accy_cannot_read_is_refused():
         accy.sort(broken)
 
 
+def test_a_copy_may_be_read_but_is_no_out():
+    assert_array_equal(accy.cumsum(CopyingArray(X)), np.cumsum(X))
+    with pytest.raises(BufferError, match="only a copy"):
+        accy.cumsum(X, out=CopyingArray(X))
+    with pytest.raises(BufferError, match="only a copy"):
+        accy.topk(X, 4, out=(None, CopyingArray(np.zeros(4, int))))
+
+
+def test_another_major_version_is_refused_and_freed():
+    memory = X.copy()
+    references = sys.getrefcount(memory)
+    with pytest.raises(BufferError, match=r"returned 2\."):
+        accy.cumsum(FutureArray(memory))
+    with pytest.raises(BufferError, match=r"returned 2\."):
+        accy.cumsum(X, out=FutureArray(memory))
+    assert sys.getrefcount(memory) == references
+
+
+def test_a_result_exports_a_copy_on_request():
+    halves = accy.copy(HostArray(X), dtype="bfloat16")
+    shared, copied = (halves.__dlpack__(max_version=(1, 0), copy=copy) for copy in (False, True))
+    assert (head_of(shared).flags, head_of(copied).flags) == (0, IS_COPIED)
+    accy.map("0", halves, out=halves)
+    holder = HostArray(None)
+    holder.__dlpack__ = lambda **_: copied
+    assert_array_equal(accy.copy(holder, dtype=np.float32), X)
+
+
+def test_a_producer_needs_no_shape_and_no_slices():
+    cube = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    assert_array_equal(accy.transpose(HostArray(cube)), cube.T, strict=True)
+    turned = accy.transpose(NamespacedArray(cube), (1, -1, 0))
+    assert_array_equal(turned.array, cube.transpose(1, 2, 0), strict=True)
+    with pytest.raises(ValueError, match="2 axes"):
+        accy.transpose(HostArray(cube), (1, 0))
+    assert_array_equal(accy.tensordot(HostArray(cube), HostArray(X), 1), cube @ X)
+    out = X.copy()
+    assert_array_equal(accy.compact(HostArray(X), X > 2, out=HostArray(out)), [3, 5])
+    assert_array_equal(out[:2], [3, 5])
+
+
+def test_outs_that_are_written_through_copies_must_not_overlap():
+    memory = np.zeros(65, np.uint8)
+    swapped, misaligned = memory[:16].view(">f4"), memory[1:17].view(np.float32)
+    native = memory[8:24].view(np.float32)
+    for other in (swapped, misaligned, native, HostArray(native)):
+        for out in ((swapped, other), (other, swapped)):
+            with pytest.raises(ValueError, match="overlap"):
+                accy.sort(X, values=-X, out=out)
+    with pytest.raises(ValueError, match="overlaps itself"):
+        accy.cumsum(X, out=np.lib.stride_tricks.as_strided(swapped, strides=(0,)))
+    assert not memory.any()
+    interleaved = memory[:32].view(">f4")
+    accy.sort(X, values=-X, out=(interleaved[::2], interleaved[1::2]))
+    assert interleaved.tolist() == [1, -1, 2, -2, 3, -3, 5, -5]
+
+
 @pytest.fixture
 def x():
     GpuArray.stream = new_stream()
@@ -81,6 +150,14 @@ def test_a_consumer_on_another_stream_gets_a_finished_result(x):
     result = accy.cumsum(x, stream=stream)
     assert x.asked_streams == [stream]
     assert_array_equal(result.numpy(), np.cumsum(X), strict=True)
+
+
+def test_a_result_on_the_gpu_exports_a_finished_copy_to_the_host(x, monkeypatch):
+    monkeypatch.delattr(GpuArray, "from_dlpack")
+    result = accy.cumsum(x, stream=new_stream())
+    assert_array_equal(np.from_dlpack(result, device="cpu"), np.cumsum(X), strict=True)
+    with pytest.raises(BufferError):
+        np.from_dlpack(result, device="cpu", copy=False)
 
 
 def test_lists_follow_the_arrays_to_the_gpu(x):

@@ -273,7 +273,6 @@ def test_errors_are_numpys(name, arguments, keywords):
         (TypeError, "not <U1", lambda: accy.sort(["a"])),
         (TypeError, "not object", lambda: accy.sort(None)),
         (TypeError, "mask", lambda: accy.sort(np.ma.array(V, mask=V > 1))),
-        (TypeError, "bfloat16", lambda: accy.copy(V, dtype="bfloat16")),
         (TypeError, "out holds float32", lambda: accy.cumsum(V, dtype=int, out=V.copy())),
         (TypeError, "combine must be a str", lambda: accy.scan(V, combine=max)),
         (TypeError, "descending must be a bool", lambda: accy.sort(V, descending="no")),
@@ -296,3 +295,13 @@ def test_errors_are_numpys(name, arguments, keywords):
 def test_other_errors_name_their_cause(error, words, call):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize("kind", ["q", "quick", "Heap", "m", "S", b"merge"])
+def test_a_sorts_kind_is_read_by_its_first_letter(kind):
+    agree("argsort", V, kind=kind)
+    zeros = np.tile(np.float32([0.0, -0.0, 1, -0.0]), 50)
+    ours, theirs = accy.sort(zeros, kind=kind), np.sort(zeros, kind=kind)
+    assert ours.tolist() == theirs.tolist()
+    if kind not in ("q", "quick", "Heap"):
+        assert ours.tobytes() == theirs.tobytes()

@@ -104,6 +104,37 @@ def test_many_threads_get_their_own_results():
         list(pool.map(work, range(8)))
 
 
+DAEMONS = """
+import accy, numpy as np, sys, threading, time
+
+class Slow:
+    def __dlpack__(self, **options):
+        time.sleep(0.001)
+        return x.__dlpack__(**options)
+
+class Lingering:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)  # so that each thread asks for the GIL during finalisation
+
+def work(call, started):
+    while True:
+        eval(f"accy.{call}")
+        started.set()
+
+x = np.ones(1 << 16, np.float32)
+swapped = x.astype(">f4")
+for call in ("cumsum(x)", "cumsum(Slow())", "cumsum(swapped, out=swapped)", "wait_for_tuning()"):
+    started = threading.Event()
+    threading.Thread(target=work, args=(call, started), daemon=True).start()
+    started.wait()
+sys.lingering = Lingering()
+"""
+
+
+def test_the_interpreter_exits_while_daemon_threads_are_in_calls(python):
+    python("-c", DAEMONS)
+
+
 def test_calls_keep_no_references():
     x, out = np.ones(4, np.float32), np.ones(4, ">f4")
     before = sys.getrefcount(x), sys.getrefcount(out), sys.getrefcount(x.dtype)

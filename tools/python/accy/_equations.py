@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from accy._exchange import shape_of
+
 # In the order of NumPy's numbered labels.
 LABELS = string.ascii_uppercase + string.ascii_lowercase
 
@@ -29,8 +31,16 @@ def from_sublists(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
     return inputs + output, tuple(arguments[: 2 * pairs : 2])
 
 
+def for_transpose(a: Any, axes: Sequence[int] | None) -> str:
+    rank = len(shape_of(a))
+    order = range(rank)[::-1] if axes is None else normalize_axis_tuple(axes, rank)
+    if len(order) != rank:
+        raise ValueError(f"accy transpose: {len(order)} axes are given for {rank}")
+    return f"{term(range(rank))}->{term(order)}"
+
+
 def for_tensordot(a: Any, b: Any, axes: Any) -> str:
-    a_shape, b_shape = np.shape(a), np.shape(b)
+    a_shape, b_shape = shape_of(a), shape_of(b)
     a_axes, b_axes = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     a_axes = normalize_axis_tuple(a_axes, len(a_shape))
     b_axes = normalize_axis_tuple(b_axes, len(b_shape))

@@ -3,19 +3,24 @@
 import operator
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from accy import _native
 
+HOST = (1, 0)
 CUDA_DEVICE_TYPES = (2, 13)  # device and managed memory
 LEGACY_STREAM = 1  # to DLPack and to the driver alike
 NO_STREAM = -1
 
 
 def gpu_of(array: Any) -> int | None:
-    device_type, index = array.__dlpack_device__()
+    try:
+        device_type, index = array.__dlpack_device__()
+    except (AttributeError, TypeError):  # some answer only for what they can export
+        return None
     return index if device_type in CUDA_DEVICE_TYPES else None
 
 
@@ -30,12 +35,46 @@ class Array:
         device: tuple[int, int] = self._memory.__dlpack_device__()
         return device
 
-    def __dlpack__(self, *, stream: int | None = None, **options: Any) -> Any:
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
         stream = stream or LEGACY_STREAM
-        if self._pending is not None and stream not in (self._pending, NO_STREAM):
+        to_host = dl_device == HOST and self.__dlpack_device__() != HOST
+        copies = to_host if copy is None else copy
+        if self._pending is not None and (copies or stream not in (self._pending, NO_STREAM)):
             _native.synchronize(self.__dlpack_device__()[1], self._pending)
             self._pending = None
-        return self._memory.__dlpack__(**options)
+        memory = self._memory
+        if copies:
+            memory = _native.duplicate(memory.__dlpack__(), to_host, max(stream, LEGACY_STREAM))
+        capsule = memory.__dlpack__(max_version=max_version, dl_device=dl_device)
+        if copies:
+            _native.mark_as_copy(capsule)
+        return capsule
+
+
+def capsule_of(array: Any, to_write: bool, **options: Any) -> Any:
+    """Asks with as many of DLPack 1.0's keywords as the producer knows."""
+    for newer in [{"copy": False}, {}] if to_write else [{}]:
+        try:
+            return array.__dlpack__(max_version=(1, 0), **newer, **options)
+        except TypeError as error:
+            if type(error) is not TypeError:  # the library's own, and not about a keyword
+                raise
+    return array.__dlpack__(**options)
+
+
+def shape_of(array: Any) -> tuple[int, ...]:
+    """Also of a producer that has no other way to tell than its capsule."""
+    if hasattr(array, "shape") or not hasattr(array, "__dlpack__"):
+        return tuple(np.shape(array))
+    exported = Exchange(array, None).export(array, to_write=False)
+    return exported.shape if isinstance(exported, np.ndarray) else _native.shape_in(exported)
 
 
 def importer_of(array: Any) -> Callable[[Array], Any] | None:
@@ -63,8 +102,11 @@ class Exchange:
             raise ValueError(f"accy: stream is {stream}, which is no stream's handle")
         self.waits = False
 
-    def capsule(self, array: Any) -> Any:
-        """The array's memory, with its producer's work ordered before the call's."""
+    def export(self, array: Any, to_write: bool) -> Any:
+        """A capsule of the array's memory, with its producer's work ordered before the call's.
+
+        An input on the host that DLPack cannot carry, such as Arrow's packed bits, becomes NumPy's.
+        """
         if hasattr(array, "is_neg") and array.is_neg():
             raise BufferError("accy: DLPack would drop this tensor's sign; pass its resolve_neg()")
         options = {}
@@ -74,9 +116,13 @@ class Exchange:
             if not self.stream_given and not (self.torch and isinstance(array, self.torch.Tensor)):
                 self.waits = True
         try:
-            return array.__dlpack__(max_version=(1, 0), **options)
-        except TypeError:  # a producer from before DLPack 1.0
-            return array.__dlpack__(**options)
+            return capsule_of(array, to_write, **options)
+        except (BufferError, TypeError, ValueError):
+            if not to_write and not options and hasattr(array, "__array__"):
+                # If this fails too, DLPack's reason is the one to report.
+                with suppress(BufferError, RuntimeError, TypeError, ValueError):
+                    return np.asanyarray(array)
+            raise
 
     def writes(self, array: Any) -> None:
         """Without this, autograd would use what the call writes in place of a value it saved."""
@@ -88,9 +134,17 @@ class Exchange:
         """A new array from the library's allocator, or None if accy must allocate."""
         return self.torch and self.first.new_empty(shape, dtype=getattr(self.torch, dtype))
 
-    def adopt(self, memory: Any, dtype: str) -> Any:
+    def adopt(self, memory: Any, dtype: str, as_scalar: bool) -> Any:
         """A result that accy allocated, as the library's own kind of array if it can make one."""
         result = Array(memory, self.stream if self.stream_given else None)
-        if importer := importer_of(self.first):
-            return importer(result)
-        return np.from_dlpack(result) if self.gpu is None and dtype != "bfloat16" else result
+        importer = importer_of(self.first)
+        if self.gpu is not None:
+            return importer(result) if importer else result
+        if importer:
+            # Arrow, for one, has no arrays of other ranks than 1.
+            with suppress(BufferError, RuntimeError, TypeError, ValueError):
+                return importer(result)
+        if dtype == "bfloat16":
+            return result
+        array = np.from_dlpack(result)
+        return array[()] if as_scalar and array.ndim == 0 else array

@@ -4,8 +4,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal  # noqa: F401 (the stub has fields of this type)
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def syrk(a: ArrayLike, out: Array | None = None, *, dtype: DTypeLike | None = No
 def argsort(
     a: ArrayLike,
     axis: int | None = -1,
-    kind: Literal["quicksort", "mergesort", "heapsort", "stable"] | None = None,
+    kind: str | None = None,
     *,
     stable: bool | None = None,
     dtype: DTypeLike | None = None,
@@ -131,6 +132,11 @@ def copy(a: ArrayLike, *, dtype: DTypeLike | None = None, out: Array | None = No
     """A row-major copy; or `a`, broadcast and cast into `out`."""
 
 
+def _is_stable(kind: object) -> bool:
+    """NumPy reads only the first letter."""
+    return isinstance(kind, str | bytes) and os.fsdecode(kind).lower().startswith(("s", "m"))
+
+
 @runs("sort")
 def _sort(
     a: ArrayLike, axis: Any, kind: Any, values: ArrayLike | None = None, out: Any = None
@@ -142,7 +148,7 @@ def _sort(
 def sort(
     a: ArrayLike,
     axis: int | None = -1,
-    kind: Literal["quicksort", "mergesort", "heapsort", "stable"] | None = None,
+    kind: str | None = None,
     *,
     stable: bool | None = None,
     values: ArrayLike | None = None,
@@ -150,7 +156,7 @@ def sort(
     **keywords: Any,
 ) -> Result:
     """A sorted copy. With `values`, a pair: the keys, and the values moved with them, stably."""
-    if values is None and (stable or kind in ("stable", "mergesort")):
+    if values is None and (stable or _is_stable(kind)):
         # Alone, keys that compare equal but differ, as 0.0 and -0.0 do, come in any order.
         return _sort(a, axis, kind, a, (out, None), **keywords)[0]
     return _sort(a, axis, kind, values, out, **keywords)
@@ -193,7 +199,12 @@ def tensordot(
 
 
 def transpose(a: Any, axes: Sequence[int] | None = None) -> Result:
-    """A view with its axes in that order, or reversed. opt_einsum needs it of a back end."""
+    """Its axes in that order, or reversed. opt_einsum needs it of a back end.
+
+    The result is a view, unless the array's library offers nothing but DLPack.
+    """
     if hasattr(a, "permute"):  # PyTorch's transpose only swaps two
         return a.permute(tuple(reversed(range(a.ndim)) if axes is None else axes))
-    return np.transpose(a, axes)
+    if hasattr(a, "transpose") or hasattr(a, "__array__") or not hasattr(a, "__dlpack__"):
+        return np.transpose(a, axes)
+    return _einsum(_equations.for_transpose(a, axes), None, None, a)

@@ -11,7 +11,7 @@ namespace accy::python {
 namespace {
 
 bool is_foreign(nb::handle value) {
-  return !numpy::is_array(value) && nb::hasattr(value, "__dlpack__");
+  return !numpy::is_array(value) && has_attribute(value, "__dlpack__");
 }
 
 std::size_t out_count(nb::handle out) {
@@ -56,7 +56,7 @@ void Call::meet(nb::handle argument, nb::handle stream) {
   if (numpy::is_array(argument)) {
     if (kind_ == Kind::undecided) kind_ = Kind::numpy;
   } else if (!exchange_.is_valid() && is_foreign(argument)) {
-    exchange_ = nb::module_::import_("accy._exchange").attr("Exchange")(argument, stream);
+    exchange_ = call_method(import_module("accy._exchange"), "Exchange", argument, stream);
     const nb::object gpu = exchange_.attr("gpu");
     if (!gpu.is_none()) {
       options_.stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(exchange_.attr("stream")));
@@ -69,20 +69,26 @@ void Call::meet(nb::handle argument, nb::handle stream) {
 
 Array Call::read(nb::handle argument, std::optional<DType> type) {
   if (!exchange_.is_valid() || numpy::is_array(argument)) return numpy::read(argument, type);
-  if (is_foreign(argument)) {
-    Array array = dlpack::consume(exchange_.attr("capsule")(argument));
-    waits_ = waits_ || nb::cast<bool>(exchange_.attr("waits"));
-    return array;
-  }
+  if (is_foreign(argument)) return read_foreign(argument, false, type);
   // Lists and numbers follow the arrays to their device.
   Array on_host = numpy::read(argument, type);
   if (device_ == cpu()) return on_host;
   Array array = allocate_temporary(on_host.tensor.dtype(), on_host.tensor.shape());
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     copy(on_host.tensor, array.tensor, options_.stream);
   }
   return array;
+}
+
+Array Call::read_foreign(nb::handle argument, bool to_write, std::optional<DType> type) {
+  const nb::object exported = call_method(exchange_, "export", argument, nb::bool_(to_write));
+  if (numpy::is_array(exported)) return numpy::read(exported, type);
+  waits_ = waits_ || nb::cast<bool>(exchange_.attr("waits"));
+  if (to_write && dlpack::is_copy(exported)) {
+    raise(PyExc_BufferError, "accy %s: out exports only a copy, so it cannot be written", op_);
+  }
+  return dlpack::consume(exported);
 }
 
 Array Call::read_output(nb::handle argument) {
@@ -90,20 +96,20 @@ Array Call::read_output(nb::handle argument) {
     raise(PyExc_TypeError, "accy %s: out must be an array, not %s", op_,
           Py_TYPE(argument.ptr())->tp_name);
   }
-  Array array = read(argument);
+  Array array = numpy::is_array(argument) ? read(argument) : read_foreign(argument, true);
   const bool is_copy = numpy::is_array(argument) && !array.owner.is(argument);
   if (is_copy ? !nb::cast<bool>(argument.attr("flags").attr("writeable"))
               : !array.tensor.writable()) {
     raise(PyExc_ValueError, "accy %s: out is read-only", op_);
   }
-  if (!numpy::is_array(argument)) exchange_.attr("writes")(argument);
+  if (!numpy::is_array(argument)) call_method(exchange_, "writes", argument);
   return array;
 }
 
 Array Call::allocate(DType type, const Dims& shape) {
   if (kind_ != Kind::foreign) return numpy::allocate(type, shape);
-  nb::object theirs =
-      exchange_.attr("empty")(to_tuple({shape.data(), shape.size()}), numpy::dtype_name(type));
+  nb::object theirs = call_method(exchange_, "empty", to_tuple({shape.data(), shape.size()}),
+                                  numpy::dtype_name(type));
   if (theirs.is_none()) return dlpack::allocate(type, shape, device_);
   return {read(theirs).tensor, std::move(theirs)};
 }
@@ -158,6 +164,30 @@ void Call::add_outputs(std::span<const Tensor> wanted) {
     outputs_.push_back(
         {std::move(array.owner), given.is_none() ? nb::object() : nb::borrow(given)});
   }
+  check_copied_outputs();
+}
+
+bool Call::Output::is_copy() const {
+  return given.is_valid() && numpy::is_array(given) && !owner.is(given);
+}
+
+// The op refuses outputs that overlap, but it sees only the copies.
+void Call::check_copied_outputs() const {
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    if (!outputs_[index].is_copy()) continue;
+    const nb::handle given = outputs_[index].given;
+    if (numpy::may_overlap_itself(given)) {
+      raise(PyExc_ValueError, "accy %s: out overlaps itself", op_);
+    }
+    for (std::size_t other = 0; other < outputs_.size(); ++other) {
+      if (other == index || output(other).device() != cpu()) continue;
+      const Output& theirs = outputs_[other];
+      if (numpy::share_memory(given,
+                              theirs.is_copy() ? theirs.given : numpy::bits_of(output(other)))) {
+        raise(PyExc_ValueError, "accy %s: the arrays of out overlap", op_);
+      }
+    }
+  }
 }
 
 void Call::keep_counted_rows() {
@@ -165,7 +195,7 @@ void Call::keep_counted_rows() {
   if (device_ == cpu()) {
     rows = *static_cast<const std::int64_t*>(output(1).data());
   } else {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     copy(output(1), view(&rows, {}), options_.stream);
   }
   counted_rows_ = rows;
@@ -174,18 +204,20 @@ void Call::keep_counted_rows() {
 
 nb::object Call::result(std::size_t index) {
   auto& [owner, given] = outputs_[index];
-  if (given.is_valid()) {
-    if (numpy::is_array(given) && !owner.is(given)) numpy::assign(owner, given);
+  if (outputs_[index].is_copy()) numpy::assign(owner, given);
+  // An array that cannot be sliced gets a view of its first rows, as if they were accy's.
+  if (given.is_valid() && (!counted_rows_ || has_attribute(given, "__getitem__"))) {
     owner = given;
   } else if (dlpack::is_allocation(owner)) {
     const Tensor& whole = output(index);
     const Array array{counted_rows_ ? whole.slice(0, 0, *counted_rows_) : whole, owner};
-    return exchange_.attr("adopt")(dlpack::produce(array), numpy::dtype_name(whole.dtype()));
+    return call_method(exchange_, "adopt", dlpack::produce(array), numpy::dtype_name(whole.dtype()),
+                       nb::bool_(returns_scalars));
   } else if (output(index).rank() == 0 && returns_scalars && kind_ != Kind::foreign) {
     return numpy::scalar_or_array(std::move(owner));
   }
   if (!counted_rows_) return std::move(owner);
-  return owner[nb::slice(*counted_rows_)];
+  return call_method(owner, "__getitem__", nb::slice(*counted_rows_));
 }
 
 nb::object Call::results() {

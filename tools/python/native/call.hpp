@@ -8,6 +8,7 @@
 #include "accy/outputs.hpp"
 #include "accy/runtime.hpp"
 #include "tools/python/native/arguments.hpp"
+#include "tools/python/native/gil.hpp"
 
 namespace accy::python {
 
@@ -39,14 +40,14 @@ class Call {
 
   template <Operation Op>
   void run(const Op& op) {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     accy::run(op, tensors_, options_);
     if (waits_) synchronize(device_, options_.stream);
   }
   // Runs another op on the call's stream, and does not wait.
   template <Operation Op>
   void run_aside(const Op& op, Tensors tensors) const {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     accy::run(op, tensors, {.stream = options_.stream});
   }
   // Refuses bad values in an input that came as a list or a number, before a GPU meets them.
@@ -66,12 +67,16 @@ class Call {
   struct Output {
     nb::object owner;
     nb::object given{};  // the caller's array, of which the owner may be a well-behaved copy
+
+    bool is_copy() const;
   };
 
   void check_data(detail::OpView op, std::size_t index) const;
   void meet(nb::handle argument, nb::handle stream);
   Array read(nb::handle argument, std::optional<DType> type = {});
+  Array read_foreign(nb::handle argument, bool to_write, std::optional<DType> type = {});
   Array read_output(nb::handle argument);
+  void check_copied_outputs() const;
   Array allocate(DType type, const Dims& shape);
   Array allocate_temporary(DType type, const Dims& shape);
   void replace(std::size_t index, Array array);

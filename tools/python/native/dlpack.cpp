@@ -12,6 +12,30 @@
 namespace accy::python::dlpack {
 namespace {
 
+// The head of DLManagedTensorVersioned. In another major version only the first two fields are
+// sure.
+struct VersionedHead {
+  static constexpr std::uint64_t kIsCopied = 1 << 1;
+
+  std::uint32_t major;
+  std::uint32_t minor;
+  void* context;
+  void (*deleter)(void*);
+  std::uint64_t flags;
+};
+
+// Null for any other object. A capsule that is refused stays unused, so it frees its tensor itself.
+VersionedHead* versioned_head(nb::handle capsule) {
+  constexpr const char* kName = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return nullptr;
+  auto* head = static_cast<VersionedHead*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  if (head->major != 1) {
+    raise(PyExc_BufferError, "accy reads version 1 of DLPack, but __dlpack__ returned %u.%u",
+          head->major, head->minor);
+  }
+  return head;
+}
+
 template <class T>
 nb::object keep(T resource) {
   auto owned = std::make_unique<T>(std::move(resource));
@@ -49,7 +73,17 @@ nb::dlpack::dtype described_type(DType dtype) {
 
 }  // namespace
 
+bool is_copy(nb::handle capsule) {
+  const VersionedHead* head = versioned_head(capsule);
+  return head != nullptr && (head->flags & VersionedHead::kIsCopied) != 0;
+}
+
+void mark_as_copy(nb::handle capsule) {
+  if (VersionedHead* head = versioned_head(capsule)) head->flags |= VersionedHead::kIsCopied;
+}
+
 Array consume(nb::handle capsule) {
+  versioned_head(capsule);  // which checks the version
   if (PyCapsule_CheckExact(capsule.ptr())) {
     if (nb::ndarray<> array; nb::try_cast(capsule, array, false)) return view_of(array, true);
     if (nb::ndarray<nb::ro> array; nb::try_cast(capsule, array, false))

@@ -8,6 +8,10 @@ namespace accy::python::dlpack {
 
 // Takes over what __dlpack__ returned.
 Array consume(nb::handle capsule);
+// Whether its producer says that it is a copy of the array; and saying so. Capsules from before
+// DLPack 1.0 cannot.
+bool is_copy(nb::handle capsule);
+void mark_as_copy(nb::handle capsule);
 
 // accy's own memory.
 Array allocate(DType dtype, const Dims& shape, Device device);

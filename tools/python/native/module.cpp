@@ -4,12 +4,27 @@
 
 #include "accy/error.hpp"
 #include "tools/python/native/conventions.hpp"
+#include "tools/python/native/dlpack.hpp"
 #include "tools/python/native/function.hpp"
 
 namespace accy::python {
 namespace {
 
-constexpr std::string_view kSortKinds[] = {"quicksort", "mergesort", "heapsort", "stable"};
+// It decides nothing here, but a mistake must not pass. NumPy reads only the first letter.
+void check_sort_kind(nb::handle kind) {
+  if (kind.is_none()) return;
+  std::string_view word;
+  if (PyBytes_Check(kind.ptr())) {
+    word = PyBytes_AS_STRING(kind.ptr());
+  } else {
+    parse("kind", kind, word);
+  }
+  if (word.find_first_of("qmhsQMHS") != 0) {
+    raise(PyExc_ValueError,
+          "accy: kind is %R, which is none of quicksort, mergesort, heapsort and stable",
+          kind.ptr());
+  }
+}
 
 template <Operation Op>
 nb::object call_op(const Arguments& arguments) {
@@ -23,8 +38,7 @@ nb::object call_op(const Arguments& arguments) {
     } else if (name == "keepdims") {
       parse("keepdims", value, axes.keepdims);
     } else if (name == "kind") {
-      // It decides nothing here, but a misspelt "stable" must not pass.
-      if (!value.is_none()) parse_choice("kind", value, kSortKinds);
+      check_sort_kind(value);
     } else if (name == "stream") {
       stream = value;
     } else if (name == "kernel") {
@@ -82,17 +96,40 @@ void wait_for_stream(int gpu, std::uintptr_t stream) {
   synchronize(cuda(gpu), reinterpret_cast<void*>(stream));
 }
 
+nb::tuple shape_in(nb::handle capsule) {
+  const Dims shape = dlpack::consume(capsule).tensor.shape();
+  return to_tuple({shape.data(), shape.size()});
+}
+
+// A finished copy in accy's memory, as a producer.
+nb::object duplicate(nb::handle capsule, bool to_host, std::uintptr_t stream) {
+  const Array from = dlpack::consume(capsule);
+  const Device device = from.tensor.device();
+  const Array to =
+      dlpack::allocate(from.tensor.dtype(), from.tensor.shape(), to_host ? cpu() : device);
+  {
+    const ReleasedGil released;
+    copy(from.tensor, to.tensor, reinterpret_cast<void*>(stream));
+    synchronize(device, reinterpret_cast<void*>(stream));
+  }
+  return dlpack::produce(to);
+}
+
 void fill_module(nb::module_& module) {
   numpy::import_api();
+  nb::set_leak_warnings(false);  // a daemon thread may hold a function at exit
   nb::register_exception_translator(translate);
   bind_ops<Argsort, Compact, Copy, Einsum, Gather, Map, Matmul, Reduce, Scan, SegmentSum, Sort,
            Syrk, TopK>(module);
 
-  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  const nb::call_guard<ReleasedGil> without_gil;
   module.def("stats", counters,
              "Counts of kernels compiled, cache hits and more, since the start.");
   module.def("wait_for_tuning", wait_for_tuning, without_gil, "Waits for background tuning.");
   module.def("synchronize", wait_for_stream, without_gil);
+  module.def("shape_in", shape_in);
+  module.def("duplicate", duplicate);
+  module.def("mark_as_copy", dlpack::mark_as_copy);
   module.attr("version") = ACCY_VERSION;
 }
 

@@ -3,10 +3,14 @@
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
+#include <algorithm>
 #include <bit>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "tools/python/native/errors.hpp"
+#include "tools/python/native/gil.hpp"
 
 namespace accy::python::numpy {
 namespace {
@@ -19,12 +23,23 @@ nb::object as_object(PyArray_Descr* descriptor) {
   return checked(reinterpret_cast<PyObject*>(descriptor));
 }
 
-int type_number(DType dtype) {
+// A new reference.
+PyArray_Descr* descriptor_of(DType dtype) {
   constexpr int kNumbers[] = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,  NPY_INT64,
                               NPY_UINT8,  NPY_UINT16,  NPY_UINT32, NPY_UINT64, NPY_FLOAT16,
                               NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
-  if (dtype == DType::bf16) raise(PyExc_TypeError, "accy: NumPy's arrays cannot hold bfloat16");
-  return kNumbers[static_cast<int>(dtype)];
+  if (dtype != DType::bf16) return PyArray_DescrFromType(kNumbers[static_cast<int>(dtype)]);
+  PyArray_Descr* registered = nullptr;
+  if (PyArray_DescrConverter(nb::str(kBfloat16).ptr(), &registered) != NPY_SUCCEED) {
+    PyErr_Clear();
+    raise(PyExc_TypeError, "accy: NumPy's arrays can hold bfloat16 only after `import ml_dtypes`");
+  }
+  return registered;
+}
+
+bool is_bfloat16(PyArray_Descr* descriptor) {
+  const std::string_view name = descriptor->typeobj->tp_name;
+  return PyDataType_ELSIZE(descriptor) == 2 && name.substr(name.rfind('.') + 1) == kBfloat16;
 }
 
 DType dtype_from(PyArray_Descr* descriptor) {
@@ -44,6 +59,7 @@ DType dtype_from(PyArray_Descr* descriptor) {
     case NPY_FLOAT: return DType::f32;
     case NPY_DOUBLE: return DType::f64;
     default:
+      if (is_bfloat16(descriptor)) return DType::bf16;
       raise(PyExc_TypeError, "accy takes bool, integers and floats of up to 64 bits, not %S",
             descriptor);
   }
@@ -71,22 +87,56 @@ Array read(nb::handle value, std::optional<DType> dtype) {
   if (PyArray_CheckExact(value.ptr())) {
     if (!dtype && PyArray_ISBEHAVED_RO(as_array(value))) return view_of(nb::borrow(value));
   } else if (is_array(value) &&
-             nb::isinstance(value, nb::module_::import_("numpy.ma").attr("MaskedArray"))) {
+             nb::isinstance(value, import_module("numpy.ma").attr("MaskedArray"))) {
     raise(PyExc_TypeError, "accy would ignore a masked array's mask; pass its filled() or data");
   }
-  PyArray_Descr* wanted = dtype ? PyArray_DescrFromType(type_number(*dtype)) : nullptr;
-  return view_of(checked(PyArray_CheckFromAny(value.ptr(), wanted, 0, 0,
-                                              NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, nullptr)));
+  PyArray_Descr* wanted = dtype ? descriptor_of(*dtype) : nullptr;
+  return view_of(checked(may_switch_threads([&] {
+    return PyArray_CheckFromAny(value.ptr(), wanted, 0, 0, NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED,
+                                nullptr);
+  })));
 }
 
 Array allocate(DType dtype, const Dims& shape) {
-  nb::object array =
-      checked(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), type_number(dtype)));
+  nb::object array = checked(PyArray_SimpleNewFromDescr(static_cast<int>(shape.size()),
+                                                        shape.data(), descriptor_of(dtype)));
   return {view(PyArray_DATA(as_array(array)), dtype, shape), std::move(array)};
 }
 
 void assign(nb::handle from, nb::handle to) {
-  if (PyArray_CopyInto(as_array(to), as_array(from)) < 0) throw nb::python_error();
+  if (may_switch_threads([&] { return PyArray_CopyInto(as_array(to), as_array(from)); }) < 0) {
+    throw nb::python_error();
+  }
+}
+
+nb::object bits_of(const Tensor& tensor) {
+  constexpr int kUnsigned[] = {NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64};
+  const int shift = std::countr_zero(size_of(tensor.dtype()));
+  Dims strides = tensor.strides();
+  for (std::int64_t& stride : strides) stride <<= shift;
+  return checked(PyArray_New(&PyArray_Type, tensor.rank(), tensor.shape().data(), kUnsigned[shift],
+                             strides.data(), tensor.data(), 0, 0, nullptr));
+}
+
+bool share_memory(nb::handle a, nb::handle b) {
+  return call_method(import_module("numpy"), "shares_memory", a, b).is(Py_True);
+}
+
+bool may_overlap_itself(nb::handle array) {
+  PyArrayObject* items = as_array(array);
+  if (PyArray_SIZE(items) == 0) return false;
+  std::vector<std::pair<npy_intp, npy_intp>> axes;
+  for (int axis = 0; axis < PyArray_NDIM(items); ++axis) {
+    const npy_intp size = PyArray_DIM(items, axis);
+    if (size > 1) axes.emplace_back(std::abs(PyArray_STRIDE(items, axis)), size);
+  }
+  std::ranges::sort(axes);
+  npy_intp span = PyArray_ITEMSIZE(items);
+  for (const auto& [stride, size] : axes) {
+    if (stride < span) return true;
+    span += stride * (size - 1);
+  }
+  return false;
 }
 
 nb::object scalar_or_array(nb::object array) {
@@ -106,14 +156,17 @@ DType parse_dtype(nb::handle value) {
 }
 
 nb::str dtype_name(DType dtype) {
-  if (dtype == DType::bf16) return nb::str(kBfloat16);
-  return nb::str(as_object(PyArray_DescrFromType(type_number(dtype))).attr("name"));
+  constexpr const char* kNames[] = {"bool",    "int8",    "int16",  "int32",  "int64",
+                                    "uint8",   "uint16",  "uint32", "uint64", "float16",
+                                    kBfloat16, "float32", "float64"};
+  return nb::str(kNames[static_cast<int>(dtype)]);
 }
 
 void check_axis(std::int64_t axis, int rank) {
   if (-rank <= axis && axis < rank) return;
-  const nb::object type = nb::module_::import_("numpy.exceptions").attr("AxisError");
-  PyErr_SetObject(type.ptr(), type(axis, rank).ptr());
+  const nb::object error =
+      call_method(import_module("numpy.exceptions"), "AxisError", nb::int_(axis), nb::int_(rank));
+  PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error();
 }
 

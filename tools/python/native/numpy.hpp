@@ -14,9 +14,15 @@ void import_api();
 bool is_array(nb::handle value);
 
 // As numpy.asarray reads it. An array is copied only if it is misaligned or byte-swapped.
+// NumPy has bf16 only once the program has imported ml_dtypes.
 Array read(nb::handle value, std::optional<DType> dtype = {});
 Array allocate(DType dtype, const Dims& shape);
 void assign(nb::handle from, nb::handle to);
+// An array of unsigned integers over a host tensor's memory, which it does not keep alive.
+nb::object bits_of(const Tensor& tensor);
+bool share_memory(nb::handle a, nb::handle b);
+// False if each axis steps over all of the faster ones.
+bool may_overlap_itself(nb::handle array);
 // The scalar of an array with no axes, as NumPy's functions return it; else the array.
 nb::object scalar_or_array(nb::object array);
 
