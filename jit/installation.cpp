@@ -14,18 +14,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constinit link_map* own_object = nullptr;
+
+// At once, since this takes the loader's lock: a later caller may hold a lock of accy's for which
+// a static constructor is waiting.
+[[gnu::constructor(101)]] void find_own_object() {
+  Dl_info symbol{};
+  dladdr1(&own_object, &symbol, reinterpret_cast<void**>(&own_object), RTLD_DL_LINKMAP);
+}
+
 // The file that holds this code: libaccy, or a program linked with its objects.
 fs::path own_file() {
-  Dl_info symbol{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&object),
-          RTLD_DL_LINKMAP);
   fs::path file = "/proc/self/exe";
-  if (object->l_name[0] != '\0') {
+  if (own_object->l_name[0] != '\0') {
     // The name may be relative to a folder that the process has since left. The origin is not.
     std::array<char, PATH_MAX> origin{};
-    dlinfo(object, RTLD_DI_ORIGIN, origin.data());
-    file = path_in(origin.data(), fs::path(object->l_name).filename().native());
+    dlinfo(own_object, RTLD_DI_ORIGIN, origin.data());
+    file = path_in(origin.data(), fs::path(own_object->l_name).filename().native());
   }
   std::error_code error;
   const fs::path resolved = fs::canonical(file, error);

@@ -16,7 +16,7 @@ void in_child(const std::function<void()>& body) {
   std::fflush(stdout);
   const pid_t child = fork();
   if (child == 0) {
-    alarm(600);
+    alarm(300);
     for (const char* name : {"OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "ACCY_THREADS"}) unsetenv(name);
     EXPECT_NO_THROW(body());
     std::exit(testing::Test::HasFailure() ? 1 : 0);

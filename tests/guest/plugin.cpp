@@ -1,5 +1,7 @@
 // An application's plugin, whose static constructor runs with the loader's lock held.
 #include <accy/accy.hpp>
+#include <cstdlib>
+#include <thread>
 #include <vector>
 
 namespace {
@@ -14,9 +16,18 @@ float dot_product() {
   return total;
 }
 
+// Another thread gets to the same cold call first, and is stuck there until this has returned.
+float dot_product_after_a_rival() {
+  if (std::getenv("PLUGIN_RIVAL") != nullptr) {
+    std::thread(dot_product).detach();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return dot_product();
+}
+
 }  // namespace
 
 extern "C" {
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-[[gnu::visibility("default")]] float plugin_total = dot_product();
+[[gnu::visibility("default")]] float plugin_total = dot_product_after_a_rival();
 }

@@ -134,12 +134,13 @@ TEST(GuestThreads, LeaveAfterTheirLastCaller) {
 }
 
 TEST(GuestThreads, AStaticConstructorUnderDlopenMayCompileAndCompute) {
-  for (const char* tune : {"off", "background"}) {
+  for (const auto& setting :
+       {std::pair("ACCY_TUNE", "off"), {"ACCY_TUNE", "background"}, {"PLUGIN_RIVAL", "1"}}) {
     in_child([&] {
       machine.cores = 4;
       setenv("ACCY_THREADS", "4", 1);
       setenv("ACCY_CACHE_DIR", "off", 1);
-      setenv("ACCY_TUNE", tune, 1);
+      setenv(setting.first, setting.second, 1);
       void* plugin = dlopen(PLUGIN, RTLD_LAZY);
       ASSERT_NE(plugin, nullptr) << dlerror();
       EXPECT_EQ(*static_cast<float*>(dlsym(plugin, "plugin_total")), 1 << 20);
