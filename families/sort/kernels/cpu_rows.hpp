@@ -84,13 +84,6 @@ struct Team {
   Index share(Index count) const { return round_up(ceil_div(count, parts), 64); }
 };
 
-template <class T, int N>
-ACCY_FN Vec<T, N> lane_numbers() {
-  return []<int... Lanes>(Sequence<int, Lanes...>) {
-    return Vec<T, N>{T(Lanes)...};
-  }(__make_integer_seq<Sequence, int, N>());
-}
-
 // Whether each key from `begin` to `end` may stay before the next one, or if `falling` go after it.
 // The row has more than a vector of keys.
 [[gnu::noinline]] inline bool is_monotonic(const Bits* keys, Index begin, Index end, Order order,
