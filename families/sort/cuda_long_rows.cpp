@@ -108,7 +108,7 @@ struct Onesweep {
     const int words = 1 + registers_for(std::max(shape.key_bytes, carried_bytes(shape)));
     const Index tile_bytes = (shape.key_bytes + carried_bytes(shape)) * threads * items;
     return Block{threads, rank_bytes(threads) + kByteBuckets * count_bytes + tile_bytes,
-                 static_cast<int>(round_up(24 + items * words, 8))}
+                 static_cast<int>(round_up(32 + items * words, 8))}
         .with_all_registers();
   }
 
@@ -246,7 +246,7 @@ void offer_cuda_long_rows(Catalog<Shape>& catalog) {
   catalog.offer(Onesweep{.threads = 384, .items = 16});
   catalog.offer(Onesweep{.threads = 512, .items = 16});
   catalog.offer(Onesweep{.threads = 384, .items = 22});
-  catalog.offer(Onesweep{.threads = 384, .items = 28});
+  catalog.offer(Onesweep{.threads = 512, .items = 24});
   // A tile of 24 to 32 KiB fits every device, and outweighs its counters twelve times or more.
   const Index items = std::min<Index>(64 / (shape.key_bytes + shape.value_bytes), 24);
   catalog.offer(Onesweep{.threads = 512, .items = static_cast<int>(items), .count_bytes = 8});

@@ -292,7 +292,7 @@ TEST_F(CudaSort, OnesweepCrossesTiles) {
     if (call.form != Form::values) expect_both_sides(call, "onesweep_512x16", 1, {8192});
   }
   expect_both_sides(kIndices, "onesweep_384x22", 1, {8448});
-  expect_both_sides(kKeys, "onesweep_384x28", 1, {10752});
+  expect_both_sides(kKeys, "onesweep_512x24", 1, {12288});
   // Its tile follows the width of a key and its value.
   expect_both_sides(kKeys, "onesweep_long", 1, {8192});
   expect_both_sides(kIndices, "onesweep_long", 1, {4096});
