@@ -59,6 +59,7 @@ void Tiled::launch(const Shape& shape, Program& program) const {
                                     /*stores_quads=*/true);
   tiling.describe(kernel);
   kernel.constant("kDepth", depth)
+      .constant("kUnrolledDepths", is_crowded(shape) ? 2 : depth)
       .constant("kThreadRows", thread_rows)
       .constant("kThreadColumns", thread_columns)
       .constant("kResidentBlocks", kRegistersPerUnit / (threads() * registers(shape)));
@@ -70,11 +71,17 @@ int Tiled::sums() const {
   return thread_rows * (tiling.is_gram() ? (thread_columns + kQuad) / 2 : thread_columns);
 }
 
-// The most that the compiler may use. 64 sums only just fit in 128, and with an epilogue ptxas
-// spills now and then, whatever the expression needs.
+// The most that the compiler may use.
 int Tiled::registers(const Shape& shape) const {
   const bool doubled = shape.sum_bytes() == 8 || (is_chained(shape) && sums() > 16);
-  return doubled || sums() > (shape.epilogue ? 32 : 64) ? 255 : 128;
+  return doubled || sums() > 64 ? 255 : 128;
+}
+
+// Whether the sums leave a thread few registers for the factors.
+bool Tiled::is_crowded(const Shape& shape) const {
+  constexpr int kRoomyRegisters = 88;
+  const Index words = sums() * shape.sum_bytes() / 4 * (is_chained(shape) ? 2 : 1);
+  return registers(shape) - words < kRoomyRegisters;
 }
 
 std::string Skinny::name() const { return formatted("{}_{}", is_dot() ? "dot" : "stream", rows); }

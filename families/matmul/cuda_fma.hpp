@@ -22,6 +22,7 @@ struct Tiled {
   // Of a thread.
   int sums() const;
   int registers(const Shape& shape) const;
+  bool is_crowded(const Shape& shape) const;
 };
 
 // A few rows times a large b, or the transpose of that: `dot` if b is contiguous along k, else

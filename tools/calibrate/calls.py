@@ -48,6 +48,7 @@ ONCE_SPILLED = [
         "tiled_128x128x8",
     ),
     ("sort u32:16777216", "sm_90", "onesweep_384x22"),
+    ("syrk f32:4096x63x255@16065,1,63 --uplo full", "sm_120", "gram_tiled_64x64x16"),
 ]
 
 

@@ -11,6 +11,7 @@ from tempfile import NamedTemporaryFile
 from context import ProgramError
 
 TENSOR_OPCODES = {"HMMA", "IMMA", "DMMA", "HGMMA", "IGMMA"}
+FMA_OPCODES = {"FFMA", "DFMA", "IMAD"}
 LOCAL_OPCODES = {"LDL", "STL"}
 LEAVING = {"BRA", "BRX", "EXIT", "RET"}
 
@@ -102,13 +103,21 @@ class Kernel:
         return seen
 
     def main_loop(self) -> Code:
-        """Of a product: among the innermost loops that multiply, the one that does so most."""
-        tensor = count(self.code, *TENSOR_OPCODES) > 0
-        opcodes = TENSOR_OPCODES if tensor else {"FFMA", "DFMA", "IMAD"}
-        products = {loop: count(self.within(loop), *opcodes) for loop in self.loops()}
-        loops = [loop for loop, n in products.items() if n > 0]
-        inner = [a for a in loops if not any(b != a and b[0] in a and b[-1] in a for b in loops)]
-        return self.within(max(inner, key=products.__getitem__, default=range(0)))
+        """A product's loop over its stages. On the FMA pipes, that may hold one over depths."""
+        if count(self.code, *TENSOR_OPCODES) > 0:
+            return self.busiest_loop(TENSOR_OPCODES)
+        return self.busiest_loop(FMA_OPCODES, "BAR")
+
+    def busiest_loop(self, opcodes: set[str], *needed: str) -> Code:
+        """Of the innermost loops with those and any `needed` ones, the one that has most."""
+        found = {
+            loop: n
+            for loop in self.loops()
+            if (n := count(code := self.within(loop), *opcodes))
+            and all(count(code, opcode) for opcode in needed)
+        }
+        inner = [a for a in found if not any(b != a and b[0] in a and b[-1] in a for b in found)]
+        return self.within(max(inner, key=found.__getitem__, default=range(0)))
 
     def within(self, places: range) -> Code:
         return self.code[places.start : places.stop]

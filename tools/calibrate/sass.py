@@ -39,13 +39,17 @@ def beside(profile: str, subject: str, measure: str, ours: float, peer: float) -
     return Figure(profile, subject, measure, ours, MOST_RATIO * peer, peer)
 
 
-def our_kernel(context: Context, profile: str, call: str, *flags: str) -> Kernel:
+def our_source(context: Context, profile: str, call: str, *flags: str) -> str:
     words = ["compile", *call.split(), *flags, "--arch", profile, "--emit", "source"]
     (part,) = context.ask_accy(*words)["parts"]
-    return disassemble(nvrtc.own(context).compile(part["code"], profile).cubin)[0]
+    return str(part["code"])
 
 
-def cutlass_loop(context: Context, profile: str, candidate: str) -> Code | None:
+def assembled(context: Context, profile: str, source: str) -> Kernel:
+    return disassemble(nvrtc.own(context).compile(source, profile).cubin)[0]
+
+
+def cutlass_kernel(context: Context, profile: str, candidate: str) -> Kernel | None:
     """With the candidate's tile and the depth of its stages, if CUTLASS can have those."""
     tile = re.fullmatch(r"(\w+)_(64|128)x(64|128|256)(?:x(\d+)|_k(\d+)_s\d+)", candidate)
     if not tile:
@@ -54,7 +58,16 @@ def cutlass_loop(context: Context, profile: str, candidate: str) -> Code | None:
     depth = int(tile[4] or 16 * int(tile[5]))
     options = cutlass_options(kind, int(tile[2]), int(tile[3]), depth)
     cubin = nvcc_cubin(context, "count_cutlass", profile + "a" * (kind == "WARPGROUP"), *options)
-    return disassemble(cubin.read_bytes())[0].main_loop()
+    return disassemble(cubin.read_bytes())[0]
+
+
+def our_stage(context: Context, profile: str, call: str, candidate: str) -> Code:
+    """What a warp runs for each stage: the main loop, with every turn of the loop within it."""
+    source = our_source(context, profile, call, "--kernel", candidate)
+    kernel = assembled(context, profile, source)
+    constants = {name: int(n) for name, n in re.findall(r"(k\w+)\{(\d+)\}", source)}
+    turns = constants["kDepth"] // constants["kUnrolledDepths"] if "tiled" in candidate else 1
+    return [*kernel.main_loop(), *list(kernel.busiest_loop({"FFMA"})) * (turns - 1)]
 
 
 def per_multiply(loop: Code) -> dict[str, float]:
@@ -66,24 +79,24 @@ def per_multiply(loop: Code) -> dict[str, float]:
 def matmul_figures(context: Context, profile: str, dtype: str) -> Iterator[Figure]:
     call = product(dtype, SIDE, SIDE)
     for candidate in chosen_candidates(context, profile, call):
-        if ("mma" in candidate) != (dtype == "bf16") or not re.search("mma|tiled", candidate):
-            continue
+        suits = ("mma" in candidate) == (dtype == "bf16")
+        theirs = cutlass_kernel(context, profile, candidate) if suits else None
+        if theirs is None:
+            if context.kernel:
+                continue
+            raise ProgramError(f"CUTLASS has no kernel like the default for {dtype}, {candidate}")
         subject = f"{dtype} `{candidate}`"
-        if theirs := cutlass_loop(context, profile, candidate):
-            ours = our_kernel(context, profile, call, "--kernel", candidate).main_loop()
-            for name, figure in per_multiply(ours).items():
-                peer = per_multiply(theirs)[name]
-                yield beside(profile, subject, f"{name} a multiply", figure, peer)
-        elif not context.kernel:
-            raise ProgramError(f"CUTLASS has no kernel like the default, {candidate}")
-        if dtype == "f32" and not candidate.endswith("_split"):
-            shares = []
-            for orders in itertools.product([True, False], repeat=2):
-                ordered = product(dtype, SIDE, SIDE, *orders)
-                loop = our_kernel(context, profile, ordered, "--kernel", candidate).main_loop()
-                shares.append(bank_conflicts(loop) / count(loop, "FFMA"))
+        stages = [
+            our_stage(context, profile, product(dtype, SIDE, SIDE, *orders), candidate)
+            for orders in itertools.product([True, False] if dtype == "f32" else [True], repeat=2)
+        ]
+        peer = per_multiply(theirs.main_loop())
+        for name, ours in per_multiply(stages[0]).items():
+            yield beside(profile, subject, f"{name} a multiply", ours, peer[name])
+        if dtype == "f32":
+            share = max(bank_conflicts(stage) / count(stage, "FFMA") for stage in stages)
             measure = "% of FFMAs with a bank conflict, in the worst order"
-            yield Figure(profile, subject, measure, 100 * max(shares), 100 * MOST_CONFLICTS)
+            yield Figure(profile, subject, measure, 100 * share, 100 * MOST_CONFLICTS)
 
 
 def cub_executed(context: Context, profile: str, job: str, items: str) -> dict[str, int]:
@@ -120,8 +133,8 @@ def function_figures(context: Context, profile: str) -> Iterator[Figure]:
     """What each adds to a kernel, over all its branches, for each element in the kernel's text."""
 
     def code_of(expression: str) -> Code:
-        kernel = our_kernel(context, profile, f"map f32:{2**24} --expression {expression}")
-        return [instruction for block in kernel.blocks() for instruction in block]
+        source = our_source(context, profile, f"map f32:{2**24} --expression {expression}")
+        return list(itertools.chain(*assembled(context, profile, source).blocks()))
 
     plain = code_of("e0+1")
     for name in ["gelu", "silu", "exp"]:

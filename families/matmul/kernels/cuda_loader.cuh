@@ -13,30 +13,28 @@ ACCY_FN constexpr int spaced(int outer) {
   return sizeof(Sum) == 8 ? outer + outer / 16 * 2 : outer;
 }
 
-// Two stages, each indexed [depth][outer].
+// Indexed [depth][outer].
 template <int Extent, int Depth>
-struct alignas(16) Stages {
+struct alignas(16) Stage {
   // An odd multiple of 16 bytes puts depths 0 to 7 in different banks, which frees the transposing
   // stores of conflicts, and keeps quads aligned.
   static constexpr int kPitch = spaced(Extent) | 16 / sizeof(Sum);
 
-  Sum items[2][Depth][kPitch];
+  Sum items[Depth][kPitch];
 
-  // A thread's place in the current stage. It takes one register, where a place and the stage's
-  // number would take a third for their sum.
+  // A thread's place in any stage.
   class Cursor {
    public:
-    ACCY_FN Cursor(int depth, int outer) : byte_(offset(depth, outer)) { turn(0); }
+    ACCY_FN Cursor(int depth, int outer) : byte_(offset(0, outer)) { descend(depth); }
 
-    // `way` is 1 and -1 by turns.
-    ACCY_FN void turn(int way) {
-      byte_ += way * offset(Depth, 0);
+    ACCY_FN void descend(int depths) {
+      byte_ += offset(depths, 0);
       asm volatile("" : "+r"(byte_));  // or the compiler would derive it from several others
     }
 
     template <class T = Pack<Sum, kQuad>>
-    ACCY_FN T& at(Stages& stages, int depth, int outer) const {
-      return *reinterpret_cast<T*>(reinterpret_cast<u8*>(&stages) + byte_ + offset(depth, outer));
+    ACCY_FN T& at(Stage& stage, int depth, int outer) const {
+      return *reinterpret_cast<T*>(reinterpret_cast<u8*>(&stage) + byte_ + offset(depth, outer));
     }
 
    private:
@@ -73,7 +71,7 @@ class Loader {
     factor_ = factor_.from(0, Depth);
   }
 
-  ACCY_FN void put(Stages<Extent, Depth>& stages) const {
+  ACCY_FN void put(Stage<Extent, Depth>& stage) const {
     if (kSlots < Threads && threadIdx.x >= kSlots) return;
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
@@ -83,16 +81,14 @@ class Loader {
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) values[i] = cast<Sum>(held_[pass][i]);
       if constexpr (kByOuter && Quads) {
-        cursor_.at(stages, depth, outer) = values;
+        cursor_.at(stage, depth, outer) = values;
       } else {
 #pragma unroll
         for (int i = 0; i < kWidth; ++i)
-          cursor_.template at<Sum>(stages, depth + i, outer) = values[i];
+          cursor_.template at<Sum>(stage, depth + i, outer) = values[i];
       }
     }
   }
-
-  ACCY_FN void turn(int way) { cursor_.turn(way); }
 
  private:
   static constexpr bool kByOuter = Contiguous == kAlongOuter;
@@ -116,6 +112,6 @@ class Loader {
 
   Factor<Contiguous> factor_;  // from this thread's first slot
   int outers_;
-  typename Stages<Extent, Depth>::Cursor cursor_;
+  typename Stage<Extent, Depth>::Cursor cursor_;
   Pack<In, kWidth> held_[kPasses];
 };

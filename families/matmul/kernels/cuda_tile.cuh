@@ -13,24 +13,27 @@ class FmaTile {
   static constexpr int kAcross = Columns / ThreadColumns;
   static constexpr int kThreads = kDown * kAcross;
 
-  ACCY_FN void multiply(Stages<Rows, Depth>& a, Stages<Columns, Depth>& b) {
+  // ptxas reads ahead as far as the code is unrolled, until it believes the registers full. It is
+  // sometimes wrong, and then spills, so a tile with little room is unrolled by few depths.
+  template <int Unrolled>
+  ACCY_FN void multiply(Stage<Rows, Depth>& a, Stage<Columns, Depth>& b) {
+    auto left = a_;
+    auto right = b_;
+#pragma unroll 1
+    for (int depth = 0; depth < Depth; depth += Unrolled) {
 #pragma unroll
-    for (int depth = 0; depth < Depth; ++depth) {
-      Pack<Sum, kQuad> left[kRowQuads];
-      Pack<Sum, kQuad> right[kColumnQuads];
+      for (int step = 0; step < Unrolled; ++step) {
+        Pack<Sum, kQuad> column[kRowQuads];
+        Pack<Sum, kQuad> row[kColumnQuads];
 #pragma unroll
-      for (int q = 0; q < kRowQuads; ++q) left[q] = a_.at(a, depth, q * kRowStep);
+        for (int q = 0; q < kRowQuads; ++q) column[q] = left.at(a, step, q * kRowStep);
 #pragma unroll
-      for (int q = 0; q < kColumnQuads; ++q) right[q] = b_.at(b, depth, q * kColumnStep);
-#pragma unroll
-      for (int i = 0; i < ThreadRows; ++i) {
-#pragma unroll
-        for (int j = 0; j < ThreadColumns; ++j) {
-          if (!is_summed(i / kQuad, j / kQuad)) continue;
-          Sum& sum = sums_[i][j / kQuad][j % kQuad];
-          sum = multiply_add(left[i / kQuad][i % kQuad], right[j / kQuad][j % kQuad], sum);
-        }
+        for (int q = 0; q < kColumnQuads; ++q) row[q] = right.at(b, step, q * kColumnStep);
+        add_product(column, row);
       }
+      if (Unrolled == Depth) break;
+      left.descend(Unrolled);
+      right.descend(Unrolled);
     }
   }
 
@@ -45,11 +48,6 @@ class FmaTile {
         if (last) sums_[i][q] = highs_[i][q];
       }
     }
-  }
-
-  ACCY_FN void turn(int way) {
-    a_.turn(way);
-    b_.turn(way);
   }
 
   // A row at a time, from copies of its sums. The code then has few copies of the epilogue, and the
@@ -81,6 +79,18 @@ class FmaTile {
   static constexpr u32 kWarpAcross = kAcross < 8 ? kAcross : 8;
   static constexpr u32 kWarpsAcross = kAcross / kWarpAcross;
   static_assert(kDown % (kWarp / kWarpAcross) == 0);
+
+  ACCY_FN void add_product(const Pack<Sum, kQuad>* column, const Pack<Sum, kQuad>* row) {
+#pragma unroll
+    for (int i = 0; i < ThreadRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < ThreadColumns; ++j) {
+        if (!is_summed(i / kQuad, j / kQuad)) continue;
+        Sum& sum = sums_[i][j / kQuad][j % kQuad];
+        sum = multiply_add(column[i / kQuad][i % kQuad], row[j / kQuad][j % kQuad], sum);
+      }
+    }
+  }
 
   // A row of each square of sums, and of that square's transpose.
   struct Line {
@@ -123,8 +133,8 @@ class FmaTile {
     return kQuad * (thread / kWarp % kWarpsAcross * kWarpAcross + thread % kWarpAcross);
   }
 
-  typename Stages<Rows, Depth>::Cursor a_{0, row_of(threadIdx.x)};
-  typename Stages<Columns, Depth>::Cursor b_{0, column_of(threadIdx.x)};
+  typename Stage<Rows, Depth>::Cursor a_{0, row_of(threadIdx.x)};
+  typename Stage<Columns, Depth>::Cursor b_{0, column_of(threadIdx.x)};
   Pack<Sum, kQuad> sums_[ThreadRows][kColumnQuads] = {};
   Pack<Sum, kQuad> highs_[ThreadRows][kColumnQuads] = {};  // only with kChained
 };

@@ -11,8 +11,8 @@
 using Tile = FmaTile<kRows, kColumns, kDepth, kThreadRows, kThreadColumns>;
 
 ACCY_FN void accumulate(const Args& args, Tile& tile) {
-  __shared__ Stages<kRows, kDepth> a_stages;
-  __shared__ Stages<kColumns, kDepth> b_stages;
+  __shared__ Stage<kRows, kDepth> a_stages[2];
+  __shared__ Stage<kColumns, kDepth> b_stages[2];
 
   const TilePosition at = position_of_tile(args, blockIdx.x);
   const Product product(args, at.batch);
@@ -24,21 +24,19 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
   int left = product.k;
   a.fetch(left);
   if (!kGram) b.fetch(left);
-  int way = 1;
+  u32 turn = 0;
   do {
-    a.put(a_stages);
-    if (!kGram) b.put(b_stages);
+    a.put(a_stages[turn]);
+    if (!kGram) b.put(b_stages[turn]);
     // Ahead of the barrier, where the assembler cannot delay these loads to save registers.
     left -= kDepth;
     a.fetch(left);
     if (!kGram) b.fetch(left);
     __syncthreads();
-    tile.multiply(a_stages,
-                  kGram ? reinterpret_cast<Stages<kColumns, kDepth>&>(a_stages) : b_stages);
-    a.turn(way);
-    if (!kGram) b.turn(way);
-    tile.turn(way);
-    way = -way;
+    tile.multiply<kUnrolledDepths>(
+        a_stages[turn],
+        kGram ? reinterpret_cast<Stage<kColumns, kDepth>&>(a_stages[turn]) : b_stages[turn]);
+    turn ^= 1;
     if (ends_chain<kDepth>(u32(product.k - left) / kDepth - 1)) tile.end_chain(false);
   } while (left > 0);
   if (kChained) tile.end_chain(true);
