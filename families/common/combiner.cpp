@@ -23,6 +23,17 @@ Expression parse_combine(std::string_view combine, Combine kind, DType dtype) {
   }
 }
 
+// A sum or product gets the same care however it is spelt.
+Combine recognize(std::string_view text, const Expression& combine, DType dtype) {
+  if (classify_combine(text) != Combine::expression) return classify_combine(text);
+  const std::string spelling = combine.canonical();
+  const auto is = [&](std::string_view other) {
+    return parse_combine(other, Combine::expression, dtype).canonical() == spelling;
+  };
+  if (is("a + b") || is("b + a")) return Combine::sum;
+  return is("a * b") || is("b * a") ? Combine::prod : Combine::expression;
+}
+
 std::string highest_value(DType dtype) {
   if (is_floating(dtype)) return "inf";
   if (dtype == DType::boolean) return "1";
@@ -56,10 +67,11 @@ DType combined_type(Combine kind, DType input) {
 
 Combiner::Combiner(std::string_view combine_text, std::string_view identity_text, DType input,
                    DType output)
-    : kind(classify_combine(combine_text)),
-      accumulator(accumulator_type(input, output)),
-      has_identity(kind != Combine::expression || !trimmed(identity_text).empty()),
-      combine(parse_combine(combine_text, kind, accumulator)),
+    : accumulator(accumulator_type(input, output)),
+      has_identity(classify_combine(combine_text) != Combine::expression ||
+                   !trimmed(identity_text).empty()),
+      combine(parse_combine(combine_text, classify_combine(combine_text), accumulator)),
+      kind(recognize(combine_text, combine, accumulator)),
       identity("identity", identity_or_default(identity_text, kind, accumulator), {}, accumulator) {
 }
 
@@ -75,6 +87,15 @@ bool Combiner::commutative() const {
 Scalar Combiner::apply(Scalar earlier, Scalar later) const {
   const Scalar operands[] = {earlier, later};
   return combine.evaluate(operands);
+}
+
+void Combiner::define_in(KernelBuilder& kernel) const {
+  kernel.code(combine.function("combine"))
+      .code(identity.function("identity"))
+      .type("Acc", arithmetic_type(accumulator))
+      .flag("kCommutative", commutative())
+      .flag("kFloatSum", is_float_sum())
+      .flag("kFloatProduct", is_float_product());
 }
 
 }  // namespace accy

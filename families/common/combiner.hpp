@@ -2,6 +2,7 @@
 #pragma once
 
 #include "families/common/expression.hpp"
+#include "families/common/kernel_builder.hpp"
 
 namespace accy {
 
@@ -11,15 +12,22 @@ Combine classify_combine(std::string_view combine);
 // NumPy's type for such totals: it widens small integers for sums and products.
 DType combined_type(Combine kind, DType input);
 
+// Whether seeded triples give the same in both groupings, up to rounding. It evaluates an
+// expression a few thousand times.
+bool is_associative(std::string_view combine, DType input, DType output);
+// Why a candidate that regroups is unfit where they do not.
+inline constexpr std::string_view kNotAssociative =
+    "combine is not associative, so it is applied in order from the first element";
+
 // The named operators are expressions too, so one path serves all. Refuses bad fields.
 struct Combiner {
   Combiner(std::string_view combine_text, std::string_view identity_text, DType input,
            DType output);
 
-  Combine kind;
   DType accumulator;
   bool has_identity;  // the user's, or a named operator's own
   Expression combine;
+  Combine kind;         // also `sum` for a + b, and `prod` for a * b
   Expression identity;  // 0 if there is none
 
   // Whether every grouping of the elements gives the same bits.
@@ -28,7 +36,12 @@ struct Combiner {
   // where no run of neighbours does.
   bool commutative() const;
 
+  bool is_float_sum() const { return kind == Combine::sum && is_floating(accumulator); }
+  bool is_float_product() const { return kind == Combine::prod && is_floating(accumulator); }
+
   Scalar apply(Scalar earlier, Scalar later) const;
+  // Gives a kernel Acc, combine(a, b), identity<V>(), kCommutative, kFloatSum and kFloatProduct.
+  void define_in(KernelBuilder& kernel) const;
 };
 
 }  // namespace accy

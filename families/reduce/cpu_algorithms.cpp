@@ -30,7 +30,7 @@ KernelBuilder parted_kernel(const Shape& shape, std::string_view file, Parts par
 }
 
 struct CpuRows {
-  // Keeps a lane's running sum short, and so accurate.
+  // So that threads end together.
   static constexpr Index kMostPartElements = Index{1} << 20;
 
   bool vector = false;
@@ -38,13 +38,15 @@ struct CpuRows {
   std::string name() const { return vector ? "rows" : "general"; }
 
   std::string unfit(const Shape& shape) const {
-    return vector && !shape.has_contiguous_runs() ? "needs a contiguous axis to total along" : "";
+    if (!vector) return "";
+    if (!shape.has_contiguous_runs()) return "needs a contiguous axis to total along";
+    return shape.unfit_to_regroup();
   }
 
   static Parts parts(const Shape& shape) {
     const Index wanted = std::max(ceil_div(kWantedItems, shape.outputs()),
                                   ceil_div(shape.length(), kMostPartElements));
-    return Parts::of(shape.length(), wanted, kLeastPartElements);
+    return Parts::of(shape.length(), shape.associative ? wanted : 1, kLeastPartElements);
   }
 
   CpuEffort effort(const Shape& shape) const {
@@ -114,7 +116,8 @@ struct CpuColumns {
 
   std::string unfit(const Shape& shape) const {
     if (!shape.has_contiguous_columns()) return "needs totals that are neighbours in x";
-    return split && parts(shape).count == 1 ? "needs few totals, and long ones" : "";
+    if (!split) return "";
+    return parts(shape).count == 1 ? "needs few totals, and long ones" : shape.unfit_to_regroup();
   }
 
   CpuEffort effort(const Shape& shape) const {
@@ -146,6 +149,7 @@ struct CpuColumns {
     program.steps = {
         parted_kernel(shape, "reduce/kernels/cpu_columns.cpp", cuts, partials)
             .constant("kStrip", most_columns(shape))
+            .constant("kWideRow", kWideRowBytes / bytes_of(shape.accumulator()))
             .index("strip", strip(shape))
             .index("abreast", abreast(shape))
             .index("pitch", split ? pitch_bytes(shape) / bytes_of(shape.accumulator()) : 0)

@@ -18,6 +18,7 @@ struct Passes {
     for (Index& stride : strides) stride *= parts;
     first.out = second.x = partials;
     first.out_type = second.in_type = shape.accumulator();
+    first.writes_partials = second.reads_partials = shape.combiner.is_float_product();
     first.kept.strides[Shape::kOut] = second.kept.strides[Shape::kX] = strides;
     second.reduced = {{parts}, {{1}}};
     second.alignment = 1;
@@ -38,7 +39,7 @@ struct CudaRows {
   }
 
   static Index width(const Shape& shape) {
-    return shape.has_contiguous_runs() ? 16 / bytes_of(shape.in_type) : 1;
+    return shape.has_contiguous_runs() && !shape.reads_partials ? 16 / bytes_of(shape.in_type) : 1;
   }
   static Index packs(const Shape& shape) { return shape.reduced.in_packs(width(shape)).count(); }
   // In packs, for all the teams together.
@@ -49,7 +50,8 @@ struct CudaRows {
 
   std::string unfit(const Shape& shape) const {
     if (shape.length() <= 1) return "needs several elements in a total";
-    return split && parts(shape).count == 1 ? "needs few totals, and long ones" : "";
+    if (split && parts(shape).count == 1) return "needs few totals, and long ones";
+    return shape.unfit_to_regroup();
   }
 
   CudaEffort effort(const Shape& shape, Parts cuts) const {
@@ -103,7 +105,8 @@ struct CudaColumns {
 
   std::string unfit(const Shape& shape) const {
     if (teams > 1 && shape.length() <= 1) return "needs several elements in a total";
-    return split && parts(shape).count == 1 ? "needs few totals, and long ones" : "";
+    if (split && parts(shape).count == 1) return "needs few totals, and long ones";
+    return teams > 1 ? shape.unfit_to_regroup() : "";
   }
 
   CudaEffort effort(const Shape& shape, Parts cuts) const {
@@ -155,7 +158,8 @@ struct CudaPasses : Method {
     const Parts cuts = this->parts(shape);
     if (cuts.count == 1) return {{this->launch(shape, cuts)}};
     Program program;
-    const Index bytes = shape.outputs() * cuts.count * bytes_of(shape.accumulator());
+    const Index words = shape.combiner.is_float_product() ? 2 : 1;
+    const Index bytes = shape.outputs() * cuts.count * words * bytes_of(shape.accumulator());
     const Passes passes(shape, cuts.count, program.scratch(bytes));
     const CudaRows rows = joiner(cuts.count);
     program.steps = {this->launch(passes.first, cuts),

@@ -11,9 +11,12 @@ namespace {
 // named operators' own; that of a sum is -0, since 0 + -0 would lose the sign.
 Combiner combiner_for(const Request& request) {
   const auto reduce = decode<Reduce>(request.op);
-  const std::string_view own = classify_combine(reduce.combine) == Combine::sum ? "-0" : "";
-  return {reduce.combine, request.operands[0].size() == 0 ? reduce.identity : own,
-          request.operands[0].dtype, request.operands[1].dtype};
+  const auto with = [&](std::string_view identity) {
+    return Combiner(reduce.combine, identity, request.operands[0].dtype, request.operands[1].dtype);
+  };
+  if (request.operands[0].size() == 0) return with(reduce.identity);
+  const Combiner own = with("");
+  return own.is_float_sum() ? with("-0") : own;
 }
 
 // By x's strides, largest first. A broadcast axis goes outermost, to leave a contiguous one inside.
@@ -53,7 +56,8 @@ Shape::Shape(const Request& request)
     : device(request.device),
       in_type(request.operands[0].dtype),
       out_type(request.operands[1].dtype),
-      combiner(combiner_for(request)) {
+      combiner(combiner_for(request)),
+      associative(is_associative(decode<Reduce>(request.op).combine, in_type, out_type)) {
   const Operand& input = request.operands[0];
   const Operand& output = request.operands[1];
   const std::vector<bool> is_reduced = reduced_axes(decode<Reduce>(request.op), input);
@@ -122,14 +126,15 @@ ProblemKey Shape::key() const {
 
 KernelBuilder Shape::kernel(std::string_view file) const {
   KernelBuilder builder(device, file);
-  builder.code(combiner.combine.function("combine"))
-      .code(combiner.identity.function("identity"))
-      .type("In", in_type)
-      .type("Acc", accumulator())
-      .type("Out", out_type)
-      .flag("kCommutative", combiner.commutative())
-      .pointer("x", "const In", x)
-      .pointer("out", "Out", out);
+  combiner.define_in(builder);
+  const auto element = [&](std::string_view name, DType dtype, bool partial) {
+    if (!partial) return void(builder.type(name, dtype));
+    builder.code("#include \"families/common/kernels/cuda_partial.cuh\"")
+        .code(formatted("using {} = Partial;", name));
+  };
+  element("In", in_type, reads_partials);
+  element("Out", out_type, writes_partials);
+  builder.flag("kAssociative", associative).pointer("x", "const In", x).pointer("out", "Out", out);
   return builder;
 }
 

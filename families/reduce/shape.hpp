@@ -35,6 +35,10 @@ struct Shape {
   DType out_type;
   // Unless the totals are empty, its identity is the named operator's own, and changes no bit.
   Combiner combiner;
+  bool associative;
+  // A split product on CUDA passes mantissas and exponents from its first launch to its second.
+  bool reads_partials = false;
+  bool writes_partials = false;
   BufferRef x = BufferRef::of_operand(0);
   BufferRef out = BufferRef::of_operand(1);
   // Over the totals, in x and out, with x's smallest stride innermost.
@@ -63,8 +67,11 @@ struct Shape {
   double traffic_along(Index line) const;
   double traffic_across(Index line) const;
 
+  // Why elements may not be joined in groups; empty if they may.
+  std::string unfit_to_regroup() const { return std::string(associative ? "" : kNotAssociative); }
+
   ProblemKey key() const;
-  // With In, Acc, Out, combine, identity, kCommutative and both pointers.
+  // With what the combiner defines, In, Out, kAssociative and both pointers.
   KernelBuilder kernel(std::string_view file) const;
 };
 

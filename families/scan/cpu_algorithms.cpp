@@ -66,10 +66,14 @@ double run_cycles(const Shape& shape, Index elements, bool stream) {
 KernelBuilder sweep_kernel(const Shape& shape, std::string_view file, Index direction,
                            bool stream) {
   KernelBuilder builder = shape.kernel(file);
-  builder.constant("kDirection", direction)
-      .flag("kStream", stream)
-      .flag("kCommutative", shape.operation.commutative());
+  builder.constant("kDirection", direction).flag("kStream", stream);
   return builder;
+}
+
+// A chunk is totalled without what precedes it.
+std::string unfit_for_chunks(const Shape& shape) {
+  if (!shape.operation.is_float_product()) return shape.unfit_to_regroup();
+  return "a chunk's product could overflow where the running product does not";
 }
 
 // What kernels/cpu_chunks.hpp needs.
@@ -79,8 +83,7 @@ struct Chunking {
   Index count;
   Index slot_bytes;
 
-  Program program(KernelBuilder kernel, Index tasks) const {
-    Program program;
+  Program program(KernelBuilder kernel, Index tasks, Program program = {}) const {
     kernel.constant("kSlotBytes", slot_bytes)
         .pointer("slots", "void", program.scratch(count * slot_bytes))
         .index("chunk", positions)
@@ -114,9 +117,10 @@ struct CpuScanRows {
   std::string name() const { return vector ? with_stream("rows", stream) : "general"; }
 
   std::string unfit(const Shape& shape) const {
-    return vector && shape.direction() == 0 ? std::string(kNeedsContiguousRows) : "";
+    if (!vector) return "";
+    return shape.direction() == 0 ? std::string(kNeedsContiguousRows) : shape.unfit_to_regroup();
   }
-  // Streamed vectors start where out is aligned.
+  // Streaming groups the ends of a row in another way, and its choice depends on being in place.
   bool reproducible(const Shape& shape) const { return !stream || shape.operation.exact(); }
 
   CpuEffort effort(const Shape& shape) const {
@@ -141,6 +145,8 @@ struct CpuScanRows {
 };
 
 struct CpuScanChunks {
+  static constexpr Index kSeamBytes = 32;
+
   Index kilobytes = 0;  // of accumulators
   bool stream = false;
 
@@ -155,7 +161,8 @@ struct CpuScanChunks {
 
   std::string unfit(const Shape& shape) const {
     if (shape.direction() == 0) return std::string(kNeedsContiguousRows);
-    return shape.length() > chunk(shape) ? "" : formatted("needs rows over {} long", chunk(shape));
+    if (shape.length() <= chunk(shape)) return formatted("needs rows over {} long", chunk(shape));
+    return unfit_for_chunks(shape);
   }
   bool reproducible(const Shape& shape) const { return !stream || shape.operation.exact(); }
 
@@ -178,9 +185,12 @@ struct CpuScanChunks {
 
   Program lower(const Shape& shape) const {
     const Chunking chunking{chunk(shape), kilobytes * 1024, chunks(shape), kCacheLineBytes};
-    return chunking.program(
-        sweep_kernel(shape, "scan/kernels/cpu_chunks.cpp", shape.direction(), stream),
-        effort(shape).threads(shape.device));
+    Program program;
+    KernelBuilder kernel =
+        sweep_kernel(shape, "scan/kernels/cpu_chunks.cpp", shape.direction(), stream);
+    kernel.constant("kSeamBytes", kSeamBytes)
+        .pointer("seams", "void", program.scratch(chunks(shape) * kSeamBytes));
+    return chunking.program(kernel, effort(shape).threads(shape.device), std::move(program));
   }
 };
 
@@ -268,8 +278,9 @@ struct CpuScanBands {
     if (stream && shape.rows.steps[Shape::kOut] != shape.columns()) {
       return "needs to write out from end to end";
     }
-    if (!chunked || shape.length() > chunk(shape)) return "";
-    return formatted("needs rows over {} long", chunk(shape));
+    if (!chunked) return "";
+    if (shape.length() <= chunk(shape)) return formatted("needs rows over {} long", chunk(shape));
+    return unfit_for_chunks(shape);
   }
 
   CpuEffort effort(const Shape& shape) const {

@@ -40,12 +40,17 @@ struct Pass {
   }
 };
 
+// Of what cuda_partial.cuh calls a Partial.
+Index partial_bytes(const Shape& shape) {
+  return bytes_of(shape.operation.accumulator) * (shape.operation.is_float_product() ? 2 : 1);
+}
+
 // The ticket counter and the statuses of cuda_status.cuh.
 struct Statuses {
   static constexpr Index kTicketBytes = 128;  // a cache line of its own
 
   static Index bytes_each(const Shape& shape) {
-    return bytes_of(shape.operation.accumulator) == 8 ? 16 : 8;
+    return 8 * ceil_div(partial_bytes(shape) * (shape.operation.is_float_sum() ? 2 : 1), 4);
   }
 
   static void provide(const Shape& shape, Index count, KernelBuilder& kernel, Program& program) {
@@ -101,17 +106,23 @@ struct Tiling {
 std::string unfit_for_blocks(const Shape& shape, int threads) {
   return shape.length() < threads && shape.count() > threads
              ? formatted("needs rows of at least {} elements, or few rows", threads)
-             : "";
+             : shape.unfit_to_regroup();
 }
 
 struct CudaLookback {
+  static constexpr Index kLeastBackoffNs = 40;
+
   int threads = 0;
   Index bytes = 0;  // of a thread
-  bool in_order = false;
+  bool always_in_order = false;
+  // Between two polls of the earlier tiles' statuses. A longer wait leaves more of L2 to the data.
+  Index backoff_ns = kLeastBackoffNs;
 
   std::string name() const {
-    return formatted("{}_{}x{}b", in_order ? "ordered" : "lookback", threads, bytes);
+    return formatted("{}_{}x{}b{}", always_in_order ? "ordered" : "lookback", threads, bytes,
+                     backoff_ns == kLeastBackoffNs ? "" : formatted("_{}ns", backoff_ns));
   }
+  bool in_order(const Shape& shape) const { return always_in_order || !shape.operation.exact(); }
 
   Index tiles_per_row(const Shape& shape) const {
     const Tiling tiling(shape, bytes);
@@ -125,7 +136,6 @@ struct CudaLookback {
       return "needs more blocks than a grid has";
     return unfit_for_blocks(shape, threads);
   }
-  bool reproducible(const Shape& shape) const { return in_order || shape.operation.exact(); }
 
   Pass pass(const Shape& shape) const {
     Pass pass = Tiling(shape, bytes).pass(shape, shape.count() * tiles_per_row(shape), threads, 1);
@@ -133,16 +143,21 @@ struct CudaLookback {
     const auto windows = static_cast<double>(std::min<Index>(tiles_per_row(shape),
                                                              1024 * 1024 / (threads * bytes))) /
                          kWarpThreads;
-    pass.step_round_trips += 1 + windows * (in_order ? 1.8 : 0.8);
+    pass.step_round_trips += 1 + windows * (in_order(shape) ? 1.8 : 0.8);
     return pass;
   }
-  double predict(const Shape& shape) const { return fill_ns(shape.device) + pass(shape).ns(shape); }
+  // The model knows what a back-off costs the last tile. Only the tuner can tell what it saves.
+  double predict(const Shape& shape) const {
+    return fill_ns(shape.device) + pass(shape).ns(shape) + static_cast<double>(backoff_ns) / 2;
+  }
 
   Program lower(const Shape& shape) const {
     Program program;
     KernelBuilder kernel =
         Tiling(shape, bytes).kernel(shape, "scan/kernels/cuda_lookback.cu", threads);
-    kernel.flag("kInOrder", in_order).index("tiles_per_row", tiles_per_row(shape));
+    kernel.flag("kInOrder", in_order(shape))
+        .index("backoff_ns", backoff_ns)
+        .index("tiles_per_row", tiles_per_row(shape));
     Statuses::provide(shape, pass(shape).blocks, kernel, program);
     program.steps.emplace_back(kernel.launch(pass(shape).geometry()));
     return program;
@@ -189,7 +204,7 @@ struct CudaSpans {
 
   Program lower(const Shape& shape) const {
     const bool two_passes = spans(shape) > 1;
-    const Index total_bytes = 2 * bytes_of(shape.operation.accumulator);
+    const Index total_bytes = partial_bytes(shape) + bytes_of(shape.operation.accumulator);
     Program program;
     const BufferRef totals = two_passes
                                  ? program.scratch(shape.count() * spans(shape) * total_bytes)
@@ -218,7 +233,8 @@ struct CudaTeams {
 
   std::string unfit(const Shape& shape) const {
     const Index longest = lanes == kWarpThreads ? 65536 : 1024;
-    return shape.length() > longest ? formatted("needs rows of at most {} elements", longest) : "";
+    if (shape.length() > longest) return formatted("needs rows of at most {} elements", longest);
+    return shape.unfit_to_regroup();
   }
 
   Pass pass(const Shape& shape) const {
@@ -276,15 +292,15 @@ struct CudaScanColumns {
     if (looks_back && tiles(shape) > kMaxBlocks / strips(shape)) {
       return "needs more blocks than a grid has";
     }
-    return "";
+    return slices > 1 ? shape.unfit_to_regroup() : "";
   }
-  bool reproducible(const Shape& shape) const { return !looks_back || shape.operation.exact(); }
 
   Pass pass(const Shape& shape) const {
     const Index width = rows_in_pack(shape);
     const Index blocks = strips(shape) * (looks_back ? tiles(shape) : 1);
     // Each step of a look-back waits for the last, and there are more the fewer the strips.
-    const double depth = looks_back ? 2 + 16 / static_cast<double>(strips(shape)) : 0;
+    const double trips = !looks_back ? 0 : shape.operation.exact() ? 1 : 2;
+    const double depth = trips * (2 + 16 / static_cast<double>(strips(shape)));
     const double statuses =
         static_cast<double>(blocks * strip_rows(shape) * Statuses::bytes_each(shape));
     // Fewer neighbours than fill a sector waste the rest of it.
@@ -313,6 +329,7 @@ struct CudaScanColumns {
         .constant("kWidth", rows_in_pack(shape))
         .flag("kSharedHeads", shape.segmented && shape.column_stride(Shape::kHeads) == 0)
         .flag("kLookBack", looks_back)
+        .flag("kInOrder", !shape.operation.exact())
         .index("strips", strips(shape))
         .index("tiles", tiles(shape));
     if (looks_back) {
@@ -331,15 +348,17 @@ constexpr CudaScanColumns kThreadPerRow{.packs = 128, .slices = 1};
 // The tuner checks candidates against the last resort, so it may not be slow for any shape.
 struct CudaGeneralScan {
   static constexpr CudaSpans kLongRows{.split = true};
-  static bool has_short_rows(const Shape& shape) { return shape.length() <= 1024; }
+  static bool takes_rows_whole(const Shape& shape) {
+    return shape.length() <= 1024 || !shape.associative;
+  }
 
   std::string name() const { return "general"; }
   std::string unfit(const Shape& /*shape*/) const { return ""; }
   double predict(const Shape& shape) const {
-    return has_short_rows(shape) ? kThreadPerRow.predict(shape) : kLongRows.predict(shape);
+    return takes_rows_whole(shape) ? kThreadPerRow.predict(shape) : kLongRows.predict(shape);
   }
   Program lower(const Shape& shape) const {
-    return has_short_rows(shape) ? kThreadPerRow.lower(shape) : kLongRows.lower(shape);
+    return takes_rows_whole(shape) ? kThreadPerRow.lower(shape) : kLongRows.lower(shape);
   }
 };
 
@@ -348,8 +367,10 @@ struct CudaGeneralScan {
 void offer_cuda_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(CudaLookback{.threads = 128, .bytes = 64});
   catalog.offer(CudaLookback{.threads = 256, .bytes = 64});
-  catalog.offer(CudaLookback{.threads = 256, .bytes = 128});
-  catalog.offer(CudaLookback{.threads = 256, .bytes = 128, .in_order = true});
+  for (const Index backoff_ns : {CudaLookback::kLeastBackoffNs, Index{350}, Index{900}}) {
+    catalog.offer(CudaLookback{.threads = 256, .bytes = 128, .backoff_ns = backoff_ns});
+  }
+  catalog.offer(CudaLookback{.threads = 256, .bytes = 128, .always_in_order = true});
   catalog.offer(CudaSpans{.split = false});
   catalog.offer(CudaSpans{.split = true});
   catalog.offer(CudaTeams{.lanes = 8, .bytes = 16});

@@ -23,6 +23,7 @@ Shape::Shape(const Request& request)
       in_type(request.operands.front().dtype),
       out_type(request.operands.back().dtype),
       operation(decode<Scan>(request.op), in_type, out_type),
+      associative(is_associative(decode<Scan>(request.op).combine, in_type, out_type)),
       segmented(request.operands.size() == 3),
       in_place(request.operands.back().in_place()) {
   const auto scan = decode<Scan>(request.op);
@@ -87,10 +88,8 @@ ProblemKey Shape::key() const {
 
 KernelBuilder Shape::kernel(std::string_view file, const Walk& walk) const {
   KernelBuilder builder(device, file);
-  builder.code(operation.combine.function("combine"))
-      .code(operation.identity.function("identity"))
-      .type("In", in_type)
-      .type("Acc", arithmetic_type(operation.accumulator))
+  operation.define_in(builder);
+  builder.type("In", in_type)
       .type("Out", out_type)
       .flag("kSegmented", segmented)
       .flag("kExclusive", operation.exclusive)

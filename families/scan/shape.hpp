@@ -22,6 +22,7 @@ struct Shape {
   DType in_type;
   DType out_type;
   Operation operation;
+  bool associative;
   bool segmented;
   bool in_place;
   Rows rows;
@@ -46,6 +47,9 @@ struct Shape {
   // The bytes that memory moves, `line` at a time, for accesses that follow the rows or cross them.
   double traffic_along(Index line) const;
   double traffic_across(Index line) const;
+
+  // Why elements may not be joined in groups; empty if they may.
+  std::string unfit_to_regroup() const { return std::string(associative ? "" : kNotAssociative); }
 
   ProblemKey key() const;
   // With all that run.hpp needs.

@@ -75,13 +75,11 @@ struct Shape {
 
   KernelBuilder kernel(std::string_view file) const {
     KernelBuilder builder(device, file);
-    builder.code(combiner.combine.function("combine"))
-        .code(combiner.identity.function("identity"))
-        .type("In", x.dtype)
+    combiner.define_in(builder);
+    builder.type("In", x.dtype)
         .type("Number", offsets.dtype)
-        .type("Acc", accumulator())
         .type("Out", out.dtype)
-        .flag("kCommutative", true)
+        .flag("kAssociative", true)
         .pointer("x", "const In", BufferRef::of_operand(0))
         .pointer("offsets", "const Number", BufferRef::of_operand(1))
         .pointer("out", "Out", BufferRef::of_operand(2))

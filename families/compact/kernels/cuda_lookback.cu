@@ -7,10 +7,13 @@
 #include "families/compact/kernels/mask.hpp"
 
 ACCY_FN Acc combine(Acc earlier, Acc later) { return earlier + later; }
+constexpr bool kFloatSum = false;
+constexpr bool kFloatProduct = false;
 
 #include "families/scan/kernels/cuda_status.cuh"
 
 constexpr int kWarps = kThreads / kWarp;
+constexpr u32 kBackoffNs = 40;
 
 ACCY_KERNEL(kThreads) {
   __shared__ u32 ticket;
@@ -47,9 +50,9 @@ ACCY_KERNEL(kThreads) {
     const Acc through = scan_within<kWarps>(own, lane);
     const Acc total = __shfl_sync(kAllLanes, through, kWarps - 1);
     u64* const status = args.statuses + Index(tile) * kStatusWords;
-    if (lane == 0) publish(status, tile == 0 ? kPrefix : kTotal, total);
-    const Acc before = tile == 0 ? 0 : look_back(args.statuses, tile);
-    if (lane == 0 && tile != 0) publish(status, kPrefix, before + total);
+    if (lane == 0) publish(status, tile == 0 ? kPrefix : kTotal, Status::of(total));
+    const Acc before = tile == 0 ? 0 : look_back({args.statuses, kBackoffNs}, tile).value();
+    if (lane == 0 && tile != 0) publish(status, kPrefix, Status::of(before + total));
     if (lane == 0 && tile == gridDim.x - 1) write_count(args, before + total);
     if (lane < kWarps) of_warps[lane] = before + through - own;
   }

@@ -2,35 +2,50 @@
 // cache while the rows stream past.
 //
 // With several parts, tasks share out those too, and the caller joins them first to last. Where
-// they are cut depends only on the sizes, so the bits do not depend on the threads.
-#include "families/common/kernels/cursor.hpp"
+// they are cut depends only on the sizes, so the bits do not depend on the threads. They are
+// at most 64, and need no Carry.
+#include "families/reduce/kernels/cpu_loop.hpp"
 #include "families/reduce/kernels/cpu_strip.hpp"
 
-// Narrow rows that lie end to end are taken args.abreast at a time, as one wide row.
-ACCY_FN void add_run(const Args& args, Acc* totals, bool fresh, const In* x, Index rows,
-                     Index columns) {
-  if (kCommutative && args.abreast > 1 && rows >= 4 * args.abreast) {
-    alignas(kCacheLine) Acc wide[kStrip];
-    const Index width = args.abreast * columns;
-    add_rows(wide, true, x, width, rows / args.abreast, width);
-    add_rows(totals, fresh, static_cast<const Acc*>(wide), columns, args.abreast, columns);
-    x += rows / args.abreast * width;
-    rows %= args.abreast;
-    fresh = false;
+// Narrow rows that lie end to end are taken args.abreast at a time, as one wide row. Returns false,
+// having added nothing, if a floating sum is not finite: terms that cancel their neighbours may
+// still overflow a column that gets all of one sign.
+ACCY_FN bool add_abreast(const Args& args, Strip<kStrip>& totals, const In* x, Index wide_rows,
+                         Index columns) {
+  alignas(kCacheLine) Acc wide[kWideRow];
+  const Index width = args.abreast * columns;
+  Strip<kWideRow> strip(wide, width);
+  strip.add(x, width, wide_rows);
+  strip.finish();
+  if constexpr (kFloatSum) {
+    bool finite = true;
+    for (Index c = 0; c < width; ++c) finite &= wide[c] - wide[c] == 0;
+    if (!finite) return false;
   }
-  add_rows(totals, fresh, x, args.step, rows, columns);
+  totals.add(static_cast<const Acc*>(wide), columns, args.abreast);
+  return true;
 }
 
 ACCY_FN void total_part(const Args& args, Acc* totals, const In* x, Index part, Index columns) {
+  if (args.length == args.run && args.run <= lesser(kFewRows, args.span) &&
+      (args.abreast == 1 || args.run < 4 * args.abreast)) {
+    return add_rows(totals, true, x, args.step, args.run, columns);
+  }
   const Index first = part * args.span;
   Index left = lesser(args.span, args.length - first);
   Index skipped = first == 0 ? 0 : first % args.run;
-  Cursor run(args.runs, first == 0 ? 0 : first / args.run);
-  for (bool fresh = true; left > 0; run.next(), skipped = 0, fresh = false) {
+  Strip<kStrip> strip(totals, columns);
+  for (Cursor run(args.runs, first == 0 ? 0 : first / args.run); left > 0;
+       run.next(), skipped = 0) {
+    const In* const start = x + run[0] + skipped * args.step;
     const Index rows = lesser(left, args.run - skipped);
-    add_run(args, totals, fresh, x + run[0] + skipped * args.step, rows, columns);
+    const bool abreast = kCommutative && args.abreast > 1 && rows >= 4 * args.abreast &&
+                         add_abreast(args, strip, start, rows / args.abreast, columns);
+    const Index done = abreast ? rows - rows % args.abreast : 0;
+    strip.add(start + done * args.step, args.step, rows - done);
     left -= rows;
   }
+  strip.finish();
 }
 
 // The walk over the strips gives x, out and the first column. An item is one part of one strip.
@@ -62,6 +77,9 @@ ACCY_KERNEL() {
     const Index columns = columns_from(strip[2]);
     add_rows(totals, false, static_cast<const Acc*>(totals + args.pitch), args.pitch,
              args.parts - 1, columns);
+    for (Index c = 0; kFloatProduct && c < columns; ++c) {
+      totals[c] = confirmed(args, args.x + strip[0] + c, totals[c]);
+    }
     write_totals(totals, args.out + strip[1], args.out_column, columns);
   }
 }

@@ -1,63 +1,111 @@
 // One total after another, each along its runs. With kVector the runs are contiguous.
 //
 // A long total is cut into parts at places that depend only on the sizes. Tasks share out the
-// parts, and the caller joins them first to last, so the bits do not depend on the threads.
-#include "families/common/kernels/cursor.hpp"
+// parts, and the caller joins them first to last, so the bits do not depend on the threads. The
+// runs of a part, and the parts, are joined under a Carry.
+#include "families/reduce/kernels/cpu_loop.hpp"
 #include "families/reduce/kernels/cpu_run.hpp"
 
 // Totals that are one run each, `count` of them along the innermost kept axis.
-[[gnu::noinline]] static void total_runs(const In* x, Index x_step, Out* out, Index out_step,
-                                         Index count, Index run, Index step) {
+[[gnu::noinline]] static void total_runs(const Args& args, const In* x, Index x_step, Out* out,
+                                         Index out_step, Index count, Index run, Index step) {
 #pragma nounroll
-  for (Index i = 0; i < count; ++i) {
-    out[i * out_step] = cast<Out>(total_of_run<kVector>(x + i * x_step, step, run));
+  for (Index i = 0; i < count; ++i, x += x_step) {
+    out[i * out_step] = cast<Out>(confirmed(args, x, total_of_run<kVector>(x, step, run)));
   }
 }
 
-// The same for contiguous runs of at least a vector, in any order, and four at a time: one from
-// each quarter, which makes four long streams. Where the count does not divide, the last is
-// repeated.
+// total_of_lanes of four vectors at once, for elements that commute.
+template <int N>
+ACCY_FN Vec<Acc, 4> totals_of_lanes(const Vec<Acc, N> (&vectors)[4]) {
+  if constexpr (N == 2) {
+    return {combine(vectors[0].x, vectors[0].y), combine(vectors[1].x, vectors[1].y),
+            combine(vectors[2].x, vectors[2].y), combine(vectors[3].x, vectors[3].y)};
+  } else if constexpr (N == 4) {
+    const auto halve = [](auto a, auto b) {
+      return combine(__builtin_shufflevector(a, b, 0, 4, 1, 5),
+                     __builtin_shufflevector(a, b, 2, 6, 3, 7));
+    };
+    return halve(halve(vectors[0], vectors[2]), halve(vectors[1], vectors[3]));
+  } else {
+    Vec<Acc, N / 2> halves[4];
+#pragma unroll
+    for (int v = 0; v < 4; ++v) halves[v] = combine<Vec<Acc, N / 2>>(vectors[v].lo, vectors[v].hi);
+    return totals_of_lanes(halves);
+  }
+}
+
+// As total_runs, for contiguous runs of at least a vector, in any order, and four at a time: one
+// from each quarter, which makes four long streams. Where the count does not divide, the last is
+// repeated. The runs have so few pages that those need no Carry.
 [[gnu::noinline]] static void total_runs_abreast(const In* x, Index x_step, Out* out,
                                                  Index out_step, Index count, Index run) {
   const Index quarter = ceil_div(count, 4);
+  const Index whole = before_last_vector(run);
+  const Index first_page = page_end(0, kWidth, whole);
 #pragma nounroll
   for (Index i = 0; i < quarter; ++i) {
     const auto number = [&](int v) { return lesser(i + v * quarter, count - 1); };
     Vector totals[4];
 #pragma unroll
     for (int v = 0; v < 4; ++v) totals[v] = last_vector(x + number(v) * x_step, run);
+    const auto add = [&](Vector(&sums)[4], Index at, Index end) __attribute__((always_inline)) {
 #pragma nounroll
-    for (Index at = 0; at < before_last_vector(run); at += kWidth) {
+      for (; at < end; at += kWidth) {
 #pragma unroll
+        for (int v = 0; v < 4; ++v) {
+          sums[v] = combine(sums[v], load_as<Acc, kWidth>(x + number(v) * x_step + at));
+        }
+      }
+    };
+    add(totals, 0, first_page);
+#pragma nounroll
+    for (Index at = first_page; kFloatSum && at < whole; at += kChain * kWidth) {
+      Vector page[] = {identity<Vector>(), identity<Vector>(), identity<Vector>(),
+                       identity<Vector>()};
+      add(page, at, page_end(at, kWidth, whole));
+#pragma unroll
+      for (int v = 0; v < 4; ++v) totals[v] = combine(totals[v], page[v]);
+    }
+    const Vec<Acc, 4> results = totals_of_lanes(totals);
+#pragma unroll
+    for (int v = 0; v < 4; ++v) out[number(v) * out_step] = cast<Out>(results[v]);
+    if constexpr (kFloatSum) {
+      if (__builtin_reduce_or(results - results != 0) == 0) [[likely]]
+        continue;
+#pragma nounroll
       for (int v = 0; v < 4; ++v) {
-        totals[v] = combine(totals[v], load_as<Acc, kWidth>(x + number(v) * x_step + at));
+        const Acc total = unless_overflowed(results[v], x + number(v) * x_step, run);
+        out[number(v) * out_step] = cast<Out>(total);
       }
     }
-#pragma unroll
-    for (int v = 0; v < 4; ++v) out[number(v) * out_step] = cast<Out>(total_of_lanes(totals[v]));
   }
 }
 
 ACCY_FN Acc total_of_part(const Args& args, const In* x, Index part) {
   if (args.length == 0) return identity<Acc>();
+  if constexpr (!kAssociative) return total_by_loop(args, x, [](Acc) { return false; });
   const Index first = part * args.span;
   Index left = lesser(args.span, args.length - first);
   Index skipped = first % args.run;
   Cursor run(args.runs, first / args.run);
-  Acc total{};
+  Carry<Acc> total{};
 #pragma nounroll
-  for (bool fresh = true; left > 0; run.next(), skipped = 0, fresh = false) {
+  for (u64 runs = 0; left > 0; run.next(), skipped = 0) {
     const Index count = lesser(left, args.run - skipped);
     const Acc own = total_of_run<kVector>(x + run[0] + skipped * args.step, args.step, count);
-    total = fresh ? own : combine(total, own);
+    total = runs == 0 ? Carry<Acc>::of(own) : total.then(own);
+    if (++runs % kChain == 0) [[unlikely]]
+      total = total.settled();
     left -= count;
   }
-  return total;
+  return total.value();
 }
 
 // An item is one part of one total.
 ACCY_FN void total_items(const Args& args, Index item, Index end) {
-  const bool whole_runs = args.parts == 1 && args.run == args.length && args.length > 0;
+  const bool whole_runs =
+      kAssociative && args.parts == 1 && args.run == args.length && args.length > 0;
   const bool abreast =
       kVector && kCommutative && args.columns >= 32 && args.run >= kWidth && args.run <= 16384;
   Index part = item % args.parts;
@@ -70,14 +118,14 @@ ACCY_FN void total_items(const Args& args, Index item, Index end) {
       if (abreast) {
         total_runs_abreast(x, args.x_column, out, args.out_column, count, args.run);
       } else {
-        total_runs(x, args.x_column, out, args.out_column, count, args.run, args.step);
+        total_runs(args, x, args.x_column, out, args.out_column, count, args.run, args.step);
       }
       item += count;
       column += count;
     } else {
       const Acc total = total_of_part(args, x, part);
       if (args.parts == 1) {
-        *out = cast<Out>(total);
+        *out = cast<Out>(confirmed(args, x, total));
       } else {
         args.partials[item] = total;
       }
@@ -102,10 +150,11 @@ ACCY_KERNEL() {
   for (Cursor row(args.rows, 0); partial < args.partials + args.items; row.next()) {
 #pragma nounroll
     for (Index column = 0; column < args.columns; ++column) {
-      Acc total = *partial++;
+      auto total = Carry<Acc>::of(*partial++);
 #pragma clang loop vectorize(disable) unroll(disable)
-      for (Index part = 1; part < args.parts; ++part) total = combine(total, *partial++);
-      args.out[row[1] + column * args.out_column] = cast<Out>(total);
+      for (Index part = 1; part < args.parts; ++part) total = total.then(*partial++).settled();
+      const In* const x = args.x + row[0] + column * args.x_column;
+      args.out[row[1] + column * args.out_column] = cast<Out>(confirmed(args, x, total.value()));
     }
   }
 }

@@ -2,19 +2,27 @@
 // packs, so loads are coalesced. kTeams threads share a pack: each takes args.span consecutive
 // rows, and the first joins them in order.
 //
-// `packs` gives x and out. Unless kWidth is 1, columns are
-// contiguous and aligned, and their count is a multiple of it. The width never changes the
-// grouping.
+// A thread's totals are Carries, so an f32 term is rounded at most 42 times here. With one team, a
+// total is joined strictly in order.
+//
+// `packs` gives x and out. Unless kWidth is 1, columns are contiguous and aligned, and their count
+// is a multiple of it. The width never changes the grouping.
+#include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
+#include "families/common/kernels/cuda_partial.cuh"
 
 constexpr int kPacksPerBlock = kThreads / kTeams;
-using Totals = Pack<Acc, kWidth>;
+using Totals = Pack<Partial, kWidth>;
 
 ACCY_FN Totals total_of_rows(const Args& args, const In* x, Index first, Index end) {
-  Totals totals;
+  Carry<Partial> carries[kWidth];
 #pragma unroll
-  for (int i = 0; i < kWidth; ++i) totals[i] = identity<Acc>();
+  for (auto& carry : carries) carry = Carry<Partial>::of(to_partial(identity<Acc>()));
   for (Index row = first; row < end; row += kUnroll) {
+    if (kFloatSum && row > first && (row - first) % kChain == 0) {
+#pragma unroll
+      for (auto& carry : carries) carry = carry.settled();
+    }
     Packed<In, kWidth> loaded[kUnroll] = {};
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
@@ -26,11 +34,14 @@ ACCY_FN Totals total_of_rows(const Args& args, const In* x, Index first, Index e
       const Pack<In, kWidth> items = loaded[u].unpack();
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
-        const Acc item = cast<Acc>(items[i]);
-        totals[i] = u == 0 && row == first ? item : combine(totals[i], item);
+        const Partial item = to_partial(items[i]);
+        carries[i] = u == 0 && row == first ? Carry<Partial>::of(item) : carries[i].then(item);
       }
     }
   }
+  Totals totals;
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) totals[i] = carries[i].value();
   return totals;
 }
 
@@ -64,7 +75,7 @@ ACCY_KERNEL(kThreads) {
     if (team > 0 || item >= items) continue;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      args.out[at[1] + part + i * args.out_column] = cast<Out>(totals[i]);
+      args.out[at[1] + part + i * args.out_column] = from_partial<Out>(totals[i]);
     }
   }
 }

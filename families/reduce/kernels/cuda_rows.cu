@@ -5,6 +5,10 @@
 // `packs` gives x and the column at which each pack starts, which tells the short pack that ends a
 // run. kAligned changes how a pack is loaded, and never the grouping. Nothing is padded with an
 // identity, which an expression need not have.
+//
+// A lane's total is a Carry, and the levels above it are short. So an f32 term is rounded at most
+// 64 times in each launch.
+#include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
 #include "families/reduce/kernels/cuda_team.cuh"
 
@@ -28,24 +32,25 @@ struct Loaded {
     packed = Packed<In, kWidth>::of(items);
   }
 
-  ACCY_FN Acc total() const {
+  ACCY_FN Partial total() const {
     const Pack<In, kWidth> items = packed.unpack();
-    Acc sum = cast<Acc>(items[0]);
+    Partial sum = to_partial(items[0]);
 #pragma unroll
     for (int i = 1; i < kWidth; ++i) {
-      if (i < count) sum = combine(sum, cast<Acc>(items[i]));
+      if (i < count) sum = combine(sum, to_partial(items[i]));
     }
     return sum;
   }
 };
 
 // Of `count` packs from `first` on, in the team's first lane. The count may be 0 or less.
-ACCY_FN Acc total_of_span(const Args& args, const In* x, Index first, Index count) {
+ACCY_FN Partial total_of_span(const Args& args, const In* x, Index first, Index count) {
   const int lane = threadIdx.x % kLanes;
-  Acc total{};
+  Carry<Partial> total{};
   // Every team of the warp makes the same number of rounds.
   for (Index done = 0; done < args.span; done += kLanes * kUnroll) {
     const int left = clamped(count - done, kLanes * kUnroll);
+    if (done > 0 && done % (kLanes * kChain) == 0) total = total.settled();
     Loaded loaded[kUnroll];
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
@@ -55,13 +60,15 @@ ACCY_FN Acc total_of_span(const Args& args, const In* x, Index first, Index coun
     }
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
-      Acc own = loaded[u].total();
+      Partial own = loaded[u].total();
       if constexpr (!kCommutative)
         own = total_of_team<kLanes>(own, lesser(left - u * kLanes, kLanes));
-      if (loaded[u].count > 0) total = u == 0 && done == 0 ? own : combine(total, own);
+      if (loaded[u].count > 0)
+        total = u == 0 && done == 0 ? Carry<Partial>::of(own) : total.then(own);
     }
   }
-  return kCommutative ? total_of_team<kLanes>(total, clamped(count, kLanes)) : total;
+  return kCommutative ? total_of_team<kLanes>(total.value(), clamped(count, kLanes))
+                      : total.value();
 }
 
 ACCY_KERNEL(kThreads) {
@@ -76,10 +83,10 @@ ACCY_KERNEL(kThreads) {
     const auto at = args.outputs.at(output);
     const Index first = (part * kTeams + team) * args.span;
     const Index count = item < items ? lesser(args.span, packs - first) : 0;
-    Acc total = total_of_span(args, args.x + at[0], first, count);
+    Partial total = total_of_span(args, args.x + at[0], first, count);
 
     if constexpr (kTeams > 1) {
-      __shared__ Acc totals[kTeams];
+      __shared__ Partial totals[kTeams];
       if (threadIdx.x % kLanes == 0) totals[team] = total;
       __syncthreads();
       if (threadIdx.x == 0) {
@@ -91,7 +98,7 @@ ACCY_KERNEL(kThreads) {
       if (base + gridDim.x < items) __syncthreads();  // the next item overwrites the totals
     }
     if (threadIdx.x % (kLanes * kTeams) == 0 && item < items) {
-      args.out[at[1] + part] = cast<Out>(total);
+      args.out[at[1] + part] = from_partial<Out>(total);
     }
   }
 }

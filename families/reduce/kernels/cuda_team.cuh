@@ -1,14 +1,16 @@
-// Totals within a team: Lanes neighbouring lanes of a warp. Acc and combine are defined before it.
+// Totals within a team: Lanes neighbouring lanes of a warp.
 #pragma once
+
+#include "families/common/kernels/cuda_partial.cuh"
 
 // The total, in order, of the team's first `count` lanes, in its first. Every lane of the warp must
 // take part.
 template <int Lanes>
-ACCY_FN Acc total_of_team(Acc value, int count = Lanes) {
+ACCY_FN Partial total_of_team(Partial value, int count = Lanes) {
   const int lane = threadIdx.x % Lanes;
 #pragma unroll
   for (int distance = 1; distance < Lanes; distance *= 2) {
-    const Acc later = Acc(__shfl_down_sync(kAllLanes, value, distance));
+    const Partial later = shuffle_down(value, distance);
     if (lane + distance < count) value = combine(value, later);
   }
   return value;

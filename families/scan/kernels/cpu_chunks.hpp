@@ -10,10 +10,12 @@
 //
 // A Pass does the arithmetic, on the walk's rows or on bands of neighbouring ones:
 //   total(args, row, first, total)  takes that of the whole chunk that starts at `first`.
-//   extend(args, total, later)      joins `later` to `total`.
-//   write(args, row, first, end, before, ahead, next_total)
-//     scans a chunk; `before` is null at position 0. The next chunk's input is `ahead` elements on.
-//     If `next_total` is not null it may take that chunk's total too, and returns whether it did.
+//   start(args, before, total)      makes what precedes a row's second chunk.
+//   extend(args, before, total)     joins a later chunk to that.
+//   write(args, chunk, before, ahead, next_total)
+//     scans a Chunk; `before` is unset at position 0. The next chunk's input is `ahead` elements
+//     on. If `next_total` is not null it may take that chunk's total too, and returns whether it
+//     did.
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
@@ -26,6 +28,13 @@ ACCY_FN void relax() {
   __builtin_arm_isb(15);
 #endif
 }
+
+struct Chunk {
+  Row row;
+  Index first;
+  Index end;
+  Index number;  // among those of all rows
+};
 
 template <class Pass>
 struct ChunkedScan {
@@ -59,7 +68,7 @@ struct ChunkedScan {
     const auto claim = [&] { return __atomic_fetch_add(&tickets, 1, __ATOMIC_RELAXED); };
 
     host.parallel_for(args.tasks, [&](Index /*task*/) {
-      Total before;  // of the chunks of a row up to `joined`
+      typename Pass::Before before;  // of the chunks of a row up to `joined`
       Total stand_in;
       Index joined = 0;
       bool totalled = false;
@@ -79,19 +88,19 @@ struct ChunkedScan {
           const Total& total =
               await_total(row, (joined - row_start) * args.chunk, slots[joined], stand_in);
           if (joined == row_start) {
-            before = total;
+            Pass::start(args, before, total);
           } else {
             Pass::extend(args, before, total);
           }
         }
 
+        const Chunk own{row, first, end, chunk};
         chunk = claim();
         const Index next = lesser(chunk, chunks - 1);
         const In* next_x =
             row_at(args, next / per_row).x + next % per_row * args.chunk * args.x_step;
         const bool total_wanted = next % per_row < per_row - 1;
-        totalled = Pass::write(args, row, first, end, first == 0 ? nullptr : &before,
-                               next_x - (row.x + first * args.x_step),
+        totalled = Pass::write(args, own, before, next_x - (row.x + first * args.x_step),
                                total_wanted ? &slots[next].total : nullptr);
       }
       if constexpr (kStream) finish_streaming();

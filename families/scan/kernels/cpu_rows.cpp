@@ -10,8 +10,9 @@ ACCY_KERNEL() {
   host.parallel_for(ceil_div(rows, per_task), [&](Index task) {
     const Args a = args;  // stores cannot alias a local
     const Index end = lesser(rows, (task + 1) * per_task);
+    const auto seed = Carry<Acc>::of(identity<Acc>());
     for (Index row = task * per_task; row < end; ++row) {
-      Sweep(a, row_at(a, row), 0, {}).write(a.length, kAhead);
+      Sweep(a, row_at(a, row), 0, kSeedsRows ? &seed : nullptr).write(a.length, kAhead);
     }
     if constexpr (kStream) finish_streaming();
   });

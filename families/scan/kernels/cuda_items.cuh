@@ -1,10 +1,8 @@
-// What one thread does with N consecutive elements of a row. Bit i of a mask stands for item i.
+// How one thread reads N consecutive elements of a row. Bit i of a mask stands for item i.
 #pragma once
 
 #include "families/common/kernels/cuda_pack.cuh"
-#include "families/scan/kernels/run.hpp"
-
-using Total = Run<Acc>;
+#include "families/scan/kernels/cuda_lead.cuh"
 
 // How much of a row remains from position `first`, up to `most`.
 ACCY_FN int remaining(Index length, Index first, int most) {
@@ -25,17 +23,4 @@ ACCY_FN u64 load_flags(const u8* flags) {
     mask |= u64(tops * 0x00204081 >> 28) << 4 * i;
   }
   return mask;
-}
-
-// `total` may hold anything at a restart.
-ACCY_FN Acc advance(Acc total, In element, bool restart) {
-  const Acc item = cast<Acc>(element);
-  return restart ? item : combine(total, item);
-}
-
-// The same, giving the element's result.
-ACCY_FN Out scan_item(Acc& total, In element, bool restart) {
-  const Acc before = total;
-  total = advance(total, element, restart);
-  return cast<Out>(kExclusive ? exclusive(before, restart) : total);
 }

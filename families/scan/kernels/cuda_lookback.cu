@@ -4,8 +4,10 @@
 //
 // Progress:  tiles are claimed from a counter, so a block waits only for blocks that have started.
 // Needs:     the counter and the statuses cleared; one block for each tile.
-// Limits:    without kInOrder, floating-point totals can differ between runs, because the
-//            look-back's depth does.
+// Order:     the look-back's depth differs between runs, so an operator that rounds needs kInOrder.
+// Sums:      their levels are a thread's elements, the lanes, the warps, and the tiles under a
+// Carry.
+//            An f32 term is rounded at most 32 + 32 + 8 + 32 times.
 #include "families/scan/kernels/cuda_block.cuh"
 #include "families/scan/kernels/cuda_status.cuh"
 
@@ -21,11 +23,11 @@ ACCY_KERNEL(kThreads) {
   scan_block_tile<true>(args, row_at(args, row), Index(tile) * kBlockElements, [&](Total total) {
     // Nothing before a restart matters to later tiles.
     const bool finished = tile == 0 || (kSegmented && total.restarts != 0);
-    if (threadIdx.x == 0) publish(status, finished ? kPrefix : kTotal, total.value);
-    if (tile == 0) return Prefix{};
-    const Acc before =
-        kInOrder ? look_back_in_order(row_statuses, tile) : look_back(row_statuses, tile);
-    if (threadIdx.x == 0 && !finished) publish(status, kPrefix, combine(before, total.value));
-    return Prefix{{before, 0}, false};
+    if (threadIdx.x == 0) publish(status, finished ? kPrefix : kTotal, Status::of(total.value));
+    if (tile == 0) return no_lead().then(LongPrefix{});
+    const RowStatuses earlier{row_statuses, u32(args.backoff_ns)};
+    const Status before = kInOrder ? look_back_in_order(earlier, tile) : look_back(earlier, tile);
+    if (threadIdx.x == 0 && !finished) publish(status, kPrefix, before.then(total.value));
+    return no_lead().then(LongPrefix{before, 0, false});
   });
 }

@@ -1,6 +1,8 @@
 // Many rows, each taken tile after tile by a team of kLanes lanes: a warp, or part of one. Warps
-// share nothing. Teams past the last row run along on an empty one, because their
-// warp's shuffles need them.
+// share nothing. Teams past the last row run along on an empty one, because their warp's shuffles
+// need them.
+//
+// The levels of a floating sum are a lane's elements, the lanes, and the tiles under a Carry.
 #include "families/scan/kernels/cuda_tile.cuh"
 
 constexpr int kTeams = kThreads / kLanes;
@@ -11,11 +13,13 @@ ACCY_KERNEL(kThreads) {
     if (first + threadIdx.x / kWarp * (kWarp / kLanes) >= rows) return;
     const Index index = first + threadIdx.x / kLanes;
     const Row row = row_at(args, lesser(index, rows - 1));
-    Prefix carry;
+    LongPrefix carry;
     for (Index offset = 0; offset < args.length - args.origin; offset += Tile<kLanes>::kElements) {
       const Tile<kLanes> tile(args, row, index < rows ? args.length : 0, offset);
-      tile.write(args, row, carry);
-      carry = carry.then(tile.total());
+      const LaneScan lanes = scan_lanes<kLanes>(tile.own_total());
+      const Prefix in_tile{lanes.before, threadIdx.x % kLanes == 0};
+      tile.write(args, row, no_lead().then(carry).then(in_tile));
+      carry = carry.then(lanes.all);
       __syncwarp();
     }
   }

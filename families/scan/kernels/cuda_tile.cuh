@@ -1,5 +1,5 @@
 // A tile of a row, scanned by a team of Lanes neighbouring lanes. Each lane has kItems consecutive
-// elements, and goes through them twice: for their total, and with their prefix. The order of joins
+// elements, and goes through them twice: for their total, and with their lead. The order of joins
 // follows from the sizes alone, so alignment never changes a bit. All of a tile is read before any
 // is written, so out may be x.
 //
@@ -23,9 +23,9 @@ ACCY_FN LaneScan scan_lanes(Total mine) {
                kAllLanes >> (kWarp - Lanes);
   }
   const int reach = kSegmented ? lesser(lane, __clz(restarts << (kWarp - 1 - lane))) : lane;
-  const Acc inclusive = scan_within<Lanes>(mine.value, reach);
-  return {{Acc(__shfl_up_sync(kAllLanes, inclusive, 1)), (restarts & ((1U << lane) - 1)) != 0},
-          {Acc(__shfl_sync(kAllLanes, inclusive, Lanes - 1, Lanes)), restarts != 0}};
+  const Partial inclusive = scan_within<Lanes>(mine.value, reach);
+  return {{shuffle_up(inclusive, 1), (restarts & ((1U << lane) - 1)) != 0},
+          {shuffle(inclusive, Lanes - 1, Lanes), restarts != 0}};
 }
 
 constexpr int kItems = kPacks * kWidth;
@@ -72,36 +72,31 @@ class Tile {
                               start(args, offset) + threadIdx.x % Lanes * kItems, length);
     stage_.finish_loading();
 
-    Acc total{};
-    for_each_pack(
-        [&](int pack, u32 restarts) {
-          const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
+    for_each_pack([&](int pack, u32 restarts) {
+      const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
 #pragma unroll
-          for (int i = 0; i < kWidth; ++i)
-            total = advance(total, items[place(i)], restarts >> i & 1);
-        },
-        1);
-    lanes_ = scan_lanes<Lanes>({total, kSegmented && restarts_ != 0});
+      for (int i = 0; i < kWidth; ++i) {
+        total_ = advance(total_, items[place(i)], restarts >> i & 1, pack == 0 && i == 0);
+      }
+    });
   }
 
-  // The same in every lane. Past the row's end it is meaningless.
-  ACCY_FN Total total() const { return lanes_.all; }
+  // Of this lane's elements. Past the row's end it is meaningless.
+  ACCY_FN Total own_total() const { return {total_, kSegmented && restarts_ != 0}; }
 
   // The warp must meet again before it reads another tile.
-  ACCY_FN void write(const Args& args, const Row& row, Prefix before_tile) const {
-    const bool leads = threadIdx.x % Lanes == 0;
-    Acc total = (leads ? before_tile : before_tile.then(lanes_.before)).run.value;
-    for_each_pack(
-        [&](int pack, u32 restarts) {
-          const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
-          Pack<Out, kWidth> results;
+  template <int Depth>
+  ACCY_FN void write(const Args& args, const Row& row, Lead<Depth> before_lane) const {
+    Scanner<Depth> scanner(before_lane);
+    for_each_pack([&](int pack, u32 restarts) {
+      const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
+      Pack<Out, kWidth> results;
 #pragma unroll
-          for (int i = 0; i < kWidth; ++i) {
-            results[place(i)] = scan_item(total, items[place(i)], restarts >> i & 1);
-          }
-          Own::template own<Out>(pack) = Packed<Out, kWidth>::of(results);
-        },
-        0);
+      for (int i = 0; i < kWidth; ++i) {
+        results[place(i)] = scanner.next(items[place(i)], restarts >> i & 1);
+      }
+      Own::template own<Out>(pack) = Packed<Out, kWidth>::of(results);
+    });
     stage_.store(row.out, args.out_step);
   }
 
@@ -114,15 +109,15 @@ class Tile {
   // From the order of the scan to that of memory.
   static ACCY_FN int place(int item) { return kDirection < 0 ? kWidth - 1 - item : item; }
 
-  // Without segments only the first pack can restart, so it stands apart. `also` adds to its mask.
+  // Without segments only the first pack can restart, so it stands apart.
   template <class Visit>
-  ACCY_FN void for_each_pack(Visit visit, u32 also) const {
-    visit(0, u32(restarts_) | also);
+  ACCY_FN void for_each_pack(Visit visit) const {
+    visit(0, u32(restarts_));
 #pragma unroll(kItems <= 32 ? kPacks : 1)
     for (int p = 1; p < kPacks; ++p) visit(p, kSegmented ? u32(restarts_ >> p * kWidth) : 0);
   }
 
   Stage<Lanes> stage_;
   Restarts restarts_;
-  LaneScan lanes_;
+  Partial total_{};
 };

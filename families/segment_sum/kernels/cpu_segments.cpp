@@ -44,8 +44,12 @@ ACCY_FN void sum_strip(const Args& shared, const In* x, Out* out, Index columns,
       alignas(kCacheLine) Acc totals[kStrip];
       if (rows == 0) {
         __builtin_memset(totals, 0, columns * sizeof(Acc));
-      } else {
+      } else if (rows <= kFewRows) [[likely]] {
         add_rows(totals, true, start, args.x_row, rows, columns);
+      } else {
+        Strip<kStrip> strip(totals, columns);
+        strip.add(start, args.x_row, rows);
+        strip.finish();
       }
       write_totals(totals, out + segment * args.out_row, args.out_column, columns);
     } else {

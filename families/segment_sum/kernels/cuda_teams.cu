@@ -4,6 +4,10 @@
 // A pack is kWidth neighbouring columns or, with kAlong, as many neighbouring rows of one column.
 // Those start at multiples of kWidth in x, so kAligned changes how they are loaded, and never the
 // grouping. `packs` walks a row of x and out.
+//
+// A thread's sums are Carries, so an f32 term is rounded at most 46 times, however long its
+// segment.
+#include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
 
 constexpr int kDown = kTeam / kAcross;
@@ -12,9 +16,12 @@ constexpr int kSums = kAlong ? 1 : kWidth;
 using Sums = Pack<Acc, kSums>;
 
 ACCY_FN Sums sum_rows(const In* x, Index x_row, Index begin, Index end) {
-  Sums sums;
+  Carry<Acc> carries[kSums];
 #pragma unroll
-  for (int i = 0; i < kSums; ++i) sums[i] = identity<Acc>();
+  for (auto& carry : carries) carry = Carry<Acc>::of(identity<Acc>());
+  constexpr u32 kRoundsInChain =
+      kChain > kUnroll * kRowsPerPack ? kChain / (kUnroll * kRowsPerPack) : 1;
+  u32 rounds = 0;
   constexpr int kStride = kDown * kRowsPerPack;
   const Index origin =
       (begin & -Index(kRowsPerPack)) + threadIdx.x % kTeam / kAcross * kRowsPerPack;
@@ -43,10 +50,17 @@ ACCY_FN Sums sum_rows(const In* x, Index x_row, Index begin, Index end) {
       const Pack<In, kWidth> items = loaded[u].unpack();
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
-        if (inside(u, i)) sums[i % kSums] = combine(sums[i % kSums], cast<Acc>(items[i]));
+        if (inside(u, i)) carries[i % kSums] = carries[i % kSums].then(cast<Acc>(items[i]));
       }
     }
+    if (kFloatSum && ++rounds % kRoundsInChain == 0) {
+#pragma unroll
+      for (auto& carry : carries) carry = carry.settled();
+    }
   }
+  Sums sums;
+#pragma unroll
+  for (int i = 0; i < kSums; ++i) sums[i] = carries[i].value();
   return sums;
 }
 

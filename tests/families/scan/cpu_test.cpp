@@ -1,4 +1,6 @@
 // The CPU's kernels as other machines would build and run them.
+#include <numeric>
+
 #include "accy/ops/scan.hpp"
 #include "runtime/analysis.hpp"
 #include "runtime/selftest.hpp"
@@ -60,6 +62,53 @@ TEST(CpuScan, ChunksStayFiniteWhereTheSerialSumDoes) {
   const Tensor x = view(terms.data(), {terms.size()});
   run(Scan{}, {x, x}, {.kernel = "chunks_32k"});
   EXPECT_TRUE(terms == expected);
+}
+
+// A chunk starts from totals that were taken in another order, a little above or below the result
+// before it.
+template <class Out>
+void expect_seams_mended(const Scan& op) {
+  constexpr Index kChunk = 8192;
+  Random random(2);
+  std::vector<float> x(150 * kChunk);
+  for (Index i = 0; i < std::ssize(x); ++i) {
+    const Index chunk = i / kChunk;
+    const bool zero = chunk % 5 == 4 || (i % kChunk < 40 && chunk % 2 == 0);
+    x[i] = zero ? 0 : static_cast<float>(random.unit() * (i % kChunk < 90 ? 1e-4 : 1));
+  }
+  std::vector<Out> sums(x.size());
+  run(op, {view(x.data(), {x.size()}), view(sums.data(), {x.size()})}, {.kernel = "chunks_32k"});
+  double exact = op.exclusive ? 0 : x[0];
+  Index faults = 0;
+  for (std::size_t i = 1; i < x.size(); ++i) {
+    const float term = x[i - op.exclusive];
+    exact += term;
+    faults += sums[i] < sums[i - 1] || (term == 0 && sums[i] != sums[i - 1]) ||
+              std::abs(sums[i] - exact) > 1e-5 * exact + (std::is_integral_v<Out> ? 1 : 0);
+  }
+  EXPECT_EQ(faults, 0);
+}
+
+TEST(CpuScan, SumsNeitherFallNorRiseBetweenChunks) {
+  expect_seams_mended<float>({});
+  expect_seams_mended<int>({.exclusive = true});
+}
+
+TEST(CpuScan, StreamsRowsOfAnyLengthAndAlignment) {
+  std::vector<double> x(300), plain(x.size()), storage(x.size() + 8);
+  std::iota(x.begin(), x.end(), 1);
+  std::inclusive_scan(x.rbegin(), x.rend(), plain.rbegin());
+  for (const Index length : {1, 3, 9, 31, 100, 300}) {
+    for (Index offset = 0; offset < 8; ++offset) {
+      std::ranges::fill(storage, -1);
+      std::vector<double> expected = storage;
+      std::copy(plain.end() - length, plain.end(), expected.begin() + offset);
+      run(Scan{.reverse = true},
+          {view(&x.back() + 1 - length, {length}), view(&storage[offset], {length})},
+          {.kernel = "rows_stream"});
+      EXPECT_EQ(storage, expected) << length << " at " << offset;
+    }
+  }
 }
 
 TEST(CpuScan, ChunksAreTotalledDuringAReverseScan) {

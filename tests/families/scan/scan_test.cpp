@@ -191,7 +191,7 @@ TEST(Scan, MovesPacksOfRowsAndOfHeads) {
   }
 }
 
-TEST(Scan, OrderedLookBackGivesTheSameBitsInEverySchedule) {
+TEST(Scan, LookBackGivesTheSameBitsInEverySchedule) {
   if (!on_cuda()) GTEST_SKIP() << "for CUDA's candidates";
   if (!test::ResidentBlocks::can_be_set()) GTEST_SKIP() << "needs gpusim";
   // With all 40 tiles under way, some look back beyond one window.
@@ -201,9 +201,8 @@ TEST(Scan, OrderedLookBackGivesTheSameBitsInEverySchedule) {
     return scanned({}, x, {}, {.kernel = kernel});
   };
   const std::vector<float> in_turn = sums_with("ordered_256x128b", 1);
-  EXPECT_NE(sums_with("lookback_256x128b", 40), in_turn) << "the schedule makes no difference";
-  EXPECT_EQ(sums_with("ordered_256x128b", 40), in_turn);
-  EXPECT_EQ(sums_with("ordered_256x128b", 0), in_turn);  // the default
+  EXPECT_EQ(sums_with("lookback_256x128b", 40), in_turn);
+  EXPECT_EQ(sums_with("lookback_256x128b_900ns", 0), in_turn);  // gpusim's default
 }
 
 // With every tile under way at once, as on a GPU, the nearest prefix can be several windows back.

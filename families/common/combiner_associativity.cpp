@@ -1,0 +1,111 @@
+// The seeded test that decides whether a `combine` may be regrouped. An operator that fails it by
+// mistake only runs slower, so the values range widely.
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "families/common/combiner.hpp"
+#include "families/common/types.hpp"
+
+namespace accy {
+namespace {
+
+constexpr int kTriples = 384;
+
+// Operands like the input's elements and their totals: whole or signed only if those are.
+class TrialOperands {
+ public:
+  TrialOperands(std::string_view text, const Combiner& combiner, DType input)
+      : input_(input),
+        most_bits_(is_floating(combiner.accumulator) ? 40
+                                                     : 8 * bytes_of(combiner.accumulator) - 1) {
+    // An operator changes its behaviour at the numbers that it names.
+    for (const char* at = text.data(); at != text.data() + text.size();) {
+      double number = 0;
+      const auto [end, error] = std::from_chars(at, text.data() + text.size(), number);
+      if (error == std::errc() && std::isfinite(number)) named_.push_back(std::abs(number));
+      at = std::max(end, at + 1);
+    }
+    // NaN breaks every operator that compares, so only one that looks for it is tried on it.
+    const std::string spelling = combiner.combine.canonical();
+    for (const std::string_view test : {"equal(a, a)", "equal(b, b)", "isnan("}) {
+      if (is_floating(input) && spelling.find(test) != std::string::npos) named_.push_back(NAN);
+    }
+  }
+
+  // Small whole numbers, which meet ties and zeros; or numbers of one magnitude; or a mixture.
+  std::array<Scalar, 3> triple() {
+    const double small = random_.pick({1.0, 0.0, 0.0, 0.4});
+    const int magnitude =
+        static_cast<int>(random_.between(is_floating(input_) ? -8 : 1, most_bits_));
+    std::array<Scalar, 3> operands;
+    for (Scalar& operand : operands) operand = random_.chance(small) ? special() : any(magnitude);
+    return operands;
+  }
+
+ private:
+  bool negative() { return has_negatives(input_) && random_.chance(0.4); }
+
+  Scalar special() {
+    double value = static_cast<double>(random_.between(0, 4));
+    if (!named_.empty() && random_.chance(0.4)) value = named_[random_.bits() % named_.size()];
+    if (negative()) value = -value;
+    return is_floating(input_) ? Scalar(value) : convert(value, DType::i64);
+  }
+
+  Scalar any(int magnitude) {
+    // Floats get few digits, so that terms which should cancel do.
+    auto whole =
+        static_cast<Index>(random_.bits() >> (64 - (is_floating(input_) ? 12 : magnitude)));
+    if (negative()) whole = -whole;
+    if (!is_floating(input_)) return whole;
+    return std::ldexp(static_cast<double>(whole), magnitude - 12);
+  }
+
+  Random random_{1};
+  DType input_;
+  Index most_bits_;
+  std::vector<double> named_;
+};
+
+bool is_nan(Scalar value) { return std::isnan(value.as<double>()); }
+
+// Both were computed from those operands in f64, whose rounding lies far below what f32 could show.
+bool agree_up_to_rounding(double left, double right, std::initializer_list<Scalar> operands) {
+  double scale = 0x1p-8;
+  for (const Scalar& operand : operands) {
+    scale = std::max(scale, std::abs(operand.as<double>()));
+  }
+  // An overflow, or a pole.
+  if (!std::isfinite(left - right)) return true;
+  const double least = std::min(std::abs(left), std::abs(right));
+  return least > 1e12 * scale || std::abs(left - right) <= 1e-9 * std::max(scale, least);
+}
+
+}  // namespace
+
+bool is_associative(std::string_view combine, DType input, DType output) {
+  if (classify_combine(combine) != Combine::expression) return true;
+  const bool floating = is_floating(accumulator_type(input, output));
+  const Combiner combiner(combine, "", input, floating ? DType::f64 : output);
+  if (combiner.kind != Combine::expression) return true;
+
+  TrialOperands operands(combine, combiner, input);
+  for (int trial = 0; trial < kTriples; ++trial) {
+    const auto [a, b, c] = operands.triple();
+    const Scalar ab = combiner.apply(a, b);
+    const Scalar bc = combiner.apply(b, c);
+    const Scalar left = combiner.apply(ab, c);
+    const Scalar right = combiner.apply(a, bc);
+    // NaN that a triple brings counts, unlike NaN from an overflow.
+    const bool given_nan = is_nan(a) || is_nan(b) || is_nan(c);
+    if (given_nan && is_nan(left) != is_nan(right)) return false;
+    const bool agree =
+        floating ? agree_up_to_rounding(left.as<double>(), right.as<double>(), {a, b, c, ab, bc})
+                 : left.as<Index>() == right.as<Index>();
+    if (!agree) return false;
+  }
+  return true;
+}
+
+}  // namespace accy

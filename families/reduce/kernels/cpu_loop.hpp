@@ -1,0 +1,44 @@
+// One total by a plain loop, strictly in order: for a combine that is not associative, and as the
+// judge of a floating product. `x` is the total's first element.
+#pragma once
+
+#include "families/common/kernels/cursor.hpp"
+#include "families/common/kernels/element.hpp"
+
+// For a length of at least 1. It ends early if is_final(the total so far).
+template <class IsFinal>
+ACCY_FN Acc total_by_loop(const Args& args, const In* x, IsFinal is_final) {
+  Acc total = cast<Acc>(*x);
+  Index i = 1;
+  Cursor run(args.runs, 0);
+  for (Index left = args.length - args.run;; left -= args.run, run.next(), i = 0) {
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (; i < args.run; ++i) {
+      if (is_final(total)) return total;
+      total = combine(total, cast<Acc>(x[run[0] + i * args.step]));
+    }
+    if (left == 0) return total;
+  }
+}
+
+// A group of factors can overflow or vanish where the running product does not, and one of each
+// makes NaN. So a product that is not a normal number is formed again by the loop. That can stop
+// once it has gone the same way, since the grouped product then has the right sign.
+template <class T>
+[[gnu::noinline]] static T product_by_loop(const Args& args, const In* x, T grouped) {
+  const auto agrees = [&](T total) {
+    if (grouped == 0) return total == 0 || __builtin_issubnormal(total);
+    return __builtin_isinf(grouped) && __builtin_isinf(total);
+  };
+  const T total = total_by_loop(args, x, [&](T sofar) { return sofar != sofar || agrees(sofar); });
+  return agrees(total) ? grouped : total;
+}
+
+// What to write for a total that was formed in groups.
+template <class T>
+ACCY_FN T confirmed(const Args& args, const In* x, T grouped) {
+  if constexpr (kFloatProduct) {
+    if (!__builtin_isnormal(grouped) && args.length > 0) return product_by_loop(args, x, grouped);
+  }
+  return grouped;
+}
