@@ -26,6 +26,15 @@ std::uint64_t key_bits(std::string_view number, DType key_type) {
   return parse_literal(number, DType::f64).bits;
 }
 
+// Each costs every compile that includes it some milliseconds.
+std::string_view header_of(const Node& node) {
+  using enum Code;
+  if (node.type.wide) return "wide";
+  if (node.code == pow || node.code == expm1 || node.code == log1p) return "power";
+  const bool floating_rem = node.code == rem && is_floating(node.type.dtype);
+  return node.code == sin || node.code == cos || floating_rem ? "periodic" : "functions";
+}
+
 class Printer {
  public:
   Printer(const Tree& tree, std::string_view name, double cost)
@@ -40,16 +49,18 @@ class Printer {
                                                    : tree_.scope.names[node.value]);
         continue;
       }
+      headers_.insert(header_of(node));
       body += formatted("  const auto node{} = {};\n", values_.size(), value_of(node));
       values_.push_back(formatted("node{}", values_.size()));
     }
-    const bool wide = std::ranges::any_of(tree_.nodes, [](const Node& n) { return n.type.wide; });
-    return formatted(
-        "#include \"families/common/kernels/{}.hpp\"\n{}"
-        "template <class V>\n{} V {}({}) {{\n{}  return {};\n}}",
-        wide ? "wide" : "functions", joined({called_.begin(), called_.end()}, ""),
-        cost_ > kMaxInlinedCost ? "ACCY_OUTLINED_FN" : "ACCY_FN", name_, parameters(), body,
-        values_.back());
+    std::string head;
+    for (const std::string_view header : headers_) {
+      head += formatted("#include \"families/common/kernels/{}.hpp\"\n", header);
+    }
+    for (const std::string& definition : called_) head += definition;
+    return formatted("{}template <class V>\n{} V {}({}) {{\n{}  return {};\n}}", head,
+                     cost_ > kMaxInlinedCost ? "ACCY_OUTLINED_FN" : "ACCY_FN", name_, parameters(),
+                     body, values_.back());
   }
 
  private:
@@ -110,7 +121,8 @@ class Printer {
   std::string_view name_;
   double cost_;
   std::vector<std::string> values_;  // how each node so far is referred to
-  std::set<std::string> called_;     // definitions
+  std::set<std::string_view> headers_{"functions"};
+  std::set<std::string> called_;  // definitions
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
 // The operators and functions of expressions, as Expression prints them. Each takes and gives
-// scalars or CPU vectors of one type, and is defined for every value.
+// scalars or CPU vectors of one type, and is defined for every value. periodic.hpp and
+// power.hpp have more, for the expressions that need them.
 #pragma once
 
 #include "families/common/kernels/element.hpp"
-#include "families/common/kernels/periodic.hpp"
-#include "families/common/kernels/power.hpp"
+#include "families/common/kernels/transcendental.hpp"
 
 // For an expression too long to repeat at each use.
 #ifdef __CUDA_ARCH__
@@ -78,11 +78,7 @@ ACCY_FN V div(V a, V b) {
 }
 template <class V>
 ACCY_FN V rem(V a, V b) {
-  if constexpr (kIsFloating<Lane<V>>) {
-    return transcendental::fmod(a, b);
-  } else {
-    return a % harmless_divisor(b);
-  }
+  return a % harmless_divisor(b);
 }
 
 template <class V>
@@ -176,9 +172,7 @@ ACCY_FN V rsqrt(V x) {
 }
 
 using op::min, op::max;
-using transcendental::cos, transcendental::pow, transcendental::sin;
 using transcendental::erf, transcendental::exp, transcendental::log, transcendental::tanh;
-using transcendental::expm1, transcendental::log1p;
 using transcendental::gelu, transcendental::gelu_tanh, transcendental::sigmoid,
     transcendental::silu;
 

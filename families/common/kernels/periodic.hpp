@@ -1,13 +1,19 @@
 // sin, cos and the floating remainder: the functions that take whole periods off their argument.
 //
-// f32: on whole vectors, for arguments of any size. What only large arguments need is behind a
-//   branch that a vector takes if any lane must, and no lane's result depends on that.
-// f64: the platform's own functions, a lane at a time.
+// They run on whole vectors. What only rare arguments need is behind a branch that a vector takes
+// if any lane must, and no lane's result depends on that.
 #pragma once
 
-#include "families/common/kernels/transcendental.hpp"
+#include "families/common/kernels/functions.hpp"
 
 namespace transcendental {
+
+// The sine after that many quarter turns, from the sine and the cosine of the rest.
+template <class V>
+ACCY_FN V by_quadrant(BitsOf<V> quarters, V sine, V cosine) {
+  const V size = select((quarters & 1U) != 0U, cosine, sine);
+  return bit_cast<V>(bit_cast<BitsOf<V>>(size) ^ quarters >> 1 << (8 * sizeof(Lane<V>) - 1));
+}
 
 // x = (quarters + 4 n) * pi / 2 + rest, with `rest` within about pi / 4.
 template <class V>
@@ -54,9 +60,7 @@ struct Angle {
     const V odd =
         mul_add(polynomial(s, -0.16666654F, 0.008332107F, -1.9508037e-4F) * s, rest, rest);
     const V even = polynomial(s, 1.0F, -0.5F, 0.041666646F, -1.3887297e-3F, 2.442987e-5F);
-    const BitsOf<V> quadrant = quarters + more;
-    const V size = select((quadrant & 1U) != 0U, even, odd);
-    return bit_cast<V>(bit_cast<BitsOf<V>>(size) ^ (quadrant & 2U) << 30);
+    return by_quadrant(quarters + more, odd, even);
   }
 };
 
@@ -69,36 +73,79 @@ ACCY_FN V cos(V x) {
   return Angle<V>(x).sine(1);
 }
 
-// Exact, as long division in f64, 25 bits or more of the quotient at a time.
-template <Single V>
-ACCY_FN V fmod(V a, V b) {
-  using Wide = Like<f64, V>;
-  using Bits = Like<i64, V>;
-  constexpr i64 kExponentUnit = 1LL << 52;
-  const auto defined = magnitude(a) < infinity<V>() && magnitude(b) > 0.0F;
-  const auto divides = defined && magnitude(a) >= magnitude(b);
-  const Wide divisor = convert<f64>(select(divides, magnitude(b), splat<V>(1)));
-  Wide rest = convert<f64>(select(divides, magnitude(a), splat<V>(0)));
-  do {
-    const Bits gap = bit_cast<Bits>(rest) - bit_cast<Bits>(divisor) - 25 * kExponentUnit;
-    const Wide multiple =
-        bit_cast<Wide>(bit_cast<Bits>(divisor) + (op::max(gap, splat<Bits>(0)) & -kExponentUnit));
-    rest -= integer_below(rest / multiple) * multiple;
-  } while (any_lane(rest >= divisor));
-  return select(divides, with_sign(convert<f32>(rest), a), select(defined, a, not_a_number<V>()));
+// Of x after that many more quarter turns, for an x within +-2^30: the same reduction, and Taylor's
+// series.
+template <Double V>
+ACCY_FN V series_sine(V x, u64 more) {
+  constexpr f64 kShifter = 0x1.8p52;
+  const V shifted = mul_add(x, 0.6366197723675814, kShifter);
+  const V n = shifted - kShifter;
+  const V r = mul_add(n, 0x1.f1976b7ed8fbcp-110,
+                      mul_add(n, -0x1.1a62633145c07p-54, mul_add(n, -0x1.921fb54442d18p0, x)));
+  const V s = r * r;
+  const V odd = polynomial(s, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880, -1.0 / 39916800,
+                           1.0 / 6227020800, -1.0 / 1307674368000, 1.0 / 355687428096000);
+  const V even = polynomial(s, 1.0, -1.0 / 2, 1.0 / 24, -1.0 / 720, 1.0 / 40320, -1.0 / 3628800,
+                            1.0 / 479001600, -1.0 / 87178291200, 1.0 / 20922789888000);
+  return by_quadrant(bit_cast<BitsOf<V>>(shifted) + more, mul_add(odd * s, r, r), even);
 }
 
 template <Double V>
 ACCY_FN V sin(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(sin)(lane); }, x);
+  return or_library(
+      magnitude(x) < 0x1p30, select(x == 0.0, x, series_sine(x, 0)),
+      [](f64 lane) { return ACCY_LIBM(sin)(lane); }, x);
 }
 template <Double V>
 ACCY_FN V cos(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(cos)(lane); }, x);
+  return or_library(
+      magnitude(x) < 0x1p30, series_sine(x, 1), [](f64 lane) { return ACCY_LIBM(cos)(lane); }, x);
 }
+
+// The exact remainder of a finite number by a normal one, both without a sign. It is long division,
+// 25 bits of the quotient at a time, so that for values of f32 the products need no FMA.
 template <Double V>
-ACCY_FN V fmod(V a, V b) {
-  return each_lane([](f64 x, f64 y) { return ACCY_LIBM(fmod)(x, y); }, a, b);
+ACCY_FN V divided_rest(V rest, V divisor) {
+  using Bits = Like<i64, V>;
+  constexpr i64 kExponentUnit = 1LL << 52;
+  do {
+    const Bits gap = bit_cast<Bits>(rest) - bit_cast<Bits>(divisor);
+    const Bits scale = op::max(gap, splat<Bits>(25 * kExponentUnit)) - 25 * kExponentUnit;
+    const V multiple = bit_cast<V>(bit_cast<Bits>(divisor) + (scale & -kExponentUnit));
+    rest = mul_add(-integer_below(rest / multiple), multiple, rest);
+    rest = select(rest < 0.0, rest + multiple, rest);  // the quotient was rounded up
+  } while (any_lane(rest >= divisor));
+  return rest;
 }
 
 }  // namespace transcendental
+
+namespace fn {
+
+using transcendental::cos, transcendental::sin;
+
+template <transcendental::Single V>
+ACCY_FN V rem(V a, V b) {
+  using namespace transcendental;
+  const auto defined = magnitude(a) < infinity<V>() && magnitude(b) > 0.0F;
+  const auto divides = defined && magnitude(a) >= magnitude(b);
+  const auto rest = divided_rest(convert<f64>(select(divides, magnitude(a), splat<V>(0))),
+                                 convert<f64>(select(divides, magnitude(b), splat<V>(1))));
+  return select(divides, with_sign(convert<f32>(rest), a), select(defined, a, not_a_number<V>()));
+}
+
+template <transcendental::Double V>
+ACCY_FN V rem(V a, V b) {
+  using namespace transcendental;
+  const auto usual =
+      magnitude(a) < infinity<V>() && magnitude(b) >= 0x1p-1022 && magnitude(b) < infinity<V>();
+  V rest = splat<V>(0);
+  if constexpr (kHasFma) {
+    rest =
+        divided_rest(select(usual, magnitude(a), rest), select(usual, magnitude(b), splat<V>(1)));
+  }
+  return or_library(
+      usual, with_sign(rest, a), [](f64 x, f64 y) { return ACCY_LIBM(fmod)(x, y); }, a, b);
+}
+
+}  // namespace fn

@@ -62,7 +62,8 @@ ACCY_FN V magnitude(V x) {
 // `size` must have no sign of its own.
 template <class V>
 ACCY_FN V with_sign(V size, V sign) {
-  return bit_cast<V>(bit_cast<BitsOf<V>>(size) | (bit_cast<BitsOf<V>>(sign) & 0x80000000U));
+  constexpr auto kSignBit = ~(kHighest<Lane<BitsOf<V>>> / 2);
+  return bit_cast<V>(bit_cast<BitsOf<V>>(size) | (bit_cast<BitsOf<V>>(sign) & kSignBit));
 }
 
 template <class V>
@@ -114,7 +115,7 @@ ACCY_FN f32 at_least(f32 x, f32 limit) {
 #endif
 
 // a / b, for a `b` from 1 to 2^100.
-template <class V>
+template <bool Finite = true, class V>
 ACCY_FN V quotient(V a, V b) {
 #ifdef __CUDA_ARCH__
   // A division would branch to a subroutine for the other divisors. Newton's step squares the
@@ -122,7 +123,8 @@ ACCY_FN V quotient(V a, V b) {
   f32 reciprocal;
   asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(b));
   const f32 estimate = __fmul_rn(a, reciprocal);
-  return fma(-fminf(fma(b, estimate, -a), 0x1p127F), reciprocal, estimate);
+  const f32 excess = fma(b, estimate, -a);
+  return fma(Finite ? -excess : -fminf(excess, 0x1p127F), reciprocal, estimate);
 #else
   return a / b;
 #endif
@@ -190,12 +192,10 @@ ACCY_FN V normal_tail(V t, V factor) {
   return gaussian(t, factor * u * scaled);
 }
 
-// factor / (1 + e^-(high + low)), for a sum within +-170.
-template <class V>
-ACCY_FN V logistic(V high, V low, V factor) {
-  const auto negative = high < 0.0F;
-  const Exponential<V> small(-magnitude(high), select(negative, low, -low));
-  return quotient(select(negative, small.times(factor), factor), small.value() + 1.0F);
+// factor / (1 + e^-x), given e^-|x|.
+template <class Condition, class V>
+ACCY_FN V logistic(Condition negative, const Exponential<V>& small, V factor) {
+  return quotient<false>(select(negative, small.times(factor), factor), small.value() + 1.0F);
 }
 
 template <class Function, class V, class... More>
@@ -213,18 +213,17 @@ concept Single = kSame<Lane<V>, f32>;
 template <class V>
 concept Double = kSame<Lane<V>, f64>;
 
+// `result` in the lanes that are `usual`, and the platform's function in the rest, which are rare.
+// What makes `result` may count on FMA.
+template <class Condition, Double V, class Function, class... Arguments>
+ACCY_FN V or_library(Condition usual, V result, Function function, Arguments... arguments) {
+  if constexpr (!kHasFma) return each_lane(function, arguments...);
+  return any_lane(!usual) ? select(usual, result, each_lane(function, arguments...)) : result;
+}
+
 template <Single V>
 ACCY_FN V exp(V x) {
   return Exponential<V>(at_most(at_least(x, -105.0F), 89.0F)).value();
-}
-
-// With s half the power of two, which cannot overflow, e^x - 1 = 2 * (s * excess + (s - 1 / 2)).
-template <Single V>
-ACCY_FN V expm1(V x) {
-  const Exponential<V> power(at_most(at_least(x, -20.0F), 89.0F));
-  const V s = power.first_half * 0.5F * power.second_half;
-  const V near_zero = select(x == 0.0F, x, power.excess);
-  return select(s == 0.5F, near_zero, residual(s, power.excess, s - 0.5F) * 2.0F);
 }
 
 template <Single V>
@@ -242,14 +241,6 @@ ACCY_FN V log(V x) {
   const V result = mul_add(e, kLn2High, mul_add(f * f, tail, e * kLn2Low) + f);
   const V undefined = select(x == 0.0F, -infinity<V>(), not_a_number<V>());
   return select(x > 0.0F, select(x == infinity<V>(), x, result), undefined);
-}
-
-// What the sum loses moves its logarithm by that over the sum.
-template <Single V>
-ACCY_FN V log1p(V x) {
-  const V sum = x + 1.0F;
-  const V lost = select(sum > 0.0F && sum < 0x1p24F, (x - (sum - 1.0F)) / sum, splat<V>(0));
-  return select(sum == 1.0F, x, transcendental::log(sum) + lost);
 }
 
 template <Single V>
@@ -272,13 +263,13 @@ ACCY_FN V erf(V x) {
 
 template <Single V>
 ACCY_FN V sigmoid(V x) {
-  return logistic(at_most(at_least(x, -120.0F), 120.0F), splat<V>(-0.0F), splat<V>(1));
+  return logistic(x < 0.0F, Exponential<V>(at_least(-magnitude(x), -120.0F)), splat<V>(1));
 }
 
 template <Single V>
 ACCY_FN V silu(V x) {
   const V bounded = at_least(x, -120.0F);
-  return logistic(at_most(bounded, 120.0F), splat<V>(-0.0F), bounded);
+  return logistic(x < 0.0F, Exponential<V>(at_least(-magnitude(x), -120.0F)), bounded);
 }
 
 template <Single V>
@@ -300,20 +291,14 @@ ACCY_FN V gelu_tanh(V x) {
   const V lost = mul_add(c3, residual(t, t, -square), residual(c3, square, c1 - slope));
   const V slope_low = polynomial(square, 2.0191216e-3F, 2.3988324e-9F) + lost;
   const V high = t * slope;
-  return logistic(high, mul_add(t, slope_low, residual(t, slope, -high)), bounded);
+  const V low = mul_add(t, slope_low, residual(t, slope, -high));
+  const auto negative = high < 0.0F;
+  return logistic(negative, Exponential<V>(-magnitude(high), select(negative, low, -low)), bounded);
 }
 
 template <Double V>
 ACCY_FN V exp(V x) {
   return each_lane([](f64 lane) { return ACCY_LIBM(exp)(lane); }, x);
-}
-template <Double V>
-ACCY_FN V expm1(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(expm1)(lane); }, x);
-}
-template <Double V>
-ACCY_FN V log1p(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(log1p)(lane); }, x);
 }
 template <Double V>
 ACCY_FN V log(V x) {

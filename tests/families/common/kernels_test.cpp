@@ -172,6 +172,7 @@ TEST(Casts, MatchTheHostBetweenAllTypes) {
 struct Probed {
   std::string text;
   double ulps = 0;  // how far from the host's result it may be
+  long double (*precise)(long double a, long double b) = nullptr;  // stands in for the evaluator
 };
 
 // In units of the last place that `dtype` has at `expected`.
@@ -211,7 +212,10 @@ void expect_as_on_host(const DeviceInfo& target, DType dtype, const std::vector<
     int wrong = 0;
     for (Index i = 0; i < count && wrong == 0; ++i) {
       const Scalar variables[] = {a[i], b[i]};
-      const Scalar expected = expressions[n].evaluate(variables);
+      const Scalar expected =
+          cases[n].precise != nullptr
+              ? static_cast<double>(cases[n].precise(a[i].as<double>(), b[i].as<double>()))
+              : expressions[n].evaluate(variables);
       for (const Bytes& result : results) {
         const Scalar actual = load(&result[n * kSlot * count + i * size_of(dtype)], dtype);
         if (same_value(expected, actual) ||
@@ -309,6 +313,10 @@ TEST(Expressions, F32FunctionsAreWithinAFewUlps) {
   }
 }
 
+double of_any_size(Random& random) {
+  return std::ldexp(2 * random.unit() - 1, static_cast<int>(random.between(-1074, 1024)));
+}
+
 TEST(Expressions, PowAndRemainderFollowTheHostsLibrary) {
   std::vector<Scalar> a = function_arguments();
   std::vector<Scalar> b = a;
@@ -329,7 +337,35 @@ TEST(Expressions, PowAndRemainderFollowTheHostsLibrary) {
   // Powers that f32 holds are exact.
   const std::vector<Probed> cases{{"pow(a, b)", 1}, {"a % b"}, {"pow(rint(a) % 200, 3)"}};
   for (const DeviceInfo& target : targets()) expect_as_on_host(target, DType::f32, cases, a, b);
-  expect_as_on_host(targets()[0], DType::f64, {{"pow(a, b)", 2}, {"a % b"}}, a, b);
+
+  for (int i = 0; i < 2000; ++i) {
+    const double base = 1 + std::ldexp(2 * random.unit() - 1, -int(random.between(0, 50)));
+    a.insert(a.end(), {base, of_any_size(random)});
+    b.insert(b.end(), {(1500 * random.unit() - 770) / std::log(base), of_any_size(random)});
+  }
+  expect_as_on_host(targets()[0], DType::f64,
+                    {{"pow(a, b)", 2, [](auto x, auto y) { return std::pow(x, y); }},
+                     {"a % b"},
+                     {"pow(rint(a) % 180, 7)"}},
+                    a, b);
+}
+
+TEST(Expressions, F64FunctionsAreWithinAFewUlps) {
+  std::vector<Scalar> a = function_arguments();
+  Random random(5);
+  for (int i = 0; i < 2000; ++i) {
+    const auto quarters = static_cast<double>(random.between(1, Index{1} << (1 + i % 31)));
+    a.insert(a.end(), {of_any_size(random), 720 * random.unit(), quarters * std::numbers::pi / 2});
+  }
+  for (const DeviceInfo& target : targets()) {
+    expect_as_on_host(target, DType::f64,
+                      {{"expm1(a)", 2, [](auto x, auto) { return std::expm1(x); }},
+                       {"log1p(a)", 2, [](auto x, auto) { return std::log1p(x); }},
+                       {"rsqrt(a)", 1, [](auto x, auto) { return 1 / std::sqrt(x); }},
+                       {"sin(a)", 2, [](auto x, auto) { return std::sin(x); }},
+                       {"cos(a)", 2, [](auto x, auto) { return std::cos(x); }}},
+                      a, a);
+  }
 }
 
 // The far tails of the two gelus magnify the rounding of their argument, on the host too.
@@ -338,11 +374,6 @@ TEST(Expressions, F64FunctionsFollowTheHostsLibrary) {
   expect_as_on_host(targets()[0], DType::f64,
                     {{"exp(a)", 2},
                      {"log(a)", 2},
-                     {"expm1(a)", 2},
-                     {"log1p(a)", 2},
-                     {"rsqrt(a)", 1},
-                     {"sin(a)", 2},
-                     {"cos(a)", 2},
                      {"tanh(a)", 4},
                      {"erf(a)", 4},
                      {"sigmoid(a)", 6},
