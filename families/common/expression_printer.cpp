@@ -15,7 +15,7 @@ namespace {
 constexpr double kMaxInlinedCost = 256;
 // A compiler's time grows faster than a function's length. Past this cost, the costly operators
 // are compiled once each, and called.
-constexpr double kMaxFlatCost = 1024;
+constexpr double kMaxFlatCost = 2048;
 constexpr double kLeastCalledCost = 12;
 
 std::uint64_t key_bits(std::string_view number, DType key_type) {

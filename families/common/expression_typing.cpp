@@ -13,6 +13,9 @@ namespace {
 // Positions along a shorter axis are exact in f32, and their sums fit i32.
 constexpr Index kShortAxis = Index{1} << 24;
 
+// The exact integers that kernels can convert to floats. No sum without names reaches its ends.
+constexpr Range kConvertible{-(Int128{1} << 82), Int128{1} << 82};
+
 // NumPy's common type of the integer inputs: bool if there are none, and f64 for u64 beside a sign.
 DType common_integer(const Scope& scope) {
   DType common = DType::boolean;
@@ -317,9 +320,10 @@ class Typing {
       return {working};
     }
     Value value = exactly(code, operands);
-    if (code == Code::rem) return value;
+    const bool convertible = value.exact->range.within(kConvertible);
+    if (code == Code::rem && convertible) return value;
     const bool rounds =
-        has_kind(values, Kind::working) || !value.exact->range.bounded() ||
+        has_kind(values, Kind::working) || !convertible ||
         (code == Code::mul && value.kind != Kind::constant && !are_held({&value, 1}));
     if (rounds) value.kind = Kind::working;
     // Only a sum can cancel the digits that its operands lose as floats.

@@ -25,18 +25,14 @@ ACCY_FN Integer<Like<u64, V>> from(V value) {
   return {kIsSignedInteger<Lane<V>> ? sign_of(low) : splat<Like<u64, V>>(0), low};
 }
 
-// Of the low 32 bits, as the fraction of 2^52: AVX2 has no conversion of 64-bit lanes.
-template <class V>
-ACCY_FN Like<f64, V> half_word(V word) {
-  return bit_cast<Like<f64, V>>((word & 0xffffffffULL) | 0x4330000000000000ULL) - 0x1p52;
-}
-
-// Below 2^85, only the last step rounds.
+// For an x within +-2^83, rounded once. Its parts above and below 2^32 are put in the fractions of
+// two floats, as AVX2 has no conversion of 64-bit lanes.
 template <class V>
 ACCY_FN Like<f64, V> to_f64(Integer<V> x) {
-  const auto top = half_word(x.high >> 32 ^ 0x80000000ULL) - 0x1p31;
-  return ((top * 0x1p32 + half_word(x.high)) * 0x1p32 + half_word(x.low >> 32)) * 0x1p32 +
-         half_word(x.low);
+  using Real = Like<f64, V>;
+  const Real above = bit_cast<Real>((x.high << 32 | x.low >> 32) + bit_cast<u64>(0x1.8p84));
+  const Real below = bit_cast<Real>((x.low & 0xffffffffULL) | bit_cast<u64>(0x1p52));
+  return (above - (0x1.8p84 + 0x1p52)) + below;
 }
 
 template <class To, class V>
