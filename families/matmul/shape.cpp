@@ -226,7 +226,8 @@ ProblemKey key_of(const Shape& shape) {
   const bool dense = shape.n() == 1 || step_of(shape.c) == Step::unit;
   std::string operation = formatted("a={} b={} c={}{} acc={} out={} beta={}", factor(shape.a, "m"),
                                     factor(shape.b, "n"), dense ? "n" : "strided", quads(shape.c),
-                                    shape.accumulator, shape.c.dtype, shape.reads_c ? "any" : "0");
+                                    accumulator_type(shape.a.dtype, shape.c.dtype), shape.c.dtype,
+                                    shape.reads_c ? "any" : "0");
   if (shape.tf32) operation += " tf32";
   if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
   if (shape.exact) operation += " exact";
