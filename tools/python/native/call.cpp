@@ -29,7 +29,8 @@ nb::handle out_at(nb::handle out, std::size_t index) {
 Call::Call(const char* op, const Arguments& arguments, const RunOptions& options, nb::handle stream)
     : op_(op), arguments_(arguments), options_(options) {
   detail::report_data_errors();
-  if (arguments.inputs.empty() && arguments.out.is_none()) {
+  // A map can fill `out` from numbers and positions alone.
+  if (arguments.inputs.empty() && (arguments.out.is_none() || std::string_view(op) != "map")) {
     raise(PyExc_TypeError, "accy %s: there is no operand", op);
   }
   for (const nb::handle argument : arguments.inputs) meet(argument, stream);
@@ -133,8 +134,7 @@ void Call::convert(std::size_t index, DType type) {
 }
 
 void Call::reread(std::size_t index, DType type) {
-  replace(index, read(arguments_.inputs[index], type == DType::bf16 ? DType::f64 : type));
-  if (type == DType::bf16) convert(index, type);
+  replace(index, read(arguments_.inputs[index], type));
 }
 
 void Call::check_data(detail::OpView op, std::size_t index) const {
