@@ -108,6 +108,9 @@ DAEMONS = """
 import accy, numpy as np, sys, threading, time
 
 class Slow:
+    def __dlpack_device__(self):
+        return 1, 0
+
     def __dlpack__(self, **options):
         time.sleep(0.001)
         return x.__dlpack__(**options)
