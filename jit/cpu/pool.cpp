@@ -77,6 +77,7 @@ struct alignas(64) Posting {
   std::atomic<int> depth = 0;
   std::atomic<int> seats = 0;
   std::atomic<int> threads = 0;
+  std::atomic<int> core = 0;  // the caller's
 };
 
 enum WorkerState : std::uint32_t { absent, idle, busy, asleep };
@@ -160,12 +161,16 @@ void serve(int number) {
   const auto suits = [number](const Posting& posting) {
     return number < posting.threads.load(kRelaxed);
   };
+  // Two threads that never sleep can take turns on one core for long, while another is idle. So a
+  // worker that meets its caller there sleeps at once, and the system places it anew when it wakes.
+  bool shares_a_core = false;
   for (Patience patience;;) {
     if (const Offer offer = best_offer(suits); offer.posting != nullptr) {
+      shares_a_core = offer.posting->core.load(kRelaxed) == sched_getcpu();
       self.state.store(busy, kRelaxed);
       take(offer, suits);
       self.state.store(idle, kRelaxed);
-    } else if (patience.spin(kWorkerPatience)) {
+    } else if (!std::exchange(shares_a_core, false) && patience.spin(kWorkerPatience)) {
       continue;
     } else {
       ++sleepers;
@@ -210,6 +215,7 @@ Posting* post(Loop& loop, int threads) {
     posting.depth.store(outer ? outer->depth.load(kRelaxed) + 1 : 0, kRelaxed);
     posting.seats.store(loop.seats(), kRelaxed);
     posting.threads.store(threads, kRelaxed);
+    posting.core.store(sched_getcpu(), kRelaxed);
     posting.state |= Posting::kOpen;
     int used = board_used;
     while (used <= index && !board_used.compare_exchange_weak(used, index + 1)) {
