@@ -17,6 +17,7 @@ bool has_loaders(const TensorTile& tile) { return tile.feed == TensorTile::Feed:
 // What filling one stage takes, of all threads together.
 struct Feeding {
   int held_words = 0;  // registers, of factors that cannot use cp.async
+  int narrow_accesses = 0;
   double instructions = 0;
 };
 
@@ -27,6 +28,7 @@ Feeding feeding_of(const TensorTile& tile, const Shape& shape) {
     const int accesses = extent * tile.steps * kStepBytes / access.bytes;
     const bool held = shape.device.cuda.capability < 80 || access.bytes < 4;
     if (held) feeding.held_words += accesses * std::max(access.bytes / 4, 1);
+    if (access.bytes < 16) feeding.narrow_accesses += accesses;
     feeding.instructions += accesses * (held ? 6 : 4);
   };
   add(shape.a, tile.tiling.rows);
@@ -69,6 +71,7 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
   constexpr int kSpareRegisters = 44;
   // Each is a load and a store in the code, and more take too long to compile.
   constexpr int kMostHeldWords = 80;
+  constexpr int kMostAddressWords = 32;
   const DeviceInfo& device = shape.device;
   const Tiling& tiling = tile.tiling;
   const Feeding feeding = feeding_of(tile, shape);
@@ -99,6 +102,11 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
         std::min<Index>(device.cuda.registers_per_unit / (blocks * plan.threads) / 8 * 8, 255));
   };
   if (needed > registers_of(1) || held_words > kMostHeldWords) return std::nullopt;
+  // Given the room, ptxas keeps the addresses of many narrow accesses at once. Given a little less,
+  // it spills them.
+  const int addresses =
+      std::min(feeding.narrow_accesses / (warps * kWarpThreads), kMostAddressWords);
+  const int wanted = std::min(needed + addresses, registers_of(1));
 
   // Two blocks hide each other's prologue and epilogue, which is worth more than a fourth stage.
   plan.strip_columns = std::min(warp_columns, 256 / int(shape.sum_bytes()));
@@ -109,7 +117,7 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
   };
   const auto resident = [&](int stages) {
     return resident_blocks(device, plan.threads, bytes_with(stages) + kReservedSharedBytes,
-                           int(round_up(needed, 8)));
+                           int(round_up(wanted, 8)));
   };
   plan.stages = feeding.held_words > 0 ? 2 : tile.stages;
   while (plan.stages > 2 && (bytes_with(plan.stages) > device.cuda.shared_bytes_per_block ||

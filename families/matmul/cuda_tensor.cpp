@@ -162,9 +162,10 @@ double tensor_product_ns(const TensorTile& tile, const Shape& shape, CudaEffort 
 KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan,
                             std::string_view file) {
   // Each run that a lane finishes at once costs registers, and a copy of the epilogue's code.
-  const bool heavy = shape.extras.size() > 2 || shape.finish_cost() > 100;
+  const bool heavy =
+      shape.extras.size() + std::size_t{shape.reads_c} > 1 || shape.finish_cost() > 100;
   const bool tight = std::max(shape.sum_bytes(), bytes_of(shape.accumulator)) == 8 ||
-                     shape.epilogue || plan.registers < 168;
+                     shape.epilogue || shape.part == Part::symmetric || plan.registers < 168;
   KernelBuilder kernel =
       cuda_kernel(shape, file, order_of(shape.a), order_of(shape.b), /*stores_quads=*/true);
   tile.tiling.describe(kernel);

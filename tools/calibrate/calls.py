@@ -47,6 +47,18 @@ ONCE_SPILLED = [
         "sm_90",
         "tiled_128x128x8",
     ),
+    ("syrk f16:2048x65536@1,2048 --uplo full", "sm_100", "triangular_mma_128x128_k2_s5"),
+    (
+        "matmul i8:1000x1004 i8:1004x770 i8:770 --epilogue abs(x+e0) --dtype f32",
+        "sm_100",
+        "mma_128x32_k4_s3",
+    ),
+    (
+        "matmul f16:8x12x512x64@393216,32768,1,512 f16:8x12x64x512@393216,32768,1,64"
+        " f16:512x512 f16:512 --epilogue silu(x)*e0+e1",
+        "sm_90",
+        "wgmma_128x256_k4_s4",
+    ),
     ("sort u32:16777216", "sm_90", "onesweep_384x22"),
     ("syrk f32:4096x63x255@16065,1,63 --uplo full", "sm_120", "gram_tiled_64x64x16"),
 ]
