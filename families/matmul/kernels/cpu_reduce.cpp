@@ -12,7 +12,8 @@ ACCY_KERNEL() {
       for (Index column = block.first_in(row); column < end; column += kWidth) {
         Sums sums = Sum(0);
         for (Index slice = 0; slice < product.k; ++slice) {
-          sums += load_as<Sum, kWidth>(product.a.at(row, slice) + column);
+          // By way of Total, which has a sign: a negative float would become 0 in an unsigned Sum.
+          sums += convert<Sum>(load_as<Total, kWidth>(product.a.at(row, slice) + column));
         }
         Place{args, product, row, column, int(lesser<Index>(end - column, kWidth))}.finish(sums);
       }

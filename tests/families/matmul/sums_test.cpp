@@ -251,6 +251,20 @@ TEST(IntegerSums, KeepTheirSignAndAFloatingEpilogue) {
   EXPECT_THAT(c.values(), Each((-127.0 * 127 * 4097 + 0.25) / 2));
 }
 
+TEST(IntegerSums, KeepTheSignsOfTheirSlices) {
+  const auto expect_negative = []<class In>(In) {
+    const Rows a(std::vector<In>(2049, -127), 1, false);
+    const Rows b(std::vector<In>(2049, 127), 3, false);
+    const auto c = Array<double>::filled({1, 3}, 0);
+    run(Matmul{}, {a, b.turned(), c},
+        {.kernel = device() == cpu() ? "dot_1x1_split" : "dot_1_split"});
+    EXPECT_THAT(c.values(), Each(-127.0 * 127 * 2049)) << sizeof(In);
+  };
+  expect_negative(std::int8_t{});
+  expect_negative(std::int16_t{});
+  expect_negative(std::int32_t{});
+}
+
 TEST(IntegerSums, AreRoundedOnceToSixteenBits) {
   // 2^24 + 2^16 + 1 is just past a tie of bf16, and f32 would round it onto that.
   std::vector<std::int8_t> row(1024 + 4 + 1, -128);
