@@ -64,6 +64,9 @@ TEST(Matmul, BetaTimesCKeepsTheSignOfZero) {
   EXPECT_EQ(signs(), "-++-");
   run(Syrk{.alpha = 0, .beta = -1}, {ones, c});
   EXPECT_EQ(signs(), "++-+");
+  const auto bytes = Array<std::int8_t>::filled({2, 2}, 1);
+  run(Matmul{.alpha = 0, .beta = -1}, {bytes, bytes, c});
+  EXPECT_EQ(signs(), "--+-");
   run(Matmul{.alpha = 0}, {ones, ones, c});
   EXPECT_EQ(signs(), "++++");
 }
