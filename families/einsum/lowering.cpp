@@ -97,8 +97,10 @@ Prospect best_prospect(Contraction& contraction, const Einsum& op, Device::Kind 
     fail(ErrorCode::out_of_memory, "the intermediates of the best path found take {:.3g} bytes",
          least_bytes);
   }
-  refuse("no plan found is within the memory_limit of {} bytes; the smallest found needs {:.0f}",
-         op.memory_limit, least_bytes);
+  refuse(
+      "no plan found is within the memory_limit of {} bytes; the smallest found that ends in "
+      "reasonable time needs {:.0f}",
+      op.memory_limit, least_bytes);
 }
 
 }  // namespace

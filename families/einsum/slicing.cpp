@@ -16,6 +16,9 @@ constexpr double kNegligibleBytes = 16 << 20;
 constexpr double kAcceptedSlowdown = 1.15;
 constexpr double kScarceBytes = 0x1p33;
 constexpr double kAcceptedSlowdownWhenScarce = 4;
+// A limit is beyond reach if meeting it would take both that many times as long, and an hour.
+constexpr double kHopelessSlowdown = 100;
+constexpr double kHopelessNs = 3600e9;
 // Each label with a shorter last slice doubles the steps of its nest.
 constexpr int kMostRaggedLabels = 3;
 // A round tries as many labels as come to about this many steps.
@@ -92,7 +95,7 @@ Prospect sliced(const Contraction& contraction, Prospect whole, Index limit, Dev
   Prospect smallest = std::move(whole);
   while (double(smallest.peak_bytes()) > wanted_bytes) {
     std::optional<Prospect> next = next_round(contraction, present, wanted_bytes, kind);
-    if (!next) break;
+    if (!next || next->emitted.ns > std::max(kHopelessSlowdown * whole_ns, kHopelessNs)) break;
     const bool scarce = double(smallest.peak_bytes()) > kScarceBytes;
     const double accepted = scarce ? kAcceptedSlowdownWhenScarce : kAcceptedSlowdown;
     if (smallest.peak_bytes() <= limit && next->emitted.ns > accepted * whole_ns) break;

@@ -323,8 +323,8 @@ TEST(EinsumLowering, SlicesAnIntermediateThatDwarfsTheTensors) {
 }
 
 TEST(EinsumLowering, AnyMemoryLimitTakesFewSteps) {
-  const std::vector<Dims> shapes{{100'003, 251}, {100'003, 241}, {100'003, 239}};
-  for (Index limit = 32; limit < Index{1} << 36; limit *= 7) {
+  const std::vector<Dims> shapes{{10'007, 251}, {10'007, 241}, {10'007, 239}};
+  for (Index limit = 32; limit < Index{1} << 33; limit *= 7) {
     const Lowering lowering({.equation = "ri,rj,rk->ijk", .memory_limit = limit}, shapes);
     EXPECT_LE(lowering.peak_bytes(), limit);
     EXPECT_LE(lowering.program.steps.size(), 100U) << limit;
@@ -333,14 +333,24 @@ TEST(EinsumLowering, AnyMemoryLimitTakesFewSteps) {
                        {"memory_limit of 3", "needs"});
 }
 
+TEST(EinsumLowering, RefusesALimitThatWouldTakeYears) {
+  // Each slice repeats the steps around the ring. Unsliced, they take seconds.
+  const std::string ring = "ab,bc,cd,de,ef,fg,gh,ha";
+  const std::vector<Dims> shapes{8, Dims{2048, 2048}};
+  EXPECT_LE(Lowering({.equation = ring, .memory_limit = 1 << 20}, shapes).peak_bytes(), 1 << 20);
+  test::expect_refusal([&] { Lowering({.equation = ring, .memory_limit = 64}, shapes); },
+                       {"memory_limit of 64", "reasonable time"});
+}
+
 TEST(EinsumLowering, SlicesLargeNetworks) {
   Random random(4);
   for (const int operands : {12, 40}) {
     const Instance instance = Instance::draw(operands, 28, 3, random);
     const std::string equation = joined(instance.terms, ",") + "->" + instance.output;
     ASSERT_GT(Lowering({equation}, instance.shapes()).peak_bytes(), 4000);
-    EXPECT_LE(Lowering({.equation = equation, .memory_limit = 400}, instance.shapes()).peak_bytes(),
-              400);
+    EXPECT_LE(
+        Lowering({.equation = equation, .memory_limit = 2000}, instance.shapes()).peak_bytes(),
+        2000);
   }
 }
 
