@@ -82,7 +82,7 @@ struct Tiling {
     const bool whole = shape.aligned && shape.direction() != 0;
     return {.blocks = blocks,
             .threads = threads,
-            .registers = 40,
+            .registers = shape.operation.is_float_sum() ? 48 : 40,
             // With the gaps, and what the driver keeps for each block.
             .shared_bytes = threads * packs * kPackBytes * 9 / 8 + 1024,
             .items = items(),

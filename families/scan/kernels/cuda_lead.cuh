@@ -78,9 +78,12 @@ class Scanner {
     inclusive_ = with_lead();
   }
 
-  ACCY_FN Out next(In element, bool head) {
+  ACCY_FN Out next(In element, bool head) { return at(advance(total_, element, head), head); }
+
+  // For a floating sum, whose totals within the thread may be known already.
+  ACCY_FN Out at(Partial total, bool head) {
     const Partial before = inclusive_;
-    total_ = advance(total_, element, head);
+    total_ = total;
     restarted_ |= kSegmented && head;
     inclusive_ = with_lead();
     if constexpr (!kExclusive) return from_partial<Out>(inclusive_);

@@ -12,11 +12,14 @@
 #include "families/scan/kernels/cuda_status.cuh"
 
 ACCY_KERNEL(kThreads) {
-  __shared__ u32 ticket;
-  if (threadIdx.x == 0) ticket = atomicAdd(args.tickets, 1U);
+  __shared__ Pack<u32, 2> claimed;
+  if (threadIdx.x == 0) {
+    const u32 ticket = atomicAdd(args.tickets, 1U);
+    claimed = {{ticket / u32(args.tiles_per_row), ticket % u32(args.tiles_per_row)}};
+  }
   __syncthreads();
-  const u32 row = ticket / u32(args.tiles_per_row);
-  const u32 tile = ticket % u32(args.tiles_per_row);
+  const u32 row = claimed[0];
+  const u32 tile = claimed[1];
   u64* const row_statuses = args.statuses + row * args.tiles_per_row * kStatusWords;
   u64* const status = row_statuses + Index(tile) * kStatusWords;
 

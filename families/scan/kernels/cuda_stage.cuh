@@ -40,7 +40,9 @@ class Stage {
   ACCY_FN Stage(Index start, Index length)
       : start_(start),
         begin_(kDirection < 0 && start < 0 ? int(-start) : 0),
-        end_(greater(remaining(length, start, kElements), begin_)) {}
+        end_(greater(remaining(length, start, kElements), begin_)) {
+    asm volatile("" : "+r"(end_));  // or it is worked out again, in 64 bits, at each use
+  }
 
   // The lane's own packs, which are neighbours in the row.
   template <class T>

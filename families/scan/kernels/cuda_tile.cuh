@@ -74,10 +74,13 @@ class Tile {
 
     for_each_pack([&](int pack, u32 restarts) {
       const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
+      Pack<Kept, kWidth> kept;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
         total_ = advance(total_, items[place(i)], restarts >> i & 1, pack == 0 && i == 0);
+        if constexpr (kKeepsTotals) kept[place(i)] = from_partial<Kept>(total_);
       }
+      if constexpr (kKeepsTotals) Own::template own<Kept>(pack) = Packed<Kept, kWidth>::of(kept);
     });
   }
 
@@ -89,11 +92,15 @@ class Tile {
   ACCY_FN void write(const Args& args, const Row& row, Lead<Depth> before_lane) const {
     Scanner<Depth> scanner(before_lane);
     for_each_pack([&](int pack, u32 restarts) {
-      const Pack<In, kWidth> items = Own::template own<In>(pack).unpack();
+      const Pack<Kept, kWidth> items = Own::template own<Kept>(pack).unpack();
       Pack<Out, kWidth> results;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
-        results[place(i)] = scanner.next(items[place(i)], restarts >> i & 1);
+        if constexpr (kKeepsTotals) {
+          results[place(i)] = scanner.at(to_partial(items[place(i)]), restarts >> i & 1);
+        } else {
+          results[place(i)] = scanner.next(items[place(i)], restarts >> i & 1);
+        }
       }
       Own::template own<Out>(pack) = Packed<Out, kWidth>::of(results);
     });
@@ -102,6 +109,9 @@ class Tile {
 
  private:
   using Own = Stage<Lanes>;
+  // A floating sum needs the first pass's totals again, so they replace the elements if they fit.
+  static constexpr bool kKeepsTotals = kFloatSum && kWidth * sizeof(Acc) == 16;
+  using Kept = If<kKeepsTotals, Acc, In>;
 
   static ACCY_FN Index start(const Args& args, Index offset) {
     return (kDirection < 0 ? args.origin : 0) + offset;
