@@ -105,8 +105,14 @@ ACCY_FN Math<Out> mend(Chunk chunk, Seam seam, Math<Out> previous) {
   const auto needs_previous = [&](Index terms, Math<Out> result) {
     return terms <= seam.zeros || (terms <= seam.rising && start <= result && result < previous);
   };
+  Index at = chunk.first;
+#pragma nounroll
+  for (; !kSegmented && at + kWidth <= chunk.first + seam.zeros; at += kWidth) {
+    Out* const lowest = chunk.row.out + at * kDirection - (kDirection < 0 ? kWidth - 1 : 0);
+    store_as(lowest, Vec<Math<Out>, kWidth>(previous));
+  }
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (Index at = chunk.first; at < chunk.end; ++at) {
+  for (; at < chunk.end; ++at) {
     Out& result = chunk.row.out[at * kDirection];
     if (kSegmented && chunk.row.heads[at * kDirection] != 0) return finish;
     if (!needs_previous(at - chunk.first + !kExclusive, cast<Math<Out>>(result))) return finish;

@@ -28,6 +28,26 @@ TEST(CpuScan, IsRightAtOtherVectorWidths) {
   }
 }
 
+// They have networks of their own. Rows of an odd length start at every alignment.
+TEST(CpuScan, FloatingSumsAreRightAtOtherVectorWidths) {
+  Planner planner{Config{}};
+  Target target = planner.backend(cpu());
+  const DeviceInfo native = target.info;
+  for (const auto& [vector_bytes, dtype] : {std::pair(16, DType::f64), std::pair(64, DType::f32)}) {
+    target.info = test::with_vector_bytes(native, vector_bytes);
+    const auto expect_right = [&](const Sample& call, const std::string& kernel) {
+      const Signature signature = Signature::of_layouts(planner.family(call.op.view().name),
+                                                        call.op.view(), call.layouts, target.info);
+      EXPECT_EQ(test_call(planner, signature, target, {kernel}, 1)[0].failure, "") << vector_bytes;
+    };
+    const Layout x = Layout::row_major(dtype, {33, 2501});
+    const Layout heads = Layout::row_major(DType::u8, x.shape);
+    expect_right({Scan{.exclusive = true, .reverse = true}, {x, heads, x}}, "rows_stream");
+    expect_right({Reduce{.axes = {1}}, {x, Layout::row_major(dtype, {33})}}, "rows");
+    if (test::full()) expect_right({Scan{}, {x, x}}, "rows_stream");
+  }
+}
+
 TEST(CpuScan, ChunksGiveTheSameBitsOnAnyNumberOfThreads) {
   std::vector<float> values(3 * 400'001);
   Random random(1);
