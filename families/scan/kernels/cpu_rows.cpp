@@ -11,8 +11,17 @@ ACCY_KERNEL() {
     const Args a = args;  // stores cannot alias a local
     const Index end = lesser(rows, (task + 1) * per_task);
     const auto seed = Carry<Acc>::of(identity<Acc>());
-    for (Index row = task * per_task; row < end; ++row) {
-      Sweep(a, row_at(a, row), 0, kSeedsRows ? &seed : nullptr).write(a.length, kAhead);
+    const auto sweep_rows = [&](Index length) __attribute__((always_inline)) {
+      for (Index row = task * per_task; row < end; ++row) {
+        Sweep(a, row_at(a, row), 0, kSeedsRows ? &seed : nullptr).write(length, kAhead);
+      }
+    };
+    // A row too short for blocks never settles a sum's carry. In a copy of its own, the compiler
+    // sees that, and drops the high half.
+    if (kFloatSum && kGroup > 1 && !kStream && a.length < kLeastForBlocks) {
+      sweep_rows(a.length & (kLeastForBlocks - 1));
+    } else {
+      sweep_rows(a.length);
     }
     if constexpr (kStream) finish_streaming();
   });

@@ -20,6 +20,8 @@
 // What a row starts from where that does not come with its first element.
 constexpr bool kSeedsRows = kSeeded && !kSegmented;
 
+constexpr Index kLeastForBlocks = 4 * kBlock;
+
 class Sweep {
  public:
   // Starts at position `first`, after `before` unless that is null.
@@ -65,7 +67,9 @@ class Sweep {
     if constexpr (Write && kStream && !kFixedGroups) {
       advance<1, Write>(lesser(end, at_ + Streamer::until_line(row_.out, at_)));
     }
-    if constexpr (kWidth > 1) advance<kWidth, Write>(end, ahead);
+    // Gathering does not pay in a row so short that the next one hides its chain.
+    const bool in_vectors = kDirection != 0 || end > 32;
+    if constexpr (kWidth > 1) advance<kWidth, Write>(in_vectors ? end : 0, ahead);
     if constexpr (kWidth > 4) advance<4, Write>(end);
     advance<1, Write>(end);
   }
@@ -237,7 +241,7 @@ class Sweep {
   // at once, each at another stage. `at_` is that of the oldest.
   template <bool Write>
   ACCY_FN void take_blocks(Chain<Vector>& chain, Index end, Index ahead) {
-    if (at_ + 4 * kBlock > end) return;
+    if (at_ + kLeastForBlocks > end) return;
     ScannedBlock oldest = read_block(0);
     ScannedBlock middle = read_block(kBlock);
     oldest.scan_totals();
