@@ -60,6 +60,34 @@ TEST(Hopper, EveryLargeProductHasASmallProbeWithTheSameKernel) {
   EXPECT_GE(probed, 60);
 }
 
+TEST(Hopper, SkinnyAndDeepProductsHaveProbesThatAreNotThin) {
+  const DeviceInfo device = describe_architecture("sm_90");
+  const auto dense = [](Index rows, Index columns) {
+    return Layout::row_major(DType::bf16, {rows, columns});
+  };
+  for (const auto [m, n, k] : {std::array<Index, 3>{16, 4096, 4096},
+                               {4096, 16, 4096},
+                               {128, 50257, 768},
+                               {128, 128, 262144},
+                               {64, 65536, 65536}}) {
+    const Signature signature =
+        Signature::of_layouts(find_family(builtin_families(), "matmul"), OwnedOp(Matmul{}).view(),
+                              std::vector{dense(m, k), dense(k, n), dense(m, n)}, device);
+    const Analysis analysis(signature, device);
+    int probed = 0;
+    for (const Candidate* candidate : analysis.ranked()) {
+      if (!candidate->needs_check) continue;
+      SCOPED_TRACE(candidate->name + " on " + to_string(signature));
+      const std::optional<Signature> probe = probe_for(analysis, *candidate);
+      ASSERT_TRUE(probe.has_value());
+      EXPECT_GE(std::ranges::min(probe->operands.back().shape), k <= 4096 ? 128 : 16)
+          << to_string(*probe);
+      ++probed;
+    }
+    EXPECT_GE(probed, 3);
+  }
+}
+
 class HopperDefault : public testing::Test {
  public:
   static constexpr Index kSide = 256;
