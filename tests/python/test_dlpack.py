@@ -1,6 +1,8 @@
 """Arrays of any other library, and DLPack's stream rules."""
 
+import subprocess
 import sys
+from pathlib import Path
 
 import accy
 import numpy as np
@@ -184,6 +186,48 @@ def test_a_bad_index_on_the_gpu_is_raised_by_the_wait_or_the_next_call(x):
     with pytest.raises(IndexError, match=r"gather .* holds 4"):
         accy.sort(X)
     assert_array_equal(accy.cumsum(x).numpy(), np.cumsum(X))
+
+
+@pytest.mark.parametrize(
+    "waiting_call",
+    [
+        lambda zeros, out: accy.cumsum(zeros, out=out),
+        lambda zeros, out: accy.map("e0 + e1", zeros, [1.0, 1.0], out=out, stream=new_stream()),
+        lambda zeros, out: accy.compact(zeros, zeros, out=out, stream=new_stream()),
+    ],
+)
+def test_a_call_that_waits_for_a_bad_gather_raises_it_on_any_stream(x, waiting_call):
+    out = GpuArray.of(X[:2])
+    gathered = accy.gather(x, GpuArray.of(np.array([0, 4])), stream=x.stream)
+    assert is_busy(x.stream)
+    with pytest.raises(IndexError, match=r"gather .* holds 4"):
+        waiting_call(gathered, out)
+
+
+def test_a_bad_gathers_result_is_not_exported_once_that_is_known(x, monkeypatch):
+    monkeypatch.delattr(GpuArray, "from_dlpack")
+    gathered = accy.gather(x, GpuArray.of(np.array([0, 4])), stream=x.stream)
+    x.numpy()
+    with pytest.raises(IndexError, match=r"gather .* holds 4"):
+        gathered.__dlpack__(stream=x.stream)
+
+
+def test_a_bad_index_that_no_call_raised_is_printed_at_exit():
+    program = """if True:
+        import accy, numpy as np
+        from producers import GpuArray, new_stream
+        GpuArray.stream = new_stream()
+        x = GpuArray.of(np.array([0, 4]))
+        accy.gather(x, x, stream=x.stream).numpy()
+    """
+    ended = subprocess.run(
+        [sys.executable, "-c", program],
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert "IndexError: accy: an earlier gather failed" in ended.stderr
 
 
 def test_arrays_stay_where_they_are(x):

@@ -1,5 +1,6 @@
 """Arrays that are not NumPy's: DLPack's stream rules, and results of the caller's kind."""
 
+import atexit
 import operator
 import sys
 from collections.abc import Callable
@@ -14,6 +15,9 @@ HOST = (1, 0)
 CUDA_DEVICE_TYPES = (2, 13)  # device and managed memory
 LEGACY_STREAM = 1  # to DLPack and to the driver alike
 NO_STREAM = -1
+
+# A program's last call may have met a bad index on a GPU, with no later call to raise it.
+atexit.register(_native.report_data_errors)
 
 
 def gpu_of(array: Any) -> int | None:
@@ -49,6 +53,7 @@ class Array:
         if self._pending is not None and (copies or stream not in (self._pending, NO_STREAM)):
             _native.synchronize(self.__dlpack_device__()[1], self._pending)
             self._pending = None
+        _native.report_data_errors()
         memory = self._memory
         if copies:
             memory = _native.duplicate(memory.__dlpack__(), to_host, max(stream, LEGACY_STREAM))

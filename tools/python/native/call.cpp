@@ -1,6 +1,5 @@
 #include "tools/python/native/call.hpp"
 
-#include "accy/data_errors.hpp"
 #include "accy/ops/copy.hpp"
 #include "tools/python/native/dlpack.hpp"
 #include "tools/python/native/errors.hpp"
@@ -25,6 +24,11 @@ nb::handle out_at(nb::handle out, std::size_t index) {
 }
 
 }  // namespace
+
+void wait_for_stream(Device device, void* stream) {
+  synchronize(device, stream);
+  detail::report_data_errors();
+}
 
 Call::Call(const char* op, const Arguments& arguments, const RunOptions& options, nb::handle stream)
     : op_(op), arguments_(arguments), options_(options) {
@@ -197,6 +201,7 @@ void Call::keep_counted_rows() {
   } else {
     const ReleasedGil released;
     copy(output(1), view(&rows, {}), options_.stream);
+    detail::report_data_errors();
   }
   counted_rows_ = rows;
   outputs_.pop_back();

@@ -5,12 +5,16 @@
 #include <optional>
 #include <vector>
 
+#include "accy/data_errors.hpp"
 #include "accy/outputs.hpp"
 #include "accy/runtime.hpp"
 #include "tools/python/native/arguments.hpp"
 #include "tools/python/native/gil.hpp"
 
 namespace accy::python {
+
+// Also throws for the thread's bad indices on other streams, whose results this one may have read.
+void wait_for_stream(Device device, void* stream);
 
 class Call {
  public:
@@ -41,8 +45,9 @@ class Call {
   template <Operation Op>
   void run(const Op& op) {
     const ReleasedGil released;
+    detail::report_data_errors();  // copying a list to the GPU has waited
     accy::run(op, tensors_, options_);
-    if (waits_) synchronize(device_, options_.stream);
+    if (waits_) wait_for_stream(device_, options_.stream);
   }
   // Runs another op on the call's stream, and does not wait.
   template <Operation Op>

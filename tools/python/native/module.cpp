@@ -92,8 +92,8 @@ nb::dict counters() {
   return named;
 }
 
-void wait_for_stream(int gpu, std::uintptr_t stream) {
-  synchronize(cuda(gpu), reinterpret_cast<void*>(stream));
+void wait_for_handle(int gpu, std::uintptr_t stream) {
+  wait_for_stream(cuda(gpu), reinterpret_cast<void*>(stream));
 }
 
 nb::tuple shape_in(nb::handle capsule) {
@@ -110,7 +110,7 @@ nb::object duplicate(nb::handle capsule, bool to_host, std::uintptr_t stream) {
   {
     const ReleasedGil released;
     copy(from.tensor, to.tensor, reinterpret_cast<void*>(stream));
-    synchronize(device, reinterpret_cast<void*>(stream));
+    wait_for_stream(device, reinterpret_cast<void*>(stream));
   }
   return dlpack::produce(to);
 }
@@ -126,7 +126,8 @@ void fill_module(nb::module_& module) {
   module.def("stats", counters,
              "Counts of kernels compiled, cache hits and more, since the start.");
   module.def("wait_for_tuning", wait_for_tuning, without_gil, "Waits for background tuning.");
-  module.def("synchronize", wait_for_stream, without_gil);
+  module.def("synchronize", wait_for_handle, without_gil);
+  module.def("report_data_errors", detail::report_data_errors);
   module.def("shape_in", shape_in);
   module.def("duplicate", duplicate);
   module.def("mark_as_copy", dlpack::mark_as_copy);
