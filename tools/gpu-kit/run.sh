@@ -108,14 +108,18 @@ limited() {
 
 # Takes the plugins made for this GPU and driver, and starts compiling any others.
 start_peers() {
-  local peer cublas
+  local peer cublas plugin
+  local -A majors=([cub]=$cuda [cublas]=$cuda)
   if cublas=$("$kit/peers/find-cublas.sh" "$cuda" 2>"$work/peers/cublas.log"); then
     # Not for the whole run, as PyTorch must find its own.
     with_cublas=(env "LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$(dirname "$cublas")")
+    # A toolkit is often older than the driver, and a plugin loads only the cuBLAS it was made for.
+    majors[cublas]=${cublas##*.}
   fi
   for peer in cub cublas; do
-    if [[ -f $kit/peers/$architecture-cuda$cuda/$peer.so ]]; then
-      cp "$kit/peers/$architecture-cuda$cuda/$peer.so" "$work/peers"
+    plugin=$kit/peers/$architecture-cuda${majors[$peer]}/$peer.so
+    if [[ -f $plugin ]]; then
+      cp "$plugin" "$work/peers"
     elif ! $rehearsal; then
       start "$seconds" "$kit/peers/build.sh" "$peer" "$architecture" "$work/peers/$peer.so" \
         >>"$work/peers/$peer.log" 2>&1

@@ -98,7 +98,9 @@ expect_run 0 cat killed/report.md
 expect_lines '^\| copy f32 .* agree' '^\| run \| INTERRUPTED'
 
 # A rehearsal takes its peers from this folder. See faulty_peer.cpp for what this one does.
-mkdir "$kit/peers/gpusim-cuda13"
+mkdir -p "$kit/peers/gpusim-cuda13" toolkit/lib
+touch toolkit/lib/libcublasLt.so.{12,13}
+export CUDA_HOME=toolkit
 cp "$faulty_peer" "$kit/peers/gpusim-cuda13/cublas.so"
 cp "$faulty_peer" "$kit/peers/gpusim-cuda13/cub.so"
 expect_run 1 "${run[@]}" 'bench f64' 'bench scan f16 2^20' 'bench topk 64x50257'
@@ -106,12 +108,13 @@ expect_lines '^\| matmul f64.*FAILED: 2880 differ' '^\| bench scan f16 2\^20 \| 
   '^\| topk .*FAILED: [0-9]+ differ'
 expect_run 1 "${run[@]}" 'bench pairs 2^16'
 expect_lines '^\| sort .*agrees with the host.*FAILED to start: no runtime' '^1 not passed'
+# With a driver that is newer than the toolkit, the plugin is the one for the cuBLAS at hand.
+expect_run 1 env GPUSIM_DRIVER_VERSION=14000 "${run[@]}" 'bench f64'
+expect_lines '^\| matmul f64.*FAILED: 2880 differ'
 
 # A driver takes no cuBLAS of a later CUDA.
-mkdir -p toolkit/lib
-touch toolkit/lib/libcublasLt.so.{12,13}
 for major in 12 13; do
-  expect_run 0 env CUDA_HOME=toolkit "$kit/peers/find-cublas.sh" "$major"
+  expect_run 0 "$kit/peers/find-cublas.sh" "$major"
   expect_lines "^toolkit/lib/libcublasLt.so.$major$"
 done
 
