@@ -113,7 +113,9 @@ Index cpu_slices(const Shape& shape) {
 void Plain::launch(const Shape& shape, Program& program) const {
   const CpuVariant variant{.file = reduces ? "cpu_reduce.cpp" : "cpu_general.cpp",
                            .lanes = lanes_of(shape)};
-  program.steps.emplace_back(cpu_kernel(shape, variant, plan(shape)).launch());
+  program.steps.emplace_back(cpu_kernel(unchained(shape), variant, plan(shape))
+                                 .index("chained", is_chained(shape))
+                                 .launch());
 }
 
 Partition Plain::plan(const Shape& shape) const {

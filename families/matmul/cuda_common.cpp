@@ -1,6 +1,7 @@
 #include "families/matmul/cuda_common.hpp"
 
 #include "families/matmul/arguments.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -106,9 +107,10 @@ double PerElement::predict(const Shape& shape) const {
 }
 
 void PerElement::launch(const Shape& shape, Program& program) const {
-  KernelBuilder kernel = cuda_kernel(shape, reduces ? "cuda_reduce.cu" : "cuda_general.cu",
-                                     Order::strided, Order::strided, /*stores_quads=*/false);
-  kernel.constant("kThreads", kElementThreads);
+  KernelBuilder kernel =
+      cuda_kernel(unchained(shape), reduces ? "cuda_reduce.cu" : "cuda_general.cu", Order::strided,
+                  Order::strided, /*stores_quads=*/false);
+  kernel.constant("kThreads", kElementThreads).index("chained", is_chained(shape));
   program.steps.emplace_back(kernel.launch(
       {.blocks = std::min(element_blocks(shape), kMaxBlocks), .threads = kElementThreads}));
 }

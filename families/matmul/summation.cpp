@@ -35,6 +35,11 @@ bool is_chained(const Shape& shape) {
   return shape.sum == DType::f32 && shape.terms > kMostPlainTerms && shape.k() > kChainDepth;
 }
 
+Shape unchained(Shape shape) {
+  shape.terms = 0;
+  return shape;
+}
+
 Index least_slices(const Shape& shape) {
   if (!is_exact(shape) || shape.k() == 0) return 1;
   return ceil_div(shape.k(), capacity(shape.sum, shape.a.dtype));

@@ -24,6 +24,9 @@ DType sum_type(DType factor, DType c, const DeviceInfo& device);
 // Whether the FMA pipes sum it in chains.
 bool is_chained(const Shape& shape);
 
+// For a kernel that is the same at any length.
+Shape unchained(Shape shape);
+
 // The fewest slices of k whose sums cannot overflow. Mostly 1.
 Index least_slices(const Shape& shape);
 

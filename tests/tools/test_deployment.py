@@ -107,6 +107,16 @@ def test_a_bundle_for_an_architecture_has_the_choice_of_any_count_of_threads(acc
         assert accy.json("run", *call, "-o", "y.npy", env=env)["kernel"] == wanted
 
 
+@pytest.mark.parametrize("op", ["matmul", "syrk"])
+def test_a_bundles_last_resort_serves_sums_of_any_length(each, op):
+    def call(k):
+        return [op, f"f32:8x{k}", *([f"f32:{k}x8"] if op == "matmul" else [])]
+
+    each.json("compile", *call(64), "--kernel", "general", "--bundle", "short.bundle")
+    offline = {"ACCY_BUNDLE": "short.bundle", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "empty"}
+    assert each.json("explain", *call(1 << 20), env=offline)["kernel"] == "general"
+
+
 @pytest.mark.parametrize("each", ["cuda"], indirect=True)
 def test_the_tuners_tensors_count_together_against_a_gpus_memory(each):
     call = ["tune", "copy", "f32:300000", "--device", "cuda"]

@@ -1,8 +1,10 @@
-// The last resort: each element of c is one loop over k, for any strides.
+// The last resort: each element of c is one loop over k, for any strides. One kernel serves every
+// k, so chains are an argument.
 #include "families/matmul/kernels/cpu_blocks.hpp"
 #include "families/matmul/kernels/cpu_output.hpp"
 
 ACCY_KERNEL() {
+  const bool chained = kIsFloating<Sum> && sizeof(Sum) == 4 && args.chained;
   for_each_block(args, host, [&](const Product& product, const Block& block, Index) {
     for (Index row = block.row; row < block.row + block.rows; ++row) {
       const Index end = block.end_in(row);
@@ -18,14 +20,14 @@ ACCY_KERNEL() {
           for (int i = 0; i < count; ++i) {
             sums[i] = multiply_add(left, cast<Sum>(*product.b.at(column + i, depth)), sums[i]);
           }
-          if (ends_chain(depth)) {
+          if (chained && (u32(depth) + 1) % kChainDepth == 0) {
             Sums lows = load<kWidth>(sums);
             carry(highs, lows);
             store(sums, lows);
           }
         }
         const Sums lows = load<kWidth>(sums);
-        Place{args, product, row, column, count}.finish(kChained ? highs + lows : lows);
+        Place{args, product, row, column, count}.finish(chained ? highs + lows : lows);
       }
     }
   });

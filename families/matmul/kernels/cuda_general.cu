@@ -1,9 +1,10 @@
 // The last resort, and the kernel for batches of tiny matrices: each element of c is one thread's
-// loop over k, for any strides and sizes.
+// loop over k, for any strides and sizes. One kernel serves every k, so chains are an argument.
 #include "families/matmul/kernels/cuda_elements.cuh"
 
 ACCY_KERNEL(kThreads) {
-  finish_each_element(args, [](const Product& product, Index row, Index column) {
+  const bool chained = kIsFloating<Sum> && sizeof(Sum) == 4 && args.chained;
+  finish_each_element(args, [&](const Product& product, Index row, Index column) {
     // With nothing to multiply, the result is beta * c. Only adding -0 keeps its sign.
     Sum sum = kReadsC && product.k == 0 ? Sum(-0.0) : Sum(0);
     Sum high = 0;
@@ -11,8 +12,8 @@ ACCY_KERNEL(kThreads) {
     for (Index depth = 0; depth < product.k; ++depth) {
       sum = multiply_add(cast<Sum>(*product.a.at(row, depth)),
                          cast<Sum>(*product.b.at(column, depth)), sum);
-      if (ends_chain(depth)) carry(high, sum);
+      if (chained && (u32(depth) + 1) % kChainDepth == 0) carry(high, sum);
     }
-    return kChained ? high + sum : sum;
+    return chained ? high + sum : sum;
   });
 }
