@@ -2,7 +2,8 @@
 // is not contiguous along k fills its vectors an element at a time.
 //
 // A tile's kTileColumns columns lie far apart, so each is a long stream that the hardware's
-// prefetcher follows even if k is short. The order of the additions depends only on k and the tile.
+// prefetcher follows even if k is short. The order of the additions depends only on k, the strides
+// and the tile.
 //
 // Limits: m is 1, and the whole of k is at least kWidth.
 #include "families/matmul/kernels/cpu_blocks.hpp"
@@ -10,10 +11,14 @@
 
 // Enough FMAs are in flight with this many vectors of sums for each column.
 constexpr int kChains = kTileColumns == 1 ? 4 : 1;
-// Strided lines keep few loads in flight. Each chain then takes a part of k, as a stream of its
-// own.
-constexpr bool kGathers = kOrderB == kStrided;
 constexpr int kGroupColumns = 64 * kTileColumns;
+
+// A strided line keeps few loads in flight, so each chain takes a part of k as a stream of its own.
+// That only hinders if the steps are whole pages, which all fall in one set of the cache.
+template <int Contiguous>
+ACCY_FN bool wants_streams(const Factor<Contiguous>& line) {
+  return Contiguous == kStrided && line.depth_stride() * sizeof(In) % 4096 != 0;
+}
 
 // Sums the columns first, first + gap, and so on. Those from `columns` on repeat the last one.
 template <int Columns>
@@ -34,15 +39,16 @@ ACCY_FN void multiply_tile(const Factor<kOrderA>& row, const Factor<kOrderB>& fa
     }
   };
   const Index rounds = k / kStep;
-  const Index apart = kGathers ? rounds * kWidth : kWidth;
-  constexpr int kAdvance = kGathers ? kWidth : kStep;
-  const Index last = rounds * kAdvance;
+  const bool streams = wants_streams(row) || wants_streams(factor);
+  const Index apart = streams ? rounds * kWidth : kWidth;
+  const Index advance = streams ? kWidth : kStep;
+  const Index last = rounds * advance;
   Index depth = 0;
 #pragma nounroll
   do {
-    const Index end = kChained ? lesser(depth + kChainDepth * kAdvance, last) : last;
+    const Index end = kChained ? lesser(depth + kChainDepth * advance, last) : last;
 #pragma nounroll
-    for (; depth < end; depth += kAdvance) {
+    for (; depth < end; depth += advance) {
 #pragma unroll
       for (int chain = 0; chain < kChains; ++chain) chains[chain].add(a, b, depth + chain * apart);
     }

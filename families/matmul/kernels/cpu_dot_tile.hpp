@@ -1,5 +1,5 @@
-// A tile of dot products. Each element of c has a vector of
-// partial sums, whose lanes are added at the end.
+// A tile of dot products. Each element of c has a vector of partial sums, whose lanes are added at
+// the end.
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"

@@ -128,7 +128,7 @@ TEST(LongSums, AreRightWithOtherVectorWidths) {
 TEST(LongSums, OfStridedVectorsAreRightInEveryKernel) {
   if (!full()) GTEST_SKIP() << "set ACCY_TEST_FULL=1";
   for (const Index k : {2, 7, 33, 4099, 20'011}) {
-    for (const Index stride : {1, 0, -3}) {
+    for (const Index stride : {1, 0, -3, 2048}) {
       expect_every_kernel_right(
           {Matmul{}, {{DType::f16, {k}, {stride}}, {DType::f16, {k}, {2}}, Layout{DType::f32}}});
       if (device() != cpu()) break;
