@@ -180,9 +180,7 @@ Shape make_shape(const Request& request, Part part) {
   shape.slice = shape.k();
   shape.part = part;
   shape.accumulator = accumulator_of(op, a.dtype, c.dtype);
-  // An empty sum is -0, to keep the sign of beta * c, so it needs the accumulator's type.
-  shape.sum = is_floating(c.dtype) && shape.k() > 0 ? sum_type(a.dtype, c.dtype, shape.device)
-                                                    : shape.accumulator;
+  shape.sum = is_floating(c.dtype) ? sum_type(a.dtype, c.dtype, shape.device) : shape.accumulator;
   shape.terms = std::max(shape.k(), request.terms);
   shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;

@@ -120,6 +120,10 @@ ACCY_FN Like<Finished, V> result_of(const Args& args, V sum, const Place& place)
   Result x = to_accumulator(sum);
   if constexpr (kScales) x = op::mul(x, splat<Result>(args.alpha));
   if constexpr (kReadsC) {
+    // An empty sum is -0, to keep the sign of beta * c, but integers cannot say so.
+    if constexpr (kIsFloating<Acc> && !kIsFloating<Total>) {
+      if (args.k == 0) x = splat<Result>(Acc(-0.0));
+    }
     x = multiply_add(splat<Result>(args.beta), place.template read<kTensorC, Acc>(args.c), x);
   }
   return apply_epilogue(x, args, place);
