@@ -32,7 +32,8 @@ std::string_view header_of(const Node& node) {
   if (node.type.wide) return "wide";
   if (node.code == pow || node.code == expm1 || node.code == log1p) return "power";
   const bool floating_rem = node.code == rem && is_floating(node.type.dtype);
-  return node.code == sin || node.code == cos || floating_rem ? "periodic" : "functions";
+  if (node.code == sin || node.code == cos || floating_rem) return "periodic";
+  return node.code >= exp && node.type.dtype == DType::f64 ? "transcendental_f64" : "functions";
 }
 
 class Printer {

@@ -1,6 +1,6 @@
 // The operators and functions of expressions, as Expression prints them. Each takes and gives
-// scalars or CPU vectors of one type, and is defined for every value. periodic.hpp and
-// power.hpp have more, for the expressions that need them.
+// scalars or CPU vectors of one type, and is defined for every value. periodic.hpp, power.hpp
+// and transcendental_f64.hpp have more, for the expressions that need them.
 #pragma once
 
 #include "families/common/kernels/element.hpp"

@@ -85,6 +85,13 @@ ACCY_FN Pair<V> pair_log(V x) {
                                  e * kDoubleLn2Low + tail);
 }
 
+// e^r = 1 + r + r^2 * this, for an r within +-0.35.
+template <Double V>
+ACCY_FN V exp_tail(V r) {
+  return polynomial(r, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
+                    1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+}
+
 // e^x = 2 * half_power * (1 + excess), for an x from -700 to 710.
 template <Double V>
 struct PairExponential {
@@ -97,11 +104,8 @@ struct PairExponential {
     const V n = shifted - kShifter;
     const auto [r, lost] =
         Pair<V>::sum(mul_add(n, -kDoubleLn2High, x.high), mul_add(n, -kDoubleLn2Low, x.low));
-    const V tail =
-        polynomial(r, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
-                   1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
     half_power = bit_cast<V>(bit_cast<BitsOf<V>>(shifted) << 52);
-    excess = {r, mul_add(r * r, tail, mul_add(lost, r, lost))};
+    excess = {r, mul_add(r * r, exp_tail(r), mul_add(lost, r, lost))};
   }
 };
 

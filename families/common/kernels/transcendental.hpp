@@ -1,10 +1,9 @@
-// exp, log, tanh, erf and the activations made of them.
+// exp, log, tanh, erf and the activations made of them, in f32. transcendental_f64.hpp has f64's.
 //
-// f32: branch-free polynomials, so that CPU vectors need no calls. Each is a minimax fit of the
-//   relative error on the range that its comment gives. Results are within a few units in the last
-//   place, down through the subnormals. CUDA takes its reciprocals, and gelu's power of two, from
-//   the special function unit.
-// f64: the platform's own functions, a lane at a time.
+// They are branch-free polynomials, so that CPU vectors need no calls. Each is a minimax fit of the
+// relative error on the range that its comment gives. Results are within a few units in the last
+// place, down through the subnormals. CUDA takes its reciprocals, and gelu's power of two, from the
+// special function unit.
 #pragma once
 
 #include "families/common/kernels/element.hpp"
@@ -294,46 +293,6 @@ ACCY_FN V gelu_tanh(V x) {
   const V low = mul_add(t, slope_low, residual(t, slope, -high));
   const auto negative = high < 0.0F;
   return logistic(negative, Exponential<V>(-magnitude(high), select(negative, low, -low)), bounded);
-}
-
-template <Double V>
-ACCY_FN V exp(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(exp)(lane); }, x);
-}
-template <Double V>
-ACCY_FN V log(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(log)(lane); }, x);
-}
-template <Double V>
-ACCY_FN V tanh(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(tanh)(lane); }, x);
-}
-template <Double V>
-ACCY_FN V erf(V x) {
-  return each_lane([](f64 lane) { return ACCY_LIBM(erf)(lane); }, x);
-}
-
-template <Double V>
-ACCY_FN V sigmoid(V x) {
-  const V small = transcendental::exp(-magnitude(x));
-  return select(x < 0.0, small, splat<V>(1)) / (small + 1.0);
-}
-
-// Below this the activations are -0. The bound keeps -inf from meeting a factor of 0.
-constexpr f64 kVanishing = -800;
-
-template <Double V>
-ACCY_FN V silu(V x) {
-  return at_least(x, kVanishing) * sigmoid(x);
-}
-template <Double V>
-ACCY_FN V gelu(V x) {
-  const V twice = each_lane([](f64 t) { return ACCY_LIBM(erfc)(t); }, x * -0.7071067811865476);
-  return at_least(x, kVanishing) * (twice * 0.5);
-}
-template <Double V>
-ACCY_FN V gelu_tanh(V x) {
-  return at_least(x, kVanishing) * sigmoid(1.5957691216057308 * (x + 0.044715 * x * x * x));
 }
 
 }  // namespace transcendental

@@ -355,11 +355,16 @@ TEST(Expressions, F64FunctionsAreWithinAFewUlps) {
   Random random(5);
   for (int i = 0; i < 2000; ++i) {
     const auto quarters = static_cast<double>(random.between(1, Index{1} << (1 + i % 31)));
-    a.insert(a.end(), {of_any_size(random), 720 * random.unit(), quarters * std::numbers::pi / 2});
+    a.insert(a.end(), {of_any_size(random), 1480 * random.unit() - 760, -40 * random.unit(),
+                       quarters * std::numbers::pi / 2});
   }
   for (const DeviceInfo& target : targets()) {
     expect_as_on_host(target, DType::f64,
-                      {{"expm1(a)", 2, [](auto x, auto) { return std::expm1(x); }},
+                      {{"exp(a)", 1, [](auto x, auto) { return std::exp(x); }},
+                       {"log(a)", 1, [](auto x, auto) { return std::log(x); }},
+                       {"tanh(a)", 3, [](auto x, auto) { return std::tanh(x); }},
+                       {"erf(a)", 2, [](auto x, auto) { return std::erf(x); }},
+                       {"expm1(a)", 2, [](auto x, auto) { return std::expm1(x); }},
                        {"log1p(a)", 2, [](auto x, auto) { return std::log1p(x); }},
                        {"rsqrt(a)", 1, [](auto x, auto) { return 1 / std::sqrt(x); }},
                        {"sin(a)", 2, [](auto x, auto) { return std::sin(x); }},
@@ -372,14 +377,11 @@ TEST(Expressions, F64FunctionsAreWithinAFewUlps) {
 TEST(Expressions, F64FunctionsFollowTheHostsLibrary) {
   const std::vector<Scalar> a = function_arguments();
   expect_as_on_host(targets()[0], DType::f64,
-                    {{"exp(a)", 2},
-                     {"log(a)", 2},
-                     {"tanh(a)", 4},
-                     {"erf(a)", 4},
-                     {"sigmoid(a)", 6},
+                    {{"sigmoid(a)", 6},
                      {"silu(a)", 6},
                      {"gelu(max(a, -3))", 32},
                      {"gelu_tanh(max(a, -3))", 32},
+                     {"gelu(a)", 2048},
                      {"gelu(a) + 1", 4},
                      {"gelu_tanh(a) + 1", 4}},
                     a, a);
