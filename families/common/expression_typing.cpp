@@ -48,12 +48,7 @@ DType working_type_of(const Syntax& syntax, const Scope& scope) {
   return common;
 }
 
-// The other operators on integers give the same bits for a number that has wrapped.
-bool needs_true_values(Code code) {
-  using enum Code;
-  return is_comparison(code) || code == div || code == rem || code == min || code == max;
-}
-
+bool is_bitwise(Code code) { return code >= Code::bit_and && code <= Code::bit_or; }
 bool rounds_to_integer(Code code) { return code >= Code::floor && code <= Code::rint; }
 
 struct Value {
@@ -67,10 +62,19 @@ struct Value {
   std::optional<Integer> exact{};
   Kind kind = Kind::working;
   DType bits = DType::boolean;  // the type whose bits `~` flips
-  Token wrapped{};              // set for a decimal number such as 200 in i8, or -1 in u8
+  // A decimal number that only `exact` has right, such as 200 in i8, also once it is used as a
+  // mask.
+  Token wrapped{};
 };
 using Kind = Value::Kind;
 using Operands = std::span<const Value>;
+
+// The other operators on integers give the same bits for a number that has wrapped.
+bool needs_true_value(Code code, const Value& operand) {
+  using enum Code;
+  const bool by_size = code == div || code == rem || code == min || code == max;
+  return is_comparison(code) || (by_size && operand.kind == Kind::constant);
+}
 
 bool has_kind(Operands operands, Kind kind) {
   return std::ranges::find(operands, kind, &Value::kind) != operands.end();
@@ -200,7 +204,7 @@ class Typing {
     for (int i = 0; i < op.arity; ++i) {
       const Value& operand = operands[i];
       node.operands[i] = operand.working;
-      if (operand.wrapped.text.empty() || !needs_true_values(op.code)) continue;
+      if (operand.wrapped.text.empty() || !needs_true_value(op.code, operand)) continue;
       if (build_.is_refused(operand.working)) continue;
       return build_.refusal(
           operand.wrapped,
@@ -267,12 +271,16 @@ class Typing {
   }
 
   // Arithmetic wraps in the working type, unless all its operands lie outside it: positions, casts
-  // to types that it does not hold, and inputs that no type holds together.
+  // to types that it does not hold, and inputs that no type holds together. Comparisons and masks
+  // also take numbers that lie outside it.
   Value among_integers(const Term& term, Operands operands) {
     const Code code = term.code;
     const int working = in_working_type(term, operands);
     const bool any_working = has_kind(operands, Kind::working);
-    const bool any_exact = has_kind(operands, Kind::exact);
+    const bool any_exact =
+        has_kind(operands, Kind::exact) ||
+        ((is_comparison(code) || is_bitwise(code)) && build_.is_refused(working));
+    if (is_bitwise(code) && any_working && !any_exact) return masked(code, operands, working);
     const bool wraps = code == Code::add || code == Code::sub || code == Code::mul ||
                        (is_shift(code) && operands[0].kind == Kind::working);
     if (describe(code).domain == Domain::floating || code == Code::pow || code == Code::isnan ||
@@ -286,6 +294,16 @@ class Typing {
     }
     const bool comes_back = any_working && value.exact->range.within(held());
     return comes_back ? from_working(value.working) : value;
+  }
+
+  // e0 & 128 in i8 wraps as any result does, but keeps its true value for comparisons and casts.
+  Value masked(Code code, Operands operands, int working) {
+    const Value& a = operands.front();
+    const Value& b = operands.back();
+    const Integer exact = build_.exactly(code, confined(*a.exact), confined(*b.exact));
+    if (exact.range.within(held())) return from_working(working);
+    return {working, exact, Kind::working, integers_,
+            a.wrapped.text.empty() ? b.wrapped : a.wrapped};
   }
 
   Value truth_among_floats(const Term& term, Operands operands) {

@@ -16,13 +16,23 @@ DType casts_of(std::string_view text) {
   return outputs_of(Map{text}, {view(nullptr, DType::boolean, {})})[0].dtype();
 }
 
-bool has_bit_operator(std::string_view text) {
+// Whether it has a position, a cast to a long integer or a bit operator, all of which are exact.
+bool has_integer_terms(std::string_view text) {
+  for (const char* word : {"index", "i32", "u32", "i64", "u64"}) {
+    if (text.find(word) != text.npos) return true;
+  }
   for (std::size_t at = 0; at < text.size(); ++at) {
     const bool doubled = at + 1 < text.size() && text[at + 1] == text[at];
     if (std::string_view(doubled ? "~<>" : "~^&|").find(text[at]) != text.npos) return true;
     if (doubled) ++at;
   }
   return false;
+}
+
+// Then nothing wraps, and a wider working type changes no result.
+bool only_compares(std::string_view text) {
+  return text.find_first_of("<>=") != text.npos && text.find_first_of("+-*/%~?,;") == text.npos &&
+         text.find("<<") == text.npos && text.find(">>") == text.npos;
 }
 
 bool holds(DType integer, nb::handle number) {
@@ -81,14 +91,13 @@ class Inputs {
     const bool single = size_of(output) < 8 && size_of(integers_) <= 2 &&
                         (is_floating(floats_) ? floats_ != DType::f64 : !has_float_);
     const DType working = single ? DType::f32 : DType::f64;
-    if (is_floating(own) || (integers_ == DType::boolean && !has_bit_operator(text_))) {
-      return working;
-    }
+    const bool integer_terms = has_integer_terms(text_);
+    if (is_floating(own) || (integers_ == DType::boolean && !integer_terms)) return working;
     // It stays an integer, for exact comparisons and bit operators.
     for (const DType dtype : {integers_, DType::i16, DType::u16}) {
       if (is_integer(dtype) && holds(dtype, call_.arguments().inputs[input])) return dtype;
     }
-    return single ? working : own;
+    return single && !integer_terms ? working : own;
   }
 
   DType beside_integers(std::size_t input, DType output, bool strict) const {
@@ -123,14 +132,14 @@ void weaken_numbers(const Map& op, Call& call) {
   if (std::ranges::none_of(call.arguments().inputs, is_number)) return;
   Inputs inputs(call, 0, op.expression);
   call.dtype = output_type(call, inputs.sum_type());
-  inputs.weaken(*call.dtype, /*strict=*/true);
+  inputs.weaken(*call.dtype, /*strict=*/!only_compares(op.expression));
 }
 
 void weaken_numbers(const Matmul& op, Call& call) {
   if (std::ranges::none_of(call.arguments().inputs.subspan(2), is_number)) return;
   const DType factor = call.input(0).dtype();
   const DType output = output_type(call, factor);
-  const DType real = size_of(factor) == 8 ? DType::f64 : DType::f32;
+  const DType real = promoted(factor, DType::f32);
   Inputs inputs(call, 2, op.epilogue);
   inputs.add_array(is_floating(factor) || is_floating(output) ? real : factor);  // x
   inputs.weaken(output, /*strict=*/false);
