@@ -34,6 +34,14 @@ Combine recognize(std::string_view text, const Expression& combine, DType dtype)
   return is("a * b") || is("b * a") ? Combine::prod : Combine::expression;
 }
 
+// A sum's or a product's low bits are the same with either sign, and rounding keeps an order.
+DType accumulator_for(Combine kind, DType input, DType output) {
+  const DType usual = accumulator_type(input, output);
+  const bool suffices = kind == Combine::sum || kind == Combine::prod ||
+                        (kind != Combine::expression && is_floating(usual));
+  return suffices ? usual : holding_accumulator(input, output);
+}
+
 std::string highest_value(DType dtype) {
   if (is_floating(dtype)) return "inf";
   if (dtype == DType::boolean) return "1";
@@ -67,7 +75,7 @@ DType combined_type(Combine kind, DType input) {
 
 Combiner::Combiner(std::string_view combine_text, std::string_view identity_text, DType input,
                    DType output)
-    : accumulator(accumulator_type(input, output)),
+    : accumulator(accumulator_for(classify_combine(combine_text), input, output)),
       has_identity(classify_combine(combine_text) != Combine::expression ||
                    !trimmed(identity_text).empty()),
       combine(parse_combine(combine_text, classify_combine(combine_text), accumulator)),

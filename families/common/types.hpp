@@ -16,6 +16,15 @@ constexpr DType accumulator_type(DType input, DType output) {
   return size_of(input) > size_of(output) || output == DType::boolean ? input : output;
 }
 
+// The accumulator for an expression, which must see the input's digits and sign. It holds the
+// output's values too, if any type holds both.
+inline DType holding_accumulator(DType input, DType output) {
+  const DType usual = accumulator_type(input, output);
+  const DType both = promoted_type(input, usual);
+  if (is_floating(usual) || !is_floating(both)) return both;
+  return is_signed_integer(input) ? DType::i64 : DType::u64;
+}
+
 constexpr bool has_negatives(DType dtype) { return is_floating(dtype) || is_signed_integer(dtype); }
 
 // Kernels compute with a bool as 0 or 1 in a u8.

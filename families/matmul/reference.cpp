@@ -40,7 +40,8 @@ std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& bat
 
 // Number is double, or for integers std::uint64_t, which wraps.
 template <class Number>
-void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumulator) {
+void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumulator,
+                const std::optional<Expression>& epilogue) {
   const Tensor& a = tensors[0];
   const Tensor& b = tensors[1];
   const Tensor& c = tensors.back();
@@ -55,9 +56,6 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
   for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
     extras.push_back(broadcast_to(extra, c.shape()));
   }
-  std::vector<Layout> layouts;
-  for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
-  const std::optional<Expression> epilogue = parse_epilogue(op, layouts);
   std::vector<Scalar> variables(1 + extras.size());
 
   const Index k = op.alpha.as<double>() == 0 ? 0 : a.shape()[a.rank() - 1];
@@ -95,9 +93,12 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
 }  // namespace
 
 void compute_reference(const Matmul& op, std::span<const Tensor> tensors) {
-  const DType accumulator = accumulator_of(op, tensors[0].dtype(), tensors.back().dtype());
-  if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator);
-  compute_in<std::uint64_t>(op, tensors, accumulator);
+  std::vector<Layout> layouts;
+  for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
+  const DType accumulator = accumulator_of(op, layouts);
+  const std::optional<Expression> epilogue = parse_epilogue(op, layouts);
+  if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator, epilogue);
+  compute_in<std::uint64_t>(op, tensors, accumulator, epilogue);
 }
 
 }  // namespace accy::matmul

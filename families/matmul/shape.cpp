@@ -158,9 +158,9 @@ Shape make_shape(const Request& request, Part part) {
   for (int operand = 2; operand < last; ++operand) {
     shape.extras.push_back(like_c(request.operands[operand], operand));
   }
-  if (!op.epilogue.empty()) {
-    shape.epilogue =
-        parse_epilogue(op, std::vector<Layout>(request.operands.begin(), request.operands.end()));
+  const std::vector<Layout> tensors(request.operands.begin(), request.operands.end());
+  shape.epilogue = parse_epilogue(op, tensors);
+  if (shape.epilogue) {
     for (const expression::Position& position : shape.epilogue->positions()) {
       shape.extras.push_back(like_c(position.layout(c.shape), last));
     }
@@ -179,7 +179,7 @@ Shape make_shape(const Request& request, Part part) {
   }
   shape.slice = shape.k();
   shape.part = part;
-  shape.accumulator = accumulator_of(op, a.dtype, c.dtype);
+  shape.accumulator = accumulator_of(op, tensors);
   shape.sum = is_floating(c.dtype) ? sum_type(a.dtype, c.dtype, shape.device) : shape.accumulator;
   shape.terms = std::max(shape.k(), request.terms);
   shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.sum == DType::f32 &&

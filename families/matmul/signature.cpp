@@ -35,21 +35,35 @@ Dims result_shape(const Layout& a, const Layout& b) {
   return *shape;
 }
 
-DType accumulator_of(const Matmul& op, DType factor, DType c) {
-  const DType usual = accumulator_type(factor, c);
-  // Without an epilogue only the low bits count. With one, x must keep the factors' sign.
-  if (op.epilogue.empty() || is_floating(usual)) return usual;
-  if (usual == DType::u32 && factor == DType::i8) return DType::i32;  // tensor cores have no wider
-  const DType both = promoted_type(factor, usual);
-  if (!is_floating(both)) return both;
-  return is_signed_integer(factor) ? DType::i64 : DType::u64;
+DType accumulator_of(const Matmul& op, std::span<const Layout> tensors) {
+  const DType factor = tensors[0].dtype;
+  const DType c = tensors.back().dtype;
+  if (op.epilogue.empty() || is_floating(factor)) return accumulator_type(factor, c);
+
+  // Integers' sums are known exactly, so x keeps as many digits as the epilogue computes with.
+  DType inputs = promoted_type(factor, expression::floating_casts(op.epilogue));
+  for (const Layout& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
+    inputs = promoted_type(inputs, extra.dtype);
+  }
+  if (is_floating(c)) return holding_accumulator(inputs, c);
+
+  const DType word = is_signed_integer(factor) ? DType::i32 : DType::u32;
+  // Tensor cores have no sums of 8-bit factors that are wider than a word.
+  const bool bytes = size_of(factor) == 1;
+  if (bytes && size_of(c) == 4) return factor == DType::i8 ? word : c;
+  // Floats and a bool c have no width to wrap at.
+  const bool unwrapped = is_floating(inputs) || (c == DType::boolean && size_of(inputs) < 4);
+  if (unwrapped || (bytes && size_of(inputs) == 8)) inputs = word;
+  const DType usual = holding_accumulator(factor, c);
+  return size_of(inputs) > size_of(usual) ? holding_accumulator(usual, inputs) : usual;
 }
 
 std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors) {
   if (op.epilogue.empty()) return std::nullopt;
   const Layout& c = tensors.back();
-  const DType x = accumulator_of(op, tensors[0].dtype, c.dtype);
-  expression::Scope scope{{"x"}, {x}, c.dtype, x, c.shape};
+  const DType x = accumulator_of(op, tensors);
+  const DType key_type = accumulator_type(tensors[0].dtype, c.dtype);
+  expression::Scope scope{{"x"}, {x}, c.dtype, key_type, c.shape};
   for (std::size_t extra = 0; extra < tensors.size() - kFixedTensors; ++extra) {
     scope.names.push_back(formatted("e{}", extra));
     scope.inputs.push_back(tensors[2 + extra].dtype);
@@ -82,7 +96,7 @@ void check_call(const Matmul& op, std::span<const Layout> tensors) {
     }
   }
 
-  check_factors(op, accumulator_of(op, a.dtype, c.dtype));
+  check_factors(op, accumulator_of(op, tensors));
   parse_epilogue(op, tensors);
 }
 

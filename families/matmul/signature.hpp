@@ -17,7 +17,7 @@ inline constexpr std::size_t kFixedTensors = 3;
 Dims result_shape(const Layout& a, const Layout& b);
 
 // The type of alpha, beta and the epilogue's x.
-DType accumulator_of(const Matmul& op, DType factor, DType c);
+DType accumulator_of(const Matmul& op, std::span<const Layout> tensors);
 
 // Empty if the op has none.
 std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors);

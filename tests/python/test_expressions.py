@@ -48,6 +48,76 @@ def test_an_epilogue_counts_its_extras():
     check(accy.matmul(one / 2, one, epilogue="x * 10", dtype=np.int32), [[5]], np.int32)
 
 
+def test_an_epilogues_x_is_as_wide_as_its_working_type():
+    big, one = array([[1700000001]], np.int32), array([[1]], np.int32)
+    check(accy.matmul(big, one, epilogue="x - 1700000000", dtype=np.float32), [[1]], np.float32)
+    check(
+        accy.matmul(big, big, epilogue="x / e0", extras=[big.astype(np.int64)]),
+        big.tolist(),
+        np.int32,
+    )
+    tenth = accy.matmul(big, one, epilogue="x * e0 - 170000000", extras=[0.1], dtype=np.float32)
+    check(tenth, [[np.float32(1700000001 * 0.1 - 170000000)]], np.float32)
+    row = np.full(2001, 127, np.int8)
+    total = 2001 * 127 * 127  # odd, and past 2^24
+    bias = array(1 - total, np.int32)
+    assert accy.matmul(row, row, epilogue="x + e0", extras=[bias], dtype=np.float32) == 1
+    assert accy.matmul(row, row, epilogue=f"x == {total}", dtype=bool)
+    # Requantising: i8 factors, and an i8 result.
+    assert accy.matmul(row, row, epilogue="(x - e0) >> 20", extras=[bias]) == (2 * total - 1) >> 20
+    assert accy.matmul(row, row, epilogue="rint(x * e0)", extras=[1e-6]) == round(total * 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "texts"),
+    [
+        (np.int8, ["e0 < 200", "e0 == 128", "e0 > -129", "(e0 & 128) > 0", "(e0 & 0x80) == 128"]),
+        (np.uint8, ["e0 == -1", "e0 < 0x100", "(e0 | 256) == 511", "(e0 ^ -1) < 0"]),
+        (np.uint64, ["e0 > -1"]),
+        (np.int64, ["e0 < 9223372036854775808"]),
+    ],
+)
+def test_comparisons_take_numbers_outside_the_working_type(dtype, texts):
+    values = [np.iinfo(dtype).min, 0, 1, np.iinfo(dtype).max]
+    for text in texts:
+        expected = [eval(text, {"e0": value}) for value in values]
+        assert accy.map(text, array(values, dtype), dtype=bool).tolist() == expected, text
+
+
+def test_comparisons_take_python_ints_outside_the_working_type():
+    check(accy.map("e0 > e1 && e0 < e2", array([0, 255], np.uint8), -1, 256), [1, 1], np.uint8)
+
+
+def test_a_hexadecimal_number_is_a_pattern_of_bits():
+    check(accy.map("e0 == 0xff", array([-1, 1], np.int8)), [1, 0], np.int8)
+    check(accy.map("(e0 & 0xf0) >> 4", array([-1, 16], np.int8)), [-1, 1], np.int8)
+
+
+@pytest.mark.parametrize(
+    ("given", "output"), [(np.int32, np.uint32), (np.int8, np.uint64), (np.uint16, np.int16)]
+)
+def test_an_output_does_not_change_the_sign_that_combine_sees(given, output):
+    x = array([3, -5, 7, -1], np.int64).astype(given)
+    for combine, function in [("max", np.maximum), ("a < b ? a : b", np.minimum)]:
+        expected = function.accumulate(x).astype(output)
+        check(accy.scan(x, combine=combine, out=np.empty(4, output)), expected.tolist(), output)
+        assert accy.reduce(x, combine=combine, out=np.empty((), output)) == expected[-1]
+
+
+def test_combine_sees_all_the_digits_of_integers():
+    times = array([1700000001, 1700000000], np.int32)
+    assert accy.reduce(times, combine="a - b", dtype=np.float32) == 1
+
+
+def test_a_python_int_stays_whole_beside_exact_integers():
+    ones = np.broadcast_to(np.float32(1), 2**24 + 3)
+    last = accy.map("e0 && index(0) == e1", ones, 2**24 + 1, dtype=bool)
+    assert np.flatnonzero(last).tolist() == [2**24 + 1]
+    check(
+        accy.map("i32(e0) & e1", array([2**24 - 1], np.float32), 0xF00000), [0xF00000], np.float32
+    )
+
+
 def test_numbers_are_read_into_the_working_type():
     half = array([1000], np.float16)
     single = np.float32(1000) * np.float32(0.1)
