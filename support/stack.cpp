@@ -4,11 +4,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <exception>
 #include <memory>
 #include <new>
 
 #include "support/fork.hpp"
 #include "support/thread_owned.hpp"
+
+// Present if the application runs under AddressSanitizer.
+extern "C" {
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** saved, const void* low, std::size_t bytes);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* saved, const void** low,
+                                                   std::size_t* bytes);
+[[gnu::weak]] void __asan_handle_no_return();
+}
 
 // Calls function(context) with the stack pointer at `top`. The frame pointer leads back to the
 // caller's stack, so exceptions, debuggers and profilers see one stack.
@@ -86,6 +96,36 @@ class SpareStack {
   void* memory_;
 };
 
+// At a throw, AddressSanitizer clears its marks from the stack that it knows of. Those left in the
+// application's unwound frames would later be reported as overflows.
+class SanitizedSwitch {
+ public:
+  explicit SanitizedSwitch(StackBounds to)
+      : low_(reinterpret_cast<const void*>(to.low)), bytes_(to.high - to.low) {
+    swap_stacks();
+  }
+  SanitizedSwitch(const SanitizedSwitch&) = delete;
+  SanitizedSwitch& operator=(const SanitizedSwitch&) = delete;
+  ~SanitizedSwitch() {
+    swap_stacks();
+    if (__asan_handle_no_return != nullptr && std::uncaught_exceptions() > 0) {
+      __asan_handle_no_return();
+    }
+  }
+
+ private:
+  void swap_stacks() {
+    if (__sanitizer_start_switch_fiber == nullptr) return;
+    void* fake_frames = nullptr;
+    __sanitizer_start_switch_fiber(&fake_frames, low_, bytes_);
+    __sanitizer_finish_switch_fiber(fake_frames, &low_, &bytes_);
+  }
+
+  // The other stack.
+  const void* low_;
+  std::size_t bytes_;
+};
+
 // The thread's spare is taken out while it is in use, so a nested call gets another.
 struct SpareStackUse {
   SpareStackUse() {
@@ -111,8 +151,10 @@ StackBounds bounds_of_this_thread() {
   std::size_t bytes = 0;
   pthread_attr_getstack(&attributes, &start, &bytes);
   pthread_attr_destroy(&attributes);
-  const auto low = reinterpret_cast<std::uintptr_t>(start);
-  return {low, low + bytes};
+  // Under `ulimit -s unlimited` the main thread claims all down to the next mapping. The heap and
+  // later mappings grow into that, and other stacks with them.
+  const auto high = reinterpret_cast<std::uintptr_t>(start) + bytes;
+  return {high - std::min(bytes, kOwnStackBytes), high};
 }
 
 }  // namespace
@@ -129,6 +171,7 @@ void call_with_stack_room(std::size_t bytes, void (*function)(void*), void* cont
     if (current_stack.has_room(bytes)) return function(context);
   }
   const SpareStackUse use;
+  const SanitizedSwitch sanitized(current_stack);
   accy_call_on_stack(context, function, current_stack.high);
 }
 

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "jit/cpu/race_notes.hpp"
 #include "support/thread.hpp"
 #include "support/thread_owned.hpp"
 
@@ -78,6 +79,8 @@ struct alignas(64) Posting {
   std::atomic<int> seats = 0;
   std::atomic<int> threads = 0;
   std::atomic<int> core = 0;  // the caller's
+  char opened = 0;            // the addresses of these two name events in race notes
+  char left = 0;
 };
 
 enum WorkerState : std::uint32_t { absent, idle, busy, asleep };
@@ -150,7 +153,9 @@ void take(Offer offer, Suits suits) {
   Posting& posting = *offer.posting;
   if ((posting.state++ & Posting::kOpen) != 0 && suits(posting)) {
     recruit(offer.seats - 1, posting.threads.load(kRelaxed));
+    note_acquire(&posting.opened);
     work_on(posting);
+    note_release(&posting.left);
   }
   if (posting.state-- == (Posting::kCallerSleeps | 1)) futex_wake(posting.state);
 }
@@ -216,6 +221,7 @@ Posting* post(Loop& loop, int threads) {
     posting.seats.store(loop.seats(), kRelaxed);
     posting.threads.store(threads, kRelaxed);
     posting.core.store(sched_getcpu(), kRelaxed);
+    note_release(&posting.opened);
     posting.state |= Posting::kOpen;
     int used = board_used;
     while (used <= index && !board_used.compare_exchange_weak(used, index + 1)) {
@@ -280,6 +286,7 @@ void run(Loop& loop, int threads) {
   recruit(loop.seats() - 1, threads);
   work_on(*posting);
   await_helpers(*posting);
+  note_acquire(&posting->left);
   posting->loop.store(nullptr, std::memory_order_release);
 }
 

@@ -1,4 +1,6 @@
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -76,22 +78,44 @@ TEST(GuestStack, PlanningCompilingAndErrorsFitASmallOne) {
   });
 }
 
+// The stack is at the end of `memory`, and the rest shows any overflow.
+void sort_in_a_coroutine(std::span<char> memory) {
+  static const Runtime runtime;
+  std::ranges::fill(memory, 'x');
+  const std::span below = memory.first(memory.size() - kSmallStackBytes / 2);
+  ucontext_t caller{};
+  ucontext_t coroutine{};
+  getcontext(&coroutine);
+  coroutine.uc_stack.ss_sp = below.data() + below.size();
+  coroutine.uc_stack.ss_size = memory.size() - below.size();
+  coroutine.uc_link = &caller;
+  makecontext(&coroutine, [] { sort_in_parallel(runtime); }, 0);
+  swapcontext(&caller, &coroutine);
+  EXPECT_EQ(std::ranges::count(below, 'x'), below.size());
+}
+
 TEST(GuestStack, ACoroutineOfALargeThreadHasItsOwnSmallOne) {
   in_child([] {
-    static const Runtime runtime;
-    sort_in_parallel(runtime);
-    // What lies below the stack shows any overflow.
-    std::vector<char> memory(16 * kSmallStackBytes, 'x');
-    const std::span below(memory.data(), memory.size() - kSmallStackBytes / 2);
-    ucontext_t caller{};
-    ucontext_t coroutine{};
-    getcontext(&coroutine);
-    coroutine.uc_stack.ss_sp = below.data() + below.size();
-    coroutine.uc_stack.ss_size = memory.size() - below.size();
-    coroutine.uc_link = &caller;
-    makecontext(&coroutine, [] { sort_in_parallel(runtime); }, 0);
-    swapcontext(&caller, &coroutine);
-    EXPECT_EQ(std::ranges::count(below, 'x'), below.size());
+    sort_in_parallel(Runtime());
+    std::vector<char> memory(16 * kSmallStackBytes);
+    sort_in_a_coroutine(memory);
+  });
+}
+
+TEST(GuestStack, ACoroutineMayLieWhereAnUnlimitedOneCouldGrow) {
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  if (limit.rlim_max != RLIM_INFINITY) GTEST_SKIP() << "needs `ulimit -s unlimited`";
+  in_child([&] {
+    limit.rlim_cur = RLIM_INFINITY;
+    ASSERT_EQ(setrlimit(RLIMIT_STACK, &limit), 0);
+    sort_in_parallel(Runtime());
+    constexpr std::size_t kBytes = 16 * kSmallStackBytes;
+    const std::uintptr_t place = (reinterpret_cast<std::uintptr_t>(&limit) - (64 << 20)) & -kBytes;
+    void* memory = mmap(reinterpret_cast<void*>(place), kBytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    ASSERT_NE(memory, MAP_FAILED);
+    sort_in_a_coroutine({static_cast<char*>(memory), kBytes});
   });
 }
 

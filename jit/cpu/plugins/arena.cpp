@@ -12,20 +12,10 @@
 #include <utility>
 
 #include "jit/cpu/plugins/api.hpp"
-
-// Present if the application runs under ThreadSanitizer, which cannot see TBB's synchronisation.
-extern "C" [[gnu::weak]] void __tsan_acquire(void* address);
-extern "C" [[gnu::weak]] void __tsan_release(void* address);
+#include "jit/cpu/race_notes.hpp"
 
 namespace accy::jit_cpu {
 namespace {
-
-void note_acquire(void* address) {
-  if (__tsan_acquire != nullptr) __tsan_acquire(address);
-}
-void note_release(void* address) {
-  if (__tsan_release != nullptr) __tsan_release(address);
-}
 
 // Whether this thread has a seat of some loop.
 constinit thread_local bool is_seated = false;
