@@ -46,9 +46,19 @@ def test_arrow_gets_what_it_can_hold_and_numpy_the_rest():
     assert isinstance(total, np.float64)
     assert total == 6
     assert accy.sum(pa.array([True, False, True])) == 2
-    assert np.isnan(accy.sum(pa.array([1, None])))
     with pytest.raises(TypeError, match="not object"):
         accy.sort(pa.array(["a"]))
+
+
+@pytest.mark.parametrize("given", [pa.array, lambda x: pa.chunked_array([x[:1], x[1:]])])
+def test_nulls_are_nan_unless_values_would_be_lost(given):
+    for first in (1e300, 2**53 - 1, -7):
+        copied = np.asarray(accy.copy(given([first, first, None])))
+        assert_array_equal(copied, np.array([first, first, np.nan]), strict=True)
+    assert np.asarray(accy.copy(given([2**60 + 1, 1]))).tolist() == [2**60 + 1, 1]
+    for first in (2**53 + 1, -(2**60) - 1, True):
+        with pytest.raises(ValueError, match="has nulls"):
+            accy.copy(given([first, first, None]))
 
 
 def test_an_arrow_array_is_no_out():

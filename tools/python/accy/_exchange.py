@@ -74,6 +74,18 @@ def capsule_of(array: Any, to_write: bool, **options: Any) -> Any:
     return array.__dlpack__(**options)
 
 
+def check_nulls(array: Any, values: Any) -> None:
+    """NumPy reads Arrow's nulls as NaN or None, and so integers beside them as float64."""
+    if not hasattr(array, "type") or not getattr(array, "null_count", 0):
+        return
+    kind = str(getattr(array.type, "value_type", array.type))
+    if kind == "bool" or (kind in ("int64", "uint64") and np.any(np.abs(values) >= 2.0**53)):
+        raise ValueError(
+            f"accy: this {kind} array has nulls, and NumPy has no type for both them and its "
+            "values; pass its fill_null() or drop_null()"
+        )
+
+
 def shape_of(array: Any) -> tuple[int, ...]:
     """Also of a producer that has no other way to tell than its capsule."""
     if hasattr(array, "shape") or not hasattr(array, "__dlpack__"):
@@ -125,8 +137,12 @@ class Exchange:
         except (BufferError, TypeError, ValueError):
             if not to_write and not options and hasattr(array, "__array__"):
                 # If this fails too, DLPack's reason is the one to report.
+                values = None
                 with suppress(BufferError, RuntimeError, TypeError, ValueError):
-                    return np.asanyarray(array)
+                    values = np.asanyarray(array)
+                if values is not None:
+                    check_nulls(array, values)
+                    return values
             raise
 
     def writes(self, array: Any) -> None:

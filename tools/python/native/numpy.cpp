@@ -91,10 +91,14 @@ Array read(nb::handle value, std::optional<DType> dtype) {
     raise(PyExc_TypeError, "accy would ignore a masked array's mask; pass its filled() or data");
   }
   PyArray_Descr* wanted = dtype ? descriptor_of(*dtype) : nullptr;
-  return view_of(checked(may_switch_threads([&] {
+  nb::object array = checked(may_switch_threads([&] {
     return PyArray_CheckFromAny(value.ptr(), wanted, 0, 0, NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED,
                                 nullptr);
-  })));
+  }));
+  if (PyArray_NDIM(as_array(array)) > 0 && has_attribute(value, "null_count")) {
+    call_method(import_module("accy._exchange"), "check_nulls", value, array);
+  }
+  return view_of(std::move(array));
 }
 
 Array allocate(DType dtype, const Dims& shape) {
