@@ -40,15 +40,12 @@ struct KernelLibrary::Entry {
 // An entry's turn. A log sink may ask for the same kernel, so it hears nothing until that is over.
 struct KernelLibrary::Hold {
   Hold(std::shared_ptr<Entry> wanted, const Log& log)
-      : entry(std::move(wanted)), postponed(log), lock(entry->turn, std::try_to_lock) {
-    if (lock.owns_lock()) return;
+      : entry(std::move(wanted)), postponed(log), lock(lock_unless_loading(entry->turn)) {
+    if (lock) return;
     // The holder may be waiting for the loader, to open a compiler. Then the work is done twice.
-    if (is_inside_loader()) {
-      const auto shared = std::exchange(entry, std::make_shared<Entry>());
-      entry->stamp = shared->stamp;
-      lock = std::unique_lock(entry->turn, std::defer_lock);
-    }
-    lock.lock();
+    const auto shared = std::exchange(entry, std::make_shared<Entry>());
+    entry->stamp = shared->stamp;
+    lock = std::unique_lock(entry->turn);
   }
 
   std::shared_ptr<Entry> entry;

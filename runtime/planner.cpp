@@ -9,6 +9,8 @@
 #include "runtime/relocation.hpp"
 #include "runtime/scoped_pins.hpp"
 #include "runtime/tuning/background.hpp"
+#include "support/cancellation.hpp"
+#include "support/loader.hpp"
 #include "support/stack.hpp"
 
 namespace accy {
@@ -136,12 +138,15 @@ const std::shared_ptr<Backend>& Planner::backend(Device device) {
   if (device.index() < 0 || device.index() >= kMostGpus) refuse("there is no device {}", device);
   OpenDevice& slot = devices_[device.kind() == Device::Kind::cpu ? 0 : 1 + device.index()];
   if (slot.ready.load(std::memory_order_acquire)) return slot.backend;
-  const std::lock_guard lock(devices_turn_);
+  const CancellationDelay uncancelled;
+  // Without the turn a device may be opened twice, and the first is kept.
+  const std::unique_lock turn = lock_unless_loading(devices_turn_);
   if (slot.ready) return slot.backend;
   std::shared_ptr<Backend> opened = with_stack_room(
       kCallStackBytes, [&] { return platform_.open(device, settings_.threads, settings_.vendor); });
-  const ForkDelay delay;
-  slot.backend = std::move(opened);
+  constinit static Mutex keeping;
+  const std::lock_guard lock(keeping);
+  if (!slot.ready) slot.backend = std::move(opened);
   slot.ready.store(true, std::memory_order_release);
   return slot.backend;
 }
@@ -353,6 +358,7 @@ Planned Planner::plan_at(Depth depth, const Signature& signature, const Target& 
 
 Planned Planner::plan(const Signature& signature, const Target& target, const Policy& policy,
                       Goal goal) {
+  const CancellationDelay uncancelled;
   return plan_at(Depth::outermost, signature, target, policy, goal);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -19,5 +20,13 @@ std::vector<LoadedObject> loaded_objects();
 // loader's lock, and must wait for no other thread: any of them may need that lock, if only to bind
 // a symbol. This walks the stack, which takes microseconds.
 bool is_inside_loader();
+
+// For a lock whose holder may need the loader. Inside the loader it is taken only if it is free.
+template <class Lockable>
+std::unique_lock<Lockable> lock_unless_loading(Lockable& lockable) {
+  std::unique_lock lock(lockable, std::try_to_lock);
+  if (!lock && !is_inside_loader()) lock.lock();
+  return lock;
+}
 
 }  // namespace accy

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "jit/cpu/plugin_loader.hpp"
 #include "jit/shared_library.hpp"
-#include "support/fork.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cpu {
@@ -50,8 +50,8 @@ Cblas find_cblas() {
 }
 
 const Cblas& cblas() {
-  constinit static Lasting<Cblas> found;
-  return found.get(find_cblas);
+  constinit static std::atomic<const Cblas*> found = nullptr;
+  return first_made(found, find_cblas);
 }
 
 template <class T>

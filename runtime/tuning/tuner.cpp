@@ -9,6 +9,7 @@
 #include "runtime/tuning/background.hpp"
 #include "runtime/tuning/fault_note.hpp"
 #include "support/fork.hpp"
+#include "support/loader.hpp"
 
 namespace accy {
 namespace {
@@ -281,15 +282,16 @@ TuningResult measure_candidates(Planner& planner, const Analysis& analysis, cons
   // launch in progress for faults.
   constinit static Turn turn;
   std::unique_lock lock(turn, std::defer_lock);
-  if (!background::is_this_thread()) lock.lock();
+  if (!background::is_this_thread()) {
+    lock = lock_unless_loading(turn);
+    if (!lock) fail(ErrorCode::unavailable, "a static constructor cannot wait for another tuning");
+  }
   while (!lock.owns_lock() && !lock.try_lock()) background::pause(kBetweenPasses);
   try {
     const Signature signature = private_signature(analysis);
     return Contest(planner, signature, target, analysis.key(), occasion).run();
   } catch (const std::bad_alloc&) {
     fail(ErrorCode::out_of_memory, "no memory for the tuner's private buffers");
-  } catch (const std::system_error& error) {
-    fail(ErrorCode::unavailable, "no thread for the tuner: {}", error.what());
   }
 }
 

@@ -1,6 +1,7 @@
 // An application's plugin, whose static constructor runs with the loader's lock held.
 #include <accy/accy.hpp>
 #include <cstdlib>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -16,10 +17,18 @@ float dot_product() {
   return total;
 }
 
-// Another thread gets to the same cold call first, and is stuck there until this has returned.
+void first_cuda_call() try {
+  const accy::Tensor x = accy::view(static_cast<float*>(nullptr), {4}, accy::cuda());
+  accy::prepare(accy::Copy{}, {x, x});
+} catch (const accy::Error&) {
+  return;  // looking for a driver is enough
+}
+
+// Another thread gets to a cold call first, and is stuck there until this has returned.
 float dot_product_after_a_rival() {
-  if (std::getenv("PLUGIN_RIVAL") != nullptr) {
-    std::thread(dot_product).detach();
+  if (const char* rival = std::getenv("PLUGIN_RIVAL")) {
+    (std::string_view(rival) == "cuda" ? std::thread(first_cuda_call) : std::thread(dot_product))
+        .detach();
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
   return dot_product();

@@ -90,6 +90,26 @@ TEST(GuestThreads, CompilingAndBackgroundTuningNeedNone) {
   });
 }
 
+TEST(GuestThreads, ACancelledOneFinishesItsColdCall) {
+  in_child([] {
+    static const Runtime runtime({.cache_dir = "off"});
+    static float copied = 0;
+    const auto start = [](void*) -> void* {
+      const int seven = 7;
+      pthread_cancel(pthread_self());
+      runtime.run(Copy{}, {view(&seven, {}), view(&copied, {})});
+      pthread_testcancel();
+      return nullptr;
+    };
+    pthread_t thread{};
+    ASSERT_EQ(pthread_create(&thread, nullptr, start, nullptr), 0);
+    void* result = nullptr;
+    pthread_join(thread, &result);
+    EXPECT_EQ(result, PTHREAD_CANCELED);
+    EXPECT_EQ(copied, 7);
+  });
+}
+
 TEST(GuestThreads, ManyCallersShareThePool) {
   in_child([] {
     machine.cores = 8;
@@ -134,13 +154,21 @@ TEST(GuestThreads, LeaveAfterTheirLastCaller) {
 }
 
 TEST(GuestThreads, AStaticConstructorUnderDlopenMayCompileAndCompute) {
-  for (const auto& setting :
-       {std::pair("ACCY_TUNE", "off"), {"ACCY_TUNE", "background"}, {"PLUGIN_RIVAL", "1"}}) {
+  struct Case {
+    const char* tune;
+    const char* rival;
+  };
+  for (const Case& c : {Case{"off", nullptr},
+                        {"background", nullptr},
+                        {"off", "cpu"},
+                        {"off", "cuda"},
+                        {"blocking", "cpu"}}) {
     in_child([&] {
       machine.cores = 4;
       setenv("ACCY_THREADS", "4", 1);
       setenv("ACCY_CACHE_DIR", "off", 1);
-      setenv(setting.first, setting.second, 1);
+      setenv("ACCY_TUNE", c.tune, 1);
+      if (c.rival != nullptr) setenv("PLUGIN_RIVAL", c.rival, 1);
       void* plugin = dlopen(PLUGIN, RTLD_LAZY);
       ASSERT_NE(plugin, nullptr) << dlerror();
       EXPECT_EQ(*static_cast<float*>(dlsym(plugin, "plugin_total")), 1 << 20);
