@@ -33,8 +33,9 @@ struct TeamSelect {
   static int item_registers(const Shape& shape) {
     return static_cast<int>(ceil_div(shape.key_bytes + 2, 4));
   }
+  // Sorting holds both the old and the new items for a while.
   Block block(const Shape& shape) const {
-    return {kThreads, 0, 32 + items * item_registers(shape)};
+    return {kThreads, 0, 32 + 2 * items * item_registers(shape)};
   }
   Index blocks(const Shape& shape) const { return ceil_div(shape.rows, kThreads / lanes); }
 
@@ -85,8 +86,10 @@ struct FilterSelect {
   Index tile() const { return Index{threads} * kItems; }
   Block block(const Shape& shape) const {
     const Index code_bytes = std::max<Index>(shape.key_bytes, 4);
+    // With integer keys, the compiler keeps whole items in registers, and not only their codes.
+    const bool holds_more = shape.key_bytes == 8 || !is_floating(shape.key_type);
     return {threads, (2 * capacity + threads + threads / 32) * code_bytes + 32,
-            shape.key_bytes == 8 ? 80 : 56};
+            holds_more ? 80 : 56};
   }
 
   std::vector<Level> levels(const Shape& shape) const {

@@ -59,6 +59,11 @@ ONCE_SPILLED = [
         "sm_90",
         "wgmma_128x256_k4_s4",
     ),
+    ("topk f32:65536x100 --k 4", "sm_120", "filter_512x16_2048"),
+    ("topk i8:64x50257 --k 50", "sm_120", "filter_256x16_512"),
+    ("scan u8:16777216", "sm_80", "lookback_128x64b"),
+    ("topk u64:65536x100 --k 4", "sm_100", "team_32x8"),
+    ("segment-sum f64:1048576 i64:4097", "sm_120", "block"),
     ("sort u32:16777216", "sm_90", "onesweep_384x22"),
     ("syrk f32:4096x63x255@16065,1,63 --uplo full", "sm_120", "gram_tiled_64x64x16"),
 ]

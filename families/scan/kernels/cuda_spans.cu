@@ -23,7 +23,8 @@ ACCY_FN Lead<2> join_totals(const Total* totals, int count) {
   return no_lead().then(Prefix{{shares, 0}, last == 0}).then(Prefix{in_share, count % kWarp == 0});
 }
 
-ACCY_KERNEL(kThreads) {
+// Left to choose, ptxas sometimes spills to fit one more block.
+ACCY_KERNEL(kThreads, 1) {
   // Nothing follows a row's last span, so it needs no total.
   const Index per_row = kWrite ? args.spans : args.spans - 1;
   for (Index task = blockIdx.x; task < args.rows.count() * per_row; task += gridDim.x) {

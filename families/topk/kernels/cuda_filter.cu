@@ -50,6 +50,7 @@ ACCY_FN void sort_buffer(u32 count) {
 // A code that k threads' least codes do not exceed. Each warp vouches for an equal share of the k.
 // It takes threads from all over the block, so that the shares are alike in an ordered row too.
 ACCY_FN Code bound_of_tile(Shared& shared, Code least, int k) {
+  asm volatile("" : "+r"(k));  // or the share would be kept in a register through all tiles
   const int lane = threadIdx.x % kWarp;
   const int warp = threadIdx.x / kWarp;
   shared.least_of_thread[threadIdx.x] = least;
