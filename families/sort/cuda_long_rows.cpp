@@ -106,9 +106,10 @@ struct Onesweep {
   Block block(const Shape& shape) const {
     // A thread holds a ticket for each item, with first its key and then what travels with it.
     const int words = 1 + registers_for(std::max(shape.key_bytes, carried_bytes(shape)));
+    const int others = shape.stable() && shape.key_bytes == 8 ? 40 : 32;
     const Index tile_bytes = (shape.key_bytes + carried_bytes(shape)) * threads * items;
     return Block{threads, rank_bytes(threads) + kByteBuckets * count_bytes + tile_bytes,
-                 static_cast<int>(round_up(32 + items * words, 8))}
+                 static_cast<int>(round_up(others + items * words, 8))}
         .with_all_registers();
   }
 

@@ -64,6 +64,7 @@ ONCE_SPILLED = [
     ("scan u8:16777216", "sm_80", "lookback_128x64b"),
     ("topk u64:65536x100 --k 4", "sm_100", "team_32x8"),
     ("segment-sum f64:1048576 i64:4097", "sm_120", "block"),
+    ("argsort f64:64x100003 --dtype i32", "sm_120", "onesweep_384x16"),
     ("sort u32:16777216", "sm_90", "onesweep_384x22"),
     ("syrk f32:4096x63x255@16065,1,63 --uplo full", "sm_120", "gram_tiled_64x64x16"),
 ]
