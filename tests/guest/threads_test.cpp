@@ -157,15 +157,17 @@ TEST(GuestThreads, AStaticConstructorUnderDlopenMayCompileAndCompute) {
   struct Case {
     const char* tune;
     const char* rival;
+    const char* threads = "4";
   };
   for (const Case& c : {Case{"off", nullptr},
                         {"background", nullptr},
                         {"off", "cpu"},
                         {"off", "cuda"},
-                        {"blocking", "cpu"}}) {
+                        // On one thread, the rival needs the loader only once it is tuning.
+                        {"blocking", "cpu", "1"}}) {
     in_child([&] {
       machine.cores = 4;
-      setenv("ACCY_THREADS", "4", 1);
+      setenv("ACCY_THREADS", c.threads, 1);
       setenv("ACCY_CACHE_DIR", "off", 1);
       setenv("ACCY_TUNE", c.tune, 1);
       if (c.rival != nullptr) setenv("PLUGIN_RIVAL", c.rival, 1);
