@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(accy VERSION 0.1.0 LANGUAGES C CXX
+project(accy VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "JIT-compiled matmul, sort, scan and einsum for NVIDIA GPUs and the CPU")
 
 set(ACCY_WITH_CPU AUTO CACHE STRING "The cpu device (LLVM and Clang 19, oneTBB): AUTO, ON or OFF")
