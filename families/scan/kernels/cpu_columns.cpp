@@ -33,18 +33,25 @@ struct Carries {
 };
 
 // Lines positions of the rows from `column` on, N at a time while they fit. Hardware does not
-// foresee the jump to the next positions, so those are fetched meanwhile.
+// foresee the jump to the next position, so that is fetched meanwhile. Two positions at once keep
+// memory busy without.
 template <int N, int Lines, bool First>
 ACCY_FN void advance(const Args& args, Row first_line, Carries& totals, Index& column, Index end) {
   using V = Vec<Acc, N>;
 #pragma clang loop vectorize(disable) unroll(disable)
   for (; column + N <= end; column += N) {
     Carry<V> total = First ? Carry<V>{} : totals.at<N>(column);
+    // Loads go first, or each would wait on a store to the same place in another page.
+    V values[Lines];
+#pragma unroll
+    for (int l = 0; l < Lines; ++l)
+      values[l] = load_as<Acc, N>(moved(args, first_line, l).x + column);
 #pragma unroll
     for (int l = 0; l < Lines; ++l) {
       const Row line = moved(args, first_line, l);
-      if constexpr (N == kWidth) __builtin_prefetch(line.x + column + Lines * args.x_step, 0, 2);
-      Run<V> element{load_as<Acc, N>(line.x + column), First ? -1 : 0};
+      if constexpr (N == kWidth && Lines == 1)
+        __builtin_prefetch(line.x + column + args.x_step, 0, 2);
+      Run<V> element{values[l], First ? -1 : 0};
       if constexpr (kSegmented && !First) {
         const Vec<u8, N> heads =
             kSharedHeads ? Vec<u8, N>(*line.heads) : load<N>(line.heads + column);

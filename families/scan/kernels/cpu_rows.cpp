@@ -16,9 +16,16 @@ ACCY_KERNEL() {
         Sweep(a, row_at(a, row), 0, kSeedsRows ? &seed : nullptr).write(length, kAhead);
       }
     };
-    // A row too short for blocks never settles a sum's carry. In a copy of its own, the compiler
-    // sees that, and drops the high half.
-    if (kFloatSum && kGroup > 1 && !kStream && a.length < kLeastForBlocks) {
+    // Floats take more care, which short rows would feel. In a copy for rows too short for blocks,
+    // the compiler drops a sum's high half; and where it can count the vectors, the loop too.
+    constexpr bool kShortCopies = (kFloatSum || kFloatProduct) && kGroup > 1 && !kStream;
+    if (kShortCopies && a.length < kWidth) {
+      sweep_rows(a.length & (kWidth - 1));
+    } else if (kShortCopies && a.length < 2 * kWidth) {
+      sweep_rows(kWidth + (a.length & (kWidth - 1)));
+    } else if (kShortCopies && a.length < 3 * kWidth) {
+      sweep_rows(2 * kWidth + (a.length & (kWidth - 1)));
+    } else if (kShortCopies && a.length < kLeastForBlocks) {
       sweep_rows(a.length & (kLeastForBlocks - 1));
     } else {
       sweep_rows(a.length);
