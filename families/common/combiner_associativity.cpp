@@ -17,8 +17,9 @@ class TrialOperands {
  public:
   TrialOperands(std::string_view text, const Combiner& combiner, DType input)
       : input_(input),
-        most_bits_(is_floating(combiner.accumulator) ? 40
-                                                     : 8 * bytes_of(combiner.accumulator) - 1) {
+        most_bits_(is_floating(combiner.accumulator)
+                       ? 40
+                       : 8 * bytes_of(combiner.accumulator) - (has_negatives(input) ? 1 : 0)) {
     // An operator changes its behaviour at the numbers that it names.
     for (const char* at = text.data(); at != text.data() + text.size();) {
       double number = 0;
@@ -70,8 +71,9 @@ class TrialOperands {
 
 bool is_nan(Scalar value) { return std::isnan(value.as<double>()); }
 
-// Both were computed from those operands in f64, whose rounding lies far below what f32 could show.
-bool agree_up_to_rounding(double left, double right, std::initializer_list<Scalar> operands) {
+// Both were computed from those operands in f64.
+bool agree_within(double tolerance, double left, double right,
+                  std::initializer_list<Scalar> operands) {
   double scale = 0x1p-8;
   for (const Scalar& operand : operands) {
     scale = std::max(scale, std::abs(operand.as<double>()));
@@ -79,18 +81,43 @@ bool agree_up_to_rounding(double left, double right, std::initializer_list<Scala
   // An overflow, or a pole.
   if (!std::isfinite(left - right)) return true;
   const double least = std::min(std::abs(left), std::abs(right));
-  return least > 1e12 * scale || std::abs(left - right) <= 1e-9 * std::max(scale, least);
+  return least > 1e12 * scale || std::abs(left - right) <= tolerance * std::max(scale, least);
+}
+
+// Results far below their operands, as of a + 1e-12 * b, agree within any tolerance. They can also
+// be what rounding left of terms that cancel, but only in a few triples.
+constexpr int kMostUnlikeResults = 6;
+bool are_unlike(double left, double right) {
+  return std::isnormal(left) && std::isnormal(right) && std::abs(left / right - 1) > 1e-3;
+}
+
+// Whether it is a product in disguise: after a 0 the loop stays there, while a group of later
+// elements overflows, and makes NaN of it. Kernels guard only the plain product against that.
+bool loses_a_zero(const Combiner& combiner) {
+  const Scalar zero = 0.0;
+  Scalar group = 1024.0;
+  if (combiner.apply(zero, group).as<double>() != 0) return false;
+  for (int doubling = 0; doubling < 16; ++doubling) {
+    if (is_nan(combiner.apply(zero, group))) return true;
+    group = combiner.apply(group, group);
+  }
+  return false;
 }
 
 }  // namespace
 
 bool is_associative(std::string_view combine, DType input, DType output) {
   if (classify_combine(combine) != Combine::expression) return true;
-  const bool floating = is_floating(accumulator_type(input, output));
+  const DType accumulator = accumulator_type(input, output);
+  const bool floating = is_floating(accumulator);
   const Combiner combiner(combine, "", input, floating ? DType::f64 : output);
   if (combiner.kind != Combine::expression) return true;
+  if (floating && loses_a_zero(combiner)) return false;
 
+  // Far below what f32 could show; for f64, room for an operator that cancels some of its digits.
+  const double tolerance = accumulator == DType::f64 ? 1e-12 : 1e-9;
   TrialOperands operands(combine, combiner, input);
+  int unlike = 0;
   for (int trial = 0; trial < kTriples; ++trial) {
     const auto [a, b, c] = operands.triple();
     const Scalar ab = combiner.apply(a, b);
@@ -101,9 +128,10 @@ bool is_associative(std::string_view combine, DType input, DType output) {
     const bool given_nan = is_nan(a) || is_nan(b) || is_nan(c);
     if (given_nan && is_nan(left) != is_nan(right)) return false;
     const bool agree =
-        floating ? agree_up_to_rounding(left.as<double>(), right.as<double>(), {a, b, c, ab, bc})
+        floating ? agree_within(tolerance, left.as<double>(), right.as<double>(), {a, b, c, ab, bc})
                  : left.as<Index>() == right.as<Index>();
-    if (!agree) return false;
+    unlike += floating && are_unlike(left.as<double>(), right.as<double>());
+    if (!agree || unlike > kMostUnlikeResults) return false;
   }
   return true;
 }
