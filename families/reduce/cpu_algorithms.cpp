@@ -148,6 +148,7 @@ struct CpuColumns {
     const BufferRef partials = split ? program.scratch(items * pitch_bytes(shape)) : shape.out;
     program.steps = {
         parted_kernel(shape, "reduce/kernels/cpu_columns.cpp", cuts, partials)
+            .flag("kProductInParts", split && shape.combiner.is_float_product())
             .constant("kStrip", most_columns(shape))
             .constant("kWideRow", kWideRowBytes / bytes_of(shape.accumulator()))
             .index("strip", strip(shape))

@@ -80,6 +80,7 @@ struct Shape {
         .type("Number", offsets.dtype)
         .type("Out", out.dtype)
         .flag("kAssociative", true)
+        .flag("kProductInParts", false)
         .pointer("x", "const In", BufferRef::of_operand(0))
         .pointer("offsets", "const Number", BufferRef::of_operand(1))
         .pointer("out", "Out", BufferRef::of_operand(2))

@@ -5,7 +5,7 @@
 #include "families/common/kernels/cursor.hpp"
 #include "families/common/kernels/element.hpp"
 
-// For a length of at least 1. It ends early if is_final(the total so far).
+// For a length of at least 1. It ends early if is_final(the total so far, the next element).
 template <class IsFinal>
 ACCY_FN Acc total_by_loop(const Args& args, const In* x, IsFinal is_final) {
   Acc total = cast<Acc>(*x);
@@ -14,8 +14,9 @@ ACCY_FN Acc total_by_loop(const Args& args, const In* x, IsFinal is_final) {
   for (Index left = args.length - args.run;; left -= args.run, run.next(), i = 0) {
 #pragma clang loop vectorize(disable) unroll(disable)
     for (; i < args.run; ++i) {
-      if (is_final(total)) return total;
-      total = combine(total, cast<Acc>(x[run[0] + i * args.step]));
+      const Acc element = cast<Acc>(x[run[0] + i * args.step]);
+      if (is_final(total, element)) return total;
+      total = combine(total, element);
     }
     if (left == 0) return total;
   }
@@ -26,12 +27,16 @@ ACCY_FN Acc total_by_loop(const Args& args, const In* x, IsFinal is_final) {
 // once it has gone the same way, since the grouped product then has the right sign.
 template <class T>
 [[gnu::noinline]] static T product_by_loop(const Args& args, const In* x, T grouped) {
-  const auto agrees = [&](T total) {
-    if (grouped == 0) return total == 0 || __builtin_issubnormal(total);
-    return __builtin_isinf(grouped) && __builtin_isinf(total);
-  };
-  const T total = total_by_loop(args, x, [&](T sofar) { return sofar != sofar || agrees(sofar); });
-  return agrees(total) ? grouped : total;
+  bool agrees = false;
+  const T total = total_by_loop(args, x, [&](T sofar, T factor) {
+    // Factors over a half never round the least subnormals, which have no digits left, to zero.
+    const bool stuck = __builtin_issubnormal(sofar) && factor * factor < T(0.75) &&
+                       (sofar * factor == sofar || sofar * factor == -sofar);
+    agrees =
+        grouped == 0 ? sofar == 0 || stuck : __builtin_isinf(grouped) && __builtin_isinf(sofar);
+    return agrees || sofar != sofar;
+  });
+  return agrees ? grouped : total;
 }
 
 // What to write for a total that was formed in groups.

@@ -84,7 +84,7 @@ ACCY_FN Vec<Acc, 4> totals_of_lanes(const Vec<Acc, N> (&vectors)[4]) {
 
 ACCY_FN Acc total_of_part(const Args& args, const In* x, Index part) {
   if (args.length == 0) return identity<Acc>();
-  if constexpr (!kAssociative) return total_by_loop(args, x, [](Acc) { return false; });
+  if constexpr (!kAssociative) return total_by_loop(args, x, [](Acc, Acc) { return false; });
   const Index first = part * args.span;
   Index left = lesser(args.span, args.length - first);
   Index skipped = first % args.run;
@@ -94,7 +94,7 @@ ACCY_FN Acc total_of_part(const Args& args, const In* x, Index part) {
   for (u64 runs = 0; left > 0; run.next(), skipped = 0) {
     const Index count = lesser(left, args.run - skipped);
     const Acc own = total_of_run<kVector>(x + run[0] + skipped * args.step, args.step, count);
-    total = runs == 0 ? Carry<Acc>::of(own) : total.then(own);
+    total = runs == 0 ? Carry<Acc>::of(own) : extend_group(total, own);
     if (++runs % kChain == 0) [[unlikely]]
       total = total.settled();
     left -= count;

@@ -7,6 +7,7 @@
 
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cpu_vector.hpp"
+#include "families/reduce/kernels/cpu_group.hpp"
 
 constexpr int kWidth = kLanes<Acc>;
 using Vector = Vec<Acc, kWidth>;
@@ -24,10 +25,11 @@ ACCY_FN Acc total_of_elements(const In* x, Index step, Index count) {
   // Only one combine in four waits for the one before.
 #pragma clang loop vectorize(disable) unroll(disable)
   for (; i + 4 <= count; i += 4) {
-    total = combine(total, combine(combine(at(i), at(i + 1)), combine(at(i + 2), at(i + 3))));
+    const auto pair = [&](Index first) { return combine_in_group(at(first), at(first + 1)); };
+    total = combine_in_group(total, combine_in_group(pair(i), pair(i + 2)));
   }
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (; i < count; ++i) total = combine(total, at(i));
+  for (; i < count; ++i) total = combine_in_group(total, at(i));
   return total;
 }
 
@@ -53,7 +55,7 @@ ACCY_FN Acc total_of_lanes(Vector lanes) {
     // Far lanes first is cheaper, and neighbours first keeps the order.
     constexpr int kDistance = kCommutative ? Half : kWidth / 2 / Half;
     const Vector partners = permute(lanes, lanes, [](int i) { return i ^ kDistance; });
-    return total_of_lanes<Half / 2>(combine(lanes, partners));
+    return total_of_lanes<Half / 2>(combine_in_group(lanes, partners));
   }
 }
 
@@ -118,8 +120,8 @@ ACCY_FN Acc total_in_any_order(const In* x, Index count) {
 
 // Combines neighbouring lanes, so that two vectors become one.
 ACCY_FN Vector combine_neighbours(Vector earlier, Vector later) {
-  return combine(permute(earlier, later, [](int i) { return 2 * i; }),
-                 permute(earlier, later, [](int i) { return 2 * i + 1; }));
+  return combine_in_group(permute(earlier, later, [](int i) { return 2 * i; }),
+                          permute(earlier, later, [](int i) { return 2 * i + 1; }));
 }
 
 // A tree over each block of a power of two of vectors, the largest blocks first. For a count of at
@@ -144,12 +146,12 @@ ACCY_FN Acc total_in_order(const In* x, Index count) {
       for (Index i = 0; i < level; ++i) tree[i] = combine_neighbours(tree[2 * i], tree[2 * i + 1]);
     }
     const Acc block = total_of_lanes(tree[0]);
-    total = done == 0 ? Carry<Acc>::of(block) : total.then(block).settled();
+    total = done == 0 ? Carry<Acc>::of(block) : extend_group(total, block).settled();
     done += 2 * kWidth * pairs;
   }
   if (done == count) return total.value();
   const Acc rest = total_of_elements(x + done, 1, count - done);
-  return done == 0 ? rest : total.then(rest).value();
+  return done == 0 ? rest : extend_group(total, rest).value();
 }
 
 [[gnu::noinline]] static Acc sum_of_neighbours(const In* x, Index count) {

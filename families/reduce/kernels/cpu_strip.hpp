@@ -1,10 +1,11 @@
 // Neighbouring totals that grow side by side, a row of elements at a time, for Reduce and
-// SegmentSum. Rows are joined in order, up to eight at a time. In, Out, kAssociative and what a
-// Combiner defines come before it.
+// SegmentSum. Rows are joined in order, up to eight at a time. In, Out, kAssociative,
+// kProductInParts and what a Combiner defines come before it.
 #pragma once
 
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cpu_vector.hpp"
+#include "families/reduce/kernels/cpu_group.hpp"
 
 // Calls compute<N>(column) for vectors that cover the columns, and write(column, vector) with each
 // result. The last vector may overlap the one before, so it is computed first.
@@ -38,7 +39,10 @@ ACCY_FN Vec<Acc, N> extend_down(Vec<Acc, N> totals, const T* x, Index step) {
   if constexpr (kAssociative && !kFloatProduct)
     return combine(totals, total_down<Rows, N>(x, step));
 #pragma unroll
-  for (int row = 0; row < Rows; ++row) totals = combine(totals, load_as<Acc, N>(x + row * step));
+  for (int row = 0; row < Rows; ++row) {
+    const Vec<Acc, N> elements = load_as<Acc, N>(x + row * step);
+    totals = kProductInParts ? combine_in_group(totals, elements) : combine(totals, elements);
+  }
   return totals;
 }
 

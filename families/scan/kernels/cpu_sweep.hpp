@@ -6,7 +6,7 @@
 // is rounded at most 160 times.
 //
 // A floating product's groups can overflow or vanish where the running product does not. So a step
-// that changes the kind of the product is taken again, an element at a time.
+// whose results leave a ProductRange is taken again, an element at a time.
 //
 // kDirection is the step of all three tensors, 1 or -1; or 0 if they are strided, when any total
 // but a floating sum is joined strictly in order. A vector is read before it is written, so out may
@@ -14,7 +14,7 @@
 #pragma once
 
 #include "families/scan/kernels/cpu_lane_total.hpp"
-#include "families/scan/kernels/cpu_magnitudes.hpp"
+#include "families/scan/kernels/cpu_product_range.hpp"
 #include "families/scan/kernels/cpu_streamer.hpp"
 
 // What a row starts from where that does not come with its first element.
@@ -67,6 +67,7 @@ class Sweep {
     if constexpr (Write && kStream && !kFixedGroups) {
       advance<1, Write>(lesser(end, at_ + Streamer::until_line(row_.out, at_)));
     }
+    if constexpr (kFloatProduct) range_ = ProductRange(chain_.carry.low);
     // Gathering does not pay in a row so short that the next one hides its chain.
     const bool in_vectors = kDirection != 0 || end > 32;
     if constexpr (kWidth > 1) advance<kWidth, Write>(in_vectors ? end : 0, ahead);
@@ -155,6 +156,7 @@ class Sweep {
     for (int v = 0; v < Count; ++v) vectors[v] = load<N>(results + v * N);
     put(vectors);
     chain.carry.low = total;
+    range_ = ProductRange(total);
     at_ += Count * N;
   }
 
@@ -166,9 +168,8 @@ class Sweep {
     const Run<V> local = scan_lanes<N>(elements);
     const V inclusive = First ? local.value : chain.total(join(chain.near(), local)).value;
     if constexpr (kFloatProduct && N > 1) {
-      Magnitudes<V> magnitudes(chain.carry.low);
-      magnitudes.add(inclusive);
-      if (!magnitudes.of_one_kind()) return take_singly<1, N>(chain);
+      if (!range_.admits(range_.offsets(inclusive))) [[unlikely]]
+        return take_singly<1, N>(chain);
     }
     if constexpr (Write) {
       Mask<V> restarts = elements.restarts;
@@ -199,11 +200,11 @@ class Sweep {
     Vector before, vectors[kGroup];
     block.finish(after, before, vectors);
     if constexpr (kFloatProduct) {
-      Magnitudes<Vector> magnitudes(chain.carry.low);
-      magnitudes.add(after.value);
+      auto offsets = range_.offsets(after.value);
 #pragma unroll
-      for (const Vector& total : vectors) magnitudes.add(total);
-      if (!magnitudes.of_one_kind()) return take_singly<kGroup, kWidth>(chain);
+      for (const Vector& totals : vectors) offsets |= range_.offsets(totals);
+      if (!range_.admits(offsets)) [[unlikely]]
+        return take_singly<kGroup, kWidth>(chain);
     }
     if constexpr (Write) {
       Runs results[kGroup];
@@ -292,5 +293,6 @@ class Sweep {
   Index at_;
   Streamer streamer_;
   Chain<Acc> chain_ = Chain<Acc>::of({kFloatProduct ? Acc(1) : no_term<Acc>(), 0});
+  ProductRange<Acc> range_;  // holds the carry, while it goes in vectors
   bool empty_ = true;
 };

@@ -119,11 +119,12 @@ class Tile {
   // From the order of the scan to that of memory.
   static ACCY_FN int place(int item) { return kDirection < 0 ? kWidth - 1 - item : item; }
 
-  // Without segments only the first pack can restart, so it stands apart.
+  // Without segments only the first pack can restart, so it stands apart. A floating product's
+  // joins are long, and unrolled would double the time to compile.
   template <class Visit>
   ACCY_FN void for_each_pack(Visit visit) const {
     visit(0, u32(restarts_));
-#pragma unroll(kItems <= 32 ? kPacks : 1)
+#pragma unroll(kItems <= 32 && !kFloatProduct ? kPacks : 1)
     for (int p = 1; p < kPacks; ++p) visit(p, kSegmented ? u32(restarts_ >> p * kWidth) : 0);
   }
 

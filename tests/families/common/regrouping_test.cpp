@@ -272,6 +272,24 @@ TEST(Regrouping, AProductIsNotNanWhereTheLoopsIsNot) {
   expect_products_as_the_loop<double>("a * b", {4, 20'002, true});
 }
 
+TEST(Regrouping, AProductKeepsItsDigitsWhereAGroupIsSubnormal) {
+  for (const Grid& grid : {Grid{1, 20'002}, Grid{4, 20'002, true}}) {
+    const auto x = grid.filled<float>([](Index i) {
+      return i == 0 ? 1e37 : i == 17'002 || i == 17'003 ? 1.1e-22 : 1;
+    });
+    expect_as_the_loop("prod", grid, x, std::multiplies<>(), 1e-6);
+    if (on_cuda() && !test::full()) break;
+  }
+}
+
+TEST(Regrouping, AProductRecoversFromASubnormalAsTheLoopDoes) {
+  const Grid grid{1, 20'002};
+  const auto x = grid.filled<float>([](Index i) {
+    return i == 0 ? 0x1p-130 : i == 9 || i == 10 ? 0x1p120 : i == 4002 || i == 4003 ? 0x1p-100 : 1;
+  });
+  expect_as_the_loop("prod", grid, x, std::multiplies<>());
+}
+
 TEST(Regrouping, AnExclusiveProductStartsFromItsIdentity) {
   if (!test::full()) GTEST_SKIP() << "needs ACCY_TEST_FULL=1";
   const auto twos = Array<float>::filled({20'000}, 2);
@@ -315,6 +333,16 @@ TEST(Regrouping, SeededTriplesTellWhatIsAssociative) {
                         {"a & 1 ? a - b : a + b", i8, true},
                         {"a ^ b", u64, true},
                         {"a != b", boolean, true},
+                        {"a + b + a*b", f64, true},
+                        {"sqrt(a*a + b*b)", f64, true},
+                        {"log(exp(a) + exp(b))", f64, true},
+                        {"a*b*1", i32, true},
+                        {"a*b*1", f32, false},
+                        {"abs(a*b)", f64, false},
+                        {"0.9999999999*a + b", f64, false},
+                        {"a + 1e-12*b", f32, false},
+                        {"a + 1e-30*b*b", f64, false},
+                        {"(a + b) % 7", u8, false},
                         {"a + b*b", f32, false},
                         {"0.999999*a + b", f32, false},
                         {"(a + b) / 2", f64, false},
