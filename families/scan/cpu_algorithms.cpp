@@ -136,9 +136,19 @@ struct CpuScanRows {
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
+  // Floating rows of under four blocks have a kernel of their own, so that neither is slow to
+  // compile.
+  Index length_below(const Shape& shape) const {
+    const Operation& operation = shape.operation;
+    if (!vector || stream || !(operation.is_float_sum() || operation.is_float_product())) return 0;
+    const Index block = 16 / bytes_of(operation.accumulator) * lanes_of(shape);
+    return shape.length() < 4 * block ? 4 * block : 0;
+  }
+
   Program lower(const Shape& shape) const {
     return {
         {sweep_kernel(shape, "scan/kernels/cpu_rows.cpp", vector ? shape.direction() : 0, stream)
+             .constant("kLengthBelow", length_below(shape))
              .index("tasks", effort(shape).tasks(shape.device))
              .launch()}};
   }

@@ -1,4 +1,5 @@
-// Each row is swept from end to end by one thread.
+// Each row is swept from end to end by one thread. kLengthBelow is a power of two that bounds
+// their length, or 0.
 #include "families/scan/kernels/cpu_sweep.hpp"
 
 // Far enough for memory to answer in time, and over the page ends where hardware stops fetching.
@@ -16,19 +17,19 @@ ACCY_KERNEL() {
         Sweep(a, row_at(a, row), 0, kSeedsRows ? &seed : nullptr).write(length, kAhead);
       }
     };
-    // Floats take more care, which short rows would feel. In a copy for rows too short for blocks,
-    // the compiler drops a sum's high half; and where it can count the vectors, the loop too.
-    constexpr bool kShortCopies = (kFloatSum || kFloatProduct) && kGroup > 1 && !kStream;
-    if (kShortCopies && a.length < kWidth) {
-      sweep_rows(a.length & (kWidth - 1));
-    } else if (kShortCopies && a.length < 2 * kWidth) {
-      sweep_rows(kWidth + (a.length & (kWidth - 1)));
-    } else if (kShortCopies && a.length < 3 * kWidth) {
-      sweep_rows(2 * kWidth + (a.length & (kWidth - 1)));
-    } else if (kShortCopies && a.length < kLeastForBlocks) {
-      sweep_rows(a.length & (kLeastForBlocks - 1));
-    } else {
+    // Floats take more care, which short rows would feel. Where the compiler sees that a row is too
+    // short for blocks, it drops a sum's high half; and where it can count the vectors, their loop.
+    const Index rest = a.length & (kWidth - 1);
+    if constexpr (kLengthBelow == 0) {
       sweep_rows(a.length);
+    } else if (a.length < kWidth) {
+      sweep_rows(rest);
+    } else if (a.length < 2 * kWidth) {
+      sweep_rows(kWidth + rest);
+    } else if (a.length < 3 * kWidth) {
+      sweep_rows(2 * kWidth + rest);
+    } else {
+      sweep_rows(a.length & (kLengthBelow - 1));
     }
     if constexpr (kStream) finish_streaming();
   });

@@ -20,8 +20,6 @@
 // What a row starts from where that does not come with its first element.
 constexpr bool kSeedsRows = kSeeded && !kSegmented;
 
-constexpr Index kLeastForBlocks = 4 * kBlock;
-
 class Sweep {
  public:
   // Starts at position `first`, after `before` unless that is null.
@@ -242,7 +240,7 @@ class Sweep {
   // at once, each at another stage. `at_` is that of the oldest.
   template <bool Write>
   ACCY_FN void take_blocks(Chain<Vector>& chain, Index end, Index ahead) {
-    if (at_ + kLeastForBlocks > end) return;
+    if (at_ + 4 * kBlock > end) return;
     ScannedBlock oldest = read_block(0);
     ScannedBlock middle = read_block(kBlock);
     oldest.scan_totals();
