@@ -58,6 +58,7 @@ def problems() -> Iterator[Problem]:
             yield Problem(f"scan {dtype}:{2**power} --dtype {dtype}")
     for axis in [0, 1]:
         yield Problem(f"scan f32:4096x4096 --axis {axis}")
+    yield Problem(f"scan f32:{2**24} --combine prod")
     for power in [16, 20, 24, 28]:
         for dtype in ["u32", "f32", "u64"]:
             yield Problem(f"sort {dtype}:{2**power}")

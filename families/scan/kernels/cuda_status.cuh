@@ -94,7 +94,7 @@ ACCY_FN Status look_back_in_order(RowStatuses row, int tile) {
       if constexpr (kFloatSum) prefix.high = shuffle(window.value.high, last);
     }
     const int count = lesser(tile - begin, kWarp);
-#pragma unroll 8
+#pragma unroll(kFloatProduct ? 1 : 8)
     for (int lane = last + 1; lane < count; ++lane) {
       prefix = prefix.then(shuffle(window.value.low, lane));
     }
