@@ -41,9 +41,9 @@ constexpr double kEfficiencySpread = 0.2;
 // Past this, a residual counts in proportion, and not by its square.
 constexpr double kOutlier = 2 * kTimeSpread;
 
-constexpr int kMostIterations = 20;
+constexpr int kMostIterations = 40;
 constexpr int kMostDampings = 8;
-constexpr double kLeastGain = 1e-3;  // of the loss, in an iteration
+constexpr double kLeastGain = 1e-5;  // of the loss, in an iteration
 constexpr double kNudge = 0.01;      // for a derivative
 
 using Vector = std::vector<double>;

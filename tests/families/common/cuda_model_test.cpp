@@ -48,7 +48,7 @@ std::vector<Sample> calls_of_many_sizes(Random& random) {
   };
   const auto dense = Layout::row_major;
   std::vector<Sample> calls;
-  for (int i = 0; i < 8; ++i) {
+  for (int i = 0; i < 20; ++i) {
     for (const DType type : {bf16, f32, f64}) {
       const Index m = size(4, 13);
       const Index n = size(7, 13);
@@ -72,6 +72,7 @@ TEST(CudaModel, TheFitRecoversRatesAndEfficienciesFromNoisyTimes) {
   rates.launch_ns = 4000;
   rates.bus_share = 0.7;
   rates.integer_instructions = 45;
+  rates.f32_multiplies = 80;
   rates.f64_multiplies = 40;
   rates.mma_multiplies = 900;
   rates.wgmma_multiplies = 1400;
