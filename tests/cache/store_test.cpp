@@ -161,7 +161,7 @@ TEST_F(StoreTest, ALargeFolderIsSeldomListedAndKeepsItsCap) {
     }
     if (fs::exists(bait)) continue;
     listings += i >= 200;
-    std::ofstream{bait};
+    std::ofstream(bait).close();
     make_a_day_old(bait);
   }
   EXPECT_THAT(listings, testing::AllOf(testing::Gt(0), testing::Lt(1300 / 15)));

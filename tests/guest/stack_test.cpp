@@ -62,7 +62,7 @@ TEST(GuestStack, PlanningCompilingAndErrorsFitASmallOne) {
   in_child([] {
     on_small_thread([] {
       std::string deep = "e0";
-      for (int level = 0; level < 30; ++level) deep = "abs(1 + " + deep + ")";
+      for (int level = 0; level < 30; ++level) deep.insert(0, "abs(1 + ").append(")");
       const Runtime runtime({.cache_dir = "off"});
       for (const Device device : {cpu(), cuda()}) {
         float value = 2;

@@ -24,7 +24,7 @@ struct Grid {
   Index at(Index row, Index i) const { return side_by_side ? i * rows + row : row * length + i; }
 
   template <class T, class Make>
-  std::vector<T> filled(Make make) const {
+  std::vector<T> filled(const Make& make) const {
     std::vector<T> values(rows * length);
     for (Index row = 0; row < rows; ++row) {
       for (Index i = 0; i < length; ++i) values[at(row, i)] = static_cast<T>(make(i));
