@@ -77,11 +77,12 @@ int Tiled::registers(const Shape& shape) const {
   return doubled || sums() > 64 ? 255 : 128;
 }
 
-// Whether the sums leave a thread few registers for the factors.
+// Whether the sums and the stage on its way leave a thread few registers for the stage at hand.
 bool Tiled::is_crowded(const Shape& shape) const {
-  constexpr int kRoomyRegisters = 88;
-  const Index words = sums() * shape.sum_bytes() / 4 * (is_chained(shape) ? 2 : 1);
-  return registers(shape) - words < kRoomyRegisters;
+  constexpr int kRoomyRegisters = 80;
+  const int carried = is_chained(shape) ? sums() + kQuad : 0;  // high parts, and a quad of totals
+  const int values = sums() + carried + tiling.outers() * depth / threads();
+  return registers(shape) - values * shape.sum_bytes() / 4 < kRoomyRegisters;
 }
 
 std::string Skinny::name() const { return formatted("{}_{}", is_dot() ? "dot" : "stream", rows); }

@@ -67,6 +67,16 @@ ONCE_SPILLED = [
     ("argsort f64:64x100003 --dtype i32", "sm_120", "onesweep_384x16"),
     ("sort u32:16777216", "sm_90", "onesweep_384x22"),
     ("syrk f32:4096x63x255@16065,1,63 --uplo full", "sm_120", "gram_tiled_64x64x16"),
+    (
+        "matmul f16:127x65537@1,127 f16:65537x125 --alpha 2 --beta 3 --dtype f32",
+        "sm_100",
+        "tiled_16x64x16_split",
+    ),
+    (
+        "matmul f32:127x65537@1,127 f32:65537x125 --alpha 2 --beta 3",
+        "sm_100",
+        "tiled_32x32x16_split",
+    ),
 ]
 
 
