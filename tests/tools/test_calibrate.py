@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools/calibrate"))
 import machine_code
 import nvrtc
 import registers
-from context import Context
+from context import Context, ProgramError
 from executed import executed
 
 PRODUCT = "matmul f32:4096x4096 f32:4096x4096"
@@ -85,6 +85,20 @@ def test_only_a_default_fails_for_local_memory_elsewhere(context, monkeypatch, c
 def test_a_kernel_that_does_not_compile_fails(context, monkeypatch, capsys):
     assert not audit(context, monkeypatch, lambda source: source + "oops", is_default=False)
     assert "does not compile" in capsys.readouterr().out
+
+
+def test_a_mistyped_candidate_is_refused_before_any_call_is_tried(context, monkeypatch):
+    context.kernel = "tilde"
+    monkeypatch.delattr(registers, "uses_of")
+    with pytest.raises(ProgramError, match="no candidate passes the filters"):
+        registers.run(context)
+
+
+def test_a_call_that_once_spilled_must_still_reach_its_kernel(context, monkeypatch):
+    call = "matmul f64:4096x4096 f64:4096x4096"
+    monkeypatch.setattr(registers, "ONCE_SPILLED", [(call, "sm_80", context.kernel)])
+    with pytest.raises(ProgramError, match="no longer fits"):
+        registers.run(context)
 
 
 def kernel_of(*lines):

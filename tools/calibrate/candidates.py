@@ -4,10 +4,12 @@ import json
 import shlex
 from dataclasses import dataclass
 
-from context import Context
+from context import Context, ProgramError
 
 # So few that a small problem fills the device, and a persistent block takes several tiles.
 FEW_MULTIPROCESSORS = 3
+# Between them, these list every candidate.
+OLDEST_AND_NEWEST = ["sm_75", "sm_90"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,18 @@ def list_candidates(context: Context, profile: str) -> list[Candidate]:
     results = context.ask_accy(*words, GPUSIM_ARCH=profile)["results"]
     found = [Candidate(profile, result["family"], result["kernel"]) for result in results]
     return [candidate for candidate in found if context.kernel in candidate.name]
+
+
+def newest_candidates(context: Context, profiles: list[str]) -> list[Candidate]:
+    """Each once, on the newest of those profiles that lists it."""
+    newest = {
+        (candidate.family, candidate.name): candidate
+        for profile in sorted(profiles)
+        for candidate in list_candidates(context, profile)
+    }
+    if not newest:
+        raise ProgramError("no candidate passes the filters")
+    return list(newest.values())
 
 
 def selftest(

@@ -1,6 +1,6 @@
 """Counts what accy's kernels and its peers' do on the same small problems. These are not speeds.
 
-accy runs the candidate that its model chooses at full size. Blocks run one at a time and in order,
+accy runs the candidates that are its defaults at full size. Blocks run one at a time and in order,
 so that no count includes waiting for another block.
 """
 
@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from importlib.metadata import version
 
-from context import HERE, ONE_BY_ONE, Context, ProgramError, print_table, python_script
-from problems import chosen_candidates
+from context import HERE, ONE_BY_ONE, Context, ProgramError, print_table, python_script, replacing
+from problems import chosen_candidates, default_candidates, ranking
 from third_parties import cutlass_options, nvcc_program
 
 MOST_SECTORS = 1.05
@@ -103,7 +103,8 @@ def count_peer(context: Context, profile: str, command: Sequence[object]) -> Cou
     digest.update(str([profile, ONE_BY_ONE, version("triton"), words]).encode())
     file = context.cache / f"counts_{digest.hexdigest()[:16]}.json"
     if not file.exists():
-        file.write_text(json.dumps(astuple(count(context, profile, command))))
+        with replacing(file) as fresh:
+            fresh.write_text(json.dumps(astuple(count(context, profile, command))))
     return Counts(*json.loads(file.read_text()))
 
 
@@ -174,26 +175,25 @@ def beside_matmuls(context: Context) -> Iterator[Comparison]:
 
 
 def beside_irregular(context: Context) -> Iterator[Comparison]:
-    """Triton has our tile, but neither splits k nor copies a factor."""
+    """Triton has our tile and `mma`, and neither splits k nor copies a factor."""
 
     def call(batches: int, m: int, n: int, k: int) -> str:
         return f"matmul bf16:{batches}x{m}x{k} bf16:{batches}x{k}x{n}"
 
     for profile in context.profiles(["sm_90"]) if context.wants("matmul") else []:
         for full, small in IRREGULAR_PRODUCTS:
-            candidate = context.ask_accy("explain", *call(*full).split(), "--arch", profile)[
-                "kernel"
-            ]
-            if not candidate.startswith("mma") or context.kernel not in candidate:
-                continue
-            ours = count_accy(context, profile, call(*small), candidate)
             batches, *shape = small
-            tile = re.findall(r"(\d+)x(\d+)", candidate)[0]
-            script = python_script("count_triton.py")
-            one = count_peer(context, profile, [*script, 80, 0, *tile, 32, *shape])
-            theirs = Counts(*(batches * figure for figure in astuple(one)))
             problem = "bf16 " + f"{batches} of " * (batches > 1) + "x".join(map(str, shape))
-            yield Comparison(profile, problem, candidate, "Triton", ours, theirs)
+            for candidate in default_candidates(*ranking(context, profile, call(*full))):
+                if context.kernel not in candidate:
+                    continue
+                if not (tile := re.search(r"mma_(\d+)x(\d+)", candidate)):
+                    raise ProgramError(f"Triton has no kernel like {candidate}, for {problem}")
+                ours = count_accy(context, profile, call(*small), candidate)
+                script = python_script("count_triton.py")
+                one = count_peer(context, profile, [*script, 80, 0, *tile.groups(), 32, *shape])
+                theirs = Counts(*(batches * figure for figure in astuple(one)))
+                yield Comparison(profile, problem, candidate, "Triton", ours, theirs)
 
 
 def main_loop_conflicts(context: Context, profile: str, dtype: str, candidate: str) -> list[object]:

@@ -10,7 +10,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from candidates import FEW_MULTIPROCESSORS, Candidate, list_candidates, selftest
+from candidates import (
+    FEW_MULTIPROCESSORS,
+    OLDEST_AND_NEWEST,
+    Candidate,
+    newest_candidates,
+    selftest,
+)
 from context import Context, ProgramError, print_table
 
 TARGET = 0.9
@@ -23,6 +29,7 @@ LANDMARK = re.compile(
 
 # Few random calls fill a whole tile or a buffer, or go on to a second tile, aligned or not. These
 # do, on a device of one multiprocessor. The patterns are of a family and a candidate's name.
+# An mma kernel's k ends with the ring at its start, so warps read ahead where the strips will be.
 DEEP_CALLS = {
     "matmul wgmma.*split": ["bf16:128x512 bf16:512x128"],
     "matmul wgmma_64": [
@@ -34,10 +41,14 @@ DEEP_CALLS = {
         "bf16:144x256@512,1 bf16:256x144@512,1 --epilogue relu(x)",
     ],
     "matmul mma.*loaders": ["bf16:144x320 bf16:320x128"],
+    "matmul mma_128x256": ["bf16:128x192 bf16:192x256"],
+    "matmul mma_64x64_k4_s4$": ["bf16:64x768 bf16:768x64"],
+    "matmul mma_16x32_k8_s6$": ["bf16:16x1536 bf16:1536x32"],
     "syrk triangular_wgmma": ["bf16:144x256@512,1"],
-    "syrk gram_mma_32": ["bf16:32x512"],
+    "syrk gram_mma_32": ["bf16:32x760"],
     "syrk .*mma_64": ["bf16:64x512"],
-    "syrk .*mma_128": ["bf16:128x192"],
+    "syrk triangular_mma_128": ["bf16:128x640"],
+    "syrk gram_mma_128": ["bf16:128x768"],
     "scan block": ["i32:2x8197"],
     "scan two_pass": ["i64:512x4101"],
     "sort block_256": ["u32:2048", "u32:2048 u32:2048 --in-place values_out"],
@@ -45,6 +56,7 @@ DEEP_CALLS = {
     "argsort block_256": ["u32:2048"],
     "argsort block_512": ["u32:8192"],
     "topk filter_64": ["f32:4000 --k 3", "f32:4000 --k 128"],
+    "topk filter_256": ["f32:10000 --k 3", "f32:10000 --k 256"],
     "topk filter_512": ["f32:20000 --k 3", "f32:20000 --k 1024"],
     "topk sort": ["f32:2048 --k 3"],
 }
@@ -145,16 +157,10 @@ def print_survivor(candidate: Candidate, mutant: Mutant) -> None:
 
 
 def run(context: Context) -> bool:
-    # Each candidate is mutated once, on the newest profile that lists it.
-    newest = {
-        (candidate.family, candidate.name): candidate
-        for profile in sorted(context.profiles(["sm_75", "sm_90"]))
-        for candidate in list_candidates(context, profile)
-    }
-    candidates = list(newest.values())
-    if not candidates:
-        raise ProgramError("no candidate passes the filters")
+    candidates = newest_candidates(context, context.profiles(OLDEST_AND_NEWEST))
     results = context.map(lambda candidate: mutate(context, candidate), candidates)
+    if not any(results):
+        raise ProgramError("no kernel that ran has a barrier, wait or fence to remove")
 
     print()
     by_family: dict[str, list[Mutant]] = {}

@@ -79,13 +79,18 @@ def default_candidates(chosen: str, ranked: list[str]) -> list[str]:
     return list(dict.fromkeys([chosen, ranked[0], fallback]))
 
 
+def ranking(context: Context, profile: str, call: str) -> tuple[str, list[str]]:
+    """The choice, and all that fit, with the best first."""
+    plan = context.ask_accy("explain", *call.split(), "--arch", profile)
+    return plan["kernel"], [candidate["name"] for candidate in plan["candidates"]]
+
+
 def chosen_candidates(context: Context, profile: str, call: str) -> list[str]:
     """The defaults, or else all that fit and pass the filter on names."""
-    plan = context.ask_accy("explain", *call.split(), "--arch", profile)
-    ranked = [candidate["name"] for candidate in plan["candidates"]]
+    chosen, ranked = ranking(context, profile, call)
     if context.kernel:
         return [name for name in ranked if context.kernel in name]
-    return default_candidates(plan["kernel"], ranked)
+    return default_candidates(chosen, ranked)
 
 
 def compiled(context: Context, profile: str, problem: Problem, candidate: str, form: str) -> Any:
@@ -94,7 +99,7 @@ def compiled(context: Context, profile: str, problem: Problem, candidate: str, f
 
 
 def uses(context: Context, profile: str) -> Iterator[tuple[Problem, str]]:
-    """The model's choice for each problem, and each wgmma candidate on the first that it fits.
+    """The defaults for each problem, and each wgmma candidate on the first that it fits.
 
     With a filter on names, every candidate that passes it is treated like a wgmma one.
     """
@@ -109,7 +114,7 @@ def uses(context: Context, profile: str) -> Iterator[tuple[Problem, str]]:
         unfit = [candidate["name"] for candidate in plan["unfit"]]
         listed |= {(problem.family, name) for name in unfit if "wgmma" in name and wanted in name}
         for name in fit:
-            first = name in (plan["kernel"], fit[0]) and context.kernel in name
+            first = name in default_candidates(plan["kernel"], fit) and context.kernel in name
             if first or (wanted in name and (problem.family, name) not in used):
                 used.add((problem.family, name))
                 yield problem, name

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import nvrtc
 from calls import CALLS, ONCE_SPILLED, needs_tensor_cores
+from candidates import OLDEST_AND_NEWEST, newest_candidates
 from context import MOST_SECONDS, Context, ProgramError, digest, print_table, replacing
 from machine_code import LOCAL_OPCODES, TENSOR_OPCODES, count, disassemble
 from problems import default_candidates
@@ -143,13 +144,20 @@ def uses_of(context: Context, call: str, profile: str, libraries: list[Path]) ->
     ]
 
 
-def shuffled_cases(context: Context, profiles: list[str]) -> list[tuple[str, str]]:
+def wanted_families(context: Context) -> set[str]:
+    """With a filter on names, only those that have such a candidate."""
+    if context.kernel:
+        return {each.family for each in newest_candidates(context, OLDEST_AND_NEWEST)}
+    return set(filter(context.wants, CALLS))
+
+
+def shuffled_cases(families: set[str], profiles: list[str], seed: int) -> list[tuple[str, str]]:
     """Every call on every profile, in an order whose beginning has all families."""
-    generator = random.Random(context.seed)
+    generator = random.Random(seed)
     places = {
         (call, profile): generator.random() * len(calls) / WEIGHTS.get(family, 1)
         for family, calls in CALLS.items()
-        if context.wants(family)
+        if family in families
         for call, profile in itertools.product(calls, profiles)
     }
     return sorted(places, key=places.__getitem__)
@@ -162,12 +170,15 @@ def all_uses(context: Context, compilers: list[nvrtc.Nvrtc]) -> Iterator[Use]:
         for profile in context.profiles(PROFILES)
         if (libraries := [each.path for each in compilers if profile in each.profiles])
     }
+    families = wanted_families(context)
     for call, profile, candidate in ONCE_SPILLED:
-        if profile in knowing and context.wants(call.split()[0]):
+        if profile in knowing and call.split()[0] in families and context.kernel in candidate:
             uses = uses_of(context, call, profile, knowing[profile])
-            yield from (use for use in uses if use.candidate == candidate)
+            if not (spilled := [use for use in uses if use.candidate == candidate]):
+                raise ProgramError(f"on {profile}, {candidate} no longer fits: {call}")
+            yield from spilled
     generator = random.Random(context.seed)
-    for call, profile in shuffled_cases(context, list(knowing)):
+    for call, profile in shuffled_cases(families, list(knowing), context.seed):
         if context.sample is None:
             yield from uses_of(context, call, profile, knowing[profile])
             continue
