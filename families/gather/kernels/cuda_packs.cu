@@ -15,7 +15,8 @@ ACCY_FN void refuse_index(const A& args, Index index) {
   }
 }
 
-ACCY_KERNEL(kThreads) {
+// Left to choose, ptxas spills to fit a fifth block, and a walk of many axes spills with four.
+ACCY_KERNEL(kThreads, 3) {
   bool all_good = true;
   Number bad_index = 0;
   const Index total = args.packs.count();

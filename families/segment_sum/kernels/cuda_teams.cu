@@ -89,8 +89,8 @@ ACCY_FN Sums meet(Sums sums, bool more_follows) {
   return sums;
 }
 
-// Left to choose, ptxas sometimes spills 8-byte sums to fit a fifth block.
-ACCY_KERNEL(kThreads, sizeof(Acc) == 8 ? 4 : 0) {
+// Left to choose, ptxas sometimes spills 8-byte sums to fit a fourth or fifth block.
+ACCY_KERNEL(kThreads, sizeof(Acc) == 8 ? 3 : 0) {
   constexpr int kTeams = kThreads / kTeam;
   const Index packs = args.packs.count();
   const Index groups = ceil_div(packs, kAcross);
