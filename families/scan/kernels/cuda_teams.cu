@@ -7,7 +7,8 @@
 
 constexpr int kTeams = kThreads / kLanes;
 
-ACCY_KERNEL(kThreads) {
+// Left to choose, ptxas sometimes spills to fit one more block.
+ACCY_KERNEL(kThreads, 1) {
   const Index rows = args.rows.count();
   for (Index first = Index(blockIdx.x) * kTeams; first < rows; first += Index(gridDim.x) * kTeams) {
     if (first + threadIdx.x / kWarp * (kWarp / kLanes) >= rows) return;
