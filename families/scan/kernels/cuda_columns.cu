@@ -188,7 +188,8 @@ ACCY_FN void scan_strip(const Args& args, Index strip, Index begin, Index end) {
   }
 }
 
-ACCY_KERNEL(kAcross* kSlices) {
+// Left to choose, ptxas sometimes spills to fit one more block.
+ACCY_KERNEL(kAcross* kSlices, 1) {
   if constexpr (kLookBack) {
     __shared__ u32 ticket;
     if (threadIdx.x == 0) ticket = atomicAdd(args.tickets, 1U);
