@@ -64,6 +64,12 @@ ONCE_SPILLED = [
     ("scan u8:16777216", "sm_80", "lookback_128x64b"),
     ("scan f16:4095x4097 --dtype f16", "sm_120", "team_32x64b"),
     ("scan u64:4095x4097 --combine max --reverse", "sm_90", "strips_16x16"),
+    ("scan u8:16777216", "sm_80", "lookback_256x64b"),
+    (
+        "matmul i16:4096x32x32 i16:4096x32x32 i16:32 --epilogue abs(x+e0) --dtype f32",
+        "sm_120",
+        "stream_1",
+    ),
     ("topk u64:65536x100 --k 4", "sm_100", "team_32x8"),
     ("segment-sum f64:1048576 i64:4097", "sm_120", "block"),
     ("segment-sum u32:1048576 i64:4097", "sm_120", "thread"),

@@ -7,7 +7,8 @@
 
 constexpr int kColumns = kWarp * kQuad;
 
-ACCY_KERNEL(kWarps* kWarp) {
+// Left to choose, ptxas sometimes spills to fit one more block.
+ACCY_KERNEL(kWarps* kWarp, 1) {
   __shared__ Pack<Sum, kQuad> partial[kWarps][kRows][kWarp];
   static_assert(kRows <= kWarps);
 

@@ -11,8 +11,8 @@
 #include "families/scan/kernels/cuda_block.cuh"
 #include "families/scan/kernels/cuda_status.cuh"
 
-// Left to choose, ptxas spills to squeeze the small tile into 32 registers.
-ACCY_KERNEL(kThreads, kThreads < 256 ? 1 : 0) {
+// Left to choose, ptxas spills to squeeze the smaller tiles into 32 registers.
+ACCY_KERNEL(kThreads, kThreads < 256 || kPacks < 8 ? 1 : 0) {
   __shared__ Pack<u32, 2> claimed;
   if (threadIdx.x == 0) {
     const u32 ticket = atomicAdd(args.tickets, 1U);
