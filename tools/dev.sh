@@ -97,7 +97,7 @@ calibrate() {
 check_registers() {
   configure release
   compile build accy_cli
-  local sample=80
+  local sample=120
   [[ -z ${ACCY_TEST_FULL:-} ]] || sample=600
   calibrate registers --nvrtc 12.0 --nvrtc 13.0 --sample "$sample"
 }
