@@ -1,5 +1,6 @@
-# Each folder's own .cpp files are host code. Its `kernels` folder is embedded as text.
-file(GLOB kernels CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */kernels/*)
+# A family's `kernels` folder is embedded as text. Its other .cpp files are host code.
+file(GLOB kernels LIST_DIRECTORIES false CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
+     */kernels/* */kernels/*/*)
 set(embedded "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 add_custom_command(
   OUTPUT "${embedded}"
@@ -15,6 +16,7 @@ file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */fam
      common/kernels)
 foreach(folder ${folders})
   cmake_path(GET folder PARENT_PATH family)
-  file(GLOB sources CONFIGURE_DEPENDS ${family}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${family}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/${family}/kernels/")
   accy_add_layer(accy_${family} SOURCES ${sources})
 endforeach()

@@ -37,6 +37,9 @@ class Family {
     // What `accy tune` sweeps when it is given no tensors: its inputs and flags, with a letter for
     // each size that varies, as in "f32:MxK f32:KxN --grid M=1..1024,N=16..1024,K=16..1024".
     std::string_view grid = "";
+    // The kinds of type that it takes. The runtime refuses any other by name, so the functions
+    // below never see one. `check` can narrow them for one tensor, with expect_kinds.
+    Kinds kinds = kRealKinds;
   };
 
   virtual ~Family() = default;

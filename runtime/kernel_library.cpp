@@ -30,7 +30,7 @@ struct KernelLibrary::Entry {
   Stamp stamp;
   std::uint64_t last_used = 0;  // under the library's lock
 
-  Turn turn;  // what follows is changed with it, and within a ForkDelay
+  ForkSafeMutex turn;  // what follows is changed with it, and within a ForkDelay
   std::optional<std::string> product;
   std::optional<Error> rejection;  // compiling again would only repeat it
   std::map<std::shared_ptr<Backend>, std::shared_ptr<const Kernel>> loaded;
@@ -50,7 +50,7 @@ struct KernelLibrary::Hold {
 
   std::shared_ptr<Entry> entry;
   Log::Postponed postponed;
-  std::unique_lock<Turn> lock;
+  std::unique_lock<ForkSafeMutex> lock;
 };
 
 void KernelLibrary::add_bundled(std::map<std::string, std::string> products,

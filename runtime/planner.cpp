@@ -140,7 +140,7 @@ const std::shared_ptr<Backend>& Planner::backend(Device device) {
   if (slot.ready.load(std::memory_order_acquire)) return slot.backend;
   const CancellationDelay uncancelled;
   // Without the turn a device may be opened twice, and the first is kept.
-  const std::unique_lock turn = lock_unless_loading(devices_turn_);
+  const std::unique_lock turn = lock_unless_loading(devices_mutex_);
   if (slot.ready) return slot.backend;
   std::shared_ptr<Backend> opened = with_stack_room(
       kCallStackBytes, [&] { return platform_.open(device, settings_.threads, settings_.vendor); });

@@ -133,13 +133,13 @@ class Planner {
   Results results_;
   CheckVerdicts check_verdicts_{store_};
   // One tuning at a time: rivals for the device would spoil each other's timings.
-  Turn tuning_turn_;
+  ForkSafeMutex tuning_mutex_;
 
   struct OpenDevice {
     std::atomic<bool> ready{false};
     std::shared_ptr<Backend> backend;
   };
-  Turn devices_turn_;
+  ForkSafeMutex devices_mutex_;
   OpenDevice devices_[1 + kMostGpus];
 };
 

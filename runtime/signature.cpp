@@ -51,6 +51,9 @@ Signature Signature::of_layouts(const Family& family, OpView op, std::span<const
   signature.family = &family;
   signature.op = OwnedOp(op);
   signature.roles = family.roles(op, layouts.size());
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    expect_kinds(signature.roles[i].name, layouts[i], family.info().kinds);
+  }
   family.check(op, layouts);
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     const Role& role = signature.roles[i];
@@ -158,6 +161,16 @@ std::string to_string(const Signature& signature) {
   }
   return formatted("{}{} {}", info.name, fields.empty() ? "" : formatted("({})", joined(fields)),
                    joined(operands));
+}
+
+std::vector<Layout> infer_outputs(const Family& family, OpView op, std::span<const Layout> inputs,
+                                  std::optional<DType> dtype) {
+  const Kinds kinds = family.info().kinds;
+  for (const Layout& input : inputs) expect_kinds("an input", input, kinds);
+  if (dtype && !kinds.accepts(*dtype)) {
+    refuse("the output cannot be {}: its type must be one of {}", *dtype, to_string(kinds));
+  }
+  return family.outputs(op, inputs, dtype);
 }
 
 const Family& find_family(std::span<const Family* const> families, std::string_view name) {

@@ -51,6 +51,10 @@ struct Signature {
 std::string to_string(const Signature& signature);
 
 // Refuses an unknown name, listing the known ones.
+// Family::outputs, after refusing the types that the family does not take.
+std::vector<Layout> infer_outputs(const Family& family, OpView op, std::span<const Layout> inputs,
+                                  std::optional<DType> dtype);
+
 const Family& find_family(std::span<const Family* const> families, std::string_view name);
 
 }  // namespace accy

@@ -15,7 +15,7 @@ extern constinit std::atomic<int> forks_since_loading;
 inline int fork_generation() { return forks_since_loading.load(std::memory_order_relaxed); }
 
 // While one lives, fork waits. They nest. Its holder must not run the application's code, nor wait
-// for a Turn or for another thread's work, which a fork that is due would hold up.
+// for a ForkSafeMutex or for another thread's work, which a fork that is due would hold up.
 class ForkDelay {
  public:
   ForkDelay();
@@ -37,7 +37,7 @@ class Mutex {
 // A lock for long work whose result is published at its end: a compile, a tuning. It records the
 // process that holds it, so a child forked in the middle of that work takes it over instead of
 // waiting for a thread that it does not have.
-class Turn {
+class ForkSafeMutex {
  public:
   void lock() {
     const pid_t self = getpid();
@@ -59,7 +59,7 @@ class Turn {
 // In place of a local static, whose guard a child would wait on for ever if it was forked during
 // the making. The value is never destroyed, so static destructors may use it.
 template <class T>
-class Lasting {
+class NoDestructor {
  public:
   template <class Make>
   const T& get(Make make) {
@@ -70,13 +70,13 @@ class Lasting {
  private:
   template <class Make>
   [[gnu::noinline]] const T& first(Make make) {
-    const std::lock_guard lock(turn_);
+    const std::lock_guard lock(mutex_);
     if (value_ == nullptr) value_ = new T(make());
     return *value_;
   }
 
   std::atomic<const T*> value_{nullptr};
-  Turn turn_;
+  ForkSafeMutex mutex_;
 };
 
 }  // namespace accy

@@ -82,7 +82,7 @@ class CallbackSink final : public UnlockedSink {
   Log::Sink callback_;
   Mutex mutex_;
   Messages waiting_;
-  Turn delivery_;
+  ForkSafeMutex delivery_;
 };
 
 spdlog::sink_ptr make_sink(Log::Sink callback) {

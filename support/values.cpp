@@ -1,6 +1,5 @@
 // The out-of-line parts of the public value types.
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 
@@ -51,10 +50,8 @@ f16::operator float() const {
 bf16::operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
 std::string_view to_string(DType dtype) {
-  static constexpr std::array<std::string_view, 13> kNames = {
-      "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"};
-  const auto code = static_cast<std::size_t>(dtype);
-  return code < kNames.size() ? kNames[code] : "unknown";
+  return detail::is_type_code(static_cast<std::uint64_t>(dtype)) ? detail::type_info(dtype).name
+                                                                 : "unknown";
 }
 
 void Dims::spill(const std::int64_t* items) {

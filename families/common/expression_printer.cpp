@@ -70,7 +70,7 @@ class Printer {
   // The result's type is spelled V, so that callers with one type need not name it.
   std::string lanes_of(DType dtype) const {
     if (dtype == tree_.nodes.back().type.dtype) return "V";
-    return formatted("Like<Math<{}>, V>", kernel_type_name(dtype));
+    return formatted("Like<Math<{}>, V>", type_info(dtype).kernel_name);
   }
 
   std::string parameters() const {
@@ -105,7 +105,7 @@ class Printer {
     if (node.code == Code::cast) {
       if (node.type.wide) return "wide::from";
       return formatted("{}::to<{}>", tree_.nodes[node.operands[0]].type.wide ? "wide" : "fn",
-                       kernel_type_name(node.type.dtype));
+                       type_info(node.type.dtype).kernel_name);
     }
     const std::string_view space = node.type.wide ? "wide" : "fn";
     if (cost_ <= kMaxFlatCost || cost_of(node) < kLeastCalledCost) {

@@ -49,10 +49,13 @@ class Paster {
   std::vector<std::string_view> pasted_;
 };
 
-// "scan/kernels/cuda_lookback.cu" gives "accy_scan_cuda_lookback".
+// "scan/kernels/cuda/lookback.cu" gives "accy_scan_cuda_lookback".
 std::string entry_name(std::string_view file) {
-  const std::string_view leaf = file.substr(file.rfind('/') + 1);
-  return formatted("accy_{}_{}", file.substr(0, file.find('/')), leaf.substr(0, leaf.find('.')));
+  std::string name = "accy";
+  for (const std::string_view part : split(file.substr(0, file.rfind('.')), '/')) {
+    if (part != "kernels") name += formatted("_{}", part);
+  }
+  return name;
 }
 
 }  // namespace
@@ -60,10 +63,6 @@ std::string entry_name(std::string_view file) {
 int padded_rank(int rank, bool cuda) {
   if (!cuda) return rank <= 4 ? 4 : rank <= 16 ? 16 : kMaxRank;
   return rank <= 4 ? rank : static_cast<int>(round_up(rank, 4));
-}
-
-std::string_view kernel_type_name(DType dtype) {
-  return dtype == DType::boolean ? "boolean" : to_string(dtype);
 }
 
 KernelBuilder::KernelBuilder(const DeviceInfo& device, std::string_view file)
@@ -74,7 +73,7 @@ KernelBuilder::KernelBuilder(const DeviceInfo& device, std::string_view file)
 }
 
 KernelBuilder& KernelBuilder::type(std::string_view name, DType dtype) {
-  return code(formatted("using {} = {};", name, kernel_type_name(dtype)));
+  return code(formatted("using {} = {};", name, type_info(dtype).kernel_name));
 }
 
 KernelBuilder& KernelBuilder::constant(std::string_view name, Index value) {
@@ -86,7 +85,13 @@ KernelBuilder& KernelBuilder::flag(std::string_view name, bool value) {
 }
 
 KernelBuilder& KernelBuilder::code(std::string_view definitions) {
-  definitions_.append(definitions) += '\n';
+  // Includes come first, and stay outside the namespace.
+  while (definitions.starts_with("#include")) {
+    const std::string_view line = definitions.substr(0, definitions.find('\n'));
+    definitions_.append(line) += '\n';
+    definitions.remove_prefix(std::min(line.size() + 1, definitions.size()));
+  }
+  if (!definitions.empty()) definitions_ += formatted("namespace given {{\n{}\n}}\n", definitions);
   return *this;
 }
 
@@ -115,7 +120,7 @@ KernelBuilder& KernelBuilder::pointer(std::string_view name, std::string_view po
 }
 
 KernelBuilder& KernelBuilder::scalar(std::string_view field, DType dtype) {
-  members_ += formatted("  alignas(8) {} {};\n", kernel_type_name(dtype), field);
+  members_ += formatted("  alignas(8) {} {};\n", type_info(dtype).kernel_name, field);
   arguments_.emplace_back(ScalarRef{field, dtype});
   return *this;
 }
@@ -176,7 +181,13 @@ KernelBuilder& KernelBuilder::tensor_map(std::string_view name, const TensorMapR
 Launch KernelBuilder::launch(const Geometry& geometry) const {
   Source source{.name = entry_name(file_), .text = {}};
   source.text = formatted("#define ACCY_ENTRY {}\n{}", source.name, target_constants_);
-  const std::string generated = formatted("{}struct Args {{\n{}}};", definitions_, members_);
+  const std::string generated =
+      formatted("{}{}namespace given {{\nstruct Args {{\n{}}};\n}}\nusing given::Args;",
+                // Until every kernel declares its names.
+                embedded_text(file_).find("using given::") == std::string_view::npos
+                    ? "namespace given {} using namespace given;\n"
+                    : "",
+                definitions_, members_);
   Paster paster(source.text);
   paster.file(cuda_ ? "common/kernels/cuda_prelude.cuh" : "common/kernels/cpu_prelude.hpp");
   paster.source("generated", generated);

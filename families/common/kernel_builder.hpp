@@ -14,6 +14,9 @@ namespace accy {
 // block of types, constants and functions, `struct Args`, and then the file with all it includes.
 // Args and the launch's arguments come from the same calls, so they cannot disagree.
 //
+// Types, constants and functions are generated in `namespace given`. A kernel file declares those
+// that it uses, as in `using given::kRows;  // of a tile`, and so can be read alone.
+//
 // Whatever goes in as a type, constant or code costs a compile for each value. Sizes go in as
 // arguments. So does all that follows from the device's units, caches or rates, since a bundle's
 // kernels must serve every device of an architecture.
@@ -61,8 +64,5 @@ class KernelBuilder {
 
 // The rank that padded_walk gives.
 int padded_rank(int rank, bool cuda);
-
-// A type's name in kernels.
-std::string_view kernel_type_name(DType dtype);
 
 }  // namespace accy

@@ -151,7 +151,7 @@ KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(i
   std::vector<std::string> inputs;
   int tiles = 0;
   for (int input = 0; input < out(); ++input) {
-    const std::string_view type = kernel_type_name(types[input]);
+    const std::string_view type = type_info(types[input]).kernel_name;
     inputs.push_back(formatted("Input<{}, {}, {}, Reading({}), {}, {}>", input, type,
                                formula ? formatted("Math<{}>", type) : "Acc",
                                static_cast<int>(read(input)), tiles, is_position(input)));

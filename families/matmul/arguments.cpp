@@ -17,7 +17,7 @@ std::string epilogue_code(const Shape& shape) {
     code = shape.epilogue->function("epilogue");
     result = "epilogue<Like<Finished, V>>(x";
     for (std::size_t extra = 0; extra < shape.extras.size(); ++extra) {
-      const std::string_view type = kernel_type_name(shape.extras[extra].dtype);
+      const std::string_view type = type_info(shape.extras[extra].dtype).kernel_name;
       const std::size_t tensor = kFirstExtra + extra;
       result +=
           extra < shape.stored_extras().size()
@@ -30,7 +30,7 @@ std::string epilogue_code(const Shape& shape) {
   return formatted(
       "{}\nusing Finished = {};\ntemplate <class V, class A, class P>\n"
       "ACCY_FN auto apply_epilogue(V x, const A& args, const P& place) {{ return {}; }}",
-      code, kernel_type_name(arithmetic_type(finished)), result);
+      code, type_info(arithmetic_type(finished)).kernel_name, result);
 }
 
 // Whether a wide sum goes unchanged to a 16-bit c, by way of f32.
@@ -82,7 +82,7 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
   for (std::size_t i = 0; i < shape.extras.size(); ++i) {
     const Matrix& extra = shape.extras[i];
     if (i < shape.stored_extras().size()) {
-      kernel.pointer(formatted("e{}", i), formatted("const {}", kernel_type_name(extra.dtype)),
+      kernel.pointer(formatted("e{}", i), formatted("const {}", type_info(extra.dtype).kernel_name),
                      extra.buffer);
     }
     batches.strides.push_back(extra.batch_strides);

@@ -1,8 +1,10 @@
 // Element types.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -45,10 +47,86 @@ struct ACCY_API bf16 {
   std::uint16_t bits = 0;
 };
 
+namespace detail {
+
+enum class TypeKind : std::uint8_t { boolean, signed_integer, unsigned_integer, floating };
+
+// DLPack's DLDataTypeCode.
+enum class DlpackCode : std::uint8_t {
+  integer = 0,
+  unsigned_integer = 1,
+  ieee = 2,
+  bfloat = 4,
+  boolean = 6
+};
+
+struct TypeInfo {
+  std::string_view name;
+  TypeKind kind;
+  // Elements are stored in blocks, which for a plain number hold one.
+  int block_elements;
+  int block_bytes;
+  std::string_view kernel_name;  // its spelling in kernels; without one, every op refuses it
+  std::string_view numpy_name;
+  std::string_view numpy_code;  // as in a .npy file, without the byte order
+  DlpackCode dlpack_code;
+};
+
+// The one table of types, in the order of DType's values.
+inline constexpr auto kTypeTable = [] {
+  using enum TypeKind;
+  using Dlpack = DlpackCode;
+  // clang-format off
+  return std::to_array<TypeInfo>({
+      {"bool", boolean,          1, 1, "boolean", "bool",     "b1", Dlpack::boolean},
+      {"i8",   signed_integer,   1, 1, "i8",      "int8",     "i1", Dlpack::integer},
+      {"i16",  signed_integer,   1, 2, "i16",     "int16",    "i2", Dlpack::integer},
+      {"i32",  signed_integer,   1, 4, "i32",     "int32",    "i4", Dlpack::integer},
+      {"i64",  signed_integer,   1, 8, "i64",     "int64",    "i8", Dlpack::integer},
+      {"u8",   unsigned_integer, 1, 1, "u8",      "uint8",    "u1", Dlpack::unsigned_integer},
+      {"u16",  unsigned_integer, 1, 2, "u16",     "uint16",   "u2", Dlpack::unsigned_integer},
+      {"u32",  unsigned_integer, 1, 4, "u32",     "uint32",   "u4", Dlpack::unsigned_integer},
+      {"u64",  unsigned_integer, 1, 8, "u64",     "uint64",   "u8", Dlpack::unsigned_integer},
+      {"f16",  floating,         1, 2, "f16",     "float16",  "f2", Dlpack::ieee},
+      {"bf16", floating,         1, 2, "bf16",    "bfloat16", "V2", Dlpack::bfloat},
+      {"f32",  floating,         1, 4, "f32",     "float32",  "f4", Dlpack::ieee},
+      {"f64",  floating,         1, 8, "f64",     "float64",  "f8", Dlpack::ieee},
+  });
+  // clang-format on
+}();
+
+// Whether a number, perhaps from a file or another language, is one of DType's values.
+constexpr bool is_type_code(std::uint64_t code) { return code < kTypeTable.size(); }
+
+constexpr const TypeInfo& type_info(DType dtype) {
+  return kTypeTable[static_cast<std::size_t>(dtype)];
+}
+
+// The first type whose row matches, if any does.
+template <class Matches>
+constexpr std::optional<DType> find_type(Matches matches) {
+  for (std::size_t code = 0; code < kTypeTable.size(); ++code) {
+    if (matches(kTypeTable[code])) return static_cast<DType>(code);
+  }
+  return std::nullopt;
+}
+
+constexpr bool is_floating(DType dtype) { return type_info(dtype).kind == TypeKind::floating; }
+constexpr bool is_signed_integer(DType dtype) {
+  return type_info(dtype).kind == TypeKind::signed_integer;
+}
+constexpr bool is_unsigned_integer(DType dtype) {
+  return type_info(dtype).kind == TypeKind::unsigned_integer;
+}
+constexpr bool is_integer(DType dtype) {
+  return is_signed_integer(dtype) || is_unsigned_integer(dtype);
+}
+
+}  // namespace detail
+
 // Bytes per element.
 constexpr std::size_t size_of(DType dtype) {
-  constexpr std::uint64_t kSizeNibbles = 0x8'4'2'2'8421'8421'1;
-  return (kSizeNibbles >> (4 * static_cast<unsigned>(dtype))) & 0xf;
+  return static_cast<std::size_t>(detail::type_info(dtype).block_bytes);
 }
 
 // "bool", "i8", ... "f64".
@@ -68,8 +146,11 @@ inline constexpr DType dtype_of = [] {
   if (std::is_same_v<U, bf16>) return DType::bf16;
   if (std::is_same_v<U, float>) return DType::f32;
   if (std::is_same_v<U, double>) return DType::f64;
-  const int narrowest = static_cast<int>(std::is_signed_v<U> ? DType::i8 : DType::u8);
-  return static_cast<DType>(narrowest + (sizeof(U) >= 2) + (sizeof(U) >= 4) + (sizeof(U) >= 8));
+  const auto kind =
+      std::is_signed_v<U> ? detail::TypeKind::signed_integer : detail::TypeKind::unsigned_integer;
+  return *detail::find_type([&](const detail::TypeInfo& type) {
+    return type.kind == kind && type.block_bytes == sizeof(U);
+  });
 }();
 
 }  // namespace accy

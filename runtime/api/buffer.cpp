@@ -12,7 +12,7 @@ namespace {
 
 // Only memory is asked of these back ends, so no setting matters.
 std::shared_ptr<Backend> memory_backend(Device device) {
-  constinit static Lasting<std::shared_ptr<Backend>> host;
+  constinit static NoDestructor<std::shared_ptr<Backend>> host;
   const auto open = [device] { return open_backend(device, 0); };
   return device == cpu() ? host.get(open) : open();
 }

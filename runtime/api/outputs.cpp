@@ -14,7 +14,7 @@ std::vector<Tensor> detail::outputs_of(OpView op, Tensors inputs, std::optional<
     layouts.reserve(inputs.size());
     for (const Tensor& input : inputs) layouts.push_back(Layout::of(input));
     layouts = with_stack_room(kCallStackBytes, [&] {
-      return find_family(builtin_families(), op.name).outputs(op, layouts, dtype);
+      return infer_outputs(find_family(builtin_families(), op.name), op, layouts, dtype);
     });
     std::vector<Tensor> outputs;
     outputs.reserve(layouts.size());

@@ -53,7 +53,7 @@ void Runtime::wait_for_tuning() const {
 
 const Runtime& detail::default_runtime() {
   // Never destroyed, so the driver is not called at exit.
-  constinit static Lasting<Runtime> runtime;
+  constinit static NoDestructor<Runtime> runtime;
   try {
     return runtime.get([] { return Runtime(); });
   } catch (const std::bad_alloc&) {

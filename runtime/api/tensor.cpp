@@ -19,18 +19,10 @@ bool advance_within(Index& total, Index stride, Index steps, Index limit) {
 }
 
 DType dtype_from(DLDataType type) {
-  constexpr int kDlBool = 6;  // named from DLPack 0.8 on
-  const auto code_of = [](DType dtype) -> int {
-    if (dtype == DType::boolean) return kDlBool;
-    if (dtype == DType::bf16) return kDLBfloat;
-    if (is_floating(dtype)) return kDLFloat;
-    return is_signed_integer(dtype) ? kDLInt : kDLUInt;
-  };
-  for (const DType dtype : kAllTypes) {
-    if (type.lanes == 1 && type.code == code_of(dtype) && type.bits == 8 * size_of(dtype)) {
-      return dtype;
-    }
-  }
+  const auto dtype = detail::find_type([&](const detail::TypeInfo& row) {
+    return type.code == static_cast<int>(row.dlpack_code) && type.bits == 8 * row.block_bytes;
+  });
+  if (dtype && type.lanes == 1) return *dtype;
   fail(ErrorCode::unsupported, "accy view: no element type has DLPack's code {}, {} bits, {} lanes",
        type.code, type.bits, type.lanes);
 }
@@ -81,7 +73,9 @@ Tensor::Tensor(const void* data, bool writable, DType dtype, const Dims& shape, 
       writable_(writable),
       shape_(shape),
       strides_(strides != nullptr ? *strides : shape) {
-  if (dtype > DType::f64) refuse("accy view: {} is no element type", static_cast<int>(dtype));
+  if (const auto code = static_cast<unsigned>(dtype); !detail::is_type_code(code)) {
+    refuse("accy view: {} is no element type", code);
+  }
   if (shape.size() > kMaxRank) {
     refuse("accy view: rank {} is past the limit of {}", shape.size(), kMaxRank);
   }

@@ -74,7 +74,7 @@ class Check {
     CheckVerdict verdict{code(), ""};
 
     // Across runtimes too, which would take each other's notes of a launch in progress for faults.
-    constinit static Turn turn;
+    constinit static ForkSafeMutex turn;
     const Log& log = planner_.settings().log;
     const Log::Postponed postponed(log);
     const std::lock_guard lock(turn);

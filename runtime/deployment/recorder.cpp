@@ -64,7 +64,7 @@ void Recorder::append(const std::filesystem::path& path, const std::string& line
 }
 
 void Recorder::add(const std::string& line) {
-  std::unique_lock lock(turn_);
+  std::unique_lock lock(mutex_);
   if (seen_->process != getpid()) {
     // A thread of the parent may have been changing it, so it cannot even be destroyed.
     [[maybe_unused]] const Seen* abandoned =

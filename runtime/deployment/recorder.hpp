@@ -35,7 +35,7 @@ class Recorder {
 
   std::filesystem::path pattern_;
   Log log_;
-  Turn turn_;
+  ForkSafeMutex mutex_;
   std::unique_ptr<Seen> seen_;
   bool warned_ = false;
 };

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <limits>
 
+#include "support/text.hpp"
+
 namespace accy {
 namespace {
 
@@ -23,9 +25,9 @@ auto with_element_type(DType dtype, Visit visit) {
     case DType::f16: return visit(f16{});
     case DType::bf16: return visit(bf16{});
     case DType::f32: return visit(float{});
-    case DType::f64: break;
+    case DType::f64: return visit(double{});
   }
-  return visit(double{});
+  refuse("the host has no arithmetic for {}", dtype);
 }
 
 // A double that rounds to 16 bits as the exact value would: the bits that a wide integer loses

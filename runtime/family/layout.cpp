@@ -7,26 +7,6 @@
 
 namespace accy {
 
-DType promoted_type(DType a, DType b) {
-  // Whether every value of `narrow` is one of `wide`, where f64 counts as holding everything.
-  const auto holds = [](DType wide, DType narrow) {
-    if (wide == narrow || wide == DType::f64 || narrow == DType::boolean) return true;
-    if (size_of(wide) <= size_of(narrow)) return false;
-    if (is_floating(wide)) return true;
-    return is_unsigned_integer(narrow) || (is_signed_integer(narrow) && is_signed_integer(wide));
-  };
-  if (holds(a, b)) return a;
-  if (holds(b, a)) return b;
-  return *std::ranges::find_if(kAllTypes, [&](DType t) { return holds(t, a) && holds(t, b); });
-}
-
-std::optional<DType> parse_dtype(std::string_view name) {
-  for (const DType dtype : kAllTypes) {
-    if (to_string(dtype) == name) return dtype;
-  }
-  return std::nullopt;
-}
-
 Layout Layout::of(const Tensor& tensor) {
   return {tensor.dtype(), tensor.shape(), tensor.strides()};
 }
@@ -57,6 +37,11 @@ std::string to_string(const Layout& layout) {
     text += formatted("@{}", layout.strides);
   }
   return text;
+}
+
+void expect_kinds(std::string_view tensor_name, const Layout& layout, Kinds accepted) {
+  if (accepted.accepts(layout.dtype)) return;
+  refuse("{} is {}, but its type must be one of {}", tensor_name, layout, to_string(accepted));
 }
 
 int normalize_axis(Index axis, const Layout& layout, std::string_view tensor_name) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "accy/tensor.hpp"
+#include "runtime/family/types.hpp"
 #include "support/math.hpp"
 #include "support/text.hpp"
 
@@ -14,18 +14,6 @@ namespace accy {
 inline constexpr int kMaxRank = 64;
 // Of a tensor or a workspace. No machine addresses more, and sums of a few such cannot overflow.
 inline constexpr Index kMaxBytes = Index{1} << 57;
-
-inline constexpr DType kAllTypes[] = {
-    DType::boolean, DType::i8,  DType::i16, DType::i32,  DType::i64, DType::u8, DType::u16,
-    DType::u32,     DType::u64, DType::f16, DType::bf16, DType::f32, DType::f64};
-
-constexpr bool is_floating(DType type) { return type >= DType::f16; }
-constexpr bool is_signed_integer(DType type) { return type >= DType::i8 && type <= DType::i64; }
-constexpr bool is_unsigned_integer(DType type) { return type >= DType::u8 && type <= DType::u64; }
-constexpr Index bytes_of(DType type) { return static_cast<Index>(size_of(type)); }
-std::optional<DType> parse_dtype(std::string_view name);
-// The type of NumPy's `a + b`.
-DType promoted_type(DType a, DType b);
 
 // The offsets from element (0, ..., 0) that a layout covers: [begin, end), in bytes.
 struct Reach {
@@ -70,6 +58,9 @@ struct Layout {
 std::string to_string(const Layout& layout);
 template <>
 inline constexpr bool kPrintable<Layout> = true;
+
+// Refuses a tensor whose type is of none of those kinds, or that no kernel knows.
+void expect_kinds(std::string_view tensor_name, const Layout& layout, Kinds accepted);
 
 // An axis counted from the front. Refuses one that a tensor of this layout lacks.
 int normalize_axis(Index axis, const Layout& layout, std::string_view tensor_name);

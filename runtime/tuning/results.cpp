@@ -28,7 +28,7 @@ std::optional<TuningKey> key_named_by(std::string_view note) {
   for (const std::string_view text : split(note.substr(0, note.find('.')), '-')) {
     std::from_chars(text.begin(), text.end(), fields.emplace_back(), 16);
   }
-  if (fields.size() < kFixedFields || fields[3] >= std::size(kAllTypes)) return std::nullopt;
+  if (fields.size() < kFixedFields || !detail::is_type_code(fields[3])) return std::nullopt;
   const TuningKey key{fields[0],
                       fields[1],
                       fields[2],

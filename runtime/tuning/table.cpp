@@ -19,7 +19,7 @@ void read_record(ByteReader& reader, std::uint32_t number, Table& table) {
   key.family = reader.integer<std::uint64_t>(kWhat);
   key.operation = reader.integer<std::uint64_t>(kWhat);
   const auto type = reader.integer<std::uint32_t>(kWhat);
-  if (type >= std::size(kAllTypes)) refuse("record {} has the unknown type {}", number, type);
+  if (!detail::is_type_code(type)) refuse("record {} has the unknown type {}", number, type);
   key.dtype = static_cast<DType>(type);
   key.family_version = reader.integer<std::uint32_t>(kWhat);
   const auto extents = reader.integer<std::uint32_t>(kWhat);

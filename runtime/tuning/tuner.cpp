@@ -280,7 +280,7 @@ TuningResult measure_candidates(Planner& planner, const Analysis& analysis, cons
                                 Occasion occasion) {
   // Across runtimes too: they would spoil each other's timings, and take each other's notes of a
   // launch in progress for faults.
-  constinit static Turn turn;
+  constinit static ForkSafeMutex turn;
   std::unique_lock lock(turn, std::defer_lock);
   if (!background::is_this_thread()) {
     lock = lock_unless_loading(turn);

@@ -128,7 +128,7 @@ TEST_F(Guest, AForkWaitsForAMutexAndItsHolderMayTakeAnother) {
 }
 
 TEST_F(Guest, AChildMakesALastingValueThatItsParentWasStillMaking) {
-  constinit static Lasting<int> value;
+  constinit static NoDestructor<int> value;
   std::latch begun(1);
   std::latch released(1);
   const std::jthread maker([&] {

@@ -19,7 +19,8 @@ std::vector<Layout> layouts_of(const CallArguments& call, std::span<const Input>
   for (const std::string& spec : call.output_specs) all.push_back(Input(spec).layout());
   const bool implied = call.output_specs.empty();
   if (implied) {
-    for (Layout& output : family.outputs(op, all, call.dtype)) all.push_back(std::move(output));
+    for (Layout& output : infer_outputs(family, op, all, call.dtype))
+      all.push_back(std::move(output));
   } else if (call.dtype) {
     refuse("--out gives the result's type, so there can be no --dtype");
   }

@@ -8,26 +8,29 @@
 namespace accy::cli {
 namespace {
 
-// The spellings that numpy.dtype takes on a 64-bit Linux. NumPy writes the first.
-struct NpyType {
-  DType dtype;
-  std::string_view spellings;
-};
-constexpr NpyType kNpyTypes[] = {
-    {DType::boolean, "b1 ? bool bool_"},
-    {DType::i8, "i1 b int8 byte"},
-    {DType::i16, "i2 h int16 short"},
-    {DType::i32, "i4 i int32 intc"},
-    {DType::i64, "i8 l q n p int64 int int_ intp long longlong"},
-    {DType::u8, "u1 B uint8 ubyte"},
-    {DType::u16, "u2 H uint16 ushort"},
-    {DType::u32, "u4 I uint32 uintc"},
-    {DType::u64, "u8 L Q N P uint64 uint uintp ulong ulonglong"},
-    {DType::f16, "f2 e float16 half"},
-    {DType::bf16, "V2"},
-    {DType::f32, "f4 f float32 single"},
-    {DType::f64, "f8 d float64 float double"},
-};
+// What else numpy.dtype takes on a 64-bit Linux, besides a type's code and name.
+constexpr std::pair<std::string_view, std::string_view> kNumpyAliases[] = {
+    {"b1", "? bool_"},
+    {"i1", "b byte"},
+    {"i2", "h short"},
+    {"i4", "i intc"},
+    {"i8", "l q n p int int_ intp long longlong"},
+    {"u1", "B ubyte"},
+    {"u2", "H ushort"},
+    {"u4", "I uintc"},
+    {"u8", "L Q N P uint uintp ulong ulonglong"},
+    {"f2", "e half"},
+    {"f4", "f single"},
+    {"f8", "d float double"}};
+
+std::optional<DType> type_spelt(std::string_view spelling) {
+  for (const auto& [code, aliases] : kNumpyAliases) {
+    if (std::ranges::count(split(aliases, ' '), spelling) != 0) spelling = code;
+  }
+  return detail::find_type([&](const detail::TypeInfo& type) {
+    return spelling == type.numpy_code || spelling == type.numpy_name;
+  });
+}
 
 std::string_view foreign_kind(std::string_view code) {
   if (code == "object") return "pickled Python objects";
@@ -50,21 +53,21 @@ std::string_view foreign_kind(std::string_view code) {
 
 DType described_type(std::string_view descr, NpyItems items) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  for (const auto& [dtype, spellings] : kNpyTypes) {
-    if (std::ranges::count(split(spellings, ' '), code) == 0) continue;
-    if (items == NpyItems::bf16) {
-      if (size_of(dtype) != 2) refuse(":bf16 needs items of 2 bytes, but it holds {}", dtype);
-      if (dtype == DType::f16) {
-        refuse(
-            "it holds f16, whose bits are other numbers as bf16; leave out :bf16, or convert "
-            "it with `accy run copy FILE --dtype bf16`");
-      }
-      return DType::bf16;
-    }
-    if (dtype == DType::bf16) refuse("it holds raw items of 2 bytes; add :bf16 if they are bf16");
-    return dtype;
+  const std::optional<DType> dtype = type_spelt(code);
+  if (!dtype) {
+    refuse("it holds {} ({}), which accy does not read", foreign_kind(code), in_quotes(descr));
   }
-  refuse("it holds {} ({}), which accy does not read", foreign_kind(code), in_quotes(descr));
+  if (items == NpyItems::as_described) {
+    if (dtype == DType::bf16) refuse("it holds raw items of 2 bytes; add :bf16 if they are bf16");
+    return *dtype;
+  }
+  if (size_of(*dtype) != 2) refuse(":bf16 needs items of 2 bytes, but it holds {}", *dtype);
+  if (dtype == DType::f16) {
+    refuse(
+        "it holds f16, whose bits are other numbers as bf16; leave out :bf16, or convert "
+        "it with `accy run copy FILE --dtype bf16`");
+  }
+  return DType::bf16;
 }
 
 // The part of Python's literals that a header can use.
@@ -199,10 +202,8 @@ NpyHeader parse_npy_header(std::string_view text, NpyItems items) {
 }
 
 std::string format_npy_header(DType dtype, const Dims& shape) {
-  const std::string_view spellings =
-      std::ranges::find(kNpyTypes, dtype, &NpyType::dtype)->spellings;
   return formatted("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                   size_of(dtype) == 1 ? '|' : '<', split(spellings, ' ').front(),
+                   size_of(dtype) == 1 ? '|' : '<', type_info(dtype).numpy_code,
                    joined_integers(shape), shape.size() == 1 ? "," : "");
 }
 

@@ -150,7 +150,7 @@ TEST(Casts, MatchTheHostBetweenAllTypes) {
       std::string body;
       for (const DType to : kAllTypes) {
         body += formatted("put(out + {} * count, i, get<N, {}, {}>(in, i));\n", int(to) * kSlot,
-                          kernel_type_name(to), kernel_type_name(from));
+                          type_info(to).kernel_name, type_info(from).kernel_name);
       }
       const auto results = run_probe(target, probe_code("", body), input, count, 13);
       for (const DType to : kAllTypes) {
@@ -199,7 +199,7 @@ void expect_as_on_host(const DeviceInfo& target, DType dtype, const std::vector<
   std::string body = formatted(
       "const auto a = get<N, Math<{0}>, {0}>(in, i), b = get<N, Math<{0}>, {0}>(in + 8 * count, "
       "i);\n",
-      kernel_type_name(dtype));
+      type_info(dtype).kernel_name);
   for (const Probed& c : cases) {
     const std::size_t n = expressions.size();
     expressions.emplace_back("expression", c.text, std::vector<std::string>{"a", "b"}, dtype);

@@ -14,6 +14,6 @@ struct Array {
   nb::object owner;
 };
 
-constexpr bool is_floating(DType dtype) { return dtype >= DType::f16; }
+using detail::is_floating, detail::is_integer, detail::is_signed_integer, detail::type_info;
 
 }  // namespace accy::python

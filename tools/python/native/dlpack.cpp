@@ -62,13 +62,8 @@ Array view_of(const Imported& array, bool writable) try {
 }
 
 nb::dlpack::dtype described_type(DType dtype) {
-  using enum nb::dlpack::dtype_code;
-  const auto code = dtype == DType::boolean ? Bool
-                    : dtype == DType::bf16  ? Bfloat
-                    : is_floating(dtype)    ? Float
-                    : dtype >= DType::u8    ? UInt
-                                            : Int;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+  return {static_cast<std::uint8_t>(type_info(dtype).dlpack_code),
+          static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 namespace accy::python {
 namespace {
 
-bool is_integer(DType dtype) { return dtype != DType::boolean && !is_floating(dtype); }
-
 DType promoted(DType a, DType b) {
   return result_type({view(nullptr, a, {}), view(nullptr, b, {})});
 }
@@ -36,7 +34,7 @@ bool only_compares(std::string_view text) {
 }
 
 bool holds(DType integer, nb::handle number) {
-  const bool is_signed = integer <= DType::i64;
+  const bool is_signed = is_signed_integer(integer);
   const nb::object end = nb::int_(1) << nb::int_(8 * size_of(integer) - (is_signed ? 1 : 0));
   return number < end && (is_signed ? number >= -end : number >= nb::int_(0));
 }

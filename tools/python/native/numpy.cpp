@@ -4,6 +4,7 @@
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <span>
 #include <string_view>
@@ -15,7 +16,8 @@
 namespace accy::python::numpy {
 namespace {
 
-constexpr const char* kBfloat16 = "bfloat16";
+// NumPy itself has no such type. The package ml_dtypes adds it.
+constexpr std::string_view kBfloat16 = type_info(DType::bf16).numpy_name;
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
@@ -25,16 +27,16 @@ nb::object as_object(PyArray_Descr* descriptor) {
 
 // A new reference.
 PyArray_Descr* descriptor_of(DType dtype) {
-  constexpr int kNumbers[] = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,  NPY_INT64,
-                              NPY_UINT8,  NPY_UINT16,  NPY_UINT32, NPY_UINT64, NPY_FLOAT16,
-                              NPY_NOTYPE, NPY_FLOAT32, NPY_FLOAT64};
-  if (dtype != DType::bf16) return PyArray_DescrFromType(kNumbers[static_cast<int>(dtype)]);
-  PyArray_Descr* registered = nullptr;
-  if (PyArray_DescrConverter(nb::str(kBfloat16).ptr(), &registered) != NPY_SUCCEED) {
+  static std::array<PyArray_Descr*, detail::kTypeTable.size()> known{};  // under the GIL
+  PyArray_Descr*& descriptor = known[static_cast<std::size_t>(dtype)];
+  if (descriptor == nullptr &&
+      PyArray_DescrConverter(dtype_name(dtype).ptr(), &descriptor) != NPY_SUCCEED) {
     PyErr_Clear();
-    raise(PyExc_TypeError, "accy: NumPy's arrays can hold bfloat16 only after `import ml_dtypes`");
+    raise(PyExc_TypeError, "accy: NumPy's arrays can hold %S only after `import ml_dtypes`",
+          dtype_name(dtype).ptr());
   }
-  return registered;
+  Py_INCREF(descriptor);
+  return descriptor;
 }
 
 bool is_bfloat16(PyArray_Descr* descriptor) {
@@ -43,26 +45,16 @@ bool is_bfloat16(PyArray_Descr* descriptor) {
 }
 
 DType dtype_from(PyArray_Descr* descriptor) {
-  switch (descriptor->type_num) {
-    case NPY_BOOL: return DType::boolean;
-    case NPY_BYTE: return dtype_of<npy_byte>;
-    case NPY_SHORT: return dtype_of<npy_short>;
-    case NPY_INT: return dtype_of<npy_int>;
-    case NPY_LONG: return dtype_of<npy_long>;
-    case NPY_LONGLONG: return dtype_of<npy_longlong>;
-    case NPY_UBYTE: return dtype_of<npy_ubyte>;
-    case NPY_USHORT: return dtype_of<npy_ushort>;
-    case NPY_UINT: return dtype_of<npy_uint>;
-    case NPY_ULONG: return dtype_of<npy_ulong>;
-    case NPY_ULONGLONG: return dtype_of<npy_ulonglong>;
-    case NPY_HALF: return DType::f16;
-    case NPY_FLOAT: return DType::f32;
-    case NPY_DOUBLE: return DType::f64;
-    default:
-      if (is_bfloat16(descriptor)) return DType::bf16;
-      raise(PyExc_TypeError, "accy takes bool, integers and floats of up to 64 bits, not %S",
-            descriptor);
+  if (PyDataType_ISNUMBER(descriptor)) {
+    const auto dtype = detail::find_type([&](const detail::TypeInfo& type) {
+      return type.block_bytes == PyDataType_ELSIZE(descriptor) &&
+             type.numpy_code.starts_with(descriptor->kind);
+    });
+    if (dtype) return *dtype;
   }
+  if (is_bfloat16(descriptor)) return DType::bf16;
+  raise(PyExc_TypeError, "accy takes bool, integers and floats of up to 64 bits, not %S",
+        descriptor);
 }
 
 Array view_of(nb::object owner) {
@@ -151,7 +143,7 @@ DType parse_dtype(nb::handle value) {
   nb::object spelling = nb::borrow(value);
   if (!PyType_Check(value.ptr()) && !PyArray_DescrCheck(value.ptr())) {
     spelling = nb::str(value).attr("rpartition")(".")[2];
-    if (spelling.equal(nb::str(kBfloat16))) return DType::bf16;
+    if (spelling.equal(dtype_name(DType::bf16))) return DType::bf16;
   }
   PyArray_Descr* descriptor = nullptr;
   PyArray_DescrConverter(spelling.ptr(), &descriptor);
@@ -160,10 +152,8 @@ DType parse_dtype(nb::handle value) {
 }
 
 nb::str dtype_name(DType dtype) {
-  constexpr const char* kNames[] = {"bool",    "int8",    "int16",  "int32",  "int64",
-                                    "uint8",   "uint16",  "uint32", "uint64", "float16",
-                                    kBfloat16, "float32", "float64"};
-  return nb::str(kNames[static_cast<int>(dtype)]);
+  const std::string_view name = type_info(dtype).numpy_name;
+  return nb::str(name.data(), name.size());
 }
 
 void check_axis(std::int64_t axis, int rank) {
