@@ -10,7 +10,7 @@ ACCY_FN Acc combine(Acc earlier, Acc later) { return earlier + later; }
 constexpr bool kFloatSum = false;
 constexpr bool kFloatProduct = false;
 
-#include "families/scan/kernels/cuda_status.cuh"
+#include "families/common/kernels/cuda_status.cuh"
 
 constexpr int kWarps = kThreads / kWarp;
 constexpr u32 kBackoffNs = 40;

@@ -9,8 +9,8 @@
 //
 // The levels of a floating sum are a slice's elements, the slices, and the tiles under a Carry.
 // With one slice, any row is joined strictly in order.
+#include "families/common/kernels/cuda_status.cuh"
 #include "families/scan/kernels/cuda_items.cuh"
-#include "families/scan/kernels/cuda_status.cuh"
 
 constexpr int kStripRows = kAcross * kWidth;
 constexpr int kTileLength = kSlices * kItems;

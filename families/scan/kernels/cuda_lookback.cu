@@ -8,8 +8,8 @@
 // Sums:      their levels are a thread's elements, the lanes, the warps, and the tiles under a
 // Carry.
 //            An f32 term is rounded at most 32 + 32 + 8 + 32 times.
+#include "families/common/kernels/cuda_status.cuh"
 #include "families/scan/kernels/cuda_block.cuh"
-#include "families/scan/kernels/cuda_status.cuh"
 
 // Left to choose, ptxas spills to squeeze the smaller tiles into 32 registers.
 ACCY_KERNEL(kThreads, kThreads < 256 || kPacks < 8 ? 1 : 0) {

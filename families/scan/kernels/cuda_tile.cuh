@@ -6,7 +6,7 @@
 // Every lane of the warp must take part in each call here.
 #pragma once
 
-#include "families/scan/kernels/cuda_lanes.cuh"
+#include "families/common/kernels/cuda_lane_scan.cuh"
 #include "families/scan/kernels/cuda_stage.cuh"
 
 struct LaneScan {

@@ -5,7 +5,7 @@
 #include "families/common/kernels/cuda_partial.cuh"
 
 // The inclusive scan of each lane's value and those of the `reach` lanes before it, in its team of
-// Lanes. A floating sum takes them one by one, which makes the lanes one level of run.hpp.
+// Lanes. A floating sum takes them one by one, so that its results never fall.
 template <int Lanes>
 ACCY_FN Partial scan_within(Partial value, int reach) {
   if constexpr (kFloatSum) {

@@ -6,8 +6,8 @@
 //   agree on the state belong together, and relaxed accesses suffice.
 #pragma once
 
+#include "families/common/kernels/cuda_lane_scan.cuh"
 #include "families/common/kernels/cuda_relaxed.cuh"
-#include "families/scan/kernels/cuda_lanes.cuh"
 
 enum State : u32 { kEmpty, kTotal, kPrefix };
 
