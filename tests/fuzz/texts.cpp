@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "accy/ops/einsum.hpp"
-#include "families/common/expression_tree.hpp"
+#include "families/common/expression/tree.hpp"
 #include "families/einsum/equation.hpp"
 #include "jit/backend.hpp"
 #include "runtime/analysis.hpp"

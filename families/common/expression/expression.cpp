@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "families/common/expression_tree.hpp"
+#include "families/common/expression/tree.hpp"
 
 namespace accy {
 namespace expression {

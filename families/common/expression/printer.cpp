@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-#include "families/common/expression_tree.hpp"
+#include "families/common/expression/tree.hpp"
 #include "families/common/kernel_builder.hpp"
 
 namespace accy {

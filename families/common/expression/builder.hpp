@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "families/common/expression_range.hpp"
+#include "families/common/expression/range.hpp"
 
 namespace accy::expression {
 

@@ -1,4 +1,4 @@
-#include "families/common/expression_range.hpp"
+#include "families/common/expression/range.hpp"
 
 #include <algorithm>
 

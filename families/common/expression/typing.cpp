@@ -5,7 +5,7 @@
 // working type holds is left with nothing but that type's arithmetic.
 #include <algorithm>
 
-#include "families/common/expression_builder.hpp"
+#include "families/common/expression/builder.hpp"
 
 namespace accy::expression {
 namespace {

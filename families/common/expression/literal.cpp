@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "families/common/expression_tree.hpp"
+#include "families/common/expression/tree.hpp"
 
 namespace accy::expression {
 namespace {

@@ -1,4 +1,4 @@
-#include "families/common/expression_builder.hpp"
+#include "families/common/expression/builder.hpp"
 
 namespace accy::expression {
 namespace {

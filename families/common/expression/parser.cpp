@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "families/common/expression_tree.hpp"
+#include "families/common/expression/tree.hpp"
 
 namespace accy::expression {
 namespace {

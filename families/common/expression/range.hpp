@@ -1,7 +1,7 @@
 // The values that an integer in an expression can take, which decide the type that it is kept in.
 #pragma once
 
-#include "families/common/expression_tree.hpp"
+#include "families/common/expression/tree.hpp"
 
 namespace accy::expression {
 
