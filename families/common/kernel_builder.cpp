@@ -84,8 +84,13 @@ KernelBuilder& KernelBuilder::flag(std::string_view name, bool value) {
   return code(formatted("constexpr bool {} = {};", name, value));
 }
 
+KernelBuilder& KernelBuilder::include(std::string_view file) {
+  definitions_ += formatted("{}{}\"\n", kIncludePrefix, file);
+  return *this;
+}
+
 KernelBuilder& KernelBuilder::code(std::string_view definitions) {
-  // Includes come first, and stay outside the namespace.
+  // A printed expression starts with its own includes, which stay outside the namespace.
   while (definitions.starts_with("#include")) {
     const std::string_view line = definitions.substr(0, definitions.find('\n'));
     definitions_.append(line) += '\n';
@@ -162,7 +167,7 @@ KernelBuilder& KernelBuilder::host() {
   members_ += "  Host host;\n";
   arguments_.emplace_back(HostRef{});
   arguments_.insert(arguments_.end(), kCudaHostWords - 1, Index{0});
-  return code("#include \"families/common/kernels/cuda_host.cuh\"");
+  return include("common/kernels/cuda_host.cuh");
 }
 
 KernelBuilder& KernelBuilder::tensor_map(std::string_view name, const TensorMapRef& map) {

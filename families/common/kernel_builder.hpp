@@ -28,7 +28,16 @@ class KernelBuilder {
   KernelBuilder& type(std::string_view name, DType dtype);      // using name = dtype;
   KernelBuilder& constant(std::string_view name, Index value);  // an int
   KernelBuilder& flag(std::string_view name, bool value);
-  // Definitions printed by accy itself, never users' text. They may include kernel files.
+  // `constexpr enumeration name = value`. The enumeration is written once, in a kernels/ header
+  // that the host includes too. Give that to `include` first.
+  template <class Enum>
+  KernelBuilder& enumerator(std::string_view name, std::string_view enumeration, Enum value) {
+    return code(
+        formatted("constexpr auto {} = {}({});", name, enumeration, static_cast<int>(value)));
+  }
+  // A kernel header, by its path under families/, that later definitions need.
+  KernelBuilder& include(std::string_view file);
+  // Definitions printed by accy itself, never users' text.
   KernelBuilder& code(std::string_view definitions);
 
   // Makes all later indices and walks static constants of Args, for a kernel of one exact size.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 namespace accy {
@@ -50,5 +51,23 @@ Dims random_shape(int max_rank, Index max_elements, Random& random) {
 }
 
 DType random_type(Random& random) { return kAllTypes[random.bits() % std::size(kAllTypes)]; }
+
+void fill_for_casting(const Tensor& tensor, Random& random) {
+  const DType dtype = tensor.dtype();
+  generate(tensor, [&]() -> Scalar {
+    if (dtype == DType::boolean) return random.chance(0.5);
+    const Index magnitude = random.between(0, dtype == DType::f16 ? 15 : 63);
+    if (!is_floating(dtype)) return static_cast<Index>(random.bits()) >> magnitude;
+    return std::ldexp(2 * random.unit() - 1, static_cast<int>(magnitude));
+  });
+}
+
+void move_element(const Tensor& from, const Dims& source, const Tensor& to, const Dims& target) {
+  if (from.dtype() == to.dtype()) {
+    std::memmove(element_at(to, target), element_at(from, source), size_of(to.dtype()));
+  } else {
+    store(element_at(to, target), to.dtype(), load(element_at(from, source), from.dtype()));
+  }
+}
 
 }  // namespace accy

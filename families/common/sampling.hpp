@@ -1,4 +1,4 @@
-// Pieces of the random calls that selftest makes.
+// What the families' testing.cpp files share: random layouts, seeded data and steps of references.
 #pragma once
 
 #include "runtime/family.hpp"
@@ -16,5 +16,11 @@ Index random_size(Index largest, Random& random);
 Dims random_shape(int max_rank, Index max_elements, Random& random);
 
 DType random_type(Random& random);
+
+// Fills it with magnitudes of every order, so that casts from it round, wrap and saturate.
+void fill_for_casting(const Tensor& tensor, Random& random);
+
+// Sets to[target] to from[source], cast. Within one type it keeps every bit.
+void move_element(const Tensor& from, const Dims& source, const Tensor& to, const Dims& target);
 
 }  // namespace accy

@@ -1,4 +1,4 @@
-// The numerical contract's rules for types.
+// Which types kernels compute in, for given inputs and outputs. These are rules for kRealKinds.
 #pragma once
 
 #include <algorithm>
@@ -34,8 +34,18 @@ constexpr DType arithmetic_type(DType accumulator) {
 
 // For kernels that only move bits: the unsigned integer of that size, or of a type's size.
 constexpr DType unsigned_type(Index bytes) {
-  return bytes <= 1 ? DType::u8 : bytes == 2 ? DType::u16 : bytes == 4 ? DType::u32 : DType::u64;
+  for (const DType dtype : kAllTypes) {
+    if (is_unsigned_integer(dtype) && bytes_of(dtype) >= bytes) return dtype;
+  }
+  fail(ErrorCode::unsupported, "no integer type has {} bytes", bytes);
 }
 constexpr DType bits_type(DType dtype) { return unsigned_type(bytes_of(dtype)); }
+
+// Gives a cast that only moves bits unsigned types, so that all such casts share kernels.
+inline void simplify_cast(DType& from, DType& to) {
+  if (from != to && !(is_integer(from) && is_integer(to))) return;
+  if (size_of(from) >= size_of(to)) from = bits_type(from);
+  to = bits_type(to);
+}
 
 }  // namespace accy

@@ -4,7 +4,6 @@
 
 #include "families/common/cpu_effort.hpp"
 #include "families/common/types.hpp"
-#include "families/copy/moving.hpp"
 #include "families/gather/shape.hpp"
 
 namespace accy::compacting {
@@ -24,7 +23,7 @@ struct Shape {
         out_type(out.dtype) {
     const Dims strides[] = {without_axis(x.strides, 0), without_axis(out.strides, 0)};
     row = fold(without_axis(x.shape, 0), strides);
-    copying::simplify_cast(in_type, out_type);
+    simplify_cast(in_type, out_type);
   }
 
   DeviceInfo device;

@@ -4,7 +4,6 @@
 #include "accy/ops/compact.hpp"
 #include "families/common/sampling.hpp"
 #include "families/compact/algorithms.hpp"
-#include "families/copy/moving.hpp"
 
 namespace accy {
 namespace compacting {
@@ -77,7 +76,7 @@ class CompactFamily final : public Family {
 
   // Stretches of every length, in which none, some or all rows are kept.
   void fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const override {
-    copying::fill_for_casting(tensors[0], random);
+    fill_for_casting(tensors[0], random);
     Index left = 0;
     double density = 0;
     generate(tensors[1], [&] {
@@ -101,7 +100,7 @@ class CompactFamily final : public Family {
         Dims target = source;
         source[0] = row;
         target[0] = kept;
-        copying::move_element(x, source, tensors[2], target);
+        move_element(x, source, tensors[2], target);
       });
       ++kept;
     }

@@ -2,7 +2,6 @@
 // it stages none itself.
 #include "accy/ops/copy.hpp"
 #include "families/common/sampling.hpp"
-#include "families/copy/moving.hpp"
 #include "families/copy/shape.hpp"
 
 namespace accy {

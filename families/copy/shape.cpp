@@ -4,7 +4,6 @@
 
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
-#include "families/copy/moving.hpp"
 
 namespace accy::copying {
 namespace {
@@ -158,7 +157,7 @@ KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(i
     tiles += read(input) == Reading::transposed;
   }
   KernelBuilder builder(device, file);
-  builder.code("#include \"families/copy/kernels/inputs.hpp\"")
+  builder.include("copy/kernels/inputs.hpp")
       .type("Acc", accumulator())
       .type("Mapped", formula ? arithmetic_type(formula->result_type()) : accumulator())
       .code(formatted("using Inputs = List<{}>;", joined(inputs)))

@@ -1,7 +1,6 @@
 // Gather: NumPy's take.
 #include "accy/ops/gather.hpp"
 #include "families/common/sampling.hpp"
-#include "families/copy/moving.hpp"
 #include "families/gather/shape.hpp"
 
 namespace accy {
@@ -101,7 +100,7 @@ class GatherFamily final : public Family {
   }
 
   void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {
-    copying::fill_for_casting(tensors[0], random);
+    fill_for_casting(tensors[0], random);
     Index size = tensors[0].shape()[axis_of(op, Layout::of(tensors[0]))];
     if (size == 0 && tensors[2].size() != 0) refuse("no index is valid for an empty axis");
     if (tensors[1].dtype() == DType::i32) size = std::min(size, Index{1} << 31);
@@ -120,7 +119,7 @@ class GatherFamily final : public Family {
       Dims source(place.first(axis));
       source.push_back(index < 0 ? index + x.shape()[axis] : index);
       for (const Index later : place.subspan(axis + rank)) source.push_back(later);
-      copying::move_element(x, source, tensors[2], target);
+      move_element(x, source, tensors[2], target);
     });
   }
 

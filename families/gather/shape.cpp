@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "families/copy/moving.hpp"
+#include "families/common/types.hpp"
 
 namespace accy::gathering {
 
@@ -28,7 +28,7 @@ Shape::Shape(DeviceInfo device_info, std::span<const Operand> operands, int gath
   walk = fold(out.shape, strides);
   alignment = std::gcd(std::gcd(row_alignment(x, 0, walk.strides[kX]), axis_stride),
                        row_alignment(out, 0, walk.strides[kOut]));
-  copying::simplify_cast(in_type, out_type);
+  simplify_cast(in_type, out_type);
 }
 
 bool Shape::moves_packs() const {

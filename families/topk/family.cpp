@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "families/common/sampling.hpp"
-#include "families/copy/moving.hpp"
 #include "families/sort/host.hpp"
 #include "families/sort/shape.hpp"
 #include "families/topk/shape.hpp"
@@ -98,7 +97,7 @@ class TopKFamily final : public Family {
       Dims source = index;
       source[axis] = load(element_at(sorting[1], index), DType::i64).as<Index>();
       store(element_at(tensors[2], index), tensors[2].dtype(), source[axis]);
-      copying::move_element(x, source, values, index);
+      move_element(x, source, values, index);
     });
   }
 
