@@ -1,4 +1,4 @@
-// What the stand-in driver offers beyond the Driver API. See docs/gpusim.md.
+// What the stand-in driver offers beyond the Driver API. See docs/internals/gpusim.md.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Makes a folder that tests and measures accy on a machine with a GPU. See docs/gpu-kit.md.
+# Makes a folder that tests and measures accy on a machine with a GPU. See docs/internals/gpu-kit.md.
 set -euo pipefail
 
 usage() {
@@ -51,7 +51,7 @@ chmod 755 "$kit"
 mkdir "$kit/bin"
 install --strip "$build/bin/accy" "$build/bin/gpu-bench" "$kit/bin"
 cp -r "$here/run.sh" "$here/report.sh" "$here/peers" "$here/python" "$kit"
-cp "$root/docs/gpu-kit.md" "$kit/README.md"
+cp "$root/docs/internals/gpu-kit.md" "$kit/README.md"
 commit=$(git -C "$root" describe --always --dirty 2>/dev/null) || commit=unknown
 echo "$("$kit/bin/accy" --version), commit $commit" >"$kit/VERSION"
 
