@@ -1,4 +1,4 @@
-"""Every block of code in the docs is run, or says why not: see "Tests" in docs/architecture.md."""
+"""Every block of code in the docs is run, or says why not: see docs/internals/testing.md."""
 
 import ast
 import os
@@ -78,7 +78,7 @@ def reader(tmp_path):
 
 def test_no_block_goes_unchecked():
     for block in BLOCKS:
-        marks = {"text": [""], "cmake": [SYNTAX_ONLY]}
+        marks = {"text": [""], "c": [""], "cmake": [SYNTAX_ONLY]}
         marks |= dict.fromkeys(["cpp", "python", "sh"], ("", SYNTAX_ONLY))
         assert block.mark.startswith(EXCERPT) or block.mark in marks.get(block.language, []), block
     for page in PAGES:
@@ -119,19 +119,31 @@ def cpp_source():
     return "\n".join([*source, "int main(int, char** argv) {", *calls, "}"])
 
 
+def build(program, source, *flags):
+    command = [os.environ.get("CXX", "c++"), "-o", program, f"-I{ROOT / 'include'}"]
+    command += ["-Wall", "-Wextra", "-Wno-unused", "-Werror"]
+    command += [f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", *flags]
+    execute(command, input=source)
+    return program
+
+
 @pytest.fixture(scope="module")
 def cpp_program(tmp_path_factory):
     program = tmp_path_factory.mktemp("cpp") / "snippets"
-    command = [os.environ.get("CXX", "c++"), "-std=c++20", "-xc++", "-", "-o", program]
-    command += ["-Wall", "-Wextra", "-Wno-unused", "-Werror", f"-I{ROOT / 'include'}"]
-    command += [f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-laccy"]
-    execute(command, input=cpp_source())
-    return program
+    return build(program, cpp_source(), "-std=c++20", "-xc++", "-", "-laccy")
 
 
 @each_page_with("cpp")
 def test_cpp_runs(blocks, cpp_program, reader):
     check_output(blocks, reader(cpp_program, function_of(blocks[0].page)))
+
+
+@pytest.mark.parametrize("block", marked("c"), ids=str)
+def test_c_runs(block, reader, tmp_path):
+    """Each block is a whole program."""
+    source = f'#line {block.line} "{block.page}"\n{block.code}'
+    program = build(tmp_path / "snippet", source, "-std=c99", "-pedantic", "-xc", "-", "-laccy_c")
+    check_output([block], reader(program))
 
 
 @each_page_with("sh")

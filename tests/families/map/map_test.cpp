@@ -111,7 +111,7 @@ TEST(Map, TakesMoreStridesThanALaunchHolds) {
   test::expect_every_kernel_right({Map{"e0 - e23"}, layouts});
 }
 
-// The rows of the two recipes of docs/kernels/map.md.
+// Rows for a softmax, and for the layer norm of docs/ops/map.md.
 class Recipe : public testing::Test {
  protected:
   static constexpr Index kRows = 3;
