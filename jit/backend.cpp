@@ -15,10 +15,6 @@ void Queue::describe_host(const std::string_view& /*op*/, std::uint64_t* /*words
   fail(ErrorCode::unsupported, "this device's kernels have no Host among their arguments");
 }
 
-void Queue::multiply(const VendorProduct& /*product*/, std::span<const std::uint64_t> /*words*/) {
-  fail(ErrorCode::unsupported, "this device has no BLAS");
-}
-
 void Backend::launch(const Kernel& kernel, const Geometry& geometry,
                      std::span<const std::uint64_t> arguments, void* stream) {
   submit(Steps([&](Queue& queue) { queue.launch(kernel, geometry, arguments); }), stream);

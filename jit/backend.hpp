@@ -12,8 +12,8 @@
 
 #include "accy/device.hpp"
 #include "jit/device_info.hpp"
+#include "jit/host_call.hpp"
 #include "jit/kernel.hpp"
-#include "jit/vendor.hpp"
 
 namespace accy {
 
@@ -58,8 +58,10 @@ class Queue {
   virtual void encode(const TensorMap& map, void* data, std::uint64_t* words);
   // Writes the kCudaHostWords words of a kernel's Host. `op` lasts as long as the process.
   virtual void describe_host(const std::string_view& op, std::uint64_t* words);
-  // Only where DeviceInfo::vendor is open. The library may allocate.
-  virtual void multiply(const VendorProduct& product, std::span<const std::uint64_t> words);
+  // Calls `function` now, on this thread, so that its work comes next in the queue.
+  virtual void call(const HostFunction& function, std::span<const std::uint64_t> words) {
+    function({}, words);
+  }
 
  protected:
   ~Queue() = default;
@@ -123,7 +125,7 @@ class Backend {
 Compiler& compiler_for(Device::Kind kind);
 
 // `threads` limits the CPU, 0 meaning what the process may use. Opening the CPU loads no plugin.
-// `vendor` opens the device's BLAS.
+// `vendor` becomes DeviceInfo::allows_vendor.
 // Throws `unavailable` with the cause, or `invalid_argument` for an index that names no device.
 std::shared_ptr<Backend> open_backend(Device device, int threads, bool vendor = false);
 

@@ -1,14 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "accy/device.hpp"
 #include "jit/cuda_rates.hpp"
 #include "support/math.hpp"
 
 namespace accy {
+
+using RateValues = std::map<std::string_view, double>;  // by name
 
 // All that choosing and lowering know of a device. It is plain data, so selection can be tested,
 // and kernels compiled, for a device that is not there.
@@ -27,8 +31,8 @@ struct DeviceInfo {
   // A named architecture whose code also runs here, as `accy compile --arch` makes; or empty.
   std::string portable_target{};
 
-  // Set if the device's own BLAS may be used: why it cannot be opened, or empty if it is open.
-  std::optional<std::string> vendor{};
+  // Whether a candidate may call a library of the device's vendor.
+  bool allows_vendor = false;
 
   // Pointer alignment beyond this many bytes makes no difference to any kernel.
   int useful_alignment = 1;
@@ -50,6 +54,9 @@ struct DeviceInfo {
     int vector_registers = 16;
     Index l1_bytes = 0;  // data caches of one core
     Index l2_bytes = 0;
+    // Set while rates are being fitted: values that stand in for the shipped ones. A rate that is
+    // read and is not here yet is added, which is how the fit learns of it.
+    RateValues* trial_rates = nullptr;
   } cpu{};
 
   struct Cuda {

@@ -1,7 +1,9 @@
 // Libraries that the back ends open at run time.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <memory>
 #include <string>
 
 namespace accy {
@@ -27,6 +29,16 @@ class SharedLibrary {
 
   void* handle_;
 };
+
+// In place of a local static whose making needs the loader's lock: a thread that holds that lock
+// must not wait for the maker. So each that comes too early makes one, and the first is kept.
+template <class T, class Make>
+const T& first_made(std::atomic<const T*>& kept, Make make) {
+  const T* first = kept;
+  if (first != nullptr) return *first;
+  auto made = std::make_unique<const T>(make());
+  return kept.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
+}
 
 // Tells builds of a library apart without loading or even reading all of it: its size, and a hash
 // of the head, where linkers put the build id. Copies on two machines agree. Throws `unavailable`.

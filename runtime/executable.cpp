@@ -92,7 +92,7 @@ void Executable::enqueue(Queue& queue, const OpView& op, std::span<const Tensor>
       if (launch->kernel) [[likely]] {
         queue.launch(*launch->kernel, launch->geometry, {words, launch->word_count});
       } else {
-        queue.multiply(launch->product, {words, launch->word_count});
+        queue.call(launch->function, {words, launch->word_count});
       }
     } else if (const auto* fill = std::get_if<Fill>(&step)) {
       queue.fill(pointer(fill->buffer), fill->byte, fill->bytes);
@@ -129,7 +129,7 @@ Executable::Executable(Signature signature, const Program& program, const Target
     if (const auto* launch = std::get_if<Launch>(&step)) {
       loaded = {*kernel++, launch->geometry};
     } else {
-      loaded.product = std::get<VendorCall>(step).product;
+      loaded.function = std::get<HostCall>(step).function;
     }
     for (const Argument& argument : arguments_of(step)) {
       const std::size_t word = loaded.words.size();

@@ -58,7 +58,7 @@ class Executable {
       TensorMapRef map;
     };
 
-    std::shared_ptr<const Kernel> kernel{};  // without one, the device's BLAS computes `product`
+    std::shared_ptr<const Kernel> kernel{};  // without one, `function` is called
     Geometry geometry{};
     std::vector<std::uint64_t> words{};  // the constant ones are final; some padding follows
     std::size_t word_count = 0;
@@ -66,7 +66,7 @@ class Executable {
     std::vector<ScalarWord> scalars{};
     std::vector<MapWords> maps{};
     std::optional<std::size_t> host_word{};
-    VendorProduct product{};
+    HostFunction function{};
   };
 
   // Writes a launch's arguments, but for its tensor maps and its Host.

@@ -37,8 +37,7 @@ std::string step_text(const Step& step, const DeviceInfo& device) {
   if (const auto* loop = std::get_if<Repeat>(&step))
     return formatted("repeat {} times", loop->count);
   if (std::holds_alternative<EndRepeat>(step)) return "end of repeat";
-  if (std::holds_alternative<VendorCall>(step))
-    return device.is_cuda() ? "call cuBLAS" : "call CBLAS";
+  if (const auto* call = std::get_if<HostCall>(&step)) return formatted("call {}", call->name);
   const auto& [source, geometry, arguments] = std::get<Launch>(step);
   if (!device.is_cuda()) return "run " + source.name;
   return formatted("launch {} in {} blocks of {} threads", source.name, geometry.blocks,

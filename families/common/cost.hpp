@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "runtime/family.hpp"
+#include "families/common/cpu_rates.hpp"
 
 namespace accy {
 
@@ -25,9 +25,12 @@ inline double cycles_ns(const DeviceInfo& device, double cycles) {
 // As traffic_ns, for a CPU kernel whose `bytes` may all stay in a cache from call to call.
 inline double cached_traffic_ns(const DeviceInfo& device, double bytes, Index threads) {
   const double each = bytes / static_cast<double>(threads);
-  if (each <= static_cast<double>(device.cpu.l2_bytes)) return cycles_ns(device, each / 32);
+  if (each <= static_cast<double>(device.cpu.l2_bytes)) {
+    return cycles_ns(device, each / rates::l2_bytes_per_cycle(device));
+  }
   if (bytes <= static_cast<double>(device.last_level_cache_bytes)) {
-    return std::min(cycles_ns(device, each / 16), traffic_ns(device, bytes, threads));
+    return std::min(cycles_ns(device, each / rates::last_cache_bytes_per_cycle(device)),
+                    traffic_ns(device, bytes, threads));
   }
   return traffic_ns(device, bytes, threads);
 }

@@ -1,3 +1,4 @@
+// The cost model of the CPU's streaming kernels, and what other CPU models share with it.
 #pragma once
 
 #include <limits>
@@ -40,9 +41,8 @@ struct CpuEffort {
     const double longest_share = waves(pieces, thread_count) / static_cast<double>(pieces);
     const double memory = (cacheable ? cached_traffic_ns : traffic_ns)(device, bytes, thread_count);
     const double compute = cycles_ns(device, cycles * longest_share);
-    // The two never overlap entirely.
-    return roofline_ns(startup_ns(device, thread_count) + 0.2 * std::min(memory, compute), memory,
-                       compute);
+    const double exposed = rates::streaming_exposed(device) * std::min(memory, compute);
+    return roofline_ns(startup_ns(device, thread_count) + exposed, memory, compute);
   }
 };
 

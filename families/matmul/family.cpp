@@ -4,7 +4,7 @@
 #include "families/matmul/reference.hpp"
 #include "families/matmul/sample.hpp"
 #include "families/matmul/signature.hpp"
-#include "families/matmul/vendor.hpp"
+#include "families/matmul/vendor/candidate.hpp"
 
 namespace accy {
 namespace matmul {

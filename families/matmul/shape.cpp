@@ -38,11 +38,6 @@ Matrix matrix_of(const Request& request, int operand, const Layout& layout, Dims
           .batch_strides = std::span(strides.data(), rank)};
 }
 
-void transpose(Matrix& matrix) {
-  std::swap(matrix.rows, matrix.columns);
-  std::swap(matrix.row_stride, matrix.column_stride);
-}
-
 // b first and c last.
 std::vector<Matrix*> matrices_of(Shape& shape) {
   std::vector<Matrix*> matrices{&shape.b, &shape.a};
@@ -100,6 +95,12 @@ bool is_tiny(const Shape& shape) {
 }
 
 }  // namespace
+
+Matrix transposed(Matrix matrix) {
+  std::swap(matrix.rows, matrix.columns);
+  std::swap(matrix.row_stride, matrix.column_stride);
+  return matrix;
+}
 
 Order order_of(const Matrix& factor) {
   if (factor.row_stride == 1) return Order::along_outer;
@@ -167,7 +168,7 @@ Shape make_shape(const Request& request, Part part) {
   }
   shape.a = matrix_of(request, 0, a.rank() == 1 ? with_unit_axis(a, 0) : a, shape.batch);
   shape.b = matrix_of(request, 1, b.rank() == 1 ? with_unit_axis(b, 1) : b, shape.batch);
-  transpose(shape.b);
+  shape.b = transposed(shape.b);
 
   const ScalarClass alpha = classify(op.alpha);
   if (alpha == ScalarClass::zero || shape.k() == 0) {
@@ -205,9 +206,9 @@ Shape make_shape(const Request& request, Part part) {
 
 Shape transposed(Shape shape) {
   std::swap(shape.a, shape.b);
-  transpose(shape.c);
+  shape.c = transposed(shape.c);
   if (shape.is_half()) shape.part = shape.part == Part::lower ? Part::upper : Part::lower;
-  for (Matrix& extra : shape.extras) transpose(extra);
+  for (Matrix& extra : shape.extras) extra = transposed(extra);
   return shape;
 }
 

@@ -21,6 +21,8 @@ struct Matrix {
   Dims batch_strides{};
 };
 
+Matrix transposed(Matrix matrix);
+
 // The axis of a factor whose stride is 1. Kernels have the same enumeration.
 enum class Order { along_depth, along_outer, strided };
 Order order_of(const Matrix& factor);

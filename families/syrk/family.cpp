@@ -8,7 +8,7 @@
 #include "families/matmul/reference.hpp"
 #include "families/matmul/sample.hpp"
 #include "families/matmul/signature.hpp"
-#include "families/matmul/vendor.hpp"
+#include "families/matmul/vendor/candidate.hpp"
 #include "families/syrk/shape.hpp"
 
 namespace accy {

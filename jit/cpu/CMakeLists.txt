@@ -1,4 +1,4 @@
-accy_add_layer(accy_jit_cpu SOURCES architecture.cpp backend.cpp cblas.cpp compiler.cpp machine.cpp
+accy_add_layer(accy_jit_cpu SOURCES architecture.cpp backend.cpp compiler.cpp machine.cpp
                                     memory.cpp parallel.cpp plugin_loader.cpp pool.cpp process.cpp
                                     processor.cpp)
 

@@ -2,7 +2,6 @@
 #include <chrono>
 #include <cstring>
 
-#include "jit/cpu/cblas.hpp"
 #include "jit/cpu/cpu.hpp"
 #include "jit/cpu/machine.hpp"
 #include "jit/cpu/memory.hpp"
@@ -78,8 +77,8 @@ class CpuQueue final : public Queue {
   void fill(void* data, std::uint8_t byte, std::size_t bytes) override {
     if (bytes != 0) std::memset(data, byte, bytes);
   }
-  void multiply(const VendorProduct& product, std::span<const std::uint64_t> words) override {
-    with_stack_room(kCallStackBytes, [&] { multiply_with_cblas(product, words); });
+  void call(const HostFunction& function, std::span<const std::uint64_t> words) override {
+    with_stack_room(kCallStackBytes, [&] { function({}, words); });
   }
   void* scratch(std::size_t bytes) override { return scratch_.take(bytes); }
 
@@ -93,7 +92,7 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, bool vendor)
       : info_(this_machine(threads)), threads_(std::min(info_.units, Cores::of_process().count())) {
-    if (vendor) info_.vendor = vendor_status(open_cblas);
+    info_.allows_vendor = vendor;
   }
 
   const DeviceInfo& info() const override { return info_; }

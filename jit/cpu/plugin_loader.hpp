@@ -9,6 +9,7 @@
 
 #include "jit/cpu/plugins/api.hpp"
 #include "jit/cpu/process.hpp"
+#include "jit/shared_library.hpp"
 #include "support/fork.hpp"
 
 namespace accy::jit_cpu {
@@ -27,16 +28,6 @@ struct RunnerPlugin {
   decltype(&accy_cpu_callers_arena_v1) callers_arena;
   decltype(&accy_cpu_run_in_arena_v1) run_in_arena;
 };
-
-// In place of a local static whose making needs the loader's lock: a thread that holds that lock
-// must not wait for the maker. So each that comes too early makes one, and the first is kept.
-template <class T, class Make>
-const T& first_made(std::atomic<const T*>& kept, Make make) {
-  const T* first = kept;
-  if (first != nullptr) return *first;
-  auto made = std::make_unique<const T>(make());
-  return kept.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
-}
 
 std::filesystem::path find_plugin(std::string_view file);
 

@@ -4,7 +4,7 @@ if(NOT ACCY_WITH_CUDA)
 endif()
 
 accy_add_layer(accy_jit_cuda
-               SOURCES backend.cpp compiler.cpp context.cpp cublas.cpp driver.cpp inventory.cpp
+               SOURCES backend.cpp compiler.cpp context.cpp driver.cpp inventory.cpp
                        locate.cpp module.cpp nvrtc.cpp product.cpp properties.cpp queue.cpp
                        rates.cpp refusals.cpp transient.cpp
                LIBRARIES accy_cuda_headers)

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "jit/cuda/context.hpp"
-#include "jit/cuda/cublas.hpp"
 #include "jit/cuda/cuda.hpp"
 #include "jit/cuda/module.hpp"
 #include "jit/cuda/properties.hpp"
@@ -42,11 +41,11 @@ class Event {
   CUevent event_ = nullptr;
 };
 
-// There is one for each device, with cuBLAS or without, shared by all runtimes and never destroyed.
+// There is one for each device and `vendor`, shared by all runtimes and never destroyed.
 class CudaBackend final : public Backend {
  public:
   CudaBackend(int index, bool vendor) : gpu_(index), info_(query_properties(gpu_)) {
-    if (vendor) info_.vendor = vendor_status(open_cublas);
+    info_.allows_vendor = vendor;
   }
 
   const DeviceInfo& info() const override { return info_; }

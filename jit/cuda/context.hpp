@@ -16,8 +16,6 @@ struct Context {
   CUdevice device = 0;
   std::once_flag pool_made{};
   CUmemoryPool pool = nullptr;  // stays null where the device has no pools
-  std::mutex cublas_mutex{};
-  void* cublas = nullptr;  // a handle, made at first use
   std::once_flag side_stream_made{};
   CUstream side_stream = nullptr;
   TransientModules transient_modules{};

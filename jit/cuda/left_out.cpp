@@ -30,3 +30,7 @@ std::vector<Dependency> dependencies() { return {{"CUDA", false, kLeftOut}}; }
 int device_count() { return 0; }
 
 }  // namespace accy::jit_cuda
+
+accy::SharedLibrary accy::open_cuda_library(std::string_view /*name*/) {
+  throw Error(ErrorCode::unavailable, jit_cuda::kLeftOut);
+}

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "jit/cuda/driver.hpp"
+#include "jit/host_call.hpp"
 #include "jit/installation.hpp"
 #include "support/file.hpp"
 #include "support/math.hpp"
@@ -181,22 +182,37 @@ const fs::path& nvrtc_path() {
   return path;
 }
 
-Paths cublas_folders() {
-  Paths folders;
-  for (const fs::path& folder : nvrtc_folders()) {
-    const fs::path package = folder.parent_path();
-    folders.push_back(package.filename() == "cuda_nvrtc" ? package.parent_path() / "cublas/lib"
-                                                         : folder);
-  }
-  return folders;
-}
-
-std::vector<std::string> cublas_names(int driver_major) {
-  std::vector<std::string> names;
+std::vector<std::string> library_files(std::string_view name, int driver_major) {
+  std::vector<std::string> files;
   for (const int major : kCudaMajors) {
-    if (major <= driver_major) names.push_back(formatted("libcublas.so.{}", major));
+    if (major <= driver_major) files.push_back(formatted("lib{}.so.{}", name, major));
   }
-  return names;
+  return files;
 }
 
 }  // namespace accy::jit_cuda
+
+accy::SharedLibrary accy::open_cuda_library(std::string_view name) {
+  // No folder comes first, which finds a copy that the application has loaded.
+  std::vector<std::string> folders{""};
+  for (const std::filesystem::path& folder : jit_cuda::nvrtc_folders()) {
+    // For CUDA 12, each library has a wheel of its own.
+    const std::filesystem::path package = folder.parent_path();
+    folders.push_back(package.filename() == "cuda_nvrtc" ? package.parent_path() / name / "lib"
+                                                         : folder);
+  }
+  const auto& driver = jit_cuda::driver_library();
+  const std::vector<std::string> files = jit_cuda::library_files(name, driver.version / 1000);
+  for (const std::string& file : files) {
+    for (const std::string& folder : folders) {
+      try {
+        return SharedLibrary(std::filesystem::path(folder) / file);
+      } catch (const Error&) {
+        continue;
+      }
+    }
+  }
+  folders.erase(folders.begin());
+  fail(ErrorCode::unavailable, "a driver for CUDA {} needs {}, and none loads in {}", driver.text,
+       joined(files, " or "), joined(folders));
+}

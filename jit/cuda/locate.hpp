@@ -1,10 +1,11 @@
-// Finding NVRTC and cuBLAS without loading them: a process whose kernels are cached never pays for
-// that.
+// Finding the toolkit's libraries. NVRTC is found without being loaded: a process whose kernels are
+// cached never pays for that.
 #pragma once
 
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace accy::jit_cuda {
@@ -22,11 +23,8 @@ std::filesystem::path choose_nvrtc(const std::vector<std::filesystem::path>& fol
 // This process's choice, with links resolved.
 const std::filesystem::path& nvrtc_path();
 
-// NVRTC's folders, except that for CUDA 12 each library has a wheel of its own.
-std::vector<std::filesystem::path> cublas_folders();
-
-// The files of cuBLAS that a driver of that major version can run, its own version first. A newer
-// one would load, and then fail to start.
-std::vector<std::string> cublas_names(int driver_major);
+// The files of a toolkit's library that a driver of that major version can run, its own version
+// first. A newer one would load, and then fail to start.
+std::vector<std::string> library_files(std::string_view name, int driver_major);
 
 }  // namespace accy::jit_cuda

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "jit/cuda/cublas.hpp"
 #include "jit/cuda/module.hpp"
 #include "jit/cuda/refusals.hpp"
 #include "support/text.hpp"
@@ -101,8 +100,9 @@ void StreamQueue::describe_host(const std::string_view& op, std::uint64_t* words
   jit_cuda::describe_host(scope_, op, words);
 }
 
-void StreamQueue::multiply(const VendorProduct& product, std::span<const std::uint64_t> words) {
-  multiply_with_cublas(scope_, product, words);
+void StreamQueue::call(const HostFunction& function, std::span<const std::uint64_t> words) {
+  const RelaxedCapture relaxed(scope_.api());
+  function({scope_.stream(), scope_.context_id()}, words);
 }
 
 void* StreamQueue::scratch(std::size_t bytes) {

@@ -23,7 +23,7 @@ class StreamQueue final : public Queue {
   void launch(const Kernel& kernel, const Geometry& geometry,
               std::span<const std::uint64_t> arguments) override;
   void fill(void* data, std::uint8_t byte, std::size_t bytes) override;
-  void multiply(const VendorProduct& product, std::span<const std::uint64_t> words) override;
+  void call(const HostFunction& function, std::span<const std::uint64_t> words) override;
   void* scratch(std::size_t bytes) override;
   void encode(const TensorMap& map, void* data, std::uint64_t* words) override;
   void describe_host(const std::string_view& op, std::uint64_t* words) override;

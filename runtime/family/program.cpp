@@ -6,7 +6,7 @@ namespace accy {
 
 std::span<Argument> arguments_of(Step& step) {
   if (auto* launch = std::get_if<Launch>(&step)) return launch->arguments;
-  if (auto* call = std::get_if<VendorCall>(&step)) return call->arguments;
+  if (auto* call = std::get_if<HostCall>(&step)) return call->arguments;
   return {};
 }
 

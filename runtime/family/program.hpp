@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "jit/host_call.hpp"
 #include "jit/kernel.hpp"
-#include "jit/vendor.hpp"
 #include "runtime/family/layout.hpp"
 #include "runtime/family/op.hpp"
 
@@ -56,9 +56,10 @@ struct Launch {
   std::vector<Argument> arguments;
 };
 
-// A product that the device's BLAS computes, with one argument for each VendorProduct::Word.
-struct VendorCall {
-  VendorProduct product;
+// A function of the host in place of a kernel.
+struct HostCall {
+  std::string_view name;  // a literal, for `explain`
+  HostFunction function;
   std::vector<Argument> arguments;
 };
 
@@ -92,9 +93,9 @@ struct Repeat {
 };
 struct EndRepeat {};
 
-using Step = std::variant<Launch, Fill, Call, VendorCall, Repeat, EndRepeat>;
+using Step = std::variant<Launch, Fill, Call, HostCall, Repeat, EndRepeat>;
 
-// Those of a launch or a vendor call; none for the other steps.
+// Those of a launch or a host call; none for the other steps.
 std::span<Argument> arguments_of(Step& step);
 std::span<const Argument> arguments_of(const Step& step);
 

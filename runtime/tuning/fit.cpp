@@ -9,30 +9,33 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "runtime/analysis.hpp"
 
 namespace accy {
 namespace {
 
-constexpr RateField kRateFields[] = {{"launch_ns", &CudaRates::launch_ns},
-                                     {"fill_ns", &CudaRates::fill_ns},
-                                     {"bus_share", &CudaRates::bus_share},
-                                     {"memory_bytes", &CudaRates::memory_bytes},
-                                     {"cache_bytes", &CudaRates::cache_bytes},
-                                     {"shared_bytes", &CudaRates::shared_bytes},
-                                     {"integer_instructions", &CudaRates::integer_instructions},
-                                     {"f32_multiplies", &CudaRates::f32_multiplies},
-                                     {"f64_multiplies", &CudaRates::f64_multiplies},
-                                     {"mma_multiplies", &CudaRates::mma_multiplies},
-                                     {"mma_f64_multiplies", &CudaRates::mma_f64_multiplies},
-                                     {"wgmma_multiplies", &CudaRates::wgmma_multiplies},
-                                     {"round_trip_cycles", &CudaRates::round_trip_cycles},
-                                     {"exchange_cycles", &CudaRates::exchange_cycles},
-                                     {"instruction_cycles", &CudaRates::instruction_cycles},
-                                     {"exposed", &CudaRates::exposed}};
-constexpr std::size_t kRates = std::size(kRateFields);
-static_assert(offsetof(CudaRates, efficiencies) == kRates * sizeof(double), "a rate is not listed");
+constexpr std::pair<std::string_view, double CudaRates::*> kCudaRates[] = {
+    {"launch_ns", &CudaRates::launch_ns},
+    {"fill_ns", &CudaRates::fill_ns},
+    {"bus_share", &CudaRates::bus_share},
+    {"memory_bytes", &CudaRates::memory_bytes},
+    {"cache_bytes", &CudaRates::cache_bytes},
+    {"shared_bytes", &CudaRates::shared_bytes},
+    {"integer_instructions", &CudaRates::integer_instructions},
+    {"f32_multiplies", &CudaRates::f32_multiplies},
+    {"f64_multiplies", &CudaRates::f64_multiplies},
+    {"mma_multiplies", &CudaRates::mma_multiplies},
+    {"mma_f64_multiplies", &CudaRates::mma_f64_multiplies},
+    {"wgmma_multiplies", &CudaRates::wgmma_multiplies},
+    {"round_trip_cycles", &CudaRates::round_trip_cycles},
+    {"exchange_cycles", &CudaRates::exchange_cycles},
+    {"instruction_cycles", &CudaRates::instruction_cycles},
+    {"exposed", &CudaRates::exposed},
+};
+static_assert(offsetof(CudaRates, efficiencies) == std::size(kCudaRates) * sizeof(double),
+              "a rate is not listed");
 
 // Standard deviations of logarithms.
 constexpr double kTimeSpread = 0.05;
@@ -64,74 +67,112 @@ Vector solved(SquareMatrix matrix, Vector right) {
   return right;
 }
 
+// The nanoseconds of each timed candidate, with `rates` in place of the device's own and an
+// efficiency of 1. Adds to `rates` those that it reads and does not find.
+Vector predictions(const TimedCall& call, RateValues& rates) {
+  DeviceInfo device = call.device;
+  if (device.is_cuda()) {
+    device.cuda.rates.efficiencies = {};
+    for (const auto& [name, member] : kCudaRates) {
+      double& rate = device.cuda.rates.*member;
+      rate = rates.try_emplace(name, rate).first->second;
+    }
+  } else {
+    device.cpu.trial_rates = &rates;
+  }
+  const Analysis analysis(call.signature, device);
+  Vector all;
+  for (const auto& [kernel, ns] : call.ns) all.push_back(analysis.find(kernel)->predicted_ns);
+  return all;
+}
+
 // The unknowns are the logarithms of each rate over its present value, and then of the
 // efficiencies.
 class ModelFit {
  public:
-  explicit ModelFit(std::span<const TimedCall> calls)
-      : calls_(calls), present_(calls.front().device.cuda.rates) {
+  explicit ModelFit(std::span<const TimedCall> calls) : calls_(calls) {
     for (const TimedCall& call : calls) {
+      predictions(call, rates_read_.emplace_back());
+      present_.insert(rates_read_.back().begin(), rates_read_.back().end());
+    }
+    for (const TimedCall& call : calls) {
+      if (!call.device.is_cuda()) continue;
       for (const auto& [kernel, ns] : call.ns) {
-        const auto place = unknown_of_.emplace(
-            std::pair(call.signature.family->info().name, kernel), kRates + unknown_of_.size());
-        times_.push_back({ns, place.first->second});
+        efficiencies_.emplace(std::pair(call.signature.family->info().name, kernel),
+                              present_.size() + efficiencies_.size());
       }
     }
   }
 
   FittedModel run() const {
-    Vector unknowns(kRates + unknown_of_.size());
-    for (const auto& [name, i] : unknown_of_) {
-      unknowns[i] = std::log(present_.efficiency(name.first, name.second));
+    const DeviceInfo& device = calls_.front().device;
+    Vector unknowns(present_.size() + efficiencies_.size());
+    for (const auto& [name, i] : efficiencies_) {
+      unknowns[i] = std::log(device.cuda.rates.efficiency(name.first, name.second));
     }
     const ModelScore before = score(residuals(unknowns));
     double damping = 1;
     for (int iteration = 0; iteration < kMostIterations && improve(unknowns, damping);) ++iteration;
 
-    FittedModel fitted{rates_at(unknowns), {}, before, score(residuals(unknowns))};
-    for (const auto& [name, i] : unknown_of_) {
+    const RateValues rates = rates_at(unknowns);
+    FittedModel fitted{{}, {}, before, score(residuals(unknowns))};
+    if (device.is_cuda()) {
+      for (const auto& [name, member] : kCudaRates) fitted.rates.emplace_back(name, rates.at(name));
+    } else {
+      fitted.rates.assign(rates.begin(), rates.end());
+    }
+    for (const auto& [name, i] : efficiencies_) {
       fitted.efficiencies.push_back({std::string(name.first), name.second, std::exp(unknowns[i])});
     }
     return fitted;
   }
 
  private:
-  struct Time {
-    double ns;
-    std::size_t efficiency;  // which unknown
-  };
+  // The derivatives of one residual, by the unknowns that move it.
+  using Gradient = std::vector<std::pair<std::size_t, double>>;
 
-  CudaRates rates_at(const Vector& unknowns) const {
-    CudaRates rates = present_;
-    rates.efficiencies = {};
-    for (std::size_t i = 0; i < kRates; ++i) rates.*kRateFields[i].member *= std::exp(unknowns[i]);
+  RateValues rates_at(const Vector& unknowns) const {
+    RateValues rates = present_;
+    auto unknown = unknowns.begin();
+    for (auto& [name, value] : rates) value *= std::exp(*unknown++);
     return rates;
   }
 
-  // The logarithm of each prediction over its time.
-  Vector residuals(const Vector& unknowns) const {
-    const CudaRates rates = rates_at(unknowns);
-    Vector all;
-    for (const TimedCall& call : calls_) {
-      DeviceInfo device = call.device;
-      device.cuda.rates = rates;
-      const Analysis analysis(call.signature, device);
-      for (const auto& [kernel, ns] : call.ns) {
-        const double efficiency = std::exp(unknowns[times_[all.size()].efficiency]);
-        all.push_back(
-            std::log(rates.at_efficiency(analysis.find(kernel)->predicted_ns, efficiency) / ns));
+  std::size_t efficiency_unknown(const TimedCall& call, const std::string& kernel) const {
+    return efficiencies_.at({call.signature.family->info().name, kernel});
+  }
+
+  // The logarithm of each of a call's predictions over its time.
+  Vector residuals(const TimedCall& call, const Vector& unknowns) const {
+    RateValues rates = rates_at(unknowns);
+    Vector all = predictions(call, rates);
+    auto predicted = all.begin();
+    for (const auto& [kernel, ns] : call.ns) {
+      if (call.device.is_cuda()) {
+        *predicted = CudaRates{.launch_ns = rates.at("launch_ns")}.at_efficiency(
+            *predicted, std::exp(unknowns[efficiency_unknown(call, kernel)]));
       }
+      *predicted = std::log(*predicted / ns);
+      ++predicted;
     }
     return all;
   }
 
-  static double prior_weight(std::size_t unknown) {
-    return std::pow(kTimeSpread / (unknown < kRates ? kRateSpread : kEfficiencySpread), 2);
+  Vector residuals(const Vector& unknowns) const {
+    Vector all;
+    for (const TimedCall& call : calls_) {
+      std::ranges::copy(residuals(call, unknowns), std::back_inserter(all));
+    }
+    return all;
+  }
+
+  double prior_weight(std::size_t unknown) const {
+    return std::pow(kTimeSpread / (unknown < present_.size() ? kRateSpread : kEfficiencySpread), 2);
   }
   static double weight_of(double residual) {
     return kOutlier / std::max(std::abs(residual), kOutlier);
   }
-  static double loss(const Vector& unknowns, const Vector& residuals) {
+  double loss(const Vector& unknowns, const Vector& residuals) const {
     double sum = 0;
     for (const double residual : residuals) {
       const double size = std::abs(residual);
@@ -143,35 +184,48 @@ class ModelFit {
     return sum;
   }
 
-  // Of the residuals, by each rate and then by a time's own efficiency. A time has only one of
-  // those, so they are all nudged at once.
-  std::vector<Vector> derivatives(const Vector& unknowns, const Vector& now) const {
-    std::vector<Vector> columns;
-    for (std::size_t column = 0; column <= kRates; ++column) {
-      Vector nudged = unknowns;
-      const std::size_t end = column < kRates ? column + 1 : nudged.size();
-      for (std::size_t i = column; i < end; ++i) nudged[i] += kNudge;
-      Vector& slopes = columns.emplace_back(residuals(nudged));
-      for (std::size_t t = 0; t < now.size(); ++t) slopes[t] = (slopes[t] - now[t]) / kNudge;
+  // One for each of the residuals, which are `now`.
+  std::vector<Gradient> gradients(const Vector& unknowns, const Vector& now) const {
+    std::vector<Gradient> all(now.size());
+    std::size_t first = 0;  // the call's first residual
+    for (std::size_t c = 0; c < calls_.size(); first += calls_[c++].ns.size()) {
+      const TimedCall& call = calls_[c];
+      const auto slopes = [&](std::size_t begin, std::size_t end) {
+        Vector nudged = unknowns;
+        for (std::size_t i = begin; i < end; ++i) nudged[i] += kNudge;
+        Vector moved = residuals(call, nudged);
+        for (std::size_t t = 0; t < moved.size(); ++t)
+          moved[t] = (moved[t] - now[first + t]) / kNudge;
+        return moved;
+      };
+      for (const auto& [name, value] : rates_read_[c]) {
+        const std::size_t i = std::distance(present_.begin(), present_.find(name));
+        std::size_t t = first;
+        for (const double slope : slopes(i, i + 1)) all[t++].emplace_back(i, slope);
+      }
+      if (!call.device.is_cuda()) continue;
+      // A time has only one efficiency, so they are all nudged at once.
+      std::size_t t = first;
+      auto time = call.ns.begin();
+      for (const double slope : slopes(present_.size(), unknowns.size())) {
+        all[t++].emplace_back(efficiency_unknown(call, time++->first), slope);
+      }
     }
-    return columns;
+    return all;
   }
 
   // One step. Returns whether another is worth taking.
   bool improve(Vector& unknowns, double& damping) const {
     const Vector now = residuals(unknowns);
-    const std::vector<Vector> columns = derivatives(unknowns, now);
+    const std::vector<Gradient> jacobian = gradients(unknowns, now);
     const std::size_t size = unknowns.size();
     SquareMatrix curvature(size, Vector(size));
     Vector descent(size);
     for (std::size_t t = 0; t < now.size(); ++t) {
-      const auto unknown = [&](std::size_t i) { return i < kRates ? i : times_[t].efficiency; };
-      for (std::size_t i = 0; i <= kRates; ++i) {
-        const double weighted = weight_of(now[t]) * columns[i][t];
-        descent[unknown(i)] -= weighted * now[t];
-        for (std::size_t j = 0; j <= kRates; ++j) {
-          curvature[unknown(i)][unknown(j)] += weighted * columns[j][t];
-        }
+      for (const auto& [i, slope] : jacobian[t]) {
+        const double weighted = weight_of(now[t]) * slope;
+        descent[i] -= weighted * now[t];
+        for (const auto& [j, other] : jacobian[t]) curvature[i][j] += weighted * other;
       }
     }
     for (std::size_t i = 0; i < size; ++i) {
@@ -202,11 +256,10 @@ class ModelFit {
     for (const TimedCall& call : calls_) {
       double fastest = INFINITY;
       std::pair<double, double> chosen{INFINITY, 0};  // its prediction and its time
-      for (const std::size_t end = t + call.ns.size(); t < end; ++t) {
+      for (const auto& [kernel, ns] : call.ns) {
         errors += std::abs(residuals[t]);
-        fastest = std::min(fastest, times_[t].ns);
-        const double predicted = times_[t].ns * std::exp(residuals[t]);
-        chosen = std::min(chosen, {predicted, times_[t].ns});
+        fastest = std::min(fastest, ns);
+        chosen = std::min(chosen, {ns * std::exp(residuals[t++]), ns});
       }
       losses += std::log(fastest / chosen.second);
     }
@@ -215,15 +268,13 @@ class ModelFit {
   }
 
   std::span<const TimedCall> calls_;
-  CudaRates present_;
-  std::map<std::pair<std::string_view, std::string>, std::size_t>
-      unknown_of_;           // by family and kernel
-  std::vector<Time> times_;  // in the order of the calls
+  RateValues present_;
+  std::vector<RateValues> rates_read_;  // by each call
+  // Which unknown is the efficiency of a family's kernel.
+  std::map<std::pair<std::string_view, std::string>, std::size_t> efficiencies_;
 };
 
 }  // namespace
-
-std::span<const RateField> rate_fields() { return kRateFields; }
 
 FittedModel fit_model(std::span<const TimedCall> calls) { return ModelFit(calls).run(); }
 

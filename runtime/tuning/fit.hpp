@@ -1,4 +1,5 @@
-// Fits CUDA's cost model to measured times: an architecture's rates, and each kernel's efficiency.
+// Fits a back end's cost model to measured times: its rates, and on CUDA, where all kernels share
+// one formula, each kernel's efficiency.
 #pragma once
 
 #include <map>
@@ -32,21 +33,15 @@ struct FittedModel {
     double value = 1;
   };
 
-  CudaRates rates;  // without efficiencies
+  // On CUDA all of CudaRates, in its order. On the CPU those that the predictions read, by name.
+  std::vector<std::pair<std::string_view, double>> rates;
   std::vector<KernelEfficiency> efficiencies;
   ModelScore before;
   ModelScore after;
 };
 
-struct RateField {
-  std::string_view name;
-  double CudaRates::* member;
-};
-// In the struct's order.
-std::span<const RateField> rate_fields();
-
-// The calls, of which there is at least one, are on devices of one architecture. A rate that the
-// times say nothing about stays as those devices have it.
+// The calls, of which there is at least one, are on CPUs, or on GPUs of one architecture. A rate
+// that the times say nothing about stays as those devices have it.
 FittedModel fit_model(std::span<const TimedCall> calls);
 
 }  // namespace accy

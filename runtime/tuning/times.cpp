@@ -45,7 +45,7 @@ bool is_times_header(std::string_view line) {
 }
 
 template <class T>
-T positive_number(const std::string& text, std::string_view column) {
+T positive_number(std::string_view text, std::string_view column) {
   const std::optional<T> value = parse_number<T>(text);
   if (!value || !(*value > 0) || !std::isfinite(static_cast<double>(*value))) {
     refuse("{} is {}, not a positive number", column, in_quotes(text));
@@ -53,11 +53,34 @@ T positive_number(const std::string& text, std::string_view column) {
   return *value;
 }
 
+// CPUs of one architecture differ in more than the other columns say, so the name is followed by
+// the bytes of three caches and the f32 flops in a cycle: "x86-64-v3 32768 524288 33554432 32".
+std::string architecture_text(const DeviceInfo& device) {
+  const std::string& name = device.portable_target.empty() ? device.target : device.portable_target;
+  if (device.is_cuda()) return name;
+  return formatted("{} {} {} {} {}", name, device.cpu.l1_bytes, device.cpu.l2_bytes,
+                   device.last_level_cache_bytes, device.f32_flops_per_cycle);
+}
+
+DeviceInfo parse_architecture(const std::string& text) {
+  const std::vector<std::string_view> words = split(text, ' ');
+  DeviceInfo device = describe_architecture(text.substr(0, text.find(' ')));
+  if (words.size() != (device.is_cuda() ? 1U : 5U)) {
+    refuse("{} is not a GPU's architecture, or a CPU's with its caches and flops", in_quotes(text));
+  }
+  if (device.is_cuda()) return device;
+  device.cpu.l1_bytes = positive_number<Index>(words[1], "the size of L1");
+  device.cpu.l2_bytes = positive_number<Index>(words[2], "the size of L2");
+  device.last_level_cache_bytes = positive_number<Index>(words[3], "the size of the last cache");
+  device.f32_flops_per_cycle = positive_number<double>(words[4], "the flops in a cycle");
+  device.f64_flops_per_cycle = device.f32_flops_per_cycle / 2;
+  return device;
+}
+
 TimesRow times_row(std::string_view line, const std::string& origin) try {
   const std::vector<std::string> fields = csv_fields(line);
   if (fields.size() != kTimesColumns) refuse("has {} fields, not {}", fields.size(), kTimesColumns);
-  DeviceInfo device = describe_architecture(fields[1]);
-  if (!device.is_cuda()) refuse("{} is not a GPU's architecture", in_quotes(fields[1]));
+  DeviceInfo device = parse_architecture(fields[1]);
   device.name = fields[0];
   device.units = positive_number<int>(fields[2], "multiprocessors");
   device.clock_ghz = positive_number<double>(fields[3], "clock_ghz");
@@ -71,7 +94,6 @@ TimesRow times_row(std::string_view line, const std::string& origin) try {
 
 void append_times(const std::filesystem::path& path, const Signature& call,
                   const DeviceInfo& device, std::span<const Timing> timings) {
-  if (!device.is_cuda()) refuse("times are kept only for GPUs, and not for {}", device.name);
   const Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (!file) fail_on_file("write", path, errno);
   const std::string old = read_file(file.get(), path, kMaxWorkloadBytes);
@@ -84,8 +106,7 @@ void append_times(const std::filesystem::path& path, const Signature& call,
   for (const Timing& timing : timings) {
     if (timing.median_ns() == 0) continue;
     text +=
-        formatted("{},{},{},{},{},{},{},{}\n", csv_quoted(device.name),
-                  device.portable_target.empty() ? device.target : device.portable_target,
+        formatted("{},{},{},{},{},{},{},{}\n", csv_quoted(device.name), architecture_text(device),
                   device.units, device.clock_ghz, device.memory_gbps,
                   csv_quoted(workload_line(call, device, {})), timing.kernel, timing.median_ns());
   }

@@ -1,4 +1,4 @@
-// A CSV file of candidates' times on GPUs, to which the cost model is fitted. It holds calls and
+// A CSV file of candidates' times, to which the cost model is fitted. It holds calls and
 // not the model's terms, so its times still serve when the model has changed.
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace accy {
 
-// Adds a line for each of the timings, after the header if the file is new. Refuses the CPU, and a
+// Adds a line for each of the timings, after the header if the file is new. Refuses a
 // file of something else, even with no timings.
 void append_times(const std::filesystem::path& path, const Signature& call,
                   const DeviceInfo& device, std::span<const Timing> timings);

@@ -52,11 +52,19 @@ def test_times_from_bench_and_tune_are_fitted(each):
     assert each.json("fit", "saved.csv")["architectures"] == [fitted]
 
 
+def test_times_on_the_cpu_are_fitted_too(each):
+    call = ["copy", "f32:4096", "--device", "cpu", "--all", "--seconds", "0.01"]
+    each("bench", *call, "--times", "times.csv")
+    [fitted] = each.json("fit", "times.csv")["architectures"]
+    assert (fitted["architecture"], fitted["skipped"], fitted["efficiencies"]) == ("cpu", 0, [])
+    assert fitted["after"]["error"] <= fitted["before"]["error"]
+    assert b"ACCY_RATE(l2_bytes_per_cycle, " in each("fit", "times.csv").stdout
+
+
 def test_what_is_not_a_file_of_times_is_refused(each):
     each.write("notes.csv", b"my,notes\n")
     bench = ["bench", "copy", "f32:64", "--times"]
     assert "not a file of times" in each.fails(*bench, "notes.csv", "--device", "cuda")
-    assert "only for GPUs" in each.fails(*bench, "new.csv", "--device", "cpu")
     assert "not a file of times" in each.fails("fit", "notes.csv")
     header = b"device,architecture,multiprocessors,clock_ghz,memory_gbps,call,kernel,ns\n"
     each.write("bad.csv", header + b"x,sm_90,132,2,3000,copy f32:64,general,-5\n")

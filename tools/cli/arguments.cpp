@@ -290,8 +290,7 @@ class Grammar {
   }
 
   void add_times(CLI::App& app) {
-    add_value(app, "--times", "FILE.csv",
-              "On a GPU, add each candidate's time to this, for accy fit",
+    add_value(app, "--times", "FILE.csv", "Add each candidate's time to this, for accy fit",
               setting_file(arguments_.times));
   }
 
@@ -330,7 +329,7 @@ class Grammar {
   }
 
   void add_fit_command() {
-    CLI::App& app = add_command(root_, "fit", "Fit CUDA's cost model to times", fit_command);
+    CLI::App& app = add_command(root_, "fit", "Fit a device's cost model to times", fit_command);
     any_number(add_value(app, "files", "FILE.csv", "What --times wrote", [this](auto, auto text) {
       arguments_.files.emplace_back(text);
     }))->required();

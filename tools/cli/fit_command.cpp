@@ -11,7 +11,7 @@
 namespace accy::cli {
 namespace {
 
-// The times of one architecture.
+// The times on CPUs, or on GPUs of one architecture.
 struct Measurements {
   std::vector<TimedCall> calls;
   std::map<std::pair<std::string, std::string>, std::size_t> places;  // by device and call

@@ -48,7 +48,7 @@ struct CompileReport : PlanReport {
 
 struct FitReport {
   struct Architecture {
-    int capability = 0;
+    int capability = 0;  // 0 for the CPU
     std::vector<std::string> devices;
     std::size_t times = 0;
     std::size_t skipped = 0;  // of candidates that are unknown, or do not fit

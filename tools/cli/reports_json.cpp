@@ -127,17 +127,16 @@ Json json_of(const FitReport& report) {
   };
   const auto architecture_json = [&](const FitReport::Architecture& fitted) {
     Json rates;
-    for (const auto& [name, member] : rate_fields()) {
-      rates[std::string(name)] = fitted.model.rates.*member;
-    }
-    return Json{{"architecture", formatted("sm_{}", fitted.capability)},
-                {"devices", fitted.devices},
-                {"times", fitted.times},
-                {"skipped", fitted.skipped},
-                {"before", json_of(fitted.model.before)},
-                {"after", json_of(fitted.model.after)},
-                {"rates", rates},
-                {"efficiencies", array_of(fitted.model.efficiencies, efficiency_json)}};
+    for (const auto& [name, value] : fitted.model.rates) rates[std::string(name)] = value;
+    return Json{
+        {"architecture", fitted.capability == 0 ? "cpu" : formatted("sm_{}", fitted.capability)},
+        {"devices", fitted.devices},
+        {"times", fitted.times},
+        {"skipped", fitted.skipped},
+        {"before", json_of(fitted.model.before)},
+        {"after", json_of(fitted.model.after)},
+        {"rates", rates},
+        {"efficiencies", array_of(fitted.model.efficiencies, efficiency_json)}};
   };
   return {{"architectures", array_of(report.architectures, architecture_json)}};
 }

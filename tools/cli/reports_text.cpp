@@ -80,7 +80,7 @@ std::string text_of(const BenchReport& report) {
                    choice_text(report), aligned(rows));
 }
 
-// Entries for jit/cuda/rates.cpp.
+// Entries for jit/cuda/rates.cpp or families/common/cpu_rates.hpp.
 std::string text_of(const FitReport& report) {
   std::string text;
   for (const auto& [capability, devices, times, skipped, model] : report.architectures) {
@@ -91,13 +91,19 @@ std::string text_of(const FitReport& report) {
       text += formatted("// {} the fit: predictions {:.1f}% off, choices at {:.1f}% of the best.\n",
                         name, 100 * score.error, 100 * score.choice);
     }
+    if (capability == 0) {
+      for (const auto& [name, value] : model.rates) {
+        text += formatted("ACCY_RATE({}, {:.3g});\n", name, value);
+      }
+      continue;
+    }
     text += formatted("constexpr Efficiency kSm{}Efficiencies[] = {{\n", capability);
     for (const auto& [family, kernel, value] : model.efficiencies) {
       text += formatted("    {{\"{}\", \"{}\", {:.3g}}},\n", family, kernel, value);
     }
     text += formatted("}};\nconstexpr CudaRates kSm{} = {{\n", capability);
-    for (const auto& [name, member] : rate_fields()) {
-      text += formatted("    .{} = {:.4g},\n", name, model.rates.*member);
+    for (const auto& [name, value] : model.rates) {
+      text += formatted("    .{} = {:.4g},\n", name, value);
     }
     text += formatted("    .efficiencies = kSm{}Efficiencies,\n}};\n", capability);
   }

@@ -95,12 +95,17 @@ TEST(CudaModel, TheFitRecoversRatesAndEfficienciesFromNoisyTimes) {
   }
 
   const FittedModel fitted = fit_model(calls);
-  for (const auto member :
-       {&CudaRates::launch_ns, &CudaRates::bus_share, &CudaRates::integer_instructions,
-        &CudaRates::f64_multiplies, &CudaRates::mma_multiplies, &CudaRates::wgmma_multiplies,
-        &CudaRates::round_trip_cycles, &CudaRates::f32_multiplies}) {
-    EXPECT_NEAR(fitted.rates.*member / rates.*member, 1, 0.12)
-        << std::ranges::find(rate_fields(), member, &RateField::member)->name;
+  const RateValues found(fitted.rates.begin(), fitted.rates.end());
+  for (const auto& [name, planted] :
+       RateValues{{"launch_ns", rates.launch_ns},
+                  {"bus_share", rates.bus_share},
+                  {"integer_instructions", rates.integer_instructions},
+                  {"f32_multiplies", rates.f32_multiplies},
+                  {"f64_multiplies", rates.f64_multiplies},
+                  {"mma_multiplies", rates.mma_multiplies},
+                  {"wgmma_multiplies", rates.wgmma_multiplies},
+                  {"round_trip_cycles", rates.round_trip_cycles}}) {
+    EXPECT_NEAR(found.at(name) / planted, 1, 0.12) << name;
   }
   for (const auto& [family, kernel, value] : fitted.efficiencies) {
     EXPECT_NEAR(value / rates.efficiency(family, kernel), 1, 0.2) << family << " " << kernel;

@@ -35,8 +35,9 @@ TEST(LocateNvrtc, PrefersOneThatTheDriverCanServe) {
 
 TEST(LocateCublas, TakesTheDriversMajorVersionAndNoNewerOne) {
   using testing::ElementsAre;
-  EXPECT_THAT(jit_cuda::cublas_names(12), ElementsAre("libcublas.so.12"));
-  EXPECT_THAT(jit_cuda::cublas_names(13), ElementsAre("libcublas.so.13", "libcublas.so.12"));
+  EXPECT_THAT(jit_cuda::library_files("cublas", 12), ElementsAre("libcublas.so.12"));
+  EXPECT_THAT(jit_cuda::library_files("cublas", 13),
+              ElementsAre("libcublas.so.13", "libcublas.so.12"));
 }
 
 TEST(LocateNvrtc, ListsThePlacesTried) {

@@ -38,7 +38,7 @@ struct Group {
 // Largest first.
 std::vector<Group> groups() {
   DeviceInfo hopper = describe_architecture("sm_90");
-  hopper.vendor = "";
+  hopper.allows_vendor = true;
   std::vector<Group> all;
   for (const Family* family : builtin_families()) {
     Random random(1);
@@ -85,7 +85,7 @@ void test_vendor(const Group& group, Planner& planner, Tally& tally) {
   if (is_simulated(target.info)) {
     return tally.add({.kernel = "vendor", .unfit = "cuBLAS does not run on gpusim"});
   }
-  tally.add("opening cuBLAS", target.info.vendor.value());
+  open_cuda_library("cublas");  // or its candidate would only be skipped
   group.test(planner, target, tally, /*repeats=*/1);
   test_in_graphs(group, planner, tally);
 }
