@@ -11,7 +11,7 @@
 #include "cache/store.hpp"
 #include "runtime/platform.hpp"
 #include "runtime/settings.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

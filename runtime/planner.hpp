@@ -13,7 +13,7 @@
 #include "runtime/explanation.hpp"
 #include "runtime/selection.hpp"
 #include "runtime/settings.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

@@ -1,5 +1,5 @@
-accy_add_layer(accy_support SOURCES control_groups.cpp cores.cpp file.cpp fork.cpp loader.cpp log.cpp
-                                    pending_file.cpp signals.cpp stack.cpp text.cpp thread.cpp
+accy_add_layer(accy_support SOURCES control_groups.cpp cores.cpp file.cpp loader.cpp log.cpp
+                                    pending_file.cpp process.cpp signals.cpp stack.cpp text.cpp thread.cpp
                                     thread_owned.cpp values.cpp)
 target_include_directories(accy_support SYSTEM PRIVATE
                            $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>)

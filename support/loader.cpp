@@ -7,7 +7,7 @@
 #include <new>
 #include <span>
 
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

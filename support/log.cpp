@@ -9,7 +9,7 @@
 #include <new>
 #include <utility>
 
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/signals.hpp"
 
 namespace accy {

@@ -9,7 +9,7 @@
 #include <memory>
 #include <new>
 
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/thread_owned.hpp"
 
 // Present if the application runs under AddressSanitizer.

@@ -10,7 +10,7 @@
 #include "jit/cpu/plugins/api.hpp"
 #include "jit/cpu/process.hpp"
 #include "jit/shared_library.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy::jit_cpu {
 

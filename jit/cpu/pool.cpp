@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "jit/cpu/race_notes.hpp"
+#include "jit/cpu/tsan.hpp"
 #include "support/thread.hpp"
 #include "support/thread_owned.hpp"
 

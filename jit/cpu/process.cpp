@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy::jit_cpu {
 namespace {

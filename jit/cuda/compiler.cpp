@@ -6,7 +6,7 @@
 #include "jit/cuda/cuda.hpp"
 #include "jit/cuda/locate.hpp"
 #include "jit/cuda/nvrtc.hpp"
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 #include "jit/shared_library.hpp"
 #include "support/text.hpp"
 

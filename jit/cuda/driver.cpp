@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "jit/shared_library.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cache/stamp.hpp"
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {

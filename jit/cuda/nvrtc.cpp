@@ -11,7 +11,7 @@
 
 #include "jit/cuda/locate.hpp"
 #include "support/exit.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/signals.hpp"
 #include "support/text.hpp"
 

@@ -5,7 +5,7 @@
 #include "jit/backend.hpp"
 #include "runtime/family.hpp"
 #include "runtime/overlap.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 namespace {

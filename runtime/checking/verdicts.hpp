@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cache/store.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

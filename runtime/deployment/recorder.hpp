@@ -7,7 +7,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/log.hpp"
 
 namespace accy {

@@ -10,7 +10,7 @@
 
 #include "runtime/dispatch/plan_key.hpp"
 #include "runtime/executable.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

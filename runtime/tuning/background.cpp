@@ -15,7 +15,7 @@
 
 #include "support/exit.hpp"
 #include "support/float_mode.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/loader.hpp"
 #include "support/log.hpp"
 #include "support/thread.hpp"

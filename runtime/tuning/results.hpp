@@ -12,7 +12,7 @@
 #include "cache/store.hpp"
 #include "runtime/tuning/table.hpp"
 #include "runtime/tuning/timing.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

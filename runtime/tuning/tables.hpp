@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "runtime/tuning/table.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/log.hpp"
 
 namespace accy {

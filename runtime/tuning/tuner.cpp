@@ -8,7 +8,7 @@
 #include "runtime/trial.hpp"
 #include "runtime/tuning/background.hpp"
 #include "runtime/tuning/fault_note.hpp"
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "support/loader.hpp"
 
 namespace accy {

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "cache/entry.hpp"
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 #include "runtime/bytes.hpp"
 #include "runtime/deployment/bundle.hpp"
 #include "runtime/tuning/nearest.hpp"

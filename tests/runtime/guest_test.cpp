@@ -6,7 +6,7 @@
 #include <latch>
 #include <thread>
 
-#include "support/fork.hpp"
+#include "support/process.hpp"
 #include "tests/runtime/scripted.hpp"
 
 namespace accy::test {

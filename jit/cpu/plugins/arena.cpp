@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "jit/cpu/plugins/api.hpp"
-#include "jit/cpu/race_notes.hpp"
+#include "jit/cpu/tsan.hpp"
 
 namespace accy::jit_cpu {
 namespace {

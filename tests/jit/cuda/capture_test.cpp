@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "jit/cuda/driver.hpp"
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 #include "tests/jit/cuda/fixture.hpp"
 #include "tests/jit/cuda/own_process.hpp"
 

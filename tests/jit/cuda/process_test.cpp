@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 #include "tests/gpusim/gpusim.hpp"
 #include "tests/jit/cuda/fixture.hpp"
 #include "tests/jit/cuda/own_process.hpp"

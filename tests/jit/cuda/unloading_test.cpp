@@ -1,6 +1,6 @@
 // Past the resident products, a module goes once nothing can run it any more.
 #include "jit/cuda/module.hpp"
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 #include "tests/jit/cuda/fixture.hpp"
 #include "tests/jit/cuda/module_count.hpp"
 #include "tests/jit/cuda/own_process.hpp"

@@ -1,4 +1,4 @@
-#include "support/fork.hpp"
+#include "support/process.hpp"
 
 #include <pthread.h>
 

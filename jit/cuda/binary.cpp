@@ -1,4 +1,4 @@
-#include "jit/cuda/product.hpp"
+#include "jit/cuda/binary.hpp"
 
 #include "support/text.hpp"
 
