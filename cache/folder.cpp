@@ -57,7 +57,7 @@ fs::file_time_type modification_time(const struct stat& status) {
 }  // namespace
 
 Folder::Folder(const fs::path& root, std::string_view name, Contents contents)
-    : path_(path_in(root, name)), contents_(contents) {}
+    : path_(root / name), contents_(contents) {}
 
 void Folder::require_private() const {
   for (const fs::path& folder : {path_.parent_path(), path_}) {
@@ -104,11 +104,11 @@ std::vector<Folder::File> Folder::sweep() const {
   const auto abandoned = fs::file_time_type::clock::now() - kAbandonedAfter;
   std::vector<File> files;
   std::error_code error;
-  for (std::string& name : names_in(path_, error)) {
-    const std::string path = formatted("{}/{}", path_.native(), name);
+  for (fs::directory_iterator entry(path_, error), end; entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
     struct stat status{};
     if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    File file{std::move(name), static_cast<std::uint64_t>(status.st_size),
+    File file{path.filename(), static_cast<std::uint64_t>(status.st_size),
               modification_time(status)};
     if (!is_temporary(file.name)) {
       files.push_back(std::move(file));

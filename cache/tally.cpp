@@ -16,7 +16,7 @@ constexpr int kTallyFlags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CL
 
 }  // namespace
 
-Tally::Tally(const std::filesystem::path& folder) : file_(path_in(folder, ".accy-tally")) {}
+Tally::Tally(const std::filesystem::path& folder) : file_(folder / ".accy-tally") {}
 
 std::optional<Tally::Change> Tally::add(std::uint64_t bytes) const {
   const Descriptor file(::open(file_.c_str(), kTallyFlags));

@@ -75,6 +75,11 @@ struct DeviceInfo {
     CudaRates rates{};
   } cuda{};
 
+  // Whether the CPU has a feature beyond its architecture, by Clang's name for it: "avxvnni",
+  // "avx512vnni", "dotprod". Kernels ask Clang's macros instead, such as __AVXVNNI__.
+  bool has_feature(std::string_view feature) const {
+    return (target + ',').find(",+" + std::string(feature) + ',') != std::string::npos;
+  }
   bool is_cuda() const { return kind == Device::Kind::cuda; }
 };
 

@@ -30,7 +30,7 @@ fs::path own_file() {
     // The name may be relative to a folder that the process has since left. The origin is not.
     std::array<char, PATH_MAX> origin{};
     dlinfo(own_object, RTLD_DI_ORIGIN, origin.data());
-    file = path_in(origin.data(), fs::path(own_object->l_name).filename().native());
+    file = origin.data() / fs::path(own_object->l_name).filename();
   }
   std::error_code error;
   const fs::path resolved = fs::canonical(file, error);
@@ -44,11 +44,11 @@ std::vector<fs::path> installed_places(std::string_view file) {
   std::vector<fs::path> places;
   // Beside the library; or, from a program, in the build's or the installation's library folder.
   for (const char* folder : {".", "../lib", ACCY_LIBRARIES_FROM_PROGRAMS}) {
-    const fs::path place = path_in(home, folder);
+    const fs::path place = home / folder;
     // For a program in /tmp/app, anybody could have made /tmp/lib.
     if (std::error_code ignored; fs::exists(place, ignored) && !is_as_trusted(place, home))
       continue;
-    fs::path path = path_in(place, file).lexically_normal();
+    fs::path path = (place / file).lexically_normal();
     if (std::ranges::count(places, path) == 0) places.push_back(std::move(path));
   }
   return places;

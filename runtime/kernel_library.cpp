@@ -37,10 +37,10 @@ struct KernelLibrary::Entry {
   std::atomic<bool> settled{false};  // has a product or a rejection
 };
 
-// An entry's turn. A log sink may ask for the same kernel, so it hears nothing until that is over.
+// An entry's turn.
 struct KernelLibrary::Hold {
-  Hold(std::shared_ptr<Entry> wanted, const Log& log)
-      : entry(std::move(wanted)), postponed(log), lock(lock_unless_loading(entry->turn)) {
+  explicit Hold(std::shared_ptr<Entry> wanted)
+      : entry(std::move(wanted)), lock(lock_unless_loading(entry->turn)) {
     if (lock) return;
     // The holder may be waiting for the loader, to open a compiler. Then the work is done twice.
     const auto shared = std::exchange(entry, std::make_shared<Entry>());
@@ -49,7 +49,6 @@ struct KernelLibrary::Hold {
   }
 
   std::shared_ptr<Entry> entry;
-  Log::Postponed postponed;
   std::unique_lock<ForkSafeMutex> lock;
 };
 
@@ -174,13 +173,13 @@ const std::string& KernelLibrary::obtain(Hold& hold, const Source& source,
 }
 
 std::string KernelLibrary::product(const Source& source, const DeviceInfo& device) {
-  Hold hold(entry(source, device), settings_.log);
+  Hold hold(entry(source, device));
   return obtain(hold, source, device);
 }
 
 void KernelLibrary::require(std::span<const Source* const> sources, const DeviceInfo& device) {
   for (const auto& [found, source] : fetch(sources, device)) {
-    Hold hold(found, settings_.log);
+    Hold hold(found);
     obtain(hold, *source, device);
   }
 }
@@ -188,7 +187,7 @@ void KernelLibrary::require(std::span<const Source* const> sources, const Device
 Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target& target) {
   Kernels kernels;
   for (const auto& [found, source] : fetch(sources, target.info)) {
-    Hold hold(found, settings_.log);
+    Hold hold(found);
     const std::string& product = obtain(hold, *source, target.info);
     auto loaded = hold.entry->loaded.find(target.backend);
     if (loaded == hold.entry->loaded.end()) {
@@ -229,7 +228,7 @@ std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* 
   const auto work = [&] {
     for (std::size_t i = next++; i < missing.size(); i = next++) {
       try {
-        Hold hold(missing[i].entry, settings_.log);
+        Hold hold(missing[i].entry);
         obtain(hold, *missing[i].source, device);
       } catch (const std::exception& error) {
         settings_.log.debug("{}", error.what());
@@ -237,15 +236,10 @@ std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* 
     }
   };
   const std::size_t allowed = settings_.threads != 0 ? settings_.threads : default_thread_count();
-  // This thread may hold a turn while it waits for the others, so they must not wait for a sink.
-  const Log::Postponed postponed(settings_.log);
   std::vector<Thread> others;
   try {
     while (others.size() + 1 < std::min({missing.size(), allowed, kMostCompilerThreads})) {
-      others.emplace_back("accy-compiler", [&] {
-        Log::leave_delivery_to_others();
-        work();
-      });
+      others.emplace_back("accy-compiler", work);
     }
   } catch (const Error& error) {
     settings_.log.debug("compiling on fewer threads: {}", error.what());

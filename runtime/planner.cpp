@@ -243,8 +243,7 @@ Planned Planner::plan_by_evidence(Analysis& analysis, const Target& target, cons
                                   Goal goal) {
   Evidence known = evidence(analysis);
   bool due = may_tune(target, policy, goal) && is_worth_tuning(analysis, known);
-  // A log sink may have been called from within a tuning.
-  const bool postponed = due && (Log::is_in_sink() || target.backend->capturing(target.stream));
+  const bool postponed = due && target.backend->capturing(target.stream);
   if (due && !postponed && (settings_.tune == Tune::blocking || background::is_this_thread())) {
     tune_miss(analysis, target, known);
     due = is_miss(analysis, known);

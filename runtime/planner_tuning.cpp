@@ -64,14 +64,11 @@ TuningResult Planner::tune(const Signature& signature, const Target& target) {
     fail(ErrorCode::unavailable, "cannot tune for {}: fewer threads can run here; set ACCY_THREADS",
          target.info.name);
   }
-  const Log::Postponed postponed(settings_.log);
   const std::lock_guard lock(tuning_mutex_);
   return tune_and_save(Analysis(signature, target.info), target, Occasion::on_request);
 }
 
 void Planner::tune_miss(const Analysis& analysis, const Target& target, Evidence& known) {
-  // The sink may wait for a thread that is waiting for the turn.
-  const Log::Postponed postponed(settings_.log);
   const std::unique_lock lock = lock_unless_loading(tuning_mutex_);
   if (!lock) return;
   const auto learn = [&] {
@@ -120,7 +117,6 @@ void Planner::tune_in_background(const Signature& signature, const Target& targe
 }
 
 void Planner::wait_for_tuning() {
-  if (Log::is_in_sink()) return;  // which the tuning may be waiting for
   if (settings_.tune == Tune::background) return background::wait(this);
   const std::unique_lock lock = lock_unless_loading(tuning_mutex_);
 }

@@ -104,9 +104,9 @@ std::optional<fs::path> cache_folder(const Config& config, const Log& log) {
   if (folder.empty()) {
     // The XDG specification has relative paths ignored.
     if (const fs::path base = variable("XDG_CACHE_HOME").value_or(""); base.is_absolute()) {
-      return path_in(base, "accy");
+      return base / "accy";
     }
-    if (const auto home = variable("HOME")) return path_in(*home, ".cache/accy");
+    if (const auto home = variable("HOME")) return fs::path(*home) / ".cache/accy";
     log.warn("HOME is not set, so kernels are kept in memory only; set ACCY_CACHE_DIR");
     return std::nullopt;
   }

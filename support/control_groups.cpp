@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace accy {
@@ -32,7 +31,7 @@ std::string mounted_path(std::string_view field) {
 std::vector<GroupMount> mounts_of(const std::filesystem::path& root, std::string_view controller,
                                   const std::string& path) {
   std::vector<GroupMount> mounts;
-  std::ifstream lines(path_in(root, "proc/self/mountinfo"));
+  std::ifstream lines(root / "proc/self/mountinfo");
   // Lines are "id parent device top folder options... - type source options".
   for (std::string line; std::getline(lines, line);) {
     const std::vector<std::string_view> fields = split(line, ' ');
@@ -54,7 +53,7 @@ std::vector<GroupMount> mounts_of(const std::filesystem::path& root, std::string
 std::vector<ControlGroup> control_groups(const std::filesystem::path& root,
                                          std::string_view controller) {
   std::vector<ControlGroup> groups;
-  std::ifstream lines(path_in(root, "proc/self/cgroup"));
+  std::ifstream lines(root / "proc/self/cgroup");
   // Lines are "id:controllers:path". Version 2 has one, which names no controller.
   for (std::string id, controllers, path; std::getline(lines, id, ':') &&
                                           std::getline(lines, controllers, ':') &&
@@ -62,10 +61,10 @@ std::vector<ControlGroup> control_groups(const std::filesystem::path& root,
     const bool unified = controllers.empty();
     if (!unified && !lists(controllers, controller)) continue;
     for (const GroupMount& mount : mounts_of(root, unified ? "" : controller, path)) {
-      std::filesystem::path folder = path_in(root, mount.folder);
+      std::filesystem::path folder = root / std::filesystem::path(mount.folder).relative_path();
       for (const std::string_view step :
            split(std::string_view(path).substr(mount.top.size()), '/')) {
-        folder = path_in(folder, step);
+        if (!step.empty()) folder /= step;
         groups.push_back({folder, unified});
       }
     }

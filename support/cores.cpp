@@ -11,7 +11,6 @@
 #include <memory>
 
 #include "support/control_groups.hpp"
-#include "support/file.hpp"
 #include "support/loader.hpp"
 #include "support/math.hpp"
 #include "support/text.hpp"
@@ -63,9 +62,9 @@ std::vector<int> cores_known_to_libgomp() {
 std::optional<int> group_thread_limit(const std::filesystem::path& group) {
   Index quota = 0;
   Index period = 0;
-  if (!(std::ifstream(path_in(group, "cpu.max")) >> quota >> period)) {
-    std::ifstream(path_in(group, "cpu.cfs_quota_us")) >> quota;
-    std::ifstream(path_in(group, "cpu.cfs_period_us")) >> period;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(std::min<Index>(ceil_div(quota, period), INT_MAX));
@@ -88,8 +87,8 @@ Cores Cores::of_process() {
   }
   // Other runtimes pin the main thread only as they start the rest of their team.
   std::error_code ignored;
-  for (const std::string& name : names_in("/proc/self/task", ignored)) {
-    cores.add_those_of(parse_number<pid_t>(name).value_or(getpid()));
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task", ignored)) {
+    cores.add_those_of(parse_number<pid_t>(task.path().filename().native()).value_or(getpid()));
   }
   return cores;
 }

@@ -1,12 +1,10 @@
 #include "support/file.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <memory>
 #include <system_error>
 #include <utility>
 
@@ -19,26 +17,6 @@ namespace accy {
 void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error) {
   fail(error == ENOMEM ? ErrorCode::out_of_memory : ErrorCode::io, "cannot {} {}: {}", verb,
        in_quotes(path.native()), std::generic_category().message(error));
-}
-
-std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name) {
-  const bool needs_slash = !folder.empty() && !folder.native().ends_with('/');
-  return formatted("{}{}{}", folder.native(), needs_slash ? "/" : "", name);
-}
-
-std::vector<std::string> names_in(const std::filesystem::path& folder, std::error_code& error) {
-  std::vector<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(folder.c_str()), ::closedir);
-  while (listing) {
-    errno = 0;
-    const dirent* entry = ::readdir(listing.get());
-    if (entry == nullptr) break;
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
-  }
-  if (errno == ENOMEM) throw std::bad_alloc();
-  error.assign(errno, std::generic_category());
-  return names;
 }
 
 bool is_as_trusted(const std::filesystem::path& guessed, const std::filesystem::path& in_use) {

@@ -5,22 +5,15 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
-#include <system_error>
-#include <vector>
 
 namespace accy {
 
 // Throws "cannot VERB PATH: CAUSE" for that errno: `out_of_memory` for ENOMEM, else `io`.
 [[noreturn]] void fail_on_file(std::string_view verb, const std::filesystem::path& path, int error);
 
-// These two stand in for libstdc++'s, which do not survive a failed allocation: its `folder / name`
-// corrupts the heap if the folder ends in a slash, and its directory_iterator ends the process.
-std::filesystem::path path_in(const std::filesystem::path& folder, std::string_view name);
-std::vector<std::string> names_in(const std::filesystem::path& folder, std::error_code& error);
-
-// Whether code may be loaded from a place that was only guessed from another, which is in use: it
-// is root's, this user's or that one's owner's, and no more open to the world. False if it is
-// absent.
+// Whether code may be loaded from `guessed`, a path derived from the folder `in_use`, such as its
+// ../lib. It must exist, belong to root, this user or the owner of `in_use`, and be world-writable
+// only if `in_use` is too.
 bool is_as_trusted(const std::filesystem::path& guessed, const std::filesystem::path& in_use);
 
 // Refuses a file larger than `max_bytes` without reading it.

@@ -22,7 +22,6 @@ static_assert(static_cast<int>(LogLevel::warn) == spdlog::level::warn &&
 constexpr std::size_t kMostWaiting = 4096;
 
 constinit thread_local bool in_sink = false;
-constinit thread_local int postponements = 0;
 
 using UnlockedSink = spdlog::sinks::base_sink<spdlog::details::null_mutex>;
 
@@ -37,7 +36,7 @@ class StandardErrorSink final : public UnlockedSink {
   void flush_() override {}
 };
 
-// The application's function may take its locks or call accy, so no thread ever waits for it: one
+// The application's function may be slow, so no thread queues for it: one
 // that finds it busy leaves its message for the thread that is in there.
 class CallbackSink final : public UnlockedSink {
  public:
@@ -47,20 +46,10 @@ class CallbackSink final : public UnlockedSink {
   using Messages = std::list<std::pair<LogLevel, std::string>>;
 
   void sink_it_(const spdlog::details::log_msg& message) override {
-    // Otherwise a function that calls accy for each message could feed itself for ever.
-    if (in_sink) return;
-    {
-      const std::lock_guard lock(mutex_);
-      if (waiting_.size() == kMostWaiting) return;
-      waiting_.emplace_back(static_cast<LogLevel>(message.level),
-                            std::string(message.payload.data(), message.payload.size()));
-    }
-    flush_();
-  }
-
-  void flush_() override {
-    if (in_sink || postponements > 0) return;
     std::unique_lock lock(mutex_);
+    if (waiting_.size() == kMostWaiting) return;
+    waiting_.emplace_back(static_cast<LogLevel>(message.level),
+                          std::string(message.payload.data(), message.payload.size()));
     while (!waiting_.empty() && delivery_.try_lock()) {
       const Messages messages = std::exchange(waiting_, {});
       lock.unlock();
@@ -70,19 +59,28 @@ class CallbackSink final : public UnlockedSink {
     }
   }
 
-  void deliver(LogLevel level, std::string_view text) const {
+  void flush_() override {}
+
+  // The log is no reason for a call to fail, so what the function throws ends here.
+  void deliver(LogLevel level, std::string_view text) {
+    ++threads_in_log_sinks;
     in_sink = true;
     try {
       callback_(level, text);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the log is no reason for a call to fail
+    } catch (const Error& error) {
+      const QuietWrites quiet;
+      if (!std::exchange(reported_, true)) std::fprintf(stderr, "%s\n", error.what());
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the application's own affair
     }
     in_sink = false;
+    --threads_in_log_sinks;
   }
 
   Log::Sink callback_;
   Mutex mutex_;
   Messages waiting_;
   ForkSafeMutex delivery_;
+  bool reported_ = false;  // that the function let one of accy's errors escape
 };
 
 spdlog::sink_ptr make_sink(Log::Sink callback) {
@@ -92,22 +90,17 @@ spdlog::sink_ptr make_sink(Log::Sink callback) {
 
 }  // namespace
 
+constinit std::atomic<int> threads_in_log_sinks = 0;
+
+void refuse_if_this_thread_is_in_sink() {
+  if (in_sink) refuse("accy: a log sink cannot call accy; make the call after the sink returns");
+}
+
 Log::Log(LogLevel level, Sink sink)
     : logger_(std::make_shared<spdlog::logger>("accy", make_sink(std::move(sink)))) {
   logger_->set_level(static_cast<spdlog::level::level_enum>(level));
   logger_->set_error_handler([](const std::string&) {});
 }
-
-Log::Postponed::Postponed(const Log& log) : log_(log) { ++postponements; }
-
-Log::Postponed::~Postponed() {
-  --postponements;
-  log_.logger_->flush();
-}
-
-void Log::leave_delivery_to_others() { ++postponements; }
-
-bool Log::is_in_sink() { return in_sink; }
 
 void Log::write(LogLevel level, fmt::string_view pattern, fmt::format_args args) const try {
   const auto spdlog_level = static_cast<spdlog::level::level_enum>(level);

@@ -1,5 +1,7 @@
+// Messages for the user, on standard error or through the application's Config::log_sink.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -13,6 +15,18 @@ class logger;
 
 namespace accy {
 
+extern constinit std::atomic<int> threads_in_log_sinks;
+void refuse_if_this_thread_is_in_sink();
+
+// Throws `invalid_argument` if the application's log sink is among this thread's callers. A sink
+// runs under the locks of a compile or a tuning, for which a call of its own could wait for ever.
+inline void refuse_in_log_sink() {
+  // The count spares a warm call the look-up of a thread-local variable.
+  if (threads_in_log_sinks.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+    refuse_if_this_thread_is_in_sink();
+  }
+}
+
 // A handle on one runtime's spdlog logger, which is in no registry of the application's.
 class Log {
  public:
@@ -20,23 +34,6 @@ class Log {
 
   // Without a sink, writes to standard error.
   explicit Log(LogLevel level = LogLevel::warn, Sink sink = {});
-
-  // While one lives, this thread calls no sink. It is for code with a lock that a sink's own call
-  // of accy would need.
-  class Postponed {
-   public:
-    explicit Postponed(const Log& log);
-    Postponed(const Postponed&) = delete;
-    Postponed& operator=(const Postponed&) = delete;
-    ~Postponed();
-
-   private:
-    const Log& log_;
-  };
-  // This thread never again calls a sink. It is for the helper of a thread that has a Postponed.
-  static void leave_delivery_to_others();
-  // Whether a sink is among this thread's callers.
-  static bool is_in_sink();
 
   template <class... Args>
   void debug(fmt::format_string<Args...> pattern, Args&&... args) const {

@@ -53,7 +53,7 @@ PendingFile::PendingFile(std::filesystem::path destination,
       use_(use) {
   // Random rather than by process id, which repeats across the hosts that share a folder.
   std::random_device random;
-  temporary_ = path_in(folder_, formatted(".accy-{:08x}{:08x}{}", random(), random(), kSuffix));
+  temporary_ = folder_ / formatted(".accy-{:08x}{:08x}{}", random(), random(), kSuffix);
   struct stat old{};
   const bool replaces = ::stat(destination_.c_str(), &old) == 0;
   Descriptor file(::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,

@@ -23,7 +23,7 @@ struct LaunchHost : CpuHost {
   static void run_tasks(const CpuHost* base, std::int64_t tasks,
                         void (*body)(void* context, std::int64_t task), void* context) {
     const auto& host = static_cast<const LaunchHost&>(*base);
-    if (tasks > 1 && host.threads > 1 && threads_usable()) {
+    if (tasks > 1 && host.threads > 1 && host.runner->threads_usable()) {
       run_in_parallel(*host.runner, host.threads, tasks, body, context);
     } else {
       for (std::int64_t task = 0; task < tasks; ++task) body(context, task);
@@ -100,8 +100,8 @@ class CpuBackend final : public Backend {
   bool has_all_units() override {
     if (threads_ == 1) return true;
     const ForkDelay delay;
-    const RunnerPlugin& runner = runner_plugin(delay);  // whose loading decides threads_usable
-    return threads_usable() && can_run_in_parallel(runner, threads_);
+    const RunnerPlugin& runner = runner_plugin(delay);
+    return runner.threads_usable() && can_run_in_parallel(runner, threads_);
   }
 
   std::shared_ptr<const Kernel> load(const std::string& name, std::string product,

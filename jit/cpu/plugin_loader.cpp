@@ -29,12 +29,10 @@ RunnerPlugin open_runner_plugin() {
   // The application may have used TBB itself before it forked.
   const bool inherited_tbb = fork_generation() > 0 && tbb_is_loaded();
   const SharedLibrary library(find_plugin(RunnerPlugin::kFile));
-  const RunnerPlugin plugin{ACCY_REQUIRE(library, accy_cpu_link_v1),
-                            ACCY_REQUIRE(library, accy_cpu_unlink_v1),
-                            ACCY_REQUIRE(library, accy_cpu_callers_arena_v1),
-                            ACCY_REQUIRE(library, accy_cpu_run_in_arena_v1)};
-  if (!inherited_tbb) start_using_threads();
-  return plugin;
+  precede_exit_handlers();
+  return {ACCY_REQUIRE(library, accy_cpu_link_v1), ACCY_REQUIRE(library, accy_cpu_unlink_v1),
+          ACCY_REQUIRE(library, accy_cpu_callers_arena_v1),
+          ACCY_REQUIRE(library, accy_cpu_run_in_arena_v1), inherited_tbb ? -1 : fork_generation()};
 }
 
 #undef ACCY_REQUIRE

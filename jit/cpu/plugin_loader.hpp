@@ -1,4 +1,5 @@
-// Finds and opens the plugins. A missing one throws `unavailable` with the places tried.
+// Finds and opens the two plugins: libraries that hold Clang and LLVM's linker, so that a process
+// loads them only when it needs them. A missing one throws `unavailable` with the places tried.
 #pragma once
 
 #include <atomic>
@@ -8,7 +9,6 @@
 #include <string_view>
 
 #include "jit/cpu/plugins/api.hpp"
-#include "jit/cpu/process.hpp"
 #include "jit/shared_library.hpp"
 #include "support/process.hpp"
 
@@ -27,6 +27,11 @@ struct RunnerPlugin {
   decltype(&accy_cpu_unlink_v1) unlink;
   decltype(&accy_cpu_callers_arena_v1) callers_arena;
   decltype(&accy_cpu_run_in_arena_v1) run_in_arena;
+  int threaded_generation;  // the fork_generation() whose threads TBB and the pool know of
+
+  // Whether loops may use other threads than the caller's. A forked child has none of its parent's,
+  // and exit may destroy TBB before a static destructor calls accy.
+  bool threads_usable() const { return threaded_generation == fork_generation() && !is_exiting(); }
 };
 
 std::filesystem::path find_plugin(std::string_view file);

@@ -16,9 +16,9 @@ struct CpuidLeaf {
 };
 
 // Zeros if the processor has no such leaf.
-CpuidLeaf cpuid(unsigned leaf, unsigned subleaf = 0) {
+CpuidLeaf cpuid(unsigned leaf) {
   CpuidLeaf out;
-  __get_cpuid_count(leaf, subleaf, &out.eax, &out.ebx, &out.ecx, &out.edx);
+  __get_cpuid_count(leaf, 0, &out.eax, &out.ebx, &out.ecx, &out.edx);
   return out;
 }
 
@@ -34,11 +34,12 @@ unsigned saved_state(const CpuidLeaf& basic) {
 constexpr unsigned kAvxState = 0x06;
 constexpr unsigned kAvx512State = 0xe6;
 
+// What the device's fingerprint is made of, and so must not depend on what built accy. That rules
+// out __builtin_cpu_supports, which in GCC 12 finds no feature of a Hygon or a Zhaoxin.
 struct X86 {
   CpuidLeaf vendor = cpuid(0);
   CpuidLeaf basic = cpuid(1);
   CpuidLeaf more = cpuid(7);
-  CpuidLeaf newest = more.eax >= 1 ? cpuid(7, 1) : CpuidLeaf{};
   CpuidLeaf extended = cpuid(0x80000001);
   unsigned state = saved_state(basic);
   unsigned amd_family =
@@ -59,46 +60,37 @@ struct X86 {
 // To Clang a feature implies those it builds on, and a hypervisor may hide any: so each counts only
 // with its base. Features that no computation on tensors can use are left out.
 std::string features_beyond_level(const X86& cpu) {
-  std::string features;
-  const auto add = [&](bool base, unsigned word, unsigned bit, const char* name) {
-    if (base && has_all(word, bit)) features += formatted(",+{}", name);
-  };
-  add(cpu.avx && !cpu.v3, cpu.basic.ecx, bit_AVX, "avx");
-  add(cpu.avx && !cpu.v3, cpu.basic.ecx, bit_F16C, "f16c");
-  add(cpu.avx && !cpu.v3, cpu.basic.ecx, bit_FMA, "fma");
-  add(true, cpu.extended.ecx, bit_PRFCHW, "prfchw");
-  add(true, cpu.more.ebx, 1U << 9, "ermsb");
-  add(true, cpu.more.edx, 1U << 4, "fsrm");
-  add(cpu.v2, cpu.more.ecx, bit_GFNI, "gfni");
-  add(cpu.v3, cpu.newest.eax, 1U << 4, "avxvnni");
-  add(cpu.v3, cpu.newest.eax, 1U << 23, "avxifma");
-  add(cpu.v3, cpu.newest.edx, 1U << 4, "avxvnniint8");
-  add(cpu.v3, cpu.newest.edx, 1U << 5, "avxneconvert");
-  add(cpu.v3, cpu.newest.edx, 1U << 10, "avxvnniint16");
-  add(cpu.v4, cpu.more.ebx, bit_AVX512IFMA, "avx512ifma");
-  add(cpu.v4, cpu.more.ecx, bit_AVX512VBMI, "avx512vbmi");
-  add(cpu.v4, cpu.more.ecx, bit_AVX512VBMI2, "avx512vbmi2");
-  add(cpu.v4, cpu.more.ecx, bit_AVX512VNNI, "avx512vnni");
-  add(cpu.v4, cpu.more.ecx, bit_AVX512BITALG, "avx512bitalg");
-  add(cpu.v4, cpu.more.ecx, bit_AVX512VPOPCNTDQ, "avx512vpopcntdq");
-  add(cpu.v4, cpu.newest.eax, bit_AVX512BF16, "avx512bf16");
-  add(cpu.v4, cpu.more.edx, bit_AVX512FP16, "avx512fp16");
+  std::string features = cpu.avx && !cpu.v3 ? ",+avx" : "";
+// The builtin takes only a literal.
+#define ACCY_ADD(base, name) features.append((base) && __builtin_cpu_supports(name) ? ",+" name : "")
+  ACCY_ADD(cpu.avx && !cpu.v3, "f16c");
+  ACCY_ADD(cpu.avx && !cpu.v3, "fma");
+  ACCY_ADD(cpu.v2, "prfchw");
+  ACCY_ADD(cpu.v2, "gfni");
+  ACCY_ADD(cpu.v3, "avxvnni");
+  ACCY_ADD(cpu.v4, "avx512ifma");
+  ACCY_ADD(cpu.v4, "avx512vbmi");
+  ACCY_ADD(cpu.v4, "avx512vbmi2");
+  ACCY_ADD(cpu.v4, "avx512vnni");
+  ACCY_ADD(cpu.v4, "avx512bitalg");
+  ACCY_ADD(cpu.v4, "avx512vpopcntdq");
+  ACCY_ADD(cpu.v4, "avx512bf16");
+  ACCY_ADD(cpu.v4, "avx512fp16");
+#undef ACCY_ADD
   return features;
 }
 
 // The nearest processor whose timings Clang knows. Judging by features also places future models.
 const char* schedule_for(const X86& cpu) {
-  if (cpu.amd_family != 0) {
-    if (cpu.amd_family >= 0x19) return cpu.v4 ? "znver4" : "znver3";
-    if (cpu.amd_family == 0x17) return has_all(cpu.more.ebx, bit_CLWB) ? "znver2" : "znver1";
-  } else if (cpu.vendor.ebx == signature_INTEL_ebx && cpu.v4) {
-    if (has_all(cpu.more.edx, bit_AVX512FP16)) return "sapphirerapids";
-    return has_all(cpu.more.ecx, bit_AVX512VBMI2) ? "icelake-server" : "skylake-avx512";
-  } else if (cpu.vendor.ebx == signature_INTEL_ebx && cpu.v3) {
-    if (has_all(cpu.more.ecx, bit_GFNI)) return "alderlake";
-    return has_all(cpu.more.ebx, bit_CLFLUSHOPT) ? "skylake" : "haswell";
+  if (cpu.amd_family >= 0x19) return cpu.v4 ? "znver4" : "znver3";
+  if (cpu.amd_family == 0x17) return __builtin_cpu_supports("clwb") ? "znver2" : "znver1";
+  if (!__builtin_cpu_is("intel") || !cpu.v3) return "generic";
+  if (cpu.v4) {
+    if (__builtin_cpu_supports("avx512fp16")) return "sapphirerapids";
+    return __builtin_cpu_supports("avx512vbmi2") ? "icelake-server" : "skylake-avx512";
   }
-  return "generic";
+  if (__builtin_cpu_supports("gfni")) return "alderlake";
+  return __builtin_cpu_supports("clflushopt") ? "skylake" : "haswell";
 }
 
 std::string brand_name() {
@@ -111,6 +103,7 @@ std::string brand_name() {
 }  // namespace
 
 Processor this_processor() {
+  __builtin_cpu_init();  // the caller may be a static constructor
   const X86 cpu;
   constexpr unsigned kFamilyAndModel = 0x0fff0ff0;  // the signature without its stepping
   return {.model = brand_name(),

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <filesystem>
 
 #include "jit/shared_library.hpp"
@@ -19,7 +18,6 @@ constexpr int kNobody = -1;
 // All of these outlast static destructors, which may still call accy.
 constinit Driver functions;
 constinit std::atomic<int> first_user = kNobody;  // a fork generation
-constinit std::atomic<bool> exiting = false;
 constinit std::atomic<CUresult> fault = CUDA_SUCCESS;
 
 DriverLibrary inspect_driver() try {
@@ -60,8 +58,7 @@ std::string start_driver() try {
                          ? "; was this process forked from one that had used CUDA?"
                          : "");
   }
-  // Registered after the driver's own handler, so it runs before that does.
-  std::atexit([] { exiting = true; });
+  precede_exit_handlers();
   return {};
 } catch (const Error& error) {
   return error.what();
@@ -109,7 +106,7 @@ const Driver& driver() {
   return functions;
 }
 
-bool can_release() { return first_user == fork_generation() && !exiting && fault == CUDA_SUCCESS; }
+bool can_release() { return first_user == fork_generation() && !is_exiting() && fault == CUDA_SUCCESS; }
 
 bool is_fatal(CUresult result) {
   // By number, as older headers lack some names: memory and containment errors, bad addresses,

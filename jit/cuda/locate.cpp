@@ -38,8 +38,8 @@ Paths paths_in(const char* variable) {
 Paths children(const fs::path& folder, std::string_view prefix) {
   Paths found;
   std::error_code error;
-  for (const std::string& name : names_in(folder, error)) {
-    if (name.starts_with(prefix)) found.push_back(path_in(folder, name));
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().filename().native().starts_with(prefix)) found.push_back(entry->path());
   }
   std::ranges::sort(found, [](const fs::path& a, const fs::path& b) {
     return strverscmp(a.c_str(), b.c_str()) > 0;
@@ -49,7 +49,7 @@ Paths children(const fs::path& folder, std::string_view prefix) {
 
 void add_toolkits(const Paths& roots, Paths& folders) {
   for (const fs::path& root : roots) {
-    for (const char* name : {"lib64", "lib"}) folders.push_back(path_in(root, name));
+    for (const char* name : {"lib64", "lib"}) folders.push_back(root / name);
   }
 }
 
@@ -81,7 +81,7 @@ void add_site_packages(const Paths& sites, Paths& folders) {
     std::error_code ignored;
     if (!fs::is_directory(site, ignored)) continue;
     for (const char* name : {"nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"}) {
-      folders.push_back(path_in(site, name));
+      folders.push_back(site / name);
     }
   }
 }
@@ -104,18 +104,18 @@ void add_wheels(Paths& folders) {
   program_folders.insert(program_folders.begin(),
                          fs::read_symlink("/proc/self/exe", ignored).parent_path());
   for (const fs::path& programs : program_folders) {
-    const fs::path prefix = path_in(programs, "..").lexically_normal();
-    if (is_as_trusted(path_in(prefix, "lib"), programs)) prefixes.push_back(prefix);
+    const fs::path prefix = (programs / "..").lexically_normal();
+    if (is_as_trusted(prefix / "lib", programs)) prefixes.push_back(prefix);
   }
   // sudo may keep the caller's HOME.
   for (const fs::path& home : paths_in("HOME")) {
-    if (is_as_trusted(path_in(home, ".local"), "/")) prefixes.push_back(path_in(home, ".local"));
+    if (is_as_trusted(home / ".local", "/")) prefixes.push_back(home / ".local");
   }
 
   Paths sites = paths_in("PYTHONPATH");
   for (const fs::path& prefix : prefixes) {
     if (!prefix.is_absolute()) continue;
-    for (const fs::path& python : children(path_in(prefix, "lib"), "python3")) {
+    for (const fs::path& python : children(prefix / "lib", "python3")) {
       for (const char* name : {"site-packages", "dist-packages"}) sites.push_back(python / name);
     }
   }
@@ -157,7 +157,7 @@ fs::path choose_nvrtc(const Paths& folders, std::optional<int> driver_major) {
   std::vector<std::string> tried;
   for (const fs::path& folder : folders) {
     for (const int major : kCudaMajors) {
-      fs::path file = path_in(folder, formatted("{}{}", kNvrtcStem, major));
+      fs::path file = folder / formatted("{}{}", kNvrtcStem, major);
       std::error_code ignored;
       if (!fs::is_regular_file(file, ignored)) continue;
       if (major <= driver_major.value_or(major)) return file;

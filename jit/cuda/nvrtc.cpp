@@ -1,63 +1,17 @@
 #include "jit/cuda/nvrtc.hpp"
 
-#include <pthread.h>
-#include <sys/mman.h>
-
-#include <atomic>
-#include <cstdlib>
-#include <fstream>
-#include <mutex>
-#include <utility>
-
 #include "jit/cuda/locate.hpp"
-#include "support/exit.hpp"
-#include "support/process.hpp"
-#include "support/signals.hpp"
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
 namespace {
 
-constinit std::atomic<bool> nvrtc_torn_down = false;
-constinit std::atomic<bool> uses_are_awaited = true;  // until exit begins
-constinit std::atomic<int> awaited_uses = 0;
-constinit thread_local bool this_use_is_awaited = false;
-
-void stop_using_nvrtc() {
-  nvrtc_torn_down = true;
-  uses_are_awaited = false;
-  if (this_use_is_awaited) return;  // a signal handler has called exit in the middle of it
-  for (int uses = awaited_uses; uses != 0; uses = awaited_uses) awaited_uses.wait(uses);
-}
-
-[[gnu::constructor]] void watch_for_exit_during_nvrtc() {
-  run_before_exit_handlers<stop_using_nvrtc>();
-  pthread_atfork(nullptr, nullptr, [] { awaited_uses = 0; });
-}
-
-void stop_being_awaited() {
-  if (!std::exchange(this_use_is_awaited, false)) return;
-  --awaited_uses;
-  awaited_uses.notify_all();
-}
-
-// The loader maps one file only once, under whatever name.
-std::filesystem::path copy_in_memory(const std::filesystem::path& file) {
-  std::filesystem::path copy = formatted("/proc/self/fd/{}", memfd_create("nvrtc", MFD_CLOEXEC));
-  const QuietWrites quiet;
-  std::ofstream(copy, std::ios::binary) << std::ifstream(file, std::ios::binary).rdbuf();
-  return copy;
-}
-
 const Nvrtc& usable_nvrtc() {
-  static std::mutex mutex;
-  static const Nvrtc* loaded = nullptr;
-  const std::lock_guard lock(mutex);
-  if (loaded == nullptr || nvrtc_torn_down) {
-    loaded = new Nvrtc(loaded == nullptr ? nvrtc_path() : copy_in_memory(nvrtc_path()));
-    nvrtc_torn_down = false;
+  if (is_exiting()) {
+    fail(ErrorCode::unavailable, "NVRTC cannot compile a CUDA kernel once the process is exiting");
   }
-  return *loaded;
+  constinit static NoDestructor<Nvrtc> loaded;
+  return loaded.get([] { return Nvrtc(nvrtc_path()); });
 }
 
 }  // namespace
@@ -72,7 +26,7 @@ Nvrtc::Nvrtc(const std::filesystem::path& file) : library(file) {
   // NVRTC asks the loader for this by name, which fails unless its folder is on the loader's path
   // or it is loaded already.
   const std::filesystem::path builtins =
-      nvrtc_path().parent_path() / formatted("libnvrtc-builtins.so.{}.{}", major, minor);
+      file.parent_path() / formatted("libnvrtc-builtins.so.{}.{}", major, minor);
   std::error_code ignored;
   if (std::filesystem::exists(builtins, ignored)) const SharedLibrary loaded(builtins);
 }
@@ -94,19 +48,8 @@ std::string Nvrtc::read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgra
   return bytes;
 }
 
-NvrtcUse::ExitDelay::ExitDelay() {
-  this_use_is_awaited = true;
-  ++awaited_uses;
-  if (!uses_are_awaited) stop_being_awaited();
-}
-
-NvrtcUse::ExitDelay::~ExitDelay() { stop_being_awaited(); }
-
 NvrtcUse::NvrtcUse() : nvrtc(usable_nvrtc()) {}
 
-NvrtcUse::~NvrtcUse() {
-  const ForkDelay delay;
-  std::atexit(stop_using_nvrtc);
-}
+NvrtcUse::~NvrtcUse() { precede_exit_handlers(); }
 
 }  // namespace accy::jit_cuda

@@ -1,3 +1,4 @@
+// NVIDIA's run-time compiler, opened with dlopen so that accy runs where it is missing.
 #pragma once
 
 #include <nvrtc.h>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "jit/shared_library.hpp"
+#include "support/process.hpp"
 
 namespace accy::jit_cuda {
 
@@ -46,14 +48,10 @@ struct Nvrtc {
 
 // NVRTC for one compile, loaded at first need.
 //
-// NVRTC crashes once its exit handlers have run, and another thread or a static destructor may use
-// it after them. So each use leaves a handler of its own, which runs before all of NVRTC's so far.
-// That waits for the uses under way, and a later use gets a fresh copy of the library.
+// NVRTC registers exit handlers as it works, and crashes once they have run. So exit waits for the
+// uses under way, and a later use throws `unavailable`.
 class NvrtcUse {
-  struct ExitDelay {
-    ExitDelay();
-    ~ExitDelay();
-  } delay_;
+  ExitDelay delay_;
 
  public:
   NvrtcUse();

@@ -2,12 +2,14 @@
 
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/dispatch/prepared.hpp"
+#include "support/log.hpp"
 
 namespace accy {
 namespace {
 
 template <class T>
 T& unless_moved_from(const std::shared_ptr<T>& state, std::string_view type) {
+  refuse_in_log_sink();
   if (!state) refuse("accy: this {} was moved from", type);
   return *state;
 }
@@ -29,8 +31,9 @@ std::size_t Plan::workspace_bytes() const {
 
 Runtime::Runtime() : Runtime(Config{}) {}
 
-Runtime::Runtime(const Config& config) try
-    : dispatcher_(std::make_shared<detail::Dispatcher>(config)) {
+Runtime::Runtime(const Config& config) try {
+  refuse_in_log_sink();
+  dispatcher_ = std::make_shared<detail::Dispatcher>(config);
 } catch (const std::bad_alloc&) {
   fail(ErrorCode::out_of_memory, "accy: the host is out of memory");
 }

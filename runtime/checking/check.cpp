@@ -32,7 +32,7 @@ class Check {
         known && goal != Goal::compile && (goal != Goal::load || known->code == code())) {
       return clearance_from(*known);
     }
-    if (goal == Goal::load && (Log::is_in_sink() || target_.backend->capturing(target_.stream))) {
+    if (goal == Goal::load && target_.backend->capturing(target_.stream)) {
       return {.reason = "it has not been checked on this device, and cannot be now",
               .postponed = true};
     }
@@ -76,7 +76,6 @@ class Check {
     // Across runtimes too, which would take each other's notes of a launch in progress for faults.
     constinit static ForkSafeMutex turn;
     const Log& log = planner_.settings().log;
-    const Log::Postponed postponed(log);
     const std::lock_guard lock(turn);
     const auto meanwhile = planner_.check_verdicts().find(subject_);
     if (meanwhile && meanwhile->code == verdict.code) return *meanwhile;

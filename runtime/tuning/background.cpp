@@ -1,23 +1,19 @@
 #include "runtime/tuning/background.hpp"
 
-#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
-#include <cstdlib>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <thread>
 
-#include "support/exit.hpp"
 #include "support/float_mode.hpp"
 #include "support/process.hpp"
 #include "support/loader.hpp"
-#include "support/log.hpp"
 #include "support/thread.hpp"
 
 namespace accy::background {
@@ -78,14 +74,7 @@ void open_desk() { the_desk = new (desk_storage) Desk; }
 
 [[gnu::constructor(101)]] void watch_the_process() {
   open_desk();
-  pthread_atfork(nullptr, nullptr, open_desk);
-  run_before_exit_handlers<stop_for_exit>();
-}
-
-// For an exit from another thread than the main one: ahead of the handlers so far.
-void watch_for_exit() {
-  const ForkDelay delay;
-  std::atexit(stop_for_exit);
+  watch_process(stop_for_exit, open_desk);
 }
 
 void throw_if_cancelled(const Desk& desk) {
@@ -111,7 +100,7 @@ void do_next_job(Desk& desk, Lock& lock) {
 
 [[noreturn]] void serve(Desk& desk) {
   is_job_thread = true;
-  watch_for_exit();
+  precede_exit_handlers();
   const DefaultFloatMode mode;
   Lock lock(desk.mutex);
   while (true) {
@@ -169,7 +158,7 @@ void cancel(const void* owner) {
   desk.changed.wait(lock, [&] { return desk.running != owner; });
 }
 
-bool is_this_thread() { return is_job_thread && !Log::is_in_sink(); }
+bool is_this_thread() { return is_job_thread; }
 
 void yield() {
   if (!is_this_thread()) return;
@@ -209,7 +198,7 @@ void aside(std::function<void()> work, AtExit at_exit) {
       outcome->error = std::current_exception();
     }
     work = nullptr;
-    if (awaited != 0) watch_for_exit();
+    if (awaited != 0) precede_exit_handlers();
     const Lock done(desk.mutex);
     outcome->done = true;
     desk.to_finish -= awaited;

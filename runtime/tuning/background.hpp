@@ -23,7 +23,7 @@ void wait(const void* owner);
 // Drops the owner's jobs, and returns when none is running.
 void cancel(const void* owner);
 
-// Whether the caller is a job. A log sink that a job calls is not: it is the application's code.
+// Whether the caller is a job.
 bool is_this_thread();
 
 // The rest is for code that may be part of a job. In a job, each may throw Cancelled.

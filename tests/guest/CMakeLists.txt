@@ -7,7 +7,7 @@ add_library(guest_plugin MODULE plugin.cpp)
 target_link_libraries(guest_plugin PRIVATE accy::accy)
 target_compile_options(guest_plugin PRIVATE -O0)
 
-accy_add_test(guest_test SOURCES files_test.cpp host.cpp stack_test.cpp threads_test.cpp
+accy_add_test(guest_test SOURCES files_test.cpp host.cpp log_test.cpp stack_test.cpp threads_test.cpp
               LIBRARIES accy_harness)
 add_dependencies(guest_test guest_plugin)
 target_compile_definitions(guest_test PRIVATE "PLUGIN=\"$<TARGET_FILE:guest_plugin>\"")

@@ -1,8 +1,7 @@
-// The application's log sink may do anything, and its threads may fork at any moment.
+// The application's log sink may throw or block, and its threads may fork at any moment.
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <future>
 #include <latch>
 #include <thread>
 
@@ -35,29 +34,6 @@ class Guest : public ScriptedTest {
   }
 };
 
-TEST_F(Guest, ALogSinkMayCallItsOwnRuntimeFromACompileOrATuning) {
-  for (const Tune tune : {Tune::off, Tune::blocking, Tune::background}) {
-    std::shared_ptr<detail::Dispatcher> dispatcher;
-    std::atomic<int> inside = 0;
-    int calls = 0;
-    config.tune = tune;
-    config.cache_dir = "off";
-    config.log_sink = [&](LogLevel, std::string_view) {
-      EXPECT_EQ(++inside, 1);
-      // The call that is being planned, and one that needs a tuning of its own.
-      EXPECT_TRUE(doubles(*dispatcher, 8) && doubles(*dispatcher, 1000));
-      dispatcher->planner().wait_for_tuning();
-      ++calls;
-      --inside;
-    };
-    dispatcher = start();
-    EXPECT_TRUE(doubles(*dispatcher, 8));
-    dispatcher->planner().wait_for_tuning();
-    EXPECT_GE(calls, 2);
-    EXPECT_EQ(dispatcher->planner().stats().tuned, tune == Tune::off ? 0 : 1);
-  }
-}
-
 TEST_F(Guest, ALogSinkThatThrowsFailsNoCall) {
   config.log_sink = [](LogLevel, std::string_view) { throw 1; };
   EXPECT_TRUE(doubles(*start(), 8));
@@ -85,26 +61,6 @@ TEST_F(Guest, ALogSinkThatIsStuckHoldsUpNoCallAndNoFork) {
   released.count_down();
   dispatcher->planner().wait_for_tuning();
   EXPECT_THAT(log, testing::HasSubstr("f32[9]"));
-}
-
-TEST_F(Guest, ALogSinkMayWaitForAnotherThreadsBlockingTuning) {
-  config.tune = Tune::blocking;
-  config.log_level = LogLevel::info;
-  config.threads = 3;
-  // So that each contender is compiled by a thread of its own.
-  std::latch compiling(3);
-  while_compiling = [&] { compiling.arrive_and_wait(); };
-  std::shared_ptr<detail::Dispatcher> dispatcher;
-  std::future<bool> other;
-  config.log_sink = [&](LogLevel, std::string_view) {
-    if (other.valid()) return;
-    other = std::async(std::launch::async, [&] { return doubles(*dispatcher, 1000); });
-    EXPECT_EQ(other.wait_for(std::chrono::seconds(30)), std::future_status::ready);
-  };
-  dispatcher = start();
-  EXPECT_TRUE(doubles(*dispatcher, 8));
-  EXPECT_TRUE(other.get());
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 2);
 }
 
 TEST_F(Guest, AForkWaitsForAMutexAndItsHolderMayTakeAnother) {

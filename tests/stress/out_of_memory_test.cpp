@@ -1,7 +1,8 @@
 // Fails each allocation of a scenario in turn; unless the run is full, a sample of them. The call
 // must succeed or throw out_of_memory, and then the same objects must give the right result.
 //
-// Left out are the allocations of the compilers, the CPU's linker, the driver and the loader.
+// Left out are the allocations of the compilers, the CPU's linker, the driver, the loader, and
+// libstdc++'s std::filesystem, none of which survives their failure.
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <sys/wait.h>
@@ -25,6 +26,7 @@ bool is_another_librarys() {
   for (int depth = backtrace(frames, std::size(frames)); depth-- > 0;) {
     Dl_info info{};
     if (dladdr(frames[depth], &info) == 0) continue;
+    if (info.dli_sname != nullptr && std::strstr(info.dli_sname, "_ZNSt10filesystem")) return true;
     for (const char* name : {"libaccy_cpu_", "libtbb", "libnvrtc", "libcuda.so", "ld-linux"}) {
       if (std::strstr(info.dli_fname, name) != nullptr) return true;
     }

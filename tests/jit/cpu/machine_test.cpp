@@ -105,6 +105,9 @@ TEST(CpuMachine, ClangIsGivenTheFeaturesThatLinuxLists) {
     checks += formatted("\n#{} {}\n#error {}\n#endif", listed ? "ifndef" : "ifdef", macro, flag);
   }
   const DeviceInfo info = jit_cpu::this_machine(1);
+  EXPECT_EQ(info.has_feature("prfchw"), flags.find(" 3dnowprefetch ") != std::string::npos);
+  EXPECT_EQ(info.has_feature("avx512vnni"), flags.find(" avx512_vnni ") != std::string::npos);
+  EXPECT_FALSE(info.has_feature("prf"));
   EXPECT_NO_THROW(jit_cpu::compiler().compile(cpu_source("", checks), info.target));
   EXPECT_EQ(jit_cpu::describe(info.portable_target)->cpu.vector_bytes, info.cpu.vector_bytes);
 }

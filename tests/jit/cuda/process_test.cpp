@@ -51,23 +51,30 @@ TEST_F(CudaProcess, AForkedChildFailsClearlyAndTheParentGoesOn) {
   EXPECT_EQ(x->read(), Ints{2});
 }
 
-TEST(CudaExit, AStaticDestructorMayFreeRunAndCompile) {
+TEST(CudaExit, AStaticDestructorMayLoadRunAndFreeButIsRefusedACompile) {
   if (!in_own_process()) return;
+  static const Source source{"late", R"(
+      extern "C" __global__ void late(int* x) { if (threadIdx.x == 0) *x += 40; })"};
   // Made before the driver and NVRTC are opened, so destroyed after they have cleaned up.
   static struct Late {
     ~Late() {
       Backend& gpu = *jit_cuda::open(0);
-      const Source source{"late", R"(
-          extern "C" __global__ void late(int* x) { if (threadIdx.x == 0) *x += 40; })"};
-      const auto kernel =
-          gpu.load("late", jit_cuda::compiler().compile(source, gpu.info().target), nullptr);
+      try {
+        jit_cuda::compiler().compile(source, gpu.info().target);
+        std::abort();
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::unavailable) std::abort();
+      }
+      const auto kernel = gpu.load("late", binary, nullptr);
       gpu.submit(Steps([&](Queue& queue) { launch_over(queue, *kernel, x->data(), nullptr, 1); }),
                  nullptr);
       if (x->read() != Ints{42}) std::abort();
     }
+    std::string binary;
     std::unique_ptr<DeviceInts> x;
   } late;
   Backend& gpu = *jit_cuda::open(0);
+  late.binary = jit_cuda::compiler().compile(source, gpu.info().target);
   late.x = std::make_unique<DeviceInts>(gpu, Ints{1});
   gpu.submit(doubling(*load_adder(gpu), *late.x), nullptr);
 }
