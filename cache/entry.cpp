@@ -29,12 +29,12 @@ std::optional<std::string_view> entry_stamp(std::string_view file_name) {
   return file_name;
 }
 
-std::string entry_header(std::string_view stamp, std::string_view product) {
+std::string entry_header(std::string_view stamp, std::string_view binary) {
   return formatted("accy-product {} {} {}\n", kFormatVersion, stamp,
-                   Stamp::of("checksum", std::array{product}).text());
+                   Stamp::of("checksum", std::array{binary}).text());
 }
 
-std::optional<std::string> entry_product(std::string_view stamp, std::string entry) {
+std::optional<std::string> entry_binary(std::string_view stamp, std::string entry) {
   const std::size_t line_end = entry.find('\n');
   if (line_end == std::string::npos) return std::nullopt;
   const std::string header = entry.substr(0, line_end + 1);

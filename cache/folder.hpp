@@ -19,7 +19,7 @@ class Folder {
     std::filesystem::file_time_type modified;
   };
 
-  // Files are code, or choose among accy's own kernels.
+  // Code is run, so only its owner may be able to write it. Choices only pick among accy's kernels.
   enum class Contents { code, choices };
 
   Folder(const std::filesystem::path& root, std::string_view name, Contents contents);

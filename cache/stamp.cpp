@@ -9,7 +9,7 @@
 
 namespace accy {
 
-Stamp Stamp::of(std::string_view product, std::span<const std::string_view> inputs) {
+Stamp Stamp::of(std::string_view name, std::span<const std::string_view> inputs) {
   XXH3_state_t state;
   XXH3_INITSTATE(&state);
   XXH3_128bits_reset(&state);
@@ -19,16 +19,16 @@ Stamp Stamp::of(std::string_view product, std::span<const std::string_view> inpu
     XXH3_128bits_update(&state, &length, sizeof length);
     if (!bytes.empty()) XXH3_128bits_update(&state, bytes.data(), bytes.size());
   };
-  add(product);
+  add(name);
   for (const std::string_view input : inputs) add(input);
   const XXH128_hash_t hash = XXH3_128bits_digest(&state);
-  return {std::string(product), hash.high64, hash.low64};
+  return {std::string(name), hash.high64, hash.low64};
 }
 
 Stamp Stamp::with(std::string_view input) const {
-  return of(product, std::array<std::string_view, 2>{text(), input});
+  return of(name, std::array<std::string_view, 2>{text(), input});
 }
 
-std::string Stamp::text() const { return formatted("{}-{:016x}{:016x}", product, high, low); }
+std::string Stamp::text() const { return formatted("{}-{:016x}{:016x}", name, high, low); }
 
 }  // namespace accy

@@ -14,8 +14,8 @@ namespace {
 // Notes have any name and content, so this is what tells them from other files in their folder.
 constexpr std::string_view kNotePrefix = "accy-";
 
-// Fewer products than this are listed at each write, which keeps the cap exactly.
-constexpr std::size_t kManyProducts = 128;
+// Fewer binaries than this are listed at each write, which keeps the cap exactly.
+constexpr std::size_t kManyBinaries = 128;
 // More are listed each time that they have grown by this part of the cap, which corrects the tally
 // for files that came by other means. Eviction then makes as much room.
 constexpr std::uint64_t kListingsPerCap = 8;
@@ -35,9 +35,9 @@ std::vector<std::string> notes_in(const cache::Folder& folder) {
 struct Store::State {
   State(std::optional<std::filesystem::path> folder, std::uint64_t cap, Log logger)
       : root(std::move(folder)),
-        products(root.value_or(""), "kernels", cache::Folder::Contents::code),
+        binaries(root.value_or(""), "kernels", cache::Folder::Contents::code),
         notes(root.value_or(""), "tuning", cache::Folder::Contents::choices),
-        tally(products.path()),
+        tally(binaries.path()),
         max_bytes(cap),
         log(std::move(logger)) {}
 
@@ -58,9 +58,9 @@ struct Store::State {
   }
 
   const std::optional<std::filesystem::path> root;
-  const cache::Folder products;
+  const cache::Folder binaries;
   const cache::Folder notes;
-  const cache::Tally tally;  // of the products, if they are many
+  const cache::Tally tally;  // of the binaries, if they are many
   const std::uint64_t max_bytes;
   const Log log;
   std::atomic<bool> warned = false;
@@ -74,53 +74,54 @@ Store::~Store() = default;
 const std::optional<std::filesystem::path>& Store::folder() const { return state_->root; }
 
 std::optional<std::string> Store::get(const Stamp& stamp) const {
-  std::optional<std::string> product;
-  state_->attempt(state_->products, [&] {
+  std::optional<std::string> binary;
+  state_->attempt(state_->binaries, [&] {
     const std::string name = stamp.text();
     const std::string file = cache::entry_file_name(name);
-    std::optional<std::string> entry = state_->products.read(file);
+    std::optional<std::string> entry = state_->binaries.read(file);
     if (!entry) return;
-    product = cache::entry_product(name, std::move(*entry));
-    if (product) {
-      state_->products.touch(file);
+    binary = cache::entry_binary(name, std::move(*entry));
+    if (binary) {
+      state_->binaries.touch(file);
     } else {
       state_->log.info("cache: {} is damaged, and will be made again", name);
     }
   });
-  return product;
+  return binary;
 }
 
 void Store::put(const Stamp& stamp, std::string_view bytes) const {
-  state_->attempt(state_->products, [&] {
+  state_->attempt(state_->binaries, [&] {
     const std::string name = stamp.text();
     const std::string header = cache::entry_header(name, bytes);
     const std::uint64_t size = header.size() + bytes.size();
     const std::uint64_t cap = state_->max_bytes;
     if (size <= cap) {
-      state_->products.write(cache::entry_file_name(name), {header, bytes});
+      state_->binaries.write(cache::entry_file_name(name), {header, bytes});
     } else {
       state_->log.info("cache: {} alone is larger than the cap", name);
     }
 
     // Other processes write here too, so only the folder itself knows its size.
     const std::optional<cache::Tally::Change> change = state_->tally.add(size);
-    // Half a step off, so that none is due where eviction stops.
+    // The folder is listed whenever the tally passes a mark. Marks are an eighth of the cap apart,
+    // and offset by half of that, so that none lies where eviction stops.
     const auto steps = [step = cap / kListingsPerCap + 1](std::uint64_t total) {
       return (total + step / 2) / step;
     };
     if (!change || change->after > cap) {
       evict(name, 0);
     } else if (steps(change->before) != steps(change->after)) {
-      evict(name, change->after);  // or the same step would be taken again
+      evict(name, change->after);  // a lower tally would pass the same mark again
     }
   });
 }
 
 void Store::evict(std::string_view newest, std::uint64_t least_tally) const {
-  std::vector<Entry> entries = products();
+  std::vector<Entry> entries = binaries();
   std::uint64_t total = 0;
   for (const Entry& entry : entries) total += entry.bytes;
-  const bool many = entries.size() >= kManyProducts;
+  const bool many = entries.size() >= kManyBinaries;
   const std::uint64_t cap = state_->max_bytes;
   const std::uint64_t step = many ? cap / kListingsPerCap : 0;
   // The tally rounds up, so a folder that is all but full would be listed again at once.
@@ -131,7 +132,7 @@ void Store::evict(std::string_view newest, std::uint64_t least_tally) const {
     });
     for (const Entry& entry : entries) {
       if (total <= (entry.name == newest ? cap : cap - step)) break;
-      state_->products.remove(cache::entry_file_name(entry.name));
+      state_->binaries.remove(cache::entry_file_name(entry.name));
       total -= entry.bytes;
     }
   }
@@ -158,10 +159,10 @@ std::vector<std::string> Store::note_names() const {
   return names;
 }
 
-std::vector<Store::Entry> Store::products() const {
+std::vector<Store::Entry> Store::binaries() const {
   std::vector<Entry> entries;
   if (!state_->root) return entries;
-  for (const cache::Folder::File& file : state_->products.sweep()) {
+  for (const cache::Folder::File& file : state_->binaries.sweep()) {
     if (const auto stamp = cache::entry_stamp(file.name)) {
       entries.push_back({std::string(*stamp), file.bytes, file.modified});
     }
@@ -169,12 +170,12 @@ std::vector<Store::Entry> Store::products() const {
   return entries;
 }
 
-std::vector<std::string> Store::damaged_products() const {
+std::vector<std::string> Store::damaged_binaries() const {
   std::vector<std::string> names;
-  for (const Entry& product : products()) {
-    std::optional<std::string> entry = state_->products.read(cache::entry_file_name(product.name));
-    if (entry && !cache::entry_product(product.name, std::move(*entry))) {
-      names.push_back(product.name);
+  for (const Entry& binary : binaries()) {
+    std::optional<std::string> entry = state_->binaries.read(cache::entry_file_name(binary.name));
+    if (entry && !cache::entry_binary(binary.name, std::move(*entry))) {
+      names.push_back(binary.name);
     }
   }
   return names;
@@ -182,8 +183,8 @@ std::vector<std::string> Store::damaged_products() const {
 
 std::size_t Store::clear(bool notes_too) const {
   std::size_t removed = 0;
-  for (const Entry& product : products()) {
-    removed += state_->products.remove(cache::entry_file_name(product.name)) ? 1 : 0;
+  for (const Entry& binary : binaries()) {
+    removed += state_->binaries.remove(cache::entry_file_name(binary.name)) ? 1 : 0;
   }
   if (state_->root) state_->tally.remove();
   if (notes_too && state_->root) {

@@ -13,8 +13,10 @@
 
 namespace accy {
 
-// Bytes on disk, shared by threads and processes without locks. It holds products, which can be
-// made again and are evicted, and notes, which are the user's and stay.
+// The cache on disk, shared by threads and processes without locks. It holds two kinds of file:
+//
+//   binaries  compiled kernels, in kernels/. The least recently used are evicted past a size cap
+//   notes     what tuning and checking found out on this machine, in tuning/. They stay
 //
 // The store is never a reason to fail: whatever is wrong with the folder costs one warning, and
 // then reads miss or writes are dropped. Nothing is touched until the first use.
@@ -26,7 +28,7 @@ class Store {
 
   const std::optional<std::filesystem::path>& folder() const;
 
-  // A damaged product is a miss.
+  // A damaged binary is a miss.
   std::optional<std::string> get(const Stamp& stamp) const;
   void put(const Stamp& stamp, std::string_view bytes) const;
 
@@ -42,15 +44,15 @@ class Store {
     std::uint64_t bytes = 0;
     std::filesystem::file_time_type last_used;
   };
-  std::vector<Entry> products() const;
-  std::vector<std::string> damaged_products() const;
+  std::vector<Entry> binaries() const;
+  std::vector<std::string> damaged_binaries() const;
   // Removes only files that a store wrote, and returns how many.
   std::size_t clear(bool notes_too) const;
 
  private:
   struct State;
 
-  // Lists the products, and removes the least recently used that are past the cap. If none are,
+  // Lists the binaries, and removes the least recently used that are past the cap. If none are,
   // the tally stays at `least_tally` or above.
   void evict(std::string_view newest, std::uint64_t least_tally) const;
 

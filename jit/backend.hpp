@@ -17,7 +17,7 @@
 
 namespace accy {
 
-// Turns source into a product: bytes that a back end can load. It needs no device.
+// Turns source into a binary, which a back end can load. It needs no device.
 class Compiler {
  public:
   virtual ~Compiler() = default;
@@ -25,15 +25,15 @@ class Compiler {
   // Changes when the compiler does, and is learnt without loading it. Throws `unavailable`, with
   // the places tried, if there is none.
   virtual std::string identity() = 0;
-  // Everything beside the source that decides the product for `target`. Loads nothing.
+  // Everything beside the source that decides the binary for `target`. Loads nothing.
   virtual std::vector<std::string> options(std::string_view target) const = 0;
   // Throws `compile_failed` with the compiler's log.
   virtual std::string compile(const Source& source, std::string_view target) = 0;
-  // One form of a product: "ptx" or "cubin"; "object". Refuses the others.
-  virtual std::string extract(std::string_view product, std::string_view form) const = 0;
+  // One form of a binary: "ptx" or "cubin"; "object". Refuses the others.
+  virtual std::string extract(std::string_view binary, std::string_view form) const = 0;
 };
 
-// A loaded product. Destroying it unloads CPU code. CUDA code stays while queued work or a graph
+// A loaded binary. Destroying it unloads CPU code. CUDA code stays while queued work or a graph
 // may run it.
 class Kernel {
  public:
@@ -89,7 +89,7 @@ class Backend {
   virtual bool has_all_units() { return true; }
 
   // `name` is the source's. Legal while `stream` is being captured.
-  virtual std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
+  virtual std::shared_ptr<const Kernel> load(const std::string& name, std::string binary,
                                              void* stream) = 0;
   virtual void submit(const Work& work, void* stream) = 0;
   // Submits one launch that needs no scratch, which a back end may have a quicker way to do.

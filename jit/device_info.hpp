@@ -1,3 +1,4 @@
+// A description of a CPU or a GPU.
 #pragma once
 
 #include <cstdint>

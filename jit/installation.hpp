@@ -1,3 +1,4 @@
+// Finding the files that are installed with accy, such as its plugins.
 #pragma once
 
 #include <filesystem>

@@ -30,8 +30,9 @@ class SharedLibrary {
   void* handle_;
 };
 
-// In place of a local static whose making needs the loader's lock: a thread that holds that lock
-// must not wait for the maker. So each that comes too early makes one, and the first is kept.
+// Lazy initialisation that never waits. `make` needs the dynamic loader's lock, so a caller that
+// holds that lock would deadlock on a local static's guard. Threads that race each make a value,
+// and the first is kept.
 template <class T, class Make>
 const T& first_made(std::atomic<const T*>& kept, Make make) {
   const T* first = kept;

@@ -28,8 +28,7 @@ std::optional<Index> room_in_group(const ControlGroup& group) {
   const auto& [folder, unified] = group;
   const auto limit = number_in(folder / (unified ? "memory.max" : "memory.limit_in_bytes"));
   if (!limit) return std::nullopt;
-  const auto used =
-      number_in(folder / (unified ? "memory.current" : "memory.usage_in_bytes"));
+  const auto used = number_in(folder / (unified ? "memory.current" : "memory.usage_in_bytes"));
   const auto idle =
       number_in(folder / "memory.stat", unified ? "inactive_file" : "total_inactive_file");
   return *limit - std::clamp<Index>(used.value_or(0) - idle.value_or(0), 0, *limit);

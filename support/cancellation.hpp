@@ -1,3 +1,4 @@
+// Surviving pthread_cancel.
 #pragma once
 
 #include <pthread.h>

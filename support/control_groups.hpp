@@ -1,3 +1,4 @@
+// Linux's control groups (cgroups), through which a container limits CPU time and memory.
 #pragma once
 
 #include <filesystem>

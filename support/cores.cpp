@@ -72,7 +72,7 @@ std::optional<int> group_thread_limit(const std::filesystem::path& group) {
 
 }  // namespace
 
-void Cores::add_those_of(pid_t thread) {
+void Cores::add_affinity_of(pid_t thread) {
   decltype(mask_) theirs{};
   sched_getaffinity(thread, sizeof theirs, theirs.data());
   CPU_OR_S(sizeof mask_, mask_.data(), mask_.data(), theirs.data());
@@ -80,7 +80,7 @@ void Cores::add_those_of(pid_t thread) {
 
 Cores Cores::of_process() {
   Cores cores;
-  cores.add_those_of(getpid());
+  cores.add_affinity_of(getpid());
   if (!openmp_pins_threads()) return cores;
   for (const int core : cores_known_to_libgomp()) {
     CPU_SET_S(core, sizeof cores.mask_, cores.mask_.data());
@@ -88,7 +88,7 @@ Cores Cores::of_process() {
   // Other runtimes pin the main thread only as they start the rest of their team.
   std::error_code ignored;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task", ignored)) {
-    cores.add_those_of(parse_number<pid_t>(task.path().filename().native()).value_or(getpid()));
+    cores.add_affinity_of(parse_number<pid_t>(task.path().filename().native()).value_or(getpid()));
   }
   return cores;
 }
@@ -97,7 +97,7 @@ int Cores::count() const { return std::max(1, CPU_COUNT_S(sizeof mask_, mask_.da
 
 void Cores::adopt() const {
   Cores own;
-  own.add_those_of(0);
+  own.add_affinity_of(0);
   // Some sandboxes kill for this call, so it is made only if it changes something.
   if (!CPU_EQUAL_S(sizeof mask_, mask_.data(), own.mask_.data())) {
     sched_setaffinity(0, sizeof mask_, mask_.data());

@@ -9,6 +9,7 @@
 
 namespace accy {
 
+// A set of CPU cores: an affinity mask.
 class Cores {
  public:
   // Those of the main thread, since the caller may be pinned to one. If OpenMP was told to pin the
@@ -20,7 +21,7 @@ class Cores {
   void adopt() const;
 
  private:
-  void add_those_of(pid_t thread);
+  void add_affinity_of(pid_t thread);
 
   std::array<cpu_set_t, 8> mask_{};
 };

@@ -24,7 +24,7 @@ std::string read_file(int descriptor, const std::filesystem::path& path, std::ui
 // The file appears whole or not at all.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// Owns what `open` returned, which may be its failure.
+// Owns a file descriptor. It is false if that is the -1 of a failed `open`.
 class Descriptor {
  public:
   explicit Descriptor(int descriptor) : descriptor_(descriptor) {}
@@ -35,8 +35,8 @@ class Descriptor {
   explicit operator bool() const { return descriptor_ >= 0; }
   int get() const { return descriptor_; }
 
-  // These give 0 or an errno, and raise no signal. Writing is for the end of a file, where what a
-  // failure leaves is cut off again.
+  // These give 0 or an errno, and raise no signal. `write` is for appending: if it fails part way,
+  // it truncates the file to where it began.
   int write(std::string_view bytes) const;
   int close();
 

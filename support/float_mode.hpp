@@ -1,3 +1,5 @@
+// An application may change rounding or flush subnormals to zero, and results must not depend on
+// it.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// What the dynamic loader has done, and is doing. Nothing here takes the loader's lock.
+// The dynamic loader holds a lock while it runs a library's static constructors, which may call
+// accy. These help such a call to avoid a deadlock, and none of them takes that lock.
 #pragma once
 
 #include <cstdint>

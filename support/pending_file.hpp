@@ -1,3 +1,4 @@
+// Replacing a file atomically: write a temporary one, then rename it.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// Keeping the application's signals from accy, and accy's from the application.
+// accy's threads take none of the application's signals, and its writes raise none.
 #pragma once
 
 #include <csignal>

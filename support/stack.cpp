@@ -164,9 +164,9 @@ void call_with_stack_room(std::size_t bytes, void (*function)(void*), void* cont
     current_stack = bounds_of_this_thread();
     // In a forked child, the main thread may be on any thread's stack.
     if (gettid() == getpid() && fork_generation() == 0) {
-      constinit static StackBounds lasting;
-      lasting = current_stack;
-      main_stack = &lasting;
+      constinit static StackBounds of_main;
+      of_main = current_stack;
+      main_stack = &of_main;
     }
     if (current_stack.has_room(bytes)) return function(context);
   }

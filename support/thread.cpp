@@ -48,7 +48,7 @@ Thread::Thread(const char* name, std::function<void()> body, const Cores& cores)
     fail(ErrorCode::unavailable, "cannot start the thread {}: {}", name,
          std::generic_category().message(error));
   }
-  [[maybe_unused]] const ThreadStart* const now_the_threads = start.release();
+  [[maybe_unused]] const ThreadStart* const owned_by_thread = start.release();
   handle_ = handle;
 }
 

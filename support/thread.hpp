@@ -1,3 +1,5 @@
+// Starting threads. std::thread would inherit its starter's affinity and signal mask, and has no
+// way to ask for a stack size.
 #pragma once
 
 #include <pthread.h>

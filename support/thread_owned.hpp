@@ -7,10 +7,11 @@
 
 namespace accy {
 
-struct ThreadEnd {
+// A thread_local node in its thread's list of things to do as it ends.
+struct ThreadExitHook {
   void (*action)();
-  ThreadEnd* next = nullptr;
-  bool due = false;
+  ThreadExitHook* next = nullptr;
+  bool scheduled = false;
 
   // Has `action` run once when this thread ends, after its thread-local destructors, and not at all
   // if it calls exit. False if the system has no room to note that.
@@ -25,14 +26,14 @@ class ThreadOwned {
 
   // Destroys it instead if the thread has one already, or if its end cannot be watched.
   static void keep(std::unique_ptr<T> object) noexcept {
-    if (object_ == nullptr && (end_.due || end_.schedule())) object_ = object.release();
+    if (object_ == nullptr && (hook_.scheduled || hook_.schedule())) object_ = object.release();
   }
 
  private:
   static void destroy() { take(); }
 
   static constinit inline thread_local T* object_ = nullptr;
-  static constinit inline thread_local ThreadEnd end_{destroy};
+  static constinit inline thread_local ThreadExitHook hook_{destroy};
 };
 
 }  // namespace accy

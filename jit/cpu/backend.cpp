@@ -104,9 +104,9 @@ class CpuBackend final : public Backend {
     return runner.threads_usable() && can_run_in_parallel(runner, threads_);
   }
 
-  std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
+  std::shared_ptr<const Kernel> load(const std::string& name, std::string binary,
                                      void* /*stream*/) override {
-    return std::make_shared<CpuKernel>(name, product);
+    return std::make_shared<CpuKernel>(name, binary);
   }
 
   void submit(const Work& work, void* /*stream*/) override {

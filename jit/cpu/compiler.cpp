@@ -61,9 +61,9 @@ class ClangCompiler final : public Compiler {
     return bytes;
   }
 
-  std::string extract(std::string_view product, std::string_view form) const override {
+  std::string extract(std::string_view binary, std::string_view form) const override {
     if (form != "object") refuse("a CPU kernel has the form object, not {}", in_quotes(form));
-    return std::string(product);
+    return std::string(binary);
   }
 };
 

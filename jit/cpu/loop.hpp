@@ -17,9 +17,9 @@ class Loop {
 
   Loop(std::int64_t tasks, int threads, Body body, void* context)
       : tasks_(tasks),
-        seats_(static_cast<int>(std::min<std::int64_t>(tasks, threads))),
-        share_count_(std::min(seats_, kMostShares)),
-        run_(std::max<std::int64_t>(1, tasks / (seats_ * kClaimsPerSeat))),
+        width_(static_cast<int>(std::min<std::int64_t>(tasks, threads))),
+        share_count_(std::min(width_, kMostShares)),
+        batch_(std::max<std::int64_t>(1, tasks / (width_ * kClaimsPerThread))),
         body_(body),
         context_(context) {
     for (int share = 0; share < share_count_; ++share) shares_[share].next = start_of(share);
@@ -28,7 +28,7 @@ class Loop {
   Loop& operator=(const Loop&) = delete;
 
   // How many threads it can keep busy.
-  int seats() const { return seats_; }
+  int width() const { return width_; }
 
   // Runs tasks until none is left to claim.
   void drain(int thread) {
@@ -39,8 +39,8 @@ class Loop {
 
  private:
   static constexpr int kMostShares = 64;
-  // Beyond this many tasks for each seat they are claimed in runs, to keep the counter cool.
-  static constexpr std::int64_t kClaimsPerSeat = 64;
+  // Beyond this many tasks for each thread they are claimed in batches, to limit contention.
+  static constexpr std::int64_t kClaimsPerThread = 64;
 
   struct alignas(64) Share {
     std::int64_t next;
@@ -53,16 +53,16 @@ class Loop {
     const std::atomic_ref next(shares_[share].next);
     // Only reading a finished share leaves its line in every cache.
     while (next.load(std::memory_order_relaxed) < end) {
-      const std::int64_t first = next.fetch_add(run_, std::memory_order_relaxed);
-      const std::int64_t last = std::min(first + run_, end);
+      const std::int64_t first = next.fetch_add(batch_, std::memory_order_relaxed);
+      const std::int64_t last = std::min(first + batch_, end);
       for (std::int64_t task = first; task < last; ++task) body_(context_, task);
     }
   }
 
   std::int64_t tasks_;
-  int seats_;
+  int width_;
   int share_count_;
-  std::int64_t run_;
+  std::int64_t batch_;
   Body body_;
   void* context_;
   Share shares_[kMostShares];

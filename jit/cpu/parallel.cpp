@@ -9,7 +9,7 @@ namespace accy::jit_cpu {
 namespace {
 
 // The application chooses the stacks of TBB's workers.
-void sit_in_arena(void* loop, int thread) try {
+void drain_in_arena(void* loop, int thread) try {
   with_stack_room(kCallStackBytes, [=] { static_cast<Loop*>(loop)->drain(thread); });
 } catch (const std::bad_alloc&) {
   return;
@@ -24,8 +24,8 @@ void run_in_parallel(const RunnerPlugin& runner, int threads, std::int64_t tasks
       outer != 0 ? AccyArena{std::min(threads, outer), false} : runner.callers_arena(threads);
   Loop loop(tasks, arena.threads, body, context);
   if (arena.threads > 1 && !arena.runs_loop) return pool::run(loop, arena.threads);
-  if (arena.threads > 1) runner.run_in_arena(loop.seats(), sit_in_arena, &loop);
-  loop.drain(0);  // finds nothing left, unless every seat failed
+  if (arena.threads > 1) runner.run_in_arena(loop.width(), drain_in_arena, &loop);
+  loop.drain(0);  // finds nothing left, unless no thread could get a stack
 }
 
 bool can_run_in_parallel(const RunnerPlugin& runner, int threads) {

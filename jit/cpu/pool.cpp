@@ -22,12 +22,12 @@ using Word = std::atomic<std::uint32_t>;
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
 constexpr int kMostThreads = 1024;
-constexpr int kMostPostings = 512;
+constexpr int kMostSlots = 512;
 // Calls that follow one another closely find the workers awake.
-constexpr auto kWorkerPatience = 200us;
-constexpr auto kCallerPatience = 1ms;
+constexpr auto kWorkerSpin = 200us;
+constexpr auto kCallerSpin = 1ms;
 // A sleeping caller looks this often for nested loops to help with.
-constexpr timespec kCallerNap{.tv_sec = 0, .tv_nsec = 100'000};
+constexpr timespec kCallerSleep{.tv_sec = 0, .tv_nsec = 100'000};
 constexpr auto kRetryAfter = 1s;
 
 void futex_wait(Word& word, std::uint32_t value, const timespec* longest = nullptr) {
@@ -35,10 +35,10 @@ void futex_wait(Word& word, std::uint32_t value, const timespec* longest = nullp
 }
 void futex_wake(Word& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
 
-// Spins politely, for a while.
-class Patience {
+// Spins for a limited time, and now and then yields the core.
+class SpinWait {
  public:
-  // False when it has run out.
+  // False once the time is up.
   bool spin(Clock::duration longest) {
     constexpr int kSpinsPerYield = 32;
     if (++spins_ % kSpinsPerYield != 0) {
@@ -60,26 +60,26 @@ class Patience {
   Clock::time_point start_;
 };
 
-// A place on the board. The fields after `state` stay as they are from the moment that it is open
-// until its last helper has left; anybody else reads them only as a hint.
-struct alignas(64) Posting {
+// Where one running loop is published. The fields after `state` stay as they are from the moment
+// that it is open until its last helper has left; anybody else reads them only as a hint.
+struct alignas(64) Slot {
   static constexpr std::uint32_t kOpen = 1U << 31;  // tasks may be left to claim
   static constexpr std::uint32_t kCallerSleeps = 1U << 30;
   static constexpr std::uint32_t kHelpers = kCallerSleeps - 1;
 
-  int vacancies() const {
+  int helpers_wanted() const {
     const std::uint32_t now = state;
-    return (now & kOpen) != 0 ? seats.load(kRelaxed) - 1 - static_cast<int>(now & kHelpers) : 0;
+    return (now & kOpen) != 0 ? width.load(kRelaxed) - 1 - static_cast<int>(now & kHelpers) : 0;
   }
 
   Word state = 0;
-  std::atomic<Loop*> loop = nullptr;  // null if the place is free
-  std::atomic<const Posting*> outermost = nullptr;
-  std::atomic<int> depth = 0;
-  std::atomic<int> seats = 0;
+  std::atomic<Loop*> loop = nullptr;  // null if the slot is free
+  std::atomic<const Slot*> outermost = nullptr;
+  std::atomic<int> depth = 0;  // of nesting
+  std::atomic<int> width = 0;  // Loop::width
   std::atomic<int> threads = 0;
   std::atomic<int> core = 0;  // the caller's
-  char opened = 0;            // the addresses of these two name events in race notes
+  char opened = 0;            // ThreadSanitizer is told of events at these two addresses
   char left = 0;
 };
 
@@ -89,16 +89,16 @@ struct alignas(64) Worker {
   Word state = absent;
 };
 
-constinit Posting board[kMostPostings];
-alignas(64) constinit std::atomic<int> board_used = 0;
+constinit Slot slots[kMostSlots];
+alignas(64) constinit std::atomic<int> slots_used = 0;
 constinit Worker workers[kMostThreads];  // thread 0 is a loop's caller
 alignas(64) constinit std::atomic<int> sleepers = 0;
 constinit std::atomic<int> threads_started = 1;
 constinit std::atomic<Clock::rep> next_try = 0;
 constinit std::atomic<int> callers = 0;  // living threads that have used the pool
 
-constinit thread_local int own_number = 0;
-constinit thread_local const Posting* current_posting = nullptr;
+constinit thread_local int thread_index = 0;
+constinit thread_local const Slot* current_slot = nullptr;
 
 void wake(Worker& worker) {
   std::uint32_t expected = asleep;
@@ -107,86 +107,83 @@ void wake(Worker& worker) {
   futex_wake(worker.state);
 }
 
-// Finds workers for that many seats of a loop for `threads`.
-void recruit(int seats, int threads) {
+// Wakes up to two of the first `threads` workers, unless enough of them are idle already.
+void wake_helpers(int wanted, int threads) {
   if (sleepers == 0) return;
-  for (int number = 1, woken = 0; number < threads && seats > 0 && woken < 2; ++number) {
+  for (int number = 1, woken = 0; number < threads && wanted > 0 && woken < 2; ++number) {
     const std::uint32_t state = workers[number].state;
     if (state == asleep) {
       wake(workers[number]);
       ++woken;
     }
-    if (state == asleep || state == idle) --seats;
+    if (state == asleep || state == idle) --wanted;
   }
 }
 
-void work_on(Posting& posting) {
-  const Posting* const before = std::exchange(current_posting, &posting);
-  posting.loop.load(kRelaxed)->drain(own_number);
-  current_posting = before;
-  if ((posting.state.load(kRelaxed) & Posting::kOpen) != 0) posting.state &= ~Posting::kOpen;
+void work_on(Slot& slot) {
+  const Slot* const before = std::exchange(current_slot, &slot);
+  slot.loop.load(kRelaxed)->drain(thread_index);
+  current_slot = before;
+  if ((slot.state.load(kRelaxed) & Slot::kOpen) != 0) slot.state &= ~Slot::kOpen;
 }
 
-struct Offer {
-  Posting* posting = nullptr;  // the least deep, whose tasks are the largest
-  int seats = 0;               // of all that suit
+struct OpenLoop {
+  Slot* slot = nullptr;  // the least deep, whose tasks are the largest
+  int wanted = 0;        // helpers, by all eligible loops together
 };
 
-template <class Suits>
-Offer best_offer(Suits suits) {
-  Offer offer;
-  for (Posting& posting : std::span(board, board_used.load())) {
-    const int seats = posting.vacancies();
-    if (seats <= 0 || !suits(posting)) continue;
-    offer.seats += seats;
-    if (offer.posting == nullptr ||
-        posting.depth.load(kRelaxed) < offer.posting->depth.load(kRelaxed)) {
-      offer.posting = &posting;
+template <class Eligible>
+OpenLoop find_open_loop(Eligible eligible) {
+  OpenLoop found;
+  for (Slot& slot : std::span(slots, slots_used.load())) {
+    const int wanted = slot.helpers_wanted();
+    if (wanted <= 0 || !eligible(slot)) continue;
+    found.wanted += wanted;
+    if (found.slot == nullptr || slot.depth.load(kRelaxed) < found.slot->depth.load(kRelaxed)) {
+      found.slot = &slot;
     }
   }
-  return offer;
+  return found;
 }
 
-// By now the place may be closed, or another loop's.
-template <class Suits>
-void take(Offer offer, Suits suits) {
-  Posting& posting = *offer.posting;
-  if ((posting.state++ & Posting::kOpen) != 0 && suits(posting)) {
-    recruit(offer.seats - 1, posting.threads.load(kRelaxed));
-    note_acquire(&posting.opened);
-    work_on(posting);
-    note_release(&posting.left);
+// By now the slot may be closed, or another loop's.
+template <class Eligible>
+void join(OpenLoop found, Eligible eligible) {
+  Slot& slot = *found.slot;
+  if ((slot.state++ & Slot::kOpen) != 0 && eligible(slot)) {
+    wake_helpers(found.wanted - 1, slot.threads.load(kRelaxed));
+    tsan_acquire(&slot.opened);
+    work_on(slot);
+    tsan_release(&slot.left);
   }
-  if (posting.state-- == (Posting::kCallerSleeps | 1)) futex_wake(posting.state);
+  if (slot.state-- == (Slot::kCallerSleeps | 1)) futex_wake(slot.state);
 }
 
 void serve(int number) {
-  own_number = number;
+  thread_index = number;
   Worker& self = workers[number];
-  const auto suits = [number](const Posting& posting) {
-    return number < posting.threads.load(kRelaxed);
-  };
+  const auto eligible = [number](const Slot& slot) { return number < slot.threads.load(kRelaxed); };
   // Two threads that never sleep can take turns on one core for long, while another is idle. So a
   // worker that meets its caller there sleeps at once, and the system places it anew when it wakes.
   bool shares_a_core = false;
-  for (Patience patience;;) {
-    if (const Offer offer = best_offer(suits); offer.posting != nullptr) {
-      shares_a_core = offer.posting->core.load(kRelaxed) == sched_getcpu();
+  for (SpinWait waiting;;) {
+    if (const OpenLoop found = find_open_loop(eligible); found.slot != nullptr) {
+      shares_a_core = found.slot->core.load(kRelaxed) == sched_getcpu();
       self.state.store(busy, kRelaxed);
-      take(offer, suits);
+      join(found, eligible);
       self.state.store(idle, kRelaxed);
-    } else if (!std::exchange(shares_a_core, false) && patience.spin(kWorkerPatience)) {
+    } else if (!std::exchange(shares_a_core, false) && waiting.spin(kWorkerSpin)) {
       continue;
     } else {
       ++sleepers;
       self.state = asleep;
-      // A caller that posted before this may have counted on an idle worker.
-      if (best_offer(suits).posting != nullptr) wake(self);
+      // A caller that published a loop before this may have counted on an idle worker.
+      if (find_open_loop(eligible).slot != nullptr) wake(self);
       std::uint32_t expected = asleep;
       if (callers == 0 && self.state.compare_exchange_strong(expected, absent)) break;
       while (self.state == asleep) futex_wait(self.state, asleep);
     }
-    patience = {};
+    waiting = {};
   }
   --sleepers;
   threads_started = 1;
@@ -194,57 +191,56 @@ void serve(int number) {
 
 // A process whose main thread calls pthread_exit ends with its last thread, so the workers leave
 // after their last caller.
-void dismiss_after_last_caller() {
+void stop_after_last_caller() {
   if (--callers != 0) return;
   for (Worker& worker : workers) wake(worker);
 }
 
-constinit thread_local ThreadEnd callers_end{dismiss_after_last_caller};
+constinit thread_local ThreadExitHook caller_exit{stop_after_last_caller};
 
 // The thread that loads accy counts too, so that short-lived callers do not each start a pool.
 [[gnu::constructor]] void count_this_caller() {
-  if (!callers_end.due && callers_end.schedule()) ++callers;
+  if (!caller_exit.scheduled && caller_exit.schedule()) ++callers;
 }
 
-// Null if the board is full, and then so are the workers' hands.
-Posting* post(Loop& loop, int threads) {
-  for (int index = 0; index < kMostPostings; ++index) {
-    Posting& posting = board[index];
+// Null if no slot is free. The workers then have enough to do, and the caller runs the loop alone.
+Slot* publish(Loop& loop, int threads) {
+  for (int index = 0; index < kMostSlots; ++index) {
+    Slot& slot = slots[index];
     Loop* none = nullptr;
-    if (posting.loop.load(kRelaxed) != nullptr ||
-        !posting.loop.compare_exchange_strong(none, &loop)) {
+    if (slot.loop.load(kRelaxed) != nullptr || !slot.loop.compare_exchange_strong(none, &loop)) {
       continue;
     }
-    const Posting* const outer = current_posting;
-    posting.outermost.store(outer ? outer->outermost.load(kRelaxed) : &posting, kRelaxed);
-    posting.depth.store(outer ? outer->depth.load(kRelaxed) + 1 : 0, kRelaxed);
-    posting.seats.store(loop.seats(), kRelaxed);
-    posting.threads.store(threads, kRelaxed);
-    posting.core.store(sched_getcpu(), kRelaxed);
-    note_release(&posting.opened);
-    posting.state |= Posting::kOpen;
-    int used = board_used;
-    while (used <= index && !board_used.compare_exchange_weak(used, index + 1)) {
+    const Slot* const outer = current_slot;
+    slot.outermost.store(outer ? outer->outermost.load(kRelaxed) : &slot, kRelaxed);
+    slot.depth.store(outer ? outer->depth.load(kRelaxed) + 1 : 0, kRelaxed);
+    slot.width.store(loop.width(), kRelaxed);
+    slot.threads.store(threads, kRelaxed);
+    slot.core.store(sched_getcpu(), kRelaxed);
+    tsan_release(&slot.opened);
+    slot.state |= Slot::kOpen;
+    int used = slots_used;
+    while (used <= index && !slots_used.compare_exchange_weak(used, index + 1)) {
     }
-    return &posting;
+    return &slot;
   }
   return nullptr;
 }
 
-void await_helpers(Posting& own) {
+void await_helpers(Slot& own) {
   const auto is_deeper = [outermost = own.outermost.load(kRelaxed),
-                          depth = own.depth.load(kRelaxed)](const Posting& posting) {
-    return posting.outermost.load(kRelaxed) == outermost && posting.depth.load(kRelaxed) > depth &&
-           own_number < posting.threads.load(kRelaxed);
+                          depth = own.depth.load(kRelaxed)](const Slot& slot) {
+    return slot.outermost.load(kRelaxed) == outermost && slot.depth.load(kRelaxed) > depth &&
+           thread_index < slot.threads.load(kRelaxed);
   };
-  for (Patience patience; own.state != 0;) {
-    if (const Offer offer = best_offer(is_deeper); offer.posting != nullptr) {
-      take(offer, is_deeper);
-      patience = {};
-    } else if (!patience.spin(kCallerPatience)) {
-      const std::uint32_t state = own.state |= Posting::kCallerSleeps;
-      if (state != Posting::kCallerSleeps) futex_wait(own.state, state, &kCallerNap);
-      own.state &= ~Posting::kCallerSleeps;
+  for (SpinWait waiting; own.state != 0;) {
+    if (const OpenLoop found = find_open_loop(is_deeper); found.slot != nullptr) {
+      join(found, is_deeper);
+      waiting = {};
+    } else if (!waiting.spin(kCallerSpin)) {
+      const std::uint32_t state = own.state |= Slot::kCallerSleeps;
+      if (state != Slot::kCallerSleeps) futex_wait(own.state, state, &kCallerSleep);
+      own.state &= ~Slot::kCallerSleeps;
     }
   }
 }
@@ -280,18 +276,18 @@ bool start_workers(int threads) noexcept {
 
 void run(Loop& loop, int threads) {
   threads = std::min(threads, kMostThreads);
-  if (current_posting == nullptr) start_workers(threads);
-  Posting* const posting = post(loop, threads);
-  if (posting == nullptr) return loop.drain(own_number);
-  recruit(loop.seats() - 1, threads);
-  work_on(*posting);
-  await_helpers(*posting);
-  note_acquire(&posting->left);
-  posting->loop.store(nullptr, std::memory_order_release);
+  if (current_slot == nullptr) start_workers(threads);
+  Slot* const slot = publish(loop, threads);
+  if (slot == nullptr) return loop.drain(thread_index);
+  wake_helpers(loop.width() - 1, threads);
+  work_on(*slot);
+  await_helpers(*slot);
+  tsan_acquire(&slot->left);
+  slot->loop.store(nullptr, std::memory_order_release);
 }
 
 int threads_of_current_loop() {
-  return current_posting != nullptr ? current_posting->threads.load(kRelaxed) : 0;
+  return current_slot != nullptr ? current_slot->threads.load(kRelaxed) : 0;
 }
 
 }  // namespace accy::jit_cpu::pool

@@ -1,7 +1,7 @@
 // accy's own worker threads, which the whole process shares.
 //
-// A loop's caller posts it on a board and starts on it at once. Idle workers watch the board for a
-// moment and then sleep; a caller wakes at most two, and each that joins wakes two more.
+// A loop's caller publishes it in a slot and starts on it at once. Idle workers poll the slots for
+// a moment and then sleep; a caller wakes at most two, and each that joins wakes two more.
 //
 // Limit:     a loop for n threads is served only by its caller and the first n - 1 workers, and so
 //            are the loops nested in it. No more workers are started or woken than that.

@@ -62,7 +62,8 @@ struct X86 {
 std::string features_beyond_level(const X86& cpu) {
   std::string features = cpu.avx && !cpu.v3 ? ",+avx" : "";
 // The builtin takes only a literal.
-#define ACCY_ADD(base, name) features.append((base) && __builtin_cpu_supports(name) ? ",+" name : "")
+#define ACCY_ADD(base, name) \
+  features.append((base) && __builtin_cpu_supports(name) ? ",+" name : "")
   ACCY_ADD(cpu.avx && !cpu.v3, "f16c");
   ACCY_ADD(cpu.avx && !cpu.v3, "fma");
   ACCY_ADD(cpu.v2, "prfchw");

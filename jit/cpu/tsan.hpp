@@ -7,10 +7,10 @@ extern "C" [[gnu::weak]] void __tsan_release(void* address);
 
 namespace accy::jit_cpu {
 
-inline void note_acquire(void* address) {
+inline void tsan_acquire(void* address) {
   if (__tsan_acquire != nullptr) __tsan_acquire(address);
 }
-inline void note_release(void* address) {
+inline void tsan_release(void* address) {
   if (__tsan_release != nullptr) __tsan_release(address);
 }
 

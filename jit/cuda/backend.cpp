@@ -50,9 +50,9 @@ class CudaBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
 
-  std::shared_ptr<const Kernel> load(const std::string& name, std::string product,
+  std::shared_ptr<const Kernel> load(const std::string& name, std::string binary,
                                      void* stream) override {
-    return std::make_shared<Module>(name, std::move(product), StreamScope(gpu_, stream));
+    return std::make_shared<Module>(name, std::move(binary), StreamScope(gpu_, stream));
   }
 
   void submit(const Work& work, void* stream) override {

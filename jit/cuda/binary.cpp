@@ -4,13 +4,13 @@
 
 namespace accy::jit_cuda {
 
-std::string Product::pack() const {
+std::string Binary::pack() const {
   std::string bytes;
   for (const std::string_view text : {compiler, target, ptx}) bytes.append(text) += '\0';
   return bytes.append(cubin);
 }
 
-Product Product::unpack(std::string_view bytes) {
+Binary Binary::unpack(std::string_view bytes) {
   const auto next_text = [&bytes] {
     const std::size_t end = bytes.find('\0');
     if (end == std::string_view::npos) refuse("these bytes are not a compiled CUDA kernel");

@@ -1,3 +1,4 @@
+// A compiled CUDA kernel, as the cache and bundles hold it.
 #pragma once
 
 #include <string>
@@ -5,8 +6,8 @@
 
 namespace accy::jit_cuda {
 
-// What the compiler makes of one kernel, as views of its parts.
-struct Product {
+// Views of its parts.
+struct Binary {
   std::string_view compiler;  // "NVRTC 13.0"
   std::string_view target;
   std::string_view ptx;
@@ -15,7 +16,7 @@ struct Product {
   // The three texts, each ended by a zero byte, and then the cubin.
   std::string pack() const;
   // Refuses bytes that `pack` did not make.
-  static Product unpack(std::string_view bytes);
+  static Binary unpack(std::string_view bytes);
 };
 
 }  // namespace accy::jit_cuda

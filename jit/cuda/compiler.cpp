@@ -3,10 +3,10 @@
 #include <charconv>
 #include <utility>
 
+#include "jit/cuda/binary.hpp"
 #include "jit/cuda/cuda.hpp"
 #include "jit/cuda/locate.hpp"
 #include "jit/cuda/nvrtc.hpp"
-#include "jit/cuda/binary.hpp"
 #include "jit/shared_library.hpp"
 #include "support/text.hpp"
 
@@ -59,7 +59,7 @@ class NvrtcCompiler final : public Compiler {
     const Nvrtc& nvrtc = use.nvrtc;
     const std::string known_target = nearest_known_target(nvrtc, target);
 
-    // These leave the product as it is. They keep NVRTC from changing the process's stack limit,
+    // These leave the binary as it is. They keep NVRTC from changing the process's stack limit,
     // from starting the driver for a cache of its own, and from parsing what no kernel uses.
     std::vector<const char*> flags = {"--modify-stack-limit=false"};
     if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 9)) {
@@ -85,18 +85,18 @@ class NvrtcCompiler final : public Compiler {
     const std::string cubin =
         known_target == target ? nvrtc.read(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
                                : std::string();
-    return Product{nvrtc.name(), target, up_to_zero(ptx), cubin}.pack();
+    return Binary{nvrtc.name(), target, up_to_zero(ptx), cubin}.pack();
   }
 
   std::string extract(std::string_view bytes, std::string_view form) const override {
-    const Product product = Product::unpack(bytes);
-    if (form == "ptx") return std::string(product.ptx);
+    const Binary binary = Binary::unpack(bytes);
+    if (form == "ptx") return std::string(binary.ptx);
     if (form != "cubin") refuse("a CUDA kernel has a ptx and a cubin, not {}", in_quotes(form));
-    if (product.cubin.empty()) {
+    if (binary.cubin.empty()) {
       fail(ErrorCode::unsupported, "there is no cubin for {}, which is newer than {}",
-           product.target, product.compiler);
+           binary.target, binary.compiler);
     }
-    return std::string(product.cubin);
+    return std::string(binary.cubin);
   }
 };
 

@@ -13,11 +13,11 @@ namespace {
 
 constexpr const char* kDriverFile = "libcuda.so.1";
 constexpr int kOldestDriver = 12000;
-constexpr int kNobody = -1;
+constexpr int kUnused = -1;
 
 // All of these outlast static destructors, which may still call accy.
 constinit Driver functions;
-constinit std::atomic<int> first_user = kNobody;  // a fork generation
+constinit std::atomic<int> user_generation = kUnused;  // the fork_generation() that first used it
 constinit std::atomic<CUresult> fault = CUDA_SUCCESS;
 
 DriverLibrary inspect_driver() try {
@@ -90,8 +90,8 @@ const DriverLibrary& driver_library() {
 
 const Driver& driver() {
   // This comes before every lock of the back end, so a child never meets one that it inherited.
-  if (const int user = first_user.load(std::memory_order_relaxed); user == kNobody) {
-    first_user = fork_generation();
+  if (const int user = user_generation.load(std::memory_order_relaxed); user == kUnused) {
+    user_generation = fork_generation();
   } else if (user != fork_generation()) {
     fail(ErrorCode::unavailable,
          "CUDA cannot be used in a process forked from one that had used it; fork earlier, or "
@@ -99,14 +99,16 @@ const Driver& driver() {
   }
   static const std::string& failure = *new std::string(start_driver());
   if (!failure.empty()) {
-    first_user = kNobody;  // so that a child learns the real cause too
+    user_generation = kUnused;  // so that a child learns the real cause too
     throw Error(ErrorCode::unavailable, failure);
   }
   check(fault.load(std::memory_order_relaxed), "use CUDA after an earlier fault");
   return functions;
 }
 
-bool can_release() { return first_user == fork_generation() && !is_exiting() && fault == CUDA_SUCCESS; }
+bool can_release() {
+  return user_generation == fork_generation() && !is_exiting() && fault == CUDA_SUCCESS;
+}
 
 bool is_fatal(CUresult result) {
   // By number, as older headers lack some names: memory and containment errors, bad addresses,

@@ -37,9 +37,9 @@ void allow_all_shared_memory(const StreamScope& scope, CUfunction function) {
 
 }  // namespace
 
-Module::Module(std::string name, std::string product, const StreamScope& scope)
+Module::Module(std::string name, std::string binary, const StreamScope& scope)
     : name_(std::move(name)),
-      product_(std::move(product)),
+      binary_(std::move(binary)),
       entries_(find_entries()),
       first_(entry(scope)) {}
 
@@ -49,16 +49,16 @@ PerContext<Module::Entry>& Module::find_entries() {
     std::map<std::string, PerContext<Entry>> by_content;
   };
   static Table& table = *new Table;
-  const std::string content = Stamp::of(name_, std::array{std::string_view(product_)}).text();
+  const std::string content = Stamp::of(name_, std::array{std::string_view(binary_)}).text();
   const std::lock_guard lock(table.mutex);
   const bool resident =
-      table.by_content.size() < kMostResidentProducts || table.by_content.contains(content);
+      table.by_content.size() < kMostResidentBinaries || table.by_content.contains(content);
   return resident ? table.by_content[content] : transient_entries_;
 }
 
 Module::Entry Module::load(const StreamScope& scope) const {
   const Driver& api = scope.api();
-  const Product product = Product::unpack(product_);
+  const Binary binary = Binary::unpack(binary_);
   TransientModules& transients = scope.context().transient_modules;
   const bool transient = &entries_ == &transient_entries_;
   if (transient) transients.unload_unused(scope);
@@ -68,14 +68,14 @@ Module::Entry Module::load(const StreamScope& scope) const {
   // takes it while refusing the PTX.
   CUmodule module = nullptr;
   const CUresult cubin_result =
-      product.cubin.empty() ? CUDA_ERROR_NO_BINARY_FOR_GPU : load_image(api, product.cubin, module);
+      binary.cubin.empty() ? CUDA_ERROR_NO_BINARY_FOR_GPU : load_image(api, binary.cubin, module);
   const bool from_ptx = cubin_result != CUDA_SUCCESS;
-  if (const CUresult result = from_ptx ? load_image(api, product.ptx, module) : CUDA_SUCCESS) {
+  if (const CUresult result = from_ptx ? load_image(api, binary.ptx, module) : CUDA_SUCCESS) {
     const bool too_new = result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     fail(too_new ? ErrorCode::unavailable : ErrorCode::compile_failed,
          "the driver, for CUDA {}, loads neither form of {}, which {} compiled for {}. The cubin: "
          "{}. The PTX: {}{}",
-         driver_library().text, name_, product.compiler, product.target, result_text(cubin_result),
+         driver_library().text, name_, binary.compiler, binary.target, result_text(cubin_result),
          result_text(result),
          too_new ? ". Update the driver, or point CUDA_HOME at an older toolkit" : "");
   }

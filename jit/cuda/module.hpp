@@ -1,3 +1,4 @@
+// A CUDA kernel that is ready to launch.
 #pragma once
 
 #include <memory>
@@ -8,14 +9,15 @@
 
 namespace accy::jit_cuda {
 
-// The first this many distinct products of a process are resident: equal ones share their modules,
-// which stay until the context goes, so that a launch costs nothing more. Later ones are transient.
-inline constexpr std::size_t kMostResidentProducts = 1024;
+// The first this many distinct binaries of a process are resident: equal ones share their modules,
+// which stay until the context goes, so that a launch costs nothing more. Later ones are transient:
+// unloaded once nothing uses them (see transient.hpp).
+inline constexpr std::size_t kMostResidentBinaries = 1024;
 
-// A product, loaded into each context that runs it.
+// A binary, loaded into each context that runs it.
 class Module final : public Kernel {
  public:
-  Module(std::string name, std::string product, const StreamScope& scope);
+  Module(std::string name, std::string binary, const StreamScope& scope);
 
   const std::string& name() const { return name_; }
   bool fell_back_to_ptx() const override { return first_.from_ptx; }
@@ -25,7 +27,7 @@ class Module final : public Kernel {
     CUfunction function;  // allowed all the shared memory that the device has
     bool from_ptx;
     int registers;
-    TransientModule::Handle transient;  // null for a resident product
+    TransientModule::Handle transient;  // null for a resident binary
   };
   // In the scope's context.
   const Entry& entry(const StreamScope& scope) const {
@@ -38,9 +40,9 @@ class Module final : public Kernel {
   Entry load(const StreamScope& scope) const;
 
   std::string name_;
-  std::string product_;
+  std::string binary_;
   PerContext<Entry> transient_entries_;
-  PerContext<Entry>& entries_;  // those, or the resident product's
+  PerContext<Entry>& entries_;  // those, or the resident binary's
   const Entry& first_;          // in the context that loaded it
 };
 

@@ -1,3 +1,4 @@
+// Modules, pools and streams belong to one CUDA context, and an application may have several.
 #pragma once
 
 #include <atomic>

@@ -15,7 +15,7 @@ constexpr Index kMiB = 1 << 20;
 constexpr Index kGiB = 1 << 30;
 
 // The data sheet of a GPU.
-struct Sheet {
+struct GpuSpec {
   int capability;
   int units;
   double clock_ghz;
@@ -28,7 +28,7 @@ struct Sheet {
   int registers_per_unit = 65536;
 };
 
-constexpr Sheet kTypical[] = {
+constexpr GpuSpec kTypical[] = {
     {75, 40, 1.59, 320, 4 * kMiB, 64 * kKiB, 64 * kKiB, 1024, 16},         // T4
     {80, 108, 1.41, 2039, 40 * kMiB, 163 * kKiB, 164 * kKiB, 2048, 32},    // A100
     {86, 82, 1.70, 936, 6 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 16},        // RTX 3090
@@ -41,42 +41,42 @@ constexpr Sheet kTypical[] = {
 std::string architecture_name(int capability) { return formatted("sm_{}", capability); }
 
 // The newest typical GPU that is no newer than this, or else the oldest.
-const Sheet& nearest_typical(int capability) {
-  const Sheet* nearest = kTypical;
-  for (const Sheet& sheet : kTypical) {
-    if (sheet.capability <= capability) nearest = &sheet;
+const GpuSpec& nearest_typical(int capability) {
+  const GpuSpec* nearest = kTypical;
+  for (const GpuSpec& spec : kTypical) {
+    if (spec.capability <= capability) nearest = &spec;
   }
   return *nearest;
 }
 
-DeviceInfo info_from(const Sheet& sheet, std::string_view model) {
+DeviceInfo info_from(const GpuSpec& spec, std::string_view model) {
   DeviceInfo info;
   info.kind = Device::Kind::cuda;
-  info.family = info.target = architecture_name(sheet.capability);
-  info.name = formatted("{}, {}, {} SMs, {} KiB L2", model, info.family, sheet.units,
-                        sheet.l2_bytes / kKiB);
+  info.family = info.target = architecture_name(spec.capability);
+  info.name =
+      formatted("{}, {}, {} SMs, {} KiB L2", model, info.family, spec.units, spec.l2_bytes / kKiB);
   // The PCI product id is left out: only some drivers tell it, and tables must outlive upgrades.
   info.vendor_id = 0x10de;
-  const Sheet& usual = nearest_typical(sheet.capability);
+  const GpuSpec& usual = nearest_typical(spec.capability);
   const int named = usual.capability;
-  if (named < sheet.capability && named / 10 == sheet.capability / 10) {
+  if (named < spec.capability && named / 10 == spec.capability / 10) {
     info.portable_target = architecture_name(named);
   }
   info.useful_alignment = 16;
-  info.units = sheet.units;
-  info.clock_ghz = sheet.clock_ghz;
-  info.memory_gbps = sheet.peak_memory_gbps;
-  info.last_level_cache_bytes = sheet.l2_bytes;
-  info.cuda = {.capability = sheet.capability,
-               .shared_bytes_per_block = sheet.shared_bytes_per_block,
-               .shared_bytes_per_unit = sheet.shared_bytes_per_unit,
-               .threads_per_unit = sheet.threads_per_unit,
-               .blocks_per_unit = sheet.blocks_per_unit,
-               .registers_per_unit = sheet.registers_per_unit,
+  info.units = spec.units;
+  info.clock_ghz = spec.clock_ghz;
+  info.memory_gbps = spec.peak_memory_gbps;
+  info.last_level_cache_bytes = spec.l2_bytes;
+  info.cuda = {.capability = spec.capability,
+               .shared_bytes_per_block = spec.shared_bytes_per_block,
+               .shared_bytes_per_unit = spec.shared_bytes_per_unit,
+               .threads_per_unit = spec.threads_per_unit,
+               .blocks_per_unit = spec.blocks_per_unit,
+               .registers_per_unit = spec.registers_per_unit,
                .usual = {.units = usual.units,
                          .clock_ghz = usual.clock_ghz,
                          .memory_gbps = usual.peak_memory_gbps},
-               .rates = rates_of(sheet.capability)};
+               .rates = rates_of(spec.capability)};
   return info;
 }
 
@@ -91,13 +91,13 @@ double optional_attribute(const Gpu& gpu, CUdevice_attribute which) {
 DeviceInfo query_properties(const Gpu& gpu) {
   const int capability = 10 * gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  const Sheet& typical = nearest_typical(capability);
+  const GpuSpec& typical = nearest_typical(capability);
   // Clocks come in kHz and the bus in bits, and memory transfers twice in a cycle.
   const double clock_ghz = optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e6;
   const double memory_gbps =
       2 * optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1e6 *
       optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
-  const Sheet sheet{
+  const GpuSpec spec{
       .capability = capability,
       .units = gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
       .clock_ghz = clock_ghz > 0 ? clock_ghz : typical.clock_ghz,
@@ -113,7 +113,7 @@ DeviceInfo query_properties(const Gpu& gpu) {
 
   std::array<char, 256> model{};
   check(driver().device_name(model.data(), model.size() - 1, gpu.device()), "read the GPU's name");
-  DeviceInfo info = info_from(sheet, model.data());
+  DeviceInfo info = info_from(spec, model.data());
   // Coarse, because drivers differ in how much memory they keep for themselves.
   info.name += formatted(", {} GiB", round_up(gpu.memory_bytes(), 2 * kGiB) / kGiB);
   info.driver = driver_library().text;
@@ -121,15 +121,15 @@ DeviceInfo query_properties(const Gpu& gpu) {
 }
 
 std::optional<DeviceInfo> describe(std::string_view architecture) {
-  for (const Sheet& sheet : kTypical) {
-    if (architecture == architecture_name(sheet.capability)) return info_from(sheet, "typical GPU");
+  for (const GpuSpec& spec : kTypical) {
+    if (architecture == architecture_name(spec.capability)) return info_from(spec, "typical GPU");
   }
   return std::nullopt;
 }
 
 std::vector<std::string> architectures() {
   std::vector<std::string> names;
-  for (const Sheet& sheet : kTypical) names.push_back(architecture_name(sheet.capability));
+  for (const GpuSpec& spec : kTypical) names.push_back(architecture_name(spec.capability));
   return names;
 }
 

@@ -1,3 +1,4 @@
+// What the driver says of a GPU.
 #pragma once
 
 #include "jit/cuda/context.hpp"

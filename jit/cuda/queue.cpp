@@ -56,7 +56,7 @@ void StreamQueue::launch(const Kernel& kernel, const Geometry& geometry,
           formatted("launch {} with {} blocks of {} threads and {} bytes of shared memory",
                     module.name(), geometry.blocks, geometry.threads, geometry.shared_bytes));
   }
-  if (entry.transient && awaited_ == Awaited::no) entry.transient->note_launch(scope_);
+  if (entry.transient && awaited_ == Awaited::no) entry.transient->track_launch(scope_);
 }
 
 void StreamQueue::fill(void* data, std::uint8_t byte, std::size_t bytes) {

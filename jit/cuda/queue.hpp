@@ -1,3 +1,4 @@
+// Enqueues the steps of a call on a CUDA stream.
 #pragma once
 
 #include <optional>

@@ -85,12 +85,12 @@ const MappedLog& log_of(const StreamScope& scope) {
   return log != nullptr ? *log : known.add(scope.context_id(), map_log(scope.api()));
 }
 
-// Frees and throws the first complete record whose owner is a concern.
-template <class IsConcern>
-void report(RefusalLog& log, IsConcern is_concern) {
+// Frees and throws the first complete record whose owner is wanted.
+template <class Predicate>
+void report(RefusalLog& log, Predicate wanted) {
   for (int i = 0; i < RefusalLog::kCount; ++i) {
     const std::uint64_t owner = log.owners[i];
-    if (owner == 0 || !is_concern(owner)) continue;
+    if (owner == 0 || !wanted(owner)) continue;
     const std::lock_guard lock(logs().mutex);
     RefusalLog::Record& record = log.records[i];
     if (record.complete == 0 || log.owners[i] != owner) continue;

@@ -6,16 +6,16 @@
 
 namespace accy::jit_cuda {
 
-void TransientModule::note_launch(const StreamScope& scope) noexcept {
+void TransientModule::track_launch(const StreamScope& scope) noexcept {
   const std::lock_guard lock(mutex_);
   try {
-    stays_ = stays_ || scope.capturing() || !follow(scope);
+    pinned_ = pinned_ || scope.capturing() || !record_event_after(scope);
   } catch (const std::exception&) {
-    stays_ = true;
+    pinned_ = true;
   }
 }
 
-bool TransientModule::follow(const StreamScope& scope) {
+bool TransientModule::record_event_after(const StreamScope& scope) {
   const Driver& api = scope.api();
   LastLaunch launch{};
   if (api.stream_id(scope.stream(), &launch.stream) != CUDA_SUCCESS) return false;
@@ -50,10 +50,10 @@ void TransientModules::unload_unused(const StreamScope& scope) {
   if (!can_release() || scope.capturing()) return;
   const RelaxedCapture relaxed(scope.api());
   const std::lock_guard lock(mutex_);
-  // Nothing else touches a module once it has been let go.
+  // Nothing else touches a module once it has been released.
   modules_.remove_if([&](TransientModule& module) {
-    if (!module.abandoned_) return false;
-    if (module.stays_) return true;
+    if (!module.released_) return false;
+    if (module.pinned_) return true;
     return module.is_idle(scope.api()) && scope.api().unload_module(module.module_) == CUDA_SUCCESS;
   });
 }

@@ -16,17 +16,17 @@ class StreamScope;
 
 class TransientModule {
  public:
-  // Its holder may launch it. Letting go calls no driver, so it is safe at exit and after a fork.
-  struct LetGo {
-    void operator()(TransientModule* module) const { module->abandoned_ = true; }
+  // Its holder may launch it. Releasing calls no driver, so it is safe at exit and after a fork.
+  struct Release {
+    void operator()(TransientModule* module) const { module->released_ = true; }
   };
-  using Handle = std::unique_ptr<TransientModule, LetGo>;
+  using Handle = std::unique_ptr<TransientModule, Release>;
 
   explicit TransientModule(CUmodule module) : module_(module) {}
 
   // After each launch that is not waited for. A graph may run at any later time, so a module that
-  // is captured stays, as does one whose launch cannot be followed.
-  void note_launch(const StreamScope& scope) noexcept;
+  // is captured is never unloaded, nor is one whose event cannot be recorded.
+  void track_launch(const StreamScope& scope) noexcept;
 
  private:
   friend class TransientModules;
@@ -36,14 +36,14 @@ class TransientModule {
     CUevent event;
   };
 
-  bool follow(const StreamScope& scope);
+  bool record_event_after(const StreamScope& scope);
   // Forgets the launches that have finished, and says whether that was all of them.
   bool is_idle(const Driver& api);
 
   CUmodule module_;
-  std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> released_ = false;
   std::mutex mutex_;
-  bool stays_ = false;
+  bool pinned_ = false;
   std::vector<LastLaunch> launches_;
 };
 
@@ -51,7 +51,7 @@ class TransientModule {
 class TransientModules {
  public:
   TransientModule::Handle add(CUmodule module);
-  // Unloads those that were let go and have finished running. The driver may wait for the device.
+  // Unloads those that were released and have finished running. The driver may wait for the device.
   void unload_unused(const StreamScope& scope);
 
  private:

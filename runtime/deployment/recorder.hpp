@@ -7,8 +7,8 @@
 #include <string>
 #include <unordered_set>
 
-#include "support/process.hpp"
 #include "support/log.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

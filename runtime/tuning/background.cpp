@@ -12,8 +12,8 @@
 #include <thread>
 
 #include "support/float_mode.hpp"
-#include "support/process.hpp"
 #include "support/loader.hpp"
+#include "support/process.hpp"
 #include "support/thread.hpp"
 
 namespace accy::background {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "runtime/tuning/table.hpp"
-#include "support/process.hpp"
 #include "support/log.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 

@@ -8,8 +8,8 @@
 #include "runtime/trial.hpp"
 #include "runtime/tuning/background.hpp"
 #include "runtime/tuning/fault_note.hpp"
-#include "support/process.hpp"
 #include "support/loader.hpp"
+#include "support/process.hpp"
 
 namespace accy {
 namespace {

@@ -119,8 +119,8 @@ class CacheInUse : public testing::Test {
   void expect_one_valid_entry_per_kernel() const {
     const Store store(cache, 0, Log());
     EXPECT_THAT(files_below(cache), SizeIs(Application::kKernels));
-    EXPECT_THAT(store.products(), SizeIs(Application::kKernels));
-    EXPECT_THAT(store.damaged_products(), IsEmpty());
+    EXPECT_THAT(store.binaries(), SizeIs(Application::kKernels));
+    EXPECT_THAT(store.damaged_binaries(), IsEmpty());
   }
 
   TemporaryFolder temporary;

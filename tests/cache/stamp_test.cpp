@@ -36,7 +36,7 @@ TEST(Stamp, TellsApartEveryChangeAndEveryBoundary) {
   for (const Stamp& stamp : stamps) halves.insert({stamp.high, stamp.low});
   EXPECT_EQ(halves.size(), 2 * stamps.size());
   EXPECT_EQ(base.with("x"), stamp_of("p", {"ab", "c"}).with("x"));
-  EXPECT_EQ(base.with("x").product, "p");
+  EXPECT_EQ(base.with("x").name, "p");
 }
 
 TEST(Stamp, TextKeepsLeadingZeros) {

@@ -50,7 +50,7 @@ TEST_F(StoreTest, OnlyAWriteCreatesTheFolderAndMakesItPrivate) {
   store.read_note("a");
   store.remove_note("a");
   EXPECT_THAT(store.note_names(), IsEmpty());
-  EXPECT_THAT(store.products(), IsEmpty());
+  EXPECT_THAT(store.binaries(), IsEmpty());
   EXPECT_EQ(store.clear(true), 0);
   EXPECT_TRUE(fs::is_empty(temporary.path()));
 
@@ -70,7 +70,7 @@ TEST_F(StoreTest, WithoutAFolderEveryReadMisses) {
   store.write_note("a", "y");
   EXPECT_EQ(store.get(numbered(1)), std::nullopt);
   EXPECT_EQ(store.read_note("a"), std::nullopt);
-  EXPECT_THAT(store.products(), IsEmpty());
+  EXPECT_THAT(store.binaries(), IsEmpty());
   EXPECT_EQ(store.clear(true), 0);
   EXPECT_THAT(warnings, IsEmpty());
 }
@@ -88,11 +88,11 @@ TEST_F(StoreTest, EveryCutAndEveryFlippedByteIsAMiss) {
   for (const std::string& bytes : damaged) {
     write_file(file, bytes);
     ASSERT_EQ(store.get(numbered(1)), std::nullopt) << bytes;
-    ASSERT_THAT(store.damaged_products(), ElementsAre(numbered(1).text()));
+    ASSERT_THAT(store.damaged_binaries(), ElementsAre(numbered(1).text()));
   }
   store.put(numbered(1), "the product");
   EXPECT_EQ(store.get(numbered(1)), "the product");
-  EXPECT_THAT(store.damaged_products(), IsEmpty());
+  EXPECT_THAT(store.damaged_binaries(), IsEmpty());
 }
 
 TEST_F(StoreTest, AnEntryUnderAnotherNameOrAPipeIsAMiss) {
@@ -182,7 +182,7 @@ TEST_F(StoreTest, AFileInPlaceOfTheFolderCostsOneWarning) {
     EXPECT_THAT(store.note_names(), IsEmpty());
   }
   EXPECT_THAT(warnings, ElementsAre(HasSubstr(root.string())));
-  expect_error([&] { store.products(); }, ErrorCode::io, {root});
+  expect_error([&] { store.binaries(); }, ErrorCode::io, {root});
   EXPECT_EQ(contents(temporary.path() / "deep"), "mine");
 }
 
@@ -214,7 +214,7 @@ TEST_F(StoreTest, ANewProductOutlastsEntriesDatedInTheFuture) {
   const Store store = open(bytes_below(root));
   store.put(numbered(2), "y");
   EXPECT_EQ(store.get(numbered(2)), "y");
-  EXPECT_EQ(store.products().size(), 1);
+  EXPECT_EQ(store.binaries().size(), 1);
 }
 
 TEST_F(StoreTest, NotesAreKeptReplacedAndRemoved) {
@@ -252,12 +252,12 @@ TEST_F(StoreTest, ListsProductsWithTheirSizesAndLastUses) {
   const Store store = open();
   store.put(numbered(1), "x");
   make_a_day_old(files_below(root).at(0));
-  const Store::Entry entry = store.products().at(0);
+  const Store::Entry entry = store.binaries().at(0);
   EXPECT_EQ(entry.name, numbered(1).text());
   EXPECT_EQ(entry.bytes, bytes_below(root));
   EXPECT_EQ(entry.last_used, fs::last_write_time(files_below(root).at(0)));
   store.get(numbered(1));
-  EXPECT_GT(store.products().at(0).last_used, entry.last_used + std::chrono::hours(23));
+  EXPECT_GT(store.binaries().at(0).last_used, entry.last_used + std::chrono::hours(23));
 }
 
 TEST_F(StoreTest, ReadersSeeWholeEntriesWhileOthersWriteAndEvict) {
@@ -270,7 +270,7 @@ TEST_F(StoreTest, ReadersSeeWholeEntriesWhileOthersWriteAndEvict) {
         for (int i = 0; i < 200; ++i) {
           store.put(numbered(i % 7), product(i % 7));
           EXPECT_EQ(store.get(numbered(i % 5)).value_or(product(i % 5)), product(i % 5));
-          EXPECT_THAT(store.damaged_products(), IsEmpty());
+          EXPECT_THAT(store.damaged_binaries(), IsEmpty());
         }
       });
     }

@@ -155,13 +155,13 @@ void check_entry(std::string_view input) {
   if (const auto stamp = cache::entry_stamp(input)) {
     require(cache::entry_file_name(*stamp) == input);
   }
-  if (const auto product = cache::entry_product(kStamp, std::string(input))) {
+  if (const auto product = cache::entry_binary(kStamp, std::string(input))) {
     require(cache::entry_header(kStamp, *product) + *product == input);
   }
   const std::string entry = cache::entry_header(kStamp, input).append(input);
-  require(cache::entry_product(kStamp, entry) == input);
-  require(!cache::entry_product(kStamp, with_a_bit_flipped(entry)));
-  if (const auto product = accepted([&] { return jit_cuda::Product::unpack(input); })) {
+  require(cache::entry_binary(kStamp, entry) == input);
+  require(!cache::entry_binary(kStamp, with_a_bit_flipped(entry)));
+  if (const auto product = accepted([&] { return jit_cuda::Binary::unpack(input); })) {
     require(product->pack() == input);
   }
 }
@@ -201,7 +201,7 @@ void check_cache(std::string_view input) {
 }
 
 Seeds cache_seeds() {
-  const std::string product = jit_cuda::Product{"NVRTC 13.0", "sm_90", ".version", "ELF"}.pack();
+  const std::string product = jit_cuda::Binary{"NVRTC 13.0", "sm_90", ".version", "ELF"}.pack();
   Seeds seeds{'\0' + product, '\0' + cache::entry_header(kStamp, product) + product,
               '\0' + cache::entry_file_name(kStamp)};
   const Store& store = empty_store();

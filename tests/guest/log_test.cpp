@@ -23,12 +23,10 @@ TEST(GuestLog, ASinksCallsAreRefusedFromACompileOrATuning) {
       config.log_sink = [&](LogLevel, std::string_view) {
         if (!runtime) return;
         ++messages;
-        const std::function<void()> calls[] = {[&] { runtime->run(Copy{}, tensors); },
-                                               [&] { runtime->prepare(Scan{}, tensors); },
-                                               [&] { runtime->wait_for_tuning(); },
-                                               [&] { plan.run(tensors); },
-                                               [&] { run(Copy{}, tensors); },
-                                               [] { const Runtime another; }};
+        const std::function<void()> calls[] = {
+            [&] { runtime->run(Copy{}, tensors); }, [&] { runtime->prepare(Scan{}, tensors); },
+            [&] { runtime->wait_for_tuning(); },    [&] { plan.run(tensors); },
+            [&] { run(Copy{}, tensors); },          [] { const Runtime another; }};
         for (const auto& call : calls) {
           expect_error(call, ErrorCode::invalid_argument, {kSinkRefusal});
         }

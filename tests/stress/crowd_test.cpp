@@ -93,7 +93,7 @@ TEST_F(Crowd, SharesASmallCacheWhileBeingKilledAndLosesNothing) {
   for (int call = 0; call < kCalls; ++call) tunings += make_call(call).tuned;
   ASSERT_GE(tunings, std::size(kLengths));
   std::uint64_t bytes = 0;
-  for (const auto& product : Store(config.cache_dir, 0, Log()).products()) bytes += product.bytes;
+  for (const auto& product : Store(config.cache_dir, 0, Log()).binaries()) bytes += product.bytes;
 
   config.cache_dir = folder.path() / "shared";
   config.cache_max = bytes / 4;
@@ -122,7 +122,7 @@ TEST_F(Crowd, SharesASmallCacheWhileBeingKilledAndLosesNothing) {
   EXPECT_GT(tally.cache_hits, least);
 
   const Store store(config.cache_dir, 0, Log());
-  EXPECT_THAT(store.damaged_products(), testing::IsEmpty());
+  EXPECT_THAT(store.damaged_binaries(), testing::IsEmpty());
   const std::string recorded = read_file(*config.record, kMaxWorkloadBytes);
   for (int call = 0; call < kCalls; ++call) {
     ASSERT_TRUE(tally.done[call]);
@@ -135,7 +135,7 @@ TEST_F(Crowd, SharesASmallCacheWhileBeingKilledAndLosesNothing) {
   ++compiler.edition;
   make_call(0);
   bytes = 0;
-  for (const auto& product : store.products()) bytes += product.bytes;
+  for (const auto& product : store.binaries()) bytes += product.bytes;
   EXPECT_LE(bytes, *config.cache_max);
   EXPECT_EQ(tally.wrong, 0);
   EXPECT_EQ(tally.warnings, 0);

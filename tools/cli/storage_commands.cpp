@@ -65,7 +65,7 @@ void cache_info_command(const Arguments& arguments) {
   CacheReport report{.folder = cache.store.folder(),
                      .max_bytes = cache.settings.cache_max,
                      .tuning_results = cache.tuning_results()};
-  for (const Store::Entry& entry : cache.store.products()) {
+  for (const Store::Entry& entry : cache.store.binaries()) {
     ++report.kernels;
     report.bytes += entry.bytes;
   }
@@ -73,7 +73,7 @@ void cache_info_command(const Arguments& arguments) {
 }
 
 void cache_list_command(const Arguments& arguments) {
-  std::vector<Store::Entry> entries = UserCache().store.products();
+  std::vector<Store::Entry> entries = UserCache().store.binaries();
   std::ranges::stable_sort(entries, std::greater(), &Store::Entry::last_used);
   CacheListing listing;
   for (const Store::Entry& entry : entries) {
@@ -84,7 +84,7 @@ void cache_list_command(const Arguments& arguments) {
 
 void cache_verify_command(const Arguments& arguments) {
   const UserCache cache;
-  const CacheCheck check{cache.store.products().size(), cache.store.damaged_products()};
+  const CacheCheck check{cache.store.binaries().size(), cache.store.damaged_binaries()};
   print_report(check, arguments.json);
   if (!check.damaged.empty()) {
     fail(ErrorCode::io, "the cache has damaged kernels; each is compiled again at its next use");

@@ -32,8 +32,8 @@ struct AccyArena {
   bool runs_loop;  // whether they are to be those of the caller's arena
 };
 AccyArena accy_cpu_callers_arena_v1(int threads) noexcept;
-// Calls sit(context, the thread's index) up to `seats` times in the caller's arena, and waits.
-void accy_cpu_run_in_arena_v1(int seats, void (*sit)(void* context, int thread),
+// Calls work(context, the thread's index) up to `width` times in the caller's arena, and waits.
+void accy_cpu_run_in_arena_v1(int width, void (*work)(void* context, int thread),
                               void* context) noexcept;
 
 }  // extern "C"

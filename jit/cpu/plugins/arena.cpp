@@ -17,8 +17,8 @@
 namespace accy::jit_cpu {
 namespace {
 
-// Whether this thread has a seat of some loop.
-constinit thread_local bool is_seated = false;
+// Whether this thread is working on one of accy's loops.
+constinit thread_local bool is_in_loop = false;
 
 // Learnt while the plugin is being opened, since TBB's first answer needs the loader's lock.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): it only counts cores
@@ -57,29 +57,28 @@ AccyArena accy_cpu_callers_arena_v1(int threads) noexcept {
   return {std::min(threads, slots), true};
 }
 
-void accy_cpu_run_in_arena_v1(int seats, void (*sit)(void* context, int thread),
+void accy_cpu_run_in_arena_v1(int width, void (*work)(void* context, int thread),
                               void* context) noexcept try {
   using namespace accy::jit_cpu;
   char before = 0;
   char after = 0;
-  const auto take_seat = [&](const tbb::blocked_range<int>&) {
-    const bool nested = std::exchange(is_seated, true);
-    note_acquire(&before);
-    sit(context, tbb::this_task_arena::current_thread_index());
-    note_release(&after);
-    is_seated = nested;
+  const auto run_one = [&](const tbb::blocked_range<int>&) {
+    const bool nested = std::exchange(is_in_loop, true);
+    tsan_acquire(&before);
+    work(context, tbb::this_task_arena::current_thread_index());
+    tsan_release(&after);
+    is_in_loop = nested;
   };
-  const auto run_seats = [&] {
+  const auto run_all = [&] {
     // Cancelling the application's tasks must not cancel these.
     tbb::task_group_context group(tbb::task_group_context::isolated);
-    tbb::parallel_for(tbb::blocked_range<int>(0, seats), take_seat, tbb::simple_partitioner(),
-                      group);
+    tbb::parallel_for(tbb::blocked_range<int>(0, width), run_one, tbb::simple_partitioner(), group);
   };
-  note_release(&before);
+  tsan_release(&before);
   // While it waits, this thread must not take up the application's other tasks, which might hold
   // its locks or call accy. A nested loop stays in the outer one's region, so that a thread that
   // waits for the outer loop can help with it.
-  is_seated ? run_seats() : tbb::this_task_arena::isolate(run_seats);
-  note_acquire(&after);
-} catch (...) {  // NOLINT(bugprone-empty-catch): TBB lacked memory, and fewer seats will do
+  is_in_loop ? run_all() : tbb::this_task_arena::isolate(run_all);
+  tsan_acquire(&after);
+} catch (...) {  // NOLINT(bugprone-empty-catch): TBB lacked memory, and fewer threads will do
 }

@@ -1,8 +1,8 @@
 // Calls during graph capture work, or are refused and leave the capture valid.
 #include <thread>
 
-#include "jit/cuda/driver.hpp"
 #include "jit/cuda/binary.hpp"
+#include "jit/cuda/driver.hpp"
 #include "tests/jit/cuda/fixture.hpp"
 #include "tests/jit/cuda/own_process.hpp"
 
@@ -96,7 +96,7 @@ TEST_F(CudaCapture, BackgroundTuningLeavesALaterCaptureValid) {
 
 TEST_F(CudaCapture, LoadingWorksOnDriversThatBarItOutsideRelaxedMode) {
   if (!in_own_process({{"GPUSIM_DRIVER_VERSION", "12020"}})) return;
-  const jit_cuda::Product product{
+  const jit_cuda::Binary product{
       "NVRTC 12.0", "sm_75",
       ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }\n", ""};
   CUstream stream = make_stream();

@@ -97,8 +97,8 @@ TEST_F(CudaProcess, NvrtcNewerThanTheDriverServesThroughTheCubin) {
 
 TEST_F(CudaProcess, WhereNeitherFormLoadsTheErrorNamesBothVersions) {
   if (!in_own_process({{"GPUSIM_DRIVER_VERSION", "12040"}})) return;
-  const jit_cuda::Product newer{"NVRTC 12.9", "sm_75",
-                                ".version 8.8\n.target sm_75\n.address_size 64\n", ""};
+  const jit_cuda::Binary newer{"NVRTC 12.9", "sm_75",
+                               ".version 8.8\n.target sm_75\n.address_size 64\n", ""};
   expect_error([&] { gpu.load("kernel", newer.pack(), nullptr); }, ErrorCode::unavailable,
                {"CUDA 12.4", "NVRTC 12.9", "UNSUPPORTED_PTX_VERSION", "kernel"});
 }

@@ -1,6 +1,6 @@
 // Past the resident products, a module goes once nothing can run it any more.
-#include "jit/cuda/module.hpp"
 #include "jit/cuda/binary.hpp"
+#include "jit/cuda/module.hpp"
 #include "tests/jit/cuda/fixture.hpp"
 #include "tests/jit/cuda/module_count.hpp"
 #include "tests/jit/cuda/own_process.hpp"
@@ -23,7 +23,7 @@ class CudaUnloading : public CudaTest {
         ret;
       }})",
                                       ++products_);
-    return gpu.load("kernel", jit_cuda::Product{"", "sm_75", ptx, ""}.pack(), stream);
+    return gpu.load("kernel", jit_cuda::Binary{"", "sm_75", ptx, ""}.pack(), stream);
   }
 
   void increment(const Kernel& kernel, const DeviceInts& x, CUstream stream) {
@@ -33,9 +33,9 @@ class CudaUnloading : public CudaTest {
 
   void load_the_residents() {
     count_modules();
-    for (std::size_t i = 0; i < jit_cuda::kMostResidentProducts; ++i) load_another();
+    for (std::size_t i = 0; i < jit_cuda::kMostResidentBinaries; ++i) load_another();
   }
-  static int transients() { return loaded_modules - int{jit_cuda::kMostResidentProducts}; }
+  static int transients() { return loaded_modules - int{jit_cuda::kMostResidentBinaries}; }
 
  private:
   int products_ = 0;
