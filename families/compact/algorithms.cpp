@@ -4,7 +4,7 @@
 
 #include "families/common/cpu_effort.hpp"
 #include "families/common/types.hpp"
-#include "families/gather/shape.hpp"
+#include "families/gather/problem.hpp"
 
 namespace accy::compacting {
 namespace {
@@ -105,7 +105,7 @@ struct CpuChunks {
     const Index tasks = effort(shape).tasks(shape.device);
     Program program;
     program.steps = {
-        shape.kernel("compact/kernels/cpu_chunks.cpp")
+        shape.kernel("gather/kernels/cpu/compact.cpp")
             .type("In", shape.in_type)
             .type("Out", shape.out_type)
             .constant("kMethod", static_cast<Index>(method))
@@ -183,7 +183,7 @@ struct CudaLookback {
     // The places that no row takes hold a bad index, which the gather skips.
     if (lists)
       program.steps.emplace_back(Fill{.buffer = target, .bytes = list_bytes, .byte = 0x7f});
-    program.steps.emplace_back(shape.kernel("compact/kernels/cuda_lookback.cu")
+    program.steps.emplace_back(shape.kernel("gather/kernels/cuda/compact.cu")
                                    .type("In", lists ? DType::i64 : shape.in_type)
                                    .type("Out", lists ? DType::i64 : shape.out_type)
                                    .type("Acc", wide ? DType::u64 : DType::u32)

@@ -2,7 +2,7 @@
 // it stages none itself.
 #include "accy/ops/copy.hpp"
 #include "families/common/sampling.hpp"
-#include "families/copy/shape.hpp"
+#include "families/copy/problem.hpp"
 
 namespace accy {
 namespace copying {

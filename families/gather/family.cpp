@@ -1,7 +1,7 @@
 // Gather: NumPy's take.
 #include "accy/ops/gather.hpp"
 #include "families/common/sampling.hpp"
-#include "families/gather/shape.hpp"
+#include "families/gather/problem.hpp"
 
 namespace accy {
 namespace gathering {

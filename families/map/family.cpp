@@ -2,7 +2,7 @@
 #include "accy/ops/map.hpp"
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
-#include "families/copy/shape.hpp"
+#include "families/copy/problem.hpp"
 
 namespace accy {
 namespace mapping {

@@ -26,7 +26,7 @@ TEST(StaleKernels, EachChangeIsAMissAndNoChangeIsAHit) {
   const TemporaryFolder folder;
   Transcriber compiler;
   DeviceInfo cpu{.target = "znver3+avx2"};
-  Source source = KernelBuilder(cpu, "copy/kernels/cpu_rows.cpp").launch({}).source;
+  Source source = KernelBuilder(cpu, "copy/kernels/cpu/rows.cpp").launch({}).source;
 
   // Each run is a new process as far as the cache can tell.
   const auto compiles = [&] {

@@ -1,7 +1,7 @@
 // Copy's loop over a contiguous row, for other kernels. In, Out and kStream are defined before it.
 #pragma once
 
-#include "families/copy/kernels/inputs.hpp"
+#include "families/common/kernels/inputs.hpp"
 
 using Copied = Input<0, In, Out, Reading::forward>;
 using Inputs = List<Copied>;
@@ -14,7 +14,7 @@ ACCY_FN V apply(V x) {
   return x;
 }
 
-#include "families/copy/kernels/cpu_row.hpp"
+#include "families/common/kernels/cpu_row.hpp"
 
 ACCY_FN void copy_row(const In* x, Out* out, Index count) {
   map_row(reinterpret_cast<Raw<Out>*>(out), count, Reader<Copied>(x, 1));

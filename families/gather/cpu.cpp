@@ -1,5 +1,5 @@
 #include "families/common/cpu_effort.hpp"
-#include "families/gather/shape.hpp"
+#include "families/gather/problem.hpp"
 
 namespace accy::gathering {
 namespace {
@@ -38,7 +38,7 @@ struct CpuRows {
     const Index elements = shape.walk.count();
     const Index per_task =
         round_up(ceil_div(elements, effort(shape).tasks(shape.device)), kCacheLineBytes);
-    return {{shape.kernel("gather/kernels/cpu_rows.cpp")
+    return {{shape.kernel("gather/kernels/cpu/rows.cpp")
                  .flag("kVector", vector)
                  .flag("kStream", stream)
                  .index("axis", shape.axis)
@@ -72,7 +72,7 @@ CudaEffort CudaPacks::effort(const Shape& shape) const {
 Program CudaPacks::lower(const Shape& shape) const {
   Walk packs = shape.walk.in_packs(width(shape));
   packs.strides.pop_back();
-  KernelBuilder builder = shape.kernel("gather/kernels/cuda_packs.cu");
+  KernelBuilder builder = shape.kernel("gather/kernels/cuda/packs.cu");
   if (!skips_bad) builder.index("axis", shape.axis).host();
   return {{builder.constant("kThreads", CudaEffort::kThreads)
                .constant("kUnroll", unroll)

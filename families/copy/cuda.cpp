@@ -1,5 +1,5 @@
 #include "families/common/cuda_effort.hpp"
-#include "families/copy/shape.hpp"
+#include "families/copy/problem.hpp"
 
 namespace accy::copying {
 namespace {
@@ -53,7 +53,7 @@ struct CudaPacks {
 
   Program lower(const Shape& shape) const {
     const int column_axis = shape.column_axis();
-    return {{shape.kernel("copy/kernels/cuda_packs.cu", [&](int in) { return reading(shape, in); })
+    return {{shape.kernel("copy/kernels/cuda/packs.cu", [&](int in) { return reading(shape, in); })
                  .constant("kThreads", CudaEffort::kThreads)
                  .constant("kUnroll", packs_per_thread(shape))
                  .constant("kWidth", width(shape))
@@ -93,7 +93,7 @@ struct CudaTranspose {
       return shape.reading(input, axis) == Reading::transposed ? Reading::transposed
                                                                : Reading::strided;
     };
-    return {{shape.kernel("copy/kernels/cuda_transpose.cu", reading)
+    return {{shape.kernel("copy/kernels/cuda/transpose.cu", reading)
                  .constant("kThreads", CudaEffort::kThreads)
                  .constant("kSide", tile)
                  .constant("kUnroll", shape.cost() < 30 ? 4 : 1)

@@ -1,7 +1,7 @@
 // Maps planes of rows. Each task takes an equal run of the elements in the output's order, so one
 // long row and many short ones divide alike. With kVector, the output's rows are contiguous.
 #include "families/common/kernels/cursor.hpp"
-#include "families/copy/kernels/cpu_row.hpp"
+#include "families/common/kernels/cpu_row.hpp"
 
 template <class... In>
 ACCY_FN void map_run(const Args& shared, Index first, Index left, List<In...> /*inputs*/) {

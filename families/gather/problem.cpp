@@ -1,4 +1,4 @@
-#include "families/gather/shape.hpp"
+#include "families/gather/problem.hpp"
 
 #include <cstdlib>
 #include <numeric>

@@ -5,7 +5,7 @@
 // With kDirect, a copy within one type goes from the registers straight to the output. With
 // kBuffered, it first copies the tile as it is to the stack, so that it too takes any strides well.
 #include "families/common/kernels/cursor.hpp"
-#include "families/copy/kernels/cpu_row.hpp"
+#include "families/common/kernels/cpu_row.hpp"
 
 // A block is kRows x kColumns. Registers are shuffled only within 16 bytes, which is cheap on every
 // processor; the loads put the pieces in their places.

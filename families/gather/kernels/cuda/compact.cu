@@ -4,7 +4,7 @@
 //
 // Progress:  tiles are claimed from a counter, so a block waits only for blocks that have started.
 // Needs:     the counter and the statuses cleared; one block for each tile.
-#include "families/compact/kernels/mask.hpp"
+#include "families/gather/kernels/mask.hpp"
 
 ACCY_FN Acc combine(Acc earlier, Acc later) { return earlier + later; }
 constexpr bool kFloatSum = false;

@@ -1,5 +1,5 @@
 #include "families/common/cpu_effort.hpp"
-#include "families/copy/shape.hpp"
+#include "families/copy/problem.hpp"
 
 namespace accy::copying {
 namespace {
@@ -65,7 +65,7 @@ struct CpuRows {
     const Index elements = shape.walk.count();
     const Index per_task =
         round_up(ceil_div(elements, effort(shape).tasks(shape.device)), kCacheLineBytes);
-    return {{row_kernel(shape, "copy/kernels/cpu_rows.cpp", stream,
+    return {{row_kernel(shape, "copy/kernels/cpu/rows.cpp", stream,
                         [&](int input) { return vector ? shape.reading(input) : Reading::strided; })
                  .flag("kVector", vector)
                  .index("elements", elements)
@@ -163,7 +163,7 @@ struct CpuTranspose {
   Program lower(const Shape& shape) const {
     const int axis = shape.transposed_axis();
     const Walk tiles = shape.tiles(side(shape), columns(shape));
-    return {{row_kernel(shape, "copy/kernels/cpu_transpose.cpp", stream(),
+    return {{row_kernel(shape, "copy/kernels/cpu/transpose.cpp", stream(),
                         [&](int input) { return shape.reading(input, axis); })
                  .flag("kDirect", unstaged())
                  .flag("kBuffered", method == Method::buffered)

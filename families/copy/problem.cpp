@@ -1,4 +1,4 @@
-#include "families/copy/shape.hpp"
+#include "families/copy/problem.hpp"
 
 #include <cstdlib>
 
@@ -157,7 +157,7 @@ KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(i
     tiles += read(input) == Reading::transposed;
   }
   KernelBuilder builder(device, file);
-  builder.include("copy/kernels/inputs.hpp")
+  builder.include("common/kernels/inputs.hpp")
       .type("Acc", accumulator())
       .type("Mapped", formula ? arithmetic_type(formula->result_type()) : accumulator())
       .code(formatted("using Inputs = List<{}>;", joined(inputs)))

@@ -3,7 +3,7 @@
 //
 // Nothing is written past a chunk's last kept row, which belongs to the next chunk or the user.
 #include "families/common/kernels/cursor.hpp"
-#include "families/compact/kernels/mask.hpp"
+#include "families/gather/kernels/mask.hpp"
 #include "families/copy/kernels/cpu_plain_row.hpp"
 
 // Rows are single elements, or contiguous, or anything.
