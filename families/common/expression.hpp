@@ -1,3 +1,5 @@
+// The expressions that users write for Map, for an epilogue and for `combine`. This is all that a
+// family sees of their compiler, which is in expression/.
 #pragma once
 
 #include <memory>
@@ -48,6 +50,7 @@ class Expression {
   Expression(std::string_view field, std::string_view text, std::vector<std::string> variables,
              DType dtype);
 
+  // The type that it computes in.
   DType working_type() const;
   // The output's type, unless that is f16 or bf16: then the working type.
   DType result_type() const;

@@ -71,9 +71,10 @@ double apply_floating(Code code, double a, double b) {
     case Code::sigmoid: return logistic(a);
     case Code::silu: return weighted(a, logistic(a));
     case Code::gelu: return weighted(a, std::erfc(-a / std::numbers::sqrt2) / 2);
-    default: break;
+    case Code::gelu_tanh:
+      return weighted(a, logistic(std::sqrt(8 / std::numbers::pi) * (a + 0.044715 * a * a * a)));
+    default: fail_unhandled(code);
   }
-  return weighted(a, logistic(std::sqrt(8 / std::numbers::pi) * (a + 0.044715 * a * a * a)));
 }
 
 Uint128 integer_power(Int128 base, Int128 exponent) {
@@ -102,15 +103,15 @@ Uint128 apply_integer(Code code, Int128 a, Int128 b, Index width) {
     case Code::bit_xor: return left ^ right;
     case Code::bit_or: return left | right;
     case Code::pow: return integer_power(a, b);
-    default: break;
+    case Code::abs: return a > 0 ? left : 0 - left;
+    default: fail_unhandled(code);
   }
-  return a > 0 ? left : 0 - left;  // abs
 }
 
 template <class T>
 T apply_operator(Code code, T a, T b, DType dtype) {
   constexpr bool kFloating = std::is_same_v<T, double>;
-  const bool undefined = kFloating && std::isnan(static_cast<double>(a));
+  const bool is_nan = kFloating && std::isnan(static_cast<double>(a));
   switch (code) {
     case Code::logical_not: return a == 0;
     case Code::less: return a < b;
@@ -121,10 +122,10 @@ T apply_operator(Code code, T a, T b, DType dtype) {
     case Code::not_equal: return a != b;
     case Code::logical_and: return a != 0 && b != 0;
     case Code::logical_or: return a != 0 || b != 0;
-    case Code::min: return undefined || a < b ? a : b;
-    case Code::max: return undefined || a > b ? a : b;
+    case Code::min: return is_nan || a < b ? a : b;
+    case Code::max: return is_nan || a > b ? a : b;
     case Code::relu: return a <= 0 ? 0 : a;
-    case Code::isnan: return undefined;
+    case Code::isnan: return is_nan;
     default: break;
   }
   if constexpr (kFloating) {

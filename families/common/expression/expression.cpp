@@ -1,4 +1,4 @@
-// The table of operators, and what follows from it.
+// The table of operators, and the Expression that drives the stages.
 #include "families/common/expression.hpp"
 
 #include <algorithm>
@@ -81,7 +81,7 @@ double cost_of(const Node& node) { return describe(node.code).cost * (node.type.
 namespace {
 
 expression::Scope uniform_scope(std::vector<std::string> names, DType dtype) {
-  if (dtype == DType::f16 || dtype == DType::bf16) dtype = DType::f32;
+  if (is_floating(dtype)) dtype = promoted_type(dtype, DType::f32);
   const std::size_t count = names.size();
   return {std::move(names), std::vector(count, dtype), dtype, dtype};
 }
@@ -90,6 +90,12 @@ expression::Scope uniform_scope(std::vector<std::string> names, DType dtype) {
 
 Expression::Expression(std::string_view field, std::string_view text,
                        const expression::Scope& scope) {
+  // Every later stage takes what is not floating for an integer.
+  const auto expect_real = [&](DType dtype) {
+    if (!kRealKinds.accepts(dtype)) refuse("{} cannot compute with the type {}", field, dtype);
+  };
+  std::ranges::for_each(scope.inputs, expect_real);
+  expect_real(scope.output);
   const expression::Syntax syntax = parse(field, text, scope);
   expression::Tree tree = assign_types(syntax, scope);
   tree.canonical = canonical_spelling(syntax, scope);

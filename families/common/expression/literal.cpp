@@ -78,7 +78,8 @@ Literal parse_literal(std::string_view text, DType dtype) {
   const Digits digits{.text = std::string(text.substr(hex ? 2 : 0)), .hex = hex};
   if (dtype == DType::f32) return floating_literal<float, std::uint32_t>(digits, dtype);
   if (dtype == DType::f64) return floating_literal<double, std::uint64_t>(digits, dtype);
-  return integer_literal(digits, dtype);
+  if (is_integer(dtype) || dtype == DType::boolean) return integer_literal(digits, dtype);
+  return {.error = formatted("cannot be read as {}", dtype)};
 }
 
 }  // namespace accy::expression

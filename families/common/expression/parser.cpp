@@ -1,4 +1,5 @@
-// Precedence climbing over C's operators. Only nesting recurses, and it is bounded; chains loop.
+// Text to Syntax, by precedence climbing over C's operators. Only nesting recurses, and it is
+// bounded; chains loop.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -183,6 +184,7 @@ class Parser {
       return call(*function, name);
     }
     if (const std::optional<DType> dtype = parse_dtype(name.text)) {
+      if (!kRealKinds.accepts(*dtype)) reject(name, formatted("there is no cast to {}", *dtype));
       const int term = call(describe(Code::cast), name);
       syntax_.terms[term].value = static_cast<int>(*dtype);
       return term;
@@ -265,7 +267,7 @@ Syntax parse(std::string_view field, std::string_view text, const Scope& scope) 
 
 DType floating_casts(std::string_view text) {
   DType common = DType::boolean;
-  // Every call from Python asks.
+  // Every call from Python asks this, and each floating type has an f in its name.
   if (text.find('f') == text.npos) return common;
   for (Token token = token_after(text, {}); !token.text.empty();) {
     const std::string_view name = token.text;

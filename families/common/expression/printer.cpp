@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "families/common/expression/tree.hpp"
-#include "families/common/kernel_builder.hpp"
 
 namespace accy {
 namespace expression {
@@ -26,7 +25,8 @@ std::uint64_t key_bits(std::string_view number, DType key_type) {
   return parse_literal(number, DType::f64).bits;
 }
 
-// Each costs every compile that includes it some milliseconds.
+// The kernel header that defines a node's function. They are apart because each adds some
+// milliseconds to a compile.
 std::string_view header_of(const Node& node) {
   using enum Code;
   if (node.type.wide) return "wide";

@@ -28,6 +28,7 @@ Range bit_patterns(const Range& range) {
 }
 
 Range ends_of(Code code, const Range& a, const Range& b) {
+  if (is_comparison(code) || is_logical(code)) return {0, 1};
   const Range counts = b.within({0, 63}) ? b : Range{0, 63};
   switch (code) {
     case Code::negate: return {-a.high, -a.low};
@@ -54,9 +55,8 @@ Range ends_of(Code code, const Range& a, const Range& b) {
     case Code::max: return {std::max(a.low, b.low), std::max(a.high, b.high)};
     case Code::abs: return {0, magnitude(a)};
     case Code::relu: return {0, std::max<Int128>(a.high, 0)};
-    default: break;
+    default: fail_unhandled(code);
   }
-  return {0, 1};  // a truth
 }
 
 }  // namespace

@@ -1,4 +1,10 @@
-// What the stages of an expression share: text -> Syntax -> Tree -> kernel code, or a value.
+// What the stages of the expression compiler share. parser.cpp makes a Syntax of the text, and
+// typing.cpp a Tree of that. printer.cpp prints the Tree as kernel code, and evaluator.cpp computes
+// it on the host.
+//
+// A new function needs a Code, a row in expression.cpp, a case in evaluator.cpp, and a definition
+// in
+// ../kernels/functions.hpp. One of integers also needs its range, in range.cpp.
 #pragma once
 
 #include <array>
@@ -24,12 +30,16 @@ enum class Code : std::uint8_t {
 };
 // clang-format on
 
+// Each of these groups is a run of neighbours above.
 constexpr bool is_comparison(Code code) { return code >= Code::less && code <= Code::not_equal; }
+constexpr bool is_bitwise(Code code) { return code >= Code::bit_and && code <= Code::bit_or; }
+constexpr bool rounds_to_integer(Code code) { return code >= Code::floor && code <= Code::rint; }
 constexpr bool is_shift(Code code) { return code == Code::shift_left || code == Code::shift_right; }
 constexpr bool is_logical(Code code) {
   return code == Code::logical_not || code == Code::logical_and || code == Code::logical_or;
 }
 
+// How an operator is written, and the types that it is defined for.
 enum class Form : std::uint8_t { leaf, cast, conditional, prefix, infix, call };
 enum class Domain : std::uint8_t { any, integer, floating };
 
@@ -41,7 +51,7 @@ struct Operator {
   int arity;
   int precedence = 0;  // of an infix operator; the highest binds first
   Domain domain = Domain::any;
-  double cost = 1;
+  double cost = 1;  // in simple instructions
 };
 
 // One row for each Code, in its order.
@@ -58,8 +68,8 @@ struct Term {
   std::array<int, 3> operands{};  // earlier terms
   int value = 0;                  // a variable's number, an axis, or the DType of a cast
   Token token{};
-  Token decimal{};  // all of it, if it is a decimal number with no prefix but perhaps a minus
-  bool named = false;
+  Token decimal{};     // all of it, if it is a decimal number with no prefix but perhaps a minus
+  bool named = false;  // by a definition, as in "y = e0 + 1; y * y"
 };
 
 // The text's structure, whatever the types. Operands come before their uses, so a chain of any
@@ -105,7 +115,13 @@ struct Tree {
 // Refuses numbers and operators that the types do not have.
 Tree assign_types(const Syntax& syntax, const Scope& scope);
 
+// In simple instructions.
 double cost_of(const Node& node);
+
+// For the end of a switch that has no case for the operator.
+[[noreturn]] inline void fail_unhandled(Code code) {
+  fail(ErrorCode::unsupported, "{} is not defined for this type", describe(code).function);
+}
 
 // A number's bits in `dtype`. If it has none, `error` says why.
 struct Literal {

@@ -1,4 +1,6 @@
-// The rules of docs/expressions.md for types.
+// Syntax to Tree: gives each term its type, by the manual's rules for expressions.
+//
+// The working type is the one that an expression computes in, which its inputs and output decide.
 //
 // Each term is built twice where it can be: in the working type, and as an exact integer. Its user
 // takes the form that it needs, and the Builder drops the rest. So an expression whose integers the
@@ -48,9 +50,7 @@ DType working_type_of(const Syntax& syntax, const Scope& scope) {
   return common;
 }
 
-bool is_bitwise(Code code) { return code >= Code::bit_and && code <= Code::bit_or; }
-bool rounds_to_integer(Code code) { return code >= Code::floor && code <= Code::rint; }
-
+// A term's two forms: a node of the working type and, if it is an integer, its exact value.
 struct Value {
   enum class Kind {
     constant,  // of whole numbers alone
@@ -228,6 +228,7 @@ class Typing {
   Integer truth(const Integer& value) {
     return build_.exactly(Code::not_equal, value, build_.constant(0));
   }
+  // Wrapped to 64 bits, if it may need more.
   Integer confined(const Integer& value) {
     const DType own = value.range.low < 0 ? DType::i64 : DType::u64;
     return build_.confine(value, mixed_ ? working_.dtype : own);
@@ -306,6 +307,7 @@ class Typing {
             a.wrapped.text.empty() ? b.wrapped : a.wrapped};
   }
 
+  // A comparison or another test, which gives 0 or 1, in a floating working type.
   Value truth_among_floats(const Term& term, Operands operands) {
     if (is_comparison(term.code) && are_bounded(operands) && !are_held(operands)) {
       return exactly(term.code, operands);
@@ -315,6 +317,7 @@ class Typing {
             integers_};
   }
 
+  // Any other operator in a floating working type. Integers keep an exact form where they can.
   Value among_floats(const Term& term, Operands operands) {
     const Code code = term.code;
     const Operator& op = describe(code);
@@ -352,7 +355,7 @@ class Typing {
   int result_of(const Value& value) {
     const DType output = tree_.scope.output;
     if (is_floating(output)) {
-      return build_.cast(value.working, size_of(output) == 2 ? working_ : Type{output});
+      return build_.cast(value.working, size_of(output) < 4 ? working_ : Type{output});
     }
     if (!floating_) {
       return build_.cast(value.kind == Kind::exact ? value.exact->node : value.working, {output});
@@ -368,9 +371,9 @@ class Typing {
   Builder build_;
   Tree tree_;
   Type working_;
-  bool floating_;
-  DType integers_;
-  bool mixed_;                 // whether an integer working type lacks values of some input
+  bool floating_;   // whether the working type is
+  DType integers_;  // the integer inputs' common type, or the working type if that is an integer
+  bool mixed_;      // whether an integer working type lacks values of some input
   std::vector<Value> values_;  // of each term so far
 };
 

@@ -166,9 +166,14 @@ ACCY_FN Like<To, V> saturate(V value) {
   return select(value >= kBeyond, splat<Like<To, V>>(kHighest<To>), convert<To>(inside));
 }
 
+// The casts below take whatever is not floating for an integer, so they must meet no other struct.
+template <class T>
+constexpr bool kIsReal = !__is_class(T) || kIsHalf<T> || kSame<T, boolean>;
+
 // From lanes of Raw<From> to lanes of Raw<To>.
 template <class To, class From, class V>
 ACCY_FN Like<Raw<To>, V> between(V value) {
+  static_assert(kSame<To, From> || (kIsReal<To> && kIsReal<From>), "this type has no casts");
   if constexpr (kSame<To, From>) {
     return value;
   } else if constexpr (kSame<From, f16>) {

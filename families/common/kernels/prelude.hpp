@@ -47,10 +47,13 @@ struct Choose<false, Then, Else> {
 template <bool Condition, class Then, class Else>
 using If = typename Choose<Condition, Then, Else>::Type;
 
+// The integers of that size, or void if there is none.
 template <int Bytes>
-using Unsigned = If<Bytes == 1, u8, If<Bytes == 2, u16, If<Bytes == 4, u32, u64>>>;
+using Unsigned =
+    If<Bytes == 1, u8, If<Bytes == 2, u16, If<Bytes == 4, u32, If<Bytes == 8, u64, void>>>>;
 template <int Bytes>
-using Signed = If<Bytes == 1, i8, If<Bytes == 2, i16, If<Bytes == 4, i32, i64>>>;
+using Signed =
+    If<Bytes == 1, i8, If<Bytes == 2, i16, If<Bytes == 4, i32, If<Bytes == 8, i64, void>>>>;
 
 // For sizes and positions. The contract's min and max of elements are in namespace op.
 template <class T>
