@@ -1,4 +1,4 @@
-// Every family, one line each.
+// Every op, one line each. FAMILY(name) stands for make_name_family(), in some family.cpp.
 #include "runtime/family.hpp"
 
 #define ACCY_FAMILIES(FAMILY) \

@@ -1,3 +1,4 @@
+// The text of the kernel files, which the library carries so that it can compile them anywhere.
 #pragma once
 
 #include <span>

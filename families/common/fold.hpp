@@ -28,7 +28,7 @@ struct Walk {
   // The same positions in the same order, without axes of size 1, and with neighbours merged where
   // every tensor allows.
   Walk merged() const;
-  // Merged, after dropping an axis or two. -1 is none.
+  // Merged, after dropping an axis or two. An axis of -1 drops nothing.
   Walk without(int axis, int another = -1) const;
   // Two axes: the rows along that one, or for -1 a single row, and then the innermost.
   Walk plane(int row_axis) const;

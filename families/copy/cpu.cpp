@@ -1,3 +1,4 @@
+// The CPU's candidates for Copy and Map.
 #include "families/common/cpu_effort.hpp"
 #include "families/copy/problem.hpp"
 
@@ -13,17 +14,25 @@ Index lanes_of(const Shape& shape) {
   return shape.device.cpu.vector_bytes / std::max(shape.widest(), bytes_of(shape.accumulator()));
 }
 
-// To compute and store a row of that many elements, from inputs of which some are `strided`.
-double row_cycles(const Shape& shape, Index columns, Index strided, bool stream) {
-  const double each = 0.5 * static_cast<double>(shape.types.size()) + 0.4 * shape.cost();
-  const Index lanes = lanes_of(shape);
-  const Index steps = columns < 4 ? columns : ceil_div(columns, columns < lanes ? 4 : lanes);
-  // Streaming pays only for whole lines, and a row's ends are partial ones.
-  return each * static_cast<double>(steps) + 1.2 * static_cast<double>(strided * columns) +
-         (stream ? 300 : 5);
+// To load, compute and store one vector, or one element, at that cost for each tensor.
+double step_cycles(const Shape& shape, const Rate& access) {
+  return access(shape.device) * static_cast<double>(shape.types.size()) +
+         rates::map_operator_cycles(shape.device) * shape.cost();
 }
 
-// With the constants of kernels/cpu_row.hpp.
+// To compute and store a row of that many elements in vectors, with `strided` inputs among them.
+double row_cycles(const Shape& shape, Index columns, Index strided, bool stream) {
+  const Index lanes = lanes_of(shape);
+  const Index steps = columns < 4 ? columns : ceil_div(columns, columns < lanes ? 4 : lanes);
+  const double vectors = step_cycles(shape, rates::copy_vector_cycles) * static_cast<double>(steps);
+  const double gathering =
+      rates::copy_strided_lane_cycles(shape.device) * static_cast<double>(strided * columns);
+  const double ends =
+      (stream ? rates::copy_streamed_row_cycles : rates::copy_vector_row_cycles)(shape.device);
+  return vectors + gathering + ends;
+}
+
+// With the constants of kernels/cpu/mapper.hpp.
 KernelBuilder row_kernel(const Shape& shape, std::string_view file, bool stream,
                          const std::function<Reading(int)>& read) {
   KernelBuilder builder = shape.kernel(file, read);
@@ -31,6 +40,7 @@ KernelBuilder row_kernel(const Shape& shape, std::string_view file, bool stream,
   return builder;
 }
 
+// Goes along the rows of out, in vectors or element by element.
 struct CpuRows {
   bool vector = false;
   bool stream = false;
@@ -46,18 +56,21 @@ struct CpuRows {
 
   CpuEffort effort(const Shape& shape) const {
     const auto columns = static_cast<double>(shape.columns());
-    const double scalar = 0.75 * static_cast<double>(shape.types.size()) + 0.4 * shape.cost();
+    const double scalar = rates::copy_scalar_row_cycles(shape.device) +
+                          step_cycles(shape, rates::copy_scalar_cycles) * columns;
     const double row =
         vector ? row_cycles(shape, shape.columns(), shape.inputs_read(Reading::strided), stream)
-               : 6 + scalar * columns;
+               : scalar;
     return {.cycles = row * shape.elements() / columns,
             .bytes = shape.traffic(kCacheLineBytes) + (stream ? 0 : fetched_for_writing(shape)),
             .cacheable = !stream,
             .least_shared_ns = kLeastSharedPassNs};
   }
-  // Where memory sets the time, the candidate that computes less is still a little ahead.
   double predict(const Shape& shape) const {
-    return effort(shape).ns(shape.device) * (!vector ? 1.05 : stream ? 1.02 : 1);
+    const double handicap = !vector  ? rates::copy_scalar_factor(shape.device)
+                            : stream ? rates::copy_stream_factor(shape.device)
+                                     : 1;
+    return effort(shape).ns(shape.device) * handicap;
   }
 
   Program lower(const Shape& shape) const {
@@ -77,8 +90,14 @@ struct CpuRows {
   }
 };
 
+// Goes tile by tile, where an input and out are contiguous along different axes.
 struct CpuTranspose {
-  enum class Method { direct, buffered, staged, streamed };
+  enum class Method {
+    direct,    // from x through the registers to out
+    buffered,  // the same, from a copy of x's tile on the stack
+    staged,    // through the registers into tiles on the stack, whose rows are then mapped
+    streamed,  // the same, with stores that bypass the caches
+  };
   static constexpr Index kMostStackBytes = 64 << 10;
 
   Method method = Method::staged;
@@ -122,38 +141,44 @@ struct CpuTranspose {
     const int axis = shape.transposed_axis();
     const Index lanes = lanes_of(shape);
     const bool in_blocks = rows * shape.widest() >= 16 && width >= lanes;
-    const double each =
-        in_blocks ? (method == Method::buffered ? 2.5 : 1.5) / static_cast<double>(lanes) : 1.5;
+    const Rate& vector = method == Method::buffered ? rates::transpose_buffered_vector_cycles
+                                                    : rates::transpose_vector_cycles;
+    const double each = in_blocks ? vector(shape.device) / static_cast<double>(lanes)
+                                  : rates::transpose_element_cycles(shape.device);
+    const Index elements = rows * width * shape.inputs_read(Reading::transposed, axis);
     const double transposing =
-        40 +
-        each * static_cast<double>(rows * width * shape.inputs_read(Reading::transposed, axis));
+        rates::transpose_tile_cycles(shape.device) + each * static_cast<double>(elements);
     if (unstaged()) return transposing;
     return transposing +
            static_cast<double>(rows) *
                row_cycles(shape, width, shape.inputs_read(Reading::strided, axis), false);
   }
 
+  // How much slower memory is than for a plain copy, because short runs defeat the prefetchers.
+  double short_run_factor(const Shape& shape) const {
+    if (method == Method::direct) return rates::transpose_direct_factor(shape.device);
+    const Rate& start = unstaged() ? rates::transpose_buffered_start_elements
+                                   : rates::transpose_staged_start_elements;
+    return 1 + start(shape.device) / static_cast<double>(columns(shape));
+  }
+
   CpuEffort effort(const Shape& shape) const {
     const int axis = shape.transposed_axis();
     const Index rows = std::min(side(shape), shape.walk.sizes[axis]);
     const Index width = std::min(columns(shape), shape.columns());
-    // A streamed row's two ends are partial lines.
-    const double row_ends =
-        stream() ? 300 * shape.elements() / static_cast<double>(shape.columns()) : 0;
+    const double row_ends = stream() ? rates::copy_streamed_row_cycles(shape.device) *
+                                           shape.elements() / static_cast<double>(shape.columns())
+                                     : 0;
     // Strides of many lines crowd a direct tile's lines into a few cache sets.
     const auto crowds = [&](Index stride) { return stride * shape.widest() % 512 == 0; };
     const bool crowded =
         method == Method::direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
-    // Short runs defeat the prefetchers.
-    const double short_runs =
-        crowded ? 3
-        : method == Method::direct
-            ? 1.1
-            : 1 + (unstaged() ? 12 : 16) / static_cast<double>(columns(shape));
+    const double crowding = crowded ? rates::transpose_crowded_factor(shape.device) : 1;
+    const double waste = crowded ? crowding : short_run_factor(shape);
     const double tiles = shape.elements() / static_cast<double>(rows * width);
-    return {.cycles = (crowded ? 3 : 1) * tiles * tile_cycles(shape, rows, width) + row_ends,
-            .bytes = short_runs * (shape.traffic(kCacheLineBytes, axis) +
-                                   (stream() ? 0 : fetched_for_writing(shape))),
+    return {.cycles = crowding * tiles * tile_cycles(shape, rows, width) + row_ends,
+            .bytes = waste * (shape.traffic(kCacheLineBytes, axis) +
+                              (stream() ? 0 : fetched_for_writing(shape))),
             .cacheable = !stream(),
             .pieces = shape.tiles(side(shape), columns(shape)).count(),
             .least_shared_ns = kLeastSharedPassNs};

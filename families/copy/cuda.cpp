@@ -1,9 +1,18 @@
+// CUDA's candidates for Copy and Map.
 #include "families/common/cuda_effort.hpp"
 #include "families/copy/problem.hpp"
 
 namespace accy::copying {
 namespace {
 
+// A thread's instructions, beside the expression's.
+constexpr double kPackInstructions = 12;
+constexpr double kAxisInstructions = 25;    // for a pack's place along each outer axis: a division
+constexpr double kStridedInstructions = 6;  // for an element that is loaded or stored alone
+constexpr double kUnalignedInstructions = 4;  // for an element that is cut out of aligned words
+constexpr double kTileInstructions = 80;
+
+// Maps packs of 16 bytes, or single elements.
 struct CudaPacks {
   bool vector = false;
   Index unroll = 4;
@@ -16,7 +25,7 @@ struct CudaPacks {
       return formatted("needs rows of out that are contiguous, and aligned to {} elements",
                        width(shape));
     }
-    Index words = 0;
+    Index words = 0;  // of 16 bytes, that a thread holds for each pack
     for (int input = 0; input < shape.out(); ++input) {
       words += reading(shape, input) == Reading::unaligned ? 2 : 1;
     }
@@ -39,10 +48,10 @@ struct CudaPacks {
   CudaEffort effort(const Shape& shape) const {
     auto per_element = 1 + shape.cost();
     for (int input = 0; input < shape.out(); ++input) {
-      if (reading(shape, input) == Reading::strided) per_element += 6;
-      if (reading(shape, input) == Reading::unaligned) per_element += 4;
+      if (reading(shape, input) == Reading::strided) per_element += kStridedInstructions;
+      if (reading(shape, input) == Reading::unaligned) per_element += kUnalignedInstructions;
     }
-    const double per_pack = static_cast<double>(12 + 25 * (shape.walk.rank() - 1)) +
+    const double per_pack = kPackInstructions + kAxisInstructions * (shape.walk.rank() - 1) +
                             static_cast<double>(width(shape)) * per_element;
     const Index packs = shape.walk.in_packs(width(shape)).count();
     return {.blocks = ceil_div(packs, CudaEffort::kThreads * packs_per_thread(shape)),
@@ -63,6 +72,7 @@ struct CudaPacks {
   }
 };
 
+// Transposes square tiles through shared memory.
 struct CudaTranspose {
   static constexpr Index kStaticSharedBytes = 48 << 10;
 
@@ -79,11 +89,12 @@ struct CudaTranspose {
   }
 
   CudaEffort effort(const Shape& shape) const {
-    const double per_element = 6.0 * static_cast<double>(shape.types.size()) + shape.cost();
-    return {
-        .blocks = shape.tiles(tile, tile).count(),
-        .bytes = shape.traffic(kCudaSectorBytes, shape.transposed_axis()),
-        .instructions = 80 + per_element * static_cast<double>(tile * tile) / CudaEffort::kThreads};
+    const double per_element =
+        kStridedInstructions * static_cast<double>(shape.types.size()) + shape.cost();
+    return {.blocks = shape.tiles(tile, tile).count(),
+            .bytes = shape.traffic(kCudaSectorBytes, shape.transposed_axis()),
+            .instructions = kTileInstructions +
+                            per_element * static_cast<double>(tile * tile) / CudaEffort::kThreads};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 

@@ -1,14 +1,37 @@
-// Copy: broadcast and cast between any layouts. The runtime stages other ops' operands with it, so
-// it stages none itself.
+// Copy and Map, the element-wise ops.
 #include "accy/ops/copy.hpp"
-#include "families/common/sampling.hpp"
+#include "accy/ops/map.hpp"
 #include "families/copy/problem.hpp"
+#include "families/copy/testing.hpp"
 
 namespace accy {
 namespace copying {
 namespace {
 
-class CopyFamily final : public Family {
+// A launch's arguments hold a stride for each tensor and axis. Where they would not fit, the
+// tensors are staged as dense copies, which fold to one axis.
+void stage_if_too_many_strides(Request& request, const Expression& formula) {
+  const Operand& out = request.operands.back();
+  const int rank = Shape(request, formula).walk.rank();
+  const auto words = static_cast<std::size_t>(padded_rank(rank, request.device.is_cuda()) + 3) *
+                     (request.operands.size() + formula.positions().size() + 3);
+  if (words + 16 <= kMaxArgumentWords) return;
+  const Dims shape = out.shape;
+  for (int t = 0; t < std::ssize(request.operands); ++t) {
+    request.stage(t, Layout::row_major(request.operands[t].dtype, shape));
+  }
+}
+
+Problem analyze_elementwise(const Request& request, std::optional<Expression> formula) {
+  const Shape shape(request, std::move(formula));
+  Catalog<Shape> catalog(shape, shape.key());
+  (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
+  return catalog.take();
+}
+
+// Broadcasts and casts between any layouts. The runtime stages other ops' operands with it, so it
+// stages none itself.
+class CopyFamily final : public CopyTesting {
  public:
   CopyFamily() {
     info_.grid =
@@ -39,30 +62,66 @@ class CopyFamily final : public Family {
     return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape)};
   }
 
-  Sample sample(const DeviceInfo& device, Random& random) const override {
-    const DType in_type = random_type(random);
-    const DType out_type = random.chance(0.4) ? in_type : random_type(random);
-    return {Copy{},
-            sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};
+ private:
+  Info info_ = describe_family<Copy>("Copy x to another layout or type", 2);
+};
+
+// An expression of several inputs, on the same kernels.
+class MapFamily final : public MapTesting {
+ public:
+  MapFamily() { info_.grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096"; }
+
+  const Info& info() const override { return info_; }
+
+  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
+    if (tensors == 0) refuse("takes the tensors e0, e1, ..., out, and has none");
+    std::vector<Role> roles(tensors);
+    for (std::size_t input = 0; input < tensors; ++input) roles[input].name = input_name(input);
+    roles.back() = {.name = "out", .access = Role::Access::write, .in_place_of = Role::kAnyInput};
+    return roles;
   }
 
-  void fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const override {
-    fill_for_casting(tensors[0], random);
+  void check(OpView op, std::span<const Layout> tensors) const override {
+    for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
+      if (broadcast_strides(tensors[input], tensors.back().shape)) continue;
+      refuse("e{0} does not broadcast to out's shape: e{0} is {1}, out is {2}", input,
+             tensors[input], tensors.back());
+    }
+    parse_formula(op, tensors);
   }
 
-  void reference(OpView /*op*/, std::span<const Tensor> tensors) const override {
-    const Tensor& out = tensors[1];
-    const Tensor x = broadcast_to(tensors[0], out.shape());
-    for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
+  Problem analyze(Request& request) const override {
+    const std::vector<Layout> layouts(request.operands.begin(), request.operands.end());
+    const Expression formula = parse_formula(request.op, layouts);
+    stage_if_too_many_strides(request, formula);
+    return analyze_elementwise(request, formula);
+  }
+
+  std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
+                              std::optional<DType> dtype) const override {
+    if (inputs.empty()) refuse("takes at least 1 input, e0");
+    DType common = expression::floating_casts(decode<Map>(op).expression);
+    Dims shape;
+    for (std::size_t input = 0; input < inputs.size(); ++input) {
+      const std::optional<Dims> both = broadcast_shapes(shape, inputs[input].shape);
+      if (!both) {
+        refuse("e{} is {}, which does not broadcast with the shape {} of the inputs before it",
+               input, inputs[input], shape);
+      }
+      shape = *both;
+      common = promoted_type(common, inputs[input].dtype);
+    }
+    return {Layout::row_major(dtype.value_or(common), shape)};
   }
 
  private:
-  Info info_ = describe_family<Copy>("Copy x to another layout or type", 2);
+  Info info_ = describe_family<Map>("An expression of e0, e1, ..., element by element");
 };
 
 }  // namespace
 }  // namespace copying
 
 const Family* make_copy_family() { return new copying::CopyFamily; }
+const Family* make_map_family() { return new copying::MapFamily; }
 
 }  // namespace accy

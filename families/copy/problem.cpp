@@ -2,22 +2,23 @@
 
 #include <cstdlib>
 
-#include "families/common/sampling.hpp"
+#include "accy/ops/map.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::copying {
-namespace {
 
-Layout sample_input(DType dtype, const Dims& shape, Random& random) {
-  Dims own;
-  for (const Index size : shape) {
-    const bool broadcast = random.chance(0.15);
-    if (!broadcast || !own.empty()) own.push_back(broadcast ? 1 : size);
+std::string input_name(std::size_t input) { return formatted("e{}", input); }
+
+Expression parse_formula(OpView op, std::span<const Layout> tensors) {
+  const Layout& out = tensors.back();
+  expression::Scope scope{{}, {}, out.dtype, accumulator_type(out.dtype, out.dtype), out.shape};
+  for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
+    scope.names.push_back(input_name(input));
+    scope.inputs.push_back(tensors[input].dtype);
+    scope.key_type = accumulator_type(tensors[input].dtype, scope.key_type);
   }
-  return random_layout(dtype, own, Role::Access::read, random);
+  return {"expression", decode<Map>(op).expression, scope};
 }
-
-}  // namespace
 
 Shape::Shape(const Request& request, std::optional<Expression> formula_or_none)
     : device(request.device),
@@ -25,7 +26,8 @@ Shape::Shape(const Request& request, std::optional<Expression> formula_or_none)
       in_place(request.operands.back().in_place()) {
   const Operand& target = request.operands.back();
   std::vector<Dims> strides;
-  // Gives the offset, in elements, at which the tensor's walk starts.
+  // Adds a tensor, turned round along each axis that out has reversed. Returns the offset, in
+  // elements, at which its walk then starts.
   const auto add = [&](DType dtype, Dims own) {
     Index offset = 0;
     for (int axis = 0; axis < target.rank(); ++axis) {
@@ -168,34 +170,6 @@ KernelBuilder Shape::kernel(std::string_view file, const std::function<Reading(i
       .constant("kTiles", tiles)
       .pointers("data", starts);
   return builder;
-}
-
-Problem analyze_elementwise(const Request& request, std::optional<Expression> formula) {
-  const Shape shape(request, std::move(formula));
-  Catalog<Shape> catalog(shape, shape.key());
-  (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
-  return catalog.take();
-}
-
-std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, Index most_elements,
-                                   Random& random) {
-  std::vector<Layout> layouts;
-  if (!inputs.empty() && random.chance(0.3)) {
-    const Index rows = 1 + random_size(150, random);
-    const Index columns = 1 + random_size(std::min<Index>(300, most_elements / rows / 2), random);
-    const Dims shape{random.between(1, 3), rows, columns};
-    for (const DType dtype : inputs) {
-      const bool transposed = layouts.empty() || random.chance(0.3);
-      layouts.push_back(transposed ? Layout{dtype, shape, {rows * columns, 1, rows}}
-                                   : sample_input(dtype, shape, random));
-    }
-    layouts.push_back(Layout::row_major(output, shape));
-    return layouts;
-  }
-  const Dims shape = random_shape(4, most_elements, random);
-  for (const DType dtype : inputs) layouts.push_back(sample_input(dtype, shape, random));
-  layouts.push_back(random_layout(output, shape, Role::Access::write, random));
-  return layouts;
 }
 
 }  // namespace accy::copying

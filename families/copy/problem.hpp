@@ -1,4 +1,4 @@
-// Element-wise work as its algorithms see it. Map has any number of inputs and an expression; Copy
+// Element-wise work with its axes folded. Map has any number of inputs and an expression; Copy
 // has one input and none.
 #pragma once
 
@@ -9,11 +9,14 @@
 
 #include "families/common/expression.hpp"
 #include "families/common/kernel_builder.hpp"
+#include "families/common/kernels/reading.hpp"
 
 namespace accy::copying {
 
-// How a kernel reads an input along a row. kernels/inputs.hpp has the same list.
-enum class Reading { forward, backward, broadcast, strided, transposed, unaligned };
+// A Map's name for that input: e0, e1, ...
+std::string input_name(std::size_t input);
+// A Map's expression, for tensors of these layouts: the inputs, and then out.
+Expression parse_formula(OpView op, std::span<const Layout> tensors);
 
 struct Shape {
   Shape(const Request& request, std::optional<Expression> formula_or_none);
@@ -23,7 +26,8 @@ struct Shape {
   bool in_place;
 
   // The rest has an entry for each input, and last for out. A row is the walk's innermost axis.
-  // The last inputs are the formula's positions, which take no memory: each is its own offset.
+  // Each index(axis) in the formula is one more input, a "position". It takes no memory: its value
+  // is its own offset in the walk.
 
   // Copies that only move bits have unsigned types here, so that they share kernels.
   std::vector<DType> types;
@@ -41,13 +45,14 @@ struct Shape {
   double elements() const { return static_cast<double>(walk.count()); }
   // The formula's working type, or what a copy converts to.
   DType accumulator() const;
-  Index widest() const;
+  Index widest() const;  // the bytes of the widest tensor's element
   // Roughly the instructions that an element takes, beyond its loads and its store.
   double cost() const { return formula ? formula->cost() : 0; }
 
   // The outer axis along which an input is contiguous, where out is so along the rows; else -1.
   int transposed_axis() const;
-  // For a kernel that transposes along that axis, or for -1 does not.
+  // How an input is read by a kernel that transposes along that axis. With -1, by one that does
+  // not.
   Reading reading(int input, int transposed_axis = -1) const;
   Index inputs_read(Reading how, int transposed_axis = -1) const;
   // Whether CUDA can move the tensor's rows in packs of 16 bytes of the widest type.
@@ -60,16 +65,11 @@ struct Shape {
   Walk tiles(Index tile_rows, Index tile_columns) const;
 
   ProblemKey key() const;
-  // With all that kernels/inputs.hpp needs. read(input) says how each is read.
+  // With the inputs, the expression and the pointers. read(input) says how each input is read.
   KernelBuilder kernel(std::string_view file, const std::function<Reading(int)>& read) const;
 };
 
-Problem analyze_elementwise(const Request& request, std::optional<Expression> formula);
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
-
-// For selftest: a shape for out, and how inputs of these types lie under it.
-std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, Index most_elements,
-                                   Random& random);
 
 }  // namespace accy::copying

@@ -1,39 +1,41 @@
+// The CPU's candidates for Gather and Compact.
 #include "families/common/cpu_effort.hpp"
+#include "families/gather/kernels/row_layout.hpp"
 #include "families/gather/problem.hpp"
 
 namespace accy::gathering {
 namespace {
 
-constexpr std::string_view kNeedsRows = "needs contiguous rows that one index selects whole";
-
+// Gathers row by row: in vectors where one index selects a whole row, or else element by element.
 struct CpuRows {
   bool vector = false;
   bool stream = false;
 
   std::string name() const { return !vector ? "general" : stream ? "rows_stream" : "rows"; }
 
-  std::string unfit(const Shape& shape) const {
+  std::string unfit(const GatherShape& shape) const {
     return std::string(vector && !shape.moves_rows() ? kNeedsRows : "");
   }
 
-  CpuEffort effort(const Shape& shape) const {
+  CpuEffort effort(const GatherShape& shape) const {
     const auto columns = static_cast<double>(shape.columns());
     const double lanes = shape.device.cpu.vector_bytes / static_cast<double>(shape.widest());
-    // Streaming pays only for whole lines, and a row's ends are partial ones.
-    const double row = vector ? columns / lanes + (stream ? 300 : 8) : 8 + 2.5 * columns;
+    const double start =
+        (stream ? rates::copy_streamed_row_cycles : rates::gather_row_cycles)(shape.device);
+    const double moves = vector ? rates::gather_vector_cycles(shape.device) * columns / lanes
+                                : rates::gather_element_cycles(shape.device) * columns;
     // An ordinary store reads its line first.
     const double fetched = shape.elements() * static_cast<double>(bytes_of(shape.out_type));
-    return {.cycles = row * shape.elements() / columns,
+    return {.cycles = (start + moves) * shape.elements() / columns,
             .bytes = shape.traffic(kCacheLineBytes) + (stream ? 0 : fetched),
             .cacheable = !stream,
             .least_shared_ns = kLeastSharedPassNs};
   }
-  // Where memory sets the time, the candidate that computes less is still a little ahead.
-  double predict(const Shape& shape) const {
-    return effort(shape).ns(shape.device) * (vector ? 1 : 1.05);
+  double predict(const GatherShape& shape) const {
+    return effort(shape).ns(shape.device) * (vector ? 1 : rates::copy_scalar_factor(shape.device));
   }
 
-  Program lower(const Shape& shape) const {
+  Program lower(const GatherShape& shape) const {
     const int row_axis = shape.column_axis() - 1;
     const Index elements = shape.walk.count();
     const Index per_task =
@@ -52,44 +54,80 @@ struct CpuRows {
   }
 };
 
+// Compacts a chunk of rows in each task.
+struct CpuChunks {
+  using enum RowLayout;
+
+  RowLayout layout = strided;
+
+  std::string name() const {
+    return layout == one_element ? "elements" : layout == contiguous ? "rows" : "general";
+  }
+
+  std::string unfit(const CompactShape& shape) const {
+    if (layout == one_element && shape.row.count() != 1) return std::string(kNeedsElements);
+    return layout == contiguous && !shape.has_contiguous_rows() ? "needs contiguous rows" : "";
+  }
+
+  double row_cycles(const CompactShape& shape) const {
+    const DeviceInfo& device = shape.device;
+    if (layout == one_element) return rates::compact_element_cycles(device);
+    const double moved = CompactShape::kKeptShare * static_cast<double>(shape.row.count());
+    if (layout == strided) {
+      return rates::compact_strided_row_cycles(device) +
+             rates::compact_strided_element_cycles(device) * moved;
+    }
+    const Index lanes = device.cpu.vector_bytes / bytes_of(shape.out_type);
+    return rates::compact_row_cycles(device) +
+           rates::gather_vector_cycles(device) * moved / static_cast<double>(lanes);
+  }
+
+  CpuEffort effort(const CompactShape& shape) const {
+    return {.cycles = row_cycles(shape) * static_cast<double>(shape.rows()),
+            .bytes = shape.traffic(),
+            .pieces = std::max<Index>(shape.rows(), 1),
+            .least_shared_ns = kLeastSharedPassNs};
+  }
+  double predict(const CompactShape& shape) const {
+    return effort(shape).ns(shape.device) *
+           (layout == strided ? rates::copy_scalar_factor(shape.device) : 1);
+  }
+
+  Program lower(const CompactShape& shape) const {
+    const Index tasks = effort(shape).tasks(shape.device);
+    Program program;
+    program.steps = {
+        shape.kernel("gather/kernels/cpu/compact.cpp")
+            .type("In", shape.in_type)
+            .type("Out", shape.out_type)
+            .include("gather/kernels/row_layout.hpp")
+            .enumerator("kRowLayout", "accy::gathering::RowLayout", layout)
+            .pointer("x", "const In", BufferRef::of_operand(0))
+            .pointer("out", "Out", BufferRef::of_operand(2))
+            .pointer("starts", "Index", program.scratch((tasks + 1) * Index{sizeof(Index)}))
+            .index("tasks", tasks)
+            .index("chunk", ceil_div(shape.rows(), tasks))
+            .index("out_row", shape.out.strides[0])
+            .index("columns", shape.columns())
+            .index("x_column", shape.step(0))
+            .index("out_column", shape.step(1))
+            .padded_walk("runs", shape.row.without(shape.row.rank() - 1))
+            .launch()};
+    return program;
+  }
+};
+
 }  // namespace
 
-std::string CudaPacks::name() const { return vector ? formatted("rows_x{}", unroll) : "general"; }
-
-std::string CudaPacks::unfit(const Shape& shape) const {
-  if (!vector || shape.moves_packs()) return "";
-  return formatted("{}, in aligned packs of {} elements", kNeedsRows, width(shape));
-}
-
-CudaEffort CudaPacks::effort(const Shape& shape) const {
-  const Index per_pack = 24 + Index{25} * (shape.walk.rank() - 1) + width(shape);
-  return {.blocks = ceil_div(shape.walk.count() / width(shape), CudaEffort::kThreads * unroll),
-          .bytes = shape.traffic(kCudaSectorBytes),
-          .instructions = static_cast<double>(unroll * per_pack),
-          .round_trips = 2};
-}
-
-Program CudaPacks::lower(const Shape& shape) const {
-  Walk packs = shape.walk.in_packs(width(shape));
-  packs.strides.pop_back();
-  KernelBuilder builder = shape.kernel("gather/kernels/cuda/packs.cu");
-  if (!skips_bad) builder.index("axis", shape.axis).host();
-  return {{builder.constant("kThreads", CudaEffort::kThreads)
-               .constant("kUnroll", unroll)
-               .constant("kWidth", width(shape))
-               .flag("kSkipsBad", skips_bad)
-               .padded_walk("packs", packs)
-               .launch(effort(shape).geometry())}};
-}
-
-void offer_algorithms(Catalog<Shape>& catalog) {
-  if (catalog.shape().device.is_cuda()) {
-    for (const Index unroll : {1, 4}) catalog.offer(CudaPacks{.vector = true, .unroll = unroll});
-    catalog.offer(CudaPacks{});
-    return;
-  }
+void offer_cpu_algorithms(Catalog<GatherShape>& catalog) {
   for (const bool stream : {false, true}) catalog.offer(CpuRows{.vector = true, .stream = stream});
   catalog.offer(CpuRows{});
+}
+
+void offer_cpu_algorithms(Catalog<CompactShape>& catalog) {
+  using enum RowLayout;
+  for (const RowLayout layout : {one_element, contiguous, strided})
+    catalog.offer(CpuChunks{layout});
 }
 
 }  // namespace accy::gathering

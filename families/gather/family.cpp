@@ -1,24 +1,25 @@
-// Gather: NumPy's take.
+// Gather and Compact, the ops that select parts of a tensor. They are one family because, on CUDA,
+// Compact moves long rows with Gather's kernel.
+#include <limits>
+
+#include "accy/ops/compact.hpp"
 #include "accy/ops/gather.hpp"
-#include "families/common/sampling.hpp"
 #include "families/gather/problem.hpp"
+#include "families/gather/testing.hpp"
 
 namespace accy {
 namespace gathering {
 namespace {
 
-int axis_of(OpView op, const Layout& x) { return normalize_axis(decode<Gather>(op).axis, x, "x"); }
-
-Dims gathered_shape(const Dims& x, const Dims& indices, int axis) {
-  Dims shape;
-  for (int i = 0; i < std::ssize(x); ++i) {
-    if (i != axis) shape.push_back(x[i]);
-    for (std::size_t j = 0; i == axis && j < indices.size(); ++j) shape.push_back(indices[j]);
-  }
-  return shape;
+template <class Shape>
+Problem problem_of(const Shape& shape) {
+  Catalog<Shape> catalog(shape, shape.key());
+  shape.device.is_cuda() ? offer_cuda_algorithms(catalog) : offer_cpu_algorithms(catalog);
+  return catalog.take();
 }
 
-class GatherFamily final : public Family {
+// Selects by indices, as NumPy's take does.
+class GatherFamily final : public GatherTesting {
  public:
   GatherFamily() { info_.grid = "f32:65536xN i64:M --grid M=16..16384,N=1..1024"; }
 
@@ -46,16 +47,14 @@ class GatherFamily final : public Family {
 
   Problem analyze(Request& request) const override {
     // The CPU checks the indices as one contiguous run.
-    const Operand& indices = request.operands[Shape::kIndices];
+    const Operand& indices = request.operands[GatherShape::kIndices];
     const Walk order = Walk{indices.shape, {indices.strides}}.merged();
     const bool contiguous = order.count() == 1 || order.strides[0] == Dims{1};
     if (!request.device.is_cuda() && !contiguous) {
-      request.stage(Shape::kIndices, Layout::row_major(indices.dtype, indices.shape));
+      request.stage(GatherShape::kIndices, Layout::row_major(indices.dtype, indices.shape));
     }
-    const Shape shape(request.device, request.operands, axis_of(request.op, request.operands[0]));
-    Catalog<Shape> catalog(shape, shape.key());
-    offer_algorithms(catalog);
-    return catalog.take();
+    return problem_of(
+        GatherShape(request.device, request.operands, axis_of(request.op, request.operands[0])));
   }
 
   std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
@@ -68,9 +67,9 @@ class GatherFamily final : public Family {
 
   void check_data(OpView op, std::span<const Layout> inputs, std::size_t input,
                   const Tensor& values) const override {
-    if (input != Shape::kIndices) return;
-    const int axis = axis_of(op, inputs[Shape::kX]);
-    const Index size = inputs[Shape::kX].shape[axis];
+    if (input != GatherShape::kIndices) return;
+    const int axis = axis_of(op, inputs[GatherShape::kX]);
+    const Index size = inputs[GatherShape::kX].shape[axis];
     Index position = 0;
     for_each_index(values.shape(), [&](const Dims& place) {
       const auto index = load(element_at(values, place), values.dtype()).as<Index>();
@@ -82,54 +81,68 @@ class GatherFamily final : public Family {
     });
   }
 
-  Sample sample(const DeviceInfo& device, Random& random) const override {
-    const DType input = random_type(random);
-    const DType output = random.chance(0.7) ? input : random_type(random);
-    Dims shape = random_shape(2, 300, random);
-    const Index budget = (device.is_cuda() ? 8'000 : 40'000) / Layout{.shape = shape}.size();
-    const Index axis = random.between(0, std::ssize(shape));
-    shape.push_back(random_size(100, random));
-    std::swap(shape[axis], shape[shape.size() - 1]);
-    const Dims picks = random_shape(2, budget, random);
-    const Dims out_shape = gathered_shape(shape, picks, static_cast<int>(axis));
-    return {
-        Gather{random.chance(0.5) ? axis : axis - std::ssize(shape)},
-        {random_layout(input, shape, Role::Access::read, random),
-         random_layout(random.pick({DType::i32, DType::i64}), picks, Role::Access::read, random),
-         random_layout(output, out_shape, Role::Access::write, random)}};
+ private:
+  Info info_ = describe_family<Gather>("The parts of x that indices select along an axis");
+};
+
+// Selects the rows that a mask keeps, and counts them.
+class CompactFamily final : public CompactTesting {
+ public:
+  CompactFamily() { info_.grid = "f32:M bool:M --grid M=1024..16777216"; }
+
+  const Info& info() const override { return info_; }
+
+  // Out is updated, not written: its rows past the count stay as they were.
+  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
+    if (tensors != 4) refuse("takes 4 tensors, x, mask, out and count, not {}", tensors);
+    return {{.name = "x"},
+            {.name = "mask", .constrained = true},
+            {.name = "out", .access = Role::Access::update},
+            {.name = "count", .access = Role::Access::write}};
   }
 
-  void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {
-    fill_for_casting(tensors[0], random);
-    Index size = tensors[0].shape()[axis_of(op, Layout::of(tensors[0]))];
-    if (size == 0 && tensors[2].size() != 0) refuse("no index is valid for an empty axis");
-    if (tensors[1].dtype() == DType::i32) size = std::min(size, Index{1} << 31);
-    generate(tensors[1], [&] { return size == 0 ? 0 : random.between(-size, size - 1); });
+  void check(OpView /*op*/, std::span<const Layout> tensors) const override {
+    const Layout& x = tensors[0];
+    const Layout& count = tensors[3];
+    if (x.rank() == 0) refuse("x must have an axis of rows, and is {}", x);
+    if (tensors[1].shape != Dims{x.shape[0]}) {
+      refuse("mask must have one axis, with an element for each row: x is {}, mask is {}", x,
+             tensors[1]);
+    }
+    if (tensors[2].shape != x.shape)
+      refuse("out must have x's shape: x is {}, out is {}", x, tensors[2]);
+    if (count.size() != 1 || (count.dtype != DType::i32 && count.dtype != DType::i64)) {
+      refuse("count must be one i32 or i64, and is {}", count);
+    }
+    if (count.dtype == DType::i32 && x.shape[0] > std::numeric_limits<std::int32_t>::max()) {
+      refuse("count is {}, which cannot count the {} rows of x", count, x.shape[0]);
+    }
   }
 
-  void reference(OpView op, std::span<const Tensor> tensors) const override {
-    const Tensor& x = tensors[0];
-    const Tensor& indices = tensors[1];
-    const int axis = axis_of(op, Layout::of(x));
-    for_each_index(tensors[2].shape(), [&](const Dims& target) {
-      const std::span<const Index> place(target.data(), target.size());
-      const std::size_t rank = indices.shape().size();
-      const auto index =
-          load(element_at(indices, place.subspan(axis, rank)), indices.dtype()).as<Index>();
-      Dims source(place.first(axis));
-      source.push_back(index < 0 ? index + x.shape()[axis] : index);
-      for (const Index later : place.subspan(axis + rank)) source.push_back(later);
-      move_element(x, source, tensors[2], target);
-    });
+  Problem analyze(Request& request) const override {
+    // The CPU counts the mask in vectors.
+    const Operand& mask = request.operands[1];
+    if (!request.device.is_cuda() && mask.size() > 1 && mask.strides[0] != 1) {
+      request.stage(1, Layout::row_major(DType::boolean, mask.shape));
+    }
+    return problem_of(CompactShape(request));
+  }
+
+  std::vector<Layout> outputs(OpView /*op*/, std::span<const Layout> inputs,
+                              std::optional<DType> dtype) const override {
+    if (inputs.size() != 2) refuse("takes 2 inputs, x and mask, not {}", inputs.size());
+    return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape),
+            Layout::row_major(DType::i64, {})};
   }
 
  private:
-  Info info_ = describe_family<Gather>("The parts of x that indices select along an axis");
+  Info info_ = describe_family<Compact>("The rows of x where mask is not zero, and their count");
 };
 
 }  // namespace
 }  // namespace gathering
 
 const Family* make_gather_family() { return new gathering::GatherFamily; }
+const Family* make_compact_family() { return new gathering::CompactFamily; }
 
 }  // namespace accy

@@ -3,11 +3,24 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "accy/ops/gather.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::gathering {
 
-Shape::Shape(DeviceInfo device_info, std::span<const Operand> operands, int gathered_axis)
+int axis_of(OpView op, const Layout& x) { return normalize_axis(decode<Gather>(op).axis, x, "x"); }
+
+Dims gathered_shape(const Dims& x, const Dims& indices, int axis) {
+  Dims shape;
+  for (int i = 0; i < std::ssize(x); ++i) {
+    if (i != axis) shape.push_back(x[i]);
+    for (std::size_t j = 0; i == axis && j < indices.size(); ++j) shape.push_back(indices[j]);
+  }
+  return shape;
+}
+
+GatherShape::GatherShape(DeviceInfo device_info, std::span<const Operand> operands,
+                         int gathered_axis)
     : device(std::move(device_info)),
       in_type(operands[kX].dtype),
       index_type(operands[kIndices].dtype),
@@ -31,11 +44,11 @@ Shape::Shape(DeviceInfo device_info, std::span<const Operand> operands, int gath
   simplify_cast(in_type, out_type);
 }
 
-bool Shape::moves_packs() const {
+bool GatherShape::moves_packs() const {
   return moves_rows() && std::gcd(alignment, columns()) % (16 / widest()) == 0;
 }
 
-double Shape::traffic(Index line) const {
+double GatherShape::traffic(Index line) const {
   const Index element = bytes_of(in_type);
   const Index run = step(kIndices) == 0 ? columns() : 1;
   const Index run_bytes = std::max(run * std::min(std::abs(step(kX)) * element, line), line);
@@ -45,7 +58,7 @@ double Shape::traffic(Index line) const {
          static_cast<double>(index_count * bytes_of(index_type));
 }
 
-ProblemKey Shape::key() const {
+ProblemKey GatherShape::key() const {
   const Index row = step(kIndices) == 0 ? columns() : 1;
   return {
       .operation = formatted("out={} indices={} layout={} aligned={:d}", out_type, index_type,
@@ -55,14 +68,62 @@ ProblemKey Shape::key() const {
       .weights = {1, 1, 0.25}};
 }
 
-KernelBuilder Shape::kernel(std::string_view file) const {
+KernelBuilder GatherShape::kernel(std::string_view file) const {
   KernelBuilder builder(device, file);
-  builder.type("In", in_type).type("Number", index_type).type("Out", out_type);
+  builder.type("In", in_type).type("StoredIndex", index_type).type("Out", out_type);
   builder.pointer("x", "const In", starts[kX])
-      .pointer("indices", "const Number", starts[kIndices])
+      .pointer("indices", "const StoredIndex", starts[kIndices])
       .pointer("out", "Out", starts[kOut])
       .index("axis_size", axis_size)
       .index("axis_stride", axis_stride);
+  return builder;
+}
+
+CompactShape::CompactShape(const Request& request)
+    : device(request.device),
+      x(request.operands[0]),
+      mask(request.operands[1]),
+      out(request.operands[2]),
+      count_type(request.operands[3].dtype),
+      in_type(x.dtype),
+      out_type(out.dtype) {
+  const Dims strides[] = {without_axis(x.strides, 0), without_axis(out.strides, 0)};
+  row = fold(without_axis(x.shape, 0), strides);
+  simplify_cast(in_type, out_type);
+}
+
+// An integer is zero if its bits are, whatever its sign.
+DType CompactShape::mask_type() const {
+  return is_integer(mask.dtype) || mask.dtype == DType::boolean ? bits_type(mask.dtype)
+                                                                : mask.dtype;
+}
+
+double CompactShape::traffic() const {
+  // Rows that are dropped share lines with kept ones, and lines are read before they are written.
+  constexpr double kMovedShare = 0.75;
+  return static_cast<double>(x.size()) * kMovedShare *
+             static_cast<double>(bytes_of(in_type) + bytes_of(out_type)) +
+         static_cast<double>(rows() * bytes_of(mask.dtype));
+}
+
+ProblemKey CompactShape::key() const {
+  const std::string_view layout = row.count() == 1        ? "elements"
+                                  : has_contiguous_rows() ? "rows"
+                                                          : "strided";
+  return {.operation = formatted("out={} mask={} layout={}", out_type, mask_type(), layout),
+          .dtype = in_type,
+          .extents = {rows(), row.count()},
+          .weights = {1, 1}};
+}
+
+KernelBuilder CompactShape::kernel(std::string_view file) const {
+  KernelBuilder builder(device, file);
+  builder.type("Flag", mask_type())
+      .pointer("mask", "const Flag", BufferRef::of_operand(1))
+      .pointer("count", "void", BufferRef::of_operand(3))
+      .index("count_bytes", bytes_of(count_type))
+      .index("rows", rows())
+      .index("x_row", x.strides[0]);
   return builder;
 }
 

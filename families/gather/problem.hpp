@@ -1,23 +1,27 @@
-// A gather as its algorithms see it.
+// A gather and a compaction with their axes folded, and their tuning keys.
 #pragma once
 
 #include <string_view>
 
-#include "families/common/cuda_effort.hpp"
 #include "families/common/kernel_builder.hpp"
 
 namespace accy::gathering {
 
-struct Shape {
+// A Gather's axis, counted from the front.
+int axis_of(OpView op, const Layout& x);
+// X's shape, with the indices' in place of that axis.
+Dims gathered_shape(const Dims& x, const Dims& indices, int axis);
+
+struct GatherShape {
   static constexpr int kX = 0;
   static constexpr int kIndices = 1;
   static constexpr int kOut = 2;
 
   // The operands are x, indices and out.
-  Shape(DeviceInfo device_info, std::span<const Operand> operands, int gathered_axis);
+  GatherShape(DeviceInfo device_info, std::span<const Operand> operands, int gathered_axis);
 
   DeviceInfo device;
-  DType in_type;
+  DType in_type;  // unsigned, as is out_type, if the cast only moves bits
   DType index_type;
   DType out_type;
   BufferRef starts[3] = {BufferRef::of_operand(0), BufferRef::of_operand(1),
@@ -48,21 +52,42 @@ struct Shape {
   KernelBuilder kernel(std::string_view file) const;
 };
 
-// Compact uses it too.
-struct CudaPacks {
-  bool vector = false;
-  Index unroll = 4;
-  bool skips_bad = false;  // leaves out as it is, and refuses nothing
+struct CompactShape {
+  // The mask is data, so costs take half the rows to be kept.
+  static constexpr double kKeptShare = 0.5;
 
-  std::string name() const;
-  std::string unfit(const Shape& shape) const;
-  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
-  Program lower(const Shape& shape) const;
+  // The operands are x, mask, out and count.
+  explicit CompactShape(const Request& request);
 
-  Index width(const Shape& shape) const { return vector ? 16 / shape.widest() : 1; }
-  CudaEffort effort(const Shape& shape) const;
+  DeviceInfo device;
+  Operand x;
+  Operand mask;
+  Operand out;
+  DType count_type;
+  DType in_type;
+  DType out_type;
+  Walk row;  // over one row, in x and out
+
+  Index rows() const { return x.shape[0]; }
+  Index columns() const { return row.sizes[row.rank() - 1]; }
+  Index step(int tensor) const { return row.strides[tensor][row.rank() - 1]; }
+  bool has_contiguous_rows() const { return row.count() > 1 && step(0) == 1 && step(1) == 1; }
+  DType mask_type() const;
+  // The bytes that memory moves.
+  double traffic() const;
+
+  ProblemKey key() const;
+  // With the mask, the count and the rows.
+  KernelBuilder kernel(std::string_view file) const;
 };
 
-void offer_algorithms(Catalog<Shape>& catalog);
+// Why a candidate is unfit, on either back end.
+inline constexpr std::string_view kNeedsRows = "needs contiguous rows that one index selects whole";
+inline constexpr std::string_view kNeedsElements = "needs rows of one element";
+
+void offer_cpu_algorithms(Catalog<GatherShape>& catalog);
+void offer_cpu_algorithms(Catalog<CompactShape>& catalog);
+void offer_cuda_algorithms(Catalog<GatherShape>& catalog);
+void offer_cuda_algorithms(Catalog<CompactShape>& catalog);
 
 }  // namespace accy::gathering

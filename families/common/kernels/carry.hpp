@@ -1,4 +1,4 @@
-// A running total that may grow for any length. combine(a, b) and kFloatSum are defined before it.
+// A running total that stays accurate at any length.
 //
 // Each addition to an f32 sum can be off by 2^-24 of that sum, and with equal terms all lean one
 // way. So a floating sum is kept as high + low. Terms join `low`, and after at most kChain of them
@@ -10,6 +10,9 @@
 #pragma once
 
 #include "families/common/kernels/element.hpp"
+
+using given::combine;    // (earlier, later): the operator
+using given::kFloatSum;  // whether it adds floats
 
 // An error of 1e-5 is 167 such roundings, and no kernel nests more than fit in that.
 #ifdef __CUDA_ARCH__

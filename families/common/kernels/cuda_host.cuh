@@ -1,10 +1,9 @@
-// A CUDA kernel's line to the host, for refusing its data. jit/cuda/refusals.hpp has the other end.
+// How a CUDA kernel reports invalid data to the host. jit/cuda/refusals.hpp reads the reports.
 //
 // Invariant: a record is written only by the thread that claimed it, and is complete before it says
 //   so. The host alone frees it.
 // Limits:    one record for each owner, so of several bad values any one is reported. With no
-// record
-//   left, the last one stands for everybody.
+//   record left, the last one stands for everybody.
 #pragma once
 
 struct RefusalLog {

@@ -1,4 +1,4 @@
-// The total of some elements, as CUDA kernels pass it around. What a Combiner defines comes before.
+// The total of some elements, as CUDA kernels pass it around.
 //
 // It is an Acc, except in a floating product. A group of factors can overflow or vanish where the
 // running product does not, and one of each makes NaN. So those carry their exponent apart, and
@@ -6,6 +6,10 @@
 #pragma once
 
 #include "families/common/kernels/element.hpp"
+
+using given::Acc;            // the type that totals are computed in
+using given::combine;        // (earlier, later): the operator, on Acc
+using given::kFloatProduct;  // whether it multiplies floats
 
 template <class T>
 struct Scaled {

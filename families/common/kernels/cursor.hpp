@@ -1,4 +1,4 @@
-// A Walk, one position after another, without a division at each.
+// Steps through a Walk's positions in order, without the divisions that Walk::at takes for each.
 #pragma once
 
 template <int Rank, int Tensors>

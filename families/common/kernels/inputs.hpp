@@ -1,17 +1,10 @@
-// How the generated block lists the inputs of Copy and Map. It goes on to define
-//
-//   Inputs            a List of Input
-//   Acc               the type that is computed in, which is as wide as any input's Value
-//   apply<V>(...)     the expression, of each input's Value; V has lanes of Mapped
-//   Out               the type that results are converted to
-//   kOut, kTiles      the numbers of inputs, and of transposed inputs
-//
-// Walks and args.data have an entry for each input, and then for out.
+// The inputs of an element-wise kernel, described as types, so that one kernel serves any number.
 #pragma once
 
 #include "families/common/kernels/element.hpp"
+#include "families/common/kernels/reading.hpp"
 
-enum class Reading { forward, backward, broadcast, strided, transposed, unaligned };
+using accy::Reading;
 
 // Stands for a pointer into 0, 1, 2, ...
 template <class T>
@@ -24,14 +17,15 @@ struct Counter {
 
 template <int Number, class T, class As, Reading How, int Tile = 0, bool Position = false>
 struct Input {
-  using Type = T;
-  using Value = As;
+  using Type = T;    // in memory
+  using Value = As;  // what it is cast to as it is loaded
   using Pointer = If<Position, Counter<T>, const T*>;
-  static constexpr int kNumber = Number;
+  static constexpr int kNumber = Number;  // its place in the kernel's pointers and walks
   static constexpr Reading kReading = How;
-  static constexpr int kTile = Tile;  // its place among the transposed inputs
-  static constexpr bool kPosition = Position;
+  static constexpr int kTile = Tile;           // its place among the transposed inputs
+  static constexpr bool kPosition = Position;  // an expression's index(axis), which has no memory
 
+  // Its start, among the kernel's pointers.
   ACCY_FN static Pointer in(void* const* data) {
     if constexpr (Position) {
       return {reinterpret_cast<Index>(data[Number])};

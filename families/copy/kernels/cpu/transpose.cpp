@@ -2,10 +2,19 @@
 // inputs are transposed in registers into tiles on the stack. So both sides are visited a whole run
 // at a time, and strides that map all their lines to one cache set do little harm.
 //
-// With kDirect, a copy within one type goes from the registers straight to the output. With
-// kBuffered, it first copies the tile as it is to the stack, so that it too takes any strides well.
-#include "families/common/kernels/cursor.hpp"
-#include "families/common/kernels/cpu_row.hpp"
+// Args: `plane` is the two transposed axes, and `tiles` walks the tiles' corners. They and `data`
+// have an entry for each input, and then for out. `tiles` has two more: the corner's row and
+// column.
+#include "families/copy/kernels/cpu/mapper.hpp"
+
+using given::Inputs;     // a List of Input
+using given::kBuffered;  // with kDirect: x's tile is first copied as it is, to suit any strides
+using given::kDirect;    // a copy within one type, which goes from the registers straight to out
+using given::kOut;       // out's entry, which is the number of inputs
+using given::kStream;    // whether stores bypass the caches
+using given::kTileRows, given::kTileColumns;
+using given::kUnroll;  // 1 if the expression is too long to repeat
+using given::Out;
 
 // A block is kRows x kColumns. Registers are shuffled only within 16 bytes, which is cheap on every
 // processor; the loads put the pieces in their places.
@@ -221,14 +230,14 @@ ACCY_FN void map_whole_row(Raw<Out>* out, const Readers&... readers) {
 #pragma unroll(kUnroll > 1 ? 8 : 1)
   for (int i = 0; i < kTileColumns; i += N) {
     if constexpr (kStream) {
-      stream(out + i, results_at<N>(i, readers...));
+      stream(out + i, Mapper::results_at<N>(i, readers...));
     } else {
-      store(out + i, results_at<N>(i, readers...));
+      store(out + i, Mapper::results_at<N>(i, readers...));
     }
   }
 }
 
-// A position in the walk over the tiles ends with the tile's first row and first column.
+// `tile` and `next` are positions in args.tiles.
 template <class Position, class... In>
 ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& next,
                       List<In...> /*inputs*/) {
@@ -262,7 +271,7 @@ ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& ne
         if (from == shift(r) && to - from == kTileColumns) {
           map_whole_row(out + r * out_step + from, inputs.row(r, from)...);
         } else if (from < to) {
-          map_row(out + r * out_step + from, to - from, inputs.row(r, from)...);
+          Mapper::map_row(out + r * out_step + from, to - from, inputs.row(r, from)...);
         }
       }
     }(TileInput<In>(args, tile[In::kNumber], next[In::kNumber], rows, first, end)...);

@@ -1,13 +1,25 @@
 // Maps packs of kWidth elements, neighbouring threads taking neighbours in the output. A thread
 // issues the loads of kUnroll packs before its first store, to keep memory busy.
 //
-// `packs` ends with the column at which each pack starts, which tells the short pack that ends a
-// row. Unless kWidth is 1, the rows of out and of `forward` inputs are contiguous and aligned to a
-// pack. A thread writes only where it has read, so out may be any of the inputs.
+// Unless kWidth is 1, the rows of out and of `forward` inputs are contiguous and aligned to a pack.
+// A thread writes only where it has read, so out may be any of the inputs.
 //
 // An `unaligned` input is contiguous too. Element by element, a warp would ask for each of its
 // sectors kWidth times, so its packs are cut out of aligned words instead.
+//
+// Args: `data`, `row` and `packs` have an entry for each input, and then for out. `packs` has one
+// more, the column at which a pack starts, which tells the short pack that ends a row.
 #include "families/common/kernels/cuda_pack.cuh"
+#include "families/common/kernels/inputs.hpp"
+
+using given::apply;     // <Mapped>(each input's Value): the expression
+using given::Inputs;    // a List of Input
+using given::kOut;      // out's entry, which is the number of inputs
+using given::kThreads;  // of a block
+using given::kUnroll;   // the packs of a thread
+using given::kWidth;    // the elements of a pack
+using given::Mapped;    // the type of the expression's value
+using given::Out;
 
 // A pack of 16 bytes that lies across two aligned words. The second is the next lane's first.
 struct Straddling {
@@ -50,6 +62,7 @@ struct Straddling {
   bool has_second;
 };
 
+// One pack of one input, between its load and its use.
 template <class In>
 struct Loaded {
   using T = typename In::Type;

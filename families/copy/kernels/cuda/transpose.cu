@@ -1,6 +1,22 @@
 // Maps planes in which some inputs are contiguous down the rows, and the output along them. A block
 // passes kSide x kSide elements of each such input through shared memory, so that both sides are
-// coalesced. The walk over the tiles ends with each one's first row and first column.
+// coalesced.
+//
+// Args: `plane` is the two transposed axes, and `tiles` walks the tiles' corners. They and `data`
+// have an entry for each input, and then for out. `tiles` has two more: the corner's row and
+// column.
+#include "families/common/kernels/inputs.hpp"
+
+using given::Acc;       // the type that is computed in, which is as wide as any input's Value
+using given::apply;     // <Mapped>(each input's Value): the expression
+using given::Inputs;    // a List of Input
+using given::kOut;      // out's entry, which is the number of inputs
+using given::kSide;     // of a tile
+using given::kThreads;  // of a block
+using given::kTiles;    // the number of transposed inputs
+using given::kUnroll;   // the elements that one turn of a thread's loop takes
+using given::Mapped;    // the type of the expression's value
+using given::Out;
 
 constexpr int kLinesAtOnce = kThreads / kSide;
 constexpr int kLinesPerThread = kSide / kLinesAtOnce;

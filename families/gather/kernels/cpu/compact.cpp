@@ -2,12 +2,17 @@
 // rows. Only the mask is read twice. It is contiguous.
 //
 // Nothing is written past a chunk's last kept row, which belongs to the next chunk or the user.
-#include "families/common/kernels/cursor.hpp"
+//
+// Args: a task has `chunk` rows, which lie `x_row` and `out_row` elements apart. Within a row,
+// `runs` walks x and out to each run of `columns` elements. `starts` is scratch, of tasks + 1.
+#include "families/common/kernels/cpu_row.hpp"
 #include "families/gather/kernels/mask.hpp"
-#include "families/copy/kernels/cpu_plain_row.hpp"
+#include "families/gather/kernels/row_layout.hpp"
 
-// Rows are single elements, or contiguous, or anything.
-enum Method { kElements, kRows, kGeneral };
+using accy::gathering::RowLayout;
+using given::Flag;  // the mask's type
+using given::In, given::Out;
+using given::kRowLayout;  // a RowLayout
 
 constexpr int kFlags = kLanes<Flag>;
 
@@ -33,7 +38,7 @@ ACCY_FN Index count_kept(const Flag* mask, Index rows) {
 // Calls put(row, place) for each row up to the last kept one, with the number of kept rows before
 // it. So each place gets its kept row last, and no branch depends on a single flag.
 template <class Put>
-ACCY_FN void sift(const Flag* mask, Index rows, Index kept, Put put) {
+ACCY_FN void for_each_place(const Flag* mask, Index rows, Index kept, Put put) {
   Index row = 0;
   Index place = 0;
 #pragma nounroll
@@ -52,14 +57,14 @@ ACCY_FN void sift(const Flag* mask, Index rows, Index kept, Put put) {
   }
 }
 
-template <int How>
+template <RowLayout Layout>
 ACCY_FN void move_kept(const Args& shared, Index first, Index rows, Index start, Index kept) {
   const Args args = shared;  // stores cannot alias a local
   const Flag* const mask = args.mask + first;
   const In* const x = args.x + first * args.x_row;
   Out* out = args.out + start * args.out_row;
-  if constexpr (How == kElements) {
-    sift(mask, rows, kept, [&](Index row, Index place) {
+  if constexpr (Layout == RowLayout::one_element) {
+    for_each_place(mask, rows, kept, [&](Index row, Index place) {
       out[place * args.out_row] = cast<Out>(x[row * args.x_row]);
     });
   } else {
@@ -70,17 +75,20 @@ ACCY_FN void move_kept(const Args& shared, Index first, Index rows, Index start,
       const Index size = lesser(kBlock, rows - block);
       const Index count = count_kept(mask + block, size);
       u16 list[kBlock];
-      sift(mask + block, size, count, [&](Index row, Index place) { list[place] = u16(row); });
+      for_each_place(mask + block, size, count,
+                     [&](Index row, Index place) { list[place] = u16(row); });
 #pragma nounroll
       for (Index i = 0; i < count; ++i, out += args.out_row) {
         const In* const row = x + (block + list[i]) * args.x_row;
 #pragma nounroll
         for (Index r = 0; r < runs; ++r) {
-          if constexpr (How == kRows) {
-            copy_row(row + run[0], out + run[1], args.columns);
+          if constexpr (Layout == RowLayout::contiguous) {
+            copy_row<false>(row + run[0], out + run[1], args.columns);
           } else {
-            map_elements(reinterpret_cast<Raw<Out>*>(out + run[1]), args.out_column, args.columns,
-                         Reader<Copied, Reading::strided>(row + run[0], args.x_column));
+            using Source = Input<0, In, Out, Reading::strided>;
+            RowMapper<Out, Unchanged, 1, 1, false>::map_elements(
+                reinterpret_cast<Raw<Out>*>(out + run[1]), args.out_column, args.columns,
+                Reader<Source>(row + run[0], args.x_column));
           }
           if (runs > 1) run.next();
         }
@@ -101,8 +109,8 @@ ACCY_KERNEL() {
 #pragma clang loop vectorize(disable) unroll(disable)
   for (Index task = 0; task < args.tasks; ++task) starts[task + 1] += starts[task];
   host.parallel_for(args.tasks, [&](Index task) {
-    move_kept<kMethod>(args, task * args.chunk, rows_of(task), starts[task],
-                       starts[task + 1] - starts[task]);
+    move_kept<kRowLayout>(args, task * args.chunk, rows_of(task), starts[task],
+                          starts[task + 1] - starts[task]);
   });
   write_count(args, starts[args.tasks]);
 }

@@ -1,16 +1,18 @@
 // Compacts in one pass. A warp takes kItems rounds of 32 neighbouring rows, and ranks the kept ones
 // by ballot, so loads and stores are both coalesced. What precedes the block's tile comes from
-// scan's decoupled look-back. With kLists it writes the rows' numbers instead of their elements.
+// a decoupled look-back, as in a scan.
 //
 // Progress:  tiles are claimed from a counter, so a block waits only for blocks that have started.
 // Needs:     the counter and the statuses cleared; one block for each tile.
+#include "families/common/kernels/cuda_status.cuh"
 #include "families/gather/kernels/mask.hpp"
 
-ACCY_FN Acc combine(Acc earlier, Acc later) { return earlier + later; }
-constexpr bool kFloatSum = false;
-constexpr bool kFloatProduct = false;
-
-#include "families/common/kernels/cuda_status.cuh"
+using given::Acc;   // counts rows; the look-back is given its sum as `combine`
+using given::Flag;  // the mask's type
+using given::In, given::Out;
+using given::kItems;    // the rows of a thread
+using given::kLists;    // whether it writes the kept rows' numbers, and not their elements
+using given::kThreads;  // of a block
 
 constexpr int kWarps = kThreads / kWarp;
 constexpr u32 kBackoffNs = 40;

@@ -1,10 +1,17 @@
 // Gathers packs of kWidth elements, neighbouring threads taking neighbours in the output. A thread
 // loads kUnroll indices, then as many packs, and only then stores, to keep memory busy.
 //
-// `packs` walks x, the indices and out. A bad index reads nothing. It gives zeros and is
-// refused, or with kSkipsBad only leaves out alone.
+// Args: `packs` walks x, the indices and out. A bad index reads nothing, gives zeros and is
+// refused.
 #include "families/common/kernels/cuda_pack.cuh"
 #include "families/common/kernels/element.hpp"
+
+using given::In, given::Out;
+using given::kSkipsBad;    // whether a bad index only leaves its part of out as it is
+using given::kThreads;     // of a block
+using given::kUnroll;      // the packs of a thread
+using given::kWidth;       // the elements of a pack
+using given::StoredIndex;  // the indices' type
 
 // A template, since Args has no host with kSkipsBad.
 template <class A>
@@ -18,7 +25,7 @@ ACCY_FN void refuse_index(const A& args, Index index) {
 // Left to choose, ptxas spills to fit a fifth block, and a walk of many axes spills with four.
 ACCY_KERNEL(kThreads, 3) {
   bool all_good = true;
-  Number bad_index = 0;
+  StoredIndex bad_index = 0;
   const Index total = args.packs.count();
   constexpr int kPerBlock = kThreads * kUnroll;
   for (Index first = Index(blockIdx.x) * kPerBlock + threadIdx.x; first < total;
@@ -40,7 +47,7 @@ ACCY_KERNEL(kThreads, 3) {
       const Index index = indices[u] < 0 ? indices[u] + args.axis_size : indices[u];
       good[u] = u64(index) < u64(args.axis_size);
       all_good &= good[u];
-      if (!good[u]) bad_index = Number(indices[u]);
+      if (!good[u]) bad_index = StoredIndex(indices[u]);
       if (good[u])
         loaded[u] = Packed<In, kWidth>::load(args.x + sources[u] + index * args.axis_stride);
     }

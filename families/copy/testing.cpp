@@ -1,0 +1,117 @@
+#include "families/copy/testing.hpp"
+
+#include "accy/ops/copy.hpp"
+#include "accy/ops/map.hpp"
+#include "families/common/sampling.hpp"
+#include "families/copy/problem.hpp"
+
+namespace accy::copying {
+namespace {
+
+// An input that broadcasts to `shape`.
+Layout sample_input(DType dtype, const Dims& shape, Random& random) {
+  Dims own;
+  for (const Index size : shape) {
+    const bool broadcast = random.chance(0.15);
+    if (!broadcast || !own.empty()) own.push_back(broadcast ? 1 : size);
+  }
+  return random_layout(dtype, own, Role::Access::read, random);
+}
+
+// For inputs of these types, and then for out. Often the first input is transposed.
+std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, Index most_elements,
+                                   Random& random) {
+  std::vector<Layout> layouts;
+  if (!inputs.empty() && random.chance(0.3)) {
+    const Index rows = 1 + random_size(150, random);
+    const Index columns = 1 + random_size(std::min<Index>(300, most_elements / rows / 2), random);
+    const Dims shape{random.between(1, 3), rows, columns};
+    for (const DType dtype : inputs) {
+      const bool transposed = layouts.empty() || random.chance(0.3);
+      layouts.push_back(transposed ? Layout{dtype, shape, {rows * columns, 1, rows}}
+                                   : sample_input(dtype, shape, random));
+    }
+    layouts.push_back(Layout::row_major(output, shape));
+    return layouts;
+  }
+  const Dims shape = random_shape(4, most_elements, random);
+  for (const DType dtype : inputs) layouts.push_back(sample_input(dtype, shape, random));
+  layouts.push_back(random_layout(output, shape, Role::Access::write, random));
+  return layouts;
+}
+
+}  // namespace
+
+Sample CopyTesting::sample(const DeviceInfo& device, Random& random) const {
+  const DType in_type = random_type(random);
+  const DType out_type = random.chance(0.4) ? in_type : random_type(random);
+  return {Copy{},
+          sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};
+}
+
+void CopyTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+  fill_for_casting(tensors[0], random);
+}
+
+void CopyTesting::reference(OpView /*op*/, std::span<const Tensor> tensors) const {
+  const Tensor& out = tensors[1];
+  const Tensor x = broadcast_to(tensors[0], out.shape());
+  for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
+}
+
+Sample MapTesting::sample(const DeviceInfo& device, Random& random) const {
+  const DType output = random_type(random);
+  std::vector<DType> inputs(random.pick({0, 1, 1, 1, 2, 2, 2, 3, 3}), output);
+  for (DType& input : inputs) input = random.chance(0.6) ? output : random_type(random);
+  const bool floating = is_floating(output);
+  const std::string_view by_inputs[] = {
+      "1", floating ? random.pick({"gelu(e0)", "exp(-abs(e0))", "e0 * e0"}) : "e0 > 1 ? e0 : -e0",
+      floating ? random.pick({"e0 - e1", "e0 / sqrt(1 + abs(e1))"}) : "max(e0, e1) - e1 * e0",
+      random.pick({"e0 * e1 + e2", "e0 > 0 ? e1 : e2"})};
+  std::vector<Layout> layouts =
+      sample_layouts(inputs, output, device.is_cuda() ? 8'000 : 30'000, random);
+  std::string text(by_inputs[inputs.size()]);
+  if (layouts.back().rank() > 0 && random.chance(0.2)) {
+    text = formatted("y = {}; index({}) % 3 == 0 ? y : -y", text,
+                     random.between(0, layouts.back().rank() - 1));
+  }
+  return {Map{text}, std::move(layouts)};
+}
+
+// Small values, at which the functions neither overflow nor magnify rounding.
+void MapTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+  for (const Tensor& input : tensors.first(tensors.size() - 1)) {
+    generate(input, [&]() -> Scalar {
+      if (input.dtype() == DType::boolean) return random.chance(0.5);
+      if (is_floating(input.dtype())) return 8 * random.unit() - 4;
+      return random.between(is_signed_integer(input.dtype()) ? -9 : 0, 9);
+    });
+  }
+}
+
+double MapTesting::tolerance(OpView op, std::span<const Layout> tensors) const {
+  if (!parse_formula(op, tensors).approximate()) return 0;
+  const DType output = tensors.back().dtype;
+  if (!is_floating(output)) return 1;
+  return size_of(output) == 2 ? 0x1p-7 : output == DType::f64 ? 1e-11 : 1e-4;
+}
+
+void MapTesting::reference(OpView op, std::span<const Tensor> tensors) const {
+  const Tensor& out = tensors.back();
+  std::vector<Layout> layouts;
+  std::vector<Tensor> inputs;
+  for (const Tensor& tensor : tensors) {
+    layouts.push_back(Layout::of(tensor));
+    inputs.push_back(broadcast_to(tensor, out.shape()));
+  }
+  const Expression formula = parse_formula(op, layouts);
+  std::vector<Scalar> values(tensors.size() - 1);
+  for_each_index(out.shape(), [&](const Dims& index) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      values[i] = load(element_at(inputs[i], index), inputs[i].dtype());
+    }
+    store(element_at(out, index), out.dtype(), formula.evaluate(values, index));
+  });
+}
+
+}  // namespace accy::copying

@@ -1,0 +1,100 @@
+#include "families/gather/testing.hpp"
+
+#include "accy/ops/compact.hpp"
+#include "accy/ops/gather.hpp"
+#include "families/common/sampling.hpp"
+#include "families/gather/problem.hpp"
+
+namespace accy::gathering {
+
+Sample GatherTesting::sample(const DeviceInfo& device, Random& random) const {
+  const DType input = random_type(random);
+  const DType output = random.chance(0.7) ? input : random_type(random);
+  Dims shape = random_shape(2, 300, random);
+  const Index budget = (device.is_cuda() ? 8'000 : 40'000) / Layout{.shape = shape}.size();
+  const Index axis = random.between(0, std::ssize(shape));
+  shape.push_back(random_size(100, random));
+  std::swap(shape[axis], shape[shape.size() - 1]);
+  const Dims picks = random_shape(2, budget, random);
+  const Dims out_shape = gathered_shape(shape, picks, static_cast<int>(axis));
+  return {Gather{random.chance(0.5) ? axis : axis - std::ssize(shape)},
+          {random_layout(input, shape, Role::Access::read, random),
+           random_layout(random.pick({DType::i32, DType::i64}), picks, Role::Access::read, random),
+           random_layout(output, out_shape, Role::Access::write, random)}};
+}
+
+void GatherTesting::fill(OpView op, std::span<const Tensor> tensors, Random& random) const {
+  fill_for_casting(tensors[0], random);
+  Index size = tensors[0].shape()[axis_of(op, Layout::of(tensors[0]))];
+  if (size == 0 && tensors[2].size() != 0) refuse("no index is valid for an empty axis");
+  if (tensors[1].dtype() == DType::i32) size = std::min(size, Index{1} << 31);
+  generate(tensors[1], [&] { return size == 0 ? 0 : random.between(-size, size - 1); });
+}
+
+void GatherTesting::reference(OpView op, std::span<const Tensor> tensors) const {
+  const Tensor& x = tensors[0];
+  const Tensor& indices = tensors[1];
+  const int axis = axis_of(op, Layout::of(x));
+  for_each_index(tensors[2].shape(), [&](const Dims& target) {
+    const std::span<const Index> place(target.data(), target.size());
+    const std::size_t rank = indices.shape().size();
+    const auto index =
+        load(element_at(indices, place.subspan(axis, rank)), indices.dtype()).as<Index>();
+    Dims source(place.first(axis));
+    source.push_back(index < 0 ? index + x.shape()[axis] : index);
+    for (const Index later : place.subspan(axis + rank)) source.push_back(later);
+    move_element(x, source, tensors[2], target);
+  });
+}
+
+Sample CompactTesting::sample(const DeviceInfo& device, Random& random) const {
+  const DType input = random_type(random);
+  const DType output = random.chance(0.7) ? input : random_type(random);
+  const Dims row = random_shape(2, 100, random);
+  const Index most = (device.is_cuda() ? 14'000 : 60'000) / Layout{.shape = row}.size();
+  const Index rows =
+      random.chance(0.5) ? random.between(most / 2, most) : random_size(most, random);
+  Dims shape{rows};
+  for (const Index size : row) shape.push_back(size);
+  const DType mask = random.chance(0.6) ? DType::boolean : random_type(random);
+  return {Compact{},
+          {random_layout(input, shape, Role::Access::read, random),
+           random_layout(mask, {rows}, Role::Access::read, random),
+           random_layout(output, shape, Role::Access::write, random),
+           Layout::row_major(random.pick({DType::i32, DType::i64}), {})}};
+}
+
+// Stretches of every length, in which none, some or all rows are kept.
+void CompactTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+  fill_for_casting(tensors[0], random);
+  Index left = 0;
+  double density = 0;
+  generate(tensors[1], [&] {
+    if (left-- == 0) {
+      left = random_size(3000, random);
+      density = random.pick({0.0, 0.05, 0.5, 0.5, 0.5, 1.0});
+    }
+    return random.chance(density) ? random.pick({1, 2, -1, -128}) : 0;
+  });
+}
+
+void CompactTesting::reference(OpView /*op*/, std::span<const Tensor> tensors) const {
+  const Tensor& x = tensors[0];
+  const Tensor& mask = tensors[1];
+  Dims one_row = x.shape();
+  one_row[0] = 1;
+  Index kept = 0;
+  for (Index row = 0; row < x.shape()[0]; ++row) {
+    if (load(element_at(mask, {&row, 1}), mask.dtype()).as<double>() == 0) continue;
+    for_each_index(one_row, [&](Dims source) {
+      Dims target = source;
+      source[0] = row;
+      target[0] = kept;
+      move_element(x, source, tensors[2], target);
+    });
+    ++kept;
+  }
+  store(tensors[3].data(), tensors[3].dtype(), kept);
+}
+
+}  // namespace accy::gathering
