@@ -1,48 +1,14 @@
 """JIT-compiled matmul, sort, scan and einsum, on NumPy's arrays, PyTorch's and any with DLPack."""
 
-from accy._native import stats, wait_for_tuning
-from accy._native import version as __version__
-from accy._ops import (
-    argsort,
-    compact,
-    copy,
-    cumsum,
-    einsum,
-    gather,
-    map,
-    matmul,
-    reduce,
-    scan,
-    segment_sum,
-    sort,
-    sum,
-    syrk,
-    take,
-    tensordot,
-    topk,
-    transpose,
-)
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "__version__",
-    "argsort",
-    "compact",
-    "copy",
-    "cumsum",
-    "einsum",
-    "gather",
-    "map",
-    "matmul",
-    "reduce",
-    "scan",
-    "segment_sum",
-    "sort",
-    "stats",
-    "sum",
-    "syrk",
-    "take",
-    "tensordot",
-    "topk",
-    "transpose",
-    "wait_for_tuning",
-]
+from accy import _ops
+from accy._native import stats as stats
+from accy._native import version as _version
+from accy._native import wait_for_tuning as wait_for_tuning
+from accy._ops import *  # noqa: F403
+
+__version__ = _version
+
+if not TYPE_CHECKING:  # a type checker would export only the names that are spelt out here
+    __all__ = ["__version__", "stats", "wait_for_tuning", *_ops.__all__]

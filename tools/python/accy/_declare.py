@@ -9,12 +9,13 @@ from accy import _native
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The keywords of every function: name, type annotation, default and help.
 OPTIONS: list[tuple[str, str, object, str]] = [
     ("stream", "int | None", None, "The handle of a CUDA stream to run on, without waiting"),
     ("kernel", "str", "", "Pins a candidate by name"),
     ("deterministic", "bool", False, "The same bits on every run"),
 ]
-# NumPy's names stand for these fields.
+# Fields that get no keyword, because NumPy's `axis` and `subscripts` set them.
 RENAMED = ("axes", "equation")
 
 # Each function's whole signature, with its types, and its help.
@@ -22,14 +23,17 @@ DECLARED: dict[str, tuple[Signature, str]] = {}
 
 
 def declare(function: Callable[..., Any], op: str) -> tuple[Signature, str]:
-    """The options follow its parameters. So do the op's other fields, if it has the op's name."""
+    """A function's whole signature and help, which are also recorded in DECLARED.
+
+    The options follow its own parameters. So do the op's other fields, if it has the op's name.
+    """
     signature = inspect.signature(function)
     own = [p for p in signature.parameters.values() if p.kind is not Parameter.VAR_KEYWORD]
     fields = _native.ops[op][0] if function.__name__.lstrip("_") == op else []
     keywords = [k for k in fields + OPTIONS if k[0] not in (*signature.parameters, *RENAMED)]
     added = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=usual, annotation=annotation)
-        for name, annotation, usual, _ in keywords
+        Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, annotation, default, _ in keywords
     ]
     lines = [f"{name}: {meaning}" for name, _, _, meaning in keywords]
     doc = "\n".join([inspect.getdoc(function) or "", "", *lines])
@@ -38,6 +42,7 @@ def declare(function: Callable[..., Any], op: str) -> tuple[Signature, str]:
 
 
 def use_of(parameter: Parameter) -> str:
+    """What native/function.cpp does with its argument: one of the names of `Use` there."""
     if parameter.name in ("out", "dtype"):
         return parameter.name
     if parameter.name == "stable":  # indices are always stable

@@ -33,7 +33,7 @@ class Array:
 
     def __init__(self, memory: Any, stream: int | None) -> None:
         self._memory = memory
-        self._pending = stream
+        self._pending = stream  # whose work may still be writing it
 
     def __dlpack_device__(self) -> tuple[int, int]:
         device: tuple[int, int] = self._memory.__dlpack_device__()
@@ -102,7 +102,7 @@ def importer_of(array: Any) -> Callable[[Array], Any] | None:
 
 
 class Exchange:
-    """One call's dealings with the library of its first such array."""
+    """What one call asks of the library that its first non-NumPy array comes from."""
 
     def __init__(self, first: Any, stream: int | None) -> None:
         self.first = first
@@ -117,7 +117,7 @@ class Exchange:
         self.stream = operator.index(stream or LEGACY_STREAM)
         if self.stream < 0:
             raise ValueError(f"accy: stream is {stream}, which is no stream's handle")
-        self.waits = False
+        self.waits = False  # whether the call must wait for its stream before it returns
 
     def export(self, array: Any, to_write: bool) -> Any:
         """A capsule of the array's memory, with its producer's work ordered before the call's.

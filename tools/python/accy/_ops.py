@@ -1,4 +1,7 @@
-"""Each op under NumPy's argument names. Its other fields and the options become keywords."""
+"""Each op under NumPy's argument names. Its other fields and the options become keywords.
+
+A new op needs a declaration here, and its struct in the list of native/module.cpp.
+"""
 
 # mypy: disable-error-code=empty-body
 
@@ -6,12 +9,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal  # noqa: F401 (the stub has fields of this type)
+from typing import TYPE_CHECKING, Any, Literal  # noqa: F401 (the stub has fields of this type)
 
 import numpy as np
 
 from accy import _equations
-from accy._declare import runs, wraps
+from accy._declare import DECLARED, runs, wraps
 from accy._types import Array, ArrayLike, DTypeLike, Pair, Result
 
 
@@ -208,3 +211,7 @@ def transpose(a: Any, axes: Sequence[int] | None = None) -> Result:
     if hasattr(a, "transpose") or hasattr(a, "__array__") or not hasattr(a, "__dlpack__"):
         return np.transpose(a, axes)
     return _einsum(_equations.for_transpose(a, axes), None, None, a)
+
+
+if not TYPE_CHECKING:  # a type checker finds them in the stub
+    __all__ = [name for name in DECLARED if not name.startswith("_")] + ["transpose"]

@@ -1,3 +1,4 @@
+// A Python call's arguments, sorted by their use. function.cpp makes them, and a Call reads them.
 #pragma once
 
 #include <span>

@@ -1,7 +1,9 @@
+// What every part of the module shares: a tensor that Python owns, and questions about types.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
+#include "accy/outputs.hpp"
 #include "accy/tensor.hpp"
 
 namespace accy::python {
@@ -15,5 +17,10 @@ struct Array {
 };
 
 using detail::is_floating, detail::is_integer, detail::is_signed_integer, detail::type_info;
+
+// The type of NumPy's `a + b`.
+inline DType promoted(DType a, DType b) {
+  return result_type({view(nullptr, a, {}), view(nullptr, b, {})});
+}
 
 }  // namespace accy::python

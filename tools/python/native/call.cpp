@@ -37,15 +37,16 @@ Call::Call(const char* op, const Arguments& arguments, const RunOptions& options
   if (arguments.inputs.empty() && (arguments.out.is_none() || std::string_view(op) != "map")) {
     raise(PyExc_TypeError, "accy %s: there is no operand", op);
   }
-  for (const nb::handle argument : arguments.inputs) meet(argument, stream);
+  for (const nb::handle argument : arguments.inputs) note_library(argument, stream);
   const std::size_t outs = arguments.out.is_none() ? 0 : out_count(arguments.out);
-  for (std::size_t index = 0; index < outs; ++index) meet(out_at(arguments.out, index), stream);
+  for (std::size_t index = 0; index < outs; ++index)
+    note_library(out_at(arguments.out, index), stream);
 
   tensors_.reserve(input_count() + 2);
   for (const nb::handle argument : arguments.inputs) {
     Array array = read(argument);
     tensors_.push_back(std::move(array.tensor));
-    if (!array.owner.is(argument)) kept_.push_back(std::move(array.owner));
+    if (!array.owner.is(argument)) input_owners_.push_back(std::move(array.owner));
   }
 
   if (!arguments.dtype.is_none()) dtype = numpy::parse_dtype(arguments.dtype);
@@ -57,7 +58,7 @@ Call::Call(const char* op, const Arguments& arguments, const RunOptions& options
   }
 }
 
-void Call::meet(nb::handle argument, nb::handle stream) {
+void Call::note_library(nb::handle argument, nb::handle stream) {
   if (numpy::is_array(argument)) {
     if (kind_ == Kind::undecided) kind_ = Kind::numpy;
   } else if (!exchange_.is_valid() && is_foreign(argument)) {
@@ -128,12 +129,12 @@ Array Call::allocate_temporary(DType type, const Dims& shape) {
 
 void Call::replace(std::size_t index, Array array) {
   input(index) = std::move(array.tensor);
-  kept_.push_back(std::move(array.owner));
+  input_owners_.push_back(std::move(array.owner));
 }
 
 void Call::convert(std::size_t index, DType type) {
   Array array = allocate_temporary(type, input(index).shape());
-  run_aside(Copy{}, {input(index), array.tensor});
+  run_extra(Copy{}, {input(index), array.tensor});
   replace(index, std::move(array));
 }
 

@@ -51,7 +51,7 @@ class Call {
   }
   // Runs another op on the call's stream, and does not wait.
   template <Operation Op>
-  void run_aside(const Op& op, Tensors tensors) const {
+  void run_extra(const Op& op, Tensors tensors) const {
     const ReleasedGil released;
     accy::run(op, tensors, {.stream = options_.stream});
   }
@@ -77,7 +77,8 @@ class Call {
   };
 
   void check_data(detail::OpView op, std::size_t index) const;
-  void meet(nb::handle argument, nb::handle stream);
+  // Settles the results' kind, the device and the stream, from the first arrays.
+  void note_library(nb::handle argument, nb::handle stream);
   Array read(nb::handle argument, std::optional<DType> type = {});
   Array read_foreign(nb::handle argument, bool to_write, std::optional<DType> type = {});
   Array read_output(nb::handle argument);
@@ -91,13 +92,14 @@ class Call {
   const Arguments& arguments_;
   RunOptions options_;
   Device device_ = cpu();
-  bool waits_ = false;
-  // The first array among the arguments decides the results' kind.
+  bool waits_ = false;  // for the stream, before the call returns
+  // The first array among the arguments decides the results' kind. A foreign array is any other
+  // library's, which comes through DLPack.
   enum class Kind { undecided, numpy, foreign } kind_ = Kind::undecided;
   nb::object exchange_;  // an accy._exchange.Exchange, if any array is not NumPy's
 
   std::vector<Tensor> tensors_;
-  std::vector<nb::object> kept_;  // the owners of inputs that the arguments do not keep alive
+  std::vector<nb::object> input_owners_;  // of those that the arguments do not keep alive
   std::vector<Output> outputs_;
   std::optional<Array> first_given_;
   std::optional<std::int64_t> counted_rows_;

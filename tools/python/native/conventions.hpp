@@ -13,7 +13,7 @@
 
 namespace accy::python {
 
-// As NumPy takes them.
+// The keywords `axis` and `keepdims`, as NumPy takes them.
 struct Axes {
   nb::handle axis = Py_None;
   bool keepdims = false;
@@ -26,8 +26,7 @@ inline void cast(Call& call, std::size_t input, DType dtype) {
 // NumPy casts to `dtype` before it adds, and accy after. Only for floats is that the same.
 inline DType term_type(const Call& call, DType input) {
   if (!call.dtype || is_floating(*call.dtype)) return input;
-  const DType both = result_type({view(nullptr, input, {}), view(nullptr, *call.dtype, {})});
-  return both == *call.dtype ? input : *call.dtype;
+  return promoted(input, *call.dtype) == *call.dtype ? input : *call.dtype;
 }
 
 inline void cast_terms(Call& call) { cast(call, 0, term_type(call, call.input(0).dtype())); }
@@ -49,8 +48,8 @@ inline void cast_factors(Call& call, std::size_t count, bool multiplied, bool ep
 template <Operation Op>
 void cast_indices(const Op& op, Call& call, const char* name) {
   const Tensor& indices = call.input(1);
-  // An empty list has floats.
-  if (is_floating(indices.dtype()) && indices.size() != 0) {
+  const bool whole = is_integer(indices.dtype()) || indices.dtype() == DType::boolean;
+  if (!whole && indices.size() != 0) {  // NumPy reads an empty list as floats
     raise(PyExc_TypeError, "accy %s: %s must be integers, not %U", call.op(), name,
           numpy::dtype_name(indices.dtype()).ptr());
   }
@@ -67,11 +66,13 @@ inline void flatten(Call& call, std::size_t input) {
   tensor = view(tensor.data(), tensor.dtype(), {tensor.size()}, tensor.device());
 }
 
-inline void require_c(const Call& call, Scalar beta) {
+inline void require_out_for_beta(const Call& call, Scalar beta) {
   if (beta.as<double>() != 0 && call.given_output() == nullptr) {
     raise(PyExc_ValueError, "accy %s: beta scales what out holds, but there is no out", call.op());
   }
 }
+
+// A call takes the three steps below. Each has a default, which an overload for an op replaces.
 
 // 1. `axis`.
 
@@ -112,13 +113,13 @@ inline void apply_axes(Reduce& op, Call& call, Axes& axes) {
 inline void adapt_inputs(const auto& /*op*/, Call& /*call*/) {}
 
 inline void adapt_inputs(const Matmul& op, Call& call) {
-  require_c(call, op.beta);
+  require_out_for_beta(call, op.beta);
   cast_factors(call, 2, true, !op.epilogue.empty());
   weaken_numbers(op, call);
 }
 
 inline void adapt_inputs(const Syrk& op, Call& call) {
-  require_c(call, op.beta);
+  require_out_for_beta(call, op.beta);
   cast_factors(call, 1, true);
 }
 
@@ -151,13 +152,13 @@ inline bool has_lone_out(const Call& call) {
 }
 
 template <Operation Op>
-void add_usual_outputs(const Op& op, Call& call) {
+void add_default_outputs(const Op& op, Call& call) {
   if (has_lone_out(call)) return call.add_outputs({call.given_output(), 1});
   call.add_outputs(outputs_of(op, call.inputs(), call.dtype));
 }
 
 inline void add_outputs(const auto& op, Call& call, const Axes& /*axes*/) {
-  add_usual_outputs(op, call);
+  add_default_outputs(op, call);
 }
 
 template <Operation Op>
@@ -165,17 +166,17 @@ void add_pair(const Op& op, Call& call) {
   if (has_lone_out(call)) {
     raise(PyExc_TypeError, "accy %s: there are two results, so out must be a pair", call.op());
   }
-  add_usual_outputs(op, call);
+  add_default_outputs(op, call);
 }
 
 inline void add_outputs(const TopK& op, Call& call, const Axes& /*axes*/) { add_pair(op, call); }
 
 inline void add_outputs(const Sort& op, Call& call, const Axes& /*axes*/) {
-  (call.input_count() == 2 ? add_pair<Sort> : add_usual_outputs<Sort>)(op, call);
+  (call.input_count() == 2 ? add_pair<Sort> : add_default_outputs<Sort>)(op, call);
 }
 
 inline void add_outputs(const Reduce& op, Call& call, const Axes& axes) {
-  if (!axes.keepdims) return add_usual_outputs(op, call);
+  if (!axes.keepdims) return add_default_outputs(op, call);
   Dims shape = call.input(0).shape();
   if (op.axes.empty()) std::ranges::fill(shape, 1);
   for (const std::int64_t axis : op.axes) shape[axis < 0 ? axis + shape.size() : axis] = 1;
@@ -184,9 +185,9 @@ inline void add_outputs(const Reduce& op, Call& call, const Axes& axes) {
 }
 
 inline void add_outputs(const Syrk& op, Call& call, const Axes& /*axes*/) {
-  add_usual_outputs(op, call);
+  add_default_outputs(op, call);
   if (op.uplo != Uplo::full && call.given_output() == nullptr) {
-    call.run_aside(Map{"0"}, {call.output(0)});
+    call.run_extra(Map{"0"}, {call.output(0)});
   }
 }
 

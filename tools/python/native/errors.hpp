@@ -1,3 +1,4 @@
+// Raising Python's exceptions from C++.
 #pragma once
 
 #include <exception>

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kMaxParameters = 16;
 constexpr std::size_t kMaxInputs = 63;
 
-// inspect.Parameter's.
+// The kinds of inspect.Parameter, in their order.
 enum class Passing { positional_only, positional_or_keyword, variadic, keyword_only };
 enum class Use { input, inputs, out, dtype, keyword, ignored };
 constexpr std::string_view kUses[] = {"input", "inputs", "out", "dtype", "keyword", "ignored"};
@@ -25,7 +25,7 @@ struct Parameter {
   Passing passing;
   Use use;
   bool required;
-  nb::object usual;  // null for a field, whose default the op knows
+  nb::object default_value;  // null for a field, whose default the op knows
 };
 
 struct Function {
@@ -87,7 +87,7 @@ nb::object call_function(const Function& function, std::span<PyObject* const> by
       raise(PyExc_TypeError, "%s() needs the argument %R", function.name.c_str(),
             parameter.name.ptr());
     }
-    const nb::handle value = values[i] != nullptr ? values[i] : parameter.usual.ptr();
+    const nb::handle value = values[i] != nullptr ? values[i] : parameter.default_value.ptr();
     if (!value.is_valid()) continue;
     switch (parameter.use) {
       case Use::input:
@@ -156,7 +156,7 @@ nb::object make_function(Entry entry, const char* name, const char* doc,
                         .passing = static_cast<Passing>(nb::cast<int>(item[1])),
                         .use = static_cast<Use>(parse_choice("a use", item[2], kUses)),
                         .required = nb::cast<bool>(item[3]),
-                        .usual = nb::len(item) > 4 ? nb::object(item[4]) : nb::object()};
+                        .default_value = nb::len(item) > 4 ? nb::object(item[4]) : nb::object()};
     parse("a name", parameter.name, parameter.text);
     if (parameter.passing < Passing::variadic) ++function->positional;
     function->parameters.push_back(std::move(parameter));

@@ -10,7 +10,8 @@
 namespace accy::python {
 namespace {
 
-// It decides nothing here, but a mistake must not pass. NumPy reads only the first letter.
+// Sort's `kind` chooses nothing here, but a misspelt one is refused. NumPy reads only the first
+// letter.
 void check_sort_kind(nb::handle kind) {
   if (kind.is_none()) return;
   std::string_view word;
@@ -50,7 +51,7 @@ nb::object call_op(const Arguments& arguments) {
     }
   }
 
-  Call call(literal(detail::OpTraits<Op>::name), arguments, options, stream);
+  Call call(c_string(detail::OpTraits<Op>::name), arguments, options, stream);
   apply_axes(op, call, axes);
   adapt_inputs(op, call);
   add_outputs(op, call, axes);

@@ -5,10 +5,6 @@
 namespace accy::python {
 namespace {
 
-DType promoted(DType a, DType b) {
-  return result_type({view(nullptr, a, {}), view(nullptr, b, {})});
-}
-
 // The type of the text's floating casts, which count as inputs; bool if it has none.
 DType casts_of(std::string_view text) {
   return outputs_of(Map{text}, {view(nullptr, DType::boolean, {})})[0].dtype();
@@ -27,7 +23,8 @@ bool has_integer_terms(std::string_view text) {
   return false;
 }
 
-// Then nothing wraps, and a wider working type changes no result.
+// Whether it does nothing but compare. Then nothing wraps, and a wider working type changes no
+// result.
 bool only_compares(std::string_view text) {
   return text.find_first_of("<>=") != text.npos && text.find_first_of("+-*/%~?,;") == text.npos &&
          text.find("<<") == text.npos && text.find(">>") == text.npos;
@@ -66,12 +63,13 @@ class Inputs {
     kind = promoted(kind, dtype);
   }
 
-  // NumPy's for their sum: the arrays', unless a number is of a higher kind.
+  // The type of NumPy's sum of the inputs: the arrays', unless a number is of a higher kind.
   DType sum_type() const {
     if (arrays_ == DType::boolean) return number_type_;
     return has_float_ && !is_floating(arrays_) ? DType::f64 : arrays_;
   }
 
+  // Reads each number again, in the type that suits the arrays and the output.
   // An int that an integer working type cannot hold is an error if `strict`, and else widens it.
   void weaken(DType output, bool strict) {
     for (const std::size_t input : numbers_) {

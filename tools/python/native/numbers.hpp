@@ -1,5 +1,6 @@
-// Python's numbers as the inputs of an expression. They are read straight into its working type, so
-// each is given a type that keeps as much of it as that would, and does not widen it.
+// Python's ints and floats as the inputs of an expression. They are "weak", as in NumPy: `x + 1.5`
+// stays f32 if x is. So each is given a type that keeps as much of it as the expression's working
+// type can, and that does not widen the working type.
 #pragma once
 
 #include "accy/ops/map.hpp"

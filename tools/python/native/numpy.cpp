@@ -62,6 +62,7 @@ Array view_of(nb::object owner) {
   const DType dtype = dtype_from(PyArray_DESCR(array));
   const Dims shape = std::span(PyArray_DIMS(array), PyArray_NDIM(array));
   Dims strides = std::span(PyArray_STRIDES(array), PyArray_NDIM(array));
+  // The array is aligned, and every type so far is aligned to its size, so strides are whole.
   for (std::int64_t& stride : strides) stride >>= std::countr_zero(size_of(dtype));
   return {{PyArray_DATA(array), PyArray_ISWRITEABLE(array) != 0, dtype, shape, &strides, cpu()},
           std::move(owner)};
@@ -106,12 +107,11 @@ void assign(nb::handle from, nb::handle to) {
 }
 
 nb::object bits_of(const Tensor& tensor) {
-  constexpr int kUnsigned[] = {NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64};
-  const int shift = std::countr_zero(size_of(tensor.dtype()));
+  const auto bytes = static_cast<int>(size_of(tensor.dtype()));
   Dims strides = tensor.strides();
-  for (std::int64_t& stride : strides) stride <<= shift;
-  return checked(PyArray_New(&PyArray_Type, tensor.rank(), tensor.shape().data(), kUnsigned[shift],
-                             strides.data(), tensor.data(), 0, 0, nullptr));
+  for (std::int64_t& stride : strides) stride *= bytes;
+  return checked(PyArray_New(&PyArray_Type, tensor.rank(), tensor.shape().data(), NPY_VOID,
+                             strides.data(), tensor.data(), bytes, 0, nullptr));
 }
 
 bool share_memory(nb::handle a, nb::handle b) {

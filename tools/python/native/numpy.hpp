@@ -18,7 +18,7 @@ bool is_array(nb::handle value);
 Array read(nb::handle value, std::optional<DType> dtype = {});
 Array allocate(DType dtype, const Dims& shape);
 void assign(nb::handle from, nb::handle to);
-// An array of unsigned integers over a host tensor's memory, which it does not keep alive.
+// An array of opaque elements over a host tensor's memory, which it does not keep alive.
 nb::object bits_of(const Tensor& tensor);
 bool share_memory(nb::handle a, nb::handle b);
 // False if each axis steps over all of the faster ones.

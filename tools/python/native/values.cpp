@@ -86,8 +86,8 @@ int parse_choice(const char* name, nb::handle value, std::span<const std::string
 nb::tuple describe_field(std::string_view name, std::string_view help,
                          const detail::FieldValue& value,
                          std::span<const std::string_view> choices) {
-  const auto entry = [&](const auto& annotation, const auto& usual) {
-    return nb::make_tuple(to_str(name), annotation, usual, to_str(help));
+  const auto entry = [&](const auto& annotation, const auto& default_value) {
+    return nb::make_tuple(to_str(name), annotation, default_value, to_str(help));
   };
   if (const auto* flag = std::get_if<bool>(&value)) return entry("bool", *flag);
   if (const auto* number = std::get_if<Scalar>(&value)) return entry("float", number->as<double>());

@@ -11,7 +11,7 @@
 namespace accy::python {
 
 // The names in OpTraits are string literals, so they end in a NUL.
-constexpr const char* literal(std::string_view name) { return name.data(); }
+constexpr const char* c_string(std::string_view name) { return name.data(); }
 
 // Each raises an error that has `name` if the value does not fit. Text lasts as long as `value`.
 void parse(const char* name, nb::handle value, bool& field);
@@ -33,7 +33,7 @@ bool set_field(Op& op, [[maybe_unused]] std::string_view name, [[maybe_unused]] 
   return std::apply(
       [&](const auto&... field) {
         return (... || (field.name == name &&
-                        (parse(literal(field.name), value, op.*field.member), true)));
+                        (parse(c_string(field.name), value, op.*field.member), true)));
       },
       detail::OpTraits<Op>::fields);
 }
