@@ -1,37 +1,12 @@
 // Scan: running totals along an axis. Kernels take every layout, so nothing is staged.
-#include "families/common/combiner_data.hpp"
-#include "families/scan/seeded.hpp"
-#include "families/scan/shape.hpp"
+#include "families/scan/problem.hpp"
+#include "families/scan/testing.hpp"
 
 namespace accy {
 namespace scan {
 namespace {
 
-// The row of `index`, whose place along the axis is overwritten.
-void reference_row(const Scan& scan, const Operation& operation, std::span<const Tensor> tensors,
-                   int axis, Dims index) {
-  const Tensor& x = tensors.front();
-  const Tensor& out = tensors.back();
-  const Index length = x.shape()[axis];
-  const auto is_head = [&](Index i) {
-    if (i == 0 || i == length) return true;
-    index[axis] = i;
-    return tensors.size() == 3 && *element_at(tensors[1], index) != std::byte{0};
-  };
-  const Scalar identity = operation.identity.evaluate({});
-  Scalar total;
-  for (Index done = 0; done < length; ++done) {
-    const Index i = scan.reverse ? length - 1 - done : done;
-    const bool restart = is_head(scan.reverse ? i + 1 : i);
-    index[axis] = i;
-    const Scalar element = convert(load(element_at(x, index), x.dtype()), operation.accumulator);
-    const Scalar before = restart ? identity : total;
-    total = restart && !operation.seeded ? element : operation.apply(before, element);
-    store(element_at(out, index), out.dtype(), scan.exclusive ? before : total);
-  }
-}
-
-class ScanFamily final : public Family {
+class ScanFamily final : public ScanTesting {
  public:
   ScanFamily() {
     info_.grid =
@@ -80,38 +55,6 @@ class ScanFamily final : public Family {
     const Combine kind = classify_combine(decode<Scan>(op).combine);
     return {
         Layout::row_major(dtype.value_or(combined_type(kind, inputs[0].dtype)), inputs[0].shape)};
-  }
-
-  Sample sample(const DeviceInfo& device, Random& random) const override {
-    return sample_scan(device, random);
-  }
-
-  void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {
-    const auto scan = decode<Scan>(op);
-    const Tensor& x = tensors.front();
-    const Index length = x.shape()[normalize_axis(scan.axis, Layout::of(x), "x")];
-    fill_for_combining(Operation(scan, x.dtype(), tensors.back().dtype()), x, length, random);
-    if (tensors.size() == 3) fill_heads(tensors[1], length, random);
-  }
-
-  double tolerance(OpView op, std::span<const Layout> tensors) const override {
-    const auto scan = decode<Scan>(op);
-    const Layout& x = tensors.front();
-    const DType output = tensors.back().dtype;
-    return combining_tolerance(Operation(scan, x.dtype, output), x.dtype, output,
-                               x.shape[normalize_axis(scan.axis, x, "x")]);
-  }
-
-  void reference(OpView op, std::span<const Tensor> tensors) const override {
-    const auto scan = decode<Scan>(op);
-    const Tensor& x = tensors.front();
-    const Operation operation(scan, x.dtype(), tensors.back().dtype());
-    const int axis = normalize_axis(scan.axis, Layout::of(x), "x");
-    Dims row_starts = x.shape();
-    row_starts[axis] = 1;
-    for_each_index(row_starts, [&](const Dims& index) {
-      reference_row(scan, operation, tensors, axis, index);
-    });
   }
 
  private:

@@ -1,8 +1,7 @@
 // SegmentSum: sums of consecutive rows, between offsets.
 #include "accy/ops/segment_sum.hpp"
-#include "families/common/combiner_data.hpp"
-#include "families/common/sampling.hpp"
-#include "families/segment_sum/algorithms.hpp"
+#include "families/segment_sum/problem.hpp"
+#include "families/segment_sum/testing.hpp"
 
 namespace accy {
 namespace segments {
@@ -19,11 +18,7 @@ Dims summed_shape(const Layout& x, const Layout& offsets) {
   return shape;
 }
 
-Combiner adder(std::span<const Tensor> tensors) {
-  return {"sum", "", tensors[0].dtype(), tensors[2].dtype()};
-}
-
-class SegmentSumFamily final : public Family {
+class SegmentSumFamily final : public SegmentSumTesting {
  public:
   SegmentSumFamily() { info_.grid = "f32:M i64:N --grid M=1024..4194304,N=16..65536"; }
 
@@ -53,7 +48,10 @@ class SegmentSumFamily final : public Family {
     if (!request.device.is_cuda() && offsets.strides[0] != 1) {
       request.stage(1, Layout::row_major(offsets.dtype, offsets.shape));
     }
-    return make_problem(request);
+    const Shape shape(request);
+    Catalog<Shape> catalog(shape, shape.key());
+    (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
+    return catalog.take();
   }
 
   std::vector<Layout> outputs(OpView /*op*/, std::span<const Layout> inputs,
@@ -78,58 +76,6 @@ class SegmentSumFamily final : public Family {
       }
       previous = offset;
     }
-  }
-
-  Sample sample(const DeviceInfo& device, Random& random) const override {
-    const DType input = random_type(random);
-    const DType output = random.chance(0.6) ? input : random_type(random);
-    const Dims row = random_shape(2, device.is_cuda() ? 80 : 200, random);
-    const Index columns = Layout{.shape = row}.size();
-    Dims shape{random_size((device.is_cuda() ? 12'000 : 60'000) / columns, random)};
-    for (const Index size : row) shape.push_back(size);
-    const Index segments =
-        random_size(device.is_cuda() ? 1 + 40 / columns : 2'000 / columns, random);
-    const Layout x = random_layout(input, shape, Role::Access::read, random);
-    const Layout offsets = random_layout(random.pick({DType::i32, DType::i64}), {segments + 1},
-                                         Role::Access::read, random);
-    return {
-        SegmentSum{},
-        {x, offsets, random_layout(output, summed_shape(x, offsets), Role::Access::write, random)}};
-  }
-
-  // Cuts at random places, which usually cover all of x.
-  void fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const override {
-    const Tensor& offsets = tensors[1];
-    Index rows = tensors[0].shape()[0];
-    fill_for_combining(adder(tensors), tensors[0], rows, random);
-    if (offsets.dtype() == DType::i32) rows = std::min(rows, (Index{1} << 31) - 1);
-    std::vector<Index> cuts(offsets.size());
-    for (Index& cut : cuts) cut = random.between(0, rows);
-    std::ranges::sort(cuts);
-    if (random.chance(0.75)) {
-      cuts.front() = 0;
-      cuts.back() = rows;
-    }
-    generate(offsets, [next = cuts.begin()]() mutable { return *next++; });
-  }
-
-  void reference(OpView /*op*/, std::span<const Tensor> tensors) const override {
-    const Tensor& x = tensors[0];
-    const Tensor& out = tensors[2];
-    const Combiner combiner = adder(tensors);
-    const auto offset = [&](Index i) {
-      return load(element_at(tensors[1], {&i, 1}), tensors[1].dtype()).as<Index>();
-    };
-    for_each_index(out.shape(), [&](const Dims& target) {
-      Scalar total = combiner.identity.evaluate({});
-      Dims source = target;
-      const Index end = offset(target[0] + 1);
-      for (source[0] = offset(target[0]); source[0] < end; ++source[0]) {
-        total = combiner.apply(
-            total, convert(load(element_at(x, source), x.dtype()), combiner.accumulator));
-      }
-      store(element_at(out, target), out.dtype(), total);
-    });
   }
 
  private:

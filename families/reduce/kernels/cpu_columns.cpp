@@ -4,8 +4,8 @@
 // With several parts, tasks share out those too, and the caller joins them first to last. Where
 // they are cut depends only on the sizes, so the bits do not depend on the threads. They are
 // at most 64, and need no Carry.
+#include "families/common/kernels/cpu_reduce_strip.hpp"
 #include "families/reduce/kernels/cpu_loop.hpp"
-#include "families/reduce/kernels/cpu_strip.hpp"
 
 // Narrow rows that lie end to end are taken args.abreast at a time, as one wide row. Returns false,
 // having added nothing, if a floating sum is not finite: terms that cancel their neighbours may

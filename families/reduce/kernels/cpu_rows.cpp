@@ -3,8 +3,8 @@
 // A long total is cut into parts at places that depend only on the sizes. Tasks share out the
 // parts, and the caller joins them first to last, so the bits do not depend on the threads. The
 // runs of a part, and the parts, are joined under a Carry.
+#include "families/common/kernels/cpu_reduce_run.hpp"
 #include "families/reduce/kernels/cpu_loop.hpp"
-#include "families/reduce/kernels/cpu_run.hpp"
 
 // Totals that are one run each, `count` of them along the innermost kept axis.
 [[gnu::noinline]] static void total_runs(const Args& args, const In* x, Index x_step, Out* out,

@@ -10,7 +10,7 @@
 // 64 times in each launch.
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
-#include "families/reduce/kernels/cuda_team.cuh"
+#include "families/common/kernels/cuda_reduce_team.cuh"
 
 constexpr int kItemsPerBlock = kThreads / (kLanes * kTeams);
 

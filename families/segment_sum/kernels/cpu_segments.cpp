@@ -2,10 +2,10 @@
 // by bisecting the offsets. One thread makes each sum, so the bits do not depend on the threads.
 //
 // The walk over the strips of a row gives x, out and the first column. The offsets are contiguous.
+#include "families/common/kernels/cpu_reduce_run.hpp"
+#include "families/common/kernels/cpu_reduce_strip.hpp"
 #include "families/common/kernels/cpu_search.hpp"
 #include "families/common/kernels/cursor.hpp"
-#include "families/reduce/kernels/cpu_run.hpp"
-#include "families/reduce/kernels/cpu_strip.hpp"
 
 // Vectors lie along a segment or across the columns, or there are none.
 enum Method { kAlong, kAcross, kElements };

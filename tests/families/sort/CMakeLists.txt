@@ -3,3 +3,4 @@ accy_add_test(sort_test
           kernels_test.cpp
   LIBRARIES accy_harness
   DEVICES cpu cuda)
+accy_add_test(topk_test SOURCES topk_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)

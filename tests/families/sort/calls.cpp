@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "families/sort/host.hpp"
+#include "families/sort/testing.hpp"
 
 namespace accy::sort {
 namespace {

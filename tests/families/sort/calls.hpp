@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "families/sort/shape.hpp"
+#include "families/sort/problem.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::sort {

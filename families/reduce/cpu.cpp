@@ -1,0 +1,176 @@
+// The CPU's candidates.
+#include "families/common/cpu_effort.hpp"
+#include "families/reduce/problem.hpp"
+
+namespace accy::reducing {
+namespace {
+
+// Pieces of work enough for any machine's threads, and the elements that make one worth having.
+constexpr Index kWantedItems = 64;
+constexpr Index kLeastPartElements = 8192;
+
+Index lanes_of(const Shape& shape) {
+  return shape.device.cpu.vector_bytes / bytes_of(shape.accumulator());
+}
+double combine_cycles(const Shape& shape) { return 0.3 + 0.3 * shape.combiner.combine.cost(); }
+
+// With the elements of one total, and where they are cut.
+KernelBuilder parted_kernel(const Shape& shape, std::string_view file, Parts parts,
+                            BufferRef partials) {
+  KernelBuilder builder = shape.kernel(file);
+  builder.pointer("partials", "Acc", partials)
+      .index("parts", parts.count)
+      .index("span", parts.span)
+      .index("length", shape.length())
+      .index("run", shape.run())
+      .index("step", shape.run_step())
+      .padded_walk("runs", shape.reduced.without(shape.reduced.rank() - 1))
+      .index("columns", shape.columns())
+      .index("out_column", shape.column_step(Shape::kOut));
+  return builder;
+}
+
+// One total after another. Without `vector` it takes any strides, and is the last resort.
+struct CpuRows {
+  // So that threads end together.
+  static constexpr Index kMostPartElements = Index{1} << 20;
+
+  bool vector = false;
+
+  std::string name() const { return vector ? "rows" : "general"; }
+
+  std::string unfit(const Shape& shape) const {
+    if (!vector) return "";
+    if (!shape.has_contiguous_runs()) return "needs a contiguous axis to total along";
+    return shape.unfit_to_regroup();
+  }
+
+  static Parts parts(const Shape& shape) {
+    const Index wanted = std::max(ceil_div(kWantedItems, shape.outputs()),
+                                  ceil_div(shape.length(), kMostPartElements));
+    return Parts::of(shape.length(), shape.associative ? wanted : 1, kLeastPartElements);
+  }
+
+  CpuEffort effort(const Shape& shape) const {
+    const auto run = static_cast<double>(std::max<Index>(shape.run(), 1));
+    const auto lanes = static_cast<double>(lanes_of(shape));
+    const double shuffles = shape.combiner.commutative() ? 0 : 2;
+    const double per_run = vector && run >= lanes
+                               ? 6 + (3 + run / lanes) * (combine_cycles(shape) + shuffles)
+                               : 4 + run * (0.6 + combine_cycles(shape));
+    const double per_total = shape.reduced.rank() > 1 ? 30 : 1;
+    return {.cycles =
+                shape.elements() / run * per_run + static_cast<double>(shape.outputs()) * per_total,
+            .bytes = shape.traffic_along(kCacheLineBytes),
+            .pieces = shape.outputs() * parts(shape).count,
+            .least_shared_ns = kLeastSharedPassNs};
+  }
+  // Where memory sets the time, the candidate that computes less is still a little ahead.
+  double predict(const Shape& shape) const {
+    return effort(shape).ns(shape.device) * (vector ? 1 : 1.05);
+  }
+
+  Program lower(const Shape& shape) const {
+    const Parts cuts = parts(shape);
+    const Index items = shape.outputs() * cuts.count;
+    Program program;
+    const BufferRef partials =
+        cuts.count == 1 ? shape.out : program.scratch(items * bytes_of(shape.accumulator()));
+    program.steps = {parted_kernel(shape, "reduce/kernels/cpu_rows.cpp", cuts, partials)
+                         .flag("kVector", vector)
+                         .index("x_column", shape.column_step(Shape::kX))
+                         .padded_walk("rows", shape.kept.without(shape.kept.rank() - 1))
+                         .index("items", items)
+                         .index("per_task", ceil_div(items, effort(shape).tasks(shape.device)))
+                         .launch()};
+    return program;
+  }
+};
+
+// Neighbouring totals, one in each vector lane. With `split`, the threads share their length.
+struct CpuColumns {
+  static constexpr Index kStripBytes = 16384;
+  static constexpr Index kLeastPartRows = 64;
+  // Narrower rows are worth taking several abreast.
+  static constexpr Index kWideRowBytes = 512;
+
+  bool split = false;
+
+  std::string name() const { return split ? "columns_split" : "columns"; }
+
+  static Index most_columns(const Shape& shape) {
+    return kStripBytes / bytes_of(shape.accumulator());
+  }
+  // Equal strips, of whole cache lines.
+  static Index strip(const Shape& shape) {
+    const Index strips = ceil_div(shape.columns(), most_columns(shape));
+    return std::min(shape.columns(), round_up(ceil_div(shape.columns(), strips), kCacheLineBytes));
+  }
+  static Walk strips(const Shape& shape) { return shape.kept.in_packs(strip(shape)); }
+  static Index abreast(const Shape& shape) {
+    const Index rows = kWideRowBytes / bytes_of(shape.accumulator()) / shape.columns();
+    const bool packed = shape.combiner.commutative() && shape.run_step() == shape.columns();
+    return packed ? std::max<Index>(rows, 1) : 1;
+  }
+  Parts parts(const Shape& shape) const {
+    return Parts::of(shape.length(), split ? ceil_div(kWantedItems, strips(shape).count()) : 1,
+                     std::max(kLeastPartRows, 4 * kLeastPartElements / strip(shape)));
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (!shape.has_contiguous_columns()) return "needs totals that are neighbours in x";
+    if (!split) return "";
+    return parts(shape).count == 1 ? "needs few totals, and long ones" : shape.unfit_to_regroup();
+  }
+
+  CpuEffort effort(const Shape& shape) const {
+    const Index together = shape.run() >= 4 * abreast(shape) ? abreast(shape) : 1;
+    const Index width = together * strip(shape);
+    const Index steps = width < lanes_of(shape) ? width : ceil_div(width, lanes_of(shape));
+    const double per_row = 2 + static_cast<double>(steps) * (0.2 + combine_cycles(shape));
+    const Index items = strips(shape).count() * parts(shape).count;
+    const double runs = shape.elements() / static_cast<double>(shape.run() * strip(shape));
+    return {.cycles = shape.elements() / static_cast<double>(width) * per_row + 15 * runs +
+                      static_cast<double>(items) * (20 + 3 * per_row),
+            .bytes = shape.traffic_across(kCacheLineBytes) +
+                     (split ? static_cast<double>(2 * items * pitch_bytes(shape)) : 0),
+            .pieces = items,
+            .least_shared_ns = kLeastSharedPassNs};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  // No two parts share a line.
+  static Index pitch_bytes(const Shape& shape) {
+    return round_up(strip(shape) * bytes_of(shape.accumulator()), 2 * kCacheLineBytes);
+  }
+
+  Program lower(const Shape& shape) const {
+    const Parts cuts = parts(shape);
+    const Index items = strips(shape).count() * cuts.count;
+    Program program;
+    const BufferRef partials = split ? program.scratch(items * pitch_bytes(shape)) : shape.out;
+    program.steps = {
+        parted_kernel(shape, "reduce/kernels/cpu_columns.cpp", cuts, partials)
+            .flag("kProductInParts", split && shape.combiner.is_float_product())
+            .constant("kStrip", most_columns(shape))
+            .constant("kWideRow", kWideRowBytes / bytes_of(shape.accumulator()))
+            .index("strip", strip(shape))
+            .index("abreast", abreast(shape))
+            .index("pitch", split ? pitch_bytes(shape) / bytes_of(shape.accumulator()) : 0)
+            .padded_walk("strips", strips(shape))
+            .index("per_task", ceil_div(items, effort(shape).tasks(shape.device)))
+            .launch()};
+    return program;
+  }
+};
+
+}  // namespace
+
+void offer_cpu_algorithms(Catalog<Shape>& catalog) {
+  catalog.offer(CpuRows{.vector = true});
+  catalog.offer(CpuColumns{});
+  catalog.offer(CpuColumns{.split = true});
+  catalog.offer(CpuRows{});
+}
+
+}  // namespace accy::reducing

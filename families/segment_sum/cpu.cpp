@@ -1,0 +1,76 @@
+// The CPU's candidates.
+#include "families/common/cpu_effort.hpp"
+#include "families/segment_sum/kernels/method.hpp"
+#include "families/segment_sum/problem.hpp"
+
+namespace accy::segments {
+namespace {
+
+struct CpuSegments {
+  static constexpr Index kStripBytes = 8192;
+
+  Method method = Method::elements;
+
+  std::string name() const {
+    return method == Method::along ? "rows" : method == Method::across ? "columns" : "general";
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (method == Method::along && !shape.has_contiguous_segments()) {
+      return "needs x contiguous along its first axis";
+    }
+    const bool lacks_columns = method == Method::across && !shape.has_contiguous_columns();
+    return lacks_columns ? "needs rows of several contiguous elements" : "";
+  }
+
+  Index strip(const Shape& shape) const {
+    return method == Method::across ? kStripBytes / bytes_of(shape.accumulator()) : 1;
+  }
+  Walk strips(const Shape& shape) const { return shape.columns.in_packs(strip(shape)); }
+
+  CpuEffort effort(const Shape& shape) const {
+    const Index lanes = shape.device.cpu.vector_bytes / bytes_of(shape.accumulator());
+    const auto length = static_cast<double>(shape.mean_length());
+    const Index steps = shape.width() < lanes ? shape.width() : ceil_div(shape.width(), lanes);
+    // The end of a segment is a mispredicted branch.
+    const double per_sum =
+        method == Method::across
+            ? (50 + (length + 2) * static_cast<double>(1 + steps)) /
+                  static_cast<double>(shape.width())
+            : 20 + length / static_cast<double>(method == Method::along ? lanes : 1);
+    return {
+        .cycles = shape.sums() * per_sum,
+        .bytes = shape.traffic(method == Method::across ? 1 : shape.x.strides[0], kCacheLineBytes),
+        .pieces = shape.segments() * strips(shape).count(),
+        .least_shared_ns = kLeastSharedPassNs};
+  }
+  // Where memory sets the time, the candidate that computes less is still a little ahead.
+  double predict(const Shape& shape) const {
+    return effort(shape).ns(shape.device) * (method == Method::elements ? 1.05 : 1);
+  }
+
+  Program lower(const Shape& shape) const {
+    const Index tasks = effort(shape).tasks(shape.device);
+    const Index groups = std::min(tasks, shape.segments());
+    return {{shape.kernel("segment_sum/kernels/cpu_segments.cpp")
+                 .include("segment_sum/kernels/method.hpp")
+                 .enumerator("kMethod", "accy::segments::Method", method)
+                 .flag("kAssociative", true)
+                 .flag("kProductInParts", false)
+                 .constant("kStrip", strip(shape))
+                 .index("groups", groups)
+                 .index("strips_per_task", ceil_div(strips(shape).count(), tasks / groups))
+                 .index("width", shape.width())
+                 .padded_walk("strips", strips(shape))
+                 .launch()}};
+  }
+};
+
+}  // namespace
+
+void offer_cpu_algorithms(Catalog<Shape>& catalog) {
+  using enum Method;
+  for (const auto method : {along, across, elements}) catalog.offer(CpuSegments{method});
+}
+
+}  // namespace accy::segments

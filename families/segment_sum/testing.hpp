@@ -1,0 +1,14 @@
+// The part of SegmentSum that selftest and the tuner use: seeded calls and data, and the reference.
+#pragma once
+
+#include "runtime/family.hpp"
+
+namespace accy::segments {
+
+struct SegmentSumTesting : Family {
+  Sample sample(const DeviceInfo& device, Random& random) const override;
+  void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override;
+  void reference(OpView op, std::span<const Tensor> tensors) const override;
+};
+
+}  // namespace accy::segments
