@@ -13,13 +13,14 @@ Combine classify_combine(std::string_view combine);
 DType combined_type(Combine kind, DType input);
 
 // Whether seeded triples give the same in both groupings, up to rounding. It evaluates an
-// expression a few thousand times.
+// expression a few thousand times, and remembers the answer.
 bool is_associative(std::string_view combine, DType input, DType output);
 // Why a candidate that regroups is unfit where they do not.
 inline constexpr std::string_view kNotAssociative =
     "combine is not associative, so it is applied in order from the first element";
 
-// The named operators are expressions too, so one path serves all. Refuses bad fields.
+// An operator, parsed for given types. The named ones are expressions too, so one path serves all.
+// Refuses bad fields.
 struct Combiner {
   Combiner(std::string_view combine_text, std::string_view identity_text, DType input,
            DType output);

@@ -1,6 +1,7 @@
 // The seeded test that decides whether a `combine` may be regrouped. An operator that fails it by
 // mistake only runs slower, so the values range widely.
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <cmath>
 
@@ -104,10 +105,7 @@ bool loses_a_zero(const Combiner& combiner) {
   return false;
 }
 
-}  // namespace
-
-bool is_associative(std::string_view combine, DType input, DType output) {
-  if (classify_combine(combine) != Combine::expression) return true;
+bool passes_trials(std::string_view combine, DType input, DType output) {
   const DType accumulator = accumulator_type(input, output);
   const bool floating = is_floating(accumulator);
   const Combiner combiner(combine, "", input, floating ? DType::f64 : output);
@@ -134,6 +132,42 @@ bool is_associative(std::string_view combine, DType input, DType output) {
     if (!agree || unlike > kMostUnlikeResults) return false;
   }
   return true;
+}
+
+struct Answer {
+  std::string combine;
+  DType input;
+  DType output;
+  bool associative;
+};
+
+// A hash table of the answers so far. A slot is filled once and never emptied, so no lock is
+// needed, and a fork cannot catch one held. A question whose slots are all taken is tried each
+// time.
+constexpr std::size_t kAnswerSlots = 4096;
+constexpr std::size_t kMostProbes = 32;
+constinit std::atomic<const Answer*> answers[kAnswerSlots];
+
+}  // namespace
+
+bool is_associative(std::string_view combine, DType input, DType output) {
+  if (classify_combine(combine) != Combine::expression) return true;
+  const std::size_t hash =
+      std::hash<std::string_view>()(combine) + kMostProbes * static_cast<std::size_t>(input);
+  for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
+    std::atomic<const Answer*>& slot = answers[(hash + probe) % kAnswerSlots];
+    const Answer* known = slot.load();
+    if (known == nullptr) {
+      const bool associative = passes_trials(combine, input, output);
+      const auto* fresh = new Answer{std::string(combine), input, output, associative};
+      if (!slot.compare_exchange_strong(known, fresh)) delete fresh;
+      return associative;
+    }
+    if (known->combine == combine && known->input == input && known->output == output) {
+      return known->associative;
+    }
+  }
+  return passes_trials(combine, input, output);
 }
 
 }  // namespace accy

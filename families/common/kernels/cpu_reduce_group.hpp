@@ -1,10 +1,15 @@
-// Joins within a group of elements, whose total a loop would never form.
+// Joins within a group of elements: a subtotal, which a plain loop would never form.
 #pragma once
 
 #include "families/common/kernels/carry.hpp"
 
+using given::Acc;                       // the type of totals
+using given::combine, given::identity;  // the operator, as (earlier, later), and its identity<V>()
+using given::kCommutative;              // whether elements may be reordered
+using given::kFloatSum, given::kFloatProduct;  // whether the operator adds or multiplies floats
+
 // A group's floating product can be subnormal where the running product is not, and has then lost
-// digits. So it is made to vanish, which leaves the total to the loop of cpu_loop.hpp.
+// digits. So it becomes zero, which tells the kernel to form the total again by a plain loop.
 template <class V>
 ACCY_FN V combine_in_group(V earlier, V later) {
   const V total = combine(earlier, later);

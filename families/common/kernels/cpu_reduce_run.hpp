@@ -1,13 +1,15 @@
-// The total of one run of elements, for Reduce and SegmentSum. The grouping depends only on the
-// count. In and what a Combiner defines come before it.
+// The total of a run: elements that lie a fixed step apart. Its entry is total_of_run. The grouping
+// depends only on the count.
 //
-// A floating sum goes in pages of kChain additions to any one total, under a Carry. So each term is
-// rounded at most kChain + 12 times, at any length.
+// A floating sum goes in "pages", in which no total takes more than kChain additions, and a Carry
+// adds up the pages. So each term is rounded at most kChain + 12 times, at any length.
 #pragma once
 
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cpu_reduce_group.hpp"
 #include "families/common/kernels/cpu_vector.hpp"
+
+using given::In;  // of the elements
 
 constexpr int kWidth = kLanes<Acc>;
 using Vector = Vec<Acc, kWidth>;

@@ -1,11 +1,14 @@
-// Neighbouring totals that grow side by side, a row of elements at a time, for Reduce and
-// SegmentSum. Rows are joined in order, up to eight at a time. In, Out, kAssociative,
-// kProductInParts and what a Combiner defines come before it.
+// A strip of neighbouring totals that grow side by side, a row of elements at a time. Rows are
+// joined in order, up to eight at a time.
 #pragma once
 
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cpu_reduce_group.hpp"
 #include "families/common/kernels/cpu_vector.hpp"
+
+using given::kAssociative;     // whether rows may be joined to each other first
+using given::kProductInParts;  // whether the totals are only parts of a floating product
+using given::Out;              // of the results
 
 // Calls compute<N>(column) for vectors that cover the columns, and write(column, vector) with each
 // result. The last vector may overlap the one before, so it is computed first.
@@ -71,10 +74,11 @@ template <class T>
   add_groups.template operator()<1>();
 }
 
-// Half a chain, since one strip's results may be the rows of another.
-constexpr Index kLinks = kChain / 2;
-// As many rows as need no Strip.
-constexpr Index kFewRows = 8 * kLinks;
+// The additions to a total before its Carry is settled: half the usual, since one strip's results
+// may be the rows of another.
+constexpr Index kMostAdditions = kChain / 2;
+// Up to so many rows, add_rows is accurate enough without a Strip.
+constexpr Index kFewRows = 8 * kMostAdditions;
 
 // Totals of any number of rows, for up to Capacity columns. A floating sum has a Carry for each,
 // whose high halves are touched only once there are many rows.
@@ -87,11 +91,11 @@ class Strip {
   ACCY_FN void add(const T* x, Index step, Index rows) {
 #pragma nounroll
     while (rows > 0) {
-      if (kFloatSum && links_ >= kLinks) [[unlikely]]
+      if (kFloatSum && additions_ >= kMostAdditions) [[unlikely]]
         settle();
-      const Index taken = kFloatSum ? lesser(rows, 8 * (kLinks - links_)) : rows;
-      add_rows(totals_, links_ == 0, x, step, taken, columns_);
-      links_ += taken / 8 + lesser<Index>(taken % 8, 4);
+      const Index taken = kFloatSum ? lesser(rows, 8 * (kMostAdditions - additions_)) : rows;
+      add_rows(totals_, additions_ == 0, x, step, taken, columns_);
+      additions_ += taken / 8 + lesser<Index>(taken % 8, 4);
       x += taken * step;
       rows -= taken;
     }
@@ -117,12 +121,12 @@ class Strip {
           store(highs_ + c, carry.high);
         });
     settled_ = true;
-    links_ = 1;
+    additions_ = 1;
   }
 
   Acc* const totals_;
   const Index columns_;
-  Index links_ = 0;  // about how many additions each total has had since it was settled
+  Index additions_ = 0;  // about how many additions each total has had since it was settled
   bool settled_ = false;
   alignas(kCacheLine) Acc highs_[kFloatSum ? Capacity : 1];
 };

@@ -1,5 +1,5 @@
-// The statuses of a decoupled look-back, for Scan and Compact. Acc, combine(a, b), kFloatSum and
-// kFloatProduct are defined before it.
+// The statuses of a decoupled look-back (Merrill and Garland, 2016). A tile publishes its own total
+// and then its prefix, the total up to its end, so that later tiles can find what precedes them.
 //
 // Invariant: a status goes from empty to total to prefix, or straight to prefix, and takes each
 //   state once. Every 64-bit word of it holds the state beside 32 bits of the value, so words that

@@ -7,6 +7,9 @@
 #include "families/common/kernels/cpu_reduce_strip.hpp"
 #include "families/reduce/kernels/cpu_loop.hpp"
 
+using given::kStrip;    // a bound on `args.strip`, the totals of a strip
+using given::kWideRow;  // a bound on the elements of the rows that are taken as one
+
 // Narrow rows that lie end to end are taken args.abreast at a time, as one wide row. Returns false,
 // having added nothing, if a floating sum is not finite: terms that cancel their neighbours may
 // still overflow a column that gets all of one sign.
@@ -78,7 +81,7 @@ ACCY_KERNEL() {
     add_rows(totals, false, static_cast<const Acc*>(totals + args.pitch), args.pitch,
              args.parts - 1, columns);
     for (Index c = 0; kFloatProduct && c < columns; ++c) {
-      totals[c] = confirmed(args, args.x + strip[0] + c, totals[c]);
+      totals[c] = checked_total(args, args.x + strip[0] + c, totals[c]);
     }
     write_totals(totals, args.out + strip[1], args.out_column, columns);
   }

@@ -1,9 +1,14 @@
-// One total by a plain loop, strictly in order: for a combine that is not associative, and as the
-// judge of a floating product. `x` is the total's first element.
+// One total by a plain loop, strictly in order: for a combine that is not associative, and to check
+// a floating product. `x` is the total's first element.
+//
+// A total has `args.length` elements, in runs of `args.run` that are `args.step` apart. `args.runs`
+// walks the starts of the runs.
 #pragma once
 
 #include "families/common/kernels/cursor.hpp"
 #include "families/common/kernels/element.hpp"
+
+using given::In, given::Acc, given::combine, given::kFloatProduct;
 
 // For a length of at least 1. It ends early if is_final(the total so far, the next element).
 template <class IsFinal>
@@ -41,7 +46,7 @@ template <class T>
 
 // What to write for a total that was formed in groups.
 template <class T>
-ACCY_FN T confirmed(const Args& args, const In* x, T grouped) {
+ACCY_FN T checked_total(const Args& args, const In* x, T grouped) {
   if constexpr (kFloatProduct) {
     if (!__builtin_isnormal(grouped) && args.length > 0) return product_by_loop(args, x, grouped);
   }

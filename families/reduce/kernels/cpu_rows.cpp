@@ -1,17 +1,21 @@
-// One total after another, each along its runs. With kVector the runs are contiguous.
+// One total after another, each along its runs. `args.rows` walks lines of `args.columns` totals.
 //
-// A long total is cut into parts at places that depend only on the sizes. Tasks share out the
-// parts, and the caller joins them first to last, so the bits do not depend on the threads. The
-// runs of a part, and the parts, are joined under a Carry.
+// A long total is cut into `args.parts` parts of `args.span` elements, by the sizes alone. Tasks
+// share out the parts, and the caller joins them first to last, so the bits do not depend on the
+// threads. The runs of a part, and the parts, are joined under a Carry.
 #include "families/common/kernels/cpu_reduce_run.hpp"
 #include "families/reduce/kernels/cpu_loop.hpp"
+
+using given::kAssociative;  // whether elements may be joined in groups
+using given::kVector;       // whether the runs are contiguous
+using given::Out;           // of the results
 
 // Totals that are one run each, `count` of them along the innermost kept axis.
 [[gnu::noinline]] static void total_runs(const Args& args, const In* x, Index x_step, Out* out,
                                          Index out_step, Index count, Index run, Index step) {
 #pragma nounroll
   for (Index i = 0; i < count; ++i, x += x_step) {
-    out[i * out_step] = cast<Out>(confirmed(args, x, total_of_run<kVector>(x, step, run)));
+    out[i * out_step] = cast<Out>(checked_total(args, x, total_of_run<kVector>(x, step, run)));
   }
 }
 
@@ -125,7 +129,7 @@ ACCY_FN void total_items(const Args& args, Index item, Index end) {
     } else {
       const Acc total = total_of_part(args, x, part);
       if (args.parts == 1) {
-        *out = cast<Out>(confirmed(args, x, total));
+        *out = cast<Out>(checked_total(args, x, total));
       } else {
         args.partials[item] = total;
       }
@@ -154,7 +158,8 @@ ACCY_KERNEL() {
 #pragma clang loop vectorize(disable) unroll(disable)
       for (Index part = 1; part < args.parts; ++part) total = total.then(*partial++).settled();
       const In* const x = args.x + row[0] + column * args.x_column;
-      args.out[row[1] + column * args.out_column] = cast<Out>(confirmed(args, x, total.value()));
+      args.out[row[1] + column * args.out_column] =
+          cast<Out>(checked_total(args, x, total.value()));
     }
   }
 }

@@ -11,6 +11,11 @@
 #include "families/common/kernels/cuda_pack.cuh"
 #include "families/common/kernels/cuda_partial.cuh"
 
+using given::identity;                 // identity<V>() of the operator
+using given::In, given::Out;           // of x and out; Out is a Partial if a second launch follows
+using given::kThreads, given::kTeams;  // of a block, and those that share a pack
+using given::kWidth, given::kUnroll;   // the totals of a pack, and the rows loaded at once
+
 constexpr int kPacksPerBlock = kThreads / kTeams;
 using Totals = Pack<Partial, kWidth>;
 

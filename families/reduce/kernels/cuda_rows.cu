@@ -1,6 +1,6 @@
 // kTeams teams of kLanes lanes total one part of one output. A team has args.span consecutive packs
 // of kWidth elements, which its lanes take in turn, so loads are coalesced. If elements commute,
-// the lanes meet once at the end; otherwise after every pack, which keeps the order.
+// the lanes are joined once at the end; otherwise after every pack, which keeps the order.
 //
 // `packs` gives x and the column at which each pack starts, which tells the short pack that ends a
 // run. kAligned changes how a pack is loaded, and never the grouping. Nothing is padded with an
@@ -11,6 +11,12 @@
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
 #include "families/common/kernels/cuda_reduce_team.cuh"
+
+using given::In, given::Out;  // of x and out; a Partial between two launches
+using given::kAligned;        // whether a whole pack can be one access
+using given::kCommutative;    // whether elements may be reordered
+using given::kThreads, given::kLanes, given::kTeams;  // of a block, a team, and a part
+using given::kWidth, given::kUnroll;  // the elements of a pack, and the packs loaded at once
 
 constexpr int kItemsPerBlock = kThreads / (kLanes * kTeams);
 

@@ -1,30 +1,36 @@
-// What every scan kernel is built from. The generated block supplies what a Combiner defines, the
-// types In and Out, and the flags kSegmented, kExclusive and kSeeded.
+// What every scan kernel is built from: rows, and the totals of runs of their elements.
 //
 // A row is addressed by position: 0 is where the scan starts, at either end, and steps may be
 // negative. heads[position] is non-zero where the total restarts. Position 0 always restarts, and
-// its flag must not be read: in a reverse scan it lies outside the tensor. With kSeeded, a total
-// starts from the identity as from a first element.
+// its flag must not be read: in a reverse scan it lies outside the tensor.
 //
 // No kernel pads with an identity, which an inclusive scan need not have, and each applies
 // combine(earlier, later) to neighbouring runs. Runs are cut by position, never by address or by
 // timing, so a kernel's bits are always the same.
 //
-// Floating sums keep two things that a loop has: with terms that are not negative they never fall,
-// and a zero changes nothing. Say that a piece of a row is scanned well if its own results have
-// both. Then so is the sequence of such pieces whose results are
+// A floating sum keeps two properties of a plain loop: its results never fall while the terms are
+// not negative, and adding a zero changes nothing. If the scans of consecutive pieces have both, so
+// does their concatenation, provided that each result is
 //
-//     before + own result,    where the next piece's `before` is this piece's last result,
+//     before + the piece's own result,    where `before` is the last result of the piece before,
 //
-// since rounding is monotonic, and a piece that starts with zeros repeats `before`. Every level
-// is built that way from the one below it: lanes, vectors, warps, tiles and chunks. So each level
-// costs an addition for each element, and the `before`s of two levels may not be added first.
+// since rounding is monotonic, and a piece that starts with zeros repeats `before`. A kernel nests
+// that step in "levels": lanes, vectors, warps, tiles and chunks. So each level costs an addition
+// for each element, and the `before`s of two levels may not be added to each other first.
 //
-// A level rounds each term once for each of its pieces, so it has either a few dozen pieces, or a
-// Carry for its `before`. That bounds the error at any length.
+// A level rounds each term once for each of its pieces. So it has either a few dozen pieces, or a
+// Carry (a compensated sum) for its `before`. That bounds the error at any length.
 #pragma once
 
 #include "families/common/kernels/carry.hpp"
+
+using given::combine, given::identity;  // the operator, as (earlier, later), and its identity<V>()
+using given::In, given::Out, given::Acc;       // of x, of out, and of the totals
+using given::kCommutative;                     // whether elements may be reordered
+using given::kExclusive;                       // whether a result leaves out its own element
+using given::kFloatSum, given::kFloatProduct;  // whether the operator adds or multiplies floats
+using given::kSeeded;     // whether a total starts from the identity, as from a first element
+using given::kSegmented;  // whether there are heads
 
 template <class V>
 using Mask = Like<Signed<sizeof(Acc)>, V>;

@@ -6,9 +6,12 @@
 #include "families/common/kernels/cpu_reduce_strip.hpp"
 #include "families/common/kernels/cpu_search.hpp"
 #include "families/common/kernels/cursor.hpp"
+#include "families/segment_sum/kernels/method.hpp"
 
-// Vectors lie along a segment or across the columns, or there are none.
-enum Method { kAlong, kAcross, kElements };
+using given::kMethod;  // how vectors are used
+using given::kStrip;   // the most columns that are summed together
+
+using accy::segments::Method;
 
 // What it costs to start a segment, in rows.
 constexpr Index kRowsPerSegment = 8;
@@ -32,7 +35,7 @@ ACCY_FN Index first_of_group(const Args& args, Index group) {
   return low;
 }
 
-template <int How>
+template <Method How>
 ACCY_FN void sum_strip(const Args& shared, const In* x, Out* out, Index columns, Index first,
                        Index end) {
   const Args args = shared;  // stores cannot alias a local
@@ -40,7 +43,7 @@ ACCY_FN void sum_strip(const Args& shared, const In* x, Out* out, Index columns,
   for (Index segment = first; segment < end; ++segment) {
     const In* const start = x + args.offsets[segment] * args.x_row;
     const Index rows = args.offsets[segment + 1] - args.offsets[segment];
-    if constexpr (How == kAcross) {
+    if constexpr (How == Method::across) {
       alignas(kCacheLine) Acc totals[kStrip];
       if (rows == 0) {
         __builtin_memset(totals, 0, columns * sizeof(Acc));
@@ -53,7 +56,8 @@ ACCY_FN void sum_strip(const Args& shared, const In* x, Out* out, Index columns,
       }
       write_totals(totals, out + segment * args.out_row, args.out_column, columns);
     } else {
-      const Acc total = rows == 0 ? Acc(0) : total_of_run<(How == kAlong)>(start, args.x_row, rows);
+      const Acc total =
+          rows == 0 ? Acc(0) : total_of_run<(How == Method::along)>(start, args.x_row, rows);
       out[segment * args.out_row] = cast<Out>(total);
     }
   }

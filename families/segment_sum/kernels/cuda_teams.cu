@@ -1,5 +1,5 @@
 // A team of kTeam threads (one, a warp or the block) sums kAcross packs of columns of one segment.
-// Its other lanes take rows in turn, and meet at the end. A bad segment is refused, and gives 0.
+// Its other lanes take rows in turn, joined at the end. A bad segment is refused, and gives 0.
 //
 // A pack is kWidth neighbouring columns or, with kAlong, as many neighbouring rows of one column.
 // Those start at multiples of kWidth in x, so kAligned changes how they are loaded, and never the
@@ -9,6 +9,13 @@
 // segment.
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
+
+using given::identity;  // identity<V>() is -0, which changes no sum
+using given::In, given::Offset, given::Out, given::Acc;  // of the three tensors, and of the sums
+using given::kAligned;                                   // whether a whole pack can be one access
+using given::kAlong;                                     // whether a pack runs down a column
+using given::kThreads, given::kTeam, given::kAcross;  // of a block, and a team's threads and packs
+using given::kWidth, given::kUnroll;  // the elements of a pack, and the packs loaded at once
 
 constexpr int kDown = kTeam / kAcross;
 constexpr int kRowsPerPack = kAlong ? kWidth : 1;
@@ -66,7 +73,7 @@ ACCY_FN Sums sum_rows(const In* x, Index x_row, Index begin, Index end) {
 
 // The team's first kAcross lanes get the result. Every thread of the block must take part.
 template <int Team>
-ACCY_FN Sums meet(Sums sums, bool more_follows) {
+ACCY_FN Sums sum_of_team(Sums sums, bool more_follows) {
 #pragma unroll
   for (int distance = kAcross; distance < lesser(Team, kWarp); distance *= 2) {
 #pragma unroll
@@ -107,8 +114,8 @@ ACCY_KERNEL(kThreads, sizeof(Acc) == 8 ? 3 : 0) {
     if (bad || begin == end) begin = end = 0;
 
     const auto at = args.packs.at(pack);
-    const Sums sums = meet<kTeam>(sum_rows(args.x + at[0], kAlong ? 1 : args.x_row, begin, end),
-                                  base + stride < items);
+    const Sums sums = sum_of_team<kTeam>(
+        sum_rows(args.x + at[0], kAlong ? 1 : args.x_row, begin, end), base + stride < items);
     if (!present || threadIdx.x % kTeam >= kAcross) continue;
 #pragma unroll
     for (int i = 0; i < kSums; ++i) {
@@ -117,7 +124,7 @@ ACCY_KERNEL(kThreads, sizeof(Acc) == 8 ? 3 : 0) {
     }
     if (bad) {
       // Here, and with the offsets read again, it costs the sums no register.
-      const Number* const ends = args.offsets + segment * args.offsets_step;
+      const Offset* const ends = args.offsets + segment * args.offsets_step;
       args.host.refuse("offsets holds {} and {} for segment {}: no range of the {} rows of x",
                        ends[0], ends[args.offsets_step], segment, args.rows);
     }

@@ -1,9 +1,13 @@
 // The order of keys, as unsigned codes that every sort kernel compares in their place.
 //
-// The host defines Key (a floating type, boolean, or else unsigned), Bits (unsigned, as wide),
-// Value (unsigned), and the flags kValues and kIndices. Signedness and direction arrive as a mask
-// to flip, so they cost no compile.
+// Signedness and direction arrive as a mask, `args.flip`, so they cost no compile. Every row has
+// `args.length` keys, and `args.rows` walks the four arrays of a Row.
 #pragma once
+
+using given::Bits, given::Value;  // unsigned, as wide as a key and as a value or index
+using given::Key;                 // a floating type, boolean, or else unsigned
+using given::kValues,
+    given::kIndices;  // whether values, or the keys' positions, move with the keys
 
 // Whether something travels with the keys, so that the order of equal keys shows.
 constexpr bool kStable = kValues || kIndices;
@@ -14,10 +18,12 @@ struct Order {
   static constexpr Bits kOnes = Bits(~Bits(0));
   static constexpr Bits kMagnitude = kOnes >> 1;
   static constexpr Bits kSign = kMagnitude + 1;
-  static constexpr int kFractionBits = kSame<Key, f64>   ? 52
-                                       : kSame<Key, f32> ? 23
-                                       : kSame<Key, f16> ? 10
-                                                         : 7;
+  static constexpr int kFractionBits = kSame<Key, f64>    ? 52
+                                       : kSame<Key, f32>  ? 23
+                                       : kSame<Key, f16>  ? 10
+                                       : kSame<Key, bf16> ? 7
+                                                          : 0;
+  static_assert(kFractionBits > 0 || !kIsFloating<Key>);
   static constexpr Bits kInfinity = kMagnitude >> kFractionBits << kFractionBits;
   // Takes -infinity to code 0, so that the negative NaNs below it wrap around to the top.
   static constexpr Bits kRotation = kInfinity + 1;

@@ -1,5 +1,5 @@
-// What every top-k kernel starts from. Its Row is that of an argsort that also returns its keys:
-// `values_out` takes the indices. The keys wanted are those of the least codes.
+// What every top-k kernel starts from. It finds the `args.k` keys of the least codes. Its Row is
+// that of an argsort that also returns its keys: `values_out` takes the indices.
 #pragma once
 
 #include "families/sort/kernels/order.hpp"

@@ -361,5 +361,16 @@ TEST(Regrouping, SeededTriplesTellWhatIsAssociative) {
   }
 }
 
+TEST(Associativity, IsRememberedForEachPairOfTypes) {
+  using enum DType;
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_TRUE(is_associative("a + abs(b)", u8, f32));
+    EXPECT_FALSE(is_associative("a + abs(b)", i8, f32));
+    // Only a sum that wraps around is ever less than its first term.
+    EXPECT_TRUE(is_associative("max(a + b, a)", u8, f32));
+    EXPECT_FALSE(is_associative("max(a + b, a)", u8, u8));
+  }
+}
+
 }  // namespace
 }  // namespace accy

@@ -1,7 +1,7 @@
 // Scans along an outer axis where few rows lie side by side: too few to give each thread its own.
 // One position of all of them, a line, is covered by up to kParts vectors of kWidth lanes, of which
-// the last is moved back to end with the line. With kChunked the threads share the axis, and
-// otherwise each takes whole planes.
+// the last is moved back to end with the line. `args.rows` walks the planes, each of `args.columns`
+// such rows. Without kChunked, a thread takes whole planes.
 //
 // The levels of a floating sum are the lines of a pair, the pairs under a Carry, and with kChunked
 // the chunks under another. Any other row is joined strictly in order, except for the totals of
@@ -11,6 +11,10 @@
 // of out lie end to end, and are gathered in a buffer so that whole cache lines can be streamed.
 #include "families/scan/kernels/cpu/chain.hpp"
 #include "families/scan/kernels/cpu/chunks.hpp"
+
+using given::kChunked;               // whether the threads share the axis
+using given::kSharedHeads;           // whether neighbouring rows have the same heads
+using given::kWidth, given::kParts;  // the lanes of a vector, and the most vectors in a line
 
 using Part = Vec<Acc, kWidth>;
 
@@ -80,7 +84,7 @@ struct BandPass {
       for (Index at = begin; at < end; at += Lines) {
         for_each_part(args.columns, [&](Index part, Index column) __attribute__((always_inline)) {
           const auto line = [&](int i) { return read<false>(args, plane, at + i, column); };
-          Run<Part> run = chains[part].near();
+          Run<Part> run = chains[part].low();
           if constexpr (Lines == 1) {
             run = join(run, line(0));
           } else if constexpr (kFloatSum) {
@@ -102,7 +106,7 @@ struct BandPass {
              [&](Index begin, Index end)
                  __attribute__((always_inline)) { take.operator()<4>(begin, end); });
     for_each_part(args.columns, [&](Index part, Index) {
-      result.parts[part] = chains[part].total(chains[part].near());
+      result.parts[part] = chains[part].total(chains[part].low());
     });
   }
 
@@ -133,9 +137,9 @@ struct BandPass {
           __builtin_prefetch(line.x + l * args.x_step + column + ahead, 0, 2);
         const Run<Part> element = read<First>(args, line, l, column);
         if constexpr (First) chain = Chain<Part>::of(element);
-        const Run<Part> before = l == 0 ? chain.near() : through;
+        const Run<Part> before = l == 0 ? chain.low() : through;
         local = l == 0 ? element : join(local, element);
-        through = First ? before : join(chain.near(), local);
+        through = First ? before : join(chain.low(), local);
         const Run<Part> own = chain.total(kExclusive ? before : through);
         const Part total = kNested && !First ? join(earlier.parts[part], own).value() : own.value;
         const Part result = kExclusive ? exclusive(total, element.restarts) : total;

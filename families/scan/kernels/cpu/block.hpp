@@ -7,6 +7,8 @@
 
 #include "families/scan/kernels/cpu/chain.hpp"
 
+using given::kDirection;  // the step of all three tensors, 1 or -1; or 0 if they are strided
+
 // Strided elements go one by one, except that a floating sum gathers four to shorten its chain.
 constexpr int kWidth = kDirection != 0 ? kLanes<Acc> : kFloatSum ? 4 : 1;
 // Narrower elements would need more vectors than there are registers.
@@ -176,10 +178,10 @@ struct SumBlock : Groups {
   template <int V = 0>
   ACCY_FN void finish(Chain<Vector>& chain, Vector (&results)[kGroup]) const {
     if constexpr (V < kGroup) {
-      const Runs run = join(chain.near(), in_vector[V]);
+      const Runs run = join(chain.low(), in_vector[V]);
       results[V] = if_restarts(run, run.value, add_by_multiplier(chain.carry.high, run.value));
       const Runs total = permute(totals, totals, [](int i) { return (i & -kGroup) + V; });
-      chain.move_to(join(chain.near(), total));
+      chain.move_to(join(chain.low(), total));
       finish<V + 1>(chain, results);
     }
   }

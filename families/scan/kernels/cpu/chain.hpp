@@ -4,8 +4,8 @@
 #include "families/common/kernels/cpu_vector.hpp"
 #include "families/scan/kernels/run.hpp"
 
-// The additions to a floating sum's Carry between two settlings. No long chain lies above or below
-// it, so it can be twice the usual.
+// How many additions a floating sum's Carry takes before it is settled. No other level of these
+// kernels rounds a term often, so this one can take twice the usual.
 constexpr int kPageSteps = 2 * kChain;
 
 ACCY_FN Row moved(const Args& args, Row row, Index positions) {
@@ -27,8 +27,9 @@ ACCY_FN V exclusive(V before, Mask<V> restarts) {
   return select(restarts < Mask<V>(0), identity<V>(), before);
 }
 
-// What has passed since the start of a row or, for a floating sum, of a chunk. A kernel joins what
-// follows to near(), and gets totals for that run or moves to its end.
+// The running total since the start of a row or, for a floating sum, of a chunk. A kernel joins the
+// next elements to low(), the Carry's low half. total() turns that run into results, and move_to()
+// makes it the new low half.
 template <class V>
 struct Chain {
   Carry<V> carry;
@@ -36,7 +37,7 @@ struct Chain {
 
   ACCY_FN static Chain of(Run<V> first) { return {Carry<V>::of(first.value), first.restarts}; }
 
-  ACCY_FN Run<V> near() const { return {carry.low, 0}; }
+  ACCY_FN Run<V> low() const { return {carry.low, 0}; }
 
   ACCY_FN Run<V> total(Run<V> run) const {
     return {if_restarts(run, run.value, Carry<V>{run.value, carry.high}.value()),

@@ -2,11 +2,14 @@
 //
 // A floating sum's chunk starts from the totals of the earlier ones, which are taken lane by lane.
 // So it can start a rounding error away from where the chunk before it ended. A level of its own
-// (see run.hpp) would cost a third of the speed. Instead each seam is mended at the end: the
-// chunk's leading zeros repeat the result before them, and results that terms of 0 or more have
-// left below that are raised to it. Neither moves a result by more than the error that it had.
+// (see run.hpp) would cost a third of the speed. Instead each seam, where two chunks meet, is
+// mended at the end: the chunk's leading zeros repeat the result before them, and results that
+// terms of 0 or more have left below that are raised to it. Neither moves a result by more than the
+// error that it had.
 #include "families/scan/kernels/cpu/chunks.hpp"
 #include "families/scan/kernels/cpu/sweep.hpp"
+
+using given::kSeamBytes;  // the room in `args.seams` for each chunk
 
 // What mending needs to know of a chunk, whose input may be gone by then.
 struct Seam {
@@ -36,7 +39,7 @@ ACCY_FN Index count_leading(Chunk chunk, Ends ends) {
   return at - chunk.first;
 }
 
-ACCY_FN Seam survey(Chunk chunk, Acc start) {
+ACCY_FN Seam measure_seam(Chunk chunk, Acc start) {
   const Index zeros = count_leading(chunk, [](auto terms) { return terms != 0; });
   if constexpr (kSame<Out, Acc>) return {zeros, chunk.end - chunk.first, start, start};
   // A narrower result can equal the start though terms have lowered it by far more than an error.
@@ -88,7 +91,7 @@ struct RowPass {
     const bool totalling = kByLanes && kGroup > 1 && next_total != nullptr;
     if (chunk.first == 0) before = seed();
     Seam& seam = static_cast<Seam*>(args.seams)[chunk.number];
-    if constexpr (kFloatSum) seam = survey(chunk, before.value());
+    if constexpr (kFloatSum) seam = measure_seam(chunk, before.value());
     Sweep sweep(args, chunk.row, chunk.first, kSeedsRows || chunk.first > 0 ? &before : nullptr);
     if (totalling) sweep.beside.start(chunk.row.x + chunk.first * kDirection + ahead, args.chunk);
     sweep.write(chunk.end, ahead);

@@ -1,12 +1,13 @@
-// A long axis on several threads, reading memory once. Threads claim cache-sized chunks of it in
-// order. A thread totals its chunk and publishes that, joins the totals of all earlier chunks, and
-// then scans its chunk from the cache while fetching the one that it has claimed next.
+// A long axis on several threads, reading memory once. Threads claim chunks of `args.chunk`
+// positions, which fit a cache, in order. A thread totals its chunk and publishes that, joins the
+// totals of all earlier chunks, and then scans its chunk from the cache while fetching the one that
+// it has claimed next.
 //
 // Order:     totals are always joined first to last, so the bits do not depend on the threads.
 // Progress:  a thread waits only briefly for a total, then computes it itself. So one that loses
 //            its processor holds up nobody.
-// In place:  a chunk's total is published before the chunk is overwritten. A stand-in total is used
-//            only if none had been published when it was finished.
+// In place:  a chunk's total is published before the chunk is overwritten. A total that another
+//            thread computed is used only if none had been published when it was finished.
 //
 // A Pass does the arithmetic, on the walk's rows or on bands of neighbouring ones:
 //   total(args, row, first, total)  takes that of the whole chunk that starts at `first`.
@@ -20,6 +21,9 @@
 
 #include "families/common/kernels/cpu_vector.hpp"
 #include "families/scan/kernels/run.hpp"
+
+using given::kSlotBytes;  // the room in `args.slots` for each chunk's total
+using given::kStream;     // whether out is written past the caches
 
 ACCY_FN void relax() {
 #if defined(__x86_64__)

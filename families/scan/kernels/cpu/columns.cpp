@@ -4,8 +4,12 @@
 //
 // A floating sum's carries are settled every kPageSteps positions.
 //
-// The walk covers the planes. With kSharedHeads, all the rows of a plane have the same heads.
+// `args.rows` walks the planes, each of `args.columns` rows that lie side by side.
 #include "families/scan/kernels/cpu/chain.hpp"
+
+using given::kMaxStrip;     // a bound on `args.strip`, the rows of a strip
+using given::kSharedHeads;  // whether neighbouring rows have the same heads
+using given::kStream;       // whether out is written past the caches
 
 constexpr int kWidth = kLanes<Acc>;
 

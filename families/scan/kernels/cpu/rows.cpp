@@ -1,6 +1,7 @@
-// Each row is swept from end to end by one thread. kLengthBelow is a power of two that bounds
-// their length, or 0.
+// Each row is swept from end to end by one thread.
 #include "families/scan/kernels/cpu/sweep.hpp"
+
+using given::kLengthBelow;  // a power of two that bounds the rows' length, or 0
 
 // Far enough for memory to answer in time, and over the page ends where hardware stops fetching.
 constexpr Index kAhead = kDirection * Index(2048 / sizeof(In));

@@ -1,12 +1,15 @@
-// Takes a sweep's vectors past the caches. Only aligned vectors of whole cache lines can be
-// streamed. But where grouping decides the bits, a sweep's vectors start at fixed positions,
+// Writes a sweep's vectors with non-temporal stores. Only aligned vectors of whole cache lines can
+// be streamed. But where grouping decides the bits, a sweep's vectors start at fixed positions,
 // wherever those lie in memory. Then each aligned vector is the end of one of them and the start of
 // the next.
 #pragma once
 
 #include "families/scan/kernels/cpu/block.hpp"
 
-// Otherwise a sweep starts its vectors at a line. Narrower totals are integers, which never round.
+using given::kStream;  // whether out is written past the caches
+
+// Whether grouping decides the bits. If not, a sweep starts its vectors at a cache line. Totals
+// narrower than 4 bytes are integers, which never round.
 constexpr bool kFixedGroups = (kFloatSum || !kCommutative) && sizeof(Acc) >= 4;
 
 // Word i of the result is word sources[i].

@@ -8,9 +8,8 @@
 // A floating product's groups can overflow or vanish where the running product does not. So a step
 // whose results leave a ProductRange is taken again, an element at a time.
 //
-// kDirection is the step of all three tensors, 1 or -1; or 0 if they are strided, when any total
-// but a floating sum is joined strictly in order. A vector is read before it is written, so out may
-// be x.
+// In strided rows, any total but a floating sum is joined strictly in order. A vector is read
+// before it is written, so out may be x.
 #pragma once
 
 #include "families/scan/kernels/cpu/lane_total.hpp"
@@ -164,7 +163,7 @@ class Sweep {
     using V = Lanes<N>;
     const Run<V> elements = read<N>();
     const Run<V> local = scan_lanes<N>(elements);
-    const V inclusive = First ? local.value : chain.total(join(chain.near(), local)).value;
+    const V inclusive = First ? local.value : chain.total(join(chain.low(), local)).value;
     if constexpr (kFloatProduct && N > 1) {
       if (!range_.admits(range_.offsets(inclusive))) [[unlikely]]
         return take_singly<1, N>(chain);
@@ -176,7 +175,7 @@ class Sweep {
       V vectors[] = {kExclusive ? exclusive(before, restarts) : inclusive};
       put(vectors);
     }
-    chain.move_to(First ? last_lane(local) : join(chain.near(), last_lane(local)));
+    chain.move_to(First ? last_lane(local) : join(chain.low(), last_lane(local)));
     move_on<N, Write>(chain);
   }
 
@@ -194,7 +193,7 @@ class Sweep {
 
   template <bool Write>
   ACCY_FN void step(const TreeBlock& block, Chain<Vector>& chain) {
-    Runs after = chain.near();
+    Runs after = chain.low();
     Vector before, vectors[kGroup];
     block.finish(after, before, vectors);
     if constexpr (kFloatProduct) {

@@ -85,8 +85,8 @@ class ChainedLanes {
 // Scans the block's tile at `offset` past the row's origin. The first warp alone calls
 // before_block(the tile's total), which returns the Lead of the tile.
 //
-// Between calls that write, each warp must meet. The block need not: each array here is read before
-// the barrier that precedes its next write, or by the thread that writes it.
+// Between calls that write, each warp must synchronise. The block need not: each array here is read
+// before the barrier that precedes its next write, or by the thread that writes it.
 template <bool Write, class BeforeBlock>
 ACCY_FN void scan_block_tile(const Args& args, const Row& row, Index offset,
                              BeforeBlock before_block) {

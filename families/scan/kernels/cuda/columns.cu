@@ -5,12 +5,18 @@
 // thread writes only what it has read, so out may be x.
 //
 // A block goes through its strip tile after tile; or with kLookBack it claims one tile from a
-// counter, and each row has a status in it, as in cuda_lookback.cu.
+// counter, and each row has a status in it, as in lookback.cu.
 //
 // The levels of a floating sum are a slice's elements, the slices, and the tiles under a Carry.
 // With one slice, any row is joined strictly in order.
 #include "families/common/kernels/cuda_status.cuh"
 #include "families/scan/kernels/cuda/items.cuh"
+
+using given::kInOrder;                // whether earlier tiles are always joined first to last
+using given::kLookBack;               // whether a block takes one tile, or a whole strip
+using given::kSharedHeads;            // whether neighbouring rows have the same heads
+using given::kSlices, given::kItems;  // the threads that share a pack, and the positions of each
+using given::kWidth, given::kAcross;  // the rows of a pack, and the packs of a strip
 
 constexpr int kStripRows = kAcross * kWidth;
 constexpr int kTileLength = kSlices * kItems;

@@ -1,4 +1,5 @@
-// What precedes a thread's elements, level by level, and its pass through them.
+// A thread's Lead: the total of all that precedes its elements, kept apart for each level of
+// run.hpp. A Scanner starts from one, and gives the elements' results.
 #pragma once
 
 #include "families/common/kernels/cuda_partial.cuh"

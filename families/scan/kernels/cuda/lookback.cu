@@ -6,10 +6,11 @@
 // Needs:     the counter and the statuses cleared; one block for each tile.
 // Order:     the look-back's depth differs between runs, so an operator that rounds needs kInOrder.
 // Sums:      their levels are a thread's elements, the lanes, the warps, and the tiles under a
-// Carry.
-//            An f32 term is rounded at most 32 + 32 + 8 + 32 times.
+//            Carry. An f32 term is rounded at most 32 + 32 + 8 + 32 times.
 #include "families/common/kernels/cuda_status.cuh"
 #include "families/scan/kernels/cuda/block.cuh"
+
+using given::kInOrder;  // whether earlier tiles are always joined first to last
 
 // Left to choose, ptxas spills to squeeze the smaller tiles into 32 registers.
 ACCY_KERNEL(kThreads, kThreads < 256 || kPacks < 8 ? 1 : 0) {

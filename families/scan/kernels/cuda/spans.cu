@@ -1,4 +1,5 @@
-// A block takes a span of a row, tile after tile, carrying the total in its first warp.
+// A block takes one of a row's `args.spans` spans, tile after tile, with the total in its first
+// warp.
 //
 // Where a row has several spans this runs twice. The first launch, without kWrite, leaves each
 // span's total in `totals`. In the second, a block starts from the totals of the spans before its
@@ -7,6 +8,8 @@
 // The levels of a floating sum are a thread's elements, the lanes, the warps, the tiles under a
 // Carry, the spans of a share, and the shares. An f32 term is rounded at most 124 times.
 #include "families/scan/kernels/cuda/block.cuh"
+
+using given::kWrite;  // whether this launch writes results, or only totals
 
 // What the first `count` totals, fewer than 1,024, put before the next. Each lane of a warp takes a
 // share of 32, in order.

@@ -12,6 +12,11 @@
 
 #include "families/scan/kernels/cuda/items.cuh"
 
+using given::kContiguous;            // whether kDirection is the step of all three tensors
+using given::kDirection;             // 1, or -1 if out runs down through memory
+using given::kPacks, given::kWidth;  // the packs of a lane, and the elements of a pack
+using given::kThreads;               // of a block
+
 // A gap after every 8 slots lets lanes take either neighbours or slots kPacks apart at once.
 ACCY_FN constexpr u32 spaced(u32 pack) { return pack + pack / 8; }
 
@@ -80,7 +85,7 @@ class Stage {
     __syncwarp();
   }
 
-  // The warp must meet again before the next load.
+  // The warp must synchronise again before the next load.
   ACCY_FN void store(Out* row, Index step) const {
     const Part<Out> out = part_of(row, step);
     __syncwarp();

@@ -5,6 +5,8 @@
 // The levels of a floating sum are a lane's elements, the lanes, and the tiles under a Carry.
 #include "families/scan/kernels/cuda/tile.cuh"
 
+using given::kLanes;  // of a team
+
 constexpr int kTeams = kThreads / kLanes;
 
 // Left to choose, ptxas sometimes spills to fit one more block.

@@ -87,7 +87,7 @@ class Tile {
   // Of this lane's elements. Past the row's end it is meaningless.
   ACCY_FN Total own_total() const { return {total_, kSegmented && restarts_ != 0}; }
 
-  // The warp must meet again before it reads another tile.
+  // The warp must synchronise again before it reads another tile.
   template <int Depth>
   ACCY_FN void write(const Args& args, const Row& row, Lead<Depth> before_lane) const {
     Scanner<Depth> scanner(before_lane);

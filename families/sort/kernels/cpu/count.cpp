@@ -1,6 +1,10 @@
 // Sorts keys of one or two bytes that have no values: counts each bit pattern, then writes each out
 // that many times, in order. All of a row is counted before any of it is written.
+//
+// `args.counts` has a table of counters for each part of each worker.
 #include "families/sort/kernels/cpu/rows.hpp"
+
+using given::Bits;
 
 constexpr Index kPatterns = Index(1) << kKeyBits;
 

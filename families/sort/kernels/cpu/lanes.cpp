@@ -2,6 +2,8 @@
 // kSlots and transposed, so that every comparator of the network is a min and a max of two vectors.
 #include "families/sort/kernels/cpu/network.hpp"
 
+using given::kSlots;  // a power of two that no row is longer than
+
 constexpr int kSquares = ceil_div(kSlots, kWordLanes);
 constexpr int kPitch = kSquares * kWordLanes;
 using Block = Word[kWordLanes][kPitch];

@@ -14,7 +14,7 @@ ACCY_FN Words shuffled(Words a, Words b) {
 
 // Lane i takes lane i ^ Mask.
 template <int Mask>
-ACCY_FN Words crossed(Words v) {
+ACCY_FN Words xor_lanes(Words v) {
   return shuffled<[](int i) { return i ^ Mask; }>(v, v);
 }
 
@@ -41,17 +41,17 @@ ACCY_FN void order_pair(Item& low, Item& high) {
 // Orders each lane with lane i ^ Mask, whose highest bit is Bit.
 template <int Bit, int Mask = Bit>
 ACCY_FN void order_lanes(Words& v) {
-  Words other = crossed<Mask>(v);
+  Words other = xor_lanes<Mask>(v);
   order_pair(v, other);
   v = blended<Bit>(v, other);
 }
 
 // The bitonic stages between lanes Distance apart, then half as far, and so on.
 template <int Distance>
-ACCY_FN void clean_lanes(Words& v) {
+ACCY_FN void merge_bitonic_lanes(Words& v) {
   if constexpr (Distance > 0) {
     order_lanes<Distance>(v);
-    clean_lanes<Distance / 2>(v);
+    merge_bitonic_lanes<Distance / 2>(v);
   }
 }
 
@@ -60,7 +60,7 @@ ACCY_FN void sort_lanes(Words& v) {
   if constexpr (Group > 1) {
     sort_lanes<Group / 2>(v);
     order_lanes<Group / 2, Group - 1>(v);
-    clean_lanes<Group / 4>(v);
+    merge_bitonic_lanes<Group / 4>(v);
   }
 }
 
@@ -75,12 +75,12 @@ ACCY_FN void sort_column_major(Words* v) {
 #pragma unroll
     for (int i = 0; i < Count / 2; ++i) {
       Words low = v[i];
-      Words high = crossed<Group - 1>(v[Count - 1 - i]);
+      Words high = xor_lanes<Group - 1>(v[Count - 1 - i]);
       order_pair(low, high);
       v[i] = blended<Group / 2>(low, high);
-      v[Count - 1 - i] = crossed<Group - 1>(blended<Group / 2>(high, low));
-      clean_lanes<Group / 4>(v[i]);
-      clean_lanes<Group / 4>(v[Count - 1 - i]);
+      v[Count - 1 - i] = xor_lanes<Group - 1>(blended<Group / 2>(high, low));
+      merge_bitonic_lanes<Group / 4>(v[i]);
+      merge_bitonic_lanes<Group / 4>(v[Count - 1 - i]);
     }
     sort_bitonic<Count>(v);
   }
@@ -95,8 +95,8 @@ ACCY_FN void transpose_square(Words* v) {
       if (i & Block) continue;
       const Words a = v[i];
       const Words b = v[i + Block];
-      v[i] = blended<Block>(a, crossed<Block>(b));
-      v[i + Block] = blended<Block>(crossed<Block>(a), b);
+      v[i] = blended<Block>(a, xor_lanes<Block>(b));
+      v[i + Block] = blended<Block>(xor_lanes<Block>(a), b);
     }
     transpose_square<Block / 2>(v);
   }

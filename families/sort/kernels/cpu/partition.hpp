@@ -27,7 +27,7 @@ constexpr Permutations<Lanes> kPermutations;
 
 // The lanes named in `mask`, in order, and then the others.
 template <int Lanes>
-ACCY_FN Vec<Word, Lanes> front_loaded(Vec<Word, Lanes> words, u32 mask) {
+ACCY_FN Vec<Word, Lanes> partition_lanes(Vec<Word, Lanes> words, u32 mask) {
   if constexpr (Lanes <= 8) {
     const auto sources = resized<Granule>(load<kGranules>(kPermutations<Lanes>.sources[mask]));
     return Words(__builtin_shufflevector(Vec<Granule, kGranules>(words), sources));
@@ -58,7 +58,7 @@ struct Splitter {
     constexpr u32 kAll = (1 << kWordLanes) - 1;
     const auto below = __builtin_convertvector(words < pivot, Vec<bool, kWordLanes>);
     const u32 mask = (bit_cast<Unsigned<ceil_div(kWordLanes, 8)>>(below) | kAll << count) & kAll;
-    const Words split = front_loaded(words, mask);
+    const Words split = partition_lanes(words, mask);
     const Index lows = __builtin_popcount(mask);
     store(low, split);
     store(high - kWordLanes, split);

@@ -1,5 +1,6 @@
 // Sorts each row by packing it into words, running the vector quicksort, and unpacking. The words
-// live in the output where its elements are as wide, else in the worker's scratch.
+// live in the output where its elements are as wide, else in the worker's row of scratch, which
+// starts `args.scratch_pitch` elements after that of the worker before.
 //
 // Without kWholeCodes a word has room for only the leading bits of a code, counted from the row's
 // least. Words that tie on those are packed again from their own, narrower range, and sorted again.
@@ -7,6 +8,9 @@
 #pragma accy short_pipeline
 #include "families/sort/kernels/cpu/quicksort.hpp"
 #include "families/sort/kernels/cpu/tally.hpp"
+
+using given::kLeastTallied;   // the shortest row on which counting is tried first
+using given::kWordsInOutput;  // or else in `args.words`
 
 struct CodeRange {
   Bits least = Order::kOnes;

@@ -1,12 +1,14 @@
 // Stable radix sort of keys with values or indices, a byte of the code at a time.
 //
-// A range too long for the cache, or with threads to share it, is split by the top 8 bits that vary
-// in it. The others are finished from the lowest byte up, skipping bytes that all keys share. So
-// main memory sees about one pass. Data moves between the output and one spare copy.
+// A range of more than `args.most_in_cache` pairs, or with threads to share it, is split by the top
+// 8 bits that vary in it. The others are finished from the lowest byte up, skipping bytes that all
+// keys share. So main memory sees about one pass. Data moves between the output and one spare copy.
 //
 // Indices have no keys beside them in the output, so only a last pass can go there. That is enough
 // for keys of up to two bytes, which are all that the host sends.
 #include "families/sort/kernels/cpu/rows.hpp"
+
+using given::Key, given::Bits, given::Value, given::kIndices;
 
 constexpr int kBuckets = 256;
 constexpr int kDigits = sizeof(Bits);

@@ -1,8 +1,13 @@
 // How the CPU's kernels share out rows and stretches of a row, and the rows that need no sorting.
+//
+// `args.workers` threads each claim `args.batch` rows at a time, and `args.parts` may share a row.
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
 #include "families/sort/kernels/order.hpp"
+
+using given::kLeastPart;  // the fewest keys that are worth a thread
+using given::kMaxParts;   // the most threads on one row
 
 template <class T>
 ACCY_FN void swap(T& a, T& b) {

@@ -7,6 +7,8 @@
 
 #include "families/sort/kernels/cpu/rows.hpp"
 
+using given::kTallyBytes;  // the scratch for each Tally
+
 // Open addressing on the keys' bits. Free slots hold the first key, which is in its own slot and so
 // matches no other key's.
 struct alignas(64) Tally {

@@ -5,15 +5,22 @@
 // than the k-th of them. So only those groups are read again, and few of their keys pass.
 //
 // With `args.ranks` the results are written in order; else in the order of their indices.
+//
+// A worker has `args.pitch` entries of `args.codes` and `args.places`: those of the groups, and
+// from `args.first_survivor` those of the keys that pass. `args.enough`, a little over k, may be
+// left where k are wanted.
 #include "families/sort/kernels/cpu/topk_shortlist.hpp"
+
+using given::kMostRanked;  // the greatest k with `args.ranks`
+using given::kUnit;        // the keys that are looked at in one step
 
 // Hardware prefetchers stop at each page, and one stream alone does not keep memory busy.
 constexpr int kStreams = kUnit > 8 ? 4 : 1;
 constexpr int kBytesAhead = 1024;
 
 // Notes the least codes of groups [begin, end).
-[[gnu::noinline]] inline void survey(const Args& args, const Bits* keys, const Shortlist groups,
-                                     Index begin, Index end) {
+[[gnu::noinline]] inline void find_group_minima(const Args& args, const Bits* keys,
+                                                const Shortlist groups, Index begin, Index end) {
   constexpr int kStep = lesser(kUnit, kLanes<Bits>);
   const Order order = order_of(args);
   const Index group_keys = args.group_keys;
@@ -93,8 +100,8 @@ ACCY_FN Shortlist find_survivors(const Args& args, const Host& host, const Bits*
   Bits limit = Order::kOnes;
   if (groups.count > 0) {
     host.parallel_for(args.parts, [&](Index part) {
-      survey(args, keys, groups, args.groups * part / args.parts,
-             args.groups * (part + 1) / args.parts);
+      find_group_minima(args, keys, groups, args.groups * part / args.parts,
+                        args.groups * (part + 1) / args.parts);
     });
     limit = Bits(groups.trim(args.k, args.enough));
   }

@@ -1,8 +1,10 @@
-// Codes that are still in the running, with where they came from, in the order of those places.
-// The host defines Code, as wide as Bits, and Place; both are unsigned and at least 32 bits.
+// A list of the codes that may still be among the first k, each with its place: the position of its
+// key, or the number of its group. Entries are in the order of their places.
 #pragma once
 
 #include "families/sort/kernels/topk.hpp"
+
+using given::Code, given::Place;  // unsigned and at least 32 bits; a Code holds Bits
 
 // Entries are added eight at a time, under a mask.
 template <class T>

@@ -1,6 +1,8 @@
 // Takes the first k of each row's argsort, which is in `values`.
 #include "families/sort/kernels/topk.hpp"
 
+using given::kResultsPerTask;
+
 ACCY_KERNEL() {
   const Index results = args.rows.count() * args.k;
   host.parallel_for(ceil_div(results, kResultsPerTask), [&](Index task) {

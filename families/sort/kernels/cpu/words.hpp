@@ -1,4 +1,4 @@
-// Rows as signed words, whose plain order is the one wanted. The host defines Word: i32 or i64.
+// Rows as signed words, whose plain order is the one wanted.
 //
 // Keys alone become their codes. In a stable sort a word is a code above the key's position, so no
 // two are equal and any algorithm is stable. Such words of 64 bits are kept within the positive
@@ -7,6 +7,9 @@
 #pragma once
 
 #include "families/sort/kernels/cpu/rows.hpp"
+
+using given::kWholeCodes;  // whether a word has room for all of a key's code
+using given::Word;         // i32 or i64
 
 using UnsignedWord = Unsigned<sizeof(Word)>;
 constexpr int kWordLanes = kLanes<Word>;

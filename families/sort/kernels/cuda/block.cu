@@ -3,6 +3,8 @@
 // end. A row is read completely before any of it is written, so it may be sorted in place.
 #include "families/sort/kernels/cuda/rank.cuh"
 
+using given::kSharedBytes, given::kBlocksPerUnit;  // of a block, and its launch bound
+
 struct Shared {
   TileRanks ranks;
   Bits keys[kTile];

@@ -1,6 +1,8 @@
-// Keys of one byte with nothing to carry need no pass: after cuda_histogram.cu, a block writes
+// Keys of one byte with nothing to carry need no pass: after histogram.cu, a block writes
 // `args.stretch` positions of a row from the counts alone. It reads no key, so it may be in place.
 #include "families/sort/kernels/cuda/rank.cuh"
+
+using given::Count;  // u32, or u64 for longer rows
 
 static_assert(kThreads == kBuckets && sizeof(Bits) == 1);
 

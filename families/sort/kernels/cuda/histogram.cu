@@ -3,6 +3,9 @@
 // counts to the row's. Those start at zero, and are numbered from `args.first_row`.
 #include "families/sort/kernels/order.hpp"
 
+using given::Count;                    // u32, or u64 for longer rows
+using given::kThreads, given::kItems;  // of a block, and the keys that a thread loads at once
+
 constexpr int kBuckets = 256;
 constexpr int kCounters = sizeof(Bits) * kBuckets;
 

@@ -54,8 +54,8 @@ ACCY_FN void order_pair(Item& low, Item& high) {
   }
 }
 
-// One lane's half of a comparator between two.
+// One lane's half of a compare-exchange between two lanes.
 template <class Item>
-ACCY_FN Item kept(Item mine, Item theirs, bool keep_greater) {
+ACCY_FN Item keep_one(Item mine, Item theirs, bool keep_greater) {
   return (theirs < mine) != keep_greater ? theirs : mine;
 }

@@ -1,6 +1,6 @@
 // One pass of a radix sort that reads and writes each key once (Onesweep; Adinets and Merrill,
-// 2022). A block claims a tile, orders it by one byte in shared memory, learns by decoupled
-// look-back where each of its 256 buckets goes in the row, and writes them there.
+// 2022). A block claims a tile, orders it by byte `args.digit` in shared memory, learns by
+// decoupled look-back where each of its 256 buckets goes in the row, and writes them there.
 //
 // Status:   one word for each tile and bucket, holding a state and a count, so relaxed accesses
 //           suffice. In a pass it goes from empty to the tile's own count to the bucket's end in
@@ -12,6 +12,10 @@
 //           the output has room for the keys instead, and they go to `home_values`.
 #include "families/common/kernels/cuda_relaxed.cuh"
 #include "families/sort/kernels/cuda/rank.cuh"
+
+using given::Carried;                              // a value or index between passes
+using given::Count;                                // u32, or u64 for longer rows
+using given::kSharedBytes, given::kBlocksPerUnit;  // of a block, and its launch bound
 
 constexpr int kDigits = sizeof(Bits);
 constexpr int kCountBits = 8 * sizeof(Count) - 2;

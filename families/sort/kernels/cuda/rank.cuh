@@ -1,5 +1,5 @@
 // The step that the radix sorts share: a block finds where each key of a tile goes when the tile is
-// ordered stably by one byte of the codes. The host defines kThreads (at least 256) and kItems.
+// ordered stably by one byte of the codes.
 //
 // Each warp holds a stretch of the tile, item i of its lanes being 32 neighbours. It counts its own
 // digits, item by item; ballots tell a lane which others have its digit. A scan over digits, then
@@ -9,6 +9,9 @@
 #pragma once
 
 #include "families/sort/kernels/order.hpp"
+
+using given::kItems;    // the keys of a thread
+using given::kThreads;  // of a block; at least 256
 
 constexpr int kBuckets = 256;
 constexpr int kWarps = kThreads / kWarp;
@@ -73,8 +76,8 @@ ACCY_FN u32 lanes_with(u32 digit) {
 // In shared memory. Call start, count for each item in order, total, and scan; then `place`
 // answers.
 struct TileRanks {
-  // A counter as a key left it: the count in the high half, and the counter's own byte offset in
-  // the low one. That is all that a key must remember, in one register.
+  // What a key takes from its digit's counter: the count so far in the high half, and the counter's
+  // own byte offset in the low one. That is all that a key must remember, in one register.
   using Ticket = u32;
   static constexpr int kCountShift = 16;
 
@@ -98,10 +101,10 @@ struct TileRanks {
     }
   }
 
-  // `has_met` says that the warp has passed a barrier since its last call.
-  ACCY_FN Ticket count(u32 digit, bool has_met = false) {
+  // `synced` says that the warp has passed a barrier since its last call.
+  ACCY_FN Ticket count(u32 digit, bool synced = false) {
     const u32 peers = lanes_with(digit);
-    if (!has_met) __syncwarp();
+    if (!synced) __syncwarp();
     const u32 so_far = peers & ((2u << threadIdx.x % kWarp) - 1);
     u32& counter = at(offset_of(digit));
     const Ticket ticket = counter + (__popc(so_far) << kCountShift);

@@ -2,6 +2,8 @@
 // in the order of their indices. The spans' tables say where a block's keys go, so none waits.
 #include "families/sort/kernels/cuda/topk_radix.cuh"
 
+using given::kBlocksPerUnit;  // the launch bound: blocks on a multiprocessor
+
 // Where the next key of each kind goes.
 struct Ranks {
   u64 lower;

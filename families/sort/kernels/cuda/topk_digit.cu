@@ -1,6 +1,8 @@
 // Fills the table for the byte after the `args.settled` ones. Tables start at zero.
 #include "families/sort/kernels/cuda/topk_radix.cuh"
 
+using given::kBlocksPerUnit;  // the launch bound: blocks on a multiprocessor
+
 ACCY_KERNEL(kThreads, kBlocksPerUnit) {
   __shared__ u32 counts[kBuckets];
   __shared__ u32 warp_totals[kWarps];

@@ -1,5 +1,6 @@
-// A block reads a span of a row once, tile after tile, and keeps the keys that pass a falling
-// limit in a buffer of kCapacity, at least 2k. It ends by sorting those and writing the first k.
+// A block reads a span of a row, `args.span` keys, once. Tile after tile, it keeps the keys that
+// pass a falling limit in a buffer of kCapacity, at least 2k. It ends by sorting those and writing
+// the first k.
 //
 // Limit:  it falls when the buffer is full, to the k-th there. Before that, a tile in which many
 //         keys would pass is bounded by the least keys of its threads, so that rising input is
@@ -8,6 +9,10 @@
 //         kernel can take them as a row. Then `args.has_indices` says that `values` has those.
 #include "families/sort/kernels/cuda/item.cuh"
 #include "families/sort/kernels/topk.hpp"
+
+using given::kCapacity;                            // of the buffer
+using given::kSharedBytes, given::kBlocksPerUnit;  // of a block, and its launch bound
+using given::kThreads, given::kItems;              // of a block, and the keys of a thread
 
 using Item = ItemWith<32>;
 using Code = If<kKeyBits == 64, u64, u32>;
@@ -61,7 +66,7 @@ ACCY_FN Code bound_of_tile(Shared& shared, Code least, int k) {
 #pragma unroll
     for (int distance = size / 2; distance > 0; distance /= 2) {
       const int partner = distance == size / 2 ? size - 1 : distance;
-      code = kept(code, __shfl_xor_sync(kAllLanes, code, partner), lane & distance);
+      code = keep_one(code, __shfl_xor_sync(kAllLanes, code, partner), lane & distance);
     }
   }
   if (lane == (k - 1) / kWarps) shared.bound_of_warp[warp] = code;
@@ -94,11 +99,11 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
       codes[i] = order.code(i * kThreads < length - first ? keys[i * kThreads] : order.last_key());
       least = lesser(least, codes[i]);
     }
-    const int hopeful = __syncthreads_count(least <= limit);
-    if (hopeful == 0) continue;
+    const int passing_threads = __syncthreads_count(least <= limit);
+    if (passing_threads == 0) continue;
 
     bool has_k = false;  // whether k keys are known to pass the limit
-    if (hopeful > 2 * k) {
+    if (passing_threads > 2 * k) {
       const Code bound = bound_of_tile(shared, least, k);
       has_k = bound <= limit;
       limit = lesser(limit, bound);

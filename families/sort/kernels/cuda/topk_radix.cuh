@@ -1,8 +1,8 @@
 // Radix select: the code of a row's k-th key is settled a byte at a time, from the top.
 //
 // For each byte a row has a table. Entry b counts the row's codes that lie below the settled bytes
-// followed by b and zeros. So the byte is the last whose entry is below k. A block takes a span of
-// a row, and has a thread for each entry.
+// followed by b and zeros. So the byte is the last whose entry is below k. A block takes one of a
+// row's `args.spans` spans, of `args.span` keys, and has a thread for each entry.
 #pragma once
 
 #include "families/sort/kernels/cuda/rank.cuh"

@@ -1,6 +1,8 @@
 // Takes the first k of each row's argsort, which is in `values`.
 #include "families/sort/kernels/topk.hpp"
 
+using given::kThreads;  // of a block
+
 ACCY_KERNEL(kThreads) {
   const Index results = args.rows.count() * args.k;
   const Index threads = Index(gridDim.x) * kThreads;

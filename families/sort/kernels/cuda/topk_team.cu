@@ -4,6 +4,10 @@
 #include "families/sort/kernels/cuda/item.cuh"
 #include "families/sort/kernels/topk.hpp"
 
+using given::kBlocksPerUnit;           // the launch bound: blocks on a multiprocessor
+using given::kLanes;                   // of a team
+using given::kThreads, given::kItems;  // of a block, and the keys of a thread
+
 using Item = ItemWith<16>;
 
 ACCY_KERNEL(kThreads, kBlocksPerUnit) {
@@ -31,7 +35,7 @@ ACCY_KERNEL(kThreads, kBlocksPerUnit) {
       Item least = items[0];
 #pragma unroll
       for (int mask = 1; mask < kLanes; mask *= 2)
-        least = kept(least, least.of_lane_xor(mask), false);
+        least = keep_one(least, least.of_lane_xor(mask), false);
       if (turn == lane) mine = least.position();
       const bool drops = least.position() == items[0].position();
 #pragma unroll

@@ -4,9 +4,12 @@
 //
 // A warp's rows pass through shared memory both ways, so that global accesses are coalesced and all
 // are read before any is written. They are padded there already, which gives a lane's slots
-// constant offsets. Warps share nothing. With kDense the rows are end to end in global memory. A
-// stable sort compares positions after codes.
+// constant offsets. Warps share nothing. A stable sort compares positions after codes.
 #include "families/sort/kernels/cuda/item.cuh"
+
+using given::kDense;  // whether the rows lie end to end in global memory
+using given::kSharedBytes, given::kBlocksPerUnit;  // of a block, and its launch bound
+using given::kThreads, given::kItems;              // of a block, and the keys of a thread
 
 constexpr int kWarps = kThreads / kWarp;
 constexpr int kSlots = kWarp * kItems;
@@ -30,13 +33,13 @@ ACCY_FN void merge_across_lanes(Item (&items)[kItems], int group, int lane) {
   for (int i = 0; i < kItems / 2; ++i) {
     const Item mirror_of_front = items[kItems - 1 - i].of_lane_xor(group - 1);
     const Item mirror_of_back = items[i].of_lane_xor(group - 1);
-    items[i] = kept(items[i], mirror_of_front, lane & group / 2);
-    items[kItems - 1 - i] = kept(items[kItems - 1 - i], mirror_of_back, lane & group / 2);
+    items[i] = keep_one(items[i], mirror_of_front, lane & group / 2);
+    items[kItems - 1 - i] = keep_one(items[kItems - 1 - i], mirror_of_back, lane & group / 2);
   }
 #pragma unroll 1
   for (int distance = group / 4; distance > 0; distance /= 2) {
 #pragma unroll
-    for (Item& item : items) item = kept(item, item.of_lane_xor(distance), lane & distance);
+    for (Item& item : items) item = keep_one(item, item.of_lane_xor(distance), lane & distance);
   }
   sort_bitonic<kItems>(items);
 }
@@ -46,7 +49,8 @@ struct WarpRows {
   const Args& args;
   Index first;
 
-  // Exact, since the length and the element's number are at most 2^10.
+  // `length_inverse` is 2^20 / length, rounded up. Exact, since the length and the element's number
+  // are at most 2^10.
   ACCY_FN u32 row_of(u32 element) const { return element * u32(args.length_inverse) >> 20; }
 
   // In shared memory.
