@@ -12,7 +12,10 @@ constexpr Index kLeastPartElements = 8192;
 Index lanes_of(const Shape& shape) {
   return shape.device.cpu.vector_bytes / bytes_of(shape.accumulator());
 }
-double combine_cycles(const Shape& shape) { return 0.3 + 0.3 * shape.combiner.combine.cost(); }
+double combine_cycles(const Shape& shape) {
+  return rates::reduce_load_cycles(shape.device) +
+         rates::reduce_op_cycles(shape.device) * shape.combiner.combine.cost();
+}
 
 // With the elements of one total, and where they are cut.
 KernelBuilder parted_kernel(const Shape& shape, std::string_view file, Parts parts,
@@ -52,13 +55,18 @@ struct CpuRows {
   }
 
   CpuEffort effort(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
+
     const auto run = static_cast<double>(std::max<Index>(shape.run(), 1));
     const auto lanes = static_cast<double>(lanes_of(shape));
-    const double shuffles = shape.combiner.commutative() ? 0 : 2;
-    const double per_run = vector && run >= lanes
-                               ? 6 + (3 + run / lanes) * (combine_cycles(shape) + shuffles)
-                               : 4 + run * (0.6 + combine_cycles(shape));
-    const double per_total = shape.reduced.rank() > 1 ? 30 : 1;
+    const double shuffles = shape.combiner.commutative() ? 0 : rates::reduce_shuffle_cycles(device);
+    // Joining the lanes costs about as much as three more vectors.
+    const double by_vectors = rates::reduce_vector_run_cycles(device) +
+                              (3 + run / lanes) * (combine_cycles(shape) + shuffles);
+    const double by_elements = rates::reduce_scalar_run_cycles(device) +
+                               run * (rates::reduce_scalar_cycles(device) + combine_cycles(shape));
+    const double per_run = vector && run >= lanes ? by_vectors : by_elements;
+    const double per_total = shape.reduced.rank() > 1 ? rates::reduce_walk_cycles(device) : 1;
     return {.cycles =
                 shape.elements() / run * per_run + static_cast<double>(shape.outputs()) * per_total,
             .bytes = shape.traffic_along(kCacheLineBytes),
@@ -67,7 +75,8 @@ struct CpuRows {
   }
   // Where memory sets the time, the candidate that computes less is still a little ahead.
   double predict(const Shape& shape) const {
-    return effort(shape).ns(shape.device) * (vector ? 1 : 1.05);
+    return effort(shape).ns(shape.device) *
+           (vector ? 1 : rates::reduce_general_factor(shape.device));
   }
 
   Program lower(const Shape& shape) const {
@@ -124,14 +133,20 @@ struct CpuColumns {
   }
 
   CpuEffort effort(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
+
     const Index together = shape.run() >= 4 * abreast(shape) ? abreast(shape) : 1;
     const Index width = together * strip(shape);
     const Index steps = width < lanes_of(shape) ? width : ceil_div(width, lanes_of(shape));
-    const double per_row = 2 + static_cast<double>(steps) * (0.2 + combine_cycles(shape));
+    const double per_row = rates::reduce_strip_row_cycles(device) +
+                           static_cast<double>(steps) *
+                               (rates::reduce_strip_vector_cycles(device) + combine_cycles(shape));
     const Index items = strips(shape).count() * parts(shape).count;
     const double runs = shape.elements() / static_cast<double>(shape.run() * strip(shape));
-    return {.cycles = shape.elements() / static_cast<double>(width) * per_row + 15 * runs +
-                      static_cast<double>(items) * (20 + 3 * per_row),
+    const double adding = shape.elements() / static_cast<double>(width) * per_row;
+    const double per_item = rates::reduce_strip_cycles(device) + 3 * per_row;
+    return {.cycles = adding + rates::reduce_strip_run_cycles(device) * runs +
+                      static_cast<double>(items) * per_item,
             .bytes = shape.traffic_across(kCacheLineBytes) +
                      (split ? static_cast<double>(2 * items * pitch_bytes(shape)) : 0),
             .pieces = items,

@@ -8,7 +8,6 @@
 namespace accy::scan {
 namespace {
 
-constexpr double kVectorOpsPerCycle = 3;
 constexpr std::string_view kNeedsContiguousRows = "needs every tensor contiguous along the axis";
 constexpr std::string_view kNeedsContiguousColumns =
     "needs every tensor contiguous along another axis";
@@ -21,23 +20,35 @@ Index lanes_of(const Shape& shape) {
   return shape.device.cpu.vector_bytes / bytes_of(shape.operation.accumulator);
 }
 
+// The instructions of one join. With segments it also blends, and keeps their flags.
 double join_ops(const Shape& shape) {
   return shape.operation.combine.cost() + (shape.segmented ? 3 : 0);
 }
 
 // For one element that has to wait for the one before.
-double serial_cycles(const Shape& shape) { return 3 * join_ops(shape); }
+double serial_cycles(const Shape& shape) {
+  return rates::scan_latency_cycles(shape.device) * join_ops(shape);
+}
 
-// For one element of a whole vector. In a transposed block a vector takes some five shuffles and
-// three joins; in the plain network each step is a shuffle, a join and a blend.
+// For each vector of a transposed block: see kernels/cpu/block.hpp.
+constexpr double kBlockShuffles = 5.5;
+constexpr double kBlockJoins = 3.25;
+
+// For one element of a whole vector. Narrow ones take a plain network, in which each step is a
+// shuffle, a join and a blend.
 double vector_cycles(const Shape& shape) {
-  const double lanes = static_cast<double>(lanes_of(shape)) / vector_slots(shape.device);
+  const DeviceInfo& device = shape.device;
+  const double lanes = static_cast<double>(lanes_of(shape)) / vector_slots(device);
   const DType accumulator = shape.operation.accumulator;
   if (bytes_of(accumulator) < 4) {
-    return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / kVectorOpsPerCycle / lanes;
+    return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / rates::scan_ops_per_cycle(device) /
+           lanes;
   }
   // Floating-point joins share their pipes with the shuffles.
-  return (5.5 + 3.25 * join_ops(shape)) / (is_floating(accumulator) ? 1.7 : 2.5) / lanes;
+  const double per_cycle = is_floating(accumulator)
+                               ? rates::scan_block_float_ops_per_cycle(device)
+                               : rates::scan_block_integer_ops_per_cycle(device);
+  return (kBlockShuffles + kBlockJoins * join_ops(shape)) / per_cycle / lanes;
 }
 
 // The share of the last-level cache that x and out would fill.
@@ -60,8 +71,10 @@ double allocation_traffic(const Shape& shape, bool stream) {
 
 // The ends of a streamed run that is not whole lines are scanned singly, and their line is read.
 double run_cycles(const Shape& shape, Index elements, bool stream) {
-  if (!stream) return 12;
-  return elements * bytes_of(shape.out_type) % kCacheLineBytes == 0 ? 100 : 300;
+  if (!stream) return rates::scan_run_cycles(shape.device);
+  const bool whole_lines = elements * bytes_of(shape.out_type) % kCacheLineBytes == 0;
+  return (whole_lines ? rates::scan_streamed_run_cycles
+                      : rates::scan_ragged_run_cycles)(shape.device);
 }
 
 KernelBuilder sweep_kernel(const Shape& shape, std::string_view file, Index direction,
@@ -129,8 +142,9 @@ struct CpuScanRows {
   CpuEffort effort(const Shape& shape) const {
     const Index singles = vector ? shape.length() % 4 : shape.length();
     const Index fours = vector ? shape.length() % lanes_of(shape) / 4 : 0;
-    const double row = (vector ? run_cycles(shape, shape.length(), stream) : 4) +
-                       static_cast<double>(singles + fours) * serial_cycles(shape) +
+    const double start = vector ? run_cycles(shape, shape.length(), stream)
+                                : rates::scan_general_row_cycles(shape.device);
+    const double row = start + static_cast<double>(singles + fours) * serial_cycles(shape) +
                        static_cast<double>(shape.length() - singles) * vector_cycles(shape);
     return {.cycles = row * static_cast<double>(shape.count()),
             .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, stream),
@@ -187,10 +201,14 @@ struct CpuScanChunks {
     // The chunk, the next one and the output share the cache. Only a total by lanes overlaps the
     // scan.
     const bool spills = 4 * kilobytes * 1024 > shape.device.cpu.l2_bytes;
-    const double rereading = spills ? 1.5 : by_lanes ? 1.15 : 1.4;
-    return {.cycles = shape.elements() * (vector_cycles(shape) + totalling) +
-                      600 * static_cast<double>(chunks(shape)) + 6000,
-            .bytes = rereading * shape.traffic_along(kCacheLineBytes) +
+    const Rate& rereading = spills     ? rates::scan_chunks_spilled_factor
+                            : by_lanes ? rates::scan_chunks_overlapped_factor
+                                       : rates::scan_chunks_reread_factor;
+    const double waiting =
+        rates::scan_chunk_cycles(shape.device) * static_cast<double>(chunks(shape));
+    return {.cycles = shape.elements() * (vector_cycles(shape) + totalling) + waiting +
+                      rates::scan_chunks_call_cycles(shape.device),
+            .bytes = rereading(shape.device) * shape.traffic_along(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
             .cacheable = !stream && fits_cache(shape),
             .pieces = chunks(shape)};
@@ -235,9 +253,9 @@ struct CpuScanColumns {
     const Index columns = shape.columns();
     const Index lanes = lanes_of(shape);
     const Index steps = columns / lanes + columns % lanes / 4 + columns % std::min<Index>(lanes, 4);
-    const double line =
-        run_cycles(shape, columns, stream) + static_cast<double>(steps) * (join_ops(shape) + 4) /
-                                                 kVectorOpsPerCycle * vector_slots(shape.device);
+    const double joins = static_cast<double>(steps) * (join_ops(shape) + 4) /
+                         rates::scan_ops_per_cycle(shape.device);
+    const double line = run_cycles(shape, columns, stream) + joins * vector_slots(shape.device);
     const Index strips =
         std::max<Index>(1, columns * bytes_of(shape.out_type) / least_strip_bytes(shape));
     return {.cycles = line * shape.elements() / static_cast<double>(columns),
@@ -300,16 +318,22 @@ struct CpuScanBands {
   }
 
   CpuEffort effort(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
     const double vectors = static_cast<double>(parts(shape)) *
-                           (width(shape) == lanes_of(shape) ? vector_slots(shape.device) : 1);
-    const double joins = vectors * (join_ops(shape) + 8) / kVectorOpsPerCycle;
+                           (width(shape) == lanes_of(shape) ? vector_slots(device) : 1);
+    const double joins = vectors * (join_ops(shape) + 8) / rates::scan_ops_per_cycle(device);
     // Totalling overlaps no traffic, which shows most where the caches are the limit.
-    const double rereading = !chunked ? 1 : fits_cache(shape) ? 2.3 : 1.3;
-    const double chain = serial_cycles(shape) + (most_parts(shape) > 4 ? 8 : 0);
+    const double rereading = !chunked            ? 1
+                             : fits_cache(shape) ? rates::scan_band_cached_factor(device)
+                                                 : rates::scan_band_reread_factor(device);
+    const double chain =
+        serial_cycles(shape) + (most_parts(shape) > 4 ? rates::scan_band_reload_cycles(device) : 0);
     const double line =
         std::max(chain, joins) + (chunked ? joins / 2 + 1 : 0) + (stream ? vectors : 0);
+    const double per_piece =
+        chunked ? rates::scan_chunk_cycles(device) : rates::scan_band_plane_cycles(device);
     return {.cycles = line * shape.elements() / static_cast<double>(shape.columns()) +
-                      (chunked ? 600 : 20) * static_cast<double>(pieces(shape)),
+                      per_piece * static_cast<double>(pieces(shape)),
             .bytes = rereading * shape.traffic_across(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
             .cacheable = !stream && fits_cache(shape),

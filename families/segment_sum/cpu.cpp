@@ -33,11 +33,12 @@ struct CpuSegments {
     const auto length = static_cast<double>(shape.mean_length());
     const Index steps = shape.width() < lanes ? shape.width() : ceil_div(shape.width(), lanes);
     // The end of a segment is a mispredicted branch.
+    const double per_strip =
+        rates::segment_strip_cycles(shape.device) + (length + 2) * static_cast<double>(1 + steps);
+    const double per_run = rates::segment_run_cycles(shape.device) +
+                           length / static_cast<double>(method == Method::along ? lanes : 1);
     const double per_sum =
-        method == Method::across
-            ? (50 + (length + 2) * static_cast<double>(1 + steps)) /
-                  static_cast<double>(shape.width())
-            : 20 + length / static_cast<double>(method == Method::along ? lanes : 1);
+        method == Method::across ? per_strip / static_cast<double>(shape.width()) : per_run;
     return {
         .cycles = shape.sums() * per_sum,
         .bytes = shape.traffic(method == Method::across ? 1 : shape.x.strides[0], kCacheLineBytes),
@@ -46,7 +47,8 @@ struct CpuSegments {
   }
   // Where memory sets the time, the candidate that computes less is still a little ahead.
   double predict(const Shape& shape) const {
-    return effort(shape).ns(shape.device) * (method == Method::elements ? 1.05 : 1);
+    return effort(shape).ns(shape.device) *
+           (method == Method::elements ? rates::segment_general_factor(shape.device) : 1);
   }
 
   Program lower(const Shape& shape) const {

@@ -36,8 +36,10 @@ struct MergeSort {
     }
     const Index tasks = ceil_div(shape.rows * shape.length, kCpuPiece);
     const auto threads = static_cast<double>(std::min<Index>(tasks, device.units));
-    const double cycles = 50 * static_cast<double>(shape.rows) + 16 * shape.count();
-    return levels(shape) * (startup_ns(device, tasks) + cycles_ns(device, 100 + cycles / threads));
+    const double cycles = rates::sort_merge_row_cycles(device) * static_cast<double>(shape.rows) +
+                          rates::sort_merge_key_cycles(device) * shape.count();
+    const double level_cycles = rates::sort_merge_level_cycles(device) + cycles / threads;
+    return levels(shape) * (startup_ns(device, tasks) + cycles_ns(device, level_cycles));
   }
 
   Program lower(const Shape& shape) const {
@@ -86,9 +88,10 @@ struct FullSort {
   double predict(const TopKShape& shape) const {
     const DeviceInfo& device = shape.device;
     const auto results = static_cast<double>(shape.rows * shape.k);
+    if (device.is_cuda()) return shape.argsort_ns() + streaming_ns(device, 48 * results);
     const double taking =
-        device.is_cuda() ? streaming_ns(device, 48 * results) : cycles_ns(device, 60 + 4 * results);
-    return shape.argsort_ns() + taking;
+        rates::topk_take_call_cycles(device) + rates::topk_take_result_cycles(device) * results;
+    return shape.argsort_ns() + cycles_ns(device, taking);
   }
 
   Program lower(const TopKShape& shape) const {

@@ -32,7 +32,8 @@ struct Schedule {
   double time_ns(const Shape& shape, double passes) const {
     const Index busy = std::min(threads, workers * parts);
     const double rows_each = parts > 1
-                                 ? 1.1 * static_cast<double>(shape.rows) / static_cast<double>(busy)
+                                 ? rates::sort_shared_row_factor(shape.device) *
+                                       static_cast<double>(shape.rows) / static_cast<double>(busy)
                                  : waves(shape.rows, workers);
     return roofline_ns(startup_ns(shape.device, busy),
                        passes * cached_traffic_ns(shape.device, shape.pass_bytes(), busy),
@@ -77,8 +78,8 @@ struct WordFormat {
     whole_codes = code_bits == key_bits;
     lanes = static_cast<double>(shape.device.cpu.vector_bytes) / static_cast<double>(bytes);
     // Plain 64-bit integers take a comparison and two blends before AVX-512.
-    comparator_cycles =
-        bytes == 8 && !shape.stable() && shape.device.cpu.vector_bytes < 64 ? 1.4 : 1;
+    const bool blends = bytes == 8 && !shape.stable() && shape.device.cpu.vector_bytes < 64;
+    comparator_cycles = blends ? rates::sort_blending_comparator_cycles(shape.device) : 1;
   }
 
   void describe(KernelBuilder& kernel) const {
@@ -97,8 +98,10 @@ struct WordFormat {
 
 // To fetch an element from anywhere in a row of that many bytes, with other fetches under way.
 double gather_cycles(const DeviceInfo& device, Index row_bytes) {
-  if (row_bytes <= device.cpu.l2_bytes) return 1.5;
-  return row_bytes <= device.last_level_cache_bytes / 4 ? 5 : 20;
+  if (row_bytes <= device.cpu.l2_bytes) return rates::sort_gather_l2_cycles(device);
+  return row_bytes <= device.last_level_cache_bytes / 4
+             ? rates::sort_gather_last_cache_cycles(device)
+             : rates::sort_gather_memory_cycles(device);
 }
 
 // Short rows, one in each vector lane.
@@ -113,16 +116,21 @@ struct Lanes {
   }
 
   Schedule schedule(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
     const WordFormat words(shape);
     const auto size = static_cast<double>(slots);
     const double depth = std::log2(size);
     const double network =
-        size * (depth * depth / 4 * words.comparator_cycles + 3) * vector_slots(shape.device);
+        size *
+        (depth * depth / 4 * words.comparator_cycles + rates::sort_lanes_transpose_cycles(device)) *
+        vector_slots(device);
     const auto lanes = static_cast<Index>(words.lanes);
     const Index step = std::min(lanes, slots / 2);
     const Index steps = shape.length < step ? 2 * shape.length : ceil_div(shape.length, step);
-    const double packing = 12 + 4.0 * static_cast<double>(steps) +
-                           (shape.form == Form::values ? 3 * static_cast<double>(shape.length) : 0);
+    const Index values = shape.form == Form::values ? shape.length : 0;
+    const double packing = rates::sort_lanes_row_cycles(device) +
+                           rates::sort_lanes_pack_cycles(device) * static_cast<double>(steps) +
+                           rates::sort_lanes_value_cycles(device) * static_cast<double>(values);
     return {shape, packing + network / static_cast<double>(std::min(lanes, shape.rows)), lanes};
   }
 
@@ -169,19 +177,22 @@ struct Quick {
   }
 
   static Schedule schedule(const Shape& shape) {
+    const DeviceInfo& device = shape.device;
+
     const WordFormat words(shape);
     const auto length = static_cast<double>(shape.length);
     const double leaf = std::clamp(length, words.lanes, 12 * words.lanes);
     const double levels = std::log2(std::max(length / leaf, 1.0));
-    double per_key =
-        (levels * 6 + 10 + 24 * words.comparator_cycles) / words.lanes * vector_slots(shape.device);
-    if (length < words.lanes) per_key += 20;  // insertion mispredicts
-    if (!words.whole_codes) per_key += 4;
+    const double per_vector = levels * rates::sort_quick_partition_cycles(device) +
+                              rates::sort_quick_pack_cycles(device) +
+                              rates::sort_quick_leaf_cycles(device) * words.comparator_cycles;
+    double per_key = per_vector / words.lanes * vector_slots(device);
+    if (length < words.lanes) per_key += rates::sort_quick_insertion_cycles(device);
+    if (!words.whole_codes) per_key += rates::sort_quick_tie_cycles(device);
     if (shape.form == Form::values) {
-      per_key +=
-          2 * gather_cycles(shape.device, shape.length * (shape.key_bytes + shape.value_bytes));
+      per_key += 2 * gather_cycles(device, shape.length * (shape.key_bytes + shape.value_bytes));
     }
-    return {shape, 80 + length * per_key};
+    return {shape, rates::sort_quick_row_cycles(device) + length * per_key};
   }
 
   double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 1); }
@@ -224,12 +235,18 @@ struct Radix {
   }
 
   static Schedule schedule(const Shape& shape) {
+    const DeviceInfo& device = shape.device;
+
     const auto digits = static_cast<double>(shape.key_bytes);
     // Floats crowd into a few buckets of their top byte, whose counters then wait on each other.
-    const double crowding = is_floating(shape.key_type) ? 12 : 0;
-    const double from_memory = shape.length > most_in_cache(shape) ? 8 : 0;
-    return {shape, 600 * digits + static_cast<double>(shape.length) *
-                                      (2 + 9 * digits + crowding + from_memory)};
+    const double crowding =
+        is_floating(shape.key_type) ? rates::sort_radix_crowding_cycles(device) : 0;
+    const double from_memory =
+        shape.length > most_in_cache(shape) ? rates::sort_radix_memory_cycles(device) : 0;
+    const double per_key = rates::sort_radix_key_cycles(device) +
+                           rates::sort_radix_pass_cycles(device) * digits + crowding + from_memory;
+    return {shape, rates::sort_radix_table_cycles(device) * digits +
+                       static_cast<double>(shape.length) * per_key};
   }
 
   double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 2); }
@@ -260,9 +277,13 @@ struct Counting {
   }
 
   static Schedule schedule(const Shape& shape) {
-    const double per_key = shape.key_bytes == 1 ? 1.5 : 3;
-    Schedule plan(shape, per_key * static_cast<double>(shape.length) +
-                             8 * static_cast<double>(patterns(shape)));
+    const DeviceInfo& device = shape.device;
+
+    const double per_key = shape.key_bytes == 1 ? rates::sort_count_byte_cycles(device)
+                                                : rates::sort_count_short_cycles(device);
+    Schedule plan(
+        shape, per_key * static_cast<double>(shape.length) +
+                   rates::sort_count_pattern_cycles(device) * static_cast<double>(patterns(shape)));
     // Each part clears and adds a whole table.
     plan.parts = std::clamp<Index>(shape.length / (4 * patterns(shape)), 1, plan.parts);
     return plan;

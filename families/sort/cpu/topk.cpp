@@ -43,17 +43,22 @@ struct Groups {
   }
 
   CpuEffort effort(const TopKShape& shape) const {
-    const auto vector_bytes = static_cast<double>(shape.device.cpu.vector_bytes);
+    const DeviceInfo& device = shape.device;
+    const auto vector_bytes = static_cast<double>(device.cpu.vector_bytes);
     const double step_bytes = std::min(vector_bytes, static_cast<double>(unit * shape.key_bytes));
-    const double per_key = 2 * static_cast<double>(shape.key_bytes) / step_bytes;
+    const double per_key =
+        rates::topk_vector_cycles(device) * static_cast<double>(shape.key_bytes) / step_bytes;
     const auto k = static_cast<double>(shape.k);
     const auto count = static_cast<double>(groups(shape));
     const auto length = static_cast<double>(shape.length);
     const double survivors = count == 0 ? length : std::min(length, k * (1.2 + 2 * k / count));
     const double reread = count == 0 ? 0 : static_cast<double>(most_survivors(shape));
-    const double cycles = 250 + per_key * (length + 2 * reread) +
-                          length / static_cast<double>(unit) + 8 * count + 5 * survivors +
-                          (ranks(shape) ? 8 * k * k / vector_bytes : 0);
+    const double reading = per_key * (length + 2 * reread) + length / static_cast<double>(unit);
+    const double selecting =
+        rates::topk_group_cycles(device) * count + rates::topk_survivor_cycles(device) * survivors;
+    const double ranking =
+        ranks(shape) ? rates::topk_rank_cycles(device) * k * k / vector_bytes : 0;
+    const double cycles = rates::topk_row_cycles(device) + reading + selecting + ranking;
     return {.cycles = cycles * static_cast<double>(shape.rows),
             .bytes = shape.input_bytes(),
             .pieces = shape.rows * std::max<Index>(groups(shape) / 64, 1)};
@@ -62,7 +67,8 @@ struct Groups {
   double predict(const TopKShape& shape) const {
     // Arithmetic does not hide wholly behind memory.
     const CpuEffort work = effort(shape);
-    const double exposed = 0.1 * work.cycles / static_cast<double>(work.threads(shape.device));
+    const double exposed = rates::topk_exposed(shape.device) * work.cycles /
+                           static_cast<double>(work.threads(shape.device));
     return work.ns(shape.device) + cycles_ns(shape.device, exposed) +
            (ranks(shape) ? 0 : shape.sort_results_ns());
   }

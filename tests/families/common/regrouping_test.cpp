@@ -361,7 +361,7 @@ TEST(Regrouping, SeededTriplesTellWhatIsAssociative) {
   }
 }
 
-TEST(Associativity, IsRememberedForEachPairOfTypes) {
+TEST(Regrouping, AssociativityIsRememberedForEachPairOfTypes) {
   using enum DType;
   for (int round = 0; round < 2; ++round) {
     EXPECT_TRUE(is_associative("a + abs(b)", u8, f32));

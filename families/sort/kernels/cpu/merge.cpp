@@ -1,8 +1,6 @@
 // A level of the merge sort. Each task takes a stretch of its pieces.
 #include "families/sort/kernels/merge.hpp"
 
-using given::Args;
-
 ACCY_KERNEL() {
   const Index pieces = args.rows.count() * args.pieces_per_row;
   host.parallel_for(ceil_div(pieces, args.pieces_per_task), [&](Index task) {
