@@ -12,8 +12,11 @@ import pytest
 from pages import BLOCKS, PAGES, ROOT, name_of, prose_of
 
 BUILD = Path(os.environ.get("ACCY_TEST_BUILD", ROOT / "build"))
+CXX = os.environ.get("CXX", "c++")
+WARNINGS = ["-Wall", "-Wextra", "-Wno-unused", "-Werror"]
 SYNTAX_ONLY = "syntax-only"
 EXCERPT = "from="
+NEW_FILE = "file="
 
 
 def marked(language, mark=""):
@@ -80,7 +83,8 @@ def test_no_block_goes_unchecked():
     for block in BLOCKS:
         marks = {"text": [""], "c": [""], "cmake": [SYNTAX_ONLY]}
         marks |= dict.fromkeys(["cpp", "python", "sh"], ("", SYNTAX_ONLY))
-        assert block.mark.startswith(EXCERPT) or block.mark in marks.get(block.language, []), block
+        has_path = block.mark.startswith((EXCERPT, NEW_FILE))
+        assert has_path or block.mark in marks.get(block.language, []), block
     for page in PAGES:
         assert not re.search("```|~~~", prose_of(page)), f"{page} has a fence that was not parsed"
 
@@ -120,8 +124,7 @@ def cpp_source():
 
 
 def build(program, source, *flags):
-    command = [os.environ.get("CXX", "c++"), "-o", program, f"-I{ROOT / 'include'}"]
-    command += ["-Wall", "-Wextra", "-Wno-unused", "-Werror"]
+    command = [CXX, "-o", program, *WARNINGS, f"-I{ROOT / 'include'}"]
     command += [f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", *flags]
     execute(command, input=source)
     return program
@@ -174,6 +177,22 @@ def test_an_excerpt_is_in_its_file(block):
     for part in re.split(r"(?://|#) \.\.\..*", block.code):
         _, found, rest = rest.partition(squeezed(part))
         assert found, part
+
+
+def test_new_files_compile_beside_the_sources(tmp_path):
+    """Their host code does. Kernels compile only once the library embeds them."""
+    includes = []
+    for block in BLOCKS:
+        if block.mark.startswith(NEW_FILE):
+            file = tmp_path / block.mark.removeprefix(NEW_FILE)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(f'#line {block.line} "{block.page}"\n{block.code}')
+            if file.suffix == ".cpp" and file.parent.name != "kernels":
+                includes.append(f'#include "{file}"\n')
+    assert includes
+    folders = [f"-I{root / folder}" for root in (tmp_path, ROOT) for folder in ("", "include")]
+    command = [CXX, "-std=c++20", "-fsyntax-only", *WARNINGS, *folders, "-xc++", "-"]
+    execute(command, input="".join(includes))
 
 
 @pytest.mark.parametrize("block", marked("sh", SYNTAX_ONLY), ids=str)
