@@ -1,4 +1,5 @@
 // Devices and contexts.
+#include <array>
 #include <cstdio>
 #include <cstring>
 
@@ -10,7 +11,22 @@
 namespace gpusim {
 namespace {
 
-thread_local std::vector<CUcontext> context_stack;
+// Unlike a vector it has no destructor, so static destructors may still call the driver.
+class ContextStack {
+ public:
+  bool empty() const { return depth_ == 0; }
+  CUcontext back() const { return contexts_[depth_ - 1]; }
+  void pop_back() { --depth_; }
+  void push_back(CUcontext context) {
+    require(depth_ < contexts_.size(), CUDA_ERROR_OUT_OF_MEMORY);
+    contexts_[depth_++] = context;
+  }
+
+ private:
+  std::array<CUcontext, 64> contexts_{};
+  std::size_t depth_ = 0;
+};
+constinit thread_local ContextStack context_stack;
 
 int device_attribute(CUdevice_attribute attribute, CUdevice ordinal) {
   const Profile& profile = *driver().options.profile;
