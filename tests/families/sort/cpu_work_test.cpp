@@ -22,17 +22,17 @@ void add_counters(Launch& launch, Index* count, bool worst_pivots) {
   insert_after(text, "Index depth_limit;", "Index* count; Index worst_pivots;");
   launch.arguments.insert(launch.arguments.end(),
                           {reinterpret_cast<Index>(count), Index{worst_pivots ? 1 : 0}});
-  insert_after(text, "Index worst_pivots;\n};", "const Args* given;");
-  insert_after(text, "ACCY_KERNEL() {", "given = &args;");
+  insert_after(text, "kKeyBits = 8 * sizeof(Bits);", "const Args* counted;");
+  insert_after(text, "ACCY_KERNEL() {", "counted = &args;");
   insert_after(text, "void take(Words words, int count = kWordLanes) {",
-               "*given->count += kWordLanes;");
-  insert_after(text, "< count; parent = child) {", "*given->count += 1;");
+               "*counted->count += kWordLanes;");
+  insert_after(text, "< count; parent = child) {", "*counted->count += 1;");
   insert_after(text, "for (Index i = 0; i < count; i += kWordLanes) {",
-               "*given->count += kWordLanes;");
-  insert_after(text, "const Bits key = from[i];", "*given->count += 1;");
-  insert_after(text, "probe < kMostProbes; ++probe) {", "*given->count += 1;");
+               "*counted->count += kWordLanes;");
+  insert_after(text, "const Bits key = from[i];", "*counted->count += 1;");
+  insert_after(text, "probe < kMostProbes; ++probe) {", "*counted->count += 1;");
   insert_after(text, "Words sample, Word& pivot) {", R"(
-    if (given->worst_pivots) {
+    if (counted->worst_pivots) {
       pivot = words[0];
       for (Index i = 0; i < count; ++i) pivot = lesser(pivot, words[i]);
       return ++pivot, true;
