@@ -20,6 +20,7 @@ usage: tools/dev.sh VERB
   bench [--newest] [ARG...]
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
+  fit [OP...]      time the CPU's candidates, and refit families/common/cpu_rates.hpp; see --help
   python-bench     time warm calls from Python beside NumPy's
   package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
   einsum-paths     compare einsum's path searches with opt_einsum's
@@ -199,6 +200,11 @@ case "$verb $*" in
     configure release
     compile build accy_choice_bench >&2
     build/bin/accy_choice_bench "$@"
+    ;;
+  "fit "*)
+    configure release
+    compile build accy_cli >&2
+    python3 -B tools/dev/fit.py --accy build/bin/accy "$@"
     ;;
   "python-bench ")
     need_packages python3-dev

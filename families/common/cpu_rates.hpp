@@ -2,8 +2,9 @@
 // and the models scale them for other widths. Where arithmetic and memory traffic overlap, the
 // `exposed` share is the part of the shorter that the longer does not hide.
 //
-// `tools/dev.sh fit` measures this machine, and rewrites the values and the line below.
-// Fitted on: AMD Zen 3 (AVX2) and Zen 4 (AVX-512).
+// `tools/dev.sh fit` measures this machine, and rewrites the values. It adds a line below, which
+// holds for the rates that it changed.
+// Fitted on AMD Zen 3 (AVX2) and Zen 4 (AVX-512).
 #pragma once
 
 #include "families/common/rate.hpp"
@@ -47,9 +48,105 @@ ACCY_RATE(compact_row_cycles, 6);        // for a longer one, without its elemen
 ACCY_RATE(compact_strided_row_cycles, 7);
 ACCY_RATE(compact_strided_element_cycles, 1.5);
 
-// Matmul and syrk.
+// Matmul and syrk: terms that their algorithms share.
+ACCY_RATE(i32_multiply_fmas, 1.5);  // the FMAs that take as long as a vector's multiply and add
+ACCY_RATE(i64_multiply_fmas, 5);
+ACCY_RATE(finish_row_cycles, 2.7);
+ACCY_RATE(finish_vector_cycles, 0.91);
+ACCY_RATE(finish_instruction_cycles, 0.5);  // of scaling and the epilogue, for each vector
+ACCY_RATE(finish_element_cycles, 1);        // for each one that is read or written alone
+ACCY_RATE(pack_call_cycles, 5.4);
+ACCY_RATE(pack_copy_cycles, 2.2);       // for each vector
+ACCY_RATE(pack_transpose_cycles, 2.9);  // in place of that
+ACCY_RATE(pack_convert_cycles, 0.5);    // on top of either
+ACCY_RATE(pack_line_cycles, 5);         // for a line that is packed an element at a time
+ACCY_RATE(pack_element_cycles, 1.8);
+ACCY_RATE(fetch_usable_l2_share, 0.9);  // of the cache, that a problem can stay in
+ACCY_RATE(fetch_usable_last_cache_share, 0.25);
+ACCY_RATE(fetch_beyond_l2_share, 0.22);      // of main memory's time, for bytes that do not
+ACCY_RATE(fetch_beyond_caches_share, 0.28);  // on top of that
+ACCY_RATE(partition_shared_line_ns, 40);     // for a cache line to go from one core to another
+ACCY_RATE(unpacked_load_cycles, 0.096);      // that a load takes from the multiplies
+ACCY_RATE(unpacked_exposed, 0.087);
 
-// Einsum.
+// Matmul and syrk: `packed` and `triangular`.
+ACCY_RATE(packed_block_cycles, 90);
+ACCY_RATE(packed_sweep_cycles, 16);
+ACCY_RATE(packed_tile_cycles, 45);
+ACCY_RATE(packed_load_cycles, 0.072);  // that a load takes from the multiplies
+ACCY_RATE(packed_edge_cycles, 1.7);    // for an element of b past its last whole vector
+ACCY_RATE(packed_a_fetch_share, 1.2);  // of the time to fetch it, that is waited for
+ACCY_RATE(packed_b_fetch_share, 0.5);
+ACCY_RATE(packed_finish_factor, 1.6);  // on the shared term, for ragged tiles
+ACCY_RATE(packed_exposed, 0.12);
+
+// Matmul: `direct` and `exact`. A jump is a stride that defeats the prefetcher.
+ACCY_RATE(direct_block_cycles, 25);
+ACCY_RATE(direct_row_cycles, 0.78);
+ACCY_RATE(direct_tile_cycles, 4.9);
+ACCY_RATE(direct_register_cycles, 0.25);
+ACCY_RATE(direct_straddle_cycles, 0.19);   // for each unaligned vector
+ACCY_RATE(direct_first_miss_share, 0.32);  // of a cache, that is full when misses begin
+ACCY_RATE(direct_all_miss_share, 1.2);     // more than that, when every line misses
+ACCY_RATE(direct_l1_miss_cycles, 0.22);
+ACCY_RATE(direct_l1_jump_cycles, 0.062);
+ACCY_RATE(direct_l2_miss_cycles, 0.89);
+ACCY_RATE(direct_l2_jump_cycles, 1.9);
+ACCY_RATE(direct_a_line_waits, 3.2);  // for each line of a column-major a
+ACCY_RATE(direct_b_line_waits, 0.63);
+ACCY_RATE(direct_a_fetch_share, 0.4);  // of the time to fetch it, that is waited for
+ACCY_RATE(direct_a_jump_share, 10);
+ACCY_RATE(direct_b_fetch_share, 0.32);
+ACCY_RATE(direct_b_jump_share, 0.35);
+ACCY_RATE(exact_product_cycles, 5);
+ACCY_RATE(exact_tile_cycles, 2);
+ACCY_RATE(exact_register_cycles, 0.5);
+
+// Matmul: `stream`.
+ACCY_RATE(stream_block_cycles, 80);
+ACCY_RATE(stream_pass_cycles, 32);
+ACCY_RATE(stream_row_cycles, 4.9);       // in each pass
+ACCY_RATE(stream_tile_cycles, 1.4);      // in each pass
+ACCY_RATE(stream_l1_save_cycles, 0.25);  // to load and save a register of sums
+ACCY_RATE(stream_l2_save_cycles, 0.35);
+ACCY_RATE(stream_straddle_cycles, 0.055);  // for each unaligned vector
+ACCY_RATE(stream_wide_straddle_cycles, 0.5);
+ACCY_RATE(stream_restart_cycles, 45);  // for the prefetcher to find a new run, at most
+ACCY_RATE(stream_restart_bytes, 5);    // that is paid in full if so many take a cycle to fetch
+ACCY_RATE(stream_finish_tile_cycles, 60);
+ACCY_RATE(stream_exposed, 0.32);
+
+// Matmul: `dot` of one row.
+ACCY_RATE(dot_block_cycles, 30);
+ACCY_RATE(dot_tile_cycles, 5);
+ACCY_RATE(dot_column_cycles, 4.1);
+ACCY_RATE(dot_load_cycles, 0.49);
+ACCY_RATE(dot_l2_step_cycles, 0.16);
+ACCY_RATE(dot_l2_vector_cycles, 0.96);
+ACCY_RATE(dot_strided_line_cycles, 2);
+ACCY_RATE(dot_lone_fetch_share, 0.28);  // of the time to fetch b, that one stream waits for
+ACCY_RATE(dot_exposed, 0.52);
+
+// Matmul and syrk: `dot` of packed rows, and `gram`.
+ACCY_RATE(dots_block_cycles, 110);
+ACCY_RATE(dots_columns_cycles, 10);  // for each four, in each pass
+ACCY_RATE(dots_tile_cycles, 12);
+ACCY_RATE(dots_row_cycles, 4.1);  // to total its lanes
+ACCY_RATE(dots_tail_cycles, 11);  // for a last step of less than a vector
+ACCY_RATE(dots_load_cycles, 0.13);
+ACCY_RATE(dots_l2_row_cycles, 0.15);  // for each vector of a row that is not in L1
+ACCY_RATE(gram_l2_row_cycles, 0.03);
+ACCY_RATE(dots_fetch_share, 0.48);  // of the time to fetch the rows, that is waited for
+ACCY_RATE(dots_exposed, 0.1);
+ACCY_RATE(dots_many_rows_exposed, 0.77);
+
+// Matmul and syrk: `general`, and the sum of a split's slices.
+ACCY_RATE(product_block_cycles, 20);
+ACCY_RATE(product_vector_cycles, 4.3);
+ACCY_RATE(product_step_cycles, 6);  // for each vector of c
+ACCY_RATE(product_multiply_cycles, 1.5);
+ACCY_RATE(product_slice_cycles, 1.7);  // for each vector of c
+ACCY_RATE(product_exposed, 0.3);
 
 // Sort.
 ACCY_RATE(sort_shared_row_factor, 1.1);           // where threads share a row

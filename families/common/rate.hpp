@@ -8,7 +8,7 @@
 namespace accy {
 
 // Read it as rates::name(device). It steers predictions and the division of work among threads,
-// and never a result's bits or a kernel's source.
+// and never the bits of a candidate's result.
 struct Rate {
   std::string_view name;
   double shipped;  // positive

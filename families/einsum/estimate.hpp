@@ -1,10 +1,11 @@
 // Rough times of the calls that a contraction becomes, to choose between layouts. They depend on
 // the kind of device alone, since the choice decides the order of sums, and so a result's bits.
+// For the same reason its rates are round estimates that stay, and are not fitted.
 #pragma once
 
 #include <optional>
 
-#include "families/einsum/contraction.hpp"
+#include "families/einsum/problem.hpp"
 
 namespace accy::einsum {
 

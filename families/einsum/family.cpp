@@ -4,7 +4,7 @@
 #include "families/common/cost.hpp"
 #include "families/einsum/lowering.hpp"
 #include "families/einsum/search.hpp"
-#include "families/einsum/seeded.hpp"
+#include "families/einsum/testing.hpp"
 
 namespace accy {
 namespace einsum {
@@ -12,20 +12,6 @@ namespace {
 
 Equation equation_of(OpView op, std::span<const Layout> operands) {
   return {decode<Einsum>(op).equation, operands};
-}
-
-// Without the output.
-template <class Item>
-std::vector<Layout> operand_layouts(std::span<const Item> tensors) {
-  std::vector<Layout> layouts;
-  for (const Item& tensor : tensors.first(tensors.size() - 1)) {
-    if constexpr (std::is_same_v<Item, Tensor>) {
-      layouts.push_back(Layout::of(tensor));
-    } else {
-      layouts.push_back(tensor);
-    }
-  }
-  return layouts;
 }
 
 void check_types(std::span<const Layout> operands) {
@@ -38,20 +24,6 @@ void check_types(std::span<const Layout> operands) {
   if (operands.size() > 1 && operands[0].dtype == DType::boolean) {
     refuse("bool cannot be multiplied: {} is {}", operand_name(0), operands[0]);
   }
-}
-
-ProblemKey key_of(const Equation& equation, const Request& request, bool symmetric) {
-  std::vector<std::string> terms;
-  Index largest = 1;
-  for (const Dims& labels : equation.inputs) {
-    largest = std::max(largest, request.operands[terms.size()].size());
-    terms.push_back(to_string(labels));
-  }
-  const Operand& out = request.operands.back();
-  return {.operation = formatted("{}->{} out={} symmetric={:d}", joined(terms, ""), equation.output,
-                                 out.dtype, symmetric),
-          .dtype = request.operands[0].dtype,
-          .extents = {largest, out.size()}};
 }
 
 Candidate candidate_of(std::string name, std::optional<Emitted> lowered, const DeviceInfo& device) {
@@ -67,7 +39,7 @@ Candidate candidate_of(std::string name, std::optional<Emitted> lowered, const D
           .lower = [program = std::move(lowered->program)] { return program; }};
 }
 
-class EinsumFamily final : public Family {
+class EinsumFamily final : public EinsumTesting {
  public:
   const Info& info() const override { return info_; }
 
@@ -94,7 +66,8 @@ class EinsumFamily final : public Family {
   }
 
   Problem analyze(Request& request) const override {
-    const Equation equation = equation_of(request.op, operand_layouts<Operand>(request.operands));
+    const std::vector<Layout> inputs(request.operands.begin(), request.operands.end() - 1);
+    const Equation equation = equation_of(request.op, inputs);
     auto [plain, symmetric] =
         lower({equation, request.operands}, decode<Einsum>(request.op), request.device.kind);
     Problem problem{key_of(equation, request, symmetric.has_value())};
@@ -109,18 +82,6 @@ class EinsumFamily final : public Family {
                               std::optional<DType> dtype) const override {
     const Dims shape = equation_of(op, inputs).output_shape();
     return {Layout::row_major(dtype.value_or(inputs[0].dtype), shape)};
-  }
-
-  Sample sample(const DeviceInfo& /*device*/, Random& random) const override {
-    return random_call(random);
-  }
-
-  void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {
-    fill_exactly(equation_of(op, operand_layouts(tensors)), tensors, random);
-  }
-
-  void reference(OpView op, std::span<const Tensor> tensors) const override {
-    compute_reference(equation_of(op, operand_layouts(tensors)), tensors);
   }
 
  private:

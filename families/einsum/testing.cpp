@@ -1,4 +1,4 @@
-#include "families/einsum/seeded.hpp"
+#include "families/einsum/testing.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 #include "accy/ops/einsum.hpp"
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
+#include "families/einsum/equation.hpp"
 
 namespace accy::einsum {
 namespace {
@@ -25,6 +26,12 @@ Sample random_square(Random& random) {
   const Index n = shape[by_rows ? 1 : 2];
   return {Einsum{by_rows ? "bik,bjk->bij" : "bki,bkj->bij"},
           {a, a, random_layout(DType::f32, {shape[0], n, n}, Role::Access::write, random)}};
+}
+
+Equation equation_of_call(OpView op, std::span<const Tensor> tensors) {
+  std::vector<Layout> inputs;
+  for (const Tensor& input : tensors.first(tensors.size() - 1)) inputs.push_back(Layout::of(input));
+  return {decode<Einsum>(op).equation, inputs};
 }
 
 // The labels that the output lacks have their sizes here, and the others 1.
@@ -61,7 +68,7 @@ void sum_products(const Equation& equation, std::span<const Tensor> tensors, DTy
 
 }  // namespace
 
-Sample random_call(Random& random) {
+Sample EinsumTesting::sample(const DeviceInfo& /*device*/, Random& random) const {
   if (random.chance(0.2)) return random_square(random);
   const std::string labels = std::string("ijK7m").substr(0, random.between(1, 5));
   Dims sizes;
@@ -93,7 +100,8 @@ Sample random_call(Random& random) {
   return {Einsum{equation, Strategy(random.between(0, strategies - 1))}, std::move(layouts)};
 }
 
-void fill_exactly(const Equation& equation, std::span<const Tensor> tensors, Random& random) {
+void EinsumTesting::fill(OpView op, std::span<const Tensor> tensors, Random& random) const {
+  const Equation equation = equation_of_call(op, tensors);
   // So few terms of a sum are not 0 that f32 holds every partial sum.
   constexpr double kMostTerms = 1 << 20;
   double terms = 1;
@@ -109,7 +117,8 @@ void fill_exactly(const Equation& equation, std::span<const Tensor> tensors, Ran
   }
 }
 
-void compute_reference(const Equation& equation, std::span<const Tensor> tensors) {
+void EinsumTesting::reference(OpView op, std::span<const Tensor> tensors) const {
+  const Equation equation = equation_of_call(op, tensors);
   const DType accumulator = accumulator_type(tensors[0].dtype(), tensors.back().dtype());
   (is_floating(accumulator) ? sum_products<double> : sum_products<std::uint64_t>)(equation, tensors,
                                                                                   accumulator);

@@ -6,9 +6,6 @@
 namespace accy::matmul {
 namespace {
 
-// The walk's tensors before the extras: a, b, the depth and c.
-constexpr std::size_t kFirstExtra = 4;
-
 // Defines Finished, the type that is converted to c's, and apply_epilogue, which gives lanes of it.
 std::string epilogue_code(const Shape& shape) {
   std::string code;
@@ -44,24 +41,25 @@ bool rounds_twice(const Shape& shape) {
 
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
                              Extents extents) {
-  KernelBuilder kernel(shape.device, file.find('/') == std::string_view::npos
-                                         ? formatted("matmul/kernels/{}", file)
-                                         : std::string(file));
+  KernelBuilder kernel(shape.device, formatted("matmul/kernels/{}/{}",
+                                               shape.device.is_cuda() ? "cuda" : "cpu", file));
   if (extents == Extents::constants) kernel.fix_indices();
-  kernel.type("In", shape.a.dtype)
+  kernel.include("matmul/kernels/constants.hpp")
+      .type("InA", shape.a.dtype)
+      .type("InB", shape.b.dtype)
       .type("Out", shape.c.dtype)
       .type("Total", shape.sum)
       .type("Acc", shape.accumulator)
       .flag("kChained", is_chained(shape))
       .flag("kRoundsToOdd", rounds_twice(shape))
-      .constant("kOrderA", Index(a))
-      .constant("kOrderB", Index(b))
-      .constant("kPart", Index(shape.part))
+      .enumerator("kOrderA", "accy::matmul::Order", a)
+      .enumerator("kOrderB", "accy::matmul::Order", b)
+      .enumerator("kPart", "accy::matmul::Part", shape.part)
       .flag("kScales", shape.scales)
       .flag("kReadsC", shape.reads_c)
       .code(epilogue_code(shape))
-      .pointer("a", "const In", shape.a.buffer)
-      .pointer("b", "const In", shape.b.buffer)
+      .pointer("a", "const InA", shape.a.buffer)
+      .pointer("b", "const InB", shape.b.buffer)
       .pointer("c", "Out", shape.c.buffer);
   // A scalar is converted on every call, so one that is not used is left out.
   shape.scales ? kernel.scalar("alpha", shape.accumulator) : kernel.index("alpha", 1);

@@ -1,17 +1,18 @@
+// The part of a launch that every kernel of either device has.
 #pragma once
 
 #include <string_view>
 
 #include "families/common/kernel_builder.hpp"
-#include "families/matmul/shape.hpp"
+#include "families/matmul/problem.hpp"
 
 namespace accy::matmul {
 
 // How sizes and strides reach a kernel.
 enum class Extents { arguments, constants };
 
-// Starts a launch with all that kernels/product.hpp needs. `file` is a name in matmul/kernels/, or
-// a path under families/. The orders are what the kernel may assume of the factors: claiming less
+// Starts a launch with all that kernels/product.hpp needs. `file` is a name in the device's
+// folder of kernels. The orders are what the kernel may assume of the factors: claiming less
 // makes it serve more layouts.
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
                              Extents extents = Extents::arguments);

@@ -1,11 +1,10 @@
-#include "families/matmul/shape.hpp"
+#include "families/matmul/problem.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 
 #include "families/common/fold.hpp"
-#include "families/common/types.hpp"
-#include "families/matmul/signature.hpp"
+#include "families/matmul/rules.hpp"
 #include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
@@ -94,52 +93,6 @@ bool is_tiny(const Shape& shape) {
          outers * shape.k() * shape.sum_bytes() <= kMostFactorBytes;
 }
 
-}  // namespace
-
-Matrix transposed(Matrix matrix) {
-  std::swap(matrix.rows, matrix.columns);
-  std::swap(matrix.row_stride, matrix.column_stride);
-  return matrix;
-}
-
-Order order_of(const Matrix& factor) {
-  if (factor.row_stride == 1) return Order::along_outer;
-  return factor.column_stride == 1 || factor.columns == 1 ? Order::along_depth : Order::strided;
-}
-
-bool runs_along_k(const Matrix& factor) {
-  return factor.rows == 1 || factor.column_stride == 1 ||
-         std::abs(factor.column_stride) < std::abs(factor.row_stride);
-}
-
-Step step_of(const Matrix& matrix) {
-  if (matrix.column_stride == 1) return Step::unit;
-  return matrix.column_stride == 0 ? Step::broadcast : Step::any;
-}
-
-bool has_quads(const Matrix& matrix) {
-  const auto whole = [](Index elements) { return elements % 4 == 0; };
-  const bool down = matrix.row_stride == 1;
-  return (down || matrix.column_stride == 1) && whole(down ? matrix.rows : matrix.columns) &&
-         whole(down ? matrix.column_stride : matrix.row_stride) &&
-         std::ranges::all_of(matrix.batch_strides, whole) &&
-         matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype));
-}
-
-double Shape::bytes() const {
-  double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1) / (is_half() ? 2 : 1);
-  for (const Matrix& extra : stored_extras()) total += distinct_bytes(extra, batch);
-  // Slices are parts of one matrix.
-  const auto slices = double(slice == 0 ? 1 : ceil_div(k(), slice));
-  const double b_bytes = part == Part::all ? distinct_bytes(b, batch) : 0;
-  return total + (distinct_bytes(a, batch) + b_bytes) / slices;
-}
-
-double Shape::finish_cost() const {
-  return 1 + (scales ? 1 : 0) + (reads_c ? 2 : 0) + (c.dtype == accumulator ? 0 : 4) +
-         2 * double(extras.size()) + (epilogue ? epilogue->cost() : 0);
-}
-
 Shape make_shape(const Request& request, Part part) {
   const auto op = decode<Matmul>(request.op);
   const int last = static_cast<int>(request.operands.size()) - 1;
@@ -181,9 +134,9 @@ Shape make_shape(const Request& request, Part part) {
   shape.slice = shape.k();
   shape.part = part;
   shape.accumulator = accumulator_of(op, tensors);
-  shape.sum = is_floating(c.dtype) ? sum_type(a.dtype, c.dtype, shape.device) : shape.accumulator;
+  shape.sum = is_floating(c.dtype) ? sum_type(shape) : shape.accumulator;
   shape.terms = std::max(shape.k(), request.terms);
-  shape.tf32 = op.tf32 && a.dtype == DType::f32 && shape.sum == DType::f32 &&
+  shape.tf32 = op.tf32 && shape.factor_type() == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;
   shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
   shape.reads_c = classify(op.beta) != ScalarClass::zero;
@@ -204,6 +157,77 @@ Shape make_shape(const Request& request, Part part) {
   return shape.m() > 1 && by_columns ? transposed(std::move(shape)) : shape;
 }
 
+}  // namespace
+
+Matrix transposed(Matrix matrix) {
+  std::swap(matrix.rows, matrix.columns);
+  std::swap(matrix.row_stride, matrix.column_stride);
+  return matrix;
+}
+
+Layout transposed(Layout matrices) {
+  const int last = matrices.rank() - 1;
+  std::swap(matrices.shape[last - 1], matrices.shape[last]);
+  std::swap(matrices.strides[last - 1], matrices.strides[last]);
+  return matrices;
+}
+
+Order order_of(const Matrix& factor) {
+  if (factor.row_stride == 1) return Order::along_outer;
+  return factor.column_stride == 1 || factor.columns == 1 ? Order::along_depth : Order::strided;
+}
+
+bool runs_along_k(const Matrix& factor) {
+  return factor.rows == 1 || factor.column_stride == 1 ||
+         std::abs(factor.column_stride) < std::abs(factor.row_stride);
+}
+
+ColumnStep step_of(const Matrix& matrix) {
+  if (matrix.column_stride == 1) return ColumnStep::unit;
+  return matrix.column_stride == 0 ? ColumnStep::broadcast : ColumnStep::any;
+}
+
+bool has_quads(const Matrix& matrix) {
+  const auto whole = [](Index elements) { return elements % 4 == 0; };
+  const bool down = matrix.row_stride == 1;
+  return (down || matrix.column_stride == 1) && whole(down ? matrix.rows : matrix.columns) &&
+         whole(down ? matrix.column_stride : matrix.row_stride) &&
+         std::ranges::all_of(matrix.batch_strides, whole) &&
+         matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype));
+}
+
+double Shape::bytes() const {
+  double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1) / (is_half() ? 2 : 1);
+  for (const Matrix& extra : stored_extras()) total += distinct_bytes(extra, batch);
+  // Slices are parts of one matrix.
+  const auto slices = double(slice == 0 ? 1 : ceil_div(k(), slice));
+  const double b_bytes = part == Part::all ? distinct_bytes(b, batch) : 0;
+  return total + (distinct_bytes(a, batch) + b_bytes) / slices;
+}
+
+double Shape::finish_cost() const {
+  return 1 + (scales ? 1 : 0) + (reads_c ? 2 : 0) + (c.dtype == accumulator ? 0 : 4) +
+         2 * double(extras.size()) + (epilogue ? epilogue->cost() : 0);
+}
+
+Shape matmul_shape(const Request& request) { return make_shape(request, Part::all); }
+
+Shape syrk_shape(const Request& request) {
+  const auto op = decode<Syrk>(request.op);
+  const OwnedOp product = product_of(op);
+  Request as_matmul = request;
+  as_matmul.op = product.view();
+  as_matmul.operands = {request.operands[0], request.operands[0], request.operands[1]};
+  Layout& factor = as_matmul.operands[op.trans ? 0 : 1];
+  factor = transposed(factor);
+
+  const Part half = op.uplo == Uplo::lower ? Part::lower : Part::upper;
+  Shape shape = make_shape(as_matmul, op.uplo == Uplo::full ? Part::symmetric : half);
+  shape.c.buffer = BufferRef::of_operand(1);
+  shape.a.buffer = shape.b.buffer = shape.k() == 0 ? shape.c.buffer : BufferRef::of_operand(0);
+  return shape;
+}
+
 Shape transposed(Shape shape) {
   std::swap(shape.a, shape.b);
   shape.c = transposed(shape.c);
@@ -213,28 +237,5 @@ Shape transposed(Shape shape) {
 }
 
 Shape widened(const Shape& shape) { return shape.m() > shape.n() ? transposed(shape) : shape; }
-
-ProblemKey key_of(const Shape& shape) {
-  const auto quads = [&](const Matrix& matrix) {
-    return shape.device.is_cuda() && has_quads(matrix) ? "4" : "";
-  };
-  const auto factor = [&](const Matrix& matrix, const char* outer) {
-    const Order order = order_of(matrix);
-    if (shape.k() == 0) return std::string("unread");
-    if (order == Order::strided) return std::string("strided");
-    return formatted("{}{}", order == Order::along_depth ? "k" : outer, quads(matrix));
-  };
-  const bool dense = shape.n() == 1 || step_of(shape.c) == Step::unit;
-  std::string operation = formatted("a={} b={} c={}{} acc={} out={} beta={}", factor(shape.a, "m"),
-                                    factor(shape.b, "n"), dense ? "n" : "strided", quads(shape.c),
-                                    accumulator_type(shape.a.dtype, shape.c.dtype), shape.c.dtype,
-                                    shape.reads_c ? "any" : "0");
-  if (shape.tf32) operation += " tf32";
-  if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
-  if (shape.exact) operation += " exact";
-  return {.operation = std::move(operation),
-          .dtype = shape.a.dtype,
-          .extents = {shape.m(), shape.n(), std::max<Index>(shape.k(), 1), shape.batches()}};
-}
 
 }  // namespace accy::matmul

@@ -1,10 +1,13 @@
-// A call reduced to a batch of m x n x k products.
+// A call reduced to a batch of m x n x k products. A syrk is one with a as both factors, no
+// epilogue, and a part of c in place of all of it.
 #pragma once
 
 #include <optional>
 #include <vector>
 
+#include "accy/ops/syrk.hpp"
 #include "families/common/expression.hpp"
+#include "families/matmul/kernels/constants.hpp"
 #include "runtime/family.hpp"
 
 namespace accy::matmul {
@@ -22,24 +25,18 @@ struct Matrix {
 };
 
 Matrix transposed(Matrix matrix);
+// The same memory with its last two axes swapped.
+Layout transposed(Layout matrices);
 
-// The axis of a factor whose stride is 1. Kernels have the same enumeration.
-enum class Order { along_depth, along_outer, strided };
 Order order_of(const Matrix& factor);
 
 // Whether k is the axis of a factor's shorter steps through memory, or its only one.
 bool runs_along_k(const Matrix& factor);
 
-// How c or an extra goes from one column to the next. CPU kernels have the same enumeration.
-enum class Step { broadcast, unit, any };
-Step step_of(const Matrix& matrix);
+ColumnStep step_of(const Matrix& matrix);
 
 // Whether every run of four elements along the contiguous axis is whole and aligned.
 bool has_quads(const Matrix& matrix);
-
-// The elements of c that are written. Syrk has all but the first: with `symmetric` a kernel may sum
-// one half and write both. Kernels have the same enumeration.
-enum class Part { all, lower, upper, symmetric };
 
 struct Shape {
   DeviceInfo device{};
@@ -57,12 +54,12 @@ struct Shape {
 
   Part part = Part::all;
   DType sum = DType::f32;  // of the sum of products; an integer one wraps
-  DType accumulator =
-      DType::f32;     // of alpha, beta and the epilogue's x, to which that is converted
-  Index terms = 0;    // k, or more if the sums are parts of a longer one
-  bool tf32 = false;  // f32 factors that this device may round, summed in f32
-  bool scales = false;
-  bool reads_c = false;
+  // Of alpha, beta and the epilogue's x, to which the sum is converted.
+  DType accumulator = DType::f32;
+  Index terms = 0;       // k, or more if the sums are parts of a longer one
+  bool tf32 = false;     // f32 factors that this device may round, summed in f32
+  bool scales = false;   // by an alpha that is not 1
+  bool reads_c = false;  // for a beta that is not 0
   std::optional<Expression> epilogue{};
   // Whether it may have a kernel of its own, with its sizes as constants.
   bool exact = false;
@@ -73,6 +70,8 @@ struct Shape {
   Index m() const { return c.rows; }
   Index n() const { return c.columns; }
   Index k() const { return a.columns; }
+  // The type that holds both factors' values.
+  DType factor_type() const { return promoted_type(a.dtype, b.dtype); }
   bool is_half() const { return part == Part::lower || part == Part::upper; }
   Index batches() const { return Layout{.shape = batch}.size(); }
   // What the kernels sum in: `sum`, or for integers one of at least 4 bytes.
@@ -85,7 +84,8 @@ struct Shape {
 
 // Folds batch axes into m or n wherever the strides allow, and turns the problem so that the rows
 // of c are its denser axis. An alpha of 0 becomes a k of 0. A part of c stays square.
-Shape make_shape(const Request& request, Part part = Part::all);
+Shape matmul_shape(const Request& request);
+Shape syrk_shape(const Request& request);
 
 // The same problem, as the transpose of c.
 Shape transposed(Shape shape);
@@ -93,6 +93,11 @@ Shape transposed(Shape shape);
 // The same problem, with m at most n.
 Shape widened(const Shape& shape);
 
-ProblemKey key_of(const Shape& shape);
+ProblemKey matmul_key(const Shape& shape);
+ProblemKey syrk_key(const Syrk& op, const Shape& shape);
+
+// Each offers its device's candidates for either op, ending with the last resort.
+void offer_cpu_algorithms(Catalog<Shape>& catalog);
+void offer_cuda_algorithms(Catalog<Shape>& catalog);
 
 }  // namespace accy::matmul

@@ -1,4 +1,4 @@
-#include "families/matmul/signature.hpp"
+#include "families/matmul/rules.hpp"
 
 #include "families/common/fold.hpp"
 #include "families/common/types.hpp"
@@ -10,8 +10,10 @@ Dims batch_shape(const Layout& operand) {
   return std::span(operand.shape.data(), std::max(operand.rank() - 2, 0));
 }
 
-void check_factor(std::string_view name, Scalar value, DType accumulator) {
-  if (!is_floating(accumulator) && classify(value) == ScalarClass::fractional) {
+// Refuses an alpha or beta that the accumulator cannot hold.
+void check_scalars(const Matmul& op, DType accumulator) {
+  for (const auto& [name, value] : {std::pair("alpha", op.alpha), std::pair("beta", op.beta)}) {
+    if (is_floating(accumulator) || classify(value) != ScalarClass::fractional) continue;
     refuse("{} is {}, but the sums are of type {}; use a whole number or a floating-point c", name,
            value.as<double>(), accumulator);
   }
@@ -35,8 +37,15 @@ Dims result_shape(const Layout& a, const Layout& b) {
   return *shape;
 }
 
+Dims result_shape(const Syrk& op, const Layout& a) {
+  if (a.rank() < 2) refuse("a needs at least two axes, but is {}", a);
+  Dims shape = a.shape;
+  shape[a.rank() - 1] = shape[a.rank() - 2] = a.shape[a.rank() - (op.trans ? 1 : 2)];
+  return shape;
+}
+
 DType accumulator_of(const Matmul& op, std::span<const Layout> tensors) {
-  const DType factor = tensors[0].dtype;
+  const DType factor = promoted_type(tensors[0].dtype, tensors[1].dtype);
   const DType c = tensors.back().dtype;
   if (op.epilogue.empty() || is_floating(factor)) return accumulator_type(factor, c);
 
@@ -62,18 +71,14 @@ std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layou
   if (op.epilogue.empty()) return std::nullopt;
   const Layout& c = tensors.back();
   const DType x = accumulator_of(op, tensors);
-  const DType key_type = accumulator_type(tensors[0].dtype, c.dtype);
+  const DType key_type =
+      accumulator_type(promoted_type(tensors[0].dtype, tensors[1].dtype), c.dtype);
   expression::Scope scope{{"x"}, {x}, c.dtype, key_type, c.shape};
   for (std::size_t extra = 0; extra < tensors.size() - kFixedTensors; ++extra) {
     scope.names.push_back(formatted("e{}", extra));
     scope.inputs.push_back(tensors[2 + extra].dtype);
   }
   return Expression("epilogue", op.epilogue, scope);
-}
-
-void check_factors(const Matmul& op, DType accumulator) {
-  check_factor("alpha", op.alpha, accumulator);
-  check_factor("beta", op.beta, accumulator);
 }
 
 void check_call(const Matmul& op, std::span<const Layout> tensors) {
@@ -96,8 +101,16 @@ void check_call(const Matmul& op, std::span<const Layout> tensors) {
     }
   }
 
-  check_factors(op, accumulator_of(op, tensors));
+  check_scalars(op, accumulator_of(op, tensors));
   parse_epilogue(op, tensors);
+}
+
+void check_call(const Syrk& op, const Layout& a, const Layout& c) {
+  if (a.dtype == DType::boolean) refuse("bool cannot be multiplied: a is {}", a);
+  if (const Dims shape = result_shape(op, a); c.shape != shape) {
+    refuse("c is {}, but {} has shape {}: a is {}", c, op.trans ? "a.T @ a" : "a @ a.T", shape, a);
+  }
+  check_scalars(product_of(op), accumulator_type(a.dtype, c.dtype));
 }
 
 }  // namespace accy::matmul

@@ -1,10 +1,11 @@
-// Matmul's rules for shapes, types and fields.
+// Matmul's and syrk's rules for shapes, types and fields.
 #pragma once
 
 #include <optional>
 #include <span>
 
 #include "accy/ops/matmul.hpp"
+#include "accy/ops/syrk.hpp"
 #include "families/common/expression.hpp"
 #include "runtime/family.hpp"
 
@@ -15,6 +16,10 @@ inline constexpr std::size_t kFixedTensors = 3;
 
 // The shape of a @ b. Refuses operands that cannot be multiplied.
 Dims result_shape(const Layout& a, const Layout& b);
+Dims result_shape(const Syrk& op, const Layout& a);
+
+// The matmul that computes all of a syrk's c.
+inline Matmul product_of(const Syrk& op) { return {.alpha = op.alpha, .beta = op.beta}; }
 
 // The type of alpha, beta and the epilogue's x.
 DType accumulator_of(const Matmul& op, std::span<const Layout> tensors);
@@ -22,9 +27,7 @@ DType accumulator_of(const Matmul& op, std::span<const Layout> tensors);
 // Empty if the op has none.
 std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors);
 
-// Refuses an alpha or beta that the accumulator cannot hold.
-void check_factors(const Matmul& op, DType accumulator);
-
 void check_call(const Matmul& op, std::span<const Layout> tensors);
+void check_call(const Syrk& op, const Layout& a, const Layout& c);
 
 }  // namespace accy::matmul

@@ -1,20 +1,21 @@
-#include "families/matmul/sample.hpp"
-
-#include <array>
-#include <cstring>
-
+// Random calls, over which every candidate fits some.
 #include "families/common/fold.hpp"
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
-#include "families/matmul/signature.hpp"
+#include "families/matmul/rules.hpp"
 #include "families/matmul/summation.hpp"
+#include "families/matmul/testing.hpp"
 
 namespace accy::matmul {
 namespace {
 
 constexpr Index kMostMultiplies = Index{1} << 20;
-// So many products of at most 9 add up exactly in f32, in any order, with room to spare.
-constexpr Index kMostExactTerms = Index{1} << 20;
+
+struct Sizes {
+  Index m;
+  Index n;
+  Index k;
+};
 
 Sizes random_sizes(Random& random) {
   Sizes sizes{};
@@ -54,44 +55,7 @@ Layout random_factor(DType dtype, const Dims& shape, Random& random) {
   return with_contiguous_rows(Layout::row_major(dtype, shape), int(shape.size()) - 2);
 }
 
-// Sets each element to one of 256 values of next(), or with chance 1 - density to zero.
-template <class Next>
-void fill_from(const Tensor& tensor, double density, Random& random, Next next) {
-  if (tensor.size() == 0) return;
-  std::array<std::uint64_t, 256> palette{};
-  for (std::uint64_t& element : palette) store(&element, tensor.dtype(), next());
-
-  Dims shape = tensor.shape();
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.strides()[axis] == 0) shape[axis] = 1;
-  }
-  const Walk walk = fold(shape, std::span(&tensor.strides(), 1));
-  const int inner = walk.rank() - 1;
-  const Tensor lines = view(tensor.data(), tensor.dtype(), without_axis(walk.sizes, inner),
-                            without_axis(walk.strides[0], inner));
-  const Index bytes = bytes_of(tensor.dtype());
-  for_each_index(lines.shape(), [&](const Dims& index) {
-    std::byte* line = element_at(lines, index);
-    for (Index i = 0; i < walk.sizes[inner]; ++i) {
-      const bool zero = density < 1 && !random.chance(density);
-      const std::uint64_t element = zero ? 0 : palette[random.bits() % palette.size()];
-      std::memcpy(line + i * walk.strides[0][inner] * bytes, &element, bytes);
-    }
-  });
-}
-
-}  // namespace
-
-Sample random_call(Random& random) {
-  DType in = random.chance(0.4) ? DType::f32 : random_type(random);
-  if (in == DType::boolean) in = DType::i8;
-  const DType out = random.chance(0.6) ? in : random_type(random);
-  const auto [m, n, k] = random_sizes(random);
-  const Index room = std::clamp<Index>(kMostMultiplies / (m * n * (k + 32)), 1, 40);
-  const Dims batch = random.chance(0.5) ? Dims{} : random_shape(3, room, random);
-  return random_call_of(in, out, {m, n, k}, batch, random);
-}
-
+// With random layouts, fields and extras. Each factor has all or some of the batch's axes.
 Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch, Random& random) {
   const auto [m, n, k] = sizes;
   const bool floating = is_floating(accumulator_type(in, out));
@@ -122,62 +86,109 @@ Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch
   return {op, std::move(layouts)};
 }
 
-void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
-  const Tensor& c = tensors.back();
-  const bool floating = is_floating(accumulator_type(tensors[0].dtype(), c.dtype()));
-  const auto small = [&](DType dtype) { return random.between(has_negatives(dtype) ? -3 : 0, 3); };
-
-  if (classify(op.alpha) != ScalarClass::zero) {
-    const Index k = tensors[0].shape()[tensors[0].rank() - 1];
-    const bool thinned = floating && k > kMostExactTerms;
-    const auto repeats = [&](int i) {
-      return tensors[i].strides()[std::max(tensors[i].rank() - 1 - i, 0)] == 0;
-    };
-    // Thinning one factor bounds the terms, unless it repeats one element all along k. It is
-    // filled last, since syrk's two factors are the same memory.
-    const int thin = repeats(0) ? 1 : 0;
-    for (const int i : {1 - thin, thin}) {
-      double density = 1;
-      if (thinned && i == thin) density = repeats(i) ? 0 : double(kMostExactTerms) / double(k);
-      fill_from(tensors[i], density, random, [&]() -> Scalar {
-        // Integer sums wrap alike in any order. A bool result needs some that are zero.
-        if (!floating && c.dtype() != DType::boolean) return random.bits();
-        return small(tensors[i].dtype());
-      });
-    }
-  }
-  for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
-    fill_from(extra, 1, random, [&] { return small(extra.dtype()); });
-  }
-  if (classify(op.beta) != ScalarClass::zero) {
-    // With powers of two, beta * c is exact, and so the same whether or not it is fused.
-    const int sign = has_negatives(c.dtype()) ? -1 : 1;
-    fill_from(c, 1, random,
-              [&] { return random.pick({0, 1, 2, 4, 8, sign, 2 * sign, 16 * sign}); });
-  }
+// Matrices whose rows or columns are aligned lines, so far apart that TMA takes them.
+Layout random_mappable_layout(DType dtype, const Dims& shape, bool by_columns, Random& random) {
+  constexpr Index kSpanBytes = Index{160} << 10;
+  const std::size_t last = shape.size() - 1;
+  Dims padded = shape;
+  if (by_columns) std::swap(padded[last - 1], padded[last]);
+  const Index lines = Layout{.shape = padded}.size() / padded[last];
+  const Index pitch = std::max(padded[last], kSpanBytes / bytes_of(dtype) / lines);
+  padded[last] = round_up(pitch, 16) + 16 * random.between(0, 1);
+  Layout layout{dtype, shape, Layout::row_major(dtype, padded).strides};
+  if (by_columns) std::swap(layout.strides[last - 1], layout.strides[last]);
+  return layout;
 }
 
-double tolerance_of(const Matmul& op, std::span<const Layout> tensors) {
-  const DType out = tensors.back().dtype;
-  const DType accumulator = accumulator_type(tensors[0].dtype, out);
-  const auto epilogue = parse_epilogue(op, tensors);
-  if (!is_floating(accumulator)) return epilogue && epilogue->approximate() ? 1 : 0;
-  // Scaling by 0.3 rounds, and a right kernel may fuse it with what follows, or scale partial sums.
-  const auto rounds = [](Scalar factor) {
-    return classify(factor.as<double>() * 16) == ScalarClass::fractional;
-  };
-  const auto fraction = [](Scalar factor) { return classify(factor) == ScalarClass::fractional; };
-  const bool inexact_epilogue =
-      epilogue && (epilogue->approximate() || fraction(op.alpha) || fraction(op.beta));
-  if (!rounds(op.alpha) && !rounds(op.beta) && !inexact_epilogue) return 0;
-  // The last bits can tip the output's own rounding.
-  switch (out) {
-    case DType::f64: return 0x1p-44;
-    case DType::f32: return 0x1p-16;
-    case DType::f16: return 0x1p-10;
-    case DType::bf16: return 0x1p-7;
-    default: return 1;
+// Reaches corners of the tensor-core kernels that sizes spread over the magnitudes seldom do: it
+// crosses tiles and laps the ring of stages, or has more tiles than the GPU has multiprocessors, or
+// is long enough to split.
+Sample random_tensor_call(const DeviceInfo& device, Random& random) {
+  using enum DType;
+  const DType in = random.pick({f16, f16, f16, bf16, bf16, bf16, f32, f64, i8, u8});
+  const DType wide = is_floating(in) ? accumulator_type(in, in) : i32;
+  const DType out = random.chance(0.5) ? in : wide;
+
+  Sizes sizes{};
+  Dims batch;
+  if (random.chance(0.2)) {
+    sizes = {random.between(9, 24), random.between(9, 24), random.between(9, 72)};
+    batch.push_back(device.units + random.between(2, 20));
+  } else if (random.chance(0.3)) {
+    sizes = {random.between(9, 40), random.between(9, 40), random.between(1100, 2200)};
+  } else if (random.chance(0.3)) {
+    // The largest tile, whole, and ragged ones beside and below it.
+    sizes = {random.between(129, 136), random.between(257, 272), random.between(40, 136)};
+  } else {
+    sizes = {random.between(65, 140), random.between(17, 70),
+             random.between(1100, 1300) / bytes_of(in)};
+    if (random.chance(0.4)) sizes = {random.between(17, 24), random.between(257, 270), sizes.k};
   }
+  if (random.chance(0.6)) {
+    for (Index* size : {&sizes.m, &sizes.n, &sizes.k}) *size = round_up(*size, 8);
+  }
+
+  Sample sample = random_call_of(in, out, sizes, batch, random);
+  auto op = decode<Matmul>(sample.op.view());
+  op.tf32 = in == f32;
+  sample.op = op;
+  if (random.chance(0.3)) return sample;
+  for (Layout* layout : {&sample.layouts[0], &sample.layouts[1], &sample.layouts.back()}) {
+    const bool by_columns = layout != &sample.layouts.back() && random.chance(0.5);
+    *layout = random_mappable_layout(layout->dtype, layout->shape, by_columns, random);
+  }
+  return sample;
+}
+
+}  // namespace
+
+Sample MatmulTesting::sample(const DeviceInfo& device, Random& random) const {
+  if (device.is_cuda() && random.chance(0.4)) return random_tensor_call(device, random);
+  DType in = random.chance(0.4) ? DType::f32 : random_type(random);
+  if (in == DType::boolean) in = DType::i8;
+  const DType out = random.chance(0.6) ? in : random_type(random);
+  const auto [m, n, k] = random_sizes(random);
+  const Index room = std::clamp<Index>(kMostMultiplies / (m * n * (k + 32)), 1, 40);
+  const Dims batch = random.chance(0.5) ? Dims{} : random_shape(3, room, random);
+  return random_call_of(in, out, {m, n, k}, batch, random);
+}
+
+Sample SyrkTesting::sample(const DeviceInfo& device, Random& random) const {
+  constexpr Index kMostSyrkMultiplies = 2 * kMostMultiplies;
+  DType in = random.chance(0.9)
+                 ? random.pick({DType::f32, DType::f32, DType::f64, DType::f16, DType::bf16})
+                 : random_type(random);
+  if (in == DType::boolean) in = DType::i8;
+  const DType out = random.chance(0.7) ? in : random.pick({DType::f32, random_type(random)});
+  const bool floating = is_floating(accumulator_type(in, out));
+
+  // Some are long enough to split.
+  const bool deep = random.chance(0.25);
+  Index n = random_size(deep ? 30 : 200, random);
+  Index k = deep ? random.between(2048, 3000)
+                 : random_size(std::min<Index>(kMostSyrkMultiplies / (n * n), 600), random);
+  if (random.chance(0.03)) k = 0;
+  if (random.chance(0.4)) {
+    n = round_up(n, 8);
+    k = round_up(k, 8);
+  }
+
+  Syrk op{.uplo = random.pick({Uplo::lower, Uplo::upper, Uplo::full}), .trans = random.chance(0.5)};
+  if (random.chance(0.3)) op.alpha = random.pick<Scalar>({0, -1, 3, floating ? 0.3 : 2});
+  if (random.chance(0.3)) op.beta = random.pick<Scalar>({1, -2, floating ? 0.7 : 5});
+
+  // On CUDA the smallest matrix costs a whole tile.
+  const Index side = device.is_cuda() ? std::max<Index>(n, 64) : n;
+  const Index room = std::clamp<Index>(kMostSyrkMultiplies / (side * side * (k + 32)), 1, 40);
+  Dims shape = random.chance(0.5) ? Dims{} : random_shape(2, room, random);
+  shape.push_back(op.trans ? k : n);
+  shape.push_back(op.trans ? n : k);
+  Layout a = random_layout(in, shape, Role::Access::read, random);
+  const Layout c = random_layout(out, result_shape(op, a), Role::Access::write, random);
+  if (device.is_cuda() && a.size() > 0 && random.chance(0.3)) {
+    a = random_mappable_layout(in, shape, /*by_columns=*/false, random);
+  }
+  return {op, {a, c}};
 }
 
 }  // namespace accy::matmul

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "families/matmul/cpu_common.hpp"
-#include "families/matmul/cuda_common.hpp"
+#include "families/matmul/cpu/general.hpp"
+#include "families/matmul/cuda/general.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -12,7 +12,9 @@ namespace {
 constexpr Index kSlackBytes = 64;
 
 // Slices of a multiple of this keep the factors' alignment, and fill whole stages and vectors.
-Index slice_step(const Shape& shape) { return bytes_of(shape.a.dtype) == 1 ? 128 : 64; }
+Index slice_step(const Shape& shape) {
+  return std::min(bytes_of(shape.a.dtype), bytes_of(shape.b.dtype)) == 1 ? 128 : 64;
+}
 
 // Makes the innermost batch axis one of this stride, in place of a lone axis of size 1.
 void append_axis(Dims& strides, bool replaces, Index stride) {
@@ -21,7 +23,7 @@ void append_axis(Dims& strides, bool replaces, Index stride) {
 }
 
 // The second launch's problem: factor a is the sums of `slices`, with the slice as its depth.
-Shape gathered(const Shape& shape, const Shape& slices) {
+Shape reduction_of(const Shape& shape, const Shape& slices) {
   Shape result = shape;
   result.sum = total_type(shape);
   result.a = slices.c;
@@ -68,15 +70,16 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
   return result;
 }
 
-double gathering_ns(const Shape& shape, const Shape& slices) {
-  const Shape second = gathered(shape, slices);
-  return shape.device.is_cuda() ? PerElement{}.predict(second) : CpuReduce{}.predict(second);
+double reduction_ns(const Shape& shape, const Shape& slices) {
+  const Shape second = reduction_of(shape, slices);
+  return shape.device.is_cuda() ? CudaGeneral{.reduces = true}.predict(second)
+                                : CpuGeneral{.reduces = true}.predict(second);
 }
 
-void gather(const Shape& shape, const Shape& slices, Program& program) {
-  const Shape second = gathered(shape, slices);
-  shape.device.is_cuda() ? PerElement{}.launch(second, program)
-                         : CpuReduce{}.launch(second, program);
+void reduce_slices(const Shape& shape, const Shape& slices, Program& program) {
+  const Shape second = reduction_of(shape, slices);
+  shape.device.is_cuda() ? CudaGeneral{.reduces = true}.launch(second, program)
+                         : CpuGeneral{.reduces = true}.launch(second, program);
 }
 
 }  // namespace accy::matmul

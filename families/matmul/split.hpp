@@ -13,8 +13,8 @@ namespace accy::matmul {
 Shape sliced(const Shape& shape, Index slices, Program& program);
 
 // The second launch, and its time.
-void gather(const Shape& shape, const Shape& slices, Program& program);
-double gathering_ns(const Shape& shape, const Shape& slices);
+void reduce_slices(const Shape& shape, const Shape& slices, Program& program);
+double reduction_ns(const Shape& shape, const Shape& slices);
 
 // An algorithm over all of k, unless its sums could then overflow. In place of `lower`, `Inner` has
 //
@@ -31,7 +31,7 @@ struct Whole {
     if (count == 1) return inner.predict(shape);
     Program unused;
     const Shape slices = sliced(shape, count, unused);
-    return inner.predict(slices) + gathering_ns(shape, slices);
+    return inner.predict(slices) + reduction_ns(shape, slices);
   }
 
   Program lower(const Shape& shape, Index count = 1) const {
@@ -43,7 +43,7 @@ struct Whole {
     }
     const Shape slices = sliced(shape, count, program);
     inner.launch(slices, program);
-    gather(shape, slices, program);
+    reduce_slices(shape, slices, program);
     return program;
   }
 };
@@ -71,5 +71,16 @@ struct Split {
     return Whole<Inner>{inner}.lower(shape, inner.slices(shape));
   }
 };
+
+template <class Inner>
+void offer_whole(Catalog<Shape>& catalog, const Inner& inner) {
+  catalog.offer(Whole<Inner>{inner});
+}
+
+template <class Inner>
+void offer_whole_and_split(Catalog<Shape>& catalog, const Inner& inner) {
+  catalog.offer(Whole<Inner>{inner});
+  catalog.offer(Split<Inner>{inner});
+}
 
 }  // namespace accy::matmul

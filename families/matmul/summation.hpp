@@ -5,12 +5,10 @@
 // Tensor cores have no registers left for that, and sum it in slices.
 #pragma once
 
-#include "families/matmul/shape.hpp"
+#include "families/matmul/problem.hpp"
 
 namespace accy::matmul {
 
-// Terms in a chain. Kernels have the same constant.
-inline constexpr Index kChainDepth = 128;
 // Up to here, an f32 sum may be one chain.
 inline constexpr Index kMostPlainTerms = 8192;
 // From here on, the contract bounds an f32 sum's error whatever its length.
@@ -18,8 +16,8 @@ inline constexpr Index kLeastBoundedTerms = Index{1} << 16;
 // The most of k that tensor cores add to one f32 total.
 inline constexpr Index kDeepestTensorSlice = Index{1} << 15;
 
-// What kernels add the products of such factors in, for such a c.
-DType sum_type(DType factor, DType c, const DeviceInfo& device);
+// What kernels add the products in, for a floating c.
+DType sum_type(const Shape& shape);
 
 // Whether the FMA pipes sum it in chains.
 bool is_chained(const Shape& shape);

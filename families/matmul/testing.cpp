@@ -1,13 +1,104 @@
-#include "families/matmul/reference.hpp"
+#include "families/matmul/testing.hpp"
 
+#include <array>
+#include <cstring>
 #include <vector>
 
 #include "families/common/fold.hpp"
 #include "families/common/types.hpp"
-#include "families/matmul/signature.hpp"
+#include "families/matmul/rules.hpp"
 
 namespace accy::matmul {
 namespace {
+
+// So many products of at most 9 add up exactly in f32, in any order, with room to spare.
+constexpr Index kMostExactTerms = Index{1} << 20;
+
+// Sets each element to one of 256 values of next(), or with chance 1 - density to zero.
+template <class Next>
+void fill_from(const Tensor& tensor, double density, Random& random, Next next) {
+  if (tensor.size() == 0) return;
+  std::array<std::uint64_t, 256> palette{};
+  for (std::uint64_t& element : palette) store(&element, tensor.dtype(), next());
+
+  Dims shape = tensor.shape();
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.strides()[axis] == 0) shape[axis] = 1;
+  }
+  const Walk walk = fold(shape, std::span(&tensor.strides(), 1));
+  const int inner = walk.rank() - 1;
+  const Tensor lines = view(tensor.data(), tensor.dtype(), without_axis(walk.sizes, inner),
+                            without_axis(walk.strides[0], inner));
+  const Index bytes = bytes_of(tensor.dtype());
+  for_each_index(lines.shape(), [&](const Dims& index) {
+    std::byte* line = element_at(lines, index);
+    for (Index i = 0; i < walk.sizes[inner]; ++i) {
+      const bool zero = density < 1 && !random.chance(density);
+      const std::uint64_t element = zero ? 0 : palette[random.bits() % palette.size()];
+      std::memcpy(line + i * walk.strides[0][inner] * bytes, &element, bytes);
+    }
+  });
+}
+
+void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
+  const Tensor& c = tensors.back();
+  const bool floating = is_floating(
+      accumulator_type(promoted_type(tensors[0].dtype(), tensors[1].dtype()), c.dtype()));
+  const auto small = [&](DType dtype) { return random.between(has_negatives(dtype) ? -3 : 0, 3); };
+
+  if (classify(op.alpha) != ScalarClass::zero) {
+    const Index k = tensors[0].shape()[tensors[0].rank() - 1];
+    const bool thinned = floating && k > kMostExactTerms;
+    const auto repeats = [&](int i) {
+      return tensors[i].strides()[std::max(tensors[i].rank() - 1 - i, 0)] == 0;
+    };
+    // Thinning one factor bounds the terms, unless it repeats one element all along k. It is
+    // filled last, since syrk's two factors are the same memory.
+    const int thin = repeats(0) ? 1 : 0;
+    for (const int i : {1 - thin, thin}) {
+      double density = 1;
+      if (thinned && i == thin) density = repeats(i) ? 0 : double(kMostExactTerms) / double(k);
+      fill_from(tensors[i], density, random, [&]() -> Scalar {
+        // Integer sums wrap alike in any order. A bool result needs some that are zero.
+        if (!floating && c.dtype() != DType::boolean) return random.bits();
+        return small(tensors[i].dtype());
+      });
+    }
+  }
+  for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
+    fill_from(extra, 1, random, [&] { return small(extra.dtype()); });
+  }
+  if (classify(op.beta) != ScalarClass::zero) {
+    // With powers of two, beta * c is exact, and so the same whether or not it is fused.
+    const int sign = has_negatives(c.dtype()) ? -1 : 1;
+    fill_from(c, 1, random,
+              [&] { return random.pick({0, 1, 2, 4, 8, sign, 2 * sign, 16 * sign}); });
+  }
+}
+
+double tolerance_of(const Matmul& op, std::span<const Layout> tensors) {
+  const DType out = tensors.back().dtype;
+  const DType accumulator =
+      accumulator_type(promoted_type(tensors[0].dtype, tensors[1].dtype), out);
+  const auto epilogue = parse_epilogue(op, tensors);
+  if (!is_floating(accumulator)) return epilogue && epilogue->approximate() ? 1 : 0;
+  // Scaling by 0.3 rounds, and a right kernel may fuse it with what follows, or scale partial sums.
+  const auto rounds = [](Scalar scale) {
+    return classify(scale.as<double>() * 16) == ScalarClass::fractional;
+  };
+  const auto fraction = [](Scalar scale) { return classify(scale) == ScalarClass::fractional; };
+  const bool inexact_epilogue =
+      epilogue && (epilogue->approximate() || fraction(op.alpha) || fraction(op.beta));
+  if (!rounds(op.alpha) && !rounds(op.beta) && !inexact_epilogue) return 0;
+  // The last bits can tip the output's own rounding.
+  switch (out) {
+    case DType::f64: return 0x1p-44;
+    case DType::f32: return 0x1p-16;
+    case DType::f16: return 0x1p-10;
+    case DType::bf16: return 0x1p-7;
+    default: return 1;
+  }
+}
 
 // The rows of a or the columns of b in one batch, one after another.
 template <class Number>
@@ -90,8 +181,7 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
   });
 }
 
-}  // namespace
-
+// The op by its definition. Floating-point sums are taken in f64.
 void compute_reference(const Matmul& op, std::span<const Tensor> tensors) {
   std::vector<Layout> layouts;
   for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
@@ -99,6 +189,54 @@ void compute_reference(const Matmul& op, std::span<const Tensor> tensors) {
   const std::optional<Expression> epilogue = parse_epilogue(op, layouts);
   if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator, epilogue);
   compute_in<std::uint64_t>(op, tensors, accumulator, epilogue);
+}
+
+// The tensors of the matmul that computes all of a syrk's c.
+std::array<Tensor, 3> as_product(const Syrk& op, const Tensor& a, const Tensor& c) {
+  const Tensor left = op.trans ? a.transpose(-1, -2) : a;
+  return {left, left.transpose(-1, -2), c};
+}
+
+}  // namespace
+
+void MatmulTesting::fill(OpView erased, std::span<const Tensor> tensors, Random& random) const {
+  fill_exactly(decode<Matmul>(erased), tensors, random);
+}
+
+double MatmulTesting::tolerance(OpView erased, std::span<const Layout> tensors) const {
+  return tolerance_of(decode<Matmul>(erased), tensors);
+}
+
+void MatmulTesting::reference(OpView erased, std::span<const Tensor> tensors) const {
+  compute_reference(decode<Matmul>(erased), tensors);
+}
+
+void SyrkTesting::fill(OpView erased, std::span<const Tensor> tensors, Random& random) const {
+  const auto op = decode<Syrk>(erased);
+  fill_exactly(product_of(op), as_product(op, tensors[0], tensors[1]), random);
+}
+
+double SyrkTesting::tolerance(OpView erased, std::span<const Layout> tensors) const {
+  return tolerance_of(product_of(decode<Syrk>(erased)),
+                      std::array{tensors[0], tensors[0], tensors[1]});
+}
+
+void SyrkTesting::reference(OpView erased, std::span<const Tensor> tensors) const {
+  const auto op = decode<Syrk>(erased);
+  const Tensor& c = tensors[1];
+  const std::size_t element = size_of(c.dtype());
+  std::vector<std::byte> memory(c.size() * element);
+  const Tensor whole = Layout::row_major(c.dtype(), c.shape()).at(memory.data());
+  const auto copy_part = [&](const Tensor& from, const Tensor& to) {
+    for_each_index(c.shape(), [&](const Dims& index) {
+      const Index below = index[c.rank() - 2] - index[c.rank() - 1];
+      if ((op.uplo == Uplo::lower && below < 0) || (op.uplo == Uplo::upper && below > 0)) return;
+      std::memcpy(element_at(to, index), element_at(from, index), element);
+    });
+  };
+  copy_part(c, whole);
+  compute_reference(product_of(op), as_product(op, tensors[0], whole));
+  copy_part(whole, c);
 }
 
 }  // namespace accy::matmul

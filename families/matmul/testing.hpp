@@ -1,23 +1,23 @@
-// Random calls and data for selftest and the tuner. Family documents each function.
+// What selftest and the tuner ask of each op. samples.cpp has the random calls, and testing.cpp
+// their data and the references.
 #pragma once
 
-#include <span>
-
-#include "accy/ops/matmul.hpp"
 #include "runtime/family.hpp"
 
 namespace accy::matmul {
 
-struct Sizes {
-  Index m;
-  Index n;
-  Index k;
+struct MatmulTesting : Family {
+  Sample sample(const DeviceInfo& device, Random& random) const override;
+  void fill(OpView erased, std::span<const Tensor> tensors, Random& random) const override;
+  double tolerance(OpView erased, std::span<const Layout> tensors) const override;
+  void reference(OpView erased, std::span<const Tensor> tensors) const override;
 };
 
-Sample random_call(Random& random);
-// With random layouts, fields and extras. Each factor has all or some of the batch's axes.
-Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch, Random& random);
-void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& random);
-double tolerance_of(const Matmul& op, std::span<const Layout> tensors);
+struct SyrkTesting : Family {
+  Sample sample(const DeviceInfo& device, Random& random) const override;
+  void fill(OpView erased, std::span<const Tensor> tensors, Random& random) const override;
+  double tolerance(OpView erased, std::span<const Layout> tensors) const override;
+  void reference(OpView erased, std::span<const Tensor> tensors) const override;
+};
 
 }  // namespace accy::matmul

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <sstream>
 
-#include "families/einsum/contraction.hpp"
+#include "families/einsum/problem.hpp"
 #include "families/einsum/search.hpp"
 
 namespace accy::einsum {

@@ -1,8 +1,8 @@
-#include "families/matmul/cpu_partition.hpp"
+#include "families/matmul/cpu/partition.hpp"
 
 #include <cmath>
 
-#include "families/common/cost.hpp"
+#include "families/matmul/cpu/cost.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -11,17 +11,6 @@ namespace {
 constexpr Index kMostRounds = 4;
 // Claims for each worker: enough to even out threads of unequal speed.
 constexpr Index kClaims = 16;
-// For a cache line to go from one core to another.
-constexpr double kSharedLineNs = 40;
-
-// What reading the problem costs, beside reading as much from main memory.
-double distance(const Shape& shape) {
-  const double bytes = shape.bytes();
-  const auto beyond = [&](double room) { return std::clamp(1 - room / bytes, 0.0, 1.0); };
-  const double cached = 0.22;
-  return cached * beyond(0.9 * double(shape.device.cpu.l2_bytes)) +
-         (0.5 - cached) * beyond(0.25 * double(shape.device.last_level_cache_bytes));
-}
 
 // The longest share of any worker, in whole blocks, of a batch of triangles of `side` blocks.
 double triangle_rounds(Index batches, Index side, double diagonal, Index workers) {
@@ -41,18 +30,12 @@ void Partition::describe(KernelBuilder& kernel) const {
   }
 }
 
-bool is_far(const Shape& shape) { return shape.bytes() > double(shape.device.cpu.l2_bytes); }
-
-double fetch_cycles(const Shape& shape, double bytes) {
-  return traffic_ns(shape.device, bytes * distance(shape), 1) * shape.device.clock_ghz;
-}
-
 Partition partition(const Shape& shape, const BlockRules& rules) {
   const DeviceInfo& device = shape.device;
   const Index m = shape.m();
   const Index n = shape.n();
   const Index batches = shape.batches();
-  const double far_bytes = shape.bytes() * distance(shape);
+  const double far_bytes = shape.bytes() * fetch_share(shape);
 
   Partition best{.ns = HUGE_VAL};
   const auto consider = [&](Index threads, Index down, Index across) {
@@ -74,7 +57,7 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
     const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
     // Blocks side by side take the lines at their common edge from each other.
     const double shared_lines = cut.workers > 1 && cut.columns < n && batches < cut.workers
-                                    ? kSharedLineNs * double(cut.rows)
+                                    ? rates::partition_shared_line_ns(device) * double(cut.rows)
                                     : 0;
     const double memory = traffic_ns(device, far_bytes, cut.workers);
     const double compute = cycles_ns(device, cycles);

@@ -1,4 +1,4 @@
-// Cutting c into blocks for the CPU's threads; the host's side of kernels/cpu_blocks.hpp.
+// Cutting c into blocks for the CPU's threads; the host's side of kernels/cpu/blocks.hpp.
 #pragma once
 
 #include <functional>
@@ -13,9 +13,9 @@ struct BlockRules {
   Index column_step = 1;
   Index most_rows = kMaxBytes;
   Index most_columns = kMaxBytes;
-  std::function<double(Index rows, Index columns)> cycles{};
+  std::function<double(Index rows, Index columns)> cycles{};  // of one block
   // The share of the shorter of arithmetic and memory traffic that the longer does not hide.
-  double exposed = 0.3;
+  double exposed = 0;
 };
 
 struct Partition {
@@ -33,11 +33,5 @@ struct Partition {
 // waking other threads gets one. For a part of c, blocks that cannot be whole products are square,
 // and those on the diagonal count as half.
 Partition partition(const Shape& shape, const BlockRules& rules);
-
-// Whether a problem is too large to stay in L2 from call to call.
-bool is_far(const Shape& shape);
-
-// For one thread to bring in that many bytes of a problem this large, from wherever it fits.
-double fetch_cycles(const Shape& shape, double bytes);
 
 }  // namespace accy::matmul

@@ -1,4 +1,4 @@
-#include "families/matmul/cuda_lines.hpp"
+#include "families/matmul/cuda/access.hpp"
 
 #include <numeric>
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "families/matmul/shape.hpp"
+#include "families/matmul/problem.hpp"
 
 namespace accy::matmul {
 

@@ -1,56 +1,96 @@
-// CUDA's catalog.
-#include "families/matmul/catalogs.hpp"
-#include "families/matmul/cuda_fma.hpp"
-#include "families/matmul/cuda_tensor.hpp"
+// CUDA's candidates, and the configurations of each.
+#include "families/matmul/cuda/general.hpp"
+#include "families/matmul/cuda/skinny.hpp"
+#include "families/matmul/cuda/tensor_tile.hpp"
+#include "families/matmul/cuda/tiled.hpp"
 #include "families/matmul/split.hpp"
 
 namespace accy::matmul {
+namespace {
 
-void offer_cuda_kernels(Catalog<Shape>& catalog) {
-  using enum TensorTile::Feed;
-  const auto also_split = [&]<class Inner>(const Inner& inner) {
-    catalog.offer(Whole<Inner>{inner});
-    catalog.offer(Split<Inner>{inner});
-  };
-  catalog.offer(
-      Whole<Tiled>{{.tiling = {128, 256}, .depth = 8, .thread_rows = 8, .thread_columns = 16}});
-  also_split(Tiled{.tiling = {128, 128}, .depth = 8, .thread_rows = 8, .thread_columns = 8});
-  also_split(Tiled{.tiling = {64, 64}, .depth = 16, .thread_rows = 8, .thread_columns = 4});
-  also_split(Tiled{.tiling = {32, 32}, .depth = 16, .thread_rows = 4, .thread_columns = 4});
-  also_split(Tiled{.tiling = {16, 64}, .depth = 16, .thread_rows = 4, .thread_columns = 4});
-  also_split(Tiled{.tiling = {64, 16}, .depth = 16, .thread_rows = 4, .thread_columns = 4});
+constexpr bool kAlsoSplit = true;
+
+struct Offer {
+  Catalog<Shape>& catalog;
+
+  void tiled(const Tiled& tile, bool also_split = false) const {
+    also_split ? offer_whole_and_split(catalog, tile) : offer_whole(catalog, tile);
+  }
+  void tensor(TensorTile tile, bool also_split = false) const {
+    if (!tile.exists_on(catalog.shape().device)) return;
+    catalog.offer(tile);
+    tile.splits = true;
+    if (also_split) catalog.offer(tile);
+  }
+};
+
+void offer_for_all_of_c(const Offer& offer) {
+  using enum TensorTile::Producer;
+  offer.tiled({.tiling = {128, 256}, .depth = 8, .thread_rows = 8, .thread_columns = 16});
+  offer.tiled({.tiling = {128, 128}, .depth = 8, .thread_rows = 8, .thread_columns = 8},
+              kAlsoSplit);
+  offer.tiled({.tiling = {64, 64}, .depth = 16, .thread_rows = 8, .thread_columns = 4}, kAlsoSplit);
+  offer.tiled({.tiling = {32, 32}, .depth = 16, .thread_rows = 4, .thread_columns = 4}, kAlsoSplit);
+  offer.tiled({.tiling = {16, 64}, .depth = 16, .thread_rows = 4, .thread_columns = 4}, kAlsoSplit);
+  offer.tiled({.tiling = {64, 16}, .depth = 16, .thread_rows = 4, .thread_columns = 4}, kAlsoSplit);
   for (const Order order : {Order::along_depth, Order::along_outer}) {
-    for (const int rows : {1, 4}) also_split(Skinny{order, rows});
+    for (const int rows : {1, 4}) offer_whole_and_split(offer.catalog, Skinny{order, rows});
   }
 
-  constexpr bool kAlsoSplit = true;
-  const auto offer = [&](const TensorTile& tile, bool splits = false) {
-    offer_tensor_tile(catalog, tile, splits);
-  };
-  offer({.tiling = {128, 256}, .steps = 4, .stages = 3, .warps_down = 2, .warps_across = 4});
-  offer({.tiling = {128, 128}, .steps = 2, .stages = 5, .warps_down = 2, .warps_across = 2},
-        kAlsoSplit);
-  offer({.tiling = {128, 128},
-         .steps = 4,
-         .stages = 4,
-         .warps_down = 2,
-         .warps_across = 4,
-         .feed = loader_warps});
-  offer({.tiling = {64, 64}, .steps = 4, .stages = 4, .warps_down = 2, .warps_across = 2},
-        kAlsoSplit);
-  offer({.tiling = {32, 128}, .steps = 4, .stages = 3, .warps_across = 4});
-  offer({.tiling = {128, 32}, .steps = 4, .stages = 3, .warps_down = 4}, kAlsoSplit);
-  offer({.tiling = {16, 32}, .steps = 8, .stages = 6, .warps_across = 2}, kAlsoSplit);
-  offer({.tiling = {32, 32}, .steps = 2, .stages = 2});
+  offer.tensor({.tiling = {128, 256}, .steps = 4, .stages = 3, .warps_down = 2, .warps_across = 4});
+  offer.tensor({.tiling = {128, 128}, .steps = 2, .stages = 5, .warps_down = 2, .warps_across = 2},
+               kAlsoSplit);
+  offer.tensor({.tiling = {128, 128},
+                .steps = 4,
+                .stages = 4,
+                .warps_down = 2,
+                .warps_across = 4,
+                .producer = loader_warps});
+  offer.tensor({.tiling = {64, 64}, .steps = 4, .stages = 4, .warps_down = 2, .warps_across = 2},
+               kAlsoSplit);
+  offer.tensor({.tiling = {32, 128}, .steps = 4, .stages = 3, .warps_across = 4});
+  offer.tensor({.tiling = {128, 32}, .steps = 4, .stages = 3, .warps_down = 4}, kAlsoSplit);
+  offer.tensor({.tiling = {16, 32}, .steps = 8, .stages = 6, .warps_across = 2}, kAlsoSplit);
+  offer.tensor({.tiling = {32, 32}, .steps = 2, .stages = 2});
 
-  offer({.tiling = {128, 256}, .steps = 4, .stages = 4, .feed = tma});
-  offer({.tiling = {128, 128}, .steps = 4, .stages = 6, .feed = tma}, kAlsoSplit);
-  offer({.tiling = {64, 64}, .steps = 4, .stages = 8, .feed = tma});
-  offer_cuda_last_resort(catalog);
+  offer.tensor({.tiling = {128, 256}, .steps = 4, .stages = 4, .producer = tma});
+  offer.tensor({.tiling = {128, 128}, .steps = 4, .stages = 6, .producer = tma}, kAlsoSplit);
+  offer.tensor({.tiling = {64, 64}, .steps = 4, .stages = 8, .producer = tma});
 }
 
-void offer_cuda_last_resort(Catalog<Shape>& catalog) {
-  catalog.offer(Whole<PerElement>{{.reduces = false}});
+void offer_for_part_of_c(const Offer& offer) {
+  using enum TensorTile::Producer;
+  using enum Tiling::Cover;
+  offer.tiled(
+      {.tiling = {128, 128, triangular}, .depth = 8, .thread_rows = 8, .thread_columns = 8});
+  offer.tiled({.tiling = {64, 64, triangular}, .depth = 16, .thread_rows = 8, .thread_columns = 4},
+              kAlsoSplit);
+  offer.tensor({.tiling = {128, 128, triangular},
+                .steps = 2,
+                .stages = 5,
+                .warps_down = 2,
+                .warps_across = 2});
+  offer.tensor(
+      {.tiling = {64, 64, triangular}, .steps = 4, .stages = 4, .warps_down = 2, .warps_across = 2},
+      kAlsoSplit);
+  offer.tensor({.tiling = {128, 128, triangular}, .steps = 4, .stages = 6, .producer = tma});
+
+  offer.tiled({.tiling = {32, 32, gram}, .depth = 32, .thread_rows = 4, .thread_columns = 4},
+              kAlsoSplit);
+  offer.tiled({.tiling = {64, 64, gram}, .depth = 16, .thread_rows = 8, .thread_columns = 8});
+  offer.tiled({.tiling = {128, 128, gram}, .depth = 16, .thread_rows = 8, .thread_columns = 8});
+  offer.tensor({.tiling = {32, 32, gram}, .steps = 4, .stages = 3}, kAlsoSplit);
+  offer.tensor(
+      {.tiling = {64, 64, gram}, .steps = 4, .stages = 4, .warps_down = 2, .warps_across = 2});
+  offer.tensor(
+      {.tiling = {128, 128, gram}, .steps = 4, .stages = 4, .warps_down = 2, .warps_across = 2});
+}
+
+}  // namespace
+
+void offer_cuda_algorithms(Catalog<Shape>& catalog) {
+  (catalog.shape().part == Part::all ? offer_for_all_of_c : offer_for_part_of_c)({catalog});
+  offer_whole(catalog, CudaGeneral{});
 }
 
 }  // namespace accy::matmul

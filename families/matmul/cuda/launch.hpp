@@ -6,7 +6,7 @@
 
 #include "families/common/cuda_effort.hpp"
 #include "families/common/kernel_builder.hpp"
-#include "families/matmul/shape.hpp"
+#include "families/matmul/problem.hpp"
 
 namespace accy::matmul {
 
@@ -21,39 +21,15 @@ double moved_bytes(const Matrix& factor);
 // Enough slices of k to fill a large GPU with blocks, which also bounds the workspace.
 Index cuda_slices(const Shape& shape, Index blocks);
 
+// Why that many blocks cannot compute it; empty if they can.
 std::string unless_launchable(const Shape& shape, Index blocks);
 
-// Starts a launch with all that kernels/cuda_output.cuh needs.
+// Starts a launch with all that kernels/cuda/output.cuh needs.
 KernelBuilder cuda_kernel(const Shape& shape, std::string_view file, Order a, Order b,
                           bool stores_quads);
 
-// How tiles cover c; the host's side of kernels/cuda_order.cuh.
-struct Tiling {
-  // `triangular` has the square tiles of one half, and `gram` one tile with a single factor.
-  enum class Cover { whole, triangular, gram };
-
-  int rows;
-  int columns;
-  Cover cover = Cover::whole;
-
-  bool is_gram() const { return cover == Cover::gram; }
-  std::string name(std::string_view algorithm) const;
-  std::string unfit(const Shape& shape) const;
-  Index count(const Shape& shape) const;
-  // Of both factors, for each step along k: what a tile has room for, and the bytes that it reads.
-  int outers() const { return rows + (is_gram() ? 0 : columns); }
-  double loaded_bytes(const Shape& shape) const;
-  void describe(KernelBuilder& kernel) const;
-};
-
-// The last resort, or the second half of a split: a thread for each element.
-struct PerElement {
-  bool reduces = true;
-
-  static std::string name() { return "general"; }
-  static std::string unfit(const Shape& /*shape*/) { return ""; }
-  double predict(const Shape& shape) const;
-  void launch(const Shape& shape, Program& program) const;
-};
+// The same, and whether each factor is read in quads, for the kernels of the FMA pipes.
+KernelBuilder fma_kernel(const Shape& shape, std::string_view file, Order a, Order b,
+                         bool stores_quads);
 
 }  // namespace accy::matmul

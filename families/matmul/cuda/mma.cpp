@@ -1,8 +1,8 @@
 // The launches of the mma.sync kernels: their resources, and their work.
 #include <algorithm>
 
-#include "families/matmul/cuda_lines.hpp"
-#include "families/matmul/cuda_tensor.hpp"
+#include "families/matmul/cuda/access.hpp"
+#include "families/matmul/cuda/tensor_tile.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -12,33 +12,35 @@ constexpr int kTinyTeams = 4;
 // What the driver keeps of a multiprocessor's shared memory for each block.
 constexpr Index kReservedSharedBytes = 1024;
 
-bool has_loaders(const TensorTile& tile) { return tile.feed == TensorTile::Feed::loader_warps; }
+bool has_loaders(const TensorTile& tile) {
+  return tile.producer == TensorTile::Producer::loader_warps;
+}
 
 // What filling one stage takes, of all threads together.
-struct Feeding {
+struct StageLoads {
   int held_words = 0;  // registers, of factors that cannot use cp.async
   int narrow_accesses = 0;
   double instructions = 0;
 };
 
-Feeding feeding_of(const TensorTile& tile, const Shape& shape) {
-  Feeding feeding;
+StageLoads stage_loads(const TensorTile& tile, const Shape& shape) {
+  StageLoads loads;
   const auto add = [&](const Matrix& factor, int extent) {
     const Access access = access_of(factor);
     const int accesses = extent * tile.steps * kStepBytes / access.bytes;
     const bool held = shape.device.cuda.capability < 80 || access.bytes < 4;
-    if (held) feeding.held_words += accesses * std::max(access.bytes / 4, 1);
-    if (access.bytes < 16) feeding.narrow_accesses += accesses;
-    feeding.instructions += accesses * (held ? 6 : 4);
+    if (held) loads.held_words += accesses * std::max(access.bytes / 4, 1);
+    if (access.bytes < 16) loads.narrow_accesses += accesses;
+    loads.instructions += accesses * (held ? 6 : 4);
   };
   add(shape.a, tile.tiling.rows);
   if (!tile.tiling.is_gram()) add(shape.b, tile.tiling.columns);
-  return feeding;
+  return loads;
 }
 
 double mma_ns(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan) {
   const Tiling& tiling = tile.tiling;
-  const Index depth = tile.steps * kStepBytes / bytes_of(shape.a.dtype);
+  const Index depth = stage_depth(tile, shape);
   const auto stages = double(ceil_div(shape.slice, depth));
   const double steps = stages * tile.steps;
   const double area = tiling.rows * tiling.columns;
@@ -46,7 +48,7 @@ double mma_ns(const TensorTile& tile, const Shape& shape, const TensorLaunch& pl
   const double fragment_outers = tiling.rows * plan.warps_across + tiling.columns * tile.warps_down;
   const double shared_bytes = steps * (fragment_outers + tiling.outers()) * kStepBytes +
                               2 * area * double(shape.sum_bytes());
-  const double instructions = stages * feeding_of(tile, shape).instructions +
+  const double instructions = stages * stage_loads(tile, shape).instructions +
                               steps * (2 * fragment_outers + area / 4) +
                               area * (has_quads(shape.c) ? 1 : 5) + area * shape.finish_cost();
   const double teams = plan.teams;
@@ -74,8 +76,8 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
   constexpr int kMostAddressWords = 32;
   const DeviceInfo& device = shape.device;
   const Tiling& tiling = tile.tiling;
-  const Feeding feeding = feeding_of(tile, shape);
-  if (has_loaders(tile) && feeding.held_words > 0) return std::nullopt;
+  const StageLoads loads = stage_loads(tile, shape);
+  if (has_loaders(tile) && loads.held_words > 0) return std::nullopt;
 
   TensorLaunch plan{.warps_across = tile.warps_across};
   const int warp_rows = tiling.rows / tile.warps_down;
@@ -92,9 +94,9 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
 
   const int sum_words = warp_rows * warp_columns / kWarpThreads * int(shape.sum_bytes()) / 4;
   // Two steps' worth. Through a long stage, ptxas also keeps a copy of those rounded to tf32.
-  const int fragment_sets = shape.a.dtype == DType::f32 && tile.steps > 2 ? 3 : 2;
+  const int fragment_sets = operand_type(shape) == DType::f32 && tile.steps > 2 ? 3 : 2;
   const int fragment_words = fragment_sets * (warp_rows + warp_columns) / 4;
-  const int held_words = feeding.held_words / (warps * kWarpThreads);
+  const int held_words = loads.held_words / (warps * kWarpThreads);
   const int needed = sum_words + fragment_words + held_words + kSpareRegisters;
   // The blocks that the registers allow, and then all the registers that so many may have.
   const auto registers_of = [&](Index blocks) {
@@ -104,8 +106,7 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
   if (needed > registers_of(1) || held_words > kMostHeldWords) return std::nullopt;
   // Given the room, ptxas keeps the addresses of many narrow accesses at once. Given a little less,
   // it spills them.
-  const int addresses =
-      std::min(feeding.narrow_accesses / (warps * kWarpThreads), kMostAddressWords);
+  const int addresses = std::min(loads.narrow_accesses / (warps * kWarpThreads), kMostAddressWords);
   const int wanted = std::min(needed + addresses, registers_of(1));
 
   // Two blocks hide each other's prologue and epilogue, which is worth more than a fourth stage.
@@ -119,7 +120,7 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
     return resident_blocks(device, plan.threads, bytes_with(stages) + kReservedSharedBytes,
                            int(round_up(wanted, 8)));
   };
-  plan.stages = feeding.held_words > 0 ? 2 : tile.stages;
+  plan.stages = loads.held_words > 0 ? 2 : tile.stages;
   while (plan.stages > 2 && (bytes_with(plan.stages) > device.cuda.shared_bytes_per_block ||
                              (plan.stages > 3 && resident(plan.stages) < 2 && resident(3) >= 2))) {
     --plan.stages;
@@ -137,7 +138,7 @@ Launch launch_mma(const TensorTile& tile, const Shape& shape, const TensorLaunch
   const Access a = access_of(shape.a);
   const Access b = access_of(shape.b);
   KernelBuilder kernel =
-      tensor_kernel(tile, shape, plan, has_loaders(tile) ? "cuda_mma_loaders.cu" : "cuda_mma.cu");
+      tensor_kernel(tile, shape, plan, has_loaders(tile) ? "mma_loaders.cu" : "mma.cu");
   kernel.constant("kWarpsDown", tile.warps_down)
       .constant("kWarpsAcross", plan.warps_across)
       .constant("kAccessBytesA", a.bytes)

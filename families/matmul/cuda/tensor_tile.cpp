@@ -1,22 +1,23 @@
 // A tensor-core candidate's program: copies of the factors that need or repay one, the tiles'
 // launch, and for a split the sum of its slices.
-#include "families/matmul/cuda_tensor.hpp"
+#include "families/matmul/cuda/tensor_tile.hpp"
 
 #include <algorithm>
 
-#include "families/matmul/cuda_lines.hpp"
+#include "families/matmul/cuda/access.hpp"
 #include "families/matmul/split.hpp"
 
 namespace accy::matmul {
 namespace {
 
-using Feed = TensorTile::Feed;
+using Producer = TensorTile::Producer;
 
 std::string unless_typed(const TensorTile& tile, const Shape& shape) {
-  const DType in = shape.a.dtype;
+  if (shape.a.dtype != shape.b.dtype) return "needs factors of one type";
+  const DType in = operand_type(shape);
   const bool bytes = bytes_of(in) == 1 && !is_floating(shape.sum) && shape.sum_bytes() == 4;
   const bool halves = is_floating(in) && bytes_of(in) == 2 && shape.sum == DType::f32;
-  if (tile.feed == Feed::tma) {
+  if (tile.producer == Producer::tma) {
     return halves || bytes ? "" : "needs f16, bf16 or 8-bit factors, and sums of 4 bytes";
   }
   if (shape.device.cuda.capability < 80) {
@@ -44,6 +45,7 @@ Index slice_count(const TensorTile& tile, const Shape& shape) {
   return std::max(least, tile.splits ? tensor_slices(tile, shape) : 1);
 }
 
+// One way to run a tile: with or without a realigned copy of each factor.
 struct Route {
   Program program;  // the copies
   Shape whole;      // after them
@@ -59,7 +61,7 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   const auto realign = [&](Matrix& factor) {
     // wgmma transposes only 16-bit factors.
     const bool keeps = order_of(factor) == Order::along_outer &&
-                       (tile.feed != Feed::tma || bytes_of(factor.dtype) == 2);
+                       (tile.producer != Producer::tma || bytes_of(factor.dtype) == 2);
     route.ns += realigning_ns(factor, shape.batch, shape.device);
     factor = realigned(factor, shape.batch, keeps ? Order::along_outer : Order::along_depth,
                        route.program);
@@ -71,10 +73,10 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   const Index slices = slice_count(tile, shape);
   route.launched = slices > 1 ? sliced(shape, slices, route.program) : shape;
   route.launched.terms = 0;  // tensor cores sum no chains, and have one kernel for any length
-  const auto plan = (tile.feed == Feed::tma ? plan_wgmma : plan_mma)(tile, route.launched);
+  const auto plan = (tile.producer == Producer::tma ? plan_wgmma : plan_mma)(tile, route.launched);
   if (!plan) return std::nullopt;
   route.plan = *plan;
-  route.ns += plan->ns + (slices > 1 ? gathering_ns(shape, route.launched) : 0);
+  route.ns += plan->ns + (slices > 1 ? reduction_ns(shape, route.launched) : 0);
   return route;
 }
 
@@ -90,7 +92,7 @@ Shape on_usual_gpu(Shape shape) {
 // which a bundle holds for a whole architecture, so it is asked about the usual GPU.
 std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
   const auto may_gain = [&](const Matrix& factor) {
-    return tile.feed == Feed::tma || access_of(factor).bytes < 16;
+    return tile.producer == Producer::tma || access_of(factor).bytes < 16;
   };
   const Shape usual = on_usual_gpu(shape);
   std::optional<std::pair<bool, bool>> best;
@@ -112,14 +114,15 @@ std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
 
 bool TensorTile::exists_on(const DeviceInfo& device) const {
   const int capability = device.cuda.capability;
-  if (feed == Feed::tma) return capability == 90;
-  if (feed == Feed::loader_warps && capability < 80) return false;
+  if (producer == Producer::tma) return capability == 90;
+  if (producer == Producer::loader_warps && capability < 80) return false;
   return 2 * stage_bytes(*this) <= device.cuda.shared_bytes_per_block;
 }
 
 std::string TensorTile::name() const {
-  return formatted("{}_k{}_s{}{}{}", tiling.name(feed == Feed::tma ? "wgmma" : "mma"), steps,
-                   stages, feed == Feed::loader_warps ? "_loaders" : "", splits ? "_split" : "");
+  return formatted("{}_k{}_s{}{}{}", tiling.name(producer == Producer::tma ? "wgmma" : "mma"),
+                   steps, stages, producer == Producer::loader_warps ? "_loaders" : "",
+                   splits ? "_split" : "");
 }
 
 std::string TensorTile::unfit(const Shape& shape) const {
@@ -128,8 +131,8 @@ std::string TensorTile::unfit(const Shape& shape) const {
   }
   if (splits && tensor_slices(*this, shape) < 2) return "needs a long k and a small c";
   if (best_route(*this, shape)) return "";
-  return feed == Feed::tma ? "needs factors that span at least 128 KiB each, and few extras"
-                           : "has too few registers for this type";
+  return producer == Producer::tma ? "needs factors that span at least 128 KiB each, and few extras"
+                                   : "has too few registers for this type";
 }
 
 double TensorTile::predict(const Shape& shape) const { return best_route(*this, shape).value().ns; }
@@ -137,24 +140,17 @@ double TensorTile::predict(const Shape& shape) const { return best_route(*this, 
 Program TensorTile::lower(const Shape& shape) const {
   Route route = best_route(*this, shape).value();
   route.program.steps.emplace_back(
-      (feed == Feed::tma ? launch_wgmma : launch_mma)(*this, route.launched, route.plan));
-  if (slice_count(*this, shape) > 1) gather(route.whole, route.launched, route.program);
+      (producer == Producer::tma ? launch_wgmma : launch_mma)(*this, route.launched, route.plan));
+  if (slice_count(*this, shape) > 1) reduce_slices(route.whole, route.launched, route.program);
   return std::move(route.program);
 }
 
-void offer_tensor_tile(Catalog<Shape>& catalog, TensorTile tile, bool also_split) {
-  if (!tile.exists_on(catalog.shape().device)) return;
-  catalog.offer(tile);
-  tile.splits = true;
-  if (also_split) catalog.offer(tile);
-}
-
 double tensor_product_ns(const TensorTile& tile, const Shape& shape, CudaEffort effort) {
-  if (shape.a.dtype == DType::f64) {
+  if (operand_type(shape) == DType::f64) {
     effort.pipe = Pipe::mma_f64;
   } else {
-    effort.pipe = tile.feed == Feed::tma ? Pipe::wgmma : Pipe::mma;
-    effort.multiplies *= double(bytes_of(shape.a.dtype)) / 2;
+    effort.pipe = tile.producer == Producer::tma ? Pipe::wgmma : Pipe::mma;
+    effort.multiplies *= double(bytes_of(operand_type(shape))) / 2;
   }
   return product_ns(shape, effort);
 }
@@ -172,10 +168,10 @@ KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const Te
   kernel.constant("kSteps", tile.steps)
       .constant("kStages", plan.stages)
       .constant("kStripColumns", plan.strip_columns)
-      .flag("kPersistent", tile.feed != Feed::all_warps)
-      .constant("kDrainRuns", heavy   ? 2
-                              : tight ? 4
-                                      : 8)
+      .flag("kPersistent", tile.producer != Producer::all_warps)
+      .constant("kRunsInFlight", heavy   ? 2
+                                 : tight ? 4
+                                         : 8)
       .index("tiles", tile.tiling.count(shape));
   return kernel;
 }

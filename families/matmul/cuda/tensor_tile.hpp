@@ -1,23 +1,23 @@
-// CUDA's algorithms for tensor cores.
+// Tiles on the tensor cores. mma.cpp and wgmma.cpp plan and launch the two kinds of kernel.
 #pragma once
 
 #include <optional>
 
-#include "families/matmul/cuda_common.hpp"
+#include "families/matmul/cuda/tiling.hpp"
 
 namespace accy::matmul {
 
 struct TensorTile {
   // Who loads: every warp, four more that do nothing else, or TMA, which also means wgmma.
-  enum class Feed { all_warps, loader_warps, tma };
+  enum class Producer { all_warps, loader_warps, tma };
 
   Tiling tiling;
-  int steps;   // of 32 bytes along k, in a stage
+  int steps;   // of kStepBytes along k, in a stage
   int stages;  // at most: fewer where shared memory is short, or a factor passes through registers
   // Those that multiply, with mma.sync. A tile of one warp shares its block with three more.
   int warps_down = 1;
   int warps_across = 1;
-  Feed feed = Feed::all_warps;
+  Producer producer = Producer::all_warps;
   bool splits = false;
 
   // Whether the device has the instructions and the shared memory.
@@ -27,11 +27,8 @@ struct TensorTile {
   std::string unfit(const Shape& shape) const;
   double predict(const Shape& shape) const;
   Program lower(const Shape& shape) const;
-  bool needs_check() const { return feed == Feed::tma; }
+  bool needs_check() const { return producer == Producer::tma; }
 };
-
-// Offers the tile where the device has it; with `also_split`, its split along k as well.
-void offer_tensor_tile(Catalog<Shape>& catalog, TensorTile tile, bool also_split = false);
 
 // One launch of a tile over a shape as it stands.
 struct TensorLaunch {
@@ -55,8 +52,13 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
 
 // What the two have in common.
 
-inline constexpr int kStepBytes = 32;
-inline constexpr int kStripRows = 16;
+// What the tensor cores multiply. Factors reach them unconverted, so both are of this type.
+inline DType operand_type(const Shape& shape) { return shape.factor_type(); }
+
+// Elements along k in a stage.
+inline int stage_depth(const TensorTile& tile, const Shape& shape) {
+  return tile.steps * kStepBytes / int(bytes_of(operand_type(shape)));
+}
 
 inline Index stage_bytes(const TensorTile& tile) {
   return Index{tile.tiling.outers()} * tile.steps * kStepBytes;
@@ -65,7 +67,7 @@ inline Index stage_bytes(const TensorTile& tile) {
 // As product_ns, for multiplies of the factors' own type on the tile's tensor cores.
 double tensor_product_ns(const TensorTile& tile, const Shape& shape, CudaEffort effort);
 
-// Starts a launch with all that kernels/cuda_drain.cuh needs.
+// Starts a launch with all that kernels/cuda/warp_epilogue.cuh needs.
 KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan,
                             std::string_view file);
 

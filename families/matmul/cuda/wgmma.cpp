@@ -1,8 +1,8 @@
 // The launch of the Hopper kernel: its tensor maps, its instruction and its work.
 #include <algorithm>
 
-#include "families/matmul/cuda_lines.hpp"
-#include "families/matmul/cuda_tensor.hpp"
+#include "families/matmul/cuda/access.hpp"
+#include "families/matmul/cuda/tensor_tile.hpp"
 #include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
@@ -22,7 +22,7 @@ std::optional<Mapping> factor_mapping(const TensorTile& tile, const Shape& shape
                                       const Matrix& factor, int extent) {
   const bool by_outer = order_of(factor) == Order::along_outer;
   if (by_outer && bytes_of(factor.dtype) != 2) return std::nullopt;
-  const int depth = tile.steps * kStepBytes / int(bytes_of(factor.dtype));
+  const int depth = stage_depth(tile, shape);
   return mapping_of(factor, shape.batch, shape.depth_strides, by_outer ? depth : extent);
 }
 
@@ -42,7 +42,7 @@ std::optional<Mapping> output_mapping(const Shape& shape) {
 
 // The instruction names each of its up to 128 sums, which a template cannot spell.
 std::string instruction_code(const Shape& shape, int columns) {
-  const DType in = shape.a.dtype;
+  const DType in = operand_type(shape);
   const int count = columns / 2;
   std::string sums;
   std::string operands;
@@ -90,7 +90,7 @@ std::optional<TensorLaunch> plan_wgmma(const TensorTile& tile, const Shape& shap
                     .stages = tile.stages,
                     .strip_columns = kStripColumns};
 
-  const Index depth = tile.steps * kStepBytes / bytes_of(shape.a.dtype);
+  const Index depth = stage_depth(tile, shape);
   const auto stages = double(ceil_div(shape.slice, depth));
   const double area = tiling.rows * tiling.columns;
   // Each warpgroup reads its own rows of a and all of b.
@@ -119,7 +119,7 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
   Walk planes{shape.batch, {a.plane_strides, b.plane_strides}};
   if (c) planes.strides.push_back(c->plane_strides);
 
-  KernelBuilder kernel = tensor_kernel(tile, shape, plan, "cuda_wgmma.cu");
+  KernelBuilder kernel = tensor_kernel(tile, shape, plan, "wgmma.cu");
   kernel.code(instruction_code(shape, tile.tiling.columns))
       .flag("kStoresBoxes", c.has_value())
       .flag("kTradesRegisters", trades_registers(tile.tiling))

@@ -1,28 +1,37 @@
 // One matrix product of a batch, as the kernels of every device see it.
 //
-// Both factors are indexed (outer, depth): a by row of c, b by column of c, and depth along k.
+// Args has the pointers a, b, c and e0, e1...; alpha and beta; the sizes m, n and k, of which a
+// product covers `slice`; the factors' strides; `batches`, a walk over each WalkTensor; and
+// `plane`, the strides of c and the extras along rows and columns.
 #pragma once
 
 #include "families/common/kernels/element.hpp"
+#include "families/matmul/kernels/constants.hpp"
+
+using given::Acc;             // of alpha, beta and the epilogue's x
+using given::apply_epilogue;  // (x, args, place): lanes of Finished
+using given::Finished;        // what the epilogue gives
+using given::InA;             // of a's elements
+using given::InB;             // of b's elements
+using given::kChained;        // whether sums are cut into chains
+using given::kOrderA;         // what may be assumed of a
+using given::kOrderB;         // and of b
+using given::kPart;           // of c, that is written
+using given::kReadsC;         // whether beta is
+using given::kRoundsToOdd;    // whether a wide sum goes to a 16-bit c by way of f32
+using given::kScales;         // whether alpha is used
+using given::Total;           // what the sum of products is read as
+
+using namespace accy::matmul;
 
 // What products are summed in. Integer sums wrap, so their low bits are a narrower Total's.
 using Sum = If<kIsFloating<Total>, Total, If<sizeof(Total) == 8, u64, u32>>;
 
-// The tensors of args.batches. The extras follow c. A split along k makes each slice a batch, and
-// its offset in kTensorDepth is the depth at which it starts.
-enum Tensor { kTensorA, kTensorB, kTensorDepth, kTensorC };
-
-// The axis of a factor whose stride is 1.
-enum Order { kAlongDepth, kAlongOuter, kStrided };
-
-// The values of kPart: the elements of c that are written. Syrk has all but the first.
-enum Part { kAll, kLower, kUpper, kSymmetric };
-
 // A kernel that sums only half of a symmetric c sums this one.
-constexpr bool kSumsLower = kPart == kLower || kPart == kSymmetric;
+constexpr bool kSumsLower = kPart == Part::lower || kPart == Part::symmetric;
 
 ACCY_FN bool is_written(Index row, Index column) {
-  return kPart == kLower ? column <= row : kPart != kUpper || column >= row;
+  return kPart == Part::lower ? column <= row : kPart != Part::upper || column >= row;
 }
 
 // sum + a * b, rounded once wherever the machine can.
@@ -37,10 +46,6 @@ ACCY_FN V multiply_add(V a, V b, V sum) {
   }
   return op::add(sum, op::mul(a, b));
 }
-
-// With kChained, no running sum takes more terms than this before it is added to a larger one. All
-// of its roundings together then cost it less than 8e-6.
-constexpr int kChainDepth = 128;
 
 // Whether a chain ends with that round, counted from 0, if each adds `Terms` to a sum.
 template <int Terms = 1>
@@ -59,13 +64,13 @@ ACCY_FN void carry(V& high, V& low) {
   low = select(lost - lost == splat<V>(0), lost, splat<V>(0));
 }
 
-template <int Contiguous, class T = In>
+template <Order Contiguous, class T>
 struct Factor {
   const T* data;
   Index strides[2];
 
-  ACCY_FN Index outer_stride() const { return Contiguous == kAlongOuter ? 1 : strides[0]; }
-  ACCY_FN Index depth_stride() const { return Contiguous == kAlongDepth ? 1 : strides[1]; }
+  ACCY_FN Index outer_stride() const { return Contiguous == Order::along_outer ? 1 : strides[0]; }
+  ACCY_FN Index depth_stride() const { return Contiguous == Order::along_depth ? 1 : strides[1]; }
   ACCY_FN const T* at(Index outer, Index depth) const {
     return data + outer * outer_stride() + depth * depth_stride();
   }
@@ -74,10 +79,13 @@ struct Factor {
   }
 };
 
+using FactorA = Factor<kOrderA, InA>;
+using FactorB = Factor<kOrderB, InB>;
+
 struct Product {
   decltype(Args::batches)::Offsets offsets;
-  Factor<kOrderA> a;
-  Factor<kOrderB> b;
+  FactorA a;
+  FactorB b;
   Index k;
 
   ACCY_FN Product(const Args& args, Index batch)

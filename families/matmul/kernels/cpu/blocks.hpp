@@ -1,8 +1,16 @@
 // How threads share a batch of products: c is cut into blocks, and workers claim runs of them from
 // a counter. A worker's number picks its private part of the workspace.
+//
+// Args has the count of `blocks`, their block_rows and block_columns, the count of `workers`, and
+// the blocks that one takes at a time, `claim`. A `workspace` has worker_words sums for each
+// worker.
 #pragma once
 
 #include "families/matmul/kernels/product.hpp"
+
+using given::kPart;
+using given::kShortRows;  // of the tiles that make up the last rows
+using given::kTileRows;   // of a register tile
 
 // Pointers to Count lines of a factor, of which `present` exist. The rest repeat the last one, so
 // that a tile needs no edge case but to leave their sums unstored.
@@ -28,16 +36,16 @@ struct Block {
 
   // The columns that are written in one of its rows: [first_in, end_in).
   ACCY_FN Index first_in(Index line) const {
-    return kPart == kUpper ? greater(column, line) : column;
+    return kPart == Part::upper ? greater(column, line) : column;
   }
   ACCY_FN Index end_in(Index line) const {
-    return kPart == kLower ? lesser(column + columns, line + 1) : column + columns;
+    return kPart == Part::lower ? lesser(column + columns, line + 1) : column + columns;
   }
 
   // The rows that are summed for the columns [first, end): [first_row(first), end_row(end)).
   ACCY_FN Index first_row(Index first) const { return kSumsLower ? greater(row, first) : row; }
   ACCY_FN Index end_row(Index end) const {
-    return kPart == kUpper ? lesser(row + rows, end) : row + rows;
+    return kPart == Part::upper ? lesser(row + rows, end) : row + rows;
   }
   ACCY_FN bool is_summed() const { return first_row(column) < end_row(column + columns); }
 };

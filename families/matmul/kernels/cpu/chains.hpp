@@ -2,7 +2,9 @@
 // and a high part, to which the low one is then carried. Only the plain addition is frequent.
 #pragma once
 
-#include "families/matmul/kernels/cpu_output.hpp"
+#include "families/matmul/kernels/cpu/output.hpp"
+
+using given::kWidth;
 
 constexpr int kChainsPerCarry = 16;
 

@@ -1,6 +1,8 @@
 // Matrix product without packing, for a b that fits the cache: small problems and batches of them.
 // Each tile goes through all of k at once, and is finished from its registers.
-#include "families/matmul/kernels/cpu_unpacked.hpp"
+#include "families/matmul/kernels/cpu/unpacked.hpp"
+
+using given::Args;
 
 ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index) {

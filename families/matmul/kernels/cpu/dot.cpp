@@ -6,8 +6,11 @@
 // and the tile.
 //
 // Limits: m is 1, and the whole of k is at least kWidth.
-#include "families/matmul/kernels/cpu_blocks.hpp"
-#include "families/matmul/kernels/cpu_dot_tile.hpp"
+#include "families/matmul/kernels/cpu/blocks.hpp"
+#include "families/matmul/kernels/cpu/dot_tile.hpp"
+
+using given::kChained, given::kWidth;
+using given::kTileColumns;  // dot products in a tile
 
 // Enough FMAs are in flight with this many vectors of sums for each column.
 constexpr int kChains = kTileColumns == 1 ? 4 : 1;
@@ -15,17 +18,17 @@ constexpr int kGroupColumns = 64 * kTileColumns;
 
 // A strided line keeps few loads in flight, so each chain takes a part of k as a stream of its own.
 // That only hinders if the steps are whole pages, which all fall in one set of the cache.
-template <int Contiguous>
-ACCY_FN bool wants_streams(const Factor<Contiguous>& line) {
-  return Contiguous == kStrided && line.depth_stride() * sizeof(In) % 4096 != 0;
+template <Order Contiguous, class In>
+ACCY_FN bool wants_streams(const Factor<Contiguous, In>& line) {
+  return Contiguous == Order::strided && line.depth_stride() * sizeof(In) % 4096 != 0;
 }
 
 // Sums the columns first, first + gap, and so on. Those from `columns` on repeat the last one.
 template <int Columns>
-ACCY_FN void multiply_tile(const Factor<kOrderA>& row, const Factor<kOrderB>& factor, Index k,
-                           Index first, Index gap, Index columns, Sum* results) {
-  const Factor<kOrderA> a[] = {row};
-  Factor<kOrderB> b[Columns];
+ACCY_FN void multiply_tile(const FactorA& row, const FactorB& factor, Index k, Index first,
+                           Index gap, Index columns, Sum* results) {
+  const FactorA a[] = {row};
+  FactorB b[Columns];
 #pragma unroll
   for (int j = 0; j < Columns; ++j) b[j] = factor.from(lesser(first + j * gap, columns - 1), 0);
 

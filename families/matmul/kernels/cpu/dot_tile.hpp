@@ -3,7 +3,9 @@
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
-#include "families/matmul/kernels/cpu_output.hpp"
+#include "families/matmul/kernels/cpu/output.hpp"
+
+using given::InA, given::InB, given::kWidth;
 
 using Quad = Vec<Sum, 4>;
 
@@ -43,9 +45,10 @@ ACCY_FN Quad totals_of(Vec<Sum, N> a, Vec<Sum, N> b, Vec<Sum, N> c, Vec<Sum, N> 
 }
 
 // Fills a vector from a strided line.
+template <class In>
 class Gather {
  public:
-  ACCY_FN Gather(const Factor<kStrided>& line, Index depth)
+  ACCY_FN Gather(const Factor<Order::strided, In>& line, Index depth)
       : next_(line.at(0, depth)), stride_(line.depth_stride()) {}
 
   ACCY_FN void take(int lane) {
@@ -67,9 +70,9 @@ template <class T>
 ACCY_FN Sums load_steps(const T* line, Index depth) {
   return load_as<Sum, kWidth>(line + depth);
 }
-template <int Contiguous>
-ACCY_FN Sums load_steps(const Factor<Contiguous>& line, Index depth) {
-  if constexpr (Contiguous == kAlongDepth) {
+template <Order Contiguous, class In>
+ACCY_FN Sums load_steps(const Factor<Contiguous, In>& line, Index depth) {
+  if constexpr (Contiguous == Order::along_depth) {
     return load_steps(line.data, depth);
   } else {
     Gather steps(line, depth);
@@ -93,7 +96,8 @@ struct DotTile {
 
   // Two strided lines go side by side. They are often columns of one matrix, whose rows would leave
   // the cache between one vector and the other.
-  ACCY_FN void add(const Factor<kStrided> (&a)[1], const Factor<kStrided> (&b)[1], Index depth) {
+  ACCY_FN void add(const Factor<Order::strided, InA> (&a)[1],
+                   const Factor<Order::strided, InB> (&b)[1], Index depth) {
     Gather left(a[0], depth);
     Gather right(b[0], depth);
 #pragma unroll

@@ -3,8 +3,12 @@
 // stack.
 //
 // Limit: a block is a whole product.
-#include "families/matmul/kernels/cpu_pack.hpp"
-#include "families/matmul/kernels/cpu_unpacked.hpp"
+#include "families/matmul/kernels/cpu/pack.hpp"
+#include "families/matmul/kernels/cpu/unpacked.hpp"
+
+using given::kPacksA;  // whether a is copied before it is multiplied
+using given::kPacksB;  // and b
+using given::kWidth;
 
 constexpr int kPaddedRows = round_up(Args::m, kWidth);
 constexpr int kPaddedColumns = round_up(Args::n, kWidth);
@@ -13,7 +17,7 @@ constexpr int kPaddedDepth = round_up(Args::k, kWidth);
 ACCY_FN auto left_factor(const Product& product, Sum* room) {
   if constexpr (kPacksA) {
     pack(product.a, Args::m, Args::m, Args::k, PackedRows{room, kPaddedDepth});
-    return Factor<kAlongDepth, Sum>{room, {kPaddedDepth, 1}};
+    return Factor<Order::along_depth, Sum>{room, {kPaddedDepth, 1}};
   } else {
     return product.a;
   }
@@ -22,7 +26,7 @@ ACCY_FN auto left_factor(const Product& product, Sum* room) {
 ACCY_FN auto right_factor(const Product& product, Sum* room) {
   if constexpr (kPacksB) {
     pack(product.b, Args::n, Args::n, Args::k, Panels<kPaddedColumns>{room, 0});
-    return Factor<kAlongOuter, Sum>{room, {1, kPaddedColumns}};
+    return Factor<Order::along_outer, Sum>{room, {1, kPaddedColumns}};
   } else {
     return product.b;
   }

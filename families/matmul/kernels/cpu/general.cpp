@@ -1,7 +1,9 @@
 // The last resort: each element of c is one loop over k, for any strides. One kernel serves every
 // k, so chains are an argument.
-#include "families/matmul/kernels/cpu_blocks.hpp"
-#include "families/matmul/kernels/cpu_output.hpp"
+#include "families/matmul/kernels/cpu/blocks.hpp"
+#include "families/matmul/kernels/cpu/output.hpp"
+
+using given::kReadsC, given::kWidth;
 
 ACCY_KERNEL() {
   const bool chained = kIsFloating<Sum> && sizeof(Sum) == 4 && args.chained;

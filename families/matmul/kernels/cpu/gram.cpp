@@ -6,17 +6,20 @@
 // step are added to the block's sums in the workspace. Tiles are small, so few of them overhang the
 // diagonal. The order of the additions depends only on k and block_depth.
 //
+// Args has where a worker's packed rows lie in its workspace, and whether to prefetch: looks_ahead.
 // Limits: the whole of k is at least kWidth. For a part of c, a block is a whole product.
-#include "families/matmul/kernels/cpu_chains.hpp"
-#include "families/matmul/kernels/cpu_dot_tile.hpp"
-#include "families/matmul/kernels/cpu_lookahead.hpp"
-#include "families/matmul/kernels/cpu_pack.hpp"
+#include "families/matmul/kernels/cpu/chains.hpp"
+#include "families/matmul/kernels/cpu/dot_tile.hpp"
+#include "families/matmul/kernels/cpu/lookahead.hpp"
+#include "families/matmul/kernels/cpu/pack.hpp"
+
+using given::InB, given::kPart, given::kChained, given::kWidth, given::kTileRows, given::kShortRows;
 
 constexpr int kTileColumns = 4;
-constexpr bool kIsGram = kPart != kAll;
+constexpr bool kIsGram = kPart != Part::all;
 // Each lane has a chain of its own.
 constexpr int kChainSpan = kChainDepth * kWidth;
-using Column = If<kIsGram, Sum, In>;
+using Column = If<kIsGram, Sum, InB>;
 
 // Fetches a matrix's next four columns side by side, evenly over the tiles of the present four.
 struct NextColumns {
@@ -86,7 +89,7 @@ ACCY_FN void add_columns(const PackedRows& a, Index first, Index end,
 ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Block& block,
                              Index start) {
   if (!args.looks_ahead) return Lookahead::none(&args);
-  Factor<kOrderA> a = product.a;
+  FactorA a = product.a;
   if ((start += args.block_depth) >= product.k) {
     if (batch_stride(args, kTensorA) == 0) return Lookahead::none(&args);
     a.data += batch_stride(args, kTensorA);
@@ -106,7 +109,7 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
   Index chains = 0;  // since the last carry
   const PackedRows a{sums + args.packed_a_offset, args.packed_a_stride};
   const Index step =
-      args.looks_ahead ? ceil_div(Index(kWidth * sizeof(In)), ceil_div(block.rows, kTileRows)) : 0;
+      args.looks_ahead ? ceil_div(Index(kWidth * sizeof(InB)), ceil_div(block.rows, kTileRows)) : 0;
   for (Index start = 0; start < product.k; start += args.block_depth) {
     const Index depth = lesser(args.block_depth, product.k - start);
     pack(product.a.from(block.row, start), block.rows, block.rows, depth, a);
@@ -124,7 +127,7 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
         const auto matrix = product.b.from(block.column + j, start);
         point_at_lines(b, reinterpret_cast<const Column*>(matrix.data), matrix.outer_stride(),
                        columns);
-        NextColumns next{kTileColumns * matrix.outer_stride() * Index(sizeof(In)), step};
+        NextColumns next{kTileColumns * matrix.outer_stride() * Index(sizeof(InB)), step};
         add_columns(a, 0, block.rows, b, depth, next, sums + j, stride);
       }
     }

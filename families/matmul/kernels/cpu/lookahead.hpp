@@ -29,11 +29,11 @@ class Lookahead {
   // Nothing. It idles on `cached`, since a prefetch of an unmapped address walks the page tables.
   ACCY_FN static Lookahead none(const void* cached) { return {cached, 0, 0, 0}; }
 
-  template <int Contiguous>
-  ACCY_FN static Lookahead over(const Factor<Contiguous>& factor, Index outers, Index depth) {
+  template <Order Contiguous, class In>
+  ACCY_FN static Lookahead over(const Factor<Contiguous, In>& factor, Index outers, Index depth) {
     constexpr Index kBytes = sizeof(In);
-    if (Contiguous == kStrided) return none(factor.data);
-    if (Contiguous == kAlongOuter) {
+    if (Contiguous == Order::strided) return none(factor.data);
+    if (Contiguous == Order::along_outer) {
       return {factor.data, outers * kBytes, depth, factor.depth_stride() * kBytes};
     }
     return {factor.data, depth * kBytes, outers, factor.outer_stride() * kBytes};

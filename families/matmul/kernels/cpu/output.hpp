@@ -4,10 +4,12 @@
 #include "families/common/kernels/cpu_vector.hpp"
 #include "families/matmul/kernels/product.hpp"
 
-using Sums = Vec<Sum, kWidth>;
+using given::kColumnSteps;  // the ColumnStep of c and of each extra
+using given::kPart;
+using given::kWidth;  // sums in a vector
+using given::Out;     // of c's elements
 
-// The values of kSteps, which says how c and each extra go from one column to the next.
-enum Step { kBroadcast, kUnit, kAnyStep };
+using Sums = Vec<Sum, kWidth>;
 
 // Up to kWidth neighbours in a row of c.
 struct Place {
@@ -18,11 +20,11 @@ struct Place {
   int count = kWidth;
 
   template <int Which>
-  static constexpr int kStep = kSteps[Which - kTensorC];
+  static constexpr auto kStep = ColumnStep(kColumnSteps[Which - kTensorC]);
 
   template <int Which>
   ACCY_FN Index step() const {
-    return kStep<Which> == kAnyStep ? column_stride(args, Which) : kStep<Which>;
+    return kStep<Which> == ColumnStep::any ? column_stride(args, Which) : Index(kStep<Which>);
   }
 
   template <int Which, class T>
@@ -33,8 +35,8 @@ struct Place {
   template <int Which, class To, class T>
   ACCY_FN Vec<To, kWidth> read(const T* tensor) const {
     const T* from = address<Which>(tensor);
-    if (kStep<Which> == kBroadcast) return splat<Vec<To, kWidth>>(cast<To>(*from));
-    if (kStep<Which> == kUnit && count == kWidth) return load_as<To, kWidth>(from);
+    if (kStep<Which> == ColumnStep::broadcast) return splat<Vec<To, kWidth>>(cast<To>(*from));
+    if (kStep<Which> == ColumnStep::unit && count == kWidth) return load_as<To, kWidth>(from);
     // The last lane is repeated, so that the loop has no branch and stays within the tensor.
     const Index stride = column_stride(args, Which);
     Vec<Raw<T>, kWidth> lanes;
@@ -59,7 +61,7 @@ struct Place {
   ACCY_FN void finish(Sums sums) const {
     const auto lanes = result(sums);
     Raw<Out>* to = output();
-    if constexpr (kStep<kTensorC> == kUnit) {
+    if constexpr (kStep<kTensorC> == ColumnStep::unit) {
       return count == kWidth ? store(to, lanes) : store_first(to, lanes, count);
     }
     const Index stride = column_stride(args, kTensorC);
@@ -83,12 +85,12 @@ struct Place {
     const Index diagonal = row + i - column;
     const Index end = kSumsLower ? lesser(columns, diagonal + 1) : columns;
 #pragma nounroll
-    for (Index j = kPart == kUpper ? greater<Index>(diagonal, 0) : 0; j < end; j += kWidth) {
+    for (Index j = kPart == Part::upper ? greater<Index>(diagonal, 0) : 0; j < end; j += kWidth) {
       const int count = lesser<Index>(end - j, kWidth);
       Place{args, product, row + i, column + j, count}.finish(load<kWidth>(sums + i * stride + j));
     }
   }
-  if constexpr (kPart == kSymmetric) {
+  if constexpr (kPart == Part::symmetric) {
 #pragma nounroll
     for (Index j = 0; j < columns; ++j) {
 #pragma nounroll

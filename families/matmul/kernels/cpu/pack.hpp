@@ -3,8 +3,11 @@
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
-#include "families/matmul/kernels/cpu_blocks.hpp"
-#include "families/matmul/kernels/cpu_output.hpp"
+#include "families/matmul/kernels/cpu/blocks.hpp"
+#include "families/matmul/kernels/cpu/output.hpp"
+
+using given::kMayPair;  // whether both factors fit i16, and sums 32 bits
+using given::kWidth;
 
 #if defined(__AVX512BW__)
 constexpr int kWidestPairBytes = 64;
@@ -43,12 +46,13 @@ ACCY_FN V pair_of(V low, V high) {
 }
 
 // kWidth whole words along the contiguous axis.
-template <int Contiguous>
+template <Order Contiguous, class In>
 ACCY_FN Sums load_words(const In* from, Index depth_stride) {
   if constexpr (!kPairs) {
     return load_as<Sum, kWidth>(from);
-  } else if constexpr (Contiguous == kAlongDepth) {
-    return bit_cast<If<Contiguous == kAlongDepth, Sums, void>>(load_as<i16, 2 * kWidth>(from));
+  } else if constexpr (Contiguous == Order::along_depth) {
+    return bit_cast<If<Contiguous == Order::along_depth, Sums, void>>(
+        load_as<i16, 2 * kWidth>(from));
   } else {
     return pair_of(load_as<Sum, kWidth>(from), load_as<Sum, kWidth>(from + depth_stride));
   }
@@ -57,7 +61,7 @@ ACCY_FN Sums load_words(const In* from, Index depth_stride) {
 // Destinations. Each is contiguous along kOrder, for kWidth words from any multiple of kWidth, and
 // steps by pitch() along the other axis. Both axes must have room for a multiple of kWidth.
 struct PackedRows {
-  static constexpr int kOrder = kAlongDepth;
+  static constexpr Order kOrder = Order::along_depth;
 
   Sum* data;
   Index stride;
@@ -68,7 +72,7 @@ struct PackedRows {
 
 template <int Columns>
 struct Panels {
-  static constexpr int kOrder = kAlongOuter;
+  static constexpr Order kOrder = Order::along_outer;
 
   Sum* data;
   Index stride;  // from one panel to the next
@@ -81,10 +85,10 @@ struct Panels {
 
 // Reads kWidth lines of the source side by side, for `length` words, at least kWidth. Lines from
 // `present` on repeat the last one, and the last square moves back to end with the lines.
-template <int Contiguous, class Destination>
+template <Order Contiguous, class In, class Destination>
 [[gnu::noinline]] static void pack_squares(const In* first, Index stride, Index line, Index present,
                                            Index length, const Destination to) {
-  constexpr bool kByDepth = Contiguous == kAlongDepth;
+  constexpr bool kByDepth = Contiguous == Order::along_depth;
   const In* lines[kWidth];
   point_at_lines(lines, first, kByDepth ? stride : stride * kWordDepth, present);
 #pragma nounroll
@@ -104,22 +108,22 @@ template <int Contiguous, class Destination>
 }
 
 // Packs `outers` by `depth` elements. The outers from there up to `padded` get copies of the last.
-template <int Contiguous, class Destination>
-[[gnu::noinline]] static void pack(const Factor<Contiguous> factor, Index outers, Index padded,
+template <Order Contiguous, class In, class Destination>
+[[gnu::noinline]] static void pack(const Factor<Contiguous, In> factor, Index outers, Index padded,
                                    Index depth, const Destination to) {
   const Index whole_words = depth / kWordDepth;
   // What the squares cover.
   Index done_outers = 0;
-  if constexpr (Contiguous == kAlongDepth) {
+  if constexpr (Contiguous == Order::along_depth) {
     if (whole_words >= kWidth) done_outers = padded;
 #pragma nounroll
     for (Index line = 0; line < done_outers; line += kWidth) {
       pack_squares<Contiguous>(factor.at(lesser(line, outers - 1), 0), factor.outer_stride(), line,
                                outers - line, whole_words, to);
     }
-  } else if constexpr (Contiguous == kAlongOuter) {
+  } else if constexpr (Contiguous == Order::along_outer) {
     // A square that has moved back could straddle two panels.
-    const bool moves_back = Destination::kOrder == kAlongDepth && outers >= kWidth;
+    const bool moves_back = Destination::kOrder == Order::along_depth && outers >= kWidth;
     done_outers = moves_back ? outers : outers / kWidth * kWidth;
 #pragma nounroll
     for (Index line = 0; line < whole_words; line += kWidth) {
@@ -131,7 +135,7 @@ template <int Contiguous, class Destination>
   const Index words = ceil_div(depth, kWordDepth);
 #pragma nounroll
   for (Index outer = words == whole_words ? done_outers : 0; outer < padded; ++outer) {
-    const Factor<Contiguous> line = factor.from(lesser(outer, outers - 1), 0);
+    const Factor<Contiguous, In> line = factor.from(lesser(outer, outers - 1), 0);
 #pragma clang loop vectorize(disable) unroll(disable)
     for (Index word = outer < done_outers ? whole_words : 0; word < words; ++word) {
       const Index first = word * kWordDepth;

@@ -6,10 +6,15 @@
 // for all the strips. Between steps the sums wait in the workspace, in the order of their tiles, so
 // c is written once, from registers. For a part of c, only the tiles that meet its half are summed.
 //
+// Args has strip_columns, and where a worker's packed rows and saved sums lie in its workspace.
 // Limit: with kChained, block_depth is a whole number of chains.
-#include "families/matmul/kernels/cpu_lookahead.hpp"
-#include "families/matmul/kernels/cpu_pack.hpp"
-#include "families/matmul/kernels/cpu_tile.hpp"
+#include "families/matmul/kernels/cpu/lookahead.hpp"
+#include "families/matmul/kernels/cpu/pack.hpp"
+#include "families/matmul/kernels/cpu/tile.hpp"
+
+using given::kFinishInRegisters;  // whether whole tiles go from registers to c
+using given::kPacksA;             // whether a is copied before it is multiplied
+using given::Out, given::kPart, given::kChained, given::kWidth, given::kTileRows, given::kShortRows;
 
 constexpr int kTileSize = kTileRows * kTileColumns;
 alignas(kCacheLine) constexpr Sum kZeros[kTileSize] = {};
@@ -91,7 +96,8 @@ template <int Rows>
   const Index pitch = kChained ? 2 * size : size;
   alignas(kCacheLine) Sum spilled[kTileSize + kWidth];
 
-  const Index skipped = kPart == kUpper ? greater<Index>(row - pass.column, 0) / kTileColumns : 0;
+  const Index skipped =
+      kPart == Part::upper ? greater<Index>(row - pass.column, 0) / kTileColumns : 0;
   const Index end = kSumsLower ? lesser(pass.columns, row + rows - pass.column) : pass.columns;
   const Sum* panel = pass.strip.at(skipped * kTileColumns, 0);
 #pragma nounroll
@@ -100,7 +106,7 @@ template <int Rows>
     const Index columns = lesser<Index>(pass.columns - j, kTileColumns);
 #pragma nounroll
     for (Index at = pitch; at < pitch + size; at += kCacheLine / sizeof(Sum)) prefetch(saved + at);
-    if (pass.last && Place::kStep<kTensorC> == kUnit) {
+    if (pass.last && Place::kStep<kTensorC> == ColumnStep::unit) {
       const Raw<Out>* c = corner.output();
 #pragma nounroll
       for (int i = 0; i < rows; ++i, c += row_stride(args, kTensorC)) {
@@ -130,7 +136,7 @@ template <int Rows>
 // The source of the strip that follows the one at (column j, depth start).
 ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Block& block, Index j,
                               Index start) {
-  Factor<kOrderB> b = product.b;
+  FactorB b = product.b;
   if ((j += args.strip_columns) >= block.columns) {
     j = 0;
     start += args.block_depth;

@@ -2,8 +2,10 @@
 //
 // Factor a holds the sums: its outer axis is the row, its depth the slice, and columns are
 // contiguous. It is readable up to a whole vector past its end.
-#include "families/matmul/kernels/cpu_blocks.hpp"
-#include "families/matmul/kernels/cpu_output.hpp"
+#include "families/matmul/kernels/cpu/blocks.hpp"
+#include "families/matmul/kernels/cpu/output.hpp"
+
+using given::Total, given::kWidth;
 
 ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index) {

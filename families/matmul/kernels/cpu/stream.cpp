@@ -4,11 +4,12 @@
 // kChained they are the low parts of Totals.
 //
 // Limits: a block has every row of c, at most kMostRows; rows of b are at least kWidth long.
-#include "families/matmul/kernels/cpu_blocks.hpp"
-#include "families/matmul/kernels/cpu_lookahead.hpp"
-#include "families/matmul/kernels/cpu_tile.hpp"
+#include "families/matmul/kernels/cpu/blocks.hpp"
+#include "families/matmul/kernels/cpu/lookahead.hpp"
+#include "families/matmul/kernels/cpu/tile.hpp"
 
-constexpr int kStreams = 8;
+using given::InB, given::kChained, given::kWidth, given::kTileRows;
+
 constexpr int kBytesAhead = 512;
 constexpr int kMostRows = kTileRows == 1 ? 1 : 32;
 
@@ -46,9 +47,9 @@ template <int Steps>
     tile.resume(saved);
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
-      const In* b = product.b.at(block.column + j, start + step * gap);
+      const InB* b = product.b.at(block.column + j, start + step * gap);
       tile.each([&](int i, int v) {
-        if (i == 0 && v * kWidth * sizeof(In) % kCacheLine == 0)
+        if (i == 0 && v * kWidth * sizeof(InB) % kCacheLine == 0)
           prefetch(b + v * kWidth, kBytesAhead);
         tile.sums[i][v] = multiply_add(splat<Sums>(a[row + i][step]),
                                        load_as<Sum, kWidth>(b + starts.of[v]), tile.sums[i][v]);

@@ -6,7 +6,10 @@
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
-#include "families/matmul/kernels/cpu_chains.hpp"
+#include "families/matmul/kernels/cpu/chains.hpp"
+
+using given::kTileVectors;  // in a row of a register tile
+using given::Out, given::kWidth;
 
 constexpr int kTileColumns = kTileVectors * kWidth;
 

@@ -4,9 +4,15 @@
 // some columns are summed twice, to the same bits.
 #pragma once
 
-#include "families/matmul/kernels/cpu_blocks.hpp"
-#include "families/matmul/kernels/cpu_lookahead.hpp"
-#include "families/matmul/kernels/cpu_tile.hpp"
+#include "families/matmul/kernels/cpu/blocks.hpp"
+#include "families/matmul/kernels/cpu/lookahead.hpp"
+#include "families/matmul/kernels/cpu/tile.hpp"
+
+using given::kChained, given::kReadsC, given::kWidth, given::kTileRows, given::kShortRows,
+    given::kTileVectors;
+using given::kFinishInRegisters;  // whether whole tiles go from registers to c
+using given::kMayLookAhead;       // whether there is code to prefetch the next product
+using given::kUnroll;             // steps along k in a round of the loop
 
 // In a dense batch, fetches the next product's matrices, a few lines before each tile. Tiles do not
 // go through memory in order, which leaves the hardware's prefetcher behind.

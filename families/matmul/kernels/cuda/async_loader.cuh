@@ -5,8 +5,12 @@
 // never read, and are stored as zeros.
 #pragma once
 
-#include "families/matmul/kernels/cuda_order.cuh"
-#include "families/matmul/kernels/cuda_sheet.cuh"
+#include "families/matmul/kernels/cuda/shared_layout.cuh"
+#include "families/matmul/kernels/cuda/tile_order.cuh"
+
+using given::kAccessBytesA, given::kAccessBytesB;  // that one load of a moves
+using given::kOrderA, given::kOrderB, given::kRows, given::kColumns, given::kGram;
+using given::kRaggedA, given::kRaggedB;  // whether a's lines end within an access
 
 constexpr bool kHasAsyncCopies = __CUDA_ARCH__ >= 800;
 
@@ -62,19 +66,20 @@ ACCY_FN Word load_or_zero(u64 from, bool exists) {
 
 // Every line starts on a multiple of AccessBytes. It ends on one too, unless Ragged, which only
 // accesses of 16 bytes may be.
-template <int Contiguous, int Extent, int AccessBytes, bool Ragged, int Threads>
-class FactorFeeder {
+template <Order Contiguous, int Extent, int AccessBytes, bool Ragged, int Threads>
+class FactorLoader {
   using Stage = FactorStage<Contiguous, Extent>;
 
  public:
   static constexpr bool kAsync = kHasAsyncCopies && AccessBytes >= 4;
 
   // `outers` is how many of the Extent exist.
-  ACCY_FN FactorFeeder(const Factor<Contiguous>& factor, int outers, int depths, u32 thread)
+  ACCY_FN FactorLoader(const Factor<Contiguous, Operand>& factor, int outers, int depths,
+                       u32 thread)
       : from_(__cvta_generic_to_global(factor.at(outer_of(thread), depth_of(thread)))),
-        line_stride_(sizeof(In) *
+        line_stride_(sizeof(Operand) *
                      (Stage::kByOuter ? factor.depth_stride() : factor.outer_stride())),
-        item_stride_(sizeof(In) * (Stage::kByOuter ? 1 : factor.depth_stride())),
+        item_stride_(sizeof(Operand) * (Stage::kByOuter ? 1 : factor.depth_stride())),
         outers_(outers - outer_of(thread)),
         depths_(depths - depth_of(thread)),
         offset_(Stage::at(outer_of(thread), depth_of(thread))) {}
@@ -94,7 +99,8 @@ class FactorFeeder {
       const bool exists = line_of(pass * Threads) < (item < length ? lines : 0);
       const int count = !exists ? 0 : Ragged ? lesser(length - item, kWidth) : kWidth;
       if constexpr (kAsync) {
-        copy_async<AccessBytes, Ragged>(stage + offset_of(pass), from, count * sizeof(In), live);
+        copy_async<AccessBytes, Ragged>(stage + offset_of(pass), from, count * sizeof(Operand),
+                                        live);
       } else {
         held_[pass] = read(from, count);
       }
@@ -120,10 +126,10 @@ class FactorFeeder {
   }
 
  private:
-  static constexpr int kWidth = AccessBytes / sizeof(In);
+  static constexpr int kWidth = AccessBytes / sizeof(Operand);
   static constexpr int kPasses = Extent * kDepth / kWidth / Threads;
   static_assert(kPasses * Threads * kWidth == Extent * kDepth);
-  using Word = typename Packed<In, kWidth>::Word;
+  using Word = typename Packed<Operand, kWidth>::Word;
 
   // A slot is one thread's access. All counts are powers of two, so that the position of slot
   // `thread + pass * Threads` is the sum of its terms' positions.
@@ -145,10 +151,10 @@ class FactorFeeder {
     } else {
       const Word whole = load_or_zero<Word>(from, count == kWidth);
       if (count % kWidth == 0) return whole;
-      Pack<Unsigned<sizeof(In)>, kWidth> items;
+      Pack<Unsigned<sizeof(Operand)>, kWidth> items;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
-        items[i] = load_or_zero<Unsigned<sizeof(In)>>(from + i * sizeof(In), i < count);
+        items[i] = load_or_zero<Unsigned<sizeof(Operand)>>(from + i * sizeof(Operand), i < count);
       }
       return bit_cast<Word>(items);
     }
@@ -165,9 +171,9 @@ class FactorFeeder {
 
 // Both factors of one tile, moved by Threads threads.
 template <int Threads>
-class Feeder {
+class AsyncLoader {
  public:
-  ACCY_FN Feeder(const Args& args, const Product& product, const TilePosition& at, u32 thread)
+  ACCY_FN AsyncLoader(const Args& args, const Product& product, const TilePosition& at, u32 thread)
       : a_(product.a.from(at.row, 0), lesser<Index>(args.m - at.row, kRows), product.k, thread),
         b_(product.b.from(at.column, 0), lesser<Index>(args.n - at.column, kColumns), product.k,
            thread) {}
@@ -183,8 +189,8 @@ class Feeder {
   }
 
  private:
-  FactorFeeder<kOrderA, kRows, kAccessBytesA, kRaggedA, Threads> a_;
-  FactorFeeder<kOrderB, kColumns, kAccessBytesB, kRaggedB, Threads> b_;
+  FactorLoader<kOrderA, kRows, kAccessBytesA, kRaggedA, Threads> a_;
+  FactorLoader<kOrderB, kColumns, kAccessBytesB, kRaggedB, Threads> b_;
 
  public:
   // Whether any of its copies are cp.async.

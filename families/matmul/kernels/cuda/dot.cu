@@ -2,7 +2,13 @@
 // elements of one column of c. Its lanes take quads along k in turn, and add up by shuffles.
 //
 // Order: depends only on k, since lanes take the same quads whether or not they are aligned.
-#include "families/matmul/kernels/cuda_quad.cuh"
+#include "families/matmul/kernels/cuda/quad.cuh"
+
+using given::InA, given::InB, given::kChained;
+using given::kQuadsA;  // whether a is read in aligned quads
+using given::kQuadsB;  // whether b is read in aligned quads
+using given::kRows;    // of c, that a block takes
+using given::kWarps;   // in a block
 
 ACCY_KERNEL(kWarps* kWarp) {
   const u32 across = ceil_div(u64(args.n), kWarps);
@@ -15,10 +21,10 @@ ACCY_KERNEL(kWarps* kWarp) {
   const int lane = threadIdx.x % kWarp;
 
   // Missing rows repeat the last one, and are never stored.
-  const In* a[kRows];
+  const InA* a[kRows];
 #pragma unroll
   for (int i = 0; i < kRows; ++i) a[i] = product.a.at(lesser(row + i, args.m - 1), 0);
-  const In* b = product.b.at(column, 0);
+  const InB* b = product.b.at(column, 0);
   const Index a_stride = product.a.depth_stride();
   const Index b_stride = product.b.depth_stride();
 
@@ -29,7 +35,7 @@ ACCY_KERNEL(kWarps* kWarp) {
   Sum highs[kRows] = {};
 #pragma unroll 1
   for (Index start = lane * kQuad; start < product.k; start += kInFlight * kSpan) {
-    Pack<In, kQuad> right[kInFlight];
+    Pack<InB, kQuad> right[kInFlight];
 #pragma unroll
     for (int u = 0; u < kInFlight; ++u) {
       right[u] = load_quad<kQuadsB>(b + start * b_stride + u * kSpan * b_stride, b_stride,

@@ -5,7 +5,7 @@
 // never read, and are stored as zeros.
 #pragma once
 
-#include "families/matmul/kernels/cuda_output.cuh"
+#include "families/matmul/kernels/cuda/output.cuh"
 
 // A quad of 8-byte sums takes two accesses of 16 bytes. With a gap of as many after every 128
 // bytes, each finds 8 neighbouring quads in different banks.
@@ -46,11 +46,11 @@ struct alignas(16) Stage {
   };
 };
 
-template <int Contiguous, bool Quads, int Extent, int Depth, int Threads>
+template <Order Contiguous, class In, bool Quads, int Extent, int Depth, int Threads>
 class Loader {
  public:
   // `outers` is how many of the Extent exist.
-  ACCY_FN Loader(const Factor<Contiguous>& factor, int outers)
+  ACCY_FN Loader(const Factor<Contiguous, In>& factor, int outers)
       : factor_(factor.from(outer_of(threadIdx.x), depth_of(threadIdx.x))),
         outers_(outers - outer_of(threadIdx.x)),
         cursor_(depth_of(threadIdx.x), outer_of(threadIdx.x)) {}
@@ -91,7 +91,7 @@ class Loader {
   }
 
  private:
-  static constexpr bool kByOuter = Contiguous == kAlongOuter;
+  static constexpr bool kByOuter = Contiguous == Order::along_outer;
   static constexpr int kWidth = Quads ? kQuad : 1;
   static constexpr int kSlots = Extent * Depth / kWidth;
   static constexpr int kPasses = (kSlots + Threads - 1) / Threads;
@@ -110,7 +110,7 @@ class Loader {
                     : slot / (kRunSlots * Extent) * kRun + slot % kRunSlots * kWidth;
   }
 
-  Factor<Contiguous> factor_;  // from this thread's first slot
+  Factor<Contiguous, In> factor_;  // from this thread's first slot
   int outers_;
   typename Stage<Extent, Depth>::Cursor cursor_;
   Pack<In, kWidth> held_[kPasses];

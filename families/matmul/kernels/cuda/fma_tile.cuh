@@ -1,8 +1,11 @@
 // A block's tile of c as sums in its threads' registers, for the FMA pipes.
 #pragma once
 
-#include "families/matmul/kernels/cuda_loader.cuh"
-#include "families/matmul/kernels/cuda_order.cuh"
+#include "families/matmul/kernels/cuda/fma_loader.cuh"
+#include "families/matmul/kernels/cuda/tile_order.cuh"
+
+using given::kGram;  // whether one tile is all of a times its transpose
+using given::kPart;
 
 // Each thread holds ThreadRows x ThreadColumns sums, as quads spread evenly over the tile. A warp
 // is at most 8 threads wide, so its reads of a stage are of 8 neighbouring quads, and broadcast.
@@ -64,7 +67,7 @@ class FmaTile {
         const Index row = at.row + (row_of(thread) + i / kQuad * kRowStep);
         const Index column = at.column + (column_of(thread) + q * kColumnStep);
         finish_quad(args, product, row + i % kQuad, column, line.own[q]);
-        if constexpr (kPart == kSymmetric) {
+        if constexpr (kPart == Part::symmetric) {
           finish_quad<true>(args, product, column + i % kQuad, row, line.turned[q]);
         }
       }

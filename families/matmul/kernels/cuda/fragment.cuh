@@ -4,13 +4,13 @@
 // each half of the step; of f64, the step's t-th element.
 #pragma once
 
-#include "families/matmul/kernels/cuda_sheet.cuh"
+#include "families/matmul/kernels/cuda/shared_layout.cuh"
 
 constexpr int kFragmentSide = 16;
 
 // A fragment of a alternates between its two halves of outers. One of b is two operands of 8
 // outers.
-using Fragment = If<kSame<In, f64>, Pack<f64, 2>, Pack<u32, 4>>;
+using Fragment = If<kSame<Operand, f64>, Pack<f64, 2>, Pack<u32, 4>>;
 
 template <bool Transposed>
 ACCY_FN Pack<u32, 4> load_matrices(u32 offset) {
@@ -56,7 +56,7 @@ class FragmentReader {
              Stage::moved(offset_, fragment * kFragmentSide + outer, step * kStepDepth + depth);
     };
     Result words;
-    if constexpr (kSame<In, f64>) {
+    if constexpr (kSame<Operand, f64>) {
 #pragma unroll
       for (int half = 0; half < 2; ++half) words[half] = shared_at<f64>(at(8 * half, 0));
     } else if constexpr (!Stage::kByMatrices) {
@@ -89,7 +89,7 @@ class FragmentReader {
 // The instruction would cut the low bits off f32, which biases the sum.
 template <class F>
 ACCY_FN void round_to_tf32(F& fragment) {
-  if constexpr (kSame<In, f32>) {
+  if constexpr (kSame<Operand, f32>) {
 #pragma unroll
     for (int q = 0; q < 4; ++q) {
       asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(fragment[q]) : "f"(bit_cast<f32>(fragment[q])));
@@ -117,9 +117,9 @@ ACCY_FN void multiply_fragments(S* d, const F& a, const F& b, int half) {
                : sum(d[2 * (rows)]), sum(d[2 * (rows) + 1])                                   \
                : word(a0), word(b0))
 
-  if constexpr (kSame<In, f64> && __CUDA_ARCH__ >= 900) {
+  if constexpr (kSame<Operand, f64> && __CUDA_ARCH__ >= 900) {
     ACCY_MMA_16X8_SHALLOW("m16n8k4", "f64.f64.f64.f64", "+d", "d", a[0], a[1], b[half]);
-  } else if constexpr (kSame<In, f64>) {
+  } else if constexpr (kSame<Operand, f64>) {
 #pragma unroll
     for (int i = 0; i < 2; ++i)
       ACCY_MMA_8X8("m8n8k4", "f64.f64.f64.f64", "+d", "d", i, a[i], b[half]);
@@ -127,21 +127,21 @@ ACCY_FN void multiply_fragments(S* d, const F& a, const F& b, int half) {
 #pragma unroll
     for (int q = 0; q < 4; ++q) {
       const auto right = b[2 * half + q / 2];
-      if constexpr (kSame<In, i8>) {
+      if constexpr (kSame<Operand, i8>) {
         ACCY_MMA_8X8("m8n8k16", "s32.s8.s8.s32", "+r", "r", q % 2, a[q], right);
-      } else if constexpr (kSame<In, u8>) {
+      } else if constexpr (kSame<Operand, u8>) {
         ACCY_MMA_8X8("m8n8k16", "s32.u8.u8.s32", "+r", "r", q % 2, a[q], right);
       } else if (q % 2 == 0) {
         ACCY_MMA_16X8_SHALLOW("m16n8k8", "f32.f16.f16.f32", "+f", "r", a[q], a[q | 1], right);
       }
     }
-  } else if constexpr (kSame<In, f16>) {
+  } else if constexpr (kSame<Operand, f16>) {
     ACCY_MMA_16X8("m16n8k16", "f32.f16.f16.f32", "+f");
-  } else if constexpr (kSame<In, bf16>) {
+  } else if constexpr (kSame<Operand, bf16>) {
     ACCY_MMA_16X8("m16n8k16", "f32.bf16.bf16.f32", "+f");
-  } else if constexpr (kSame<In, f32>) {
+  } else if constexpr (kSame<Operand, f32>) {
     ACCY_MMA_16X8("m16n8k8", "f32.tf32.tf32.f32", "+f");
-  } else if constexpr (kSame<In, i8>) {
+  } else if constexpr (kSame<Operand, i8>) {
     ACCY_MMA_16X8("m16n8k32", "s32.s8.s8.s32", "+r");
   } else {
     ACCY_MMA_16X8("m16n8k32", "s32.u8.u8.s32", "+r");

@@ -1,6 +1,8 @@
 // The last resort, and the kernel for batches of tiny matrices: each element of c is one thread's
 // loop over k, for any strides and sizes. One kernel serves every k, so chains are an argument.
-#include "families/matmul/kernels/cuda_elements.cuh"
+#include "families/matmul/kernels/cuda/per_element.cuh"
+
+using given::kReadsC, given::kThreads;
 
 ACCY_KERNEL(kThreads) {
   const bool chained = kIsFloating<Sum> && sizeof(Sum) == 4 && args.chained;

@@ -8,8 +8,13 @@
 //   reading ahead, and then the stages' memory serves the epilogue.
 // Order:     each element is summed in order of steps, whatever the tile, layout and alignment.
 // Limits:    0 < k < 2^31; one team for each tile.
-#include "families/matmul/kernels/cuda_feeder.cuh"
-#include "families/matmul/kernels/cuda_warp_tile.cuh"
+#include "families/matmul/kernels/cuda/async_loader.cuh"
+#include "families/matmul/kernels/cuda/warp_tile.cuh"
+
+using given::kResidentBlocks;  // that a multiprocessor should hold
+using given::kStages;          // in shared memory at once
+using given::kSteps;
+using given::kTeams;  // tiles at work in a block
 
 constexpr int kTeamThreads = kTileWarps * kWarp;
 constexpr u32 kTeamBytes = greater<u32>(kStages * kStageBytes, kTileWarps* kStripBytes);
@@ -21,11 +26,11 @@ class Pipeline {
  public:
   static constexpr bool kAlwaysReadable = true;
 
-  ACCY_FN Pipeline(const Feeder<kTeamThreads>& feeder, u32 first, int stages)
-      : feeder_(feeder), first_(first), unfetched_(stages) {
+  ACCY_FN Pipeline(const AsyncLoader<kTeamThreads>& loader, u32 first, int stages)
+      : loader_(loader), first_(first), unfetched_(stages) {
 #pragma unroll 1
     for (int stage = 0; stage < kStages - 1; ++stage) {
-      if (unfetched_ > 0) feeder_.fetch(first_ + written_);
+      if (unfetched_ > 0) loader_.fetch(first_ + written_);
       commit();
       written_ += kStageBytes;
     }
@@ -34,7 +39,7 @@ class Pipeline {
 
   ACCY_FN u32 acquire() const { return first_ + read_; }
   ACCY_FN void refill(int part) {
-    feeder_.fetch<kSteps - 1>(first_ + written_, part, unfetched_ > 0);
+    loader_.fetch<kSteps - 1>(first_ + written_, part, unfetched_ > 0);
   }
   ACCY_FN void release() {
     commit();
@@ -45,18 +50,19 @@ class Pipeline {
 
  private:
   ACCY_FN void commit() {
-    if (unfetched_-- > 0) feeder_.put(first_ + written_);
-    if constexpr (Feeder<kTeamThreads>::kAsync) asm volatile("cp.async.commit_group;" ::: "memory");
+    if (unfetched_-- > 0) loader_.put(first_ + written_);
+    if constexpr (AsyncLoader<kTeamThreads>::kAsync)
+      asm volatile("cp.async.commit_group;" ::: "memory");
   }
 
   ACCY_FN static void wait() {
-    if constexpr (Feeder<kTeamThreads>::kAsync) {
+    if constexpr (AsyncLoader<kTeamThreads>::kAsync) {
       asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
     }
     sync_team();
   }
 
-  Feeder<kTeamThreads> feeder_;
+  AsyncLoader<kTeamThreads> loader_;
   u32 first_;
   int unfetched_;
   u32 read_ = 0;

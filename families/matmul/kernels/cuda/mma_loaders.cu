@@ -3,12 +3,15 @@
 // last.
 //
 // Invariant: loaders and multipliers go through the same stages of the same tiles, and meet only at
-//   the ring's barriers. A loader's copies arrive at `filled` by themselves, when they have landed.
-// Order:     as in cuda_mma.cu.
+//   the ring's barriers. A loader's copies arrive at `full` by themselves, when they have landed.
+// Order:     as in mma.cu.
 // Limits:    0 < k < 2^31; accesses of at least 4 bytes; sm_80 or later.
-#include "families/matmul/kernels/cuda_feeder.cuh"
-#include "families/matmul/kernels/cuda_ring.cuh"
-#include "families/matmul/kernels/cuda_warp_tile.cuh"
+#include "families/matmul/kernels/cuda/async_loader.cuh"
+#include "families/matmul/kernels/cuda/stage_ring.cuh"
+#include "families/matmul/kernels/cuda/warp_tile.cuh"
+
+using given::kLoaderWarps;  // that only load
+using given::kStages;
 
 constexpr int kLoaders = kLoaderWarps * kWarp;
 constexpr u32 kStripsOffset = kStages * kStageBytes;
@@ -18,13 +21,12 @@ ACCY_FN void load_tiles(const Args& args, Ring ring, u32 thread) {
   for (u32 tile = blockIdx.x; tile < args.tiles; tile += gridDim.x) {
     const TilePosition at = position_of_tile(args, tile);
     const Product product(args, at.batch);
-    Feeder<kLoaders> feeder(args, product, at, thread);
+    AsyncLoader<kLoaders> loader(args, product, at, thread);
 #pragma unroll 1
     for (int left = product.k; left > 0; left -= kDepth) {
-      ring.wait_until_drained();
-      feeder.fetch(ring.stage());
-      asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(ring.filled())
-                   : "memory");
+      ring.wait_until_empty();
+      loader.fetch(ring.stage());
+      asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(ring.full()) : "memory");
       ring.advance();
     }
   }
@@ -38,7 +40,7 @@ struct Pipeline {
   Ring ring;
 
   ACCY_FN u32 acquire() const {
-    ring.wait_until_filled();
+    ring.wait_until_full();
     return ring.stage();
   }
   ACCY_FN static void refill(int) {}

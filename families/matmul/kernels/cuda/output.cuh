@@ -4,8 +4,10 @@
 #include "families/common/kernels/cuda_pack.cuh"
 #include "families/matmul/kernels/product.hpp"
 
-// Neighbours that one access moves, where an operand's alignment allows.
-constexpr int kQuad = 4;
+using given::Finished, given::kPart;
+using given::kQuadsC;       // whether c is written in aligned quads
+using given::kQuadTensors;  // a bit for each WalkTensor that has quads where c has
+using given::Out;           // of c's elements
 
 ACCY_FN void carry_quad(Pack<Sum, kQuad>& highs, Pack<Sum, kQuad>& lows) {
 #pragma unroll
@@ -106,7 +108,7 @@ ACCY_FN void finish_element(const Args& args, const Product& product, Index row,
 // image. Whether it writes an element from its own sum or, if Mirrored, from its twin's.
 template <bool Mirrored>
 ACCY_FN bool is_stored(Index row, Index column) {
-  if (kPart == kSymmetric) return Mirrored ? column > row : column <= row;
+  if (kPart == Part::symmetric) return Mirrored ? column > row : column <= row;
   return is_written(row, column);
 }
 

@@ -1,7 +1,9 @@
 // One thread for each element of c, looping if the grid is too small.
 #pragma once
 
-#include "families/matmul/kernels/cuda_output.cuh"
+#include "families/matmul/kernels/cuda/output.cuh"
+
+using given::kThreads;  // in a block
 
 // Finishes each element with sum_at(product, row, column).
 template <class SumAt>

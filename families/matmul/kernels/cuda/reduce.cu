@@ -2,7 +2,9 @@
 //
 // Factor a holds the sums: its outer axis is the row, its depth the slice, and columns are
 // contiguous.
-#include "families/matmul/kernels/cuda_elements.cuh"
+#include "families/matmul/kernels/cuda/per_element.cuh"
+
+using given::kThreads;
 
 ACCY_KERNEL(kThreads) {
   finish_each_element(args, [](const Product& product, Index row, Index column) {

@@ -1,7 +1,12 @@
 // How the tensor-core kernels lay matrices out in shared memory.
 #pragma once
 
-#include "families/matmul/kernels/cuda_output.cuh"
+#include "families/matmul/kernels/cuda/output.cuh"
+
+using given::InA, given::InB, given::kOrderA, given::kOrderB;
+using given::kGram;                   // whether one tile is all of a times its transpose
+using given::kRows, given::kColumns;  // of a block's tile of c
+using given::kSteps;                  // in a stage
 
 // Shared memory is named by offsets into the launch's dynamic part.
 template <class T>
@@ -16,7 +21,7 @@ ACCY_FN u32 shared_address(u32 offset) {
 // by those bytes' position, so that an atom of each of 128 / Atom lines covers every bank once.
 // With 16-byte atoms these are the 32, 64 and 128-byte swizzles of TMA and wgmma.
 template <int Lines, int LineBytes, int Atom = 16>
-struct Sheet {
+struct SwizzledTile {
   static constexpr u32 kSpan = LineBytes < 128 ? LineBytes : 128;
   static constexpr u32 kBytes = Lines * LineBytes;
 
@@ -33,30 +38,34 @@ struct Sheet {
   }
 };
 
-// A step is the depth of one tensor-core instruction: 32 bytes of any type. A stage has kSteps.
-constexpr int kStepBytes = 32;
-constexpr int kStepDepth = kStepBytes / sizeof(In);
+// What the tensor cores multiply. Factors reach them unconverted.
+using Operand = InA;
+static_assert(kSame<InA, InB>);
+
+// Elements along k, in a step and in a stage.
+constexpr int kStepDepth = kStepBytes / sizeof(Operand);
 constexpr int kDepth = kSteps * kStepDepth;
 
 // One stage of a factor. Its lines run along the axis that is contiguous in global memory.
-template <int Contiguous, int Extent>
+template <Order Contiguous, int Extent>
 struct FactorStage {
-  static constexpr bool kByOuter = Contiguous == kAlongOuter;
+  static constexpr bool kByOuter = Contiguous == Order::along_outer;
   static constexpr int kLines = kByOuter ? kDepth : Extent;
   static constexpr int kLength = kByOuter ? Extent : kDepth;
   // Else fragments are read element by element, 32 bytes from each of four lines at a time.
-  static constexpr bool kByMatrices = sizeof(In) < 4 || (sizeof(In) == 4 && !kByOuter);
+  static constexpr bool kByMatrices = sizeof(Operand) < 4 || (sizeof(Operand) == 4 && !kByOuter);
   // Bytes can only be transposed in pairs, so a fragment's halves are its even and odd outers.
-  static constexpr bool kInterleaved = sizeof(In) == 1 && kByOuter;
+  static constexpr bool kInterleaved = sizeof(Operand) == 1 && kByOuter;
 
-  using Layout = Sheet<kLines, kLength * sizeof(In), kByMatrices ? 16 : 32>;
+  using Layout = SwizzledTile<kLines, kLength * sizeof(Operand), kByMatrices ? 16 : 32>;
 
   ACCY_FN static constexpr u32 at(u32 outer, u32 depth) {
-    return kByOuter ? Layout::at(depth, outer * sizeof(In)) : Layout::at(outer, depth * sizeof(In));
+    return kByOuter ? Layout::at(depth, outer * sizeof(Operand))
+                    : Layout::at(outer, depth * sizeof(Operand));
   }
   ACCY_FN static constexpr u32 moved(u32 offset, u32 outer, u32 depth) {
-    return kByOuter ? Layout::moved(offset, depth, outer * sizeof(In))
-                    : Layout::moved(offset, outer, depth * sizeof(In));
+    return kByOuter ? Layout::moved(offset, depth, outer * sizeof(Operand))
+                    : Layout::moved(offset, outer, depth * sizeof(Operand));
   }
 };
 

@@ -1,11 +1,13 @@
 // A ring of stages between the warps that load and those that multiply.
 //
-// Each slot has two mbarriers. `filled` completes a phase when the slot's data has landed, and
-// `drained` when every consumer warp has read it. Each thread keeps its own place in the ring, and
+// Each slot has two mbarriers. `full` completes a phase when the slot's data has landed, and
+// `empty` when every consumer warp has read it. Each thread keeps its own place in the ring, and
 // the parity of the laps that it has made.
 #pragma once
 
-#include "families/matmul/kernels/cuda_sheet.cuh"
+#include "families/matmul/kernels/cuda/shared_layout.cuh"
+
+using given::kStages;  // in shared memory at once
 
 class Ring {
  public:
@@ -26,18 +28,18 @@ class Ring {
 
   ACCY_FN u32 slot() const { return slot_; }
   ACCY_FN u32 stage() const { return stages_ + slot_ * kStageBytes; }
-  ACCY_FN u32 filled() const { return barriers_ + slot_ * kBarrierBytes; }
-  ACCY_FN u32 drained() const { return filled() + kStages * kBarrierBytes; }
+  ACCY_FN u32 full() const { return barriers_ + slot_ * kBarrierBytes; }
+  ACCY_FN u32 empty() const { return full() + kStages * kBarrierBytes; }
 
-  ACCY_FN void wait_until_filled() const { wait(filled(), parity_); }
+  ACCY_FN void wait_until_full() const { wait(full(), parity_); }
   // A new barrier counts as past a phase of parity 1, so the first lap does not wait.
-  ACCY_FN void wait_until_drained() const { wait(drained(), parity_ ^ 1); }
+  ACCY_FN void wait_until_empty() const { wait(empty(), parity_ ^ 1); }
 
   // By each consumer warp, once all its lanes are done with the stage.
   ACCY_FN void release() const {
     asm volatile(
         "{ .reg .pred first; .reg .b64 state; setp.eq.u32 first, %1, 0;\n"
-        "@first mbarrier.arrive.shared.b64 state, [%0];\n}" ::"r"(drained()),
+        "@first mbarrier.arrive.shared.b64 state, [%0];\n}" ::"r"(empty()),
         "r"(threadIdx.x % kWarp)
         : "memory");
   }

@@ -3,7 +3,12 @@
 // shared memory.
 //
 // Order: each warp's sum in order of depth, then the warps in order.
-#include "families/matmul/kernels/cuda_quad.cuh"
+#include "families/matmul/kernels/cuda/quad.cuh"
+
+using given::InA, given::InB, given::kChained;
+using given::kQuadsB;  // whether b is read in aligned quads
+using given::kRows;    // of c, that a block takes
+using given::kWarps;   // in a block
 
 constexpr int kColumns = kWarp * kQuad;
 
@@ -23,7 +28,7 @@ ACCY_KERNEL(kWarps* kWarp, 1) {
   const int columns = greater<Index>(lesser<Index>(args.n - column, kQuad), 0);
 
   // Missing rows repeat the last one, and are never stored.
-  const In* a[kRows];
+  const InA* a[kRows];
 #pragma unroll
   for (int i = 0; i < kRows; ++i) a[i] = product.a.at(lesser(row + i, args.m - 1), 0);
 
@@ -33,7 +38,7 @@ ACCY_KERNEL(kWarps* kWarp, 1) {
   Pack<Sum, kQuad> highs[kRows] = {};
 #pragma unroll 1
   for (Index start = warp; start < product.k; start += kInFlight * kWarps) {
-    Pack<In, kQuad> right[kInFlight];
+    Pack<InB, kQuad> right[kInFlight];
 #pragma unroll
     for (int u = 0; u < kInFlight; ++u) {
       const Index depth = start + u * kWarps;

@@ -6,7 +6,16 @@
 //   and every thread has passed a barrier since that use.
 // Order:     each element is summed in order of depth, whatever the tile and the alignment.
 // Limits:    0 < k < 2^31; one block for each tile.
-#include "families/matmul/kernels/cuda_tile.cuh"
+#include "families/matmul/kernels/cuda/fma_tile.cuh"
+
+using given::InA, given::InB, given::kOrderA, given::kOrderB, given::kChained, given::kRows,
+    given::kColumns, given::kGram;
+using given::kDepth;                              // of a stage
+using given::kQuadsA;                             // whether a is read in aligned quads
+using given::kQuadsB;                             // whether b is read in aligned quads
+using given::kResidentBlocks;                     // that a multiprocessor should hold
+using given::kThreadRows, given::kThreadColumns;  // of a thread's sums
+using given::kUnrolledDepths;                     // of a stage, in a round of the loop
 
 using Tile = FmaTile<kRows, kColumns, kDepth, kThreadRows, kThreadColumns>;
 
@@ -16,9 +25,9 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
 
   const TilePosition at = position_of_tile(args, blockIdx.x);
   const Product product(args, at.batch);
-  Loader<kOrderA, kQuadsA, kRows, kDepth, Tile::kThreads> a(product.a.from(at.row, 0),
-                                                            lesser<Index>(args.m - at.row, kRows));
-  Loader<kOrderB, kQuadsB, kColumns, kDepth, Tile::kThreads> b(
+  Loader<kOrderA, InA, kQuadsA, kRows, kDepth, Tile::kThreads> a(
+      product.a.from(at.row, 0), lesser<Index>(args.m - at.row, kRows));
+  Loader<kOrderB, InB, kQuadsB, kColumns, kDepth, Tile::kThreads> b(
       product.b.from(at.column, 0), lesser<Index>(args.n - at.column, kColumns));
 
   int left = product.k;

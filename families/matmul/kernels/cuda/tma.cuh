@@ -1,10 +1,12 @@
 // Hopper's tensor memory accelerator: boxes of a batch of matrices, to and from shared memory.
 //
-// A map's axes are the item in a line, the line, and the plane. Boxes are one panel of a Sheet
-// wide, and start on a multiple of 1024 bytes, the period of the swizzle.
+// A map's axes are the item in a line, the line, and the plane. Boxes are one panel of a
+// SwizzledTile wide, and start on a multiple of 1024 bytes, the period of the swizzle.
 #pragma once
 
-#include "families/matmul/kernels/cuda_drain.cuh"
+#include "families/matmul/kernels/cuda/warp_epilogue.cuh"
+
+using given::Out, given::Acc, given::kScales;
 
 constexpr int kPanelBytes = 128;
 constexpr u32 kSwizzlePeriod = 1024;
@@ -30,13 +32,13 @@ ACCY_FN void fence_for_tma() { asm volatile("fence.proxy.async.shared::cta;" :::
 template <class Stage>
 ACCY_FN void load_stage(const TensorMap& map, u32 stage, u32 barrier, int outer, int depth,
                         int plane) {
-  constexpr int kPanelItems = kPanelBytes / sizeof(In);
+  constexpr int kPanelItems = kPanelBytes / sizeof(Operand);
 #pragma unroll
   for (int item = 0; item < Stage::kLength; item += kPanelItems) {
     asm volatile(
         "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
         " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(
-            shared_address(stage + Stage::Layout::at(0, item * sizeof(In)))),
+            shared_address(stage + Stage::Layout::at(0, item * sizeof(Operand)))),
         "l"(&map), "r"((Stage::kByOuter ? outer : depth) + item),
         "r"(Stage::kByOuter ? depth : outer), "r"(plane), "r"(barrier)
         : "memory");
@@ -46,7 +48,7 @@ ACCY_FN void load_stage(const TensorMap& map, u32 stage, u32 barrier, int outer,
 // Stores a warp's 16 rows of sums, scaled and rounded in registers, while the warp goes on to its
 // next tile. Panels take turns in two buffers, so one is written while the other is read.
 class BoxStore {
-  using Layout = Sheet<kStripRows, kPanelBytes>;
+  using Layout = SwizzledTile<kStripRows, kPanelBytes>;
 
  public:
   ACCY_FN explicit BoxStore(u32 buffers) : buffer_(buffers) {}

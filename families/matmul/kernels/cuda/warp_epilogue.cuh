@@ -2,16 +2,19 @@
 // through shared memory a strip at a time, and leave it as whole rows.
 #pragma once
 
-#include "families/matmul/kernels/cuda_order.cuh"
-#include "families/matmul/kernels/cuda_sheet.cuh"
+#include "families/matmul/kernels/cuda/shared_layout.cuh"
+#include "families/matmul/kernels/cuda/tile_order.cuh"
 
-constexpr int kStripRows = 16;
+using given::kPersistent;    // whether a block goes on to another tile
+using given::kRunsInFlight;  // that a lane finishes at once
+using given::kStripColumns;  // of the sums that a warp finishes at a time
+using given::Out, given::kPart, given::kQuadsC;
 
 // A warp's own 16 x Columns sums in shared memory.
 template <int Columns>
 class Strip {
  public:
-  using Layout = Sheet<kStripRows, Columns * sizeof(Sum), 32>;
+  using Layout = SwizzledTile<kStripRows, Columns * sizeof(Sum), 32>;
 
   ACCY_FN Strip(u32 buffer, u32 lane) : buffer_(buffer), lane_(lane) {}
 
@@ -37,13 +40,14 @@ class Strip {
   // Finishes c from (row, column) on, and the mirror image of that if c is symmetric.
   ACCY_FN void finish(const Args& args, const Product& product, Index row, Index column) const {
     constexpr int kWidth = kQuadsC ? kQuad : 1;
-    const bool on_diagonal = kPart != kAll && column < row + kStripRows && row < column + Columns;
+    const bool on_diagonal =
+        kPart != Part::all && column < row + kStripRows && row < column + Columns;
     if (on_diagonal) {
       finish_runs<1, false, true>(args, product, row, column);
-      if (kPart == kSymmetric) finish_runs<1, true, true>(args, product, column, row);
+      if (kPart == Part::symmetric) finish_runs<1, true, true>(args, product, column, row);
     } else {
       finish_runs<kWidth, false, false>(args, product, row, column);
-      if (kPart == kSymmetric) finish_runs<kWidth, true, false>(args, product, column, row);
+      if (kPart == Part::symmetric) finish_runs<kWidth, true, false>(args, product, column, row);
     }
   }
 
@@ -57,7 +61,7 @@ class Strip {
     constexpr int kPassRows = kWarp / kLanesAcross;
     constexpr int kHeight = kStripRows * Columns / kLength;
     // A round's reads of c and the extras are in flight together, ahead of its stores.
-    constexpr int kRoundRows = lesser(kHeight, kDrainRuns / kPassesAcross * kPassRows);
+    constexpr int kRoundRows = lesser(kHeight, kRunsInFlight / kPassesAcross * kPassRows);
     constexpr int kRuns = kRoundRows / kPassRows * kPassesAcross;
 
     const int across = lane_ % kLanesAcross * Width;
@@ -111,8 +115,8 @@ class Strip {
 // Finishes a warp's Rows x Columns sums, which are in the order of their strips. The loop has one
 // copy of the epilogue, which keeps the code, and the time to compile it, small.
 template <int Rows, int Columns, bool InterleavedRows = false, bool InterleavedColumns = false>
-ACCY_FN void drain(const Args& args, const Product& product, Index row, Index column,
-                   const Sum* sums, u32 buffer) {
+ACCY_FN void finish_warp_sums(const Args& args, const Product& product, Index row, Index column,
+                              const Sum* sums, u32 buffer) {
   constexpr int kAcross = Columns / kStripColumns;
   constexpr int kStrips = Rows / kStripRows * kAcross;
   const Strip<kStripColumns> strip(buffer, threadIdx.x % kWarp);

@@ -1,8 +1,11 @@
 // A warp's share of a tile of c, summed with mma.sync.
 #pragma once
 
-#include "families/matmul/kernels/cuda_drain.cuh"
-#include "families/matmul/kernels/cuda_fragment.cuh"
+#include "families/matmul/kernels/cuda/fragment.cuh"
+#include "families/matmul/kernels/cuda/warp_epilogue.cuh"
+
+using given::kRows, given::kColumns, given::kSteps;
+using given::kWarpsDown, given::kWarpsAcross;  // that share a tile
 
 constexpr int kTileWarps = kWarpsDown * kWarpsAcross;
 
@@ -51,7 +54,7 @@ class WarpTile {
 
   // `buffer` is kStripBytes of this warp's own.
   ACCY_FN void finish(const Args& args, const TilePosition& at, u32 buffer) const {
-    drain<kWarpRows, kWarpColumns, StageA::kInterleaved, StageB::kInterleaved>(
+    finish_warp_sums<kWarpRows, kWarpColumns, StageA::kInterleaved, StageB::kInterleaved>(
         args, Product(args, at.batch), at.row + row_, at.column + column_, sums_, buffer);
   }
 

@@ -7,9 +7,17 @@
 //   one stage's products in flight while it starts the next's, and releases a stage only after
 //   waiting for the products that read it. Nothing but wgmma touches the sums until the last wait.
 // Order:     each element is summed in order of steps.
+// Args:      the count of `tiles`; the tensor maps a_map, b_map and c_map; and `planes`, a walk
+// from
+//   a batch to its plane in each map.
 // Limits:    sizes below 2^31; a slice of k is a whole number of stages, unless it is the last.
-#include "families/matmul/kernels/cuda_ring.cuh"
-#include "families/matmul/kernels/cuda_tma.cuh"
+#include "families/matmul/kernels/cuda/stage_ring.cuh"
+#include "families/matmul/kernels/cuda/tma.cuh"
+
+using given::kRows, given::kColumns, given::kSteps, given::kStages;
+using given::kStoresBoxes;      // whether TMA stores c
+using given::kTradesRegisters;  // whether consumers take the producer's registers
+using given::wgmma;             // (sums, a, b, adds): one instruction over all kColumns
 
 constexpr int kGroupThreads = 4 * kWarp;
 constexpr int kGroupTileRows = 4 * kStripRows;
@@ -47,12 +55,12 @@ ACCY_FN void produce(const Args& args, Ring ring) {
     int depth = product.offsets[kTensorDepth];
 #pragma unroll 1
     for (int left = product.k; left > 0; left -= kDepth, depth += kDepth) {
-      ring.wait_until_drained();
-      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(ring.filled()),
+      ring.wait_until_empty();
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(ring.full()),
                    "n"(kStageBytes)
                    : "memory");
-      load_stage<StageA>(args.a_map, ring.stage(), ring.filled(), at.row, depth, planes[kPlaneA]);
-      load_stage<StageB>(args.b_map, ring.stage() + kOffsetB, ring.filled(), at.column, depth,
+      load_stage<StageA>(args.a_map, ring.stage(), ring.full(), at.row, depth, planes[kPlaneA]);
+      load_stage<StageB>(args.b_map, ring.stage() + kOffsetB, ring.full(), at.column, depth,
                          planes[kPlaneB]);
       ring.advance();
     }
@@ -66,7 +74,7 @@ ACCY_FN void start_stage(Sum* sums, const Ring& ring, u64 a, u64 b, bool adds) {
   const auto moved = [&](u64 descriptor, u32 bytes) {
     return descriptor >> 32 << 32 | u32(descriptor) + ring.slot() * (kStageBytes / 16) + bytes / 16;
   };
-  ring.wait_until_filled();
+  ring.wait_until_full();
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
@@ -117,7 +125,8 @@ ACCY_FN void consume(const A& args, Ring ring, u32 warp, u32 buffer) {
     if constexpr (kStoresBoxes) {
       boxes.store<kColumns>(args, sums, row, at.column, args.planes.at(at.batch)[kPlaneC]);
     } else {
-      drain<kStripRows, kColumns>(args, Product(args, at.batch), row, at.column, sums, buffer);
+      finish_warp_sums<kStripRows, kColumns>(args, Product(args, at.batch), row, at.column, sums,
+                                             buffer);
     }
   }
   if (kStoresBoxes) BoxStore::finish();

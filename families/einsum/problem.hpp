@@ -60,6 +60,9 @@ struct Contraction {
   std::vector<Run> runs(Labels labels, const View& first, const View& second) const;
 };
 
+// `symmetric` says whether a step is a matrix times its own transpose.
+ProblemKey key_of(const Equation& equation, const Request& request, bool symmetric);
+
 Dims concatenated(std::initializer_list<Dims> orders);
 Dims filtered(const Dims& order, Labels labels);
 

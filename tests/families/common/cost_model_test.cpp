@@ -1,4 +1,4 @@
-// CUDA's cost model, and its fit to times.
+// CUDA's cost model, and the fit of either back end's to times.
 #include <cmath>
 #include <numbers>
 
@@ -112,6 +112,44 @@ TEST(CudaModel, TheFitRecoversRatesAndEfficienciesFromNoisyTimes) {
   }
   EXPECT_GT(fitted.before.error, 0.25);
   EXPECT_LT(fitted.after.error, 0.09);
+}
+
+TEST(CpuModel, TheFitRecoversPlantedRatesFromNoisyTimes) {
+  const RateValues planted{{"product_multiply_cycles", 3}, {"pack_transpose_cycles", 5},
+                           {"dots_load_cycles", 0.4},      {"packed_load_cycles", 0.2},
+                           {"unpacked_load_cycles", 0.03}, {"dot_column_cycles", 9}};
+  DeviceInfo shipped = describe_architecture("x86-64-v3");
+  shipped.units = 1;
+  RateValues rates = planted;
+  DeviceInfo real = shipped;
+  real.cpu.trial_rates = &rates;
+
+  Random random(1);
+  const auto size = [&] { return Index(std::exp2(1 + 9 * random.unit())); };
+  const Family& matmul = find_family(builtin_families(), "matmul");
+  std::vector<TimedCall> calls;
+  for (int i = 0; i < 120; ++i) {
+    const Index m = i % 3 == 0 ? 1 : size();
+    const Index n = size();
+    const Index k = size();
+    const Layout b = i % 2 == 0 ? Layout::row_major(f32, {k, n}) : Layout{f32, {k, n}, {1, k}};
+    const std::vector layouts{Layout::row_major(f32, {m, k}), b, Layout::row_major(f32, {m, n})};
+    TimedCall call{Signature::of_layouts(matmul, OwnedOp(Matmul{}).view(), layouts, shipped),
+                   shipped};
+    const Analysis analysis(call.signature, real);
+    for (const Candidate* candidate : analysis.ranked()) {
+      call.ns.emplace(candidate->name, candidate->predicted_ns * std::exp(0.02 * normal(random)));
+    }
+    calls.push_back(std::move(call));
+  }
+
+  const FittedModel fitted = fit_model(calls);
+  const RateValues found(fitted.rates.begin(), fitted.rates.end());
+  for (const auto& [name, value] : planted) EXPECT_NEAR(found.at(name) / value, 1, 0.2) << name;
+  EXPECT_FALSE(found.contains("i32_multiply_fmas")) << "no call has integers";
+  EXPECT_THAT(fitted.efficiencies, testing::IsEmpty());
+  EXPECT_GT(fitted.before.error, 0.15);
+  EXPECT_LT(fitted.after.error, 0.025);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "families/einsum/contraction.hpp"
+#include "families/einsum/problem.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -161,6 +161,20 @@ Dims filtered(const Dims& order, Labels labels) {
     if (has(labels, int(label))) some.push_back(label);
   }
   return some;
+}
+
+ProblemKey key_of(const Equation& equation, const Request& request, bool symmetric) {
+  std::vector<std::string> terms;
+  Index largest = 1;
+  for (const Dims& labels : equation.inputs) {
+    largest = std::max(largest, request.operands[terms.size()].size());
+    terms.push_back(to_string(labels));
+  }
+  const Operand& out = request.operands.back();
+  return {.operation = formatted("{}->{} out={} symmetric={:d}", joined(terms, ""), equation.output,
+                                 out.dtype, symmetric),
+          .dtype = request.operands[0].dtype,
+          .extents = {largest, out.size()}};
 }
 
 }  // namespace accy::einsum
