@@ -155,7 +155,7 @@ shift || true
 case "$verb $*" in
   "build ")
     configure release
-    compile build accy accy_cli gpusim
+    compile build accy accy_c accy_cli gpusim
     ;;
   "demo ")
     configure release
@@ -166,6 +166,7 @@ case "$verb $*" in
     (($# == 0)) || export ACCY_TEST_FULL=1
     need_checkers
     need_packages "${test_packages[@]}"
+    try_for_torch
     stages check_tests check_registers check_layers "${lint_stages[@]}" check_sanitizers
     ;;
   "lint ")

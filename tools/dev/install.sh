@@ -72,6 +72,28 @@ need_newest_peers() {
   echo "${newest_peers[*]}" >"$installed"
 }
 
+# Puts PyTorch in build/torch, if that is quick. Nothing fails without it: its tests are then
+# reported as skipped. conda-forge's build on OpenBLAS is a far smaller download than PyPI's.
+try_for_torch() {
+  local prefix=$PWD/build/torch packages
+  packages=("python=$("$venv/bin/python" -c 'import sys; print(*sys.version_info[:2], sep=".")')"
+    pytorch-cpu "libblas=*=*openblas" "numpy>=2" opt_einsum pytest)
+  [[ -f $prefix/installed.txt && $(<"$prefix/installed.txt") == "${packages[*]}" ]] && return
+  rm -rf "$prefix"
+  if ! command -v micromamba >/dev/null; then
+    echo "tools/dev.sh: without micromamba, PyTorch is not installed and its tests are skipped" >&2
+    return
+  fi
+  echo "Installing ${packages[*]}"
+  if timeout --kill-after 10 150 micromamba create --yes --quiet --prefix "$prefix" \
+    --channel conda-forge "${packages[@]}" </dev/null && "$prefix/bin/python3" -c 'import torch'; then
+    echo "${packages[*]}" >"$prefix/installed.txt"
+  else
+    rm -rf "$prefix"
+    echo "tools/dev.sh: PyTorch could not be installed in time, so its tests are skipped" >&2
+  fi
+}
+
 # is_toolkit FOLDER: whether it has NVRTC of CUDA 12 or 13, and the Driver API's header.
 is_toolkit() {
   [[ -f $1/include/nvrtc.h && -f $1/include/cuda.h ]] &&

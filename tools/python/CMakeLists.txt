@@ -14,6 +14,9 @@ target_include_directories(accy_python PRIVATE "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(accy_python PRIVATE NDEBUG "ACCY_VERSION=\"${PROJECT_VERSION}\"")
 target_link_options(accy_python PRIVATE
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map")
+# With an RPATH in place of a RUNPATH, the loader also searches the interpreter's. So under conda the
+# process gets conda's libstdc++, and not an older one that a later `import torch` could not use.
+target_link_options(accy_python PRIVATE "LINKER:--disable-new-dtags")
 # nanobind's own sources are not for our warnings or our lint.
 target_compile_options(nanobind-static PRIVATE -w)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
