@@ -6,29 +6,28 @@ accy_add_test(out_of_memory_test SOURCES out_of_memory_test.cpp LIBRARIES accy_h
               DEVICES cpu cuda LABELS stress)
 
 # ThreadSanitizer cannot share a program with the other sanitizers, so this one has its own copy of
-# the layers that it needs.
-add_library(races_main OBJECT EXCLUDE_FROM_ALL races_test.cpp)
+# every layer.
+add_library(races_main OBJECT EXCLUDE_FROM_ALL races_test.cpp sample_call.cpp)
 target_include_directories(races_main PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 if(NOT ACCY_SANITIZE)
   return()
 endif()
 
 set(parts races_main)
-foreach(layer support cache jit jit_cpu jit_cuda runtime common copy scan)
-  get_target_property(folder accy_${layer} SOURCE_DIR)
-  get_target_property(sources accy_${layer} SOURCES)
+get_property(layers GLOBAL PROPERTY ACCY_LAYERS)
+foreach(layer ${layers})
+  get_target_property(folder ${layer} SOURCE_DIR)
+  get_target_property(sources ${layer} SOURCES)
   list(TRANSFORM sources PREPEND "${folder}/" REGEX "^[^/]")
   add_library(races_${layer} OBJECT ${sources})
-  target_compile_definitions(races_${layer} PRIVATE $<TARGET_PROPERTY:accy_${layer},COMPILE_DEFINITIONS>)
-  target_include_directories(races_${layer} PRIVATE $<TARGET_PROPERTY:accy_${layer},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(races_${layer} PRIVATE $<TARGET_PROPERTY:${layer},COMPILE_DEFINITIONS>)
+  target_include_directories(races_${layer} PRIVATE $<TARGET_PROPERTY:${layer},INCLUDE_DIRECTORIES>)
   list(APPEND parts races_${layer})
 endforeach()
+# Which generates the source that embeds the kernels.
+add_dependencies(races_accy_registry accy_registry)
 
-set(embedded "${PROJECT_BINARY_DIR}/families/embedded.cpp")
-set_source_files_properties("${embedded}" PROPERTIES GENERATED ON)
-add_executable(races_test "${embedded}")
-add_dependencies(races_test accy_registry)
-target_include_directories(races_test PRIVATE "${PROJECT_SOURCE_DIR}")
+add_executable(races_test)
 target_link_libraries(races_test PRIVATE ${parts} Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(races_test PRIVATE -fsanitize=thread)
 foreach(part ${parts})

@@ -1,25 +1,19 @@
 // races_test cpu|cuda. Under ThreadSanitizer, 16 threads mix cold and warm calls with background
-// tuning, on an empty cache. A race or a wrong result fails it.
+// tuning, on an empty cache: scans in every way that a call can be made, and then every op of the
+// registry. A race or a wrong result fails it.
 #include <unistd.h>
 
 #include <atomic>
+#include <barrier>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
 
 #include "accy/accy.hpp"
-#include "runtime/family.hpp"
+#include "jit/backend.hpp"
+#include "tests/stress/sample_call.hpp"
 
 namespace accy {
-
-const Family* make_copy_family();
-const Family* make_scan_family();
-
-// Only these are built with the sanitizer.
-std::span<const Family* const> builtin_families() {
-  static const Family* const kFamilies[] = {make_copy_family(), make_scan_family()};
-  return kFamilies;
-}
 
 namespace {
 
@@ -39,6 +33,13 @@ void scan_and_check(Device device, Index length, Call call) {
   call(x);
   copy(x, view(values.data(), {length}));
   for (Index i = 0; i < length; ++i) require(values[i] == 3 * (i + 1), "a running sum");
+}
+
+template <class Work>
+void on_every_thread(Work work) {
+  std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
+  for (int i = 0; i < kThreads; ++i) threads.emplace_back(work, i);
 }
 
 class Crowd {
@@ -118,6 +119,34 @@ class Crowd {
   Plan plan_;
 };
 
+// All threads meet each op together, so that they race for whatever its first use sets up. They
+// draw the same calls, which leaves few kernels to compile.
+void race_every_op(Device device, const Config& config, int seeds) {
+  const Runtime runtime(config);
+  const DeviceInfo info = open_backend(device, 0)->info();
+  std::barrier together(kThreads);
+  on_every_thread([&](int thread) {
+    for (const Family* family : builtin_families()) {
+      for (int seed = 1; seed <= seeds; ++seed) {
+        together.arrive_and_wait();
+        const test::SampleCall call(*family, info, seed);
+        for (int turn = thread; turn < thread + 3; ++turn) {
+          const bool right = call.gives_reference(device, [&](Tensors tensors) {
+            if (turn % 3 == 0) return runtime.prepare_erased(call.op(), tensors, {}).run(tensors);
+            runtime.run_erased(call.op(), tensors, {});
+          });
+          require(right, formatted("{} with seed {}", family->info().name, seed));
+        }
+      }
+    }
+  });
+  runtime.wait_for_tuning();
+  const Stats stats = runtime.stats();
+  std::printf("%zu ops, %lu plans, %lu compiles, %lu tunings\n", builtin_families().size(),
+              stats.planned, stats.compiled, stats.tuned);
+  require(stats.planned >= kThreads * builtin_families().size(), "too few plans");
+}
+
 }  // namespace
 }  // namespace accy
 
@@ -130,17 +159,21 @@ extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppression
 int main(int argc, char** argv) {
   using namespace accy;
   require(argc == 2, "usage: races_test cpu|cuda");
-  const char* full = std::getenv("ACCY_TEST_FULL");
-  const int calls = full != nullptr && std::string_view(full) == "1" ? 1000 : 30;
+  const Device device = std::string_view(argv[1]) == "cuda" ? cuda() : cpu();
+  const char* variable = std::getenv("ACCY_TEST_FULL");
+  const bool full = variable != nullptr && std::string_view(variable) == "1";
   std::string folder = std::filesystem::temp_directory_path() / "accy-test-XXXXXX";
   require(mkdtemp(folder.data()) != nullptr, "a temporary folder");
   {
-    Crowd crowd(std::string_view(argv[1]) == "cuda" ? cuda() : cpu(), folder);
-    std::vector<std::jthread> threads;
-    threads.reserve(kThreads);
-    for (int i = 0; i < kThreads; ++i) threads.emplace_back([&, i] { crowd.work(i, calls); });
-    threads.clear();
+    Crowd crowd(device, folder);
+    on_every_thread([&](int thread) { crowd.work(thread, full ? 1000 : 30); });
     crowd.finish();
   }
+  // Tuning every op compiles several times as many kernels.
+  race_every_op(device,
+                {.cache_dir = folder + "/cache",
+                 .tune = full ? Tune::background : Tune::off,
+                 .tune_budget = 0.01},
+                full ? 4 : 1);
   std::filesystem::remove_all(folder);
 }
