@@ -1,12 +1,15 @@
 """The README and the pages under docs/, as prose and blocks of code."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+# An earlier release's, for tests/releases.
+MANUAL = Path(os.environ.get("ACCY_TEST_MANUAL", ROOT))
+README = MANUAL / "README.md"
+PAGES = [README, *sorted((MANUAL / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^( *)```(.*)\n((?:.*\n)*?)\1```$", re.MULTILINE)
 
 
@@ -23,7 +26,7 @@ class Block:
 
 
 def name_of(page):
-    return str(page.relative_to(ROOT))
+    return str(page.relative_to(MANUAL))
 
 
 def blocks_of(page):
