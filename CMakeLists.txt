@@ -30,12 +30,14 @@ target_include_directories(accy PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 # Threads hold plans until they end, so the code must stay mapped after a dlclose.
 target_link_options(accy PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/accy.map"
                                  "LINKER:-z,nodelete")
-# Programs keep working with every later release, so the soname does not follow the version.
-set_target_properties(accy PROPERTIES SOVERSION 0
+# The soname rises whenever a public struct changes, which tests/package/test_abi.py checks.
+set_target_properties(accy PROPERTIES SOVERSION 1
                                       LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/accy.map")
 if(NOT SKBUILD) # a wheel would hold each link as a copy
   set_target_properties(accy PROPERTIES VERSION ${PROJECT_VERSION})
 endif()
+
+add_subdirectory(runtime/api/c)
 
 # The same objects with their internals in reach, for the command line and the tests.
 add_library(accy_core STATIC EXCLUDE_FROM_ALL)

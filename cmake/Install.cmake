@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 
 get_property(plugins GLOBAL PROPERTY ACCY_PLUGINS)
-install(TARGETS accy EXPORT accy)
+install(TARGETS accy accy_c EXPORT accy)
 if(plugins)
   install(TARGETS ${plugins} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 endif()
@@ -15,7 +15,7 @@ if(EXISTS "${PROJECT_SOURCE_DIR}/tables")
           FILES_MATCHING PATTERN "*.aqt")
 endif()
 
-# The library's interface needs no other package, so finding it only imports its target.
+# The library's interface needs no other package, so finding it only imports its targets.
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/accy")
 set(config "${PROJECT_BINARY_DIR}/package/accyConfig")
 file(GENERATE OUTPUT "${config}.cmake"
@@ -26,8 +26,11 @@ install(EXPORT accy NAMESPACE accy:: FILE accyTargets.cmake DESTINATION "${packa
 
 set(pkgconfig_folder "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
 file(RELATIVE_PATH headers_from_pkgconfig "${pkgconfig_folder}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
-configure_file("${CMAKE_CURRENT_LIST_DIR}/accy.pc.in" package/accy.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/package/accy.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+foreach(library accy accy_c)
+  set(file "${PROJECT_BINARY_DIR}/package/${library}.pc")
+  configure_file("${CMAKE_CURRENT_LIST_DIR}/accy.pc.in" "${file}" @ONLY)
+  install(FILES "${file}" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endforeach()
 
 # `cpack` packs the same tree. Its settings are global, so a parent project's are left alone.
 if(PROJECT_IS_TOP_LEVEL)

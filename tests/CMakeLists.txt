@@ -43,10 +43,22 @@ function(accy_add_test name)
   endforeach()
 endfunction()
 
+# accy_add_pytest(name file [argument...]): with the Python of tools/dev.sh, and skipped if none has pytest.
+function(accy_add_pytest name file)
+  add_test(NAME ${name} COMMAND env python3 -m pytest --quiet "${CMAKE_CURRENT_SOURCE_DIR}/${file}"
+                                ${ARGN})
+  set(environment "PATH=path_list_prepend:${PROJECT_SOURCE_DIR}/build/venv/bin"
+                  "PYTHONDONTWRITEBYTECODE=set:1" "CXX=set:${CMAKE_CXX_COMPILER}"
+                  "ACCY_TEST_BUILD=set:${PROJECT_BINARY_DIR}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 3600
+                                          ENVIRONMENT_MODIFICATION "${environment}"
+                                          SKIP_REGULAR_EXPRESSION "No module named '?(pytest|numpy)")
+endfunction()
+
 file(GLOB families CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
      families/*/CMakeLists.txt)
 list(TRANSFORM families REPLACE "/CMakeLists.txt$" "")
 foreach(suite gpusim docs examples harness support cache jit runtime ${families} tools fuzz
-              stress guest package)
+              stress guest package c releases)
   add_subdirectory(${suite})
 endforeach()

@@ -91,10 +91,11 @@ class ACCY_API Runtime {
   // Returns when this runtime has no tuning under way or waiting.
   void wait_for_tuning() const;
 
- private:
+  // For bindings to other languages, which learn the op at run time.
   void run_erased(const detail::OpView& op, Tensors tensors, const RunOptions& options) const;
   Plan prepare_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const;
 
+ private:
   std::shared_ptr<detail::Dispatcher> dispatcher_;
 };
 

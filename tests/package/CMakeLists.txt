@@ -8,9 +8,11 @@ if(ACCY_SANITIZE OR NOT ACCY_WITH_CPU)
 endif()
 
 accy_add_test(package_test SOURCES package_test.cpp LIBRARIES accy_harness LABELS package)
-add_dependencies(package_test accy accy_cli)
+add_dependencies(package_test accy accy_c accy_cli)
 target_compile_definitions(package_test PRIVATE
   "CMAKE=\"${CMAKE_COMMAND}\"" "GENERATOR=\"${CMAKE_GENERATOR}\"" "CXX=\"${CMAKE_CXX_COMPILER}\""
-  "NM=\"${CMAKE_NM}\"" "READELF=\"${CMAKE_READELF}\""
+  "CC=\"${CMAKE_C_COMPILER}\"" "NM=\"${CMAKE_NM}\"" "READELF=\"${CMAKE_READELF}\""
   "BUILD_FOLDER=\"${PROJECT_BINARY_DIR}\"" "CONSUMER_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/consumer\""
   "BINDIR=\"${CMAKE_INSTALL_BINDIR}\"" "LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
+
+accy_add_pytest(package_abi test_abi.py)

@@ -115,6 +115,7 @@ TEST_F(Package, TheLibraryAndPluginsExportOnlyTheirOwnSymbols) {
   EXPECT_THAT(exports("libaccy.so"),
               Each(testing::ContainsRegex("^((typeinfo|typeinfo name|vtable) for )?accy::")));
   EXPECT_THAT(exports("libaccy.so"), Each(Not(AnyOf(HasSubstr("jit_c"), HasSubstr("fmt::")))));
+  EXPECT_THAT(exports("libaccy_c.so"), Each(StartsWith("accy_")));
   EXPECT_THAT(exports("libaccy_cpu_compiler.so"), Each(StartsWith("accy_cpu_")));
   EXPECT_THAT(exports("libaccy_cpu_runner.so"), Each(StartsWith("accy_cpu_")));
 }
@@ -161,6 +162,32 @@ TEST_F(Package, PkgConfigGivesFlagsThatBuildAProgram) {
       execute({"env", "-C", folder.path(), "PKG_CONFIG_PATH=" + library("pkgconfig").string(),
                "LD_LIBRARY_PATH=" + library("").string(), "sh", "-c", script, CXX}),
       SucceedsQuietly());
+}
+
+// It must outlive libaccy's soname, so it may name only the C library's.
+TEST_F(Package, ACProgramBuiltByCMakeOrPkgConfigRunsAndNeedsOnlyTheCLibrary) {
+  const TemporaryFolder folder;
+  const std::string source = CONSUMER_FOLDER "/c";
+  ASSERT_THAT(
+      execute({CMAKE, "-S", source, "-B", folder.path(), "-G", GENERATOR,
+               formatted("-DCMAKE_C_COMPILER={}", CC), "-DCMAKE_PREFIX_PATH=" + prefix().string()}),
+      SucceedsQuietly());
+  ASSERT_THAT(execute({CMAKE, "--build", folder.path()}), SucceedsQuietly());
+  const char* script = R"(flags=$(pkg-config --cflags --libs accy_c)
+    eval $0 -std=c99 -pedantic-errors '"$1/sort.c"' $flags '"-Wl,-rpath,$2"' -o by_hand)";
+  ASSERT_THAT(
+      execute({"env", "-C", folder.path(), "PKG_CONFIG_PATH=" + library("pkgconfig").string(), "sh",
+               "-c", script, CC, source, library("")}),
+      SucceedsQuietly());
+
+  for (const char* name : {"by_cmake", "by_hand"}) {
+    const Outcome outcome = run_program(folder.path() / name, {});
+    EXPECT_THAT(outcome, SucceedsQuietly());
+    EXPECT_EQ(outcome.out, "1 2 3\n");
+    const std::string needs = execute({READELF, "--dynamic", folder.path() / name}).out;
+    EXPECT_THAT(needs, HasSubstr("[libaccy_c.so.1]"));
+    EXPECT_THAT(needs, Not(AnyOf(HasSubstr("[libaccy.so"), HasSubstr("[libstdc++"))));
+  }
 }
 
 TEST_F(Package, ItServesAProjectThatAsksForAnEarlierVersionButNotALaterOne) {

@@ -33,7 +33,7 @@ def test_the_module_exports_only_its_entry_point():
 
 
 def test_it_shares_the_runtime_of_cpp_code_in_the_process():
-    library = ctypes.CDLL("libaccy.so.0")
+    library = ctypes.CDLL(accy._native.__file__)  # which finds the symbols of its libaccy too
     default_runtime = library._ZN4accy6detail15default_runtimeEv
     default_runtime.restype = ctypes.c_void_p
 

@@ -41,7 +41,7 @@ def objection(source: Path, name: str, header: Path | None) -> str | None:
     if is_kernel(source):
         return None if header and is_kernel(header) else "kernels include only other kernel files"
     if header is None:
-        if layer == "include" and not re.fullmatch(r"[a-z_]+", name):
+        if layer == "include" and not re.fullmatch(r"[a-z_]+|std[a-z]+\.h", name):
             return "public headers use only the standard library"
         return None
     used = header.parts[0]

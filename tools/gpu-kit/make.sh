@@ -56,7 +56,8 @@ commit=$(git -C "$root" describe --always --dirty 2>/dev/null) || commit=unknown
 echo "$("$kit/bin/accy" --version), commit $commit" >"$kit/VERSION"
 
 # What python/build.sh makes the package of.
-install --strip "$build/lib/libaccy.so.0" "$kit/python"
+soname=$(readlink "$build/lib/libaccy.so")
+install --strip "$build/lib/$soname" "$kit/python"
 (cd "$root" && cp -r --parents include tools/python/accy tools/python/native "$kit/python")
 if nanobind=$(PATH=$root/build/venv/bin:$PATH python3 -m nanobind --include_dir); then
   mkdir "$kit/python/nanobind"
@@ -65,7 +66,7 @@ else
   echo "make.sh: without nanobind, the kit will not test PyTorch" >&2
 fi
 
-needed=$(readelf --dynamic "$kit"/bin/* "$kit/python/libaccy.so.0" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | sort -u)
+needed=$(readelf --dynamic "$kit"/bin/* "$kit/python/$soname" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | sort -u)
 if extra=$(grep -vE '^(libc|libm|libstdc\+\+|libgcc_s|ld-linux[^.]*)\.so' <<<"$needed"); then
   die "the programs need libraries that the other machine may lack: $extra"
 fi

@@ -6,7 +6,7 @@ folder=$1
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 
 mkdir -p "$folder"
-cp -r "$here/tools/python/accy" "$here/libaccy.so.0" "$folder"
+cp -r "$here/tools/python/accy" "$here"/libaccy.so.* "$folder"
 mapfile -t flags < <(python3 -c 'import numpy, sysconfig
 print("-I" + sysconfig.get_path("include"), "-I" + numpy.get_include(), sep="\n")')
 for source in "$here"/nanobind/src/nb_combined.cpp "$here"/tools/python/native/*.cpp; do
@@ -16,4 +16,4 @@ done >"$folder/module.cpp"
 "${CXX:-c++}" -std=c++20 -w -shared -fPIC -fvisibility=hidden -fno-strict-aliasing -DNDEBUG \
   -DNB_DOMAIN=accy -DACCY_VERSION='"kit"' "${flags[@]}" -I"$here" -I"$here/include" \
   -I"$here/nanobind/include" -I"$here/nanobind/ext/robin_map/include" "$folder/module.cpp" \
-  "$folder/libaccy.so.0" -Wl,-rpath,'$ORIGIN/..' -o "$folder/accy/_native.so"
+  "$folder"/libaccy.so.* -Wl,-rpath,'$ORIGIN/..' -o "$folder/accy/_native.so"
