@@ -4,7 +4,7 @@
 #include "accy/runtime.hpp"
 #include "jit/backend.hpp"
 #include "runtime/family.hpp"
-#include "runtime/overlap.hpp"
+#include "runtime/call/overlap.hpp"
 #include "support/process.hpp"
 
 namespace accy {

@@ -2,7 +2,7 @@
 
 #include "accy/outputs.hpp"
 #include "jit/backend.hpp"
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 
 namespace accy {
 

@@ -1,6 +1,6 @@
 #include "accy/outputs.hpp"
 
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 #include "support/stack.hpp"
 
 namespace accy {

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "runtime/dispatch/plan_cache.hpp"
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy {
 

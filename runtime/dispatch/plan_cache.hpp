@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "runtime/dispatch/plan_key.hpp"
-#include "runtime/executable.hpp"
+#include "runtime/plan/executable.hpp"
 #include "support/process.hpp"
 
 namespace accy {

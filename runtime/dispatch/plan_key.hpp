@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runtime/dispatch/tensor_pattern.hpp"
-#include "runtime/planner.hpp"
-#include "runtime/scoped_pins.hpp"
+#include "runtime/plan/planner.hpp"
+#include "runtime/dispatch/scoped_pins.hpp"
 
 namespace accy {
 

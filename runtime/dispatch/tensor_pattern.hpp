@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/placement.hpp"
-#include "runtime/signature.hpp"
+#include "runtime/call/placement.hpp"
+#include "runtime/call/signature.hpp"
 
 namespace accy {
 

@@ -11,7 +11,7 @@
 #include <cmath>
 #include <iterator>
 
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 
 namespace accy {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "jit/backend.hpp"
-#include "runtime/deployment/workload.hpp"
+#include "runtime/workload/text.hpp"
 #include "support/file.hpp"
 
 namespace accy {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 #include "runtime/tuning/timing.hpp"
 
 namespace accy {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/tuning/background.hpp"
+#include "runtime/base/background.hpp"
 
 namespace accy {
 namespace {

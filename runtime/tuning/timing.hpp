@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tuning/table.hpp"
+#include "runtime/tables/table.hpp"
 
 namespace accy {
 

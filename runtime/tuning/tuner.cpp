@@ -5,8 +5,8 @@
 #include <mutex>
 #include <set>
 
-#include "runtime/trial.hpp"
-#include "runtime/tuning/background.hpp"
+#include "runtime/tuning/trial.hpp"
+#include "runtime/base/background.hpp"
 #include "runtime/tuning/fault_note.hpp"
 #include "support/loader.hpp"
 #include "support/process.hpp"

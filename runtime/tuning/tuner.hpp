@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/planner.hpp"
-#include "runtime/tuning/results.hpp"
+#include "runtime/plan/planner.hpp"
+#include "runtime/tables/results.hpp"
 
 namespace accy {
 

@@ -1,6 +1,6 @@
 // Whatever goes into a kernel is in its stamp, so a stale one is never loaded.
 #include "families/common/kernel_builder.hpp"
-#include "runtime/kernel_library.hpp"
+#include "runtime/compile/kernel_library.hpp"
 #include "tests/cache/folder_fixture.hpp"
 
 namespace accy::test {

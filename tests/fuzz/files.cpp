@@ -9,10 +9,10 @@
 
 #include "cache/entry.hpp"
 #include "jit/cuda/binary.hpp"
-#include "runtime/bytes.hpp"
-#include "runtime/deployment/bundle.hpp"
-#include "runtime/tuning/nearest.hpp"
-#include "runtime/tuning/results.hpp"
+#include "runtime/base/bytes.hpp"
+#include "runtime/compile/bundle.hpp"
+#include "runtime/tables/nearest.hpp"
+#include "runtime/tables/results.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tools/cli/npy.hpp"
 

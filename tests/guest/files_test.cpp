@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "runtime/deployment/bundle.hpp"
+#include "runtime/compile/bundle.hpp"
 #include "support/file.hpp"
 #include "tests/guest/host.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "runtime/selftest.hpp"
+#include "runtime/tuning/selftest.hpp"
 
 namespace accy::test {
 namespace {

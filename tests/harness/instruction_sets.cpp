@@ -4,7 +4,7 @@
 
 #include "jit/backend.hpp"
 #include "jit/cpu/cpu.hpp"
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {

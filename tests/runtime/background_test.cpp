@@ -1,4 +1,4 @@
-#include "runtime/tuning/background.hpp"
+#include "runtime/base/background.hpp"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -6,7 +6,7 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/host_memory.hpp"
+#include "runtime/base/host_memory.hpp"
 #include "support/file.hpp"
 #include "tests/runtime/scripted.hpp"
 

@@ -1,5 +1,5 @@
-#include "runtime/deployment/bundle.hpp"
-#include "runtime/deployment/workload.hpp"
+#include "runtime/compile/bundle.hpp"
+#include "runtime/workload/text.hpp"
 #include "support/file.hpp"
 #include "tests/runtime/scripted.hpp"
 

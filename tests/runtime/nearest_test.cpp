@@ -1,4 +1,4 @@
-#include "runtime/tuning/nearest.hpp"
+#include "runtime/tables/nearest.hpp"
 
 #include "support/file.hpp"
 #include "tests/runtime/scripted.hpp"

@@ -1,4 +1,4 @@
-#include "runtime/selftest.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tests/runtime/scripted.hpp"
 
 namespace accy::test {

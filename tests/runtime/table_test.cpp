@@ -1,4 +1,4 @@
-#include "runtime/tuning/table.hpp"
+#include "runtime/tables/table.hpp"
 
 #include "support/file.hpp"
 #include "tests/harness/harness.hpp"

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "runtime/deployment/workload.hpp"
+#include "runtime/workload/text.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
 #include "support/file.hpp"
 #include "tests/harness/harness.hpp"

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "accy/ops/matmul.hpp"
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy::choice_bench {
 namespace {

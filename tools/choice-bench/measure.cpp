@@ -4,7 +4,7 @@
 #include <chrono>
 #include <list>
 
-#include "runtime/trial.hpp"
+#include "runtime/tuning/trial.hpp"
 
 namespace accy::choice_bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy::choice_bench {
 

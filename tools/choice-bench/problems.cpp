@@ -7,7 +7,7 @@
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/scan.hpp"
 #include "accy/ops/sort.hpp"
-#include "runtime/tuning/key.hpp"
+#include "runtime/tables/key.hpp"
 
 namespace accy::choice_bench {
 namespace {

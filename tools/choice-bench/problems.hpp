@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 
 namespace accy::choice_bench {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "runtime/deployment/workload.hpp"
+#include "runtime/workload/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/grid.hpp"
 #include "tools/cli/output.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/input.hpp"
 

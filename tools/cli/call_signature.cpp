@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/deployment/workload.hpp"
-#include "runtime/placement.hpp"
+#include "runtime/workload/text.hpp"
+#include "runtime/call/placement.hpp"
 
 namespace accy::cli {
 namespace {

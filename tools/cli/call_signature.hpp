@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/input.hpp"
 

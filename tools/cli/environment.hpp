@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy::cli {
 

@@ -9,7 +9,7 @@
 #include <chrono>
 #include <thread>
 
-#include "runtime/tuning/key.hpp"
+#include "runtime/tables/key.hpp"
 #include "support/text.hpp"
 
 namespace accy::cli {

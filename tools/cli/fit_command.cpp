@@ -1,7 +1,7 @@
 // accy fit: from files of times to the cost model's rates.
 #include <set>
 
-#include "runtime/deployment/workload.hpp"
+#include "runtime/workload/text.hpp"
 #include "runtime/tuning/times.hpp"
 #include "tools/cli/call_signature.hpp"
 #include "tools/cli/commands.hpp"

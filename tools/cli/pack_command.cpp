@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "runtime/checking/probe.hpp"
-#include "runtime/deployment/bundle.hpp"
-#include "runtime/deployment/workload.hpp"
+#include "runtime/tuning/probe.hpp"
+#include "runtime/compile/bundle.hpp"
+#include "runtime/workload/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"
 #include "tools/cli/progress.hpp"

@@ -9,8 +9,8 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/planner.hpp"
-#include "runtime/selftest.hpp"
+#include "runtime/plan/planner.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "runtime/tuning/fit.hpp"
 #include "tools/cli/output.hpp"
 

@@ -4,7 +4,7 @@
 #include <ctime>
 #include <functional>
 
-#include "runtime/deployment/bundle.hpp"
+#include "runtime/compile/bundle.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"
 #include "tools/cli/reports.hpp"

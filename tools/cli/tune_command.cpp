@@ -5,8 +5,8 @@
 #include <map>
 #include <stdexcept>
 
-#include "runtime/deployment/workload.hpp"
-#include "runtime/trial.hpp"
+#include "runtime/workload/text.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "runtime/tuning/times.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"

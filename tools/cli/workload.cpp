@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/deployment/bundle.hpp"
-#include "runtime/deployment/workload.hpp"
-#include "runtime/file_kind.hpp"
+#include "runtime/compile/bundle.hpp"
+#include "runtime/workload/text.hpp"
+#include "runtime/base/file_kind.hpp"
 #include "tools/cli/call_signature.hpp"
 #include "tools/cli/environment.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 #include "tools/cli/grid.hpp"
 
 namespace accy::cli {

@@ -4,7 +4,7 @@
 
 #include "families/common/cuda_effort.hpp"
 #include "jit/backend.hpp"
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 #include "runtime/tuning/fit.hpp"
 #include "tests/harness/harness.hpp"
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "jit/backend.hpp"
-#include "runtime/analysis.hpp"
-#include "runtime/deployment/workload.hpp"
+#include "runtime/plan/analysis.hpp"
+#include "runtime/workload/text.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/instruction_sets.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "accy/ops/copy.hpp"
 #include "jit/backend.hpp"
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "jit/backend.hpp"
-#include "runtime/selftest.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tests/gpusim/gpusim.hpp"
 #include "tests/harness/harness.hpp"
 

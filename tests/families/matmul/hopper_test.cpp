@@ -1,7 +1,7 @@
 // wgmma as Hopper's default: the probes that its kernels are checked on, and the check on gpusim.
 #include "jit/backend.hpp"
-#include "runtime/checking/probe.hpp"
-#include "runtime/planner.hpp"
+#include "runtime/tuning/probe.hpp"
+#include "runtime/plan/planner.hpp"
 #include "tests/gpusim/gpusim.hpp"
 #include "tests/harness/harness.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/selftest.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/analysis.hpp"
-#include "runtime/selftest.hpp"
+#include "runtime/plan/analysis.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {

@@ -1,6 +1,6 @@
 // The CPU's kernels at their edges, and as other machines would run them.
-#include "runtime/analysis.hpp"
-#include "runtime/selftest.hpp"
+#include "runtime/plan/analysis.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "accy/ops/scan.hpp"
-#include "runtime/analysis.hpp"
-#include "runtime/selftest.hpp"
+#include "runtime/plan/analysis.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/instruction_sets.hpp"
 

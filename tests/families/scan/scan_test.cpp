@@ -3,7 +3,7 @@
 
 #include "accy/ops/scan.hpp"
 #include "jit/backend.hpp"
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/resident_blocks.hpp"
 

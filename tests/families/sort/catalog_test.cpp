@@ -1,6 +1,6 @@
 // Keys, choices and workspace, on devices that need not be here.
 #include "jit/backend.hpp"
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 #include "tests/families/sort/calls.hpp"
 
 namespace accy::sort {

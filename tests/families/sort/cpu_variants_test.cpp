@@ -1,7 +1,7 @@
 // The CPU's kernels as other machines, and inputs that no test could find, would run them.
-#include "runtime/analysis.hpp"
-#include "runtime/selftest.hpp"
-#include "runtime/trial.hpp"
+#include "runtime/plan/analysis.hpp"
+#include "runtime/tuning/selftest.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "tests/families/sort/calls.hpp"
 #include "tests/harness/instruction_sets.hpp"
 

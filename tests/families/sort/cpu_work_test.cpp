@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/analysis.hpp"
-#include "runtime/executable.hpp"
-#include "runtime/planner.hpp"
+#include "runtime/plan/analysis.hpp"
+#include "runtime/plan/executable.hpp"
+#include "runtime/plan/planner.hpp"
 #include "tests/families/sort/calls.hpp"
 
 namespace accy::sort {

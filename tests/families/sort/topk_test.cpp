@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "jit/backend.hpp"
-#include "runtime/analysis.hpp"
+#include "runtime/plan/analysis.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy {

@@ -5,9 +5,9 @@
 #include <list>
 #include <thread>
 
-#include "runtime/checking/check.hpp"
-#include "runtime/checking/probe.hpp"
-#include "runtime/trial.hpp"
+#include "runtime/tuning/check.hpp"
+#include "runtime/tuning/probe.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "runtime/tuning/times.hpp"
 #include "tools/cli/table_file.hpp"
 #include "tools/gpu-kit/common.hpp"

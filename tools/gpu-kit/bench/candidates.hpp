@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/planner.hpp"
+#include "runtime/plan/planner.hpp"
 #include "runtime/tuning/timing.hpp"
 
 namespace accy::gpu_kit {

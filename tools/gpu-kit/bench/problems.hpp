@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 #include "tools/gpu-kit/peers/peer.hpp"
 
 namespace accy::gpu_kit {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/deployment/workload.hpp"
+#include "runtime/workload/text.hpp"
 #include "tools/cli/workload.hpp"
 
 namespace accy::gpu_kit {

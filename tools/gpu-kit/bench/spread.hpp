@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/signature.hpp"
+#include "runtime/call/signature.hpp"
 
 namespace accy::gpu_kit {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "accy/accy.hpp"
-#include "runtime/trial.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "tools/gpu-kit/common.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
 

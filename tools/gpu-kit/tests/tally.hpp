@@ -3,7 +3,7 @@
 #include <atomic>
 #include <string>
 
-#include "runtime/selftest.hpp"
+#include "runtime/tuning/selftest.hpp"
 
 namespace accy::gpu_kit {
 

@@ -1,0 +1,118 @@
+#include "runtime/compile/bundle.hpp"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <fstream>
+
+#include "runtime/base/bytes.hpp"
+#include "runtime/base/file_kind.hpp"
+#include "support/file.hpp"
+
+namespace accy {
+namespace {
+
+constexpr std::string_view kBundleMagic = "ACCYBNDL";
+constexpr std::uint32_t kBundleFormat = 1;
+
+// A later accy may add kinds, which this one passes over.
+enum class Section : std::uint32_t { version = 1, target, workload, table, kernel };
+
+std::uint64_t bundle_checksum(std::string_view bytes) {
+  return XXH64(bytes.data(), bytes.size(), 0);
+}
+
+Bundle parse_sections(std::string_view bytes) {
+  if (!is_bundle(bytes)) {
+    const auto kind = file_kind(bytes);
+    refuse("it {}does not start with {}; give a file that `accy compile --bundle` wrote",
+           kind ? formatted("is {}, and ", *kind) : "", kBundleMagic);
+  }
+  ByteReader reader(bytes);
+  reader.bytes(kBundleMagic.size(), "the header");
+  if (const auto format = reader.integer<std::uint32_t>("the header"); format != kBundleFormat) {
+    refuse("its format version is {}, and this accy reads version {}", format, kBundleFormat);
+  }
+  Bundle bundle;
+  std::string_view table;
+  for (auto left = reader.integer<std::uint32_t>("the header"); left > 0; --left) {
+    constexpr std::string_view kWhat = "a section";
+    const auto kind = static_cast<Section>(reader.integer<std::uint32_t>(kWhat));
+    const std::string_view name = reader.bytes(reader.integer<std::uint32_t>(kWhat), kWhat);
+    const std::string_view contents = reader.bytes(reader.integer<std::uint64_t>(kWhat), kWhat);
+    switch (kind) {
+      case Section::version: bundle.version = contents; break;
+      case Section::target: bundle.targets.emplace_back(contents); break;
+      case Section::workload: bundle.workload = contents; break;
+      case Section::table: table = contents; break;
+      case Section::kernel: bundle.kernels.emplace(name, contents); break;
+    }
+  }
+  const std::string_view checked = bytes.substr(0, bytes.size() - reader.remaining());
+  if (reader.integer<std::uint64_t>("the checksum") != bundle_checksum(checked)) {
+    refuse("it is damaged: its checksum does not match");
+  }
+  if (reader.remaining() != 0) refuse("it has {} trailing bytes", reader.remaining());
+  if (!table.empty()) bundle.table = parse_table(table);
+  return bundle;
+}
+
+}  // namespace
+
+std::string_view accy_version() { return ACCY_VERSION; }
+
+bool is_bundle(std::string_view bytes) { return bytes.starts_with(kBundleMagic); }
+
+Bundle parse_bundle(std::string_view bytes, const std::filesystem::path& file) try {
+  return parse_sections(bytes);
+} catch (const Error& error) {
+  fail(error.code(), "{} is not a valid bundle: {}", in_quotes(file.native()), error.what());
+}
+
+std::string serialize_bundle(const Bundle& bundle) {
+  std::string bytes(kBundleMagic);
+  append_little_endian(bytes, kBundleFormat);
+  append_little_endian<std::uint32_t>(bytes, 3 + bundle.targets.size() + bundle.kernels.size());
+  const auto add = [&](Section kind, std::string_view name, std::string_view contents) {
+    append_little_endian(bytes, static_cast<std::uint32_t>(kind));
+    append_little_endian<std::uint32_t>(bytes, name.size());
+    bytes += name;
+    append_little_endian<std::uint64_t>(bytes, contents.size());
+    bytes += contents;
+  };
+  add(Section::version, "", bundle.version);
+  for (const std::string& target : bundle.targets) add(Section::target, "", target);
+  add(Section::workload, "", bundle.workload);
+  add(Section::table, "", serialize_table(bundle.table));
+  for (const auto& [stamp, product] : bundle.kernels) add(Section::kernel, stamp, product);
+  append_little_endian(bytes, bundle_checksum(bytes));
+  if (bytes.size() > kMaxBundleBytes) refuse("a bundle's limit is {} bytes", kMaxBundleBytes);
+  return bytes;
+}
+
+std::string read_bundle_or_other(const std::filesystem::path& path, std::uint64_t max_bytes) {
+  // A pipe can be read only once, and has the lesser limit.
+  std::string start(kBundleMagic.size(), '\0');
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored)) {
+    std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  }
+  return read_file(path, is_bundle(start) ? kMaxBundleBytes : max_bytes);
+}
+
+Bundle read_bundle(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
+  if (is_regular_file(status) && (status.permissions() & std::filesystem::perms::others_write) !=
+                                     std::filesystem::perms::none) {
+    refuse("{} is world-writable, so its code cannot be trusted; chmod o-w a copy that you trust",
+           in_quotes(path.native()));
+  }
+  return parse_bundle(read_file(path, kMaxBundleBytes), path);
+}
+
+Table read_table_or_bundle(const std::filesystem::path& path) {
+  const std::string bytes = read_bundle_or_other(path, kMaxTableBytes);
+  return is_bundle(bytes) ? parse_bundle(bytes, path).table : parse_table(bytes, path);
+}
+
+}  // namespace accy

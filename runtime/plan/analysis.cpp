@@ -1,0 +1,140 @@
+#include "runtime/plan/analysis.hpp"
+
+#include <algorithm>
+
+#include "accy/ops/copy.hpp"
+#include "runtime/relocation.hpp"
+
+namespace accy {
+namespace {
+
+// Resources differ between MIG slices, CPU quotas and models of one architecture.
+DeviceInfo with_nominal_resources(DeviceInfo device) {
+  const bool cuda = device.is_cuda();
+  device.units = cuda ? 64 : 8;
+  device.clock_ghz = cuda ? 1.5 : 3;
+  device.memory_gbps = cuda ? 1000 : 50;
+  device.unit_memory_gbps = 12;
+  device.launch_ns = 5000;
+  device.last_level_cache_bytes = Index{32} << 20;
+  device.cpu.l1_bytes = Index{32} << 10;
+  device.cpu.l2_bytes = Index{1} << 20;
+  return device;
+}
+
+Call copy_call(Call::View from, Call::View to) {
+  // A broadcast axis that stays one is copied once.
+  const int added_axes = to.layout.rank() - from.layout.rank();
+  for (int axis = 0; axis < to.layout.rank(); ++axis) {
+    if (to.layout.strides[axis] != 0 || to.layout.shape[axis] <= 1) continue;
+    to.layout.shape[axis] = 1;
+    if (axis >= added_axes) from.layout.shape[axis - added_axes] = 1;
+  }
+  return {Copy{}, {std::move(from), std::move(to)}};
+}
+
+}  // namespace
+
+Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
+    : Analysis(signature, Request{signature.op.view(), signature.operands, device,
+                                  signature.exact_sizes, signature.terms}) {}
+
+Analysis::Analysis(const Signature& signature, Request request)
+    : signature_(signature), request_(std::move(request)) {
+  for (const int input : signature.endangered_inputs) {
+    request_.stage(input, signature.operands[input].packed());
+  }
+  problem_ = signature.family->analyze(request_);
+  if (const CudaRates& rates = device().cuda.rates; !rates.efficiencies.empty()) {
+    for (Candidate& candidate : problem_.candidates) {
+      candidate.predicted_ns = rates.at_efficiency(
+          candidate.predicted_ns, rates.efficiency(signature.family->info().name, candidate.name));
+    }
+  }
+  key_ = TuningKey::of(device(), signature.family->info(), problem_.key);
+}
+
+Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& device) {
+  std::vector<Operand> operands = signature.operands;
+  for (Operand& operand : operands) operand.alignment = static_cast<int>(size_of(operand.dtype));
+  Analysis analysis(signature, Request{.op = signature.op.view(),
+                                       .operands = std::move(operands),
+                                       .device = with_nominal_resources(device),
+                                       .terms = signature.terms});
+  for (Candidate& candidate : analysis.problem_.candidates) {
+    if (!candidate.reproducible) candidate.unfit = "its last bits can differ between runs";
+    if (!candidate.proven) candidate.unfit = "only a pin or the tuner may choose it";
+    if (candidate.needs_check) candidate.unfit = "whether it may run depends on a check";
+  }
+  return analysis;
+}
+
+const Candidate* Analysis::find(std::string_view name) const {
+  const auto found = std::ranges::find(problem_.candidates, name, &Candidate::name);
+  return found != problem_.candidates.end() ? &*found : nullptr;
+}
+
+std::vector<const Candidate*> Analysis::ranked() const {
+  std::vector<const Candidate*> fitting;
+  for (const Candidate& candidate : problem_.candidates) {
+    if (candidate.unfit.empty()) fitting.push_back(&candidate);
+  }
+  std::ranges::stable_sort(fitting, {}, &Candidate::predicted_ns);
+  return fitting;
+}
+
+const Candidate& Analysis::favourite() const {
+  const Candidate* best = nullptr;
+  for (const Candidate& candidate : problem_.candidates) {
+    if (!candidate.unfit.empty() || !candidate.proven) continue;
+    if (best == nullptr || candidate.predicted_ns < best->predicted_ns) best = &candidate;
+  }
+  if (best == nullptr) {
+    fail(ErrorCode::missing_kernel, "no kernel is left that may be chosen without a pin");
+  }
+  return *best;
+}
+
+void Analysis::rule_out(std::string_view name, std::string reason) {
+  const auto found = std::ranges::find(problem_.candidates, name, &Candidate::name);
+  if (found != problem_.candidates.end() && found->unfit.empty()) found->unfit = std::move(reason);
+}
+
+Analysis Analysis::without_checked_kernels() const {
+  Analysis rest = *this;
+  for (const Candidate& candidate : candidates()) {
+    if (candidate.needs_check) rest.rule_out(candidate.name, "it may fail its check");
+  }
+  return rest;
+}
+
+Program Analysis::lower(const Candidate& candidate) const {
+  Program program = candidate.lower();
+  std::vector<BufferRef> places;
+  std::vector<Step> copies_in;
+  std::vector<Step> copies_out;
+  for (int i = 0; i < static_cast<int>(operands().size()); ++i) {
+    const Operand& operand = operands()[i];
+    places.push_back(operand.staged ? program.scratch(operand.reach().bytes())
+                                    : BufferRef::of_operand(i));
+    if (!operand.staged) continue;
+    const Role& role = signature_.roles[i];
+    const Call::View original{BufferRef::of_operand(i), signature_.operands[i]};
+    const Call::View staged{places[i], operand};
+    if (role.access == Role::Access::read || role.access == Role::Access::update) {
+      copies_in.emplace_back(copy_call(original, staged));
+    }
+    if (role.is_output()) copies_out.emplace_back(copy_call(staged, original));
+  }
+  move_buffers(program, [&](BufferRef buffer) {
+    if (buffer.space != BufferRef::Space::operand) return buffer;
+    BufferRef moved = places[buffer.operand] + buffer.offset;
+    moved.cursor = buffer.cursor;
+    return moved;
+  });
+  program.steps.insert(program.steps.begin(), copies_in.begin(), copies_in.end());
+  program.steps.insert(program.steps.end(), copies_out.begin(), copies_out.end());
+  return program;
+}
+
+}  // namespace accy

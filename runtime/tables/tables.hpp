@@ -1,0 +1,59 @@
+// The tables that one runtime consults.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/tables/table.hpp"
+#include "support/log.hpp"
+#include "support/process.hpp"
+
+namespace accy {
+
+// A record for a key, or for one near it.
+struct Row {
+  Record record;
+  std::string origin;  // such as `table "a.aqt"`
+  std::vector<std::uint64_t> extents;
+  double distance = 0;
+};
+
+// The key's own row, and of the others within the cut-off the nearest for each kernel.
+std::vector<Row> rows_near(const Table& table, const std::string& origin, const TuningKey& key,
+                           std::span<const double> weights);
+
+class Tables {
+ public:
+  // A table shipped with accy is in one of `shipped`, named by its device: "0123456789abcdef.aqt".
+  Tables(std::vector<std::filesystem::path> shipped, Log log)
+      : shipped_folders_(std::move(shipped)), log_(std::move(log)) {}
+
+  // It comes before those that were added earlier. Not safe once rows are asked for.
+  void add(std::string origin, Table table);
+  // The records of all that were added.
+  Table merged() const;
+
+  // By table, with the shipped one last.
+  std::vector<Row> rows(const TuningKey& key, std::span<const double> weights);
+
+ private:
+  struct Named {
+    std::string origin;
+    Table table;
+  };
+
+  const Named& shipped_for(std::uint64_t device);
+
+  std::vector<Named> added_;
+  std::vector<std::filesystem::path> shipped_folders_;
+  Log log_;
+  Mutex mutex_;
+  std::map<std::uint64_t, Named> shipped_;
+};
+
+}  // namespace accy
