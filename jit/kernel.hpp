@@ -9,7 +9,7 @@
 
 namespace accy {
 
-// One self-contained translation unit, which defines one `extern "C"` entry point called `name`:
+// One translation unit, which defines one `extern "C"` entry point called `name`:
 //
 //   CUDA  __global__ void name(const Args args)
 //   CPU   void name(const Args* args, const Host* host)
@@ -23,6 +23,13 @@ struct Source {
   // If its warps trade registers (setmaxnreg), how many each thread must start with; else 0. With
   // fewer, a warp would wait for ever for registers that no other has.
   int registers = 0;
+  // If set, `text` is short, and this pastes in the files that it includes. That is slow, and
+  // needed only for a kernel that is not loaded yet.
+  std::string (*paste_includes)(const Source& source) = nullptr;
+
+  // What a compiler is given.
+  std::string full_text() const { return paste_includes != nullptr ? paste_includes(*this) : text; }
+  bool operator==(const Source&) const = default;
 };
 
 // How CUDA's tensor memory accelerator moves boxes of a tensor. Axes are listed fastest first, and

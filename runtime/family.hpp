@@ -70,8 +70,9 @@ class Family {
   // Writes valid data to the tensors that the op reads. It is fit for timing, yet such that every
   // right kernel gives the same values, whatever order it adds in.
   virtual void fill(OpView op, std::span<const Tensor> tensors, Random& random) const = 0;
-  // How far right results on such data may still differ, relative to max(1, |value|). It is 0
-  // unless an expression rounds.
+  // How far right results on such data may still differ. It is 0 unless an expression rounds.
+  // For a float it is relative to the value's size, or if that is more, to the size of the output's
+  // largest value, up to 1. For an integer, any but 0 allows for the rounding of a cast.
   virtual double tolerance(OpView /*op*/, std::span<const Layout> /*tensors*/) const { return 0; }
   // A plain loop that shares no code with the kernels. The tensors do not overlap.
   virtual void reference(OpView op, std::span<const Tensor> tensors) const = 0;

@@ -49,11 +49,23 @@ class Paster {
   std::vector<std::string_view> pasted_;
 };
 
+std::string paste_includes(const Source& source) {
+  std::string text;
+  Paster(text).source("generated", source.text);
+  return text;
+}
+
+// A launch is built for every new shape, and this is several times quicker than `formatted`.
+template <class... Parts>
+void append(std::string& text, const Parts&... parts) {
+  (text.append(parts), ...);
+}
+
 // "scan/kernels/cuda/lookback.cu" gives "accy_scan_cuda_lookback".
 std::string entry_name(std::string_view file) {
   std::string name = "accy";
   for (const std::string_view part : split(file.substr(0, file.rfind('.')), '/')) {
-    if (part != "kernels") name += formatted("_{}", part);
+    if (part != "kernels") append(name, "_", part);
   }
   return name;
 }
@@ -66,37 +78,40 @@ int padded_rank(int rank, bool cuda) {
 }
 
 KernelBuilder::KernelBuilder(const DeviceInfo& device, std::string_view file)
-    : cuda_(device.is_cuda()), file_(file) {
-  if (!cuda_) {
-    target_constants_ = formatted("constexpr int kVectorBytes = {};\n", device.cpu.vector_bytes);
-  }
+    : cuda_(device.is_cuda()), file_(file), vector_bytes_(device.cpu.vector_bytes) {
+  definitions_.reserve(2000);
+  members_.reserve(1000);
+  arguments_.reserve(32);
 }
 
 KernelBuilder& KernelBuilder::type(std::string_view name, DType dtype) {
-  return code(formatted("using {} = {};", name, type_info(dtype).kernel_name));
+  append(definitions_, "using ", name, " = ", type_info(dtype).kernel_name, ";\n");
+  return *this;
 }
 
 KernelBuilder& KernelBuilder::constant(std::string_view name, Index value) {
-  return code(formatted("constexpr int {}{{{}}};", name, value));
+  append(definitions_, "constexpr int ", name, "{", std::to_string(value), "};\n");
+  return *this;
 }
 
 KernelBuilder& KernelBuilder::flag(std::string_view name, bool value) {
-  return code(formatted("constexpr bool {} = {};", name, value));
+  append(definitions_, "constexpr bool ", name, value ? " = true;\n" : " = false;\n");
+  return *this;
 }
 
 KernelBuilder& KernelBuilder::include(std::string_view file) {
-  definitions_ += formatted("{}{}\"\n", kIncludePrefix, file);
+  append(definitions_, "}\n", kIncludePrefix, file, "\"\nnamespace given {\n");
   return *this;
 }
 
 KernelBuilder& KernelBuilder::code(std::string_view definitions) {
   // A printed expression starts with its own includes, which stay outside the namespace.
-  while (definitions.starts_with("#include")) {
+  while (definitions.starts_with(kIncludePrefix)) {
     const std::string_view line = definitions.substr(0, definitions.find('\n'));
-    definitions_.append(line) += '\n';
+    include(line.substr(kIncludePrefix.size(), line.rfind('"') - kIncludePrefix.size()));
     definitions.remove_prefix(std::min(line.size() + 1, definitions.size()));
   }
-  if (!definitions.empty()) definitions_ += formatted("namespace given {{\n{}\n}}\n", definitions);
+  append(definitions_, definitions, "\n");
   return *this;
 }
 
@@ -112,20 +127,20 @@ KernelBuilder& KernelBuilder::index(std::string_view name, Index value) {
 }
 
 KernelBuilder& KernelBuilder::variable_index(std::string_view name, Index value) {
-  members_ += formatted("  Index {};\n", name);
+  append(members_, "  Index ", name, ";\n");
   arguments_.emplace_back(value);
   return *this;
 }
 
 KernelBuilder& KernelBuilder::pointer(std::string_view name, std::string_view pointee,
                                       BufferRef buffer) {
-  members_ += formatted("  {}* {};\n", pointee, name);
+  append(members_, "  ", pointee, "* ", name, ";\n");
   arguments_.emplace_back(buffer);
   return *this;
 }
 
 KernelBuilder& KernelBuilder::scalar(std::string_view field, DType dtype) {
-  members_ += formatted("  alignas(8) {} {};\n", type_info(dtype).kernel_name, field);
+  append(members_, "  alignas(8) ", type_info(dtype).kernel_name, " ", field, ";\n");
   arguments_.emplace_back(ScalarRef{field, dtype});
   return *this;
 }
@@ -184,19 +199,19 @@ KernelBuilder& KernelBuilder::tensor_map(std::string_view name, const TensorMapR
 }
 
 Launch KernelBuilder::launch(const Geometry& geometry) const {
-  Source source{.name = entry_name(file_), .text = {}};
-  source.text = formatted("#define ACCY_ENTRY {}\n{}", source.name, target_constants_);
-  const std::string generated =
-      formatted("{}{}namespace given {{\nstruct Args {{\n{}}};\n}}\nusing given::Args;",
-                // Until every kernel declares its names.
-                embedded_text(file_).find("using given::") == std::string_view::npos
-                    ? "namespace given {} using namespace given;\n"
-                    : "",
-                definitions_, members_);
-  Paster paster(source.text);
-  paster.file(cuda_ ? "common/kernels/cuda_prelude.cuh" : "common/kernels/cpu_prelude.hpp");
-  paster.source("generated", generated);
-  paster.file(file_);
+  Source source{.name = entry_name(file_), .text = {}, .paste_includes = paste_includes};
+  std::string& text = source.text;
+  text.reserve(definitions_.size() + members_.size() + 400);
+  append(text, "#define ACCY_ENTRY ", source.name, "\n");
+  if (!cuda_) append(text, "constexpr int kVectorBytes = ", std::to_string(vector_bytes_), ";\n");
+  append(text, kIncludePrefix, "common/kernels/", cuda_ ? "cuda_prelude.cuh" : "cpu_prelude.hpp",
+         "\"\n");
+  // Until every kernel declares its names.
+  if (embedded_text(file_).find("using given::") == std::string_view::npos) {
+    text += "namespace given {} using namespace given;\n";
+  }
+  append(text, "namespace given {\n", definitions_, "struct Args {\n", members_, "};\n}\n");
+  append(text, "using given::Args;\n", kIncludePrefix, file_, "\"\n");
   return {std::move(source), geometry, arguments_};
 }
 

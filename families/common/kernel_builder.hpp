@@ -65,7 +65,7 @@ class KernelBuilder {
   bool cuda_;
   bool fixed_ = false;
   std::string file_;
-  std::string target_constants_;
+  int vector_bytes_;
   std::string definitions_;
   std::string members_;
   std::vector<Argument> arguments_;

@@ -47,12 +47,12 @@ class ClangCompiler final : public Compiler {
     arguments.reserve(owned.size());
     for (const std::string& option : owned) arguments.push_back(option.c_str());
 
+    const std::string text = source.full_text();
     const ForkDelay delay;
     const DefaultFloatMode mode;  // LLVM folds some constants with the host's arithmetic
     AccyBytes output{};
-    const bool compiled =
-        compiler_plugin(delay).compile(arguments.data(), arguments.size(), source.text.data(),
-                                       source.text.size(), !is_inside_loader(), &output);
+    const bool compiled = compiler_plugin(delay).compile(
+        arguments.data(), arguments.size(), text.data(), text.size(), !is_inside_loader(), &output);
     std::string bytes = take_bytes(output);
     if (!compiled) {
       fail(ErrorCode::compile_failed, "Clang cannot compile {} for {}:\n{}", source.name, target,

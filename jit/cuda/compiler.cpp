@@ -69,7 +69,7 @@ class NvrtcCompiler final : public Compiler {
     for (const std::string& option : deciding) flags.push_back(option.c_str());
 
     nvrtcProgram program = nullptr;
-    nvrtc.expect(nvrtc.nvrtcCreateProgram(&program, source.text.c_str(),
+    nvrtc.expect(nvrtc.nvrtcCreateProgram(&program, source.full_text().c_str(),
                                           (source.name + ".cu").c_str(), 0, nullptr, nullptr));
     const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(
         &program, nvrtc.nvrtcDestroyProgram);

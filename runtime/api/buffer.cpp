@@ -3,8 +3,8 @@
 #include "accy/ops/copy.hpp"
 #include "accy/runtime.hpp"
 #include "jit/backend.hpp"
-#include "runtime/family.hpp"
 #include "runtime/call/overlap.hpp"
+#include "runtime/family.hpp"
 #include "support/process.hpp"
 
 namespace accy {

@@ -2,6 +2,7 @@
 
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/dispatch/prepared.hpp"
+#include "runtime/tuning/online.hpp"
 #include "support/log.hpp"
 
 namespace accy {
@@ -48,10 +49,10 @@ Plan Runtime::prepare_erased(detail::OpView op, Tensors tensors, const RunOption
   return Plan(detail::Prepared::make(dispatcher_, op, tensors, options));
 }
 
-Stats Runtime::stats() const { return unless_moved_from(dispatcher_, "Runtime").planner().stats(); }
+Stats Runtime::stats() const { return unless_moved_from(dispatcher_, "Runtime").context().stats(); }
 
 void Runtime::wait_for_tuning() const {
-  unless_moved_from(dispatcher_, "Runtime").planner().wait_for_tuning();
+  accy::wait_for_tuning(unless_moved_from(dispatcher_, "Runtime").context());
 }
 
 const Runtime& detail::default_runtime() {

@@ -34,163 +34,160 @@ constexpr int kNicer = 10;
 // A job may be stuck in a log sink that waits for the exiting thread.
 constexpr auto kLongestExit = 20s;
 
-struct Job {
+struct WaitingJob {
   const void* owner;
-  std::function<void()> work;
+  std::function<void(Job&)> work;
 };
 
 // Never destroyed, like the thread.
-struct Desk {
+struct JobQueue {
   std::mutex mutex;
   std::condition_variable changed;
-  std::list<Job> queue;
+  std::list<WaitingJob> waiting;
   const void* running = nullptr;  // the owner of the job in progress
   bool cancelled = false;         // that job
   bool started = false;
+  std::thread::id server;
   int waiters = 0;
   int to_finish = 0;  // work aside that exit waits for
   Clock::time_point last_rest;
 };
 
-alignas(Desk) constinit std::byte desk_storage[sizeof(Desk)]{};
-constinit Desk* the_desk = nullptr;
+alignas(JobQueue) constinit std::byte queue_storage[sizeof(JobQueue)]{};
+constinit JobQueue* the_queue = nullptr;
 constinit std::atomic<bool> exit_has_begun = false;
-constinit thread_local bool is_job_thread = false;
 
 void stop_for_exit() {
   exit_has_begun = true;
-  Desk& desk = *the_desk;
-  if (is_job_thread) return;
-  Lock lock(desk.mutex);
-  desk.queue.clear();
-  desk.cancelled = true;
-  desk.changed.notify_all();
-  desk.changed.wait_for(lock, kLongestExit,
-                        [&] { return desk.running == nullptr && desk.to_finish == 0; });
+  JobQueue& queue = *the_queue;
+  Lock lock(queue.mutex);
+  if (queue.server == std::this_thread::get_id()) return;  // a job's log sink has called exit
+  queue.waiting.clear();
+  queue.cancelled = true;
+  queue.changed.notify_all();
+  queue.changed.wait_for(lock, kLongestExit,
+                         [&] { return queue.running == nullptr && queue.to_finish == 0; });
 }
 
 // Whatever was there is abandoned: in a child, it belongs to the parent's threads.
-void open_desk() { the_desk = new (desk_storage) Desk; }
+void reset_queue() { the_queue = new (queue_storage) JobQueue; }
 
 [[gnu::constructor(101)]] void watch_the_process() {
-  open_desk();
-  watch_process(stop_for_exit, open_desk);
+  reset_queue();
+  watch_process(stop_for_exit, reset_queue);
 }
 
-void throw_if_cancelled(const Desk& desk) {
-  if (desk.cancelled) throw Cancelled{};
+void throw_if_cancelled(const JobQueue& queue) {
+  if (queue.cancelled) throw Cancelled{};
 }
 
-void do_next_job(Desk& desk, Lock& lock) {
-  std::function<void()> work = std::move(desk.queue.front().work);
-  desk.running = desk.queue.front().owner;
-  desk.cancelled = false;
-  desk.queue.pop_front();
+void do_next_job(JobQueue& queue, Lock& lock) {
+  std::function<void(Job&)> work = std::move(queue.waiting.front().work);
+  queue.running = queue.waiting.front().owner;
+  queue.cancelled = false;
+  queue.waiting.pop_front();
   lock.unlock();
   try {
-    yield();
-    work();
+    Job job;
+    job.yield();
+    work(job);
   } catch (...) {  // NOLINT(bugprone-empty-catch): jobs report their own failures
   }
   work = nullptr;
   lock.lock();
-  desk.running = nullptr;
-  desk.changed.notify_all();
+  queue.running = nullptr;
+  queue.changed.notify_all();
 }
 
-[[noreturn]] void serve(Desk& desk) {
-  is_job_thread = true;
+[[noreturn]] void serve(JobQueue& queue) {
   precede_exit_handlers();
   const DefaultFloatMode mode;
-  Lock lock(desk.mutex);
+  Lock lock(queue.mutex);
+  queue.server = std::this_thread::get_id();
   while (true) {
-    desk.changed.wait(lock, [&] { return !desk.queue.empty(); });
-    desk.changed.wait_for(lock, kHeadStart, [&] { return desk.waiters > 0; });
-    desk.last_rest = Clock::now();
-    while (!desk.queue.empty()) do_next_job(desk, lock);
+    queue.changed.wait(lock, [&] { return !queue.waiting.empty(); });
+    queue.changed.wait_for(lock, kHeadStart, [&] { return queue.waiters > 0; });
+    queue.last_rest = Clock::now();
+    while (!queue.waiting.empty()) do_next_job(queue, lock);
   }
 }
 
 // A job's wait, which counts as its rest, and ends early if the job is cancelled.
 template <class Done>
-void rest(Desk& desk, Lock& lock, Clock::time_point until, Done done) {
-  desk.changed.wait_until(lock, until, [&] { return desk.cancelled || done(); });
-  desk.last_rest = Clock::now();
-  throw_if_cancelled(desk);
+void rest(JobQueue& queue, Lock& lock, Clock::time_point until, Done done) {
+  queue.changed.wait_until(lock, until, [&] { return queue.cancelled || done(); });
+  queue.last_rest = Clock::now();
+  throw_if_cancelled(queue);
 }
 
-void start_serving(Desk& desk) try {
-  Thread("accy-tuner", [&desk] { serve(desk); }).detach();
-  desk.started = true;
+void start_serving(JobQueue& queue) try {
+  Thread("accy-tuner", [&queue] { serve(queue); }).detach();
+  queue.started = true;
 } catch (const std::exception&) {
-  desk.queue.clear();  // with no thread or memory to spare, there is no tuning
+  queue.waiting.clear();  // with no thread or memory to spare, there is no tuning
 }
 
 }  // namespace
 
-void submit(const void* owner, std::function<void()> job) {
-  Desk& desk = *the_desk;
-  const Lock lock(desk.mutex);
-  if (exit_has_begun || desk.queue.size() >= kMostJobs) return;
-  desk.queue.push_back({owner, std::move(job)});
-  if (!desk.started) start_serving(desk);
-  desk.changed.notify_all();
+void submit(const void* owner, std::function<void(Job&)> work) {
+  JobQueue& queue = *the_queue;
+  const Lock lock(queue.mutex);
+  if (exit_has_begun || queue.waiting.size() >= kMostJobs) return;
+  queue.waiting.push_back({owner, std::move(work)});
+  if (!queue.started) start_serving(queue);
+  queue.changed.notify_all();
 }
 
 void wait(const void* owner) {
-  Desk& desk = *the_desk;
-  if (is_job_thread || is_inside_loader()) return;
-  Lock lock(desk.mutex);
-  ++desk.waiters;
-  desk.changed.notify_all();
-  desk.changed.wait(lock, [&] {
-    return desk.running != owner && std::ranges::count(desk.queue, owner, &Job::owner) == 0;
+  JobQueue& queue = *the_queue;
+  if (is_inside_loader()) return;
+  Lock lock(queue.mutex);
+  ++queue.waiters;
+  queue.changed.notify_all();
+  queue.changed.wait(lock, [&] {
+    return queue.running != owner &&
+           std::ranges::count(queue.waiting, owner, &WaitingJob::owner) == 0;
   });
-  --desk.waiters;
+  --queue.waiters;
 }
 
 void cancel(const void* owner) {
-  Desk& desk = *the_desk;
-  Lock lock(desk.mutex);
-  std::erase_if(desk.queue, [&](const Job& job) { return job.owner == owner; });
-  if (desk.running == owner) desk.cancelled = true;
-  desk.changed.notify_all();
-  desk.changed.wait(lock, [&] { return desk.running != owner; });
+  JobQueue& queue = *the_queue;
+  Lock lock(queue.mutex);
+  std::erase_if(queue.waiting, [&](const WaitingJob& job) { return job.owner == owner; });
+  if (queue.running == owner) queue.cancelled = true;
+  queue.changed.notify_all();
+  queue.changed.wait(lock, [&] { return queue.running != owner; });
 }
 
-bool is_this_thread() { return is_job_thread; }
-
-void yield() {
-  if (!is_this_thread()) return;
-  Desk& desk = *the_desk;
-  Lock lock(desk.mutex);
-  const auto worked = Clock::now() - desk.last_rest;
-  if (worked >= kBurst && desk.waiters == 0) {
-    rest(desk, lock, Clock::now() + kRestPerWork * worked, [&] { return desk.waiters > 0; });
+void Job::yield() {
+  JobQueue& queue = *the_queue;
+  Lock lock(queue.mutex);
+  const auto worked = Clock::now() - queue.last_rest;
+  if (worked >= kBurst && queue.waiters == 0) {
+    rest(queue, lock, Clock::now() + kRestPerWork * worked, [&] { return queue.waiters > 0; });
   }
-  throw_if_cancelled(desk);
+  throw_if_cancelled(queue);
 }
 
-void pause(std::chrono::milliseconds time) {
-  if (!is_this_thread()) return std::this_thread::sleep_for(time);
-  Desk& desk = *the_desk;
-  Lock lock(desk.mutex);
-  rest(desk, lock, Clock::now() + time, [] { return false; });
+void Job::pause(std::chrono::milliseconds time) {
+  JobQueue& queue = *the_queue;
+  Lock lock(queue.mutex);
+  rest(queue, lock, Clock::now() + time, [] { return false; });
 }
 
-void aside(std::function<void()> work, AtExit at_exit) {
-  if (!is_this_thread()) return work();
+void Job::aside(std::function<void()> work, AtExit at_exit) {
   struct Outcome {
     bool done = false;
     std::exception_ptr error;
   };
   const auto outcome = std::make_shared<Outcome>();
   const int awaited = at_exit == AtExit::finish ? 1 : 0;
-  Desk& desk = *the_desk;
-  Lock lock(desk.mutex);
-  throw_if_cancelled(desk);
-  const int nicer = desk.waiters == 0 ? kNicer : 0;
-  Thread("accy-tuner-aid", [&desk, outcome, awaited, nicer, work = std::move(work)]() mutable {
+  JobQueue& queue = *the_queue;
+  Lock lock(queue.mutex);
+  throw_if_cancelled(queue);
+  const int nicer = queue.waiters == 0 ? kNicer : 0;
+  Thread("accy-tuner-aid", [&queue, outcome, awaited, nicer, work = std::move(work)]() mutable {
     setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + nicer);
     try {
       work();
@@ -199,13 +196,13 @@ void aside(std::function<void()> work, AtExit at_exit) {
     }
     work = nullptr;
     if (awaited != 0) precede_exit_handlers();
-    const Lock done(desk.mutex);
+    const Lock done(queue.mutex);
     outcome->done = true;
-    desk.to_finish -= awaited;
-    desk.changed.notify_all();
+    queue.to_finish -= awaited;
+    queue.changed.notify_all();
   }).detach();
-  desk.to_finish += awaited;
-  rest(desk, lock, Clock::time_point::max(), [&] { return outcome->done; });
+  queue.to_finish += awaited;
+  rest(queue, lock, Clock::time_point::max(), [&] { return outcome->done; });
   if (outcome->error) std::rethrow_exception(outcome->error);
 }
 

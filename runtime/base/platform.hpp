@@ -1,3 +1,4 @@
+// The families, devices and compilers that a runtime uses, and where one call's work is done.
 #pragma once
 
 #include <functional>
@@ -6,6 +7,7 @@
 
 #include "jit/backend.hpp"
 #include "jit/installation.hpp"
+#include "runtime/base/background.hpp"
 #include "runtime/family.hpp"
 
 namespace accy {
@@ -27,6 +29,7 @@ struct Target {
   DeviceInfo info;
   std::shared_ptr<Backend> backend;
   void* stream = nullptr;
+  background::Job* job = nullptr;  // set if the work must give way to the application
 };
 
 }  // namespace accy

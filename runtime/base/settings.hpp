@@ -1,3 +1,4 @@
+// A runtime's settings, from its Config and the environment's variables.
 #pragma once
 
 #include <cstdint>
@@ -31,5 +32,13 @@ struct Settings {
   // Each field from `config`, else its variable, else the default. Refuses a bad value by name.
   static Settings resolve(const Config& config);
 };
+
+// Runs `action`, which acts on a setting, and puts the setting's name in front of its failure.
+template <class Action>
+void naming_setting(std::string_view setting, Action action) try {
+  action();
+} catch (const Error& error) {
+  fail(error.code(), "accy: {}: {}", setting, error.what());
+}
 
 }  // namespace accy

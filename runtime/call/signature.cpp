@@ -18,7 +18,7 @@ bool same_view(const Layout& a, const Layout& b) {
 }
 
 void check_enumerations(const Family::Info& info, OpView op) {
-  for (std::size_t i = 0; i < std::min(op.fields.size(), info.fields.size()); ++i) {
+  for (std::size_t i = 0; i < info.fields.size(); ++i) {
     const FieldInfo& field = info.fields[i];
     if (field.choices.empty()) continue;
     const Index value = std::get<Index>(op.fields[i]);
@@ -51,6 +51,7 @@ Signature Signature::of_layouts(const Family& family, OpView op, std::span<const
   signature.family = &family;
   signature.op = OwnedOp(op);
   signature.roles = family.roles(op, layouts.size());
+  signature.operands.reserve(layouts.size());
   for (std::size_t i = 0; i < layouts.size(); ++i) {
     expect_kinds(signature.roles[i].name, layouts[i], family.info().kinds);
   }
@@ -69,6 +70,7 @@ Signature Signature::of_layouts(const Family& family, OpView op, std::span<const
 Signature Signature::of_tensors(const Family& family, OpView op, std::span<const Tensor> tensors,
                                 const DeviceInfo& device) {
   std::vector<Layout> layouts;
+  layouts.reserve(tensors.size());
   for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
   Signature signature = of_layouts(family, op, layouts, device);
 
@@ -83,7 +85,7 @@ Signature Signature::of_tensors(const Family& family, OpView op, std::span<const
         tensors[role.twin_of].data() == tensors[i].data()) {
       signature.operands[i].twin_of = role.twin_of;
     }
-    bool endangered = false;
+    bool overlapped = false;
     for (int output = i + 1; output < count; ++output) {
       if (!signature.roles[output].is_output()) continue;
       const OverlapClass overlap = overlap_class(footprint, Footprint::of(tensors[output]));
@@ -91,10 +93,10 @@ Signature Signature::of_tensors(const Family& family, OpView op, std::span<const
       if (role.is_output()) {
         signature.crossing_outputs.emplace_back(i, output);
       } else if (overlap != OverlapClass::same_origin || !signature.try_in_place(i, output)) {
-        endangered = true;
+        overlapped = true;
       }
     }
-    if (endangered) signature.endangered_inputs.push_back(i);
+    if (overlapped) signature.overlapped_inputs.push_back(i);
   }
   return signature;
 }
@@ -148,7 +150,7 @@ std::string to_string(const Signature& signature) {
   const Family::Info& info = signature.family->info();
   const OpView op = signature.op.view();
   std::vector<std::string> fields;
-  for (std::size_t i = 0; i < std::min(op.fields.size(), info.fields.size()); ++i) {
+  for (std::size_t i = 0; i < info.fields.size(); ++i) {
     const std::string value = field_text(info.fields[i], op.fields[i]);
     if (value == field_text(info.fields[i], info.fields[i].default_value)) continue;
     fields.push_back(formatted("{}={}", info.fields[i].name, value));

@@ -1,3 +1,4 @@
+// A call as the runtime knows it once it has been checked: the op, and how its tensors lie.
 #pragma once
 
 #include <span>
@@ -16,8 +17,8 @@ struct Signature {
   OwnedOp op;
   std::vector<Role> roles;
   std::vector<Operand> operands;
-  // Inputs that an output may overwrite before they are read.
-  std::vector<int> endangered_inputs;
+  // Inputs that an output may overwrite before they are read, and that are copied first.
+  std::vector<int> overlapped_inputs;
   // Outputs whose footprints cross. They may still share no byte, which only addresses can tell.
   std::vector<std::pair<int, int>> crossing_outputs;
   // See Request.
@@ -49,12 +50,14 @@ struct Signature {
 
 // "scan(axis=0) x: f32[4, 8], out: f32[4, 8]", with the fields that are not at their defaults.
 std::string to_string(const Signature& signature);
+template <>
+inline constexpr bool kPrintable<Signature> = true;
 
-// Refuses an unknown name, listing the known ones.
 // Family::outputs, after refusing the types that the family does not take.
 std::vector<Layout> infer_outputs(const Family& family, OpView op, std::span<const Layout> inputs,
                                   std::optional<DType> dtype);
 
+// Refuses an unknown name, listing the known ones.
 const Family& find_family(std::span<const Family* const> families, std::string_view name);
 
 }  // namespace accy

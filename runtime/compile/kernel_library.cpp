@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
-#include <set>
 
-#include "runtime/base/background.hpp"
 #include "support/loader.hpp"
 #include "support/stack.hpp"
 #include "support/thread.hpp"
@@ -12,9 +10,19 @@
 namespace accy {
 namespace {
 
-// Plans hold their own kernels, so forgetting an entry costs at most a read of the store.
+// Plans hold their own kernels, so forgetting an entry costs at most a read of the cache.
 constexpr std::size_t kMostEntries = 1024;
 constexpr std::size_t kMostCompilerThreads = 8;
+
+// Compilers and back ends throw when they reject code. Their other errors are passed on.
+template <class Action>
+KernelFailure rejection_by(Action action) try {
+  action();
+  return std::nullopt;
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::compile_failed) throw;
+  return error;
+}
 
 }  // namespace
 
@@ -27,200 +35,219 @@ std::vector<const Source*> sources_of(const Program& program) {
 }
 
 struct KernelLibrary::Entry {
-  Stamp stamp;
+  Entry(Source code, std::string compiled_for, Stamp hashed)
+      : source(std::move(code)), target(std::move(compiled_for)), stamp(std::move(hashed)) {}
+
+  const Source source;
+  const std::string target;
+  const Stamp stamp;
   std::uint64_t last_used = 0;  // under the library's lock
 
-  ForkSafeMutex turn;  // what follows is changed with it, and within a ForkDelay
-  std::optional<std::string> product;
-  std::optional<Error> rejection;  // compiling again would only repeat it
+  ForkSafeMutex mutex;  // what follows is changed with it, and within a ForkDelay
+  std::optional<std::string> binary;
+  KernelFailure rejection;  // compiling again would only repeat it
   std::map<std::shared_ptr<Backend>, std::shared_ptr<const Kernel>> loaded;
-  std::atomic<bool> settled{false};  // has a product or a rejection
+  std::atomic<bool> settled{false};  // has a binary or a rejection
 };
 
-// An entry's turn.
-struct KernelLibrary::Hold {
-  explicit Hold(std::shared_ptr<Entry> wanted)
-      : entry(std::move(wanted)), lock(lock_unless_loading(entry->turn)) {
+struct KernelLibrary::LockedEntry {
+  explicit LockedEntry(std::shared_ptr<Entry> shared)
+      : entry(std::move(shared)), lock(lock_unless_loading(entry->mutex)) {
     if (lock) return;
     // The holder may be waiting for the loader, to open a compiler. Then the work is done twice.
-    const auto shared = std::exchange(entry, std::make_shared<Entry>());
-    entry->stamp = shared->stamp;
-    lock = std::unique_lock(entry->turn);
+    entry = std::make_shared<Entry>(entry->source, entry->target, entry->stamp);
+    lock = std::unique_lock(entry->mutex);
   }
 
   std::shared_ptr<Entry> entry;
   std::unique_lock<ForkSafeMutex> lock;
 };
 
-void KernelLibrary::add_bundled(std::map<std::string, std::string> products,
-                                std::string description) {
-  bundled_.merge(products);
-  bundle_descriptions_.push_back(std::move(description));
+void KernelLibrary::add_bundle(const std::string& name, Bundle& bundle) {
+  if (bundle.version == accy_version()) {
+    bundled_.merge(bundle.kernels);
+    bundle_descriptions_.push_back(
+        formatted("the {} (for {})", name, joined(bundle.targets, "; ")));
+    return;
+  }
+  const std::string maker = formatted("accy {}", in_quotes(bundle.version));
+  bundle_descriptions_.push_back(formatted("the {} (of {})", name, maker));
+  settings_.log.warn("the kernels of the {} are for {}, so accy {} uses only its table", name,
+                     maker, accy_version());
 }
 
-Stamp KernelLibrary::stamp(const Source& source, Device::Kind kind,
-                           const std::string& target) const {
-  Compiler& compiler = platform_.compiler(kind);
-  const std::vector<std::string> options = compiler.options(target);
-  std::vector<std::string_view> inputs{source.text, target};
+Stamp KernelLibrary::hash(const Source& source, Device::Kind kind,
+                          const std::string& target) const {
+  const std::string text = source.full_text();
+  const std::vector<std::string> options = platform_.compiler(kind).options(target);
+  std::vector<std::string_view> inputs{text, target};
   if (source.architecture_specific) inputs.emplace_back("architecture-specific");
   inputs.insert(inputs.end(), options.begin(), options.end());
   return Stamp::of(source.name, inputs);
 }
 
-std::shared_ptr<KernelLibrary::Entry> KernelLibrary::entry(const Source& source,
-                                                           const DeviceInfo& device) {
-  const Stamp wanted = stamp(source, device.kind, device.target);
-  std::shared_ptr<Entry> evicted;  // unloaded after the lock is released
-  const std::lock_guard lock(mutex_);
-  auto found = entries_.find(wanted.text());
-  if (found == entries_.end()) {
-    if (entries_.size() >= kMostEntries) {
-      const auto oldest = std::ranges::min_element(
-          entries_, {}, [](const auto& item) { return item.second->last_used; });
-      evicted = std::move(entries_.extract(oldest).mapped());
-    }
-    auto fresh = std::make_shared<Entry>();
-    fresh->stamp = wanted;
-    found = entries_.emplace(wanted.text(), std::move(fresh)).first;
-  }
-  found->second->last_used = ++clock_;
-  return found->second;
+Stamp KernelLibrary::stamp(const Source& source, const DeviceInfo& device) {
+  return entry(source, device)->stamp;
 }
 
-std::optional<std::string> KernelLibrary::at_hand(const Stamp& exact, const Source& source,
-                                                  const DeviceInfo& device) const {
-  const auto portable = [&] { return stamp(source, device.kind, device.portable_target); };
-  const bool has_portable = !device.portable_target.empty();
-  if (!bundled_.empty()) {
-    auto found = bundled_.find(exact.text());
-    if (found == bundled_.end() && has_portable) found = bundled_.find(portable().text());
-    if (found != bundled_.end()) return found->second;
+std::shared_ptr<KernelLibrary::Entry> KernelLibrary::entry(const Source& source,
+                                                           const DeviceInfo& device) {
+  const std::size_t key = std::hash<std::string>()(source.text);
+  std::shared_ptr<Entry> evicted;  // unloaded after the lock is released
+  std::unique_lock lock(mutex_);
+  const auto find = [&]() -> std::shared_ptr<Entry> {
+    for (auto [at, end] = entries_.equal_range(key); at != end; ++at) {
+      if (at->second->source != source || at->second->target != device.target) continue;
+      at->second->last_used = ++clock_;
+      return at->second;
+    }
+    return nullptr;
+  };
+  if (auto found = find()) return found;
+
+  lock.unlock();
+  auto fresh =
+      std::make_shared<Entry>(source, device.target, hash(source, device.kind, device.target));
+  lock.lock();
+  if (auto found = find()) return found;
+  if (entries_.size() >= kMostEntries) {
+    const auto oldest = std::ranges::min_element(
+        entries_, {}, [](const auto& item) { return item.second->last_used; });
+    evicted = std::move(entries_.extract(oldest).mapped());
+  }
+  fresh->last_used = ++clock_;
+  return entries_.emplace(key, std::move(fresh))->second;
+}
+
+// From a bundle or the cache. To find none is no failure, if it can be compiled.
+KernelFailure KernelLibrary::read_binary(const Entry& entry, const DeviceInfo& device,
+                                         std::optional<std::string>& binary) const {
+  std::vector<Stamp> stamps{entry.stamp};
+  if (!device.portable_target.empty()) {
+    stamps.push_back(hash(entry.source, device.kind, device.portable_target));
+  }
+  for (const Stamp& stamp : stamps) {
+    const auto found = bundled_.find(stamp.text());
+    if (found == bundled_.end()) continue;
+    binary = found->second;
+    return std::nullopt;
   }
 
   const auto missing = [&](std::string_view cause) {
     const std::string bundles =
         bundle_descriptions_.empty() ? "" : " or in " + joined(bundle_descriptions_, " or ");
-    fail(ErrorCode::missing_kernel, "{} for {} is not in the cache{}, and {}", exact.text(),
-         device.target, bundles, cause);
+    return Error(ErrorCode::missing_kernel,
+                 formatted("{} for {} is not in the cache{}, and {}", entry.stamp.text(),
+                           device.target, bundles, cause));
   };
   std::string compiler;
   try {
     compiler = platform_.compiler(device.kind).identity();
   } catch (const Error& error) {
     if (settings_.jit && bundle_descriptions_.empty()) throw;
-    missing(error.what());
+    return missing(error.what());
   }
-  std::optional<std::string> product = store_.get(exact.with(compiler));
-  if (!product && has_portable) product = store_.get(portable().with(compiler));
-  if (!product && !settings_.jit) missing("ACCY_JIT or Config::jit is off");
-  return product;
+  for (const Stamp& stamp : stamps) {
+    if (!binary) binary = store_.get(stamp.with(compiler));
+  }
+  if (!binary && !settings_.jit) return missing("ACCY_JIT or Config::jit is off");
+  return std::nullopt;
 }
 
-std::string KernelLibrary::compile(const Source& source, const DeviceInfo& device) const {
-  Compiler* compiler = &platform_.compiler(device.kind);
-  const auto product = std::make_shared<std::string>();
-  // NVRTC crashes if its exit handlers run during a compile. The Clang plugin has none.
-  const auto work = [compiler, product, source, target = device.target] {
-    with_stack_room(kCompilerStackBytes, [&] { *product = compiler->compile(source, target); });
-  };
-  background::aside(work,
-                    device.is_cuda() ? background::AtExit::finish : background::AtExit::abandon);
-  return std::move(*product);
-}
+// Gives the entry its binary.
+KernelFailure KernelLibrary::obtain(LockedEntry& locked, const Target& target) {
+  Entry& entry = *locked.entry;
+  if (entry.settled) return entry.rejection;
 
-const std::string& KernelLibrary::obtain(Hold& hold, const Source& source,
-                                         const DeviceInfo& device) {
-  Entry& entry = *hold.entry;
-  if (entry.rejection) throw Error(*entry.rejection);
-  if (entry.product) return *entry.product;
-
-  std::optional<std::string> product = at_hand(entry.stamp, source, device);
-  std::optional<Error> rejection;
-  const auto settle = [&] {
+  const auto binary = std::make_shared<std::optional<std::string>>();
+  const auto settle = [&](KernelFailure rejection) {
     const ForkDelay delay;
-    entry.product = std::move(product);
+    entry.binary = std::move(*binary);
     entry.rejection = std::move(rejection);
     entry.settled = true;
   };
-  if (product) {
-    settle();
+  if (KernelFailure missing = read_binary(entry, target.info, *binary)) return missing;
+  if (*binary) {
+    settle(std::nullopt);
     ++counters_.cache_hits;
     settings_.log.debug("read {} from a bundle or the cache", entry.stamp.text());
-    return *entry.product;
+    return std::nullopt;
   }
 
-  // The application must not wait for a compile of low priority, so it may make its own meanwhile.
-  if (background::is_this_thread()) hold.lock.unlock();
+  Compiler* compiler = &platform_.compiler(target.info.kind);
+  const auto work = [compiler, binary, source = entry.source, name = entry.target] {
+    with_stack_room(kCompilerStackBytes, [&] { *binary = compiler->compile(source, name); });
+  };
   const auto start = std::chrono::steady_clock::now();
-  try {
-    product = compile(source, device);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::compile_failed) throw;
-    rejection = error;
-  }
-  if (!hold.lock.owns_lock()) hold.lock.lock();
-  if (entry.product) return *entry.product;
-  settle();
-  if (entry.rejection) throw Error(*entry.rejection);
+  // The application must not wait for a compile of low priority, so it may make its own meanwhile.
+  if (target.job != nullptr) locked.lock.unlock();
+  KernelFailure rejection = rejection_by([&] {
+    target.job != nullptr ? target.job->aside(work, background::AtExit::abandon) : work();
+  });
+  if (target.job != nullptr) locked.lock.lock();
+  if (entry.settled) return entry.rejection;
+  settle(std::move(rejection));
+  if (entry.rejection) return entry.rejection;
 
   ++counters_.compiled;
   const std::chrono::duration<double, std::nano> taken = std::chrono::steady_clock::now() - start;
-  const Stamp stored = entry.stamp.with(platform_.compiler(device.kind).identity());
+  const Stamp stored = entry.stamp.with(compiler->identity());
   settings_.log.info("compiled {} in {}", stored.text(), duration_text(taken.count()));
-  store_.put(stored, *entry.product);
-  return *entry.product;
+  store_.put(stored, *entry.binary);
+  return std::nullopt;
 }
 
-std::string KernelLibrary::product(const Source& source, const DeviceInfo& device) {
-  Hold hold(entry(source, device));
-  return obtain(hold, source, device);
-}
-
-void KernelLibrary::require(std::span<const Source* const> sources, const DeviceInfo& device) {
-  for (const auto& [found, source] : fetch(sources, device)) {
-    Hold hold(found);
-    obtain(hold, *source, device);
-  }
-}
-
-Kernels KernelLibrary::load(std::span<const Source* const> sources, const Target& target) {
-  Kernels kernels;
-  for (const auto& [found, source] : fetch(sources, target.info)) {
-    Hold hold(found);
-    const std::string& product = obtain(hold, *source, target.info);
-    auto loaded = hold.entry->loaded.find(target.backend);
-    if (loaded == hold.entry->loaded.end()) {
-      auto kernel = target.backend->load(source->name, product, target.stream);
-      if (kernel->registers() < source->registers) {
-        fail(ErrorCode::compile_failed, "{} has {} registers a thread, but its warps trade {}",
-             source->name, kernel->registers(), source->registers);
-      }
-      if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
-      const ForkDelay delay;
-      loaded = hold.entry->loaded.emplace(target.backend, std::move(kernel)).first;
+KernelFailure KernelLibrary::load_binary(Entry& entry, const Target& target) {
+  if (entry.loaded.contains(target.backend)) return std::nullopt;
+  const Source& source = entry.source;
+  return rejection_by([&] {
+    auto kernel = target.backend->load(source.name, *entry.binary, target.stream);
+    if (kernel->registers() < source.registers) {
+      fail(ErrorCode::compile_failed, "{} has {} registers a thread, but its warps trade {}",
+           source.name, kernel->registers(), source.registers);
     }
-    kernels.push_back(loaded->second);
+    if (kernel->fell_back_to_ptx()) ++counters_.ptx_fallbacks;
+    const ForkDelay delay;
+    entry.loaded.emplace(target.backend, std::move(kernel));
+  });
+}
+
+std::string KernelLibrary::binary(const Source& source, const DeviceInfo& device) {
+  LockedEntry locked(entry(source, device));
+  if (const KernelFailure failure = obtain(locked, Target(device))) throw Error(*failure);
+  return *locked.entry->binary;
+}
+
+KernelFailure KernelLibrary::compile(std::span<const Source* const> sources, const Target& target) {
+  for (const auto& found : entries_compiled_in_parallel(sources, target)) {
+    LockedEntry locked(found);
+    if (KernelFailure failure = obtain(locked, target)) return failure;
   }
-  return kernels;
+  return std::nullopt;
 }
 
-void KernelLibrary::prefetch(std::span<const Source* const> sources, const DeviceInfo& device) {
-  fetch(sources, device);
+KernelFailure KernelLibrary::load(std::span<const Source* const> sources, const Target& target,
+                                  Kernels& kernels) {
+  kernels.clear();
+  for (const auto& found : entries_compiled_in_parallel(sources, target)) {
+    LockedEntry locked(found);
+    if (KernelFailure failure = obtain(locked, target)) return failure;
+    if (KernelFailure failure = load_binary(*locked.entry, target)) return failure;
+    kernels.push_back(locked.entry->loaded.at(target.backend));
+  }
+  return std::nullopt;
 }
 
-std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* const> sources,
-                                                        const DeviceInfo& device) {
-  std::vector<Wanted> all;
-  std::vector<Wanted> missing;
-  std::set<const Entry*> distinct;
+// Where threads would not help, or fail, the entries are left for the caller to fill one by one.
+KernelLibrary::Entries KernelLibrary::entries_compiled_in_parallel(
+    std::span<const Source* const> sources, const Target& target) {
+  Entries all;
+  Entries missing;
   for (const Source* source : sources) {
-    const Wanted& wanted = all.emplace_back(Wanted{entry(*source, device), source});
-    if (!wanted.entry->settled && distinct.insert(wanted.entry.get()).second) {
-      missing.push_back(wanted);
-    }
+    const auto& found = all.emplace_back(entry(*source, target.info));
+    if (!found->settled && std::ranges::count(missing, found) == 0) missing.push_back(found);
   }
-  if (missing.size() < 2 || !settings_.jit || background::is_this_thread() || is_inside_loader()) {
+  if (missing.size() < 2 || !settings_.jit || target.job != nullptr || is_inside_loader()) {
     return all;
   }
 
@@ -228,8 +255,8 @@ std::vector<KernelLibrary::Wanted> KernelLibrary::fetch(std::span<const Source* 
   const auto work = [&] {
     for (std::size_t i = next++; i < missing.size(); i = next++) {
       try {
-        Hold hold(missing[i].entry);
-        obtain(hold, *missing[i].source, device);
+        LockedEntry locked(missing[i]);
+        obtain(locked, target);
       } catch (const std::exception& error) {
         settings_.log.debug("{}", error.what());
       }

@@ -1,16 +1,23 @@
+// From source to loaded kernel: memory, then bundles, then the cache, then the compiler. Threads
+// that miss on one kernel compile it once, and different kernels compile in parallel.
+//
+// Memory is searched by a source's short text. Its includes are pasted in, and the whole is hashed
+// into a stamp, only for a kernel that is not there.
 #pragma once
 
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "cache/store.hpp"
 #include "runtime/base/platform.hpp"
 #include "runtime/base/settings.hpp"
+#include "runtime/compile/bundle.hpp"
 #include "support/process.hpp"
 
 namespace accy {
@@ -25,55 +32,56 @@ struct Counters {
 
 using Kernels = std::vector<std::shared_ptr<const Kernel>>;
 
+// Why a kernel cannot be had: `compile_failed`, or `missing_kernel` if compiling is off or if there
+// are bundles and no compiler. Planning then tries another, so this is returned and not thrown.
+using KernelFailure = std::optional<Error>;
+
 // One for each launch, in order.
 std::vector<const Source*> sources_of(const Program& program);
 
-// From source to loaded kernel: memory, then bundles, then the store, then the compiler. Threads
-// that miss on one kernel compile it once, and different kernels compile in parallel.
 class KernelLibrary {
  public:
   KernelLibrary(const Settings& settings, const Platform& platform, const Store& store,
                 Counters& counters)
       : settings_(settings), platform_(platform), store_(store), counters_(counters) {}
 
-  // Products by stamp, and what to say of them if one is missing. Only before the first look-up.
-  void add_bundled(std::map<std::string, std::string> products, std::string description);
+  // Takes the bundle's kernels, if they are this version's. Only before the first look-up.
+  void add_bundle(const std::string& name, Bundle& bundle);
 
-  // Covers all but the compiler's identity, which the store's stamp adds.
-  Stamp stamp(const Source& source, Device::Kind kind, const std::string& target) const;
+  // Covers all but the compiler's identity, which the cache's stamp adds.
+  Stamp stamp(const Source& source, const DeviceInfo& device);
 
-  // These throw `missing_kernel` if compiling is off, or if there are bundles and no compiler.
-  std::string product(const Source& source, const DeviceInfo& device);
-  void require(std::span<const Source* const> sources, const DeviceInfo& device);
-  Kernels load(std::span<const Source* const> sources, const Target& target);
-
-  // Makes the products on several threads. A failure is thrown when that product is asked for.
-  void prefetch(std::span<const Source* const> sources, const DeviceInfo& device);
+  // Gets the binaries, compiling on several threads. It needs no device.
+  KernelFailure compile(std::span<const Source* const> sources, const Target& target);
+  // The same, and then sets `kernels` to one for each source.
+  KernelFailure load(std::span<const Source* const> sources, const Target& target,
+                     Kernels& kernels);
+  // Throws its failure.
+  std::string binary(const Source& source, const DeviceInfo& device);
 
  private:
   struct Entry;
-  struct Hold;
-  struct Wanted {
-    std::shared_ptr<Entry> entry;
-    const Source* source;
-  };
+  struct LockedEntry;
+  using Entries = std::vector<std::shared_ptr<Entry>>;
 
+  Stamp hash(const Source& source, Device::Kind kind, const std::string& target) const;
   std::shared_ptr<Entry> entry(const Source& source, const DeviceInfo& device);
-  std::vector<Wanted> fetch(std::span<const Source* const> sources, const DeviceInfo& device);
-  std::optional<std::string> at_hand(const Stamp& exact, const Source& source,
-                                     const DeviceInfo& device) const;
-  std::string compile(const Source& source, const DeviceInfo& device) const;
-  const std::string& obtain(Hold& hold, const Source& source, const DeviceInfo& device);
+  Entries entries_compiled_in_parallel(std::span<const Source* const> sources,
+                                       const Target& target);
+  KernelFailure obtain(LockedEntry& locked, const Target& target);
+  KernelFailure read_binary(const Entry& entry, const DeviceInfo& device,
+                            std::optional<std::string>& binary) const;
+  KernelFailure load_binary(Entry& entry, const Target& target);
 
   const Settings& settings_;
   const Platform& platform_;
   const Store& store_;
   Counters& counters_;
-  std::map<std::string, std::string> bundled_;
+  std::map<std::string, std::string> bundled_;  // binaries by stamp
   std::vector<std::string> bundle_descriptions_;
 
   Mutex mutex_;
-  std::map<std::string, std::shared_ptr<Entry>> entries_;  // by stamp
+  std::unordered_multimap<std::size_t, std::shared_ptr<Entry>> entries_;  // by hash of short text
   std::uint64_t clock_ = 0;
 };
 

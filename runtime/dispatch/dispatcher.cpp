@@ -1,7 +1,12 @@
 #include "runtime/dispatch/dispatcher.hpp"
 
+#include <algorithm>
 #include <atomic>
 
+#include "runtime/tuning/check.hpp"
+#include "runtime/tuning/online.hpp"
+#include "runtime/workload/text.hpp"
+#include "support/cancellation.hpp"
 #include "support/float_mode.hpp"
 #include "support/stack.hpp"
 
@@ -10,12 +15,27 @@ namespace {
 
 std::atomic<std::uint64_t> next_dispatcher_id{1};
 
+// Whether this machine's measurements or checks had a say, so that the same call may once have had
+// another kernel.
+bool follows_measurements(const PlannedCall& call) {
+  return (call.evidence && !call.evidence->measured.empty()) || !call.check_remarks.empty() ||
+         std::ranges::any_of(call.inner, follows_measurements);
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const Config& config, Platform platform)
-    : id_(next_dispatcher_id++), planner_(config, std::move(platform)) {}
+    : id_(next_dispatcher_id++), context_(config, std::move(platform)) {
+  naming_setting(config.record ? "Config::record" : "ACCY_RECORD", [&] {
+    if (context_.settings.record)
+      recorder_.emplace(*context_.settings.record, context_.settings.log);
+  });
+}
 
-Dispatcher::~Dispatcher() { ThreadPlans::forget(id_); }
+Dispatcher::~Dispatcher() {
+  background::cancel(&context_);
+  ThreadPlans::forget(id_);
+}
 
 const std::shared_ptr<Backend>& Dispatcher::backend_of(std::span<const Tensor> tensors) {
   if (tensors.empty() || tensors.size() > kMaxTensors) {
@@ -27,46 +47,81 @@ const std::shared_ptr<Backend>& Dispatcher::backend_of(std::span<const Tensor> t
              tensors[0].device(), i, tensors[i].device());
     }
   }
-  return planner_.backend(tensors[0].device());
+  return context_.backend(tensors[0].device());
 }
 
 void Dispatcher::run(const OpView& op, std::span<const Tensor> tensors, const RunOptions& options) {
   naming_errors(op.name, [&] {
     // Copying a whole view that the caller has just written in halves would stall the processor.
-    Policy policy{.deterministic = options.deterministic};
-    if (!options.kernel.empty()) policy.kernel = options.kernel;
+    PolicyView policy{.deterministic = options.deterministic};
+    if (!options.kernel.empty()) policy.pinned = options.kernel;
     with_plan(op, tensors, policy, options, [&](const Executable& executable) {
       executable.run_checked(op, tensors, options.stream, options.workspace);
     });
   });
 }
 
+void Dispatcher::record(const PlannedCall& call) {
+  if (!recorder_ || !call.analysis) return;
+  recorder_->add(workload_line(*call.signature, call.analysis->device(),
+                               {call.pin ? call.pin->kernel : "", call.policy.deterministic}));
+}
+
+Dispatcher::Loaded Dispatcher::plan_and_load(Signature signature, const Target& target,
+                                             const PolicyView& policy) {
+  const CancellationDelay uncancelled;
+  const std::span<const ActivePin> pins = active_pins();
+  Loaded loaded{plan_call(context_, std::move(signature), target.info,
+                          {std::string(policy.pinned),
+                           std::string(policy.preferred),
+                           policy.deterministic,
+                           {pins.begin(), pins.end()}})};
+  PlannedCall& call = loaded.call;
+  record(call);  // even if its kernel turns out to be missing
+
+  if (needs_tuning(context_, call, target)) {
+    if (target.backend->capturing(target.stream)) {
+      loaded.is_provisional = true;
+    } else if (context_.settings.tune == Tune::blocking) {
+      tune_misses(context_, call, target);
+    } else {
+      loaded.awaits_tuning = true;
+    }
+  }
+  check_and_load(context_, call, target, Goal::load);
+
+  for_each_call(call, [&](const PlannedCall& each) {
+    loaded.is_provisional |= each.check_postponed;
+    // An outer call's line stands for its inner calls, unless a pin changes those.
+    if (each.pin || &each == &call) record(each);
+  });
+  loaded.awaits_tuning &= !loaded.is_provisional;
+  ++context_.counters.planned;
+  return loaded;
+}
+
 Dispatcher::NewPlan Dispatcher::make_plan(const Invocation& call, void* stream) {
   // Literals and predictions are worked out on the host, whatever the device.
   const DefaultFloatMode mode;
   const Target target(backend_of(call.tensors), stream);
-  const Signature signature =
-      Signature::of_tensors(planner_.family(call.op.name), call.op, call.tensors, target.info);
+  Signature signature =
+      Signature::of_tensors(context_.family(call.op.name), call.op, call.tensors, target.info);
   signature.check_addresses(call.tensors, Signature::Nulls::refused);
-  // Made first: a log sink may change this thread's pins.
   PlanKey key(call, signature, target.info.useful_alignment);
-  const Planned planned = planner_.plan(signature, target, call.policy, Goal::load);
-  const Choice& choice = planned.explanation.choice;
-  planner_.settings().log.debug("{} runs {}, selected by {}", planned.explanation.call,
-                                choice.kernel, to_string(choice.selected_by));
-  Executable executable(signature, planned.program, target, planned.kernels);
-  // The caller may have sized its workspace before that tuning.
-  if (planned.follows_tuning) executable.excuse_small_workspaces();
+  const auto [planned, is_provisional, awaits_tuning] =
+      plan_and_load(std::move(signature), target, call.policy);
+  context_.settings.log.debug("{} runs {}, selected by {}", *planned.signature,
+                              planned.choice.kernel, to_string(planned.choice.selected_by));
+  Executable executable(planned, target);
+  // The caller may have sized its workspace before those measurements.
+  if (follows_measurements(planned)) executable.excuse_small_workspaces();
   auto plan = std::make_shared<const CachedPlan>(std::move(key), std::move(executable));
-  ++planner_.counters().planned;
-  if (planned.provisional) return {plan, false};
+  if (is_provisional) return {plan, false};
   plans_.insert(plan);
-  if (planned.missed) {
-    planner_.tune_in_background(signature, target, call.policy,
-                                [waiting = std::weak_ptr(plan)](Executable tuned) {
-                                  if (const auto old = waiting.lock())
-                                    old->swap_in(std::move(tuned));
-                                });
+  if (awaits_tuning) {
+    tune_in_background(context_, planned, target, [weak = std::weak_ptr(plan)](Executable tuned) {
+      if (const auto cached = weak.lock()) cached->replace(std::move(tuned));
+    });
   }
   return {plan, true};
 }

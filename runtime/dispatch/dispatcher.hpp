@@ -1,15 +1,15 @@
-// The warm path of a call: find its plan, and launch.
+// What a Runtime is. A warm call finds its plan and launches. A cold one is planned, and here it is
+// decided what else it brings about: a line in the recorded workload, and a tuning now or later.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "runtime/dispatch/plan_cache.hpp"
-#include "runtime/plan/planner.hpp"
+#include "runtime/dispatch/recorder.hpp"
 
-namespace accy {
-
-namespace detail {
+namespace accy::detail {
 
 class Dispatcher {
  public:
@@ -18,7 +18,7 @@ class Dispatcher {
   Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher();
 
-  Planner& planner() { return planner_; }
+  Context& context() { return context_; }
 
   void run(const OpView& op, std::span<const Tensor> tensors, const RunOptions& options);
 
@@ -26,13 +26,24 @@ class Dispatcher {
   // each tensor's address has passed the signature's checks, or one just like it has.
   template <class Use>
   [[gnu::always_inline]] void with_plan(const OpView& op, std::span<const Tensor> tensors,
-                                        const Policy& policy, const RunOptions& options, Use use) {
+                                        const PolicyView& policy, const RunOptions& options,
+                                        Use use) {
     const Invocation call{id_, op, tensors, policy, active_pins()};
     if (const CachedPlan* plan = ThreadPlans::mine().find(call)) [[likely]] {
       return use(plan->executable(options.workspace));
     }
     use(find_or_plan(call, options.stream)->executable(options.workspace));
   }
+
+  struct Loaded {
+    PlannedCall call;
+    // A tuning or a check had to wait for a graph's capture to end, so a later call plans again.
+    bool is_provisional = false;
+    // It has misses, which the caller should hand to tune_in_background.
+    bool awaits_tuning = false;
+  };
+  // The cold path of an application's call, without the caches of plans.
+  Loaded plan_and_load(Signature signature, const Target& target, const PolicyView& policy);
 
   // The one device of these tensors. Refuses none, too many, and a mix.
   const std::shared_ptr<Backend>& backend_of(std::span<const Tensor> tensors);
@@ -45,11 +56,12 @@ class Dispatcher {
 
   NewPlan make_plan(const Invocation& call, void* stream);
   std::shared_ptr<const CachedPlan> find_or_plan(const Invocation& call, void* stream);
+  void record(const PlannedCall& call);
 
   const std::uint64_t id_;  // never reused, unlike an address
-  Planner planner_;
+  Context context_;
+  std::optional<Recorder> recorder_;
   SharedPlans plans_;
 };
 
-}  // namespace detail
-}  // namespace accy
+}  // namespace accy::detail

@@ -15,6 +15,18 @@ namespace {
 
 }  // namespace
 
+CachedPlan::~CachedPlan() {
+  for (const Version* version = newest_; version != &first_;) {
+    delete std::exchange(version, version->older);
+  }
+}
+
+void CachedPlan::replace(Executable better) const {
+  auto* version = new Version{std::move(better), newest_};
+  while (!newest_.compare_exchange_weak(version->older, version)) {
+  }
+}
+
 ThreadPlans& ThreadPlans::mine() {
   ThreadPlans* plans = ThreadOwned<ThreadPlans>::get();
   return plans != nullptr ? *plans : make_thread_plans();

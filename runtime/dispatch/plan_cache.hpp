@@ -14,33 +14,39 @@
 
 namespace accy {
 
+// A plan of `run`'s, whose executable a background job may replace with a better one.
 class CachedPlan {
  public:
   CachedPlan(PlanKey plan_key, Executable first)
-      : key(std::move(plan_key)), first_(std::move(first)) {}
+      : key(std::move(plan_key)), first_{std::move(first), nullptr} {}
+  CachedPlan(const CachedPlan&) = delete;
+  CachedPlan& operator=(const CachedPlan&) = delete;
+  ~CachedPlan();
 
-  // The tuned one once there is one, unless the caller's workspace is too small for it.
+  // The newest for which the caller's workspace is large enough, or else the first.
   const Executable& executable(const Workspace& given) const {
-    if (!is_tuned_.load(std::memory_order_relaxed)) [[likely]] {
-      return first_;
+    const Version* version = newest_.load(std::memory_order_acquire);
+    while (given.data != nullptr && version->older != nullptr &&
+           given.bytes < version->executable.workspace_bytes()) {
+      version = version->older;
     }
-    const bool fits = is_tuned_.load(std::memory_order_acquire) &&
-                      (given.data == nullptr || given.bytes >= tuned_->workspace_bytes());
-    return fits ? *tuned_ : first_;
+    return version->executable;
   }
 
-  // At most once, from any thread.
-  void swap_in(Executable tuned) const {
-    tuned_ = std::make_unique<const Executable>(std::move(tuned));
-    is_tuned_.store(true, std::memory_order_release);
-  }
+  // Any number of times, from any thread. Calls take no lock and may still be running an older
+  // executable, so those last as long as the plan.
+  void replace(Executable better) const;
 
   const PlanKey key;
 
  private:
-  mutable std::atomic<bool> is_tuned_ = false;
-  mutable std::unique_ptr<const Executable> tuned_;
-  Executable first_;
+  struct Version {
+    Executable executable;
+    const Version* older;
+  };
+
+  mutable std::atomic<const Version*> newest_{&first_};
+  Version first_;
 };
 
 // One thread's recent plans, of all runtimes.

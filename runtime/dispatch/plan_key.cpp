@@ -39,7 +39,8 @@ std::uint64_t Invocation::hash() const {
     if (!text.empty()) mix(std::hash<std::string_view>()(text));
   };
   mix(op.name.size() << 1 | std::uint64_t{policy.deterministic});
-  mix_text(policy.kernel);
+  mix_text(policy.pinned);
+  mix_text(policy.preferred);
   for (const ActivePin& pin : pins) mix_text(pin.kernel);
   for (const FieldValue& field : op.fields) {
     if (const auto* scalar = std::get_if<Scalar>(&field)) {
@@ -70,10 +71,10 @@ PlanKey::PlanKey(const Invocation& call, const Signature& signature, int useful_
       hash_(call.hash()),
       name_(signature.family->info().name),
       op_(signature.op),
-      kernel_(call.policy.kernel),
-      kernel_is_wish_(call.policy.kernel_is_wish),
-      deterministic_(call.policy.deterministic),
-      pins_(call.pins.begin(), call.pins.end()),
+      policy_{std::string(call.policy.pinned),
+              std::string(call.policy.preferred),
+              call.policy.deterministic,
+              {call.pins.begin(), call.pins.end()}},
       tensors_(signature, call.tensors, TensorPattern::Alignment::exact, useful_alignment) {
   for (std::size_t field = 0; field < call.op.fields.size(); ++field) {
     if (const auto* scalar = std::get_if<Scalar>(&call.op.fields[field])) {
@@ -85,17 +86,15 @@ PlanKey::PlanKey(const Invocation& call, const Signature& signature, int useful_
 bool PlanKey::matches(const Invocation& call) const {
   const std::span<const FieldValue> fields = op_.view().fields;
   if (call.runtime != runtime_ || call.op.name != name_ || call.op.fields.size() != fields.size() ||
-      call.policy.kernel != kernel_ || call.policy.kernel_is_wish != kernel_is_wish_ ||
-      call.policy.deterministic != deterministic_) {
+      call.policy.pinned != policy_.pinned || call.policy.preferred != policy_.preferred ||
+      call.policy.deterministic != policy_.deterministic) {
     return false;
   }
   for (std::size_t field = 0; field < fields.size(); ++field) {
     if (!same_field(fields[field], call.op.fields[field])) return false;
   }
-  const auto same_pin = [](const ActivePin& left, const ActivePin& right) {
-    return left.family == right.family && left.kernel == right.kernel;
-  };
-  return std::ranges::equal(call.pins, pins_, same_pin) && tensors_.matches(call.tensors);
+  return std::ranges::equal(call.pins, policy_.scoped_pins, std::equal_to<FamilyPin>()) &&
+         tensors_.matches(call.tensors);
 }
 
 }  // namespace accy

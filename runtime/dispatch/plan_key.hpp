@@ -1,3 +1,4 @@
+// How a call finds its plan.
 #pragma once
 
 #include <cstdint>
@@ -5,18 +6,24 @@
 #include <string>
 #include <vector>
 
-#include "runtime/dispatch/tensor_pattern.hpp"
-#include "runtime/plan/planner.hpp"
 #include "runtime/dispatch/scoped_pins.hpp"
+#include "runtime/dispatch/tensor_pattern.hpp"
 
 namespace accy {
+
+// A Policy that owns no text, and without the thread's pins.
+struct PolicyView {
+  std::string_view pinned{};
+  std::string_view preferred{};
+  bool deterministic = false;
+};
 
 // One call, as the caller made it: nothing in it has been checked.
 struct Invocation {
   std::uint64_t runtime;
   const OpView& op;
   std::span<const Tensor> tensors;
-  const Policy& policy;
+  const PolicyView& policy;
   std::span<const ActivePin> pins;
 
   // Cheap rather than strong. It leaves out addresses, of which a plan knows only a little.
@@ -38,10 +45,7 @@ class PlanKey {
   std::uint64_t hash_;
   std::string_view name_;
   OwnedOp op_;  // in which each Scalar is replaced by its class
-  std::string kernel_;
-  bool kernel_is_wish_;
-  bool deterministic_;
-  std::vector<ActivePin> pins_;
+  Policy policy_;
   TensorPattern tensors_;
 };
 

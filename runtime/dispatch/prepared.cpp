@@ -1,5 +1,6 @@
 #include "runtime/dispatch/prepared.hpp"
 
+#include "runtime/tuning/online.hpp"
 #include "support/float_mode.hpp"
 #include "support/stack.hpp"
 
@@ -10,37 +11,32 @@ std::shared_ptr<const Prepared> Prepared::make(std::shared_ptr<Dispatcher> dispa
                                                const RunOptions& options) {
   const DefaultFloatMode mode;
   const auto plan = [&] {
-    Planner& planner = dispatcher->planner();
+    Context& context = dispatcher->context();
     const Target target(dispatcher->backend_of(tensors), options.stream);
-    Signature signature = Signature::of_tensors(planner.family(op.name), op, tensors, target.info);
+    Signature signature = Signature::of_tensors(context.family(op.name), op, tensors, target.info);
     signature.exact_sizes = true;
     signature.check_addresses(tensors, Signature::Nulls::accepted);
-    const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
-    Planned planned = planner.plan(signature, target, policy, Goal::load);
-    freeze_scalars(planned.program, *signature.family, op);
-    Executable executable(signature, planned.program, target, planned.kernels);
-    TensorPattern pattern(signature, tensors, TensorPattern::Alignment::at_least,
-                          target.info.useful_alignment);
-    ++planner.counters().planned;
+    Dispatcher::Loaded loaded = dispatcher->plan_and_load(
+        std::move(signature), target,
+        {.pinned = options.kernel, .deterministic = options.deterministic});
+    freeze_scalars(loaded.call.program, *loaded.call.signature->family, op);
     // For later plans: this one has promised its explanation and its workspace.
-    if (planned.missed && !planned.provisional)
-      planner.tune_in_background(signature, target, policy);
+    if (loaded.awaits_tuning) tune_in_background(context, loaded.call, target);
     return std::shared_ptr<const Prepared>(
-        new Prepared(std::move(dispatcher), std::move(executable), std::move(planned.explanation),
-                     std::move(pattern), options.deterministic));
+        new Prepared(std::move(dispatcher), loaded.call, target, tensors));
   };
   return naming_errors(op.name, [&] { return with_stack_room(kCallStackBytes, plan); });
 }
 
-Prepared::Prepared(std::shared_ptr<Dispatcher> dispatcher, Executable executable,
-                   Explanation explanation, TensorPattern pattern, bool deterministic)
+Prepared::Prepared(std::shared_ptr<Dispatcher> dispatcher, const PlannedCall& call,
+                   const Target& target, std::span<const Tensor> tensors)
     : dispatcher_(std::move(dispatcher)),
-      executable_(std::move(executable)),
-      op_(executable_.signature().op.view()),
-      explanation_(std::move(explanation)),
-      pattern_(std::move(pattern)),
-      deterministic_(deterministic || dispatcher_->planner().settings().deterministic ||
-                     explanation_.choice.selected_by == SelectedBy::pin) {}
+      executable_(call, target),
+      op_(call.signature->op.view()),
+      explanation_(explain(call, target.info)),
+      pattern_(*call.signature, tensors, TensorPattern::Alignment::at_least,
+               target.info.useful_alignment),
+      deterministic_(call.policy.deterministic || call.is_pinned()) {}
 
 void Prepared::check_layouts(std::span<const Tensor> tensors) const {
   const std::vector<Operand>& operands = executable_.signature().operands;
@@ -62,11 +58,11 @@ void Prepared::check_layouts(std::span<const Tensor> tensors) const {
 [[gnu::noinline]] void Prepared::run_replanned(std::span<const Tensor> tensors,
                                                const RunOptions& options) const {
   check_layouts(tensors);
-  Policy policy{.kernel = options.kernel, .deterministic = options.deterministic || deterministic_};
+  PolicyView policy{.pinned = options.kernel,
+                    .deterministic = options.deterministic || deterministic_};
   // Keep the prepared kernel wherever it still fits, so that explain() stays true.
   if (options.kernel.empty() && (deterministic_ || !options.deterministic)) {
-    policy.kernel = explanation_.choice.kernel;
-    policy.kernel_is_wish = true;
+    policy.preferred = explanation_.choice.kernel;
   }
   dispatcher_->with_plan(op_, tensors, policy, options, [&](const Executable& executable) {
     // workspace_bytes() was promised to suffice, so the pool makes up for what a copy adds.

@@ -1,3 +1,4 @@
+// Runtime::prepare: a plan that the user holds, and that never changes.
 #pragma once
 
 #include <memory>
@@ -5,6 +6,7 @@
 
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/dispatch/tensor_pattern.hpp"
+#include "runtime/plan/explanation.hpp"
 
 namespace accy::detail {
 
@@ -20,8 +22,8 @@ class Prepared {
   const Explanation& explanation() const { return explanation_; }
 
  private:
-  Prepared(std::shared_ptr<Dispatcher> dispatcher, Executable executable, Explanation explanation,
-           TensorPattern pattern, bool deterministic);
+  Prepared(std::shared_ptr<Dispatcher> dispatcher, const PlannedCall& call, const Target& target,
+           std::span<const Tensor> tensors);
 
   void check_layouts(std::span<const Tensor> tensors) const;
   void run_replanned(std::span<const Tensor> tensors, const RunOptions& options) const;

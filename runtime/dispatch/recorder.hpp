@@ -1,3 +1,4 @@
+// ACCY_RECORD: the workload that an application has run, for tuning and packing it later.
 #pragma once
 
 #include <sys/types.h>

@@ -20,7 +20,7 @@ std::span<const ActivePin> active_pins() {
 ScopedPin::ScopedPin(std::string_view family, std::string_view kernel) {
   naming_errors("ScopedPin", [&] {
     find_family(builtin_families(), family);
-    ActivePin pin{this, std::string(family), std::string(kernel)};
+    ActivePin pin{{std::string(family), std::string(kernel)}, this};
     if (thread_pins != nullptr) return thread_pins->push_back(std::move(pin));
     thread_pins = new std::vector<ActivePin>{std::move(pin)};
   });

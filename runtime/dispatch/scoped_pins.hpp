@@ -1,17 +1,17 @@
+// The ScopedPins that live on the calling thread.
 #pragma once
 
 #include <span>
-#include <string>
+
+#include "runtime/plan/planner.hpp"
 
 namespace accy {
 
-struct ActivePin {
+struct ActivePin : FamilyPin {
   const void* owner;
-  std::string family;
-  std::string kernel;
 };
 
-// This thread's ScopedPins, outermost first.
+// Outermost first.
 std::span<const ActivePin> active_pins();
 
 }  // namespace accy

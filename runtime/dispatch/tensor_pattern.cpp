@@ -5,6 +5,7 @@ namespace accy {
 TensorPattern::TensorPattern(const Signature& signature, std::span<const Tensor> tensors,
                              Alignment alignment, int useful_alignment)
     : device_(tensors[0].device()) {
+  expected_.reserve(tensors.size());
   const auto accessed = [&](int i) {
     return signature.roles[i].access != Role::Access::unused && signature.operands[i].size() != 0;
   };

@@ -1,3 +1,4 @@
+// The test that a warm call's tensors must pass, compiled from the call that was planned.
 #pragma once
 
 #include <cstdint>

@@ -54,13 +54,12 @@ std::vector<FieldInfo> describe_fields() {
       detail::OpTraits<Op>::fields);
 }
 
-// The typed op. Fields that a program built against an older header lacks keep their defaults.
+// The typed op.
 template <Operation Op>
 Op decode(OpView erased) {
   Op op;
   std::size_t next = 0;
   [[maybe_unused]] const auto assign = [&]<class T>(T& member) {
-    if (next == erased.fields.size()) return;
     const FieldValue& value = erased.fields[next++];
     if constexpr (std::is_enum_v<T>) {
       member = static_cast<T>(std::get<std::int64_t>(value));

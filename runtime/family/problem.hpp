@@ -80,8 +80,8 @@ struct Candidate {
   double predicted_ns = 0;
   // Whether its result's bits depend on nothing but its name, the op, the types and the layouts.
   bool reproducible = true;
-  // False for code that is not accy's own. Only a pin or the tuner may choose it.
-  bool proven = true;
+  // Whether it calls another library. Only a pin, the tuner or its key's own row may choose it.
+  bool external = false;
   std::function<Program()> lower;
   // Whether each of its kernels must pass a check on a device before its first use there.
   bool needs_check = false;
@@ -102,7 +102,7 @@ struct Problem {
 //   double predict(const Shape&) const;     // nanoseconds; asked only if it fits
 //   Program lower(const Shape&) const;
 //   bool reproducible(const Shape&) const;  // optional, true if absent
-//   bool proven() const;                    // optional, true if absent
+//   bool external() const;                  // optional, false if absent
 //   bool needs_check() const;               // optional, false if absent
 template <class Shape>
 class Catalog {
@@ -122,7 +122,7 @@ class Catalog {
     if constexpr (requires { algorithm.reproducible(*shape_); }) {
       candidate.reproducible = algorithm.reproducible(*shape_);
     }
-    if constexpr (requires { algorithm.proven(); }) candidate.proven = algorithm.proven();
+    if constexpr (requires { algorithm.external(); }) candidate.external = algorithm.external();
     if constexpr (requires { algorithm.needs_check(); }) {
       candidate.needs_check = algorithm.needs_check();
     }

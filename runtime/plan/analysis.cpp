@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "accy/ops/copy.hpp"
-#include "runtime/relocation.hpp"
-
 namespace accy {
 namespace {
 
@@ -22,17 +19,6 @@ DeviceInfo with_nominal_resources(DeviceInfo device) {
   return device;
 }
 
-Call copy_call(Call::View from, Call::View to) {
-  // A broadcast axis that stays one is copied once.
-  const int added_axes = to.layout.rank() - from.layout.rank();
-  for (int axis = 0; axis < to.layout.rank(); ++axis) {
-    if (to.layout.strides[axis] != 0 || to.layout.shape[axis] <= 1) continue;
-    to.layout.shape[axis] = 1;
-    if (axis >= added_axes) from.layout.shape[axis - added_axes] = 1;
-  }
-  return {Copy{}, {std::move(from), std::move(to)}};
-}
-
 }  // namespace
 
 Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
@@ -40,8 +26,8 @@ Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
                                   signature.exact_sizes, signature.terms}) {}
 
 Analysis::Analysis(const Signature& signature, Request request)
-    : signature_(signature), request_(std::move(request)) {
-  for (const int input : signature.endangered_inputs) {
+    : signature_(&signature), request_(std::move(request)) {
+  for (const int input : signature.overlapped_inputs) {
     request_.stage(input, signature.operands[input].packed());
   }
   problem_ = signature.family->analyze(request_);
@@ -63,7 +49,7 @@ Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& devi
                                        .terms = signature.terms});
   for (Candidate& candidate : analysis.problem_.candidates) {
     if (!candidate.reproducible) candidate.unfit = "its last bits can differ between runs";
-    if (!candidate.proven) candidate.unfit = "only a pin or the tuner may choose it";
+    if (candidate.external) candidate.unfit = "only a pin or the tuner may choose it";
     if (candidate.needs_check) candidate.unfit = "whether it may run depends on a check";
   }
   return analysis;
@@ -83,10 +69,10 @@ std::vector<const Candidate*> Analysis::ranked() const {
   return fitting;
 }
 
-const Candidate& Analysis::favourite() const {
+const Candidate& Analysis::predicted_best() const {
   const Candidate* best = nullptr;
   for (const Candidate& candidate : problem_.candidates) {
-    if (!candidate.unfit.empty() || !candidate.proven) continue;
+    if (!candidate.unfit.empty() || candidate.external) continue;
     if (best == nullptr || candidate.predicted_ns < best->predicted_ns) best = &candidate;
   }
   if (best == nullptr) {
@@ -106,35 +92,6 @@ Analysis Analysis::without_checked_kernels() const {
     if (candidate.needs_check) rest.rule_out(candidate.name, "it may fail its check");
   }
   return rest;
-}
-
-Program Analysis::lower(const Candidate& candidate) const {
-  Program program = candidate.lower();
-  std::vector<BufferRef> places;
-  std::vector<Step> copies_in;
-  std::vector<Step> copies_out;
-  for (int i = 0; i < static_cast<int>(operands().size()); ++i) {
-    const Operand& operand = operands()[i];
-    places.push_back(operand.staged ? program.scratch(operand.reach().bytes())
-                                    : BufferRef::of_operand(i));
-    if (!operand.staged) continue;
-    const Role& role = signature_.roles[i];
-    const Call::View original{BufferRef::of_operand(i), signature_.operands[i]};
-    const Call::View staged{places[i], operand};
-    if (role.access == Role::Access::read || role.access == Role::Access::update) {
-      copies_in.emplace_back(copy_call(original, staged));
-    }
-    if (role.is_output()) copies_out.emplace_back(copy_call(staged, original));
-  }
-  move_buffers(program, [&](BufferRef buffer) {
-    if (buffer.space != BufferRef::Space::operand) return buffer;
-    BufferRef moved = places[buffer.operand] + buffer.offset;
-    moved.cursor = buffer.cursor;
-    return moved;
-  });
-  program.steps.insert(program.steps.begin(), copies_in.begin(), copies_in.end());
-  program.steps.insert(program.steps.end(), copies_out.begin(), copies_out.end());
-  return program;
 }
 
 }  // namespace accy

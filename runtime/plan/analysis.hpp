@@ -1,3 +1,4 @@
+// What planning starts from: a call's tuning key, and its candidates with their predicted times.
 #pragma once
 
 #include <string_view>
@@ -18,7 +19,7 @@ class Analysis {
   // only reproducible candidates.
   static Analysis normalized(const Signature& signature, const DeviceInfo& device);
 
-  const Signature& signature() const { return signature_; }
+  const Signature& signature() const { return *signature_; }
   const DeviceInfo& device() const { return request_.device; }
   const std::vector<Operand>& operands() const { return request_.operands; }
   const ProblemKey& problem_key() const { return problem_.key; }
@@ -29,19 +30,16 @@ class Analysis {
   const Candidate* find(std::string_view name) const;
   // Those that fit, least predicted time first.
   std::vector<const Candidate*> ranked() const;
-  // The first of those that the model may choose.
-  const Candidate& favourite() const;
+  // The first of those that the model may choose: what runs if nothing is known.
+  const Candidate& predicted_best() const;
   void rule_out(std::string_view name, std::string reason);
   // With what is left if every check fails.
   Analysis without_checked_kernels() const;
 
-  // The candidate's program, between the copies in and out of staged operands.
-  Program lower(const Candidate& candidate) const;
-
  private:
   Analysis(const Signature& signature, Request request);
 
-  const Signature& signature_;
+  const Signature* signature_;
   Request request_;
   Problem problem_;
   TuningKey key_;

@@ -21,10 +21,10 @@ bool is_exact(const Analysis& analysis, const Row& row) {
 
 std::string objection(const Analysis& analysis, const Row& row) {
   std::string why = objection(analysis, row.record.kernel);
-  if (!why.empty() || is_exact(analysis, row) || analysis.find(row.record.kernel)->proven) {
+  if (!why.empty() || is_exact(analysis, row) || !analysis.find(row.record.kernel)->external) {
     return why;
   }
-  return "is unproven, so it runs only where it was tested";
+  return "is external, so it runs only where it was tested";
 }
 
 bool try_row(const Analysis& analysis, const Row& row, SelectedBy selected_by, Choice& choice) {
@@ -49,9 +49,9 @@ bool try_row(const Analysis& analysis, const Row& row, SelectedBy selected_by, C
 // Another key's winner has not beaten a kernel that did not run there, as when it did not fit.
 bool speaks_for(const Analysis& analysis, const TuningResult& result) {
   if (result.key == analysis.key()) return true;
-  const std::string& favourite = analysis.favourite().name;
-  return result.rejected.contains(favourite) ||
-         std::ranges::find(result.timings, favourite, &Timing::kernel) != result.timings.end();
+  const std::string& best = analysis.predicted_best().name;
+  return result.rejected.contains(best) ||
+         std::ranges::find(result.timings, best, &Timing::kernel) != result.timings.end();
 }
 
 // The winners of the current results, or of the stale ones.
@@ -95,6 +95,12 @@ bool try_nearest(const Analysis& analysis, std::vector<Row> rows, Choice& choice
 
 }  // namespace
 
+std::string_view to_string(SelectedBy selected_by) {
+  constexpr std::string_view kNames[] = {"pin",     "tuned", "table",
+                                         "nearest", "model", "last_resort"};
+  return kNames[static_cast<int>(selected_by)];
+}
+
 Choice choose_pinned(const Analysis& analysis, const Pin& pin) {
   if (const std::string why = objection(analysis, pin.kernel); !why.empty()) {
     std::vector<std::string> fitting;
@@ -103,6 +109,15 @@ Choice choose_pinned(const Analysis& analysis, const Pin& pin) {
            joined(fitting));
   }
   return {pin.kernel, SelectedBy::pin, {formatted("{} pins {}", pin.origin, pin.kernel)}};
+}
+
+Choice choose_deterministic(const Analysis& analysis, const Analysis& nominal) {
+  const std::vector<const Candidate*> ranked = nominal.ranked();
+  const auto best = std::ranges::find_if(
+      ranked, [&](const Candidate* each) { return analysis.find(each->name)->unfit.empty(); });
+  return {(*best)->name,
+          SelectedBy::model,
+          {"deterministic ignores tables and tuning, and asks the model about a nominal device"}};
 }
 
 Choice choose(const Analysis& analysis, const Evidence& evidence) {
@@ -128,19 +143,22 @@ Choice choose(const Analysis& analysis, const Evidence& evidence) {
     return !speaks_for(analysis, *near.result);
   };
   if (std::ranges::any_of(evidence.measured, is_silent)) {
-    choice.reasons.push_back(
-        formatted("results nearby are skipped if they did not try {}", analysis.favourite().name));
+    choice.reasons.push_back(formatted("results nearby are skipped if they did not try {}",
+                                       analysis.predicted_best().name));
   }
 
   // A tie at the key itself says more than a winner elsewhere.
   tuned.insert(tuned.end(), rows.begin(), rows.end());
   if (!tied && try_nearest(analysis, std::move(tuned), choice)) return choice;
 
-  choice.kernel = analysis.favourite().name;
-  for (const Candidate* candidate : analysis.ranked()) {
-    if (candidate->proven) break;
+  const Candidate& best = analysis.predicted_best();
+  choice.kernel = best.name;
+  for (const Candidate& candidate : analysis.candidates()) {
+    if (!candidate.external || !candidate.unfit.empty() ||
+        candidate.predicted_ns > best.predicted_ns)
+      continue;
     choice.reasons.push_back(formatted(
-        "{} is unproven, so only a pin, the tuner or an exact row chooses it", candidate->name));
+        "{} is external, so only a pin, the tuner or an exact row chooses it", candidate.name));
   }
   choice.reasons.push_back(formatted("the model predicts the least time for {}", choice.kernel));
   return choice;

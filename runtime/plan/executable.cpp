@@ -5,6 +5,7 @@
 
 #include "jit/steps.hpp"
 #include "runtime/call/placement.hpp"
+#include "runtime/plan/lower.hpp"
 #include "support/float_mode.hpp"
 
 namespace accy {
@@ -13,11 +14,6 @@ namespace {
 std::size_t field_index(const Family& family, std::string_view name) {
   const std::vector<FieldInfo>& fields = family.info().fields;
   return std::ranges::find(fields, name, &FieldInfo::name) - fields.begin();
-}
-
-Scalar scalar_field(const Family& family, OpView op, std::size_t field) {
-  return std::get<Scalar>(field < op.fields.size() ? op.fields[field]
-                                                   : family.info().fields.at(field).default_value);
 }
 
 std::uint64_t scalar_word(Scalar scalar, DType dtype) {
@@ -38,6 +34,32 @@ std::uintptr_t address_of(const BufferRef& buffer, std::span<const Tensor> tenso
   return reinterpret_cast<std::uintptr_t>(base) + buffer.offset;
 }
 
+// The call's program, with each Call replaced by that call's own steps. Adds a kernel to `kernels`
+// for each launch.
+Program flattened(const PlannedCall& call, Kernels& kernels) {
+  Program flat;
+  const BufferRef inner_scratch = inner_scratch_of(call);
+  auto kernel = call.kernels.begin();
+  auto inner = call.inner.begin();
+  for (const Step& step : call.program.steps) {
+    const auto* site = std::get_if<Call>(&step);
+    if (site == nullptr) {
+      if (std::holds_alternative<Launch>(step)) kernels.push_back(*kernel++);
+      flat.steps.push_back(step);
+      continue;
+    }
+    Program callee = flattened(*inner, kernels);
+    freeze_scalars(callee, *inner->signature->family, site->op.view());
+    move_buffers(callee, [&](BufferRef buffer) {
+      const bool scratch = buffer.space == BufferRef::Space::scratch;
+      return (scratch ? inner_scratch : site->tensors[buffer.operand].buffer) + buffer.offset;
+    });
+    std::ranges::move(callee.steps, std::back_inserter(flat.steps));
+    ++inner;
+  }
+  return flat;
+}
+
 }  // namespace
 
 [[gnu::always_inline]] inline void Executable::bind(const LoadedLaunch& launch, const OpView& op,
@@ -51,7 +73,7 @@ std::uintptr_t address_of(const BufferRef& buffer, std::span<const Tensor> tenso
     words[word] = address_of(buffer, tensors, scratch);
   }
   for (const auto& [word, field, dtype] : launch.scalars) {
-    words[word] = scalar_word(scalar_field(*signature_.family, op, field), dtype);
+    words[word] = scalar_word(std::get<Scalar>(op.fields[field]), dtype);
   }
 }
 
@@ -87,7 +109,7 @@ void Executable::enqueue(Queue& queue, const OpView& op, std::span<const Tensor>
         queue.encode(map.map, pointer(map.buffer), words + word);
       }
       if (launch->host_word) {
-        queue.describe_host(signature_.family->info().name, words + *launch->host_word);
+        queue.describe_host(signature_->family->info().name, words + *launch->host_word);
       }
       if (launch->kernel) [[likely]] {
         queue.launch(*launch->kernel, launch->geometry, {words, launch->word_count});
@@ -106,11 +128,21 @@ void Executable::enqueue(Queue& queue, const OpView& op, std::span<const Tensor>
   }
 }
 
-Executable::Executable(Signature signature, const Program& program, const Target& target,
-                       const Kernels& kernels)
-    : signature_(std::move(signature)),
+Executable::Executable(const PlannedCall& call, const Target& target)
+    : signature_(call.signature),
+      choice_{call.choice.kernel, call.choice.selected_by},
       backend_(target.backend),
-      scratch_bytes_(program.scratch_bytes) {
+      scratch_bytes_(scratch_bytes(call)) {
+  if (call.inner.empty()) {
+    link(call.program, call.kernels);
+  } else {
+    Kernels kernels;
+    const Program flat = flattened(call, kernels);
+    link(flat, kernels);
+  }
+}
+
+void Executable::link(const Program& program, const Kernels& kernels) {
   auto kernel = kernels.begin();
   for (const Step& step : program.steps) {
     if (const auto* fill = std::get_if<Fill>(&step)) {
@@ -131,15 +163,15 @@ Executable::Executable(Signature signature, const Program& program, const Target
     } else {
       loaded.function = std::get<HostCall>(step).function;
     }
+    loaded.words.reserve(round_up(arguments_of(step).size(), kWordGroup));
     for (const Argument& argument : arguments_of(step)) {
       const std::size_t word = loaded.words.size();
       loaded.words.push_back(0);
       if (const auto* buffer = std::get_if<BufferRef>(&argument)) {
         loaded.buffers.push_back({word, *buffer});
       } else if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
-        const std::size_t field = field_index(*signature_.family, scalar->field);
-        const ScalarClass known =
-            classify(scalar_field(*signature_.family, signature_.op.view(), field));
+        const std::size_t field = field_index(*signature_->family, scalar->field);
+        const ScalarClass known = classify(std::get<Scalar>(signature_->op.view().fields[field]));
         if (known == ScalarClass::zero || known == ScalarClass::one) {
           loaded.words[word] = scalar_word(known == ScalarClass::one ? 1 : 0, scalar->dtype);
         } else {
@@ -165,7 +197,7 @@ Executable::Executable(Signature signature, const Program& program, const Target
   }
   const auto* lone = steps_.size() == 1 ? std::get_if<LoadedLaunch>(steps_.data()) : nullptr;
   is_plain_launch_ = lone != nullptr && lone->kernel && lone->maps.empty() && !lone->host_word &&
-                     scratch_bytes_ == 0 && signature_.crossing_outputs.empty();
+                     scratch_bytes_ == 0 && signature_->crossing_outputs.empty();
 }
 
 void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const {
@@ -183,7 +215,7 @@ void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> t
   const Footprint used{aligned, aligned, aligned + scratch_bytes_};
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (overlap_class(used, Footprint::of(tensors[i])) != OverlapClass::apart) {
-      refuse("the workspace overlaps {}", signature_.roles[i].name);
+      refuse("the workspace overlaps {}", signature_->roles[i].name);
     }
   }
   return reinterpret_cast<void*>(aligned);
@@ -191,7 +223,7 @@ void* Executable::checked_scratch(Workspace workspace, std::span<const Tensor> t
 
 void Executable::run(OpView op, std::span<const Tensor> tensors, void* stream,
                      Workspace workspace) const {
-  signature_.check_addresses(tensors, Signature::Nulls::refused);
+  signature_->check_addresses(tensors, Signature::Nulls::refused);
   run_checked(op, tensors, stream, workspace);
 }
 
@@ -207,8 +239,8 @@ void Executable::run_checked(const OpView& op, std::span<const Tensor> tensors, 
 [[gnu::noinline]] void Executable::run_steps(const OpView& op, std::span<const Tensor> tensors,
                                              void* stream, const Workspace& workspace) const {
   // Whether outputs that cross share a byte depends on their distance, which no plan fixes.
-  if (!signature_.crossing_outputs.empty()) [[unlikely]] {
-    signature_.check_addresses(tensors, Signature::Nulls::refused);
+  if (!signature_->crossing_outputs.empty()) [[unlikely]] {
+    signature_->check_addresses(tensors, Signature::Nulls::refused);
   }
   const bool has_workspace = workspace.data != nullptr || workspace.bytes != 0;
   void* const scratch = has_workspace ? checked_scratch(workspace, tensors) : nullptr;
@@ -218,7 +250,7 @@ void Executable::run_checked(const OpView& op, std::span<const Tensor> tensors, 
 
 double Executable::time(OpView op, std::span<const Tensor> tensors, int repeats,
                         void* stream) const {
-  signature_.check_addresses(tensors, Signature::Nulls::refused);
+  signature_->check_addresses(tensors, Signature::Nulls::refused);
   return backend_->time(Steps([&](Queue& queue) { enqueue(queue, op, tensors, nullptr); }), repeats,
                         stream);
 }
@@ -228,7 +260,7 @@ void freeze_scalars(Program& program, const Family& family, OpView op) {
     for (Argument& argument : arguments_of(step)) {
       if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
         argument = static_cast<Index>(scalar_word(
-            scalar_field(family, op, field_index(family, scalar->field)), scalar->dtype));
+            std::get<Scalar>(op.fields[field_index(family, scalar->field)]), scalar->dtype));
       }
     }
   }

@@ -1,3 +1,4 @@
+// What planning ends in, and all that a warm call uses.
 #pragma once
 
 #include <memory>
@@ -6,8 +7,7 @@
 #include <vector>
 
 #include "accy/runtime.hpp"
-#include "runtime/compile/kernel_library.hpp"
-#include "runtime/call/signature.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy {
 
@@ -19,13 +19,8 @@ inline std::size_t workspace_bytes_for(Index scratch_bytes) {
 // A program with its kernels loaded. Running it binds addresses and scalars, and allocates nothing.
 class Executable {
  public:
-  // The program has no Call left in it. There is a kernel for each of its launches.
-  Executable(Signature signature, const Program& program, const Target& target,
-             const Kernels& kernels);
-  Executable(Signature signature, const Program& program, const Target& target,
-             KernelLibrary& library)
-      : Executable(std::move(signature), program, target,
-                   library.load(sources_of(program), target)) {}
+  // The call's kernels are loaded. Its inner calls' steps are spliced in among its own.
+  Executable(const PlannedCall& call, const Target& target);
 
   // The op and the tensors must have the signature.
   void run(OpView op, std::span<const Tensor> tensors, void* stream = nullptr,
@@ -39,7 +34,9 @@ class Executable {
   // From now on, the pool stands in for a workspace that is too small.
   void excuse_small_workspaces() { excuses_small_workspaces_ = true; }
 
-  const Signature& signature() const { return signature_; }
+  const Signature& signature() const { return *signature_; }
+  // Without its reasons.
+  const Choice& choice() const { return choice_; }
   std::size_t workspace_bytes() const { return workspace_bytes_for(scratch_bytes_); }
 
  private:
@@ -69,6 +66,7 @@ class Executable {
     HostFunction function{};
   };
 
+  void link(const Program& program, const Kernels& kernels);
   // Writes a launch's arguments, but for its tensor maps and its Host.
   void bind(const LoadedLaunch& launch, const OpView& op, std::span<const Tensor> tensors,
             void* scratch, std::uint64_t* words) const;
@@ -79,7 +77,8 @@ class Executable {
                  const Workspace& workspace) const;
   void* checked_scratch(Workspace workspace, std::span<const Tensor> tensors) const;
 
-  Signature signature_;
+  std::shared_ptr<const Signature> signature_;
+  Choice choice_;
   std::shared_ptr<Backend> backend_;
   std::vector<std::variant<LoadedLaunch, Fill, Repeat, EndRepeat>> steps_;
   Index scratch_bytes_;

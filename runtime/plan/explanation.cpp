@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/plan/executable.hpp"
+
 namespace accy {
 namespace {
 
@@ -12,12 +14,47 @@ std::string fact_text(const Fact& fact) {
   return formatted("[{}]", joined(lists));
 }
 
+std::string step_text(const Step& step, const DeviceInfo& device) {
+  if (const auto* fill = std::get_if<Fill>(&step)) return formatted("fill {} bytes", fill->bytes);
+  if (const auto* loop = std::get_if<Repeat>(&step))
+    return formatted("repeat {} times", loop->count);
+  if (std::holds_alternative<EndRepeat>(step)) return "end of repeat";
+  if (const auto* call = std::get_if<HostCall>(&step)) return formatted("call {}", call->name);
+  const auto& [source, geometry, arguments] = std::get<Launch>(step);
+  if (!device.is_cuda()) return "run " + source.name;
+  return formatted("launch {} in {} blocks of {} threads", source.name, geometry.blocks,
+                   geometry.threads);
+}
+
 }  // namespace
 
-std::string_view to_string(SelectedBy selected_by) {
-  constexpr std::string_view kNames[] = {"pin",     "tuned", "table",
-                                         "nearest", "model", "last_resort"};
-  return kNames[static_cast<int>(selected_by)];
+Explanation explain(const PlannedCall& call, const DeviceInfo& device) {
+  Explanation explanation{.call = to_string(*call.signature),
+                          .device = device.name,
+                          .choice = call.choice,
+                          .facts = call.program.facts,
+                          .workspace_bytes = workspace_bytes_for(scratch_bytes(call))};
+  if (!call.analysis) return explanation;
+  const Analysis& analysis = *call.analysis;
+  explanation.operation = analysis.problem_key().operation;
+  explanation.key = analysis.key();
+  for (const Candidate* candidate : analysis.ranked()) {
+    explanation.candidates.push_back({candidate->name, "", candidate->predicted_ns});
+  }
+  for (const Candidate& candidate : analysis.candidates()) {
+    if (!candidate.unfit.empty())
+      explanation.candidates.push_back({candidate.name, candidate.unfit});
+  }
+  auto inner = call.inner.begin();
+  for (const Step& step : call.program.steps) {
+    if (std::holds_alternative<Call>(step)) {
+      explanation.steps.push_back(formatted("{} with {}", *inner->signature, inner->choice.kernel));
+      ++inner;
+    } else {
+      explanation.steps.push_back(step_text(step, device));
+    }
+  }
+  return explanation;
 }
 
 std::string to_string(const Explanation& explanation) {

@@ -1,22 +1,13 @@
-// How a call came to run the kernel that it does.
+// How a call came to run the kernel that it does. It is put into words only on request.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "runtime/tables/key.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy {
-
-enum class SelectedBy { pin, tuned, table, nearest, model, last_resort };
-std::string_view to_string(SelectedBy selected_by);
-
-struct Choice {
-  std::string kernel = "none";  // "none" if there is nothing to write
-  SelectedBy selected_by = SelectedBy::model;
-  std::vector<std::string> reasons{};  // what each source said, in the order of choice
-};
 
 struct Explanation {
   struct Entry {
@@ -35,6 +26,8 @@ struct Explanation {
   std::vector<std::string> steps{};
   std::size_t workspace_bytes = 0;
 };
+
+Explanation explain(const PlannedCall& call, const DeviceInfo& device);
 
 // A report for people.
 std::string to_string(const Explanation& explanation);

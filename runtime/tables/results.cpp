@@ -9,7 +9,7 @@
 namespace accy {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr int kResultFormat = 1;
 constexpr std::string_view kResultSuffix = ".json";
@@ -47,80 +47,47 @@ std::uint64_t from_hex(const std::string& text) {
   return value;
 }
 
-// A compiler's log, quoted in `rejected`, need not be valid UTF-8.
-std::string json_string(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
+// Fingerprints are text, since many JSON readers hold numbers in doubles.
+std::string to_hex(std::uint64_t fingerprint) { return formatted("{:016x}", fingerprint); }
 
-std::string json_counts(const std::vector<std::uint64_t>& counts) {
-  return formatted("[{}]", joined_integers(counts));
-}
-
-// The library's arrays and objects allocate as they are destroyed, which ends the process if there
-// is no memory. So results are written as text, and a Document empties itself first.
 std::string encode(const TuningResult& result) {
-  std::vector<std::string> timings;
-  timings.reserve(result.timings.size());
-  for (const Timing& timing : result.timings) {
-    timings.push_back(formatted(R"({{"kernel": {}, "samples_ns": {}}})", json_string(timing.kernel),
-                                json_counts(timing.samples_ns)));
-  }
-  std::vector<std::string> rejected;
-  rejected.reserve(result.rejected.size());
-  for (const auto& [kernel, fault] : result.rejected) {
-    rejected.push_back(formatted("{}: {}", json_string(kernel), json_string(fault)));
-  }
-  std::string winner = "null";
-  if (const auto& record = result.winner) {
-    winner = formatted(R"({{"kernel": {}, "winner_ns": {}, "runner_up_ns": {}, "samples": {}}})",
-                       json_string(record->kernel), record->winner_ns, record->runner_up_ns,
-                       record->samples);
-  }
-  // Fingerprints are text, since many JSON readers hold numbers in doubles.
   const TuningKey& key = result.key;
-  return formatted(R"({{"format": {},
- "key": {{"device": "{:016x}", "family": "{:016x}", "operation": "{:016x}",
-  "type": "{}", "family_version": {}, "extents": {}}},
- "device": {},
- "problem": {},
- "driver": {}, "compiler": {}, "candidates": "{:016x}",
- "timings": [{}],
- "rejected": {{{}}},
- "winner": {}}}
-)",
-                   kResultFormat, key.device, key.family, key.operation, key.dtype,
-                   key.family_version, json_counts(key.extents), json_string(result.device),
-                   json_string(result.problem), json_string(result.conditions.driver),
-                   json_string(result.conditions.compiler), result.conditions.catalog,
-                   joined(timings, ",\n  "), joined(rejected), winner);
+  Json json = {{"format", kResultFormat},
+               {"key",
+                {{"device", to_hex(key.device)},
+                 {"family", to_hex(key.family)},
+                 {"operation", to_hex(key.operation)},
+                 {"type", to_string(key.dtype)},
+                 {"family_version", key.family_version},
+                 {"extents", key.extents}}},
+               {"device", result.device},
+               {"problem", result.problem},
+               {"driver", result.conditions.driver},
+               {"compiler", result.conditions.compiler},
+               {"candidates", to_hex(result.conditions.catalog)},
+               {"timings", Json::array()},
+               {"rejected", result.rejected},
+               {"winner", nullptr}};
+  for (const Timing& timing : result.timings) {
+    json["timings"].push_back({{"kernel", timing.kernel}, {"samples_ns", timing.samples_ns}});
+  }
+  if (const auto& winner = result.winner) {
+    json["winner"] = {{"kernel", winner->kernel},
+                      {"winner_ns", winner->winner_ns},
+                      {"runner_up_ns", winner->runner_up_ns},
+                      {"samples", winner->samples}};
+  }
+  // A compiler's log, quoted in `rejected`, need not be valid UTF-8.
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-class Document {
- public:
-  explicit Document(const std::string& text) : json_(Json::parse(text, admit)) {}
-  Document(const Document&) = delete;
-  Document& operator=(const Document&) = delete;
-  ~Document() { empty_out(json_); }
-
-  const Json& json() const { return json_; }
-
- private:
-  // Every number of a result is a count, and the library would cast any other to one.
-  static bool admit(int depth, Json::parse_event_t /*event*/, const Json& value) {
-    constexpr int kDeepest = 16;
-    if (depth > kDeepest) refuse("it is nested too deeply");
-    if (value.is_number() && !value.is_number_unsigned()) refuse("{} is not a count", value.dump());
-    return true;
-  }
-
-  static void empty_out(Json& json) {
-    if (!json.is_structured()) return;
-    for (Json& item : json) empty_out(item);
-    json.clear();
-  }
-
-  Json json_;
-};
+// Every number of a result is a count, and the library would cast any other to one.
+bool admit(int depth, Json::parse_event_t /*event*/, const Json& value) {
+  constexpr int kDeepest = 16;
+  if (depth > kDeepest) refuse("it is nested too deeply");
+  if (value.is_number() && !value.is_number_unsigned()) refuse("{} is not a count", value.dump());
+  return true;
+}
 
 TuningResult decode_result(const Json& json) {
   if (const int format = json.at("format"); format != kResultFormat) {
@@ -149,11 +116,18 @@ TuningResult decode_result(const Json& json) {
 
 }  // namespace
 
+std::uint64_t Timing::median_ns() const {
+  if (samples_ns.empty()) return 0;
+  std::vector<std::uint64_t> sorted = samples_ns;
+  std::ranges::sort(sorted);
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+}
+
 std::shared_ptr<const TuningResult> Results::read(const std::string& note) const {
   const std::optional<std::string> text = store_.read_note(note);
   if (!text) return nullptr;
   try {
-    return std::make_shared<const TuningResult>(decode_result(Document(*text).json()));
+    return std::make_shared<const TuningResult>(decode_result(Json::parse(*text, admit)));
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
@@ -220,7 +194,7 @@ void Results::save(const TuningResult& result) {
     const std::lock_guard lock(mutex_);
     std::swap(index_[result.key], slot);
   }
-  store_.write_note(note, encode(result));
+  if (store_.folder()) store_.write_note(note, encode(result));
   if (!slot.note.empty() && slot.note != note) store_.remove_note(slot.note);
 }
 

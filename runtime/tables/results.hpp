@@ -11,10 +11,16 @@
 
 #include "cache/store.hpp"
 #include "runtime/tables/table.hpp"
-#include "runtime/tuning/timing.hpp"
 #include "support/process.hpp"
 
 namespace accy {
+
+struct Timing {
+  std::string kernel;
+  std::vector<std::uint64_t> samples_ns{};
+
+  std::uint64_t median_ns() const;  // 0 without samples
+};
 
 // A result is current while all of these are as they were.
 struct Conditions {

@@ -32,4 +32,9 @@ void CheckVerdicts::save(const std::string& subject, const CheckVerdict& verdict
   known_.insert_or_assign(subject, verdict);
 }
 
+void CheckVerdicts::confirm(const std::string& subject) {
+  const std::lock_guard lock(mutex_);
+  known_.at(subject).confirmed = true;
+}
+
 }  // namespace accy

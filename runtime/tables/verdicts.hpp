@@ -13,6 +13,8 @@ namespace accy {
 struct CheckVerdict {
   std::string code;   // a stamp of the machine code that ran
   std::string fault;  // empty if it was right
+  // Whether this process has seen that its own code is that code. It is not stored.
+  bool confirmed = false;
 };
 
 // A subject names kernels' sources on one model of device with one driver, and is safe as a file's
@@ -24,6 +26,7 @@ class CheckVerdicts {
   // Looks on disk each time until it finds one, since another process may have made the check.
   std::optional<CheckVerdict> find(const std::string& subject);
   void save(const std::string& subject, const CheckVerdict& verdict);
+  void confirm(const std::string& subject);
 
  private:
   const Store& store_;

@@ -1,8 +1,8 @@
 #include "runtime/tuning/check.hpp"
 
+#include "runtime/tuning/fault_note.hpp"
 #include "runtime/tuning/probe.hpp"
 #include "runtime/tuning/trial.hpp"
-#include "runtime/tuning/fault_note.hpp"
 
 namespace accy {
 namespace {
@@ -10,116 +10,166 @@ namespace {
 constexpr std::uint64_t kProbeSeed = 1;
 
 // Its inner calls, which are copies, are then the same on every device that a bundle serves.
-Policy probe_policy(std::string_view kernel) {
-  return {.kernel = kernel, .deterministic = true, .may_tune = false};
-}
+Policy probe_policy(const std::string& kernel) { return {.pinned = kernel, .deterministic = true}; }
 
 class Check {
  public:
-  Check(Planner& planner, const Analysis& analysis, const Candidate& candidate, Target target)
-      : planner_(planner),
-        analysis_(analysis),
-        candidate_(candidate),
-        target_(std::move(target)),
-        program_(candidate.lower()),
+  Check(Context& context, const PlannedCall& call, const Target& target)
+      : context_(context),
+        call_(call),
+        target_(target),
         subject_(stamp_of([&](const Source& source) {
-          return planner.library().stamp(source, device().kind, device().target).text();
+          return context.library.stamp(source, target.info).text();
         })) {}
 
-  Clearance decide(Goal goal) {
+  CheckOutcome decide(Goal goal) {
     // Only loading may compile, and so see that the code is still what was checked.
-    if (const auto known = planner_.check_verdicts().find(subject_);
-        known && goal != Goal::compile && (goal != Goal::load || known->code == code())) {
-      return clearance_from(*known);
+    if (const auto known = context_.verdicts.find(subject_);
+        known && goal != Goal::compile && (goal != Goal::load || is_of_this_code(*known))) {
+      return outcome_of(*known);
     }
     if (goal == Goal::load && target_.backend->capturing(target_.stream)) {
       return {.reason = "it has not been checked on this device, and cannot be now",
               .postponed = true};
     }
-    const std::optional<Signature> probe = probe_for(analysis_, candidate_);
+    const std::optional<Signature> probe = probe_for(*call_.analysis, call_.candidate());
     if (!probe) return {.reason = "it has no small problem to be checked on"};
-    target_.info = probe_device(target_.info);
-    if (goal == Goal::load) return clearance_from(run(*probe));
-    for (const std::string& kernel : {candidate_.name, plain_kernel()}) {
-      if (goal == Goal::compile) planner_.plan(*probe, target_, probe_policy(kernel), goal);
+    Target small = target_;
+    small.info = probe_device(small.info);
+    if (goal == Goal::load) return outcome_of(run(*probe, small));
+    for (const std::string& kernel : {call_.choice.kernel, plain_kernel()}) {
+      if (goal == Goal::compile) plan_checked(context_, *probe, small, probe_policy(kernel), goal);
     }
-    return {.granted = true, .reason = "it is checked on a device before its first use there"};
+    return {.may_run = true, .reason = "it is checked on a device before its first use there"};
   }
 
  private:
-  const DeviceInfo& device() const { return analysis_.device(); }
-  const std::string& plain_kernel() const { return analysis_.candidates().back().name; }
+  const std::string& plain_kernel() const { return call_.analysis->candidates().back().name; }
 
   template <class Describe>
   std::string stamp_of(Describe describe) const {
-    Stamp stamp = Stamp::of("check", {}).with(device().name).with(device().driver);
-    for (const Source* source : sources_of(program_)) stamp = stamp.with(describe(*source));
+    Stamp stamp = Stamp::of("check", {}).with(target_.info.name).with(target_.info.driver);
+    for (const Source* source : sources_of(call_.program)) stamp = stamp.with(describe(*source));
     return stamp.text();
   }
   std::string code() const {
+    context_.library.compile(sources_of(call_.program), target_);  // as a job must, if it is one
     return stamp_of(
-        [&](const Source& source) { return planner_.library().product(source, device()); });
+        [&](const Source& source) { return context_.library.binary(source, target_.info); });
   }
 
-  static Clearance clearance_from(const CheckVerdict& verdict) {
+  bool is_of_this_code(const CheckVerdict& verdict) const {
+    if (verdict.confirmed) return true;
+    if (verdict.code != code()) return false;
+    context_.verdicts.confirm(subject_);
+    return true;
+  }
+
+  static CheckOutcome outcome_of(const CheckVerdict& verdict) {
     if (verdict.fault.empty()) return {true, "it has passed its check on this device"};
     return {false, "it failed its check on this device: " + verdict.fault};
   }
 
-  CheckVerdict run(const Signature& probe) {
+  CheckVerdict run(const Signature& probe, Target& small) const {
     // The caller's stream may be waiting for something that only the caller can do.
-    target_.stream = target_.backend->side_stream(target_.stream);
-    const Executable checked = planner_.load(probe, target_, probe_policy(candidate_.name));
-    const Executable plain = planner_.load(probe, target_, probe_policy(plain_kernel()));
-    CheckVerdict verdict{code(), ""};
+    small.stream = small.backend->side_stream(small.stream);
+    const std::string& kernel = call_.choice.kernel;
+    const Executable checked = load_checked(context_, probe, small, probe_policy(kernel));
+    const Executable plain = load_checked(context_, probe, small, probe_policy(plain_kernel()));
+    CheckVerdict verdict{code(), "", true};
 
     // Across runtimes too, which would take each other's notes of a launch in progress for faults.
-    constinit static ForkSafeMutex turn;
-    const Log& log = planner_.settings().log;
-    const std::lock_guard lock(turn);
-    const auto meanwhile = planner_.check_verdicts().find(subject_);
+    constinit static ForkSafeMutex checking;
+    const std::lock_guard lock(checking);
+    const auto meanwhile = context_.verdicts.find(subject_);
     if (meanwhile && meanwhile->code == verdict.code) return *meanwhile;
 
-    const FaultNote note(planner_.store(), verdict.code);
-    verdict.fault = note.left_by_a_fault() ? "its first launch never returned"
-                                           : compare(probe, plain, checked, note);
-    planner_.check_verdicts().save(subject_, verdict);
-    note.remove();
-    if (verdict.fault.empty()) {
-      log.info("{} passed its check on {}", candidate_.name, to_string(probe));
+    const FaultNote note(context_.store, verdict.code);
+    if (note.left_by_a_fault()) {
+      verdict.fault = "its first launch never returned";
     } else {
-      log.warn("not using {}, which failed its check on {}: {}", candidate_.name, to_string(probe),
-               verdict.fault);
+      // The plain kernel goes first, and so meets any fault that the application's work has left.
+      const Trial trial(probe, small, kProbeSeed, Index(checked.workspace_bytes()));
+      const Trial::Images expected = trial.run(plain);
+      verdict.fault =
+          trial.difference(expected, note.held_during([&] { return trial.run(checked); }));
+    }
+    context_.verdicts.save(subject_, verdict);
+    note.remove();
+    const Log& log = context_.settings.log;
+    if (verdict.fault.empty()) {
+      log.info("{} passed its check on {}", kernel, probe);
+    } else {
+      log.warn("not using {}, which failed its check on {}: {}", kernel, probe, verdict.fault);
     }
     return verdict;
   }
 
-  // The plain kernel goes first, and so meets any fault that the application's own work has left.
-  std::string compare(const Signature& probe, const Executable& plain, const Executable& checked,
-                      const FaultNote& note) const {
-    const Trial trial(probe, target_, kProbeSeed, Index(checked.workspace_bytes()));
-    const Trial::Images expected = trial.run(plain);
-    return trial.difference(expected, note.held_during([&] { return trial.run(checked); }));
-  }
-
-  Planner& planner_;
-  const Analysis& analysis_;
-  const Candidate& candidate_;
-  Target target_;
-  Program program_;
+  Context& context_;
+  const PlannedCall& call_;
+  const Target& target_;
   std::string subject_;
 };
 
+// A pin is the user's word. A preference is not: for other pointers, it may mean other code.
+void choose_until_cleared(Context& context, PlannedCall& call, const Target& target, Goal goal) {
+  while (call.analysis && !call.is_pinned() && !call.passed_check && call.candidate().needs_check) {
+    const CheckOutcome outcome = check_choice(context, call, target, goal);
+    call.passed_check = outcome.may_run;
+    call.check_postponed |= outcome.postponed;
+    call.check_remarks.push_back(formatted("{} {}: {}", call.choice.kernel,
+                                           outcome.may_run ? "may run" : "is skipped",
+                                           outcome.reason));
+    if (outcome.may_run) return;
+    call.pin.reset();
+    call.analysis->rule_out(call.choice.kernel, outcome.reason);
+    choose_again(context, call);
+  }
+}
+
+// Compiles what the call will run if every check fails.
+void compile_for_failed_checks(Context& context, PlannedCall call, const Target& target) {
+  call.analysis = call.analysis->without_checked_kernels();
+  call.check_remarks.clear();
+  choose_again(context, call);
+  check_and_load(context, call, target, Goal::compile);
+}
+
 }  // namespace
 
-Clearance clear_for_use(Planner& planner, const Analysis& analysis, const Candidate& candidate,
-                        const Target& target, Goal goal) try {
-  return Check(planner, analysis, candidate, target).decide(goal);
+CheckOutcome check_choice(Context& context, const PlannedCall& call, const Target& target,
+                          Goal goal) try {
+  return Check(context, call, target).decide(goal);
 } catch (const Error& error) {
   if (error.code() == ErrorCode::device_lost) throw;
   const std::string_view cause = split(error.what(), '\n').front();
-  planner.settings().log.info("not using {}, which cannot be checked: {}", candidate.name, cause);
+  context.settings.log.info("not using {}, which cannot be checked: {}", call.choice.kernel, cause);
   return {.reason = formatted("it cannot be checked: {}", cause)};
+}
+
+void check_and_load(Context& context, PlannedCall& call, const Target& target, Goal goal) {
+  do {
+    for_each_call(call,
+                  [&](PlannedCall& each) { choose_until_cleared(context, each, target, goal); });
+  } while (!load(context, call, target, goal));
+
+  for_each_call(call, [&](PlannedCall& each) {
+    std::ranges::copy(each.check_remarks, std::back_inserter(each.choice.reasons));
+    if (goal == Goal::compile && each.passed_check)
+      compile_for_failed_checks(context, each, target);
+  });
+}
+
+PlannedCall plan_checked(Context& context, const Signature& signature, const Target& target,
+                         Policy policy, Goal goal) {
+  PlannedCall call = plan_call(context, signature, target.info, std::move(policy));
+  check_and_load(context, call, target, goal);
+  return call;
+}
+
+Executable load_checked(Context& context, const Signature& signature, const Target& target,
+                        Policy policy) {
+  return {plan_checked(context, signature, target, std::move(policy), Goal::load), target};
 }
 
 }  // namespace accy

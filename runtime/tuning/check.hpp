@@ -1,22 +1,35 @@
 // Some kernels use hardware that only a real device can vouch for. Before its first use on one,
 // each of those runs a small call beside the last resort, and the verdict is kept with the cache.
+//
+// Any choice may be such a kernel, so the functions here are how a plan is completed.
 #pragma once
 
 #include <string>
 
-#include "runtime/plan/planner.hpp"
+#include "runtime/plan/executable.hpp"
+#include "runtime/plan/explanation.hpp"
+#include "runtime/plan/load.hpp"
 
 namespace accy {
 
-struct Clearance {
-  bool granted = false;
+struct CheckOutcome {
+  bool may_run = false;
   std::string reason;      // about the candidate, as "it ..."
   bool postponed = false;  // so a later call should ask again
 };
 
-// Whether a candidate that needs the check may run this call. The check is made only if the goal is
+// Whether the call's choice, which needs the check, may run. The check is made only if the goal is
 // to load; the other goals count on its passing, and `compile` compiles what it will need.
-Clearance clear_for_use(Planner& planner, const Analysis& analysis, const Candidate& candidate,
-                        const Target& target, Goal goal);
+CheckOutcome check_choice(Context& context, const PlannedCall& call, const Target& target,
+                          Goal goal);
+
+// Checks and loads, until each call of the tree has a choice that may run and whose code is there.
+void check_and_load(Context& context, PlannedCall& call, const Target& target, Goal goal);
+
+// plan_call, and then check_and_load. Neither of these tunes.
+PlannedCall plan_checked(Context& context, const Signature& signature, const Target& target,
+                         Policy policy, Goal goal);
+Executable load_checked(Context& context, const Signature& signature, const Target& target,
+                        Policy policy);
 
 }  // namespace accy

@@ -1,124 +1,90 @@
-// The planner's part in tuning: what is known, and when more is measured.
-#include <list>
+#include "runtime/tuning/online.hpp"
 
-#include "runtime/plan/planner.hpp"
-#include "runtime/dispatch/scoped_pins.hpp"
-#include "runtime/base/background.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/tuner.hpp"
 #include "support/loader.hpp"
 
 namespace accy {
+namespace {
 
-Conditions Planner::conditions(const Analysis& analysis) const {
-  Conditions now{analysis.device().driver, "", catalog_fingerprint(analysis.candidates())};
-  try {
-    now.compiler = platform_.compiler(analysis.device().kind).identity();
-  } catch (const Error& error) {
-    // A bundle may do without one. Then no result is current.
-    if (error.code() != ErrorCode::unavailable) throw;
-  }
-  return now;
-}
+// The call's own analysis will not do below: it lacks what earlier results have rejected.
 
-Evidence Planner::evidence(const Analysis& analysis) {
-  const std::vector<double>& weights = analysis.problem_key().weights;
-  Evidence evidence{.measured = results_.near(analysis.key(), weights),
-                    .rows = tables_.rows(analysis.key(), weights)};
-  if (!evidence.measured.empty()) evidence.conditions = conditions(analysis);
-  return evidence;
-}
-
-std::shared_ptr<const TuningResult> Planner::current_result(const Analysis& analysis) {
-  const std::shared_ptr<const TuningResult> result = results_.find(analysis.key());
-  return result && result->conditions == conditions(analysis) ? result : nullptr;
-}
-
-bool Planner::may_tune(const Target& target, const Policy& policy, Goal goal) const {
-  // What is measured on fewer units than the device's name says would hold for no other process.
-  return goal == Goal::load && policy.may_tune && settings_.tune != Tune::off && settings_.jit &&
-         target.backend->has_all_units();
-}
-
-bool Planner::is_worth_tuning(const Analysis& analysis, const Evidence& known) const {
-  if (analysis.ranked().size() < 2 || !is_miss(analysis, known)) return false;
-  const double needed_ns = least_online_ns(analysis, settings_);
-  if (needed_ns <= online_allowance_ns(settings_)) return true;
-  settings_.log.info("not tuning {}: that takes about {}; raise ACCY_TUNE_BUDGET, or use accy tune",
-                     to_string(analysis.signature()), duration_text(needed_ns));
+bool is_worth_tuning(const Settings& settings, const PlannedCall& call, const Target& target) {
+  const Analysis analysis(*call.signature, target.info);
+  if (analysis.ranked().size() < 2) return false;
+  const double needed_ns = least_online_ns(analysis, settings);
+  if (needed_ns <= online_allowance_ns(settings)) return true;
+  settings.log.info("not tuning {}: that takes about {}; raise ACCY_TUNE_BUDGET, or use accy tune",
+                    *call.signature, duration_text(needed_ns));
   return false;
 }
 
-TuningResult Planner::tune_and_save(const Analysis& analysis, const Target& target,
-                                    Occasion occasion) {
-  TuningResult result = measure_candidates(*this, analysis, target, occasion);
-  result.conditions = conditions(analysis);
-  results_.save(result);
-  ++counters_.tuned;
-  settings_.log.info("tuned {}: {}", result.problem,
-                     result.winner ? result.winner->kernel + " wins" : "no clear winner");
-  return result;
-}
-
-TuningResult Planner::tune(const Signature& signature, const Target& target) {
-  if (!target.backend->has_all_units()) {
-    fail(ErrorCode::unavailable, "cannot tune for {}: fewer threads can run here; set ACCY_THREADS",
-         target.info.name);
-  }
-  const std::lock_guard lock(tuning_mutex_);
-  return tune_and_save(Analysis(signature, target.info), target, Occasion::on_request);
-}
-
-void Planner::tune_miss(const Analysis& analysis, const Target& target, Evidence& known) {
-  const std::unique_lock lock = lock_unless_loading(tuning_mutex_);
+void tune_miss(Context& context, const PlannedCall& call, const Target& target) try {
+  const std::unique_lock lock = lock_unless_loading(context.tuning_mutex);
   if (!lock) return;
-  const auto learn = [&] {
-    known.measured = results_.near(analysis.key(), analysis.problem_key().weights);
-  };
   // Another thread or process may have tuned this key, or one near it.
-  results_.refresh();
-  learn();
-  known.conditions = conditions(analysis);
-  if (!is_miss(analysis, known)) return;
-  try {
-    tune_and_save(analysis, target, Occasion::online);
-    learn();
-  } catch (const Error& error) {
-    if (error.code() == ErrorCode::device_lost) throw;
-    settings_.log.info("not tuning {}: {}", to_string(analysis.signature()), error.what());
-  }
+  context.results.refresh();
+  const Analysis analysis(*call.signature, target.info);
+  if (!is_miss(analysis, gather_evidence(context, analysis))) return;
+  measure_and_save(context, analysis, target, TuningMode::online, call.policy.scoped_pins);
+} catch (const Error& error) {
+  if (error.code() == ErrorCode::device_lost) throw;
+  context.settings.log.info("not tuning {}: {}", *call.signature, error.what());
 }
 
-void Planner::tune_in_background(const Signature& signature, const Target& target,
-                                 const Policy& policy, std::function<void(Executable)> swap) {
-  const auto give_up = [this](const Signature& call, const Error& error) {
-    const std::string message = formatted("not tuning {}: {}", to_string(call), error.what());
-    error.code() == ErrorCode::device_lost ? settings_.log.warn("{}", message)
-                                           : settings_.log.info("{}", message);
-  };
+void log_not_tuning(const Log& log, const Signature& call, const Error& error) {
+  const std::string message = formatted("not tuning {}: {}", call, error.what());
+  error.code() == ErrorCode::device_lost ? log.warn("{}", message) : log.info("{}", message);
+}
+
+}  // namespace
+
+bool needs_tuning(Context& context, PlannedCall& call, const Target& target) {
+  const Settings& settings = context.settings;
+  // What is measured on fewer units than the device's name says would hold for no other process.
+  if (settings.tune == Tune::off || !settings.jit || !target.backend->has_all_units()) return false;
+  bool needed = false;
+  for_each_call(call, [&](PlannedCall& each) {
+    each.is_miss = each.is_miss && is_worth_tuning(settings, each, target);
+    needed |= each.is_miss;
+  });
+  return needed;
+}
+
+void tune_misses(Context& context, PlannedCall& call, const Target& target) {
+  for_each_call(call, [&](PlannedCall& each) {
+    if (!each.is_miss || !is_worth_tuning(context.settings, each, target)) return;
+    tune_miss(context, each, target);
+    each = plan_call(context, *each.signature, target.info, each.policy);
+  });
+}
+
+void tune_in_background(Context& context, const PlannedCall& call, const Target& target,
+                        std::function<void(Executable)> deliver) {
   Target side = target;
   try {
     side.stream = target.backend->side_stream(target.stream);
   } catch (const Error& error) {
-    return give_up(signature, error);
+    return log_not_tuning(context.settings.log, *call.signature, error);
   }
-  background::submit(this, [=, this, kernel = std::string(policy.kernel), swap = std::move(swap),
-                            pins = std::vector(active_pins().begin(), active_pins().end())] {
-    std::list<ScopedPin> same_pins;
-    for (const auto& pin : pins) same_pins.emplace_back(pin.family, pin.kernel);
-    Policy same_policy = policy;
-    same_policy.kernel = kernel;
+  background::submit(&context, [&context, side, signature = call.signature, policy = call.policy,
+                                deliver = std::move(deliver)](background::Job& job) mutable {
+    side.job = &job;
     try {
-      const Planned planned = plan(signature, side, same_policy, Goal::load);
-      if (swap && !planned.missed) swap({signature, planned.program, side, planned.kernels});
+      PlannedCall again = plan_call(context, *signature, side.info, policy);
+      if (needs_tuning(context, again, side)) tune_misses(context, again, side);
+      if (needs_tuning(context, again, side)) return;
+      check_and_load(context, again, side, Goal::load);
+      if (deliver) deliver(Executable(again, side));
     } catch (const Error& error) {
-      give_up(signature, error);
+      log_not_tuning(context.settings.log, *signature, error);
     }
   });
 }
 
-void Planner::wait_for_tuning() {
-  if (settings_.tune == Tune::background) return background::wait(this);
-  const std::unique_lock lock = lock_unless_loading(tuning_mutex_);
+void wait_for_tuning(Context& context) {
+  if (context.settings.tune == Tune::background) return background::wait(&context);
+  const std::unique_lock lock = lock_unless_loading(context.tuning_mutex);
 }
 
 }  // namespace accy

@@ -121,11 +121,11 @@ Index towards(Index least, Index extent) {
   return extent < 2 * least ? extent : halved(extent);
 }
 
-std::vector<std::string> kernels_of(const Candidate& candidate) {
+std::vector<Source> kernels_of(const Candidate& candidate) {
   const Program program = candidate.lower();
-  std::vector<std::string> texts;
-  for (const Source* source : sources_of(program)) texts.push_back(source->text);
-  return texts;
+  std::vector<Source> sources;
+  for (const Source* source : sources_of(program)) sources.push_back(*source);
+  return sources;
 }
 
 }  // namespace
@@ -136,7 +136,7 @@ DeviceInfo probe_device(DeviceInfo device) {
 }
 
 std::optional<Signature> probe_for(const Analysis& analysis, const Candidate& candidate) {
-  const std::vector<std::string> wanted = kernels_of(candidate);
+  const std::vector<Source> wanted = kernels_of(candidate);
   const DeviceInfo device = probe_device(analysis.device());
   const auto has_same_kernels = [&](const Signature& call) {
     const Analysis other(call, device);

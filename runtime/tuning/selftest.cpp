@@ -1,4 +1,5 @@
 #include "runtime/tuning/selftest.hpp"
+#include "runtime/tuning/check.hpp"
 
 #include <algorithm>
 #include <map>
@@ -79,8 +80,8 @@ struct PassedOver {
 // One call and its reference's result, on which kernels are tested in turn.
 class TestCall {
  public:
-  TestCall(Planner& planner, const Signature& signature, const Target& target, std::uint64_t seed)
-      : planner_(planner),
+  TestCall(Context& context, const Signature& signature, const Target& target, std::uint64_t seed)
+      : context_(context),
         signature_(signature),
         target_(target),
         trial_(signature, target, seed),
@@ -89,8 +90,7 @@ class TestCall {
   Verdict test(const std::string& kernel, int repeats) const {
     std::string fault;
     try {
-      const Executable executable =
-          planner_.load(signature_, target_, {.kernel = kernel, .may_tune = false});
+      const Executable executable = load_checked(context_, signature_, target_, {.pinned = kernel});
       for (int repeat = 0; repeat < repeats && fault.empty(); ++repeat) {
         fault = trial_.difference(expected_, trial_.run(executable));
       }
@@ -110,7 +110,7 @@ class TestCall {
   }
 
  private:
-  Planner& planner_;
+  Context& context_;
   const Signature& signature_;
   const Target& target_;
   Trial trial_;
@@ -119,17 +119,17 @@ class TestCall {
 
 }  // namespace
 
-std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
+std::vector<Verdict> test_call(Context& context, const Signature& signature, const Target& target,
                                const std::vector<std::string>& kernels, std::uint64_t seed,
                                int repeats) {
-  const TestCall call(planner, signature, target, seed);
+  const TestCall call(context, signature, target, seed);
   std::vector<Verdict> verdicts;
   verdicts.reserve(kernels.size());
   for (const std::string& kernel : kernels) verdicts.push_back(call.test(kernel, repeats));
   return verdicts;
 }
 
-std::vector<Verdict> selftest(Planner& planner, const Family& family, const Target& target,
+std::vector<Verdict> selftest(Context& context, const Family& family, const Target& target,
                               const SelftestOptions& options) {
   std::vector<Verdict> verdicts;
   const auto verdict_of = [&](const std::string& kernel) -> Verdict& {
@@ -165,7 +165,7 @@ std::vector<Verdict> selftest(Planner& planner, const Family& family, const Targ
       if (verdict.passed == 0) add_reason(verdict.unfit, candidate.unfit);
     }
     if (!kernels.empty()) {
-      const TestCall call(planner, signature, target, data_seed);
+      const TestCall call(context, signature, target, data_seed);
       for (const std::string& kernel : kernels) {
         if (options.before_call) options.before_call(kernel, signature);
         const Verdict outcome = call.test(kernel, options.repeats);

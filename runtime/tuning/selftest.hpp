@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/plan/planner.hpp"
+#include "runtime/tuning/check.hpp"
 
 namespace accy {
 
@@ -35,11 +35,11 @@ struct SelftestOptions {
 
 // One verdict for each of the device's candidates. The calls vary in types, shapes, strides and
 // alignment, and some work in place.
-std::vector<Verdict> selftest(Planner& planner, const Family& family, const Target& target,
+std::vector<Verdict> selftest(Context& context, const Family& family, const Target& target,
                               const SelftestOptions& options);
 
 // One call with each of these kernels.
-std::vector<Verdict> test_call(Planner& planner, const Signature& signature, const Target& target,
+std::vector<Verdict> test_call(Context& context, const Signature& signature, const Target& target,
                                const std::vector<std::string>& kernels, std::uint64_t seed,
                                int repeats = 1);
 

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/base/background.hpp"
-
 namespace accy {
 namespace {
 
@@ -43,14 +41,8 @@ std::uint64_t fastest_median(const std::vector<Timing>& timings) {
 
 }  // namespace
 
-std::uint64_t Timing::median_ns() const {
-  if (samples_ns.empty()) return 0;
-  std::vector<std::uint64_t> sorted = samples_ns;
-  std::ranges::sort(sorted);
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
-}
-
-std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers) {
+std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers,
+                         background::Job* job) {
   const auto now = [] { return std::chrono::steady_clock::now(); };
   const auto since = [&](auto start) {
     return std::chrono::duration<double>(now() - start).count();
@@ -58,7 +50,7 @@ std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Los
   auto start = now();
   const auto yield = [&] {
     const auto rest_start = now();
-    background::yield();
+    if (job != nullptr) job->yield();
     start += now() - rest_start;
   };
 

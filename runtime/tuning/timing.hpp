@@ -7,16 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tables/table.hpp"
+#include "runtime/base/background.hpp"
+#include "runtime/tables/results.hpp"
 
 namespace accy {
-
-struct Timing {
-  std::string kernel;
-  std::vector<std::uint64_t> samples_ns{};
-
-  std::uint64_t median_ns() const;  // 0 without samples
-};
 
 struct Runner {
   std::string kernel;
@@ -32,7 +26,8 @@ enum class Losers { drop, keep };
 // Warms up, then times in interleaved rounds, so that drift favours nobody, for about `seconds`.
 // Every runner gets at least one sample, and three if they fit but for a stall. Where losers are
 // dropped, those that are close get three in any case. A background job's rests do not count.
-std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers);
+std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers,
+                         background::Job* job = nullptr);
 
 // The margin rule, on timings in the model's order, best first. Those within 2% of the fastest
 // count as one, under the name of the first. It wins if anything else was measured.

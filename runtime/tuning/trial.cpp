@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "runtime/base/host_memory.hpp"
-#include "runtime/base/background.hpp"
 
 namespace accy {
 namespace {
@@ -17,14 +16,40 @@ constexpr double kHostCopies = 4;
 // NaN for floats, and for integers a value that is seldom right.
 std::byte poison(DType dtype) { return std::byte(is_floating(dtype) ? 0xff : 0xa5); }
 
-bool agree(const std::byte* expected, const std::byte* actual, DType dtype, double tolerance) {
-  if (std::memcmp(expected, actual, size_of(dtype)) == 0) return true;
-  if (!is_floating(dtype) && tolerance == 0) return false;
-  const auto want = load(expected, dtype).as<double>();
-  const auto got = load(actual, dtype).as<double>();
-  if (!std::isfinite(want)) return want == got || (std::isnan(want) && std::isnan(got));
-  return std::abs(want - got) <= tolerance * std::max(1.0, std::abs(want));
-}
+// How far one output's right values may differ. See Family::tolerance.
+class Tolerance {
+ public:
+  Tolerance(double relative, DType dtype, std::span<const std::byte> expected)
+      : relative_(relative), dtype_(dtype) {
+    if (relative == 0 || !is_floating(dtype)) return;
+    // An element may be small because its terms cancel, so the output's largest sets the scale.
+    double largest = 0;
+    for (std::size_t at = 0; at < expected.size() && largest < 1; at += size_of(dtype)) {
+      const auto value = load(&expected[at], dtype).as<double>();
+      if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+    }
+    // If they all cancel, what is left is the rounding of terms near 1.
+    const double noise = size_of(dtype) == 8 ? 0x1p-50 : 0x1p-21;
+    least_ = std::max(relative * std::min(largest, 1.0), noise);
+  }
+
+  bool admits(const std::byte* expected, const std::byte* actual) const {
+    if (std::memcmp(expected, actual, size_of(dtype_)) == 0) return true;
+    if (!is_floating(dtype_) && relative_ == 0) return false;
+    const auto want = load(expected, dtype_).as<double>();
+    const auto got = load(actual, dtype_).as<double>();
+    if (!std::isfinite(want)) return want == got || (std::isnan(want) && std::isnan(got));
+    // An integer is cast from an inexact float, whose last bits can tip it.
+    const double allowed = is_floating(dtype_) ? std::max(relative_ * std::abs(want), least_)
+                                               : 1 + 0x1p-10 * std::abs(want);
+    return std::abs(want - got) <= allowed;
+  }
+
+ private:
+  double relative_;
+  DType dtype_;
+  double least_ = 0;
+};
 
 std::string element_text(const std::byte* element, DType dtype) {
   const Scalar value = load(element, dtype);
@@ -49,19 +74,16 @@ Index image_bytes(const Operand& operand, Index origin) {
 }
 
 Trial::Images seeded_images(const Signature& signature, const std::vector<Index>& origins,
-                            std::uint64_t seed) {
+                            std::uint64_t seed, background::Job* job) {
   const auto images = std::make_shared<Trial::Images>();
-  background::aside(
-      [=] {
-        for (const Operand& operand : signature.operands) {
-          images->emplace_back(image_bytes(operand, origins[images->size()]),
-                               poison(operand.dtype));
-        }
-        Random random(seed);
-        signature.family->fill(signature.op.view(), host_views(signature, origins, *images),
-                               random);
-      },
-      background::AtExit::finish);
+  const auto fill = [=] {
+    for (const Operand& operand : signature.operands) {
+      images->emplace_back(image_bytes(operand, origins[images->size()]), poison(operand.dtype));
+    }
+    Random random(seed);
+    signature.family->fill(signature.op.view(), host_views(signature, origins, *images), random);
+  };
+  job != nullptr ? job->aside(fill, background::AtExit::finish) : fill();
   return std::move(*images);
 }
 
@@ -85,7 +107,7 @@ void check_room(const Signature& signature, const Target& target, Index scratch_
 Signature private_signature(const Analysis& analysis) {
   Signature signature = analysis.signature();
   signature.operands = analysis.operands();
-  signature.endangered_inputs.clear();
+  signature.overlapped_inputs.clear();
   signature.crossing_outputs.clear();
   for (Operand& operand : signature.operands) {
     operand.in_place_of = -1;
@@ -113,7 +135,7 @@ Trial::Trial(Signature signature, Target target, std::uint64_t seed, Index scrat
     tensors_.push_back(operand.at(static_cast<std::byte*>(memory_.back().get()) + origins_.back(),
                                   target_.info.is_cuda() ? cuda() : cpu()));
   }
-  initial_ = seeded_images(signature_, origins_, seed);
+  initial_ = seeded_images(signature_, origins_, seed, target_.job);
   for (std::size_t i = 0; i < initial_.size(); ++i) {
     if (const int twin = signature_.operands[i].twin_of; twin >= 0) initial_[i] = initial_[twin];
   }
@@ -150,7 +172,7 @@ Trial::Images Trial::run(const Executable& executable) const {
 }
 
 std::string Trial::difference(const Images& expected, const Images& actual) const {
-  const double tolerance = signature_.family->tolerance(signature_.op.view(), signature_.layouts());
+  const double relative = signature_.family->tolerance(signature_.op.view(), signature_.layouts());
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (overwritten(i) ||
         std::memcmp(expected[i].data(), actual[i].data(), actual[i].size()) == 0) {
@@ -159,10 +181,11 @@ std::string Trial::difference(const Images& expected, const Images& actual) cons
     const Operand& operand = signature_.operands[i];
     if (!signature_.roles[i].is_output()) return "it changed the input " + operand.name;
     const Index element = bytes_of(operand.dtype);
+    const Tolerance tolerance(relative, operand.dtype, expected[i]);
     for (Index at = 0; at < static_cast<Index>(expected[i].size()); at += element) {
       const std::byte* want = &expected[i][at];
       const std::byte* got = &actual[i][at];
-      if (agree(want, got, operand.dtype, tolerance)) continue;
+      if (tolerance.admits(want, got)) continue;
       return formatted("{} holds {} instead of {} at offset {}", operand.name,
                        element_text(got, operand.dtype), element_text(want, operand.dtype),
                        (at - origins_[i]) / element);

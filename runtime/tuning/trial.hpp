@@ -1,3 +1,4 @@
+// Running kernels on private data, for the tuner, the check before first use, and selftest.
 #pragma once
 
 #include <cstddef>

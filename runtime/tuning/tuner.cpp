@@ -5,9 +5,11 @@
 #include <mutex>
 #include <set>
 
-#include "runtime/tuning/trial.hpp"
-#include "runtime/base/background.hpp"
+#include "runtime/plan/lower.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/fault_note.hpp"
+#include "runtime/tuning/timing.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "support/loader.hpp"
 #include "support/process.hpp"
 
@@ -31,11 +33,11 @@ int least_runs(const Settings& settings) {
   return 1 + (settings.tune == Tune::background ? 2 : 1) * (1 + kEnoughRounds);
 }
 
-// The favourite, and then its rivals in the model's order.
+// The one that runs untuned, and then its rivals in the model's order.
 std::vector<const Candidate*> by_priority(const Analysis& analysis, const Settings& settings) {
   std::vector<const Candidate*> contenders = pick_contenders(analysis, settings.tune_budget);
-  const auto favourite = std::ranges::find(contenders, &analysis.favourite());
-  std::rotate(contenders.begin(), favourite, favourite + 1);
+  const auto untuned = std::ranges::find(contenders, &analysis.predicted_best());
+  std::rotate(contenders.begin(), untuned, untuned + 1);
   return contenders;
 }
 
@@ -48,13 +50,13 @@ struct Schedule {
   double race_seconds = 0;
 };
 
-Schedule make_schedule(const Analysis& analysis, const Settings& settings, Occasion occasion) {
+Schedule make_schedule(const Analysis& analysis, const Settings& settings, const Target& target,
+                       TuningMode mode) {
   const double budget = settings.tune_budget;
   const double last_resort_ns = analysis.candidates().back().predicted_ns;
-  const double longest_ns =
-      budget * 1e9 * (background::is_this_thread() ? kBackgroundLaunchShare : 1);
+  const double longest_ns = budget * 1e9 * (target.job != nullptr ? kBackgroundLaunchShare : 1);
   Schedule schedule{pick_contenders(analysis, budget), last_resort_ns <= longest_ns, budget};
-  if (occasion == Occasion::on_request) return schedule;
+  if (mode == TuningMode::offline) return schedule;
 
   double left_ns = online_allowance_ns(settings);
   double verifying_ns = 0;
@@ -74,46 +76,32 @@ Schedule make_schedule(const Analysis& analysis, const Settings& settings, Occas
   return schedule;
 }
 
-// Of those that may run, with their inner calls.
-Index most_scratch_bytes(Planner& planner, const Analysis& analysis, const Target& target,
-                         std::vector<const Candidate*> candidates) {
-  candidates.push_back(&analysis.candidates().back());
-  Index most = 0;
-  for (const Candidate* candidate : candidates) {
-    const Policy pinned{.kernel = candidate->name};
-    const Planned planned = planner.plan(analysis.signature(), target, pinned, Goal::lower);
-    most = std::max(most, planned.program.scratch_bytes);
-  }
-  return most;
-}
-
 std::string_view algorithm_of(const Candidate& candidate) {
   return std::string_view(candidate.name).substr(0, candidate.name.find('_'));
 }
 
 class Contest {
  public:
-  Contest(Planner& planner, const Signature& signature, const Target& target, const TuningKey& key,
-          Occasion occasion)
-      : planner_(planner),
+  Contest(Context& context, const Signature& signature, const Target& target, const TuningKey& key,
+          TuningMode mode, const std::vector<FamilyPin>& pins)
+      : context_(context),
         analysis_(signature, target.info),
         target_(target),
-        schedule_(make_schedule(analysis_, planner.settings(), occasion)),
-        trial_(signature, target, kTuningSeed,
-               most_scratch_bytes(planner, analysis_, target, schedule_.contenders)) {
+        pins_(pins),
+        schedule_(make_schedule(analysis_, context.settings, target, mode)),
+        trial_(signature, target, kTuningSeed, most_scratch_bytes()) {
     result_.key = key;
     result_.device = target.info.name;
     result_.problem = to_string(signature);
   }
 
   TuningResult run() {
-    const bool in_background = background::is_this_thread();
-    if (!in_background) compile(schedule_.contenders, schedule_.asks_last_resort);
+    if (!in_background()) compile_in_parallel();
     if (schedule_.asks_last_resort) ask_last_resort();
 
     std::list<std::pair<std::string, Executable>> verified;
     for (const Candidate* candidate : schedule_.contenders) {
-      background::yield();
+      if (in_background()) target_.job->yield();
       std::optional<Executable> executable = verify(*candidate);
       if (overruled_) {
         for (const auto& [kernel, unused] : verified) reject(kernel, *overruled_);
@@ -129,7 +117,7 @@ class Contest {
                            return trial_.time(entry.second, repeats);
                          }});
     }
-    if (in_background) {
+    if (in_background()) {
       race_until_passes_agree(runners, schedule_.race_seconds);
     } else {
       result_.timings = race(runners, schedule_.race_seconds, Losers::drop);
@@ -142,8 +130,9 @@ class Contest {
   void race_until_passes_agree(const std::vector<Runner>& runners, double budget) {
     std::set<std::string> verdicts;
     for (int pass = 0; pass < kMostPasses; ++pass) {
-      if (pass > 0) background::pause(kBetweenPasses);
-      const std::vector<Timing> timings = race(runners, budget / kMostPasses, Losers::drop);
+      if (pass > 0) target_.job->pause(kBetweenPasses);
+      const std::vector<Timing> timings =
+          race(runners, budget / kMostPasses, Losers::drop, target_.job);
       result_.timings.resize(timings.size());
       for (std::size_t i = 0; i < timings.size(); ++i) {
         result_.timings[i].kernel = timings[i].kernel;
@@ -159,20 +148,38 @@ class Contest {
 
   const Candidate& last_resort() const { return analysis_.candidates().back(); }
 
-  Executable load_kernel(const Candidate& candidate) {
-    return planner_.load(analysis_.signature(), target_,
-                         {.kernel = candidate.name, .may_tune = false});
+  bool in_background() const { return target_.job != nullptr; }
+  Policy pinning(const Candidate& candidate) const {
+    return {.pinned = candidate.name, .scoped_pins = pins_};
   }
 
-  void compile(std::vector<const Candidate*> candidates, bool with_last_resort) {
-    if (with_last_resort) candidates.push_back(&last_resort());
+  Executable load_kernel(const Candidate& candidate) {
+    return load_checked(context_, analysis_.signature(), target_, pinning(candidate));
+  }
+
+  // Of those that may run, with their inner calls.
+  Index most_scratch_bytes() const {
+    const auto bytes = [&](const Candidate& candidate) {
+      return scratch_bytes(
+          plan_checked(context_, analysis_.signature(), target_, pinning(candidate), Goal::lower));
+    };
+    Index most = bytes(last_resort());
+    for (const Candidate* contender : schedule_.contenders)
+      most = std::max(most, bytes(*contender));
+    return most;
+  }
+
+  // A failure shows again when that contender is loaded.
+  void compile_in_parallel() {
+    std::vector<const Candidate*> candidates = schedule_.contenders;
+    if (schedule_.asks_last_resort) candidates.push_back(&last_resort());
     std::list<Program> programs;
     std::vector<const Source*> sources;
     for (const Candidate* candidate : candidates) {
-      std::ranges::copy(sources_of(programs.emplace_back(analysis_.lower(*candidate))),
+      std::ranges::copy(sources_of(programs.emplace_back(lower(analysis_, *candidate))),
                         std::back_inserter(sources));
     }
-    planner_.library().prefetch(sources, target_.info);
+    context_.library.compile(sources, target_);
   }
 
   void ask_last_resort() {
@@ -187,12 +194,12 @@ class Contest {
   }
 
   void reject(const std::string& kernel, const std::string& fault) {
-    planner_.settings().log.warn("rejected {} for {}: {}", kernel, result_.problem, fault);
+    context_.settings.log.warn("rejected {} for {}: {}", kernel, result_.problem, fault);
     result_.rejected.emplace(kernel, fault);
   }
 
   std::optional<Executable> verify(const Candidate& candidate) {
-    const FaultNote note(planner_.store(),
+    const FaultNote note(context_.store,
                          formatted("{:016x}.{}", result_.key.fingerprint(), candidate.name));
     const bool can_fault = target_.info.is_cuda();
     if (can_fault && note.left_by_a_fault()) {
@@ -210,7 +217,7 @@ class Contest {
       // These say nothing against the candidate. Old drivers load nothing during any capture.
       if (error.code() == ErrorCode::out_of_memory || error.code() == ErrorCode::unavailable ||
           error.code() == ErrorCode::missing_kernel ||
-          (error.code() == ErrorCode::unsupported && !executable && background::is_this_thread())) {
+          (error.code() == ErrorCode::unsupported && !executable && in_background())) {
         throw;
       }
       // Nor does a stream that has gone, for which this throws.
@@ -230,9 +237,10 @@ class Contest {
     return std::nullopt;
   }
 
-  Planner& planner_;
+  Context& context_;
   Analysis analysis_;
   const Target& target_;
+  const std::vector<FamilyPin>& pins_;
   Schedule schedule_;
   Trial trial_;
   Trial::Images expected_;
@@ -245,14 +253,14 @@ class Contest {
 
 std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double budget_seconds) {
   std::vector<const Candidate*> ranked = analysis.ranked();
-  const Candidate* favourite = &analysis.favourite();
-  const double hopeless_ns = kHopelessFactor * favourite->predicted_ns;
+  const Candidate* untuned = &analysis.predicted_best();
+  const double hopeless_ns = kHopelessFactor * untuned->predicted_ns;
   while (ranked.back()->predicted_ns > hopeless_ns &&
          (ranked.size() > 2 || ranked.back()->predicted_ns > budget_seconds * 1e9)) {
     ranked.pop_back();
   }
 
-  std::set<const Candidate*> picked{favourite};
+  std::set<const Candidate*> picked{untuned};
   std::set<std::string_view> algorithms;
   for (const Candidate* candidate : ranked) {
     if (picked.size() < kMostContenders && algorithms.insert(algorithm_of(*candidate)).second) {
@@ -276,23 +284,38 @@ double online_allowance_ns(const Settings& settings) {
   return std::max(settings.tune_budget, kLeastOnlineSeconds) * 1e9;
 }
 
-TuningResult measure_candidates(Planner& planner, const Analysis& analysis, const Target& target,
-                                Occasion occasion) {
+TuningResult measure_and_save(Context& context, const Analysis& analysis, const Target& target,
+                              TuningMode mode, const std::vector<FamilyPin>& pins) try {
   // Across runtimes too: they would spoil each other's timings, and take each other's notes of a
   // launch in progress for faults.
-  constinit static ForkSafeMutex turn;
-  std::unique_lock lock(turn, std::defer_lock);
-  if (!background::is_this_thread()) {
-    lock = lock_unless_loading(turn);
+  constinit static ForkSafeMutex measuring;
+  std::unique_lock lock(measuring, std::defer_lock);
+  if (target.job != nullptr) {
+    while (!lock.try_lock()) target.job->pause(kBetweenPasses);
+  } else {
+    lock = lock_unless_loading(measuring);
     if (!lock) fail(ErrorCode::unavailable, "a static constructor cannot wait for another tuning");
   }
-  while (!lock.owns_lock() && !lock.try_lock()) background::pause(kBetweenPasses);
-  try {
-    const Signature signature = private_signature(analysis);
-    return Contest(planner, signature, target, analysis.key(), occasion).run();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::out_of_memory, "no memory for the tuner's private buffers");
+  const Signature signature = private_signature(analysis);
+  TuningResult result = Contest(context, signature, target, analysis.key(), mode, pins).run();
+  lock.unlock();
+  result.conditions = current_conditions(context, analysis);
+  context.results.save(result);
+  ++context.counters.tuned;
+  context.settings.log.info("tuned {}: {}", result.problem,
+                            result.winner ? result.winner->kernel + " wins" : "no clear winner");
+  return result;
+} catch (const std::bad_alloc&) {
+  fail(ErrorCode::out_of_memory, "no memory for the tuner's private buffers");
+}
+
+TuningResult tune_offline(Context& context, const Signature& signature, const Target& target) {
+  if (!target.backend->has_all_units()) {
+    fail(ErrorCode::unavailable, "cannot tune for {}: fewer threads can run here; set ACCY_THREADS",
+         target.info.name);
   }
+  const std::lock_guard lock(context.tuning_mutex);
+  return measure_and_save(context, Analysis(signature, target.info), target, TuningMode::offline);
 }
 
 }  // namespace accy

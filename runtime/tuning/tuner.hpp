@@ -1,12 +1,15 @@
+// Tuning one problem: verify its best candidates, time them, and keep the winner.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "runtime/plan/planner.hpp"
-#include "runtime/tables/results.hpp"
 
 namespace accy {
+
+// A tuning is online if a call's miss brought it about. Then it must fit the budget.
+enum class TuningMode { online, offline };
 
 // The model's best two to eight candidates, spread over algorithms, in the model's order. The one
 // that runs untuned is among them.
@@ -17,9 +20,15 @@ double least_online_ns(const Analysis& analysis, const Settings& settings);
 // The time that an online contest's launches may be predicted to take: the budget, or its floor.
 double online_allowance_ns(const Settings& settings);
 
-// Compiles the contenders, verifies them on private buffers, times the right ones, and applies the
-// margin rule. The result's conditions are left for the caller.
-TuningResult measure_candidates(Planner& planner, const Analysis& analysis, const Target& target,
-                                Occasion occasion);
+// Compiles the contenders, verifies them on private buffers, times the right ones, applies the
+// margin rule, and saves the result. Their inner calls follow `pins`. The caller holds the
+// context's tuning_mutex.
+TuningResult measure_and_save(Context& context, const Analysis& analysis, const Target& target,
+                              TuningMode mode, const std::vector<FamilyPin>& pins = {});
+
+// Tunes whatever the settings and tables say, however large the problem, and keeps the result.
+// Throws `out_of_memory` if the private buffers do not fit. The signature must have something to
+// write.
+TuningResult tune_offline(Context& context, const Signature& signature, const Target& target);
 
 }  // namespace accy

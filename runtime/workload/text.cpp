@@ -32,12 +32,6 @@ std::string quoted_word(std::string_view word) {
   return text + '"';
 }
 
-std::string spec_of(const Layout& layout) {
-  std::string spec = formatted("{}:{}", layout.dtype, joined_integers(layout.shape, "x"));
-  if (layout == Layout::row_major(layout.dtype, layout.shape)) return spec;
-  return spec + '@' + joined_integers(layout.strides, ",");
-}
-
 // What follows a field's flag.
 std::string flag_suffix(const FieldInfo& field, const FieldValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "" : "=false";
@@ -58,9 +52,9 @@ std::string flag_suffix(const FieldInfo& field, const FieldValue& value) {
   return ' ' + quoted_word(word);
 }
 
-std::string field_flags(const Family::Info& info, OpView op) {
+std::string field_words(const Family::Info& info, OpView op) {
   std::string text;
-  for (std::size_t i = 0; i < std::min(op.fields.size(), info.fields.size()); ++i) {
+  for (std::size_t i = 0; i < info.fields.size(); ++i) {
     const FieldInfo& field = info.fields[i];
     const std::string suffix = flag_suffix(field, op.fields[i]);
     if (suffix != flag_suffix(field, field.default_value)) {
@@ -79,7 +73,7 @@ bool outputs_are_implied(const Signature& signature, std::size_t inputs) try {
   return false;  // only the outputs make the call valid
 }
 
-std::string placement_flags(const Signature& signature, const DeviceInfo& device) {
+std::string placement_words(const Signature& signature, const DeviceInfo& device) {
   std::vector<Index> alignments;
   bool implied = true;
   std::vector<std::string> in_place;
@@ -95,8 +89,8 @@ std::string placement_flags(const Signature& signature, const DeviceInfo& device
     if (operand.twin_of >= 0) twins.push_back(operand.name);
   }
   std::vector<std::string> overlapped;
-  overlapped.reserve(signature.endangered_inputs.size());
-  for (const int input : signature.endangered_inputs) {
+  overlapped.reserve(signature.overlapped_inputs.size());
+  for (const int input : signature.overlapped_inputs) {
     overlapped.push_back(signature.operands[input].name);
   }
   std::string text = implied ? "" : " --align " + joined_integers(alignments, ",");
@@ -132,6 +126,12 @@ std::string take_escape(std::string_view& rest) {
 
 }  // namespace
 
+std::string spec_of(const Layout& layout) {
+  std::string spec = formatted("{}:{}", layout.dtype, joined_integers(layout.shape, "x"));
+  if (layout == Layout::row_major(layout.dtype, layout.shape)) return spec;
+  return spec + '@' + joined_integers(layout.strides, ",");
+}
+
 std::string flag_for(std::string_view field) {
   std::string flag = formatted("--{}", field);
   std::ranges::replace(flag, '_', '-');
@@ -149,11 +149,11 @@ std::string workload_line(const Signature& signature, const DeviceInfo& device,
       std::ranges::find_if(signature.roles, &Role::is_output) - signature.roles.begin();
   std::string line(signature.family->info().name);
   for (const Operand& input : operands.first(inputs)) line += ' ' + spec_of(input);
-  line += field_flags(signature.family->info(), signature.op.view());
+  line += field_words(signature.family->info(), signature.op.view());
   if (!outputs_are_implied(signature, inputs)) {
     for (const Operand& output : operands.subspan(inputs)) line += " --out " + spec_of(output);
   }
-  line += placement_flags(signature, device);
+  line += placement_words(signature, device);
   if (signature.exact_sizes) line += " --prepared";
   if (options.deterministic) line += " --deterministic";
   if (!options.kernel.empty()) line += " --kernel " + quoted_word(options.kernel);

@@ -22,6 +22,9 @@ struct CallOptions {
 std::string workload_line(const Signature& signature, const DeviceInfo& device,
                           const CallOptions& options);
 
+// "f32:64x32", or with strides "f32:64x32@1,64".
+std::string spec_of(const Layout& layout);
+
 // "--beam-width" for the field beam_width.
 std::string flag_for(std::string_view field);
 

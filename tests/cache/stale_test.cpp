@@ -28,13 +28,15 @@ TEST(StaleKernels, EachChangeIsAMissAndNoChangeIsAHit) {
   DeviceInfo cpu{.target = "znver3+avx2"};
   Source source = KernelBuilder(cpu, "copy/kernels/cpu/rows.cpp").launch({}).source;
 
+  source = {source.name, source.full_text()};
+
   // Each run is a new process as far as the cache can tell.
   const auto compiles = [&] {
     const Settings settings;
     const Platform platform{.compiler = [&](Device::Kind) -> Compiler& { return compiler; }};
     const Store store(folder.path(), 1 << 30, settings.log);
     Counters counters;
-    EXPECT_TRUE(KernelLibrary(settings, platform, store, counters).product(source, cpu) ==
+    EXPECT_TRUE(KernelLibrary(settings, platform, store, counters).binary(source, cpu) ==
                 compiler.compile(source, cpu.target));
     return counters.compiled.load();
   };

@@ -7,10 +7,11 @@
 #include "families/einsum/equation.hpp"
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "runtime/plan/lower.hpp"
+#include "runtime/workload/flags.hpp"
+#include "runtime/workload/grid.hpp"
 #include "runtime/workload/text.hpp"
 #include "tests/fuzz/fuzz.hpp"
-#include "tools/cli/call_signature.hpp"
-#include "tools/cli/grid.hpp"
 
 namespace accy::fuzz {
 namespace {
@@ -20,7 +21,7 @@ const DeviceInfo& some_cpu() {
   return kDevice;
 }
 
-bool names_a_path(const cli::CallArguments& call) {
+bool names_a_path(const CallArguments& call) {
   const auto is_path = [](const std::string& word) { return word.find('/') != std::string::npos; };
   return std::ranges::any_of(call.inputs, is_path) ||
          std::ranges::any_of(call.output_specs, is_path) || is_path(call.initial.value_or(""));
@@ -30,10 +31,10 @@ bool names_a_path(const cli::CallArguments& call) {
 std::string as_recorded(std::string_view line) {
   const std::vector<std::string> words = split_words(line);
   if (words.empty()) refuse("it is blank");
-  const cli::CallArguments call = cli::parse_call(words);
+  const CallArguments call = parse_call(words);
   if (names_a_path(call)) refuse("the fuzzer opens nothing outside its folder");
-  const cli::Grid grid(call);
-  const Signature signature = cli::signature_of(grid.call_at(grid.points().back()), some_cpu());
+  const Grid grid(call);
+  const Signature signature = signature_of(grid.call_at(grid.points().back()), some_cpu());
   return workload_line(signature, some_cpu(), {call.kernel, call.deterministic});
 }
 
@@ -105,7 +106,7 @@ void plan_einsum(const Einsum& op, const std::vector<Layout>& layouts) {
   if (signature.writes_nothing()) return;
   const Analysis analysis(signature, some_cpu());
   for (const Candidate* candidate : analysis.ranked()) {
-    require(!analysis.lower(*candidate).steps.empty());
+    require(!lower(analysis, *candidate).steps.empty());
   }
 }
 

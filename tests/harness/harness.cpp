@@ -12,12 +12,12 @@ std::string_view variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-Planner& shared_planner() {
-  static auto* const planner = new Planner(Config{});
-  return *planner;
+Context& shared_context() {
+  static auto* const context = new Context(Config{});
+  return *context;
 }
 
-Target target_under_test() { return shared_planner().backend(device()); }
+Target target_under_test() { return shared_context().backend(device()); }
 
 std::vector<std::string> fitting_names(const Signature& signature, const Target& target) {
   if (signature.writes_nothing()) return {"none"};
@@ -35,23 +35,23 @@ bool full() { return variable("ACCY_TEST_FULL") == "1"; }
 
 std::vector<std::string> fitting_kernels(const OwnedOp& op, Tensors tensors) {
   const Target target = target_under_test();
-  const Family& family = shared_planner().family(op.view().name);
+  const Family& family = shared_context().family(op.view().name);
   return fitting_names(Signature::of_tensors(family, op.view(), tensors, target.info), target);
 }
 
 void expect_every_kernel_right(const Sample& sample, std::uint64_t seed) {
   const Target target = target_under_test();
-  const Family& family = shared_planner().family(sample.op.view().name);
+  const Family& family = shared_context().family(sample.op.view().name);
   const Signature signature =
       Signature::of_layouts(family, sample.op.view(), sample.layouts, target.info);
   for (const Verdict& verdict :
-       test_call(shared_planner(), signature, target, fitting_names(signature, target), seed)) {
+       test_call(shared_context(), signature, target, fitting_names(signature, target), seed)) {
     EXPECT_EQ(verdict.failure, "") << verdict.kernel;
   }
 }
 
 void expect_selftest_passes(std::string_view family, int runs, std::uint64_t seed) {
-  const std::vector<Verdict> verdicts = selftest(shared_planner(), shared_planner().family(family),
+  const std::vector<Verdict> verdicts = selftest(shared_context(), shared_context().family(family),
                                                  target_under_test(), {.runs = runs, .seed = seed});
   EXPECT_FALSE(verdicts.empty());
   for (const Verdict& verdict : verdicts) {

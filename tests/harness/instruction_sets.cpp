@@ -5,6 +5,7 @@
 #include "jit/backend.hpp"
 #include "jit/cpu/cpu.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "runtime/plan/lower.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -44,7 +45,7 @@ void expect_compiles_everywhere(const Sample& sample, std::string_view kernel) {
     int compiled = 0;
     for (const auto* candidate : analysis.ranked()) {
       if (!kernel.empty() && candidate->name != kernel) continue;
-      const Program program = analysis.lower(*candidate);
+      const Program program = lower(analysis, *candidate);
       for (const Step& step : program.steps) {
         const auto* launch = std::get_if<Launch>(&step);
         if (launch == nullptr) continue;

@@ -24,9 +24,9 @@ class Background : public ScriptedTest {
   std::string before_and_after() {
     const auto dispatcher = start();
     const std::string before = run_ones(*dispatcher).kernel;
-    dispatcher->planner().wait_for_tuning();
+    wait_for_tuning(dispatcher->context());
     const std::string after = run_ones(*dispatcher).kernel;
-    const Stats stats = dispatcher->planner().stats();
+    const Stats stats = dispatcher->context().stats();
     EXPECT_EQ(stats.planned, 1) << "the swap is not the caller's work";
     return formatted("{} then {}, tuned {}", before, after, stats.tuned);
   }
@@ -49,15 +49,15 @@ TEST_F(Background, KeepsNoWinnerUnlessTwoPassesAgree) {
     std::fill_n(kernels[name].times_ns.begin() + 32 * pass++, 32, 1000);
   }
   EXPECT_EQ(before_and_after(), "a_default then a_default, tuned 1");
-  EXPECT_EQ(start()->planner().results().winners().size(), 0);
+  EXPECT_EQ(start()->context().results.winners().size(), 0);
   EXPECT_EQ(before_and_after(), "a_default then a_default, tuned 0");
 }
 
 TEST_F(Background, NearbyShapesShareOneTuningAndAllSwap) {
   const auto dispatcher = start();
   for (int length = 100; length < 110; ++length) run_ones(*dispatcher, {}, length);
-  dispatcher->planner().wait_for_tuning();
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 1);
+  wait_for_tuning(dispatcher->context());
+  EXPECT_EQ(dispatcher->context().stats().tuned, 1);
   EXPECT_EQ(run_ones(*dispatcher, {}, 109).kernel, "b_rival");
 }
 
@@ -67,13 +67,13 @@ TEST_F(Background, APreparedPlanAndASufficientWorkspaceStayAsTheyWere) {
   std::vector<float> data(16);
   const std::vector tensors{view(data.data(), {8}), view(data.data() + 8, {8})};
   std::latch called(1);
-  background::submit(&dispatcher->planner(), [&] { called.wait(); });
+  background::submit(&dispatcher->context(), [&](background::Job&) { called.wait(); });
   const auto plan = detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(), tensors, {});
   std::vector<char> bytes(plan->explanation().workspace_bytes);
   const RunOptions options{.workspace = {bytes.data(), bytes.size()}};
   run_ones(*dispatcher, options);
   called.count_down();
-  dispatcher->planner().wait_for_tuning();
+  wait_for_tuning(dispatcher->context());
 
   plan->run(tensors, {});
   EXPECT_EQ(last_launched, "a_default");
@@ -87,7 +87,7 @@ TEST_F(Background, AWorkspaceSizedBeforeATuningServesACallPlannedAfterIt) {
   const auto plan = detail::Prepared::make(dispatcher, OwnedOp(Scale{}).view(),
                                            std::vector(2, view(nullptr, DType::f32, {8})), {});
   std::vector<char> bytes(plan->explanation().workspace_bytes);
-  dispatcher->planner().wait_for_tuning();
+  wait_for_tuning(dispatcher->context());
   EXPECT_EQ(run_ones(*dispatcher, {.workspace = {bytes.data(), bytes.size()}}).kernel, "b_rival");
 }
 
@@ -95,14 +95,14 @@ TEST_F(Background, StartsNothingDuringCaptureOrWithoutMemory) {
   const auto dispatcher = start();
   capturing = true;
   run_ones(*dispatcher);
-  dispatcher->planner().wait_for_tuning();
+  wait_for_tuning(dispatcher->context());
   capturing = false;
   out_of_memory = true;
   for (int call = 0; call < 2; ++call) {
     EXPECT_EQ(run_ones(*dispatcher).kernel, "a_default");
-    dispatcher->planner().wait_for_tuning();
+    wait_for_tuning(dispatcher->context());
   }
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 0);
+  EXPECT_EQ(dispatcher->context().stats().tuned, 0);
   EXPECT_EQ(compiles, 1);
 }
 
@@ -110,13 +110,13 @@ TEST_F(Background, StartsNothingDuringCaptureOrWithoutMemory) {
 struct Stuck {
   static std::shared_ptr<Stuck> start(const void* owner) {
     auto stuck = std::make_shared<Stuck>();
-    background::submit(owner, [stuck] {
+    background::submit(owner, [stuck](background::Job& job) {
       const auto work = [stuck] {
         stuck->niceness = getpriority(PRIO_PROCESS, gettid());
         stuck->begun.count_down();
         stuck->released.wait();
       };
-      background::aside(work, background::AtExit::abandon);
+      job.aside(work, background::AtExit::abandon);
       stuck->went_on = true;
     });
     stuck->begun.wait();
@@ -131,7 +131,7 @@ struct Stuck {
 
 TEST_F(Background, ARuntimesEndWaitsForNoCompileAndDropsItsJobs) {
   auto dispatcher = start();
-  const auto stuck = Stuck::start(&dispatcher->planner());
+  const auto stuck = Stuck::start(&dispatcher->context());
   EXPECT_EQ(stuck->niceness, std::min(getpriority(PRIO_PROCESS, gettid()) + 10, 19));
   run_ones(*dispatcher);
   dispatcher.reset();
@@ -142,18 +142,18 @@ TEST_F(Background, ARuntimesEndWaitsForNoCompileAndDropsItsJobs) {
 
 TEST_F(Background, AForkedChildHasNoJobsAndTheParentsGoOn) {
   const auto dispatcher = start();
-  const auto stuck = Stuck::start(&dispatcher->planner());
+  const auto stuck = Stuck::start(&dispatcher->context());
   run_ones(*dispatcher);
   const pid_t child = fork();
   if (child == 0) {
-    dispatcher->planner().wait_for_tuning();
+    wait_for_tuning(dispatcher->context());
     _exit(run_ones(*dispatcher).kernel == "a_default" ? 0 : 1);
   }
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
   stuck->released.count_down();
-  dispatcher->planner().wait_for_tuning();
+  wait_for_tuning(dispatcher->context());
   EXPECT_EQ(run_ones(*dispatcher).kernel, "b_rival");
 }
 

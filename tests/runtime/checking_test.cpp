@@ -110,12 +110,7 @@ TEST_F(Checking, DeterministicNeverUsesSuchAKernelAndAPinNeedsNoCheck) {
 }
 
 TEST_F(Checking, CompilingAheadCoversTheCheckAndItsFailure) {
-  const auto ahead = start();
-  const Target target(info);
-  const std::vector layouts(2, Layout::row_major(DType::f32, {8}));
-  ahead->planner().plan(Signature::of_layouts(ahead->planner().family("scale"),
-                                              OwnedOp(Scale{}).view(), layouts, info),
-                        target, {}, Goal::compile);
+  plan_checked(start()->context(), signature_of(), Target(info), {}, Goal::compile);
   config.jit = false;
   kernels["b_rival"].flaw = ScriptedKernel::Flaw::skips_last;
   EXPECT_EQ(launched_in_a_new_process(), "z_general b_rival a_default");

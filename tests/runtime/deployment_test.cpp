@@ -1,4 +1,5 @@
 #include "runtime/compile/bundle.hpp"
+#include "runtime/workload/flags.hpp"
 #include "runtime/workload/text.hpp"
 #include "support/file.hpp"
 #include "tests/runtime/scripted.hpp"
@@ -79,6 +80,23 @@ TEST(WorkloadText, AnyTextSurvivesALine) {
   }
 }
 
+TEST(WorkloadText, ALineTakesFlagsAsTheCommandDoes) {
+  const DeviceInfo device = describe_architecture("x86-64");
+  const auto recorded = [&](std::string_view line) {
+    const CallArguments call = parse_call(split_words(line));
+    return workload_line(accy::signature_of(call, device), device,
+                         {call.kernel, call.deterministic});
+  };
+  EXPECT_EQ(recorded("SCAN --Axis -2 F32:4x3 --reverse --exclusive=false --combine=max"),
+            recorded("scan f32:4x3 --axis=-2 --combine max --reverse=on"));
+  EXPECT_EQ(recorded("map --expression --e0 --kernel=General --deterministic -- i8:4"),
+            "map i8:4 --expression --e0 --deterministic --kernel general --device cpu");
+  expect_refusal([&] { recorded("scan f32:4 --axis"); }, {"--axis", "missing"});
+  expect_refusal([&] { recorded("scan f32:4 --axis 0 --axis 0"); }, {"--axis", "twice"});
+  expect_refusal([&] { recorded("scan f32:4 --reverse=maybe"); }, {"--reverse", "maybe"});
+  expect_refusal([&] { recorded("scan f32:4 -o out.npy"); }, {"-o", "not expected"});
+}
+
 using Deployment = ScriptedTest;
 
 TEST_F(Deployment, EachDistinctCallIsRecordedOnceWithAllThatDecidesItsKernel) {
@@ -136,8 +154,7 @@ TEST_F(Deployment, ABundleServesWithoutACompilerButOnlyItsOwnVersion) {
   Bundle bundle{std::string(accy_version()), {"chip"}, "", read_table(table_naming("b_rival"))};
   for (const char* kernel : {"b_rival", "z_general"}) {
     const Source source{"scale0", kernel};
-    bundle.kernels[start()->planner().library().stamp(source, info.kind, info.target).text()] =
-        kernel;
+    bundle.kernels[start()->context().library.stamp(source, info).text()] = kernel;
   }
   config.bundles = {folder.path() / "app.bundle"};
   write_file(config.bundles[0], serialize_bundle(bundle));

@@ -22,12 +22,12 @@ TEST_F(Dispatch, TheSecondCallIsALookUpAndTheSecondProcessCompilesNothing) {
   const auto first = start();
   run_on(*first, {}, tensors_);
   run_on(*first, {}, tensors_);
-  EXPECT_EQ(first->planner().stats().planned, 1);
-  EXPECT_EQ(first->planner().stats().compiled, 1);
+  EXPECT_EQ(first->context().stats().planned, 1);
+  EXPECT_EQ(first->context().stats().compiled, 1);
   const auto second = start();
   run_on(*second, {}, tensors_);
-  EXPECT_EQ(second->planner().stats().compiled, 0);
-  EXPECT_EQ(second->planner().stats().cache_hits, 1);
+  EXPECT_EQ(second->context().stats().compiled, 0);
+  EXPECT_EQ(second->context().stats().cache_hits, 1);
 }
 
 TEST_F(Dispatch, ScalarsAreBoundOnEachCall) {
@@ -36,14 +36,45 @@ TEST_F(Dispatch, ScalarsAreBoundOnEachCall) {
     run_on(*dispatcher, {.factor = factor}, tensors_);
     EXPECT_THAT(out_, Each(factor));
   }
-  EXPECT_EQ(dispatcher->planner().stats().planned, 1);
+  EXPECT_EQ(dispatcher->context().stats().planned, 1);
 }
 
-TEST_F(Dispatch, AProgramBuiltWithFewerFieldsGetsTheDefaults) {
-  const FieldValue only_factor[] = {Scalar(4)};
-  out_[0] = 100;
-  start()->run({"scale", only_factor}, tensors_, {});
-  EXPECT_THAT(out_, Each(4));
+TEST_F(Dispatch, ACachedPlanTakesEachReplacementThatTheWorkspaceAllows) {
+  kernels["b_rival"].extra_scratch_bytes = 4096;
+  kernels["z_general"].extra_scratch_bytes = 8192;
+  const auto dispatcher = start();
+  Context& context = dispatcher->context();
+  const Signature signature = signature_of();
+  const auto executable = [&](const std::string& kernel) {
+    return load_checked(context, signature, context.backend(cpu()), {.pinned = kernel});
+  };
+  const CachedPlan plan({{0, signature.op.view(), tensors_, {}, {}}, signature, 16},
+                        executable("a_default"));
+  const Executable& running = plan.executable({});
+  for (const char* kernel : {"z_general", "b_rival", "z_general"}) {
+    plan.replace(executable(kernel));
+    EXPECT_EQ(plan.executable({}).choice().kernel, kernel);
+  }
+  EXPECT_EQ(plan.executable({x_, 5000}).choice().kernel, "b_rival");
+  EXPECT_EQ(plan.executable({x_, 1000}).choice().kernel, "a_default");
+  running.run(signature.op.view(), tensors_);
+  EXPECT_EQ(last_launched, "a_default");
+}
+
+TEST_F(Dispatch, ALoadedKernelsSourceIsNotAssembledAgain) {
+  static int pastings = 0;
+  const auto paste = [](const Source& source) { return ++pastings, source.text; };
+  const Source source{.name = "scale0", .text = "a_default", .paste_includes = paste};
+  const auto dispatcher = start();
+  Context& context = dispatcher->context();
+  Kernels loaded;
+  const auto pastings_of_a_load = [&] {
+    pastings = 0;
+    EXPECT_FALSE(context.library.load(std::array{&source}, context.backend(cpu()), loaded));
+    return pastings;
+  };
+  EXPECT_GT(pastings_of_a_load(), 0);
+  EXPECT_EQ(pastings_of_a_load(), 0);
 }
 
 TEST_F(Dispatch, LessAlignedPointersGetAnotherPlan) {
@@ -55,7 +86,7 @@ TEST_F(Dispatch, LessAlignedPointersGetAnotherPlan) {
   EXPECT_EQ(last_launched, "b_rival");
   run_on(*dispatcher, {}, tensors_);
   EXPECT_EQ(last_launched, "a_default");
-  EXPECT_EQ(dispatcher->planner().stats().planned, 2);
+  EXPECT_EQ(dispatcher->context().stats().planned, 2);
 }
 
 TEST_F(Dispatch, APinnedPlanStillServesLessAlignedPointers) {
@@ -114,7 +145,7 @@ TEST_F(Dispatch, APlanForApartTensorsServesExactlyThoseThatAreApart) {
   alignas(16) float memory[40] = {};
   const Tensor x = view(memory + 19, {4}, {-1});  // elements 16 to 19
   const auto call = [&](int first) { return std::vector{x, view(memory + first, {4}, {2})}; };
-  const Signature apart = Signature::of_tensors(dispatcher->planner().family("scale"),
+  const Signature apart = Signature::of_tensors(dispatcher->context().family("scale"),
                                                 OwnedOp(Scale{}).view(), call(0), DeviceInfo{});
   const TensorPattern pattern(apart, call(0), TensorPattern::Alignment::exact, 1);
   for (int first = 0; first < 32; ++first) {
@@ -203,9 +234,9 @@ TEST_F(Dispatch, OldPlansAreDroppedAndThoseInUseKept) {
     run_shape(stride);
     if (stride % 1000 == 0) run_shape(1);
   }
-  EXPECT_EQ(dispatcher->planner().stats().planned, shapes);
+  EXPECT_EQ(dispatcher->context().stats().planned, shapes);
   run_shape(2);
-  EXPECT_EQ(dispatcher->planner().stats().planned, shapes + 1);
+  EXPECT_EQ(dispatcher->context().stats().planned, shapes + 1);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ TEST_F(Guest, ALogSinkThatIsStuckHoldsUpNoCallAndNoFork) {
             }),
             0);
   released.count_down();
-  dispatcher->planner().wait_for_tuning();
+  wait_for_tuning(dispatcher->context());
   EXPECT_THAT(log, testing::HasSubstr("f32[9]"));
 }
 

@@ -75,12 +75,12 @@ TEST_F(Nearest, AnUnfitRowGivesWayToAFartherOne) {
   EXPECT_THAT(last.reasons, Contains(HasSubstr("\"b_rival\" does not fit: x is not aligned")));
 }
 
-TEST_F(Nearest, AnUnprovenKernelRunsOnlyWhereItWasTested) {
-  kernels["b_rival"] = {.predicted_ns = 100, .times_ns = {100}, .proven = false};
+TEST_F(Nearest, AnExternalKernelRunsOnlyWhereItWasTested) {
+  kernels["b_rival"] = {.predicted_ns = 100, .times_ns = {100}, .external = true};
   config.tables = {table_naming("b_rival", 100)};
   EXPECT_EQ(at(100), "b_rival by table");
   EXPECT_EQ(at(101), "a_default by model");
-  EXPECT_THAT(last.reasons, Contains(HasSubstr("\"b_rival\" is unproven")));
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("\"b_rival\" is external")));
   config.tune = Tune::blocking;
   EXPECT_EQ(at(8), "b_rival by tuned");
   EXPECT_EQ(at(9), "a_default by model");
@@ -167,17 +167,19 @@ class IdleDevice final : public Backend, public Compiler {
 
 Stats plan_products(std::string_view architecture, Tune tune, const std::vector<Index>& heights) {
   const auto idle = std::make_shared<IdleDevice>(architecture);
-  Planner planner(Config{.cache_dir = "off", .tune = tune},
-                  Platform{.compiler = [&](Device::Kind) -> Compiler& { return *idle; }});
+  detail::Dispatcher dispatcher(
+      Config{.cache_dir = "off", .tune = tune},
+      Platform{.compiler = [&](Device::Kind) -> Compiler& { return *idle; }});
+  Context& context = dispatcher.context();
   const Target target(idle);
   for (const Index m : heights) {
     const Layout side = Layout::row_major(DType::f32, {m, 256});
     const std::vector layouts = {side, Layout::row_major(DType::f32, {256, 256}), side};
-    planner.load(Signature::of_layouts(planner.family("matmul"), OwnedOp(Matmul{}).view(), layouts,
-                                       target.info),
-                 target, {});
+    dispatcher.plan_and_load(Signature::of_layouts(context.family("matmul"),
+                                                   OwnedOp(Matmul{}).view(), layouts, target.info),
+                             target, {});
   }
-  return planner.stats();
+  return context.stats();
 }
 
 TEST(ManyShapes, ShareTheirKernelsAndTunings) {

@@ -1,4 +1,5 @@
 #include "tests/runtime/scripted.hpp"
+#include "runtime/tuning/check.hpp"
 
 #include <bit>
 #include <cstdlib>
@@ -43,7 +44,8 @@ class ScaleFamily final : public Family {
       };
       const bool aligned = request.operands[0].alignment >= kernel.needs_alignment;
       problem.candidates.push_back({name, aligned ? "" : "x is not aligned", kernel.predicted_ns,
-                                    kernel.reproducible, kernel.proven, lower, kernel.needs_check});
+                                    kernel.reproducible, kernel.external, lower,
+                                    kernel.needs_check});
     }
     return problem;
   }
@@ -61,6 +63,10 @@ class ScaleFamily final : public Family {
   void fill(OpView op, std::span<const Tensor> tensors, Random& random) const override {
     generate(tensors[0], [&] { return random.between(1, 9); });
     if (decode<Scale>(op).keep.as<double>() != 0) generate(tensors[1], [] { return 1; });
+  }
+
+  double tolerance(OpView /*op*/, std::span<const Layout> /*tensors*/) const override {
+    return script_.tolerance;
   }
 
   void reference(OpView op, std::span<const Tensor> tensors) const override {
@@ -160,8 +166,9 @@ class ScriptedBackend final : public Backend, Queue {
     auto* out = reinterpret_cast<float*>(words[1]);
     auto* products = reinterpret_cast<float*>(words[2]);
     const auto keep = std::bit_cast<double>(words[5]);
+    const double factor = scripted.error_factor * std::bit_cast<double>(words[4]);
     for (std::uint64_t i = 0; i + (scripted.flaw == Flaw::skips_last) < words[3]; ++i) {
-      products[i] = static_cast<float>(std::bit_cast<double>(words[4]) * x[i]);
+      products[i] = static_cast<float>(factor * x[i]);
       out[i] = products[i] + (keep != 0 ? static_cast<float>(keep * out[i]) : 0);
     }
   }
@@ -214,15 +221,21 @@ Choice ScriptedTest::run_ones(detail::Dispatcher& dispatcher, const RunOptions& 
   dispatcher.run(op.view(), tensors, options);
   EXPECT_THAT(out, testing::Each(2));
 
-  Planner& planner = dispatcher.planner();
-  const Target target(planner.backend(cpu()));
+  Context& context = dispatcher.context();
+  const Target target(context.backend(cpu()));
   Choice choice =
-      planner
-          .plan(Signature::of_tensors(parts_->family, op.view(), tensors, target.info), target,
-                {.kernel = options.kernel, .deterministic = options.deterministic}, Goal::explain)
-          .explanation.choice;
+      plan_checked(context, Signature::of_tensors(parts_->family, op.view(), tensors, target.info),
+                   target,
+                   {.pinned = std::string(options.kernel), .deterministic = options.deterministic},
+                   Goal::explain)
+          .choice;
   choice.kernel = last_launched;
   return choice;
+}
+
+Signature ScriptedTest::signature_of(const Scale& op) const {
+  return Signature::of_layouts(parts_->family, OwnedOp(op).view(),
+                               std::vector(2, Layout::row_major(DType::f32, {8})), info);
 }
 
 std::filesystem::path ScriptedTest::table_naming(const std::string& kernel, Index length) {

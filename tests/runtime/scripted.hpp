@@ -7,6 +7,8 @@
 #include <string>
 
 #include "runtime/dispatch/prepared.hpp"
+#include "runtime/tuning/check.hpp"
+#include "runtime/tuning/online.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -38,9 +40,10 @@ struct ScriptedKernel {
   int needs_alignment = 1;
   bool reproducible = true;
   bool specialized_on_alignment = false;
-  bool proven = true;
+  bool external = false;
   bool needs_check = false;
   Index extra_scratch_bytes = 0;
+  double error_factor = 1;  // its results are the right ones times this
 };
 
 class ScriptedTest : public testing::Test {
@@ -52,6 +55,8 @@ class ScriptedTest : public testing::Test {
   std::shared_ptr<detail::Dispatcher> start();
   // Runs Scale on `length` ones, expects the right result, and says how the kernel was chosen.
   Choice run_ones(detail::Dispatcher& dispatcher, const RunOptions& options = {}, int length = 8);
+  // Of Scale on 8 elements.
+  Signature signature_of(const Scale& op = {}) const;
   // A table file in which `kernel` wins the key of run_ones.
   std::filesystem::path table_naming(const std::string& kernel, Index length = 8);
 
@@ -66,6 +71,7 @@ class ScriptedTest : public testing::Test {
   std::string compiler_identity = "compiler 1";  // empty if there is none
   std::function<void()> while_compiling = [] {};
   std::function<void()> while_launching = [] {};
+  double tolerance = 0;  // the family's
   bool capturing = false;
   bool out_of_memory = false;
   std::optional<std::size_t> free_device_bytes;

@@ -1,3 +1,4 @@
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/selftest.hpp"
 #include "tests/runtime/scripted.hpp"
 
@@ -97,7 +98,7 @@ TEST_F(Selection, DeterministicIgnoresTablesTuningAndAlignment) {
   const auto dispatcher = start();
   EXPECT_EQ(outcome(run_ones(*dispatcher, {.deterministic = true})), "b_rival by model");
   EXPECT_EQ(run_ones(*dispatcher, {.deterministic = true}, 9).kernel, "b_rival");
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 0);
+  EXPECT_EQ(dispatcher->context().stats().tuned, 0);
   EXPECT_EQ(run_ones(*dispatcher, {.kernel = "a_default", .deterministic = true}).kernel,
             "a_default");
   config.deterministic = true;
@@ -105,7 +106,7 @@ TEST_F(Selection, DeterministicIgnoresTablesTuningAndAlignment) {
 }
 
 TEST(Deterministic, IgnoresTheCacheSizesOfOneArchitecture) {
-  Planner planner(Config{.cache_dir = "off"});
+  Context context(Config{.cache_dir = "off"});
   const auto chosen = [&](Index m, Index n, Index k, Index l1_kib, Index l2_kib) {
     DeviceInfo device = describe_architecture("x86-64-v3");
     device.cpu.l1_bytes = l1_kib << 10;
@@ -114,9 +115,9 @@ TEST(Deterministic, IgnoresTheCacheSizesOfOneArchitecture) {
                                  Layout::row_major(DType::f32, {k, n}),
                                  Layout::row_major(DType::f32, {m, n})};
     const Signature signature =
-        Signature::of_layouts(planner.family("matmul"), OwnedOp(Matmul{}).view(), layouts, device);
-    return planner.plan(signature, Target(device), {.deterministic = true}, Goal::explain)
-        .explanation.choice.kernel;
+        Signature::of_layouts(context.family("matmul"), OwnedOp(Matmul{}).view(), layouts, device);
+    return plan_checked(context, signature, Target(device), {.deterministic = true}, Goal::explain)
+        .choice.kernel;
   };
   for (const Index m : {4, 48, 400}) {
     for (const Index n : {100, 1000}) {
@@ -127,13 +128,31 @@ TEST(Deterministic, IgnoresTheCacheSizesOfOneArchitecture) {
   }
 }
 
+TEST_F(Selection, ACheckIsRelativeToTheSizeOfTheRightAnswer) {
+  tolerance = 1e-3;
+  kernels["a_default"].error_factor = 1.0005;
+  kernels["b_rival"].error_factor = 0;
+  kernels["z_general"].error_factor = 1.01;
+  const auto dispatcher = start();
+  Context& context = dispatcher->context();
+  // The first gives values as small as those of a long softmax, and far below the tolerance.
+  for (const double factor : {1e-5, 1.0, 1e5}) {
+    const std::vector<Verdict> verdicts =
+        test_call(context, signature_of({.factor = factor}), context.backend(cpu()),
+                  {"a_default", "b_rival", "z_general"}, 1);
+    EXPECT_EQ(verdicts[0].failure, "") << factor;
+    EXPECT_THAT(verdicts[1].failure, HasSubstr("out holds 0 instead")) << factor;
+    EXPECT_NE(verdicts[2].failure, "") << factor;
+  }
+}
+
 TEST_F(Selection, SelftestTellsRightFromWrongFromNeverRun) {
   kernels["b_rival"].flaw = ScriptedKernel::Flaw::skips_last;
   kernels["c_never"].needs_alignment = 4096;
   const auto dispatcher = start();
-  Planner& planner = dispatcher->planner();
+  Context& context = dispatcher->context();
   const std::vector<Verdict> verdicts =
-      selftest(planner, planner.family("scale"), planner.backend(cpu()), {.runs = 2});
+      selftest(context, context.family("scale"), context.backend(cpu()), {.runs = 2});
   ASSERT_EQ(verdicts.size(), 4);
   EXPECT_EQ(verdicts[0].passed, 2);
   EXPECT_THAT(verdicts[1].failure, HasSubstr("out holds"));

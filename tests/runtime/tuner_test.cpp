@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "runtime/tuning/timing.hpp"
 #include "tests/runtime/scripted.hpp"
 
 namespace accy::test {
@@ -47,7 +48,7 @@ class Tuner : public ScriptedTest {
     const auto dispatcher = start();
     const Choice choice = run_ones(*dispatcher);
     return formatted("{} by {}, tuned {}", choice.kernel, to_string(choice.selected_by),
-                     dispatcher->planner().stats().tuned);
+                     dispatcher->context().stats().tuned);
   }
 };
 
@@ -97,17 +98,25 @@ TEST_F(Tuner, OnlineOnlyThoseRunThatFitTheBudgetButARequestMeasuresAll) {
     config.tune_budget = c.budget;
     log.clear();
     const auto dispatcher = start();
-    Planner& planner = dispatcher->planner();
+    Context& context = dispatcher->context();
     run_ones(*dispatcher);
-    planner.wait_for_tuning();
-    const Signature signature =
-        Signature::of_layouts(planner.family("scale"), OwnedOp(Scale{}).view(),
-                              std::vector(2, Layout::row_major(DType::f32, {8})), info);
-    const auto result = planner.current_result(Analysis(signature, info));
+    wait_for_tuning(context);
+    const Signature signature = signature_of();
+    const auto result = current_result(context, Analysis(signature, info));
     EXPECT_EQ(result ? result->timings.size() : 0, c.contenders);
     EXPECT_EQ(log.find("raise ACCY_TUNE_BUDGET") != std::string::npos, c.contenders == 0);
-    EXPECT_EQ(planner.tune(signature, planner.backend(cpu())).timings.size(), 3);
+    EXPECT_EQ(tune_offline(context, signature, context.backend(cpu())).timings.size(), 3);
   }
+}
+
+TEST_F(Tuner, PlanningOnlyReportsAMiss) {
+  const auto dispatcher = start();
+  Context& context = dispatcher->context();
+  const PlannedCall call =
+      plan_checked(context, signature_of(), context.backend(cpu()), {}, Goal::load);
+  EXPECT_TRUE(call.is_miss);
+  EXPECT_EQ(call.choice.kernel, "a_default");
+  EXPECT_EQ(context.stats().tuned, 0);
 }
 
 TEST_F(Tuner, TheLeastBudgetStillTunesAQuickProblem) {
@@ -120,7 +129,7 @@ TEST_F(Tuner, KeepsTheWinnerAcrossProcesses) {
   EXPECT_EQ(next_process(), "b_rival by tuned, tuned 0");
   config.tune = Tune::off;
   EXPECT_EQ(next_process(), "b_rival by tuned, tuned 0");
-  const Table exported = start()->planner().results().winners();
+  const Table exported = start()->context().results.winners();
   ASSERT_EQ(exported.size(), 1);
   EXPECT_EQ(exported.begin()->second.winner_ns, 500);
   EXPECT_EQ(exported.begin()->second.runner_up_ns, 1000);
@@ -175,7 +184,7 @@ TEST_F(Tuner, AStaleRejectionLapsesOnceTheKernelIsVerifiedAgain) {
 TEST_F(Tuner, ADamagedResultIsTunedAgain) {
   next_process();
   const auto dispatcher = start();
-  const Store& store = dispatcher->planner().store();
+  const Store& store = dispatcher->context().store;
   for (const char* damage : {"", "{\"format\": 1}", "[1", "{\"format\": 2}"}) {
     store.write_note(store.note_names().at(0), damage);
     log.clear();
@@ -186,7 +195,7 @@ TEST_F(Tuner, ADamagedResultIsTunedAgain) {
 
 TEST_F(Tuner, ReadsAResultOfFormatOneUnderAnyName) {
   const auto dispatcher = start();
-  const Store& store = dispatcher->planner().store();
+  const Store& store = dispatcher->context().store;
   store.write_note("0123456789abcdef.json", R"({"format": 1, "device": "d", "problem": "p",
     "key": {"device": "00000000000000a1", "family": "00000000000000b2",
             "operation": "ffffffffffffffff", "type": "bf16", "family_version": 3, "extents": [4, 5]},
@@ -194,7 +203,7 @@ TEST_F(Tuner, ReadsAResultOfFormatOneUnderAnyName) {
     "timings": [{"kernel": "k", "samples_ns": [7, 8]}],
     "winner": {"kernel": "k", "winner_ns": 7, "runner_up_ns": 9, "samples": 2}})");
   const Table expected = {{{0xa1, 0xb2, ~0ULL, DType::bf16, 3, {4, 5}}, {"k", 7, 9, 2}}};
-  EXPECT_EQ(dispatcher->planner().results().winners(), expected);
+  EXPECT_EQ(dispatcher->context().results.winners(), expected);
 }
 
 TEST_F(Tuner, OneLuckySampleDoesNotWin) {
@@ -278,7 +287,7 @@ TEST_F(Tuner, NeverTouchesTheCallersTensors) {
   const Tensor tensor = view(data.data(), {8});
   const auto dispatcher = start();
   run_on(*dispatcher, {.factor = 0.5, .keep = 1}, {tensor, tensor});
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 1);
+  EXPECT_EQ(dispatcher->context().stats().tuned, 1);
   EXPECT_THAT(data, testing::Each(1.5));
 }
 
@@ -286,7 +295,7 @@ TEST_F(Tuner, IsSkippedWithoutMemory) {
   out_of_memory = true;
   const auto dispatcher = start();
   for (int call = 0; call < 2; ++call) EXPECT_EQ(run_ones(*dispatcher).kernel, "a_default");
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 0);
+  EXPECT_EQ(dispatcher->context().stats().tuned, 0);
 }
 
 TEST_F(Tuner, ItsTensorsAndScratchTogetherTakeAtMostHalfOfTheDevice) {
@@ -302,7 +311,7 @@ TEST_F(Tuner, WaitsUntilACaptureHasEnded) {
   const auto dispatcher = start();
   capturing = true;
   EXPECT_EQ(run_ones(*dispatcher).kernel, "a_default");
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 0);
+  EXPECT_EQ(dispatcher->context().stats().tuned, 0);
   capturing = false;
   EXPECT_EQ(run_ones(*dispatcher).kernel, "b_rival");
 }
@@ -318,16 +327,13 @@ TEST_F(Tuner, ThreadsThatMissOneKeyTuneItOnce) {
       });
     }
   }
-  EXPECT_EQ(dispatcher->planner().stats().tuned, 1);
+  EXPECT_EQ(dispatcher->context().stats().tuned, 1);
 }
 
 TEST_F(Tuner, ContendersAreTheBestOfEachAlgorithmFirst) {
   for (int i = 0; i < 9; ++i) kernels[formatted("a_{}", i)].predicted_ns = 500 + i;
   kernels["c_hopeless"].predicted_ns = 1e6;
-  const auto dispatcher = start();
-  const Layout layout = Layout::row_major(DType::f32, {8});
-  const Signature signature = Signature::of_layouts(
-      dispatcher->planner().family("scale"), OwnedOp(Scale{}).view(), std::vector(2, layout), info);
+  const Signature signature = signature_of();
   const Analysis analysis(signature, info);
   std::vector<std::string> names;
   for (const Candidate* candidate : pick_contenders(analysis, 1)) names.push_back(candidate->name);

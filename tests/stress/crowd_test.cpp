@@ -8,8 +8,8 @@
 #include <csignal>
 #include <thread>
 
-#include "runtime/workload/text.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/workload/text.hpp"
 #include "support/file.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/stress/quick_compiler.hpp"
@@ -46,7 +46,7 @@ class Crowd : public testing::Test {
     runtime.run(OwnedOp(Map{expression}).view(),
                 std::vector{view(x.data(), {length}), view(out.data(), {length})}, {});
     tally.wrong += out == std::vector(length, 40 + addend) ? 0 : 1;
-    return runtime.planner().stats();
+    return runtime.context().stats();
   }
 
   pid_t start_worker(Random& random) {

@@ -109,7 +109,7 @@ TEST_F(Endurance, MemoryDescriptorsAndModulesLevelOff) {
     std::printf("heap %ld KiB, resident %ld KiB, %ld descriptors, %ld %s, of %lu kernels\n",
                 peak.heap_bytes >> 10, peak.resident_bytes >> 10, peak.descriptors, peak.modules,
                 device() == cpu() ? "pages of code" : "modules",
-                runtime.planner().stats().compiled);
+                runtime.context().stats().compiled);
   }
   const Holdings& early = peaks[1];
   const Holdings& last = peaks.back();

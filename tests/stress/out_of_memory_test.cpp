@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/tuning/online.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/stress/quick_compiler.hpp"
 
@@ -149,17 +150,19 @@ class OutOfMemoryInACall : public testing::Test {
     const std::vector<Tensor> tensors{x, out};
     config.tune = tune;
     config.tune_budget = 1e-6;
-    config.cache_dir = folder.path() / "cache";
+    const std::filesystem::path cache = folder.path() / "cache";
+    // A result is stored with nlohmann/json, whose destructors allocate.
+    config.cache_dir = tune == Tune::off ? cache : "off";
     config.record = folder.path() / "cache.txt";
     config.log_level = LogLevel::debug;
     const auto trial = [&](long nth) {
-      std::filesystem::remove_all(*config.cache_dir);
+      std::filesystem::remove_all(cache);
       std::filesystem::remove(*config.record);
       detail::Dispatcher runtime(config,
                                  {.compiler = [&](Device::Kind) -> Compiler& { return compiler; }});
       const auto call = [&] {
         runtime.run(op.view(), tensors, {});
-        runtime.planner().wait_for_tuning();
+        wait_for_tuning(runtime.context());
       };
       const Fate fate = fail_nth(nth, call);
       expect_result(call, {5, 2, 4, 3});
@@ -188,14 +191,13 @@ TEST_F(OutOfMemoryInACall, OfEinsumAndItsMatmul) {
   try_call(Einsum{"ij,jk->ik"}, {x, x, out}, {19, 6, 18, 7});
 }
 
-TEST_F(OutOfMemoryInACall, ThatCompilesRecordsAndTunes) { try_first_call(Tune::blocking); }
+TEST_F(OutOfMemoryInACall, ThatCompilesAndRecords) { try_first_call(Tune::off); }
+TEST_F(OutOfMemoryInACall, ThatTunes) { try_first_call(Tune::blocking); }
 TEST_F(OutOfMemoryInACall, ThatTunesInTheBackground) { try_first_call(Tune::background); }
 
-TEST_F(OutOfMemoryInACall, ThatReadsATableAndATuningResultAndPreparesAPinnedPlan) {
+TEST_F(OutOfMemoryInACall, ThatReadsATableAndPreparesAPinnedPlan) {
   const Map op{"e0 + 1"};
   config.cache_dir = folder.path() / "ends in a slash/";
-  config.tune = Tune::blocking;
-  config.tune_budget = 1e-6;
   config.tables = {folder.path() / "table.aqt"};
   write_table(config.tables[0], {{TuningKey{.extents = {1}}, Record{"another_devices"}}});
   Runtime(config).prepare(op, {x, out});

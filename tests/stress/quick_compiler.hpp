@@ -16,7 +16,7 @@ class QuickCompiler final : public Compiler {
   std::vector<std::string> options(std::string_view /*target*/) const override { return {mark()}; }
   // For one thread at a time. Loaders pass over the mark at a product's end.
   std::string compile(const Source& source, std::string_view target) override {
-    std::string& product = products_[source.text];
+    std::string& product = products_[source.full_text()];
     if (product.empty()) product = real_.compile(source, target);
     return product + mark();
   }

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "accy/ops/matmul.hpp"
-#include "runtime/plan/planner.hpp"
+#include "runtime/tuning/check.hpp"
 
 namespace accy::choice_bench {
 namespace {
@@ -58,17 +58,17 @@ std::string first_calls(std::string_view title, const std::filesystem::path& cac
 
 // All rows are of the problem's own class, which leaves the most for the index to do.
 std::string large_table(const std::filesystem::path& file) {
-  Planner planner(Config{.cache_dir = "off", .tune = Tune::off});
-  const Target target(planner.backend(cpu()));
+  Context context(Config{.cache_dir = "off", .tune = Tune::off});
+  const Target target(context.backend(cpu()));
   const Signature signature = Signature::of_layouts(
-      planner.family("matmul"), OwnedOp(Matmul{}).view(),
+      context.family("matmul"), OwnedOp(Matmul{}).view(),
       std::vector(3, Layout::row_major(DType::f32, {kSide, kSide})), target.info);
   const Analysis analysis(signature, target.info);
   Table table;
   Random random(1);
   for (TuningKey key = analysis.key(); table.size() < kTableRows;) {
     for (int i = 0; i < 3; ++i) key.extents[i] = std::llround(std::exp2(13 * random.unit()));
-    if (key != analysis.key()) table[key] = {analysis.favourite().name, 1000, 1100, 9};
+    if (key != analysis.key()) table[key] = {analysis.predicted_best().name, 1000, 1100, 9};
   }
   write_table(file, table);
 
@@ -76,7 +76,7 @@ std::string large_table(const std::filesystem::path& file) {
   Timing look_ups;
   Timing compiles;
   for (int sample = 0; sample < 5; ++sample) {
-    std::optional<Planner> fresh;
+    std::optional<Context> fresh;
     loads.samples_ns.push_back(nanoseconds_of(
         [&] { fresh.emplace(Config{.cache_dir = "off", .tune = Tune::off, .tables = {file}}); }));
     look_ups.samples_ns.push_back(nanoseconds_of([&] {
@@ -84,7 +84,7 @@ std::string large_table(const std::filesystem::path& file) {
       refuse("no row was near");
     }));
     compiles.samples_ns.push_back(
-        nanoseconds_of([&] { fresh->plan(signature, target, {}, Goal::compile); }));
+        nanoseconds_of([&] { plan_checked(*fresh, signature, target, {}, Goal::compile); }));
   }
   return formatted("a table of {} rows: {} to load, {} to find the nearest; one compile: {}\n",
                    kTableRows, duration_text(double(loads.median_ns())),

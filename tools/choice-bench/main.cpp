@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "runtime/tuning/check.hpp"
 #include "support/file.hpp"
 #include "tools/choice-bench/costs.hpp"
 #include "tools/choice-bench/measure.hpp"
@@ -117,7 +118,7 @@ class UntunedCache {
 // One way of choosing: a runtime of its own, as an application would set it up.
 struct Method {
   Method(Config config, Tune tune, std::vector<fs::path> tables)
-      : planner([&] {
+      : context([&] {
           config.cache_dir = cache.path();
           config.tune = tune;
           config.tables = std::move(tables);
@@ -125,12 +126,11 @@ struct Method {
         }()) {}
 
   std::string choice(const Signature& signature) {
-    return planner.plan(signature, planner.backend(cpu()), {}, Goal::load)
-        .explanation.choice.kernel;
+    return plan_checked(context, signature, context.backend(cpu()), {}, Goal::load).choice.kernel;
   }
 
   UntunedCache cache;
-  Planner planner;
+  Context context;
 };
 
 Score report(const Drawn& problem, const Analysis& analysis, const std::vector<Measured>& all,
@@ -167,7 +167,7 @@ void run(const Options& options) {
   if (!options.model_only)
     others.try_emplace("tuned", config, Tune::blocking, std::vector<fs::path>());
   if (options.table) others.try_emplace("nearest", config, Tune::off, std::vector{*options.table});
-  const Target target(plain.planner.backend(cpu()));
+  const Target target(plain.context.backend(cpu()));
   say(formatted("{}, seed {}\n", target.info.name, options.seed));
 
   std::vector<Score> scores;
@@ -176,12 +176,12 @@ void run(const Options& options) {
   for (int i = options.part; i < options.count; i += options.parts) {
     const Drawn problem = draw(options.seed, options.groups[i % groups], i / groups, target.info);
     const Analysis analysis(problem.signature, target.info);
-    compile_all(plain.planner, analysis, target);
+    compile_all(plain.context, analysis, target);
     if (options.task == Options::Task::compile) continue;
 
-    std::map<std::string, std::string> choices{{"model", analysis.favourite().name}};
+    std::map<std::string, std::string> choices{{"model", analysis.predicted_best().name}};
     for (auto& [name, method] : others) choices[name] = method.choice(problem.signature);
-    const std::vector<Measured> all = measure_all(plain.planner, analysis, target, options.seconds);
+    const std::vector<Measured> all = measure_all(plain.context, analysis, target, options.seconds);
     // What a choice by another measurement of all candidates scores.
     choices["noise-floor"] = std::ranges::min(all, {}, [](const Measured& m) {
                                return std::pair(!m.ran, m.first_pass_ns);
@@ -189,7 +189,7 @@ void run(const Options& options) {
     saved += serialize(scores.emplace_back(report(problem, analysis, all, choices)));
     if (options.save) write_file(*options.save, saved);
   }
-  say(scores.empty() ? formatted("compiled {} kernels\n", plain.planner.stats().compiled)
+  say(scores.empty() ? formatted("compiled {} kernels\n", plain.context.stats().compiled)
                      : summary(scores));
 }
 

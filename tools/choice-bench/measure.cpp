@@ -4,6 +4,7 @@
 #include <chrono>
 #include <list>
 
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/trial.hpp"
 
 namespace accy::choice_bench {
@@ -48,7 +49,7 @@ void time_within(double reach, const std::vector<Runner>& runners, double second
 
 }  // namespace
 
-std::vector<Measured> measure_all(Planner& planner, const Analysis& analysis, const Target& target,
+std::vector<Measured> measure_all(Context& context, const Analysis& analysis, const Target& target,
                                   double seconds) {
   const Trial trial(analysis.signature(), target, kDataSeed);
   std::list<Executable> executables;
@@ -59,7 +60,7 @@ std::vector<Measured> measure_all(Planner& planner, const Analysis& analysis, co
     all.push_back({candidate->name, predicted, predicted, predicted});
     if (!runners.empty() && predicted > std::max(kSlowNs, kOutOfReach * least_time(all))) continue;
     const Executable* executable = &executables.emplace_back(
-        planner.load(analysis.signature(), target, {.kernel = candidate->name, .may_tune = false}));
+        load_checked(context, analysis.signature(), target, {.pinned = candidate->name}));
     runners.push_back({candidate->name, [&trial, executable](int repeats) {
                          return trial.time(*executable, repeats);
                        }});
@@ -77,9 +78,9 @@ std::vector<Measured> measure_all(Planner& planner, const Analysis& analysis, co
   return all;
 }
 
-void compile_all(Planner& planner, const Analysis& analysis, const Target& target) {
+void compile_all(Context& context, const Analysis& analysis, const Target& target) {
   for (const Candidate* candidate : analysis.ranked()) {
-    planner.plan(analysis.signature(), target, {.kernel = candidate->name}, Goal::compile);
+    plan_checked(context, analysis.signature(), target, {.pinned = candidate->name}, Goal::compile);
   }
 }
 

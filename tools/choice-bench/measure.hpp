@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/plan/planner.hpp"
+#include "runtime/tuning/check.hpp"
 
 namespace accy::choice_bench {
 
@@ -17,10 +17,10 @@ struct Measured {
 };
 
 // All that fit, in the model's order, in about `seconds`.
-std::vector<Measured> measure_all(Planner& planner, const Analysis& analysis, const Target& target,
+std::vector<Measured> measure_all(Context& context, const Analysis& analysis, const Target& target,
                                   double seconds);
 
 // Fills the cache with what measure_all and the tuner will need.
-void compile_all(Planner& planner, const Analysis& analysis, const Target& target);
+void compile_all(Context& context, const Analysis& analysis, const Target& target);
 
 }  // namespace accy::choice_bench

@@ -5,11 +5,10 @@
 #include <cmath>
 #include <functional>
 
-#include "runtime/workload/text.hpp"
+#include "runtime/workload/flags.hpp"
+#include "runtime/workload/values.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/grid.hpp"
 #include "tools/cli/output.hpp"
-#include "tools/cli/values.hpp"
 
 namespace accy::cli {
 namespace {
@@ -38,110 +37,28 @@ Index parse_count(std::string_view name, std::string_view text, Index most) {
   return count;
 }
 
-OwnedOp default_op(const Family::Info& info) {
-  std::vector<FieldValue> values;
-  values.reserve(info.fields.size());
-  for (const FieldInfo& field : info.fields) values.push_back(field.default_value);
-  return OwnedOp(OpView{info.name, values});
-}
-
-void add_choice_flags(CLI::App& app, CallArguments& call) {
-  add_value(app, "--device", "cpu|cuda[:N]", "Default: the first GPU, else the CPU",
-            [&call](auto name, auto text) {
-              call.device = parse_device(name, text);
-              call.device_is_numbered = text.find(':') != std::string_view::npos;
-            })
-      ->group(kCommonGroup);
-  add_value(app, "--kernel", "NAME", "Use this candidate", [&call](auto, auto text) {
-    call.kernel = lowered(trimmed(text));
-  })->group(kCommonGroup);
-  app.add_flag("--deterministic", call.deterministic, "The same bits on every run")
-      ->group(kCommonGroup);
-}
-
-void add_field(CLI::App& app, CallArguments& call, const FieldInfo& field, std::size_t index) {
-  const std::string flag = flag_for(field.name);
-  const std::string help(field.help);
-  const auto set = [&call, index](const FieldValue& value) {
-    call.op.set(index, value);
-    call.given_fields.push_back(index);
-  };
-  const FieldValue& initial = field.default_value;
-  if (std::holds_alternative<bool>(initial)) {
-    app.add_flag_function(flag, [set](std::int64_t count) { set(count > 0); }, help);
-  } else if (const auto choices = field.choices; !choices.empty()) {
-    add_value(app, flag, joined({choices.begin(), choices.end()}, "|"), help,
-              [set, choices](auto name, auto text) { set(parse_choice(name, text, choices)); })
-        ->default_str(std::string(choices[std::get<Index>(initial)]));
-  } else if (std::holds_alternative<Integers>(initial)) {
-    add_value(app, flag, "INTEGER,...", help, [set](auto name, auto text) {
-      set(detail::field_value(parse_integers(name, text)));
-    });
-  } else if (const auto* integer = std::get_if<Index>(&initial)) {
-    add_value(app, flag, "INTEGER", help, [set, index, &call](auto name, std::string_view text) {
-      if (text.size() != 1 || !is_size_letter(text[0])) return set(parse_integer(name, text));
-      call.lettered_fields.emplace_back(index, lowered(text)[0]);
-    })->default_str(formatted("{}", *integer));
-  } else if (const auto* scalar = std::get_if<Scalar>(&initial)) {
-    add_value(app, flag, "NUMBER", help, [set](auto name, auto text) {
-      set(parse_scalar(name, text));
-    })->default_str(formatted("{}", scalar->as<double>()));
-  } else {
-    add_value(app, flag, "TEXT", help, [set](auto, std::string_view text) {
-      set(text);
-    })->default_str(std::string(std::get<std::string_view>(initial)));
+void add_call_flags(CLI::App& app, CallArguments& call, const std::vector<CallFlag>& flags,
+                    const char* group = nullptr) {
+  for (const CallFlag& flag : flags) {
+    const auto set = [&call, flag](auto, std::string_view text) {
+      flag.set(call, flag.name, text);
+    };
+    const auto set_switch = [set](std::int64_t count) { set("", count > 0 ? "true" : "false"); };
+    CLI::Option* option = flag.value_name.empty()
+                              ? app.add_flag_function(flag.name, set_switch, flag.help)
+                              : add_value(app, flag.name, flag.value_name, flag.help, set)
+                                    ->default_str(flag.default_text);
+    if (flag.repeatable) repeatable(option);
+    if (group != nullptr) option->group(group);
   }
-}
-
-Setter appending_words(std::vector<std::string>& list) {
-  return [&list](auto, auto text) {
-    for (const std::string_view word : split(text, ',')) list.push_back(lowered(trimmed(word)));
-  };
-}
-
-void add_placement_flags(CLI::App& app, CallArguments& call) {
-  constexpr const char* kGroup = "As an application would call it";
-  repeatable(add_value(app, "--out", "SPEC", "An output's type and layout; give one for each",
-                       [&call](auto, auto text) { call.output_specs.emplace_back(text); }))
-      ->group(kGroup);
-  add_value(app, "--align", "BYTES,...", "Each tensor's alignment", [&call](auto name, auto text) {
-    call.alignments = parse_integers(name, text);
-  })->group(kGroup);
-  add_value(app, "--in-place", "OUTPUT,...", "These are the very tensors of their inputs",
-            appending_words(call.in_place))
-      ->group(kGroup);
-  add_value(app, "--overlapped", "INPUT,...", "An output overlaps these, so they are copied first",
-            appending_words(call.overlapped))
-      ->group(kGroup);
-  add_value(app, "--twin", "INPUT,...", "These view the memory of an earlier input",
-            appending_words(call.twins))
-      ->group(kGroup);
-  app.add_flag("--prepared", call.prepared, "Plan as accy::prepare does")->group(kGroup);
-}
-
-void add_grid_flag(CLI::App& app, CallArguments& call) {
-  add_value(app, "--grid", "M=LOW..HIGH,...", "Sweep the sizes that are letters, as in f32:MxN",
-            [&call](auto, auto text) { call.grid = text; });
-}
-
-void start_call(CallArguments& call, const Family& family) {
-  call.family = &family;
-  call.op = default_op(family.info());
 }
 
 void add_op(CLI::App& app, CallArguments& call, const Family::Info& info) {
   any_number(add_value(app, "inputs", "TENSOR",
                        "FILE.npy, FILE.npy:bf16, or random data: f32:64x32, f32:64x32@1,64",
                        [&call](auto, auto text) { call.inputs.emplace_back(text); }));
-  for (std::size_t i = 0; i < info.fields.size(); ++i) add_field(app, call, info.fields[i], i);
-  if (!info.updated_output.empty()) {
-    add_value(app, flag_for(info.updated_output), "TENSOR",
-              formatted("The initial {}; zeros by default", info.updated_output),
-              [&call](auto, auto text) { call.initial = text; });
-  }
-  add_value(app, "--dtype", "TYPE", "The result's type; NumPy's by default",
-            [&call](auto name, auto text) { call.dtype = parse_type(name, text); });
-  add_placement_flags(app, call);
+  add_call_flags(app, call, op_flags(info));
+  add_call_flags(app, call, placement_flags(), "As an application would call it");
 }
 
 // N/N is 0/N, so that shards may be counted from 0 or from 1.
@@ -240,7 +157,7 @@ class Grammar {
   }
 
   void add_common_flags(CLI::App& app) {
-    add_choice_flags(app, arguments_);
+    add_call_flags(app, arguments_, choice_flags(), kCommonGroup);
     app.add_flag("--json", arguments_.json, "Print the report as JSON")->group(kCommonGroup);
   }
 
@@ -279,14 +196,18 @@ class Grammar {
   void add_architecture(CLI::App& app) {
     repeatable(add_value(app, "--arch", "NAME",
                          "For an architecture, such as sm_90 or x86-64-v3; no device",
-                         appending_words(arguments_.architectures)));
+                         [this](auto, auto text) {
+                           for (const auto word : split(text, ',')) {
+                             arguments_.architectures.push_back(lowered(trimmed(word)));
+                           }
+                         }));
   }
 
   void add_workload_flags(CLI::App& app) {
     add_value(app, "--workload", "FILE",
               "Every call in this file or bundle, instead of OP TENSOR...",
               setting_file(arguments_.workload));
-    add_grid_flag(app, arguments_);
+    add_call_flags(app, arguments_, {grid_flag()});
   }
 
   void add_times(CLI::App& app) {
@@ -394,24 +315,5 @@ class Grammar {
 }  // namespace
 
 Arguments parse_arguments(int argc, const char* const* argv) { return Grammar().parse(argc, argv); }
-
-CallArguments parse_call(std::vector<std::string> words) {
-  CallArguments call;
-  start_call(call, find_family(builtin_families(), lowered(words.front())));
-  CLI::App app;
-  app.set_help_flag();
-  app.option_defaults()->ignore_case();
-  add_op(app, call, call.family->info());
-  add_choice_flags(app, call);
-  add_grid_flag(app, call);
-  std::ranges::reverse(words);  // as CLI11 takes them
-  words.pop_back();
-  try {
-    app.parse(words);
-  } catch (const CLI::ParseError& error) {
-    refuse("{}", error.what());
-  }
-  return call;
-}
 
 }  // namespace accy::cli

@@ -7,44 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "runtime/family.hpp"
+#include "runtime/deployment/sweep.hpp"
 
 namespace accy::cli {
 
-// OP TENSOR... and its flags, from the command line or a line of a workload.
-struct CallArguments {
-  const Family* family = nullptr;
-  OwnedOp op;
-  std::vector<std::size_t> given_fields;
-  std::vector<std::string> inputs;
-  std::optional<std::string> initial;  // of the family's updated output
-  std::optional<DType> dtype;
-
-  // How an application's tensors lie, if not as the command would lay them.
-  std::vector<std::string> output_specs;
-  Dims alignments;
-  std::vector<std::string> in_place;    // outputs, by name
-  std::vector<std::string> overlapped;  // inputs, by name
-  std::vector<std::string> twins;       // likewise
-  bool prepared = false;
-
-  std::optional<Device> device;
-  bool device_is_numbered = false;
-  std::string kernel;
-  bool deterministic = false;
-
-  // The ranges of the letters that stand for sizes, and the fields whose values are such letters.
-  std::string grid;
-  std::vector<std::pair<std::size_t, char>> lettered_fields;
-};
-
 inline constexpr Index kMostShards = 1'000'000;
-
-// The Ith of N shares of the work, from 0.
-struct Shard {
-  Index index = 0;
-  Index count = 1;
-};
 
 struct Arguments : CallArguments {
   using Command = void (*)(const Arguments&);
@@ -79,7 +46,5 @@ struct Arguments : CallArguments {
 
 // Refuses a wrong call.
 Arguments parse_arguments(int argc, const char* const* argv);
-// The same for the words of a workload's line, of which there is at least one.
-CallArguments parse_call(std::vector<std::string> words);
 
 }  // namespace accy::cli

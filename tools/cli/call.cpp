@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tools/cli/call_signature.hpp"
+#include "runtime/dispatch/prepared.hpp"
+#include "runtime/workload/text.hpp"
 #include "tools/cli/environment.hpp"
 
 namespace accy::cli {
@@ -20,17 +21,26 @@ std::optional<Device> device_for(const Arguments& arguments) {
   return arguments.device ? arguments.device : default_device();
 }
 
+// The inputs are open already, and a pipe can be opened only once.
+CallArguments with_specs(CallArguments call, std::span<const Input> inputs,
+                         const std::optional<Input>& initial) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) call.inputs[i] = spec_of(inputs[i].layout());
+  if (initial) call.initial = spec_of(initial->layout());
+  replace_files_with_specs(call);
+  return call;
+}
+
 }  // namespace
 
 OpCall::OpCall(const Arguments& arguments)
     : arguments_(arguments),
-      planner_(make_planner()),
+      dispatcher_(make_dispatcher()),
       inputs_(arguments.inputs.begin(), arguments.inputs.end()),
       initial_(arguments.initial),
       device_(device_for(arguments)),
-      target_(device_ ? Target(planner_->backend(*device_))
+      target_(device_ ? Target(context().backend(*device_))
                       : Target(architecture_named(arguments.architectures[0], arguments.device))),
-      signature_(signature_with(arguments, inputs_, initial_, target_.info)) {}
+      signature_(signature_of(with_specs(arguments, inputs_, initial_), target_.info)) {}
 
 std::string OpCall::place() const { return device_ ? to_string(*device_) : target_.info.target; }
 
@@ -43,19 +53,41 @@ bool OpCall::reads_zeros() const {
          std::ranges::count(signature_.roles, Role::Access::update, &Role::access) > 0;
 }
 
-Planned OpCall::plan(Goal goal) { return plan(goal, arguments_.kernel); }
-
-Planned OpCall::plan(Goal goal, std::string_view kernel) {
-  return planner_->plan(signature_, target_,
-                        {.kernel = kernel, .deterministic = arguments_.deterministic}, goal);
+PlannedCall OpCall::plan(Goal goal, const std::string& kernel) {
+  const bool deterministic = arguments_.deterministic;
+  if (goal == Goal::load) {
+    return dispatcher_->plan_and_load(signature_, target_, {kernel, "", deterministic}).call;
+  }
+  return plan_checked(context(), signature_, target_, {kernel, "", deterministic}, goal);
 }
 
-Executable OpCall::link(const Planned& planned) {
-  return {signature_, planned.program, target_, planned.kernels};
+Choice OpCall::run() {
+  const OpView op = arguments_.op.view();
+  const std::span<const Tensor> tensors = load_tensors();
+  const RunOptions options{.kernel = arguments_.kernel, .deterministic = arguments_.deterministic};
+  Choice choice;
+  const auto launch = [&](const Executable& executable) {
+    executable.run(op, tensors);
+    choice = executable.choice();
+  };
+  if (!signature_.overlapped_inputs.empty()) {
+    // These tensors are apart, so only the signature says that an application's would overlap.
+    launch(Executable(plan(Goal::load), target_));
+  } else if (arguments_.prepared) {
+    const auto prepared = detail::Prepared::make(dispatcher_, op, tensors, options);
+    prepared->run(tensors, {});
+    choice = prepared->explanation().choice;
+  } else {
+    dispatcher_->with_plan(op, tensors, {options.kernel, "", options.deterministic}, options,
+                           launch);
+  }
+  target_.backend->synchronize(target_.stream);
+  target_.backend->report_refusal(target_.stream);
+  return choice;
 }
 
 std::shared_ptr<void> OpCall::host_memory(const Layout& layout) {
-  return planner_->backend(cpu())->allocate(layout.reach().bytes());
+  return context().backend(cpu())->allocate(layout.reach().bytes());
 }
 
 std::shared_ptr<void> OpCall::device_memory(const Operand& operand) {

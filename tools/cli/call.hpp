@@ -5,7 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/plan/planner.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
+#include "runtime/tuning/check.hpp"
 #include "tools/cli/arguments.hpp"
 #include "tools/cli/input.hpp"
 
@@ -16,7 +17,7 @@ class OpCall {
   // Refuses what the op does. Reads the files' headers, and no data.
   explicit OpCall(const Arguments& arguments);
 
-  Planner& planner() { return *planner_; }
+  Context& context() { return dispatcher_->context(); }
   const Target& target() const { return target_; }
   // "cpu", "cuda:0", or the architecture.
   std::string place() const;
@@ -27,10 +28,11 @@ class OpCall {
   // Whether the op reads an output that was given no initial value.
   bool reads_zeros() const;
 
-  // As the flags say; or with this kernel.
-  Planned plan(Goal goal);
-  Planned plan(Goal goal, std::string_view kernel);
-  Executable link(const Planned& planned);
+  // As the flags say; or with this kernel. To load is to record and tune as the settings say.
+  PlannedCall plan(Goal goal) { return plan(goal, arguments_.kernel); }
+  PlannedCall plan(Goal goal, const std::string& kernel);
+  // Loads the tensors, makes the call as an application would, and waits for it.
+  Choice run();
 
   // Puts all the tensors on the device. Call it once.
   std::span<const Tensor> load_tensors();
@@ -45,7 +47,7 @@ class OpCall {
   bool is_updated_output(std::size_t operand) const;
 
   const Arguments& arguments_;
-  std::unique_ptr<Planner> planner_;
+  std::shared_ptr<detail::Dispatcher> dispatcher_;
   std::vector<Input> inputs_;
   std::optional<Input> initial_;
   std::optional<Device> device_;  // none for an architecture

@@ -26,9 +26,10 @@ void devices_command(const Arguments& arguments) {
 }
 
 void selftest_command(const Arguments& arguments) {
-  const std::unique_ptr<Planner> planner = make_planner();
+  const auto dispatcher = make_dispatcher();
+  Context& context = dispatcher->context();
   const Device device = arguments.device ? *arguments.device : default_device();
-  const Target target(planner->backend(device));
+  const Target target(context.backend(device));
   SelftestOptions options{.runs = arguments.runs,
                           .seed = arguments.seed,
                           .kernel = arguments.kernel,
@@ -51,7 +52,7 @@ void selftest_command(const Arguments& arguments) {
       if (!arguments.json) print(as_line(report.results.back()));
     };
     try {
-      selftest(*planner, *family, target, options);
+      selftest(context, *family, target, options);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::device_lost) throw;
       options.on_verdict({.kernel = "(device lost)", .failure = error.what()});
@@ -66,7 +67,7 @@ void selftest_command(const Arguments& arguments) {
     refuse("--kernel: no candidate on {} has {} in its name", device, in_quotes(arguments.kernel));
   }
 
-  report.stats = planner->stats();
+  report.stats = context.stats();
   print_report(report, arguments.json);
   if (report.count("failed") != 0) throw std::runtime_error("the selftest failed");
 }

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "runtime/workload/values.hpp"
 #include "tools/cli/arguments.hpp"
-#include "tools/cli/values.hpp"
 
 namespace accy::cli {
 namespace {
@@ -52,21 +52,8 @@ Settings read_settings() {
   return as_bad_input([] { return Settings::resolve({}); });
 }
 
-std::unique_ptr<Planner> make_planner() {
-  return as_bad_input([] { return std::make_unique<Planner>(Config{}); });
-}
-
-Device default_device() {
-  const std::vector<Device> devices = available_devices();
-  return devices.size() > 1 ? devices[1] : cpu();
-}
-
-DeviceInfo architecture_named(std::string_view name, std::optional<Device> device) {
-  DeviceInfo info = describe_architecture(name);
-  if (device && device->kind() != info.kind) {
-    refuse("--arch {} is not an architecture of --device {}", in_quotes(name), *device);
-  }
-  return info;
+std::shared_ptr<detail::Dispatcher> make_dispatcher() {
+  return as_bad_input([] { return std::make_shared<detail::Dispatcher>(Config{}); });
 }
 
 int Rank::gpu() const {

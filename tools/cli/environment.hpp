@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "runtime/plan/planner.hpp"
+#include "runtime/dispatch/dispatcher.hpp"
 
 namespace accy::cli {
 
@@ -18,12 +18,7 @@ auto as_bad_input(Action action) {
 }
 
 Settings read_settings();
-std::unique_ptr<Planner> make_planner();
-
-// The first GPU, else the CPU.
-Device default_device();
-// Refuses an unknown one, and one of another kind than `device`.
-DeviceInfo architecture_named(std::string_view name, std::optional<Device> device);
+std::shared_ptr<detail::Dispatcher> make_dispatcher();
 
 // This process's place among those that mpirun or srun started.
 struct Rank {

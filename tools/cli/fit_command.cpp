@@ -1,9 +1,9 @@
 // accy fit: from files of times to the cost model's rates.
 #include <set>
 
-#include "runtime/workload/text.hpp"
 #include "runtime/tuning/times.hpp"
-#include "tools/cli/call_signature.hpp"
+#include "runtime/workload/flags.hpp"
+#include "runtime/workload/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"
 #include "tools/cli/reports.hpp"
@@ -22,9 +22,9 @@ struct Measurements {
   void add(const TimesRow& row) try {
     const auto [place, is_new] = places.emplace(std::pair(row.device.name, row.call), calls.size());
     if (is_new) {
-      std::vector<std::string> words = split_words(row.call);
+      const std::vector<std::string> words = split_words(row.call);
       if (words.empty()) refuse("the call is empty");
-      calls.push_back({signature_of(parse_call(std::move(words)), row.device), row.device});
+      calls.push_back({signature_of(parse_call(words), row.device), row.device});
       if (calls.back().signature.writes_nothing()) refuse("the call's output is empty");
     }
     TimedCall& call = calls[place->second];

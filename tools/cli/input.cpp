@@ -2,25 +2,17 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <string>
 
-#include "tools/cli/values.hpp"
+#include "runtime/workload/text.hpp"
+#include "runtime/workload/values.hpp"
 
 namespace accy::cli {
 namespace {
 
 constexpr std::string_view kBf16Suffix = ":bf16";
-
-Layout parse_spec(const std::string& spec) {
-  const std::size_t colon = spec.find(':');
-  const DType dtype = parse_type("type", spec.substr(0, colon));
-  const std::string_view rest = std::string_view(spec).substr(colon + 1);
-  const std::size_t at = rest.find('@');
-  const Dims shape = parse_integers("shape", rest.substr(0, at), 'x');
-  if (at == std::string_view::npos) return Layout::row_major(dtype, shape);
-  return Layout::of(view(nullptr, dtype, shape, parse_integers("strides", rest.substr(at + 1))));
-}
 
 // A file may have a colon in its name too. Unless it would pass for a spec, being there is enough.
 bool is_spec(std::string_view path) {
@@ -49,6 +41,11 @@ void refuse_unknown_suffix(std::string_view text) {
       in_quotes(text), in_quotes(file), in_quotes(file + std::string(kBf16Suffix)));
 }
 
+std::string_view without_suffix(std::string_view text) {
+  return text.substr(0,
+                     text.size() - (lowered(text).ends_with(kBf16Suffix) ? kBf16Suffix.size() : 0));
+}
+
 Scalar random_element(DType dtype, Random& random) {
   if (dtype == DType::boolean) return random.chance(0.5);
   return is_floating(dtype) ? Scalar(2 * random.unit() - 1) : Scalar(random.bits());
@@ -57,18 +54,22 @@ Scalar random_element(DType dtype, Random& random) {
 }  // namespace
 
 Input::Input(std::string_view text) {
-  const bool as_bf16 = lowered(text).ends_with(kBf16Suffix);
-  const std::string_view path = text.substr(0, text.size() - (as_bf16 ? kBf16Suffix.size() : 0));
-  if (!is_spec(path)) {
-    refuse_unknown_suffix(path);
-    layout_ = file_.emplace(path, as_bf16 ? NpyItems::bf16 : NpyItems::as_described).layout();
+  const std::string_view path = without_suffix(text);
+  if (is_spec(path)) {
+    layout_ = parse_spec(text);
     return;
   }
-  try {
-    layout_ = parse_spec(lowered(text));
-  } catch (const Error& error) {
-    refuse("{} is not a spec like f32:64x32 or f32:64x32@1,64: {}", in_quotes(text), error.what());
-  }
+  refuse_unknown_suffix(path);
+  layout_ = file_.emplace(path, path != text ? NpyItems::bf16 : NpyItems::as_described).layout();
+}
+
+void replace_files_with_specs(CallArguments& call) {
+  const auto replace = [](std::string& text) {
+    if (!is_spec(without_suffix(text))) text = spec_of(Input(text).layout());
+  };
+  std::ranges::for_each(call.inputs, replace);
+  std::ranges::for_each(call.output_specs, replace);
+  if (call.initial) replace(*call.initial);
 }
 
 void Input::read(std::byte* data, std::uint64_t seed) {

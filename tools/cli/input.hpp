@@ -1,3 +1,4 @@
+// The command's tensors, which may be files as well as specs.
 #pragma once
 
 #include <cstddef>
@@ -5,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "runtime/workload/call.hpp"
 #include "tools/cli/npy.hpp"
 
 namespace accy::cli {
@@ -24,5 +26,8 @@ class Input {
   Layout layout_;
   std::optional<NpyFile> file_;
 };
+
+// For a call whose data is not needed: reads its files' headers, as the library knows only specs.
+void replace_files_with_specs(CallArguments& call);
 
 }  // namespace accy::cli

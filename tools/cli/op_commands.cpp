@@ -12,18 +12,17 @@
 namespace accy::cli {
 namespace {
 
-PlanReport report_of(OpCall& call, const Planned& planned) {
-  return {call.place(), planned.explanation, call.planner().stats()};
+PlanReport report_of(OpCall& call, const PlannedCall& planned) {
+  return {call.place(), explain(planned, call.target().info), call.context().stats()};
 }
 
 // The chosen candidate's plan; with `all`, then those of the others that fit.
-std::vector<Planned> plan_candidates(OpCall& call, Goal goal, bool all) {
-  std::vector<Planned> plans{call.plan(goal)};
-  const Explanation explanation = plans.front().explanation;
-  for (const Explanation::Entry& candidate : explanation.candidates) {
-    if (all && candidate.unfit.empty() && candidate.name != explanation.choice.kernel) {
-      plans.push_back(call.plan(goal, candidate.name));
-    }
+std::vector<PlannedCall> plan_candidates(OpCall& call, Goal goal, bool all) {
+  const PlannedCall chosen = call.plan(goal);
+  std::vector<PlannedCall> plans{chosen};
+  if (!all || !chosen.analysis) return plans;
+  for (const Candidate* candidate : chosen.analysis->ranked()) {
+    if (candidate->name != chosen.choice.kernel) plans.push_back(call.plan(goal, candidate->name));
   }
   return plans;
 }
@@ -56,22 +55,20 @@ void check_emit(const Arguments& arguments, const DeviceInfo& device) {
 }
 
 // Each distinct kernel of these plans, in the form that was asked for.
-std::vector<CompileReport::Part> compiled_parts(OpCall& call, const std::vector<Planned>& plans,
+std::vector<CompileReport::Part> compiled_parts(OpCall& call, const std::vector<PlannedCall>& plans,
                                                 const std::optional<std::string>& form) {
   const DeviceInfo& device = call.target().info;
   std::vector<CompileReport::Part> parts;
   std::set<std::string_view> seen;
-  for (const Planned& planned : plans) {
-    for (const Step& step : planned.program.steps) {
-      const auto* launch = std::get_if<Launch>(&step);
-      if (launch == nullptr || !seen.insert(launch->source.text).second) continue;
-      const Source& source = launch->source;
-      parts.push_back({planned.explanation.choice.kernel, source.name, std::nullopt});
+  for (const PlannedCall& planned : plans) {
+    for (const Source* source : sources_of(planned)) {
+      if (!seen.insert(source->text).second) continue;
+      parts.push_back({planned.choice.kernel, source->name, std::nullopt});
       if (form == "source") {
-        parts.back().code = source.text;
+        parts.back().code = source->full_text();
       } else if (form) {
-        const std::string product = call.planner().library().product(source, device);
-        parts.back().code = compiler_for(device.kind).extract(product, *form);
+        const std::string binary = call.context().library.binary(*source, device);
+        parts.back().code = compiler_for(device.kind).extract(binary, *form);
       }
     }
   }
@@ -89,12 +86,9 @@ void run_command(const Arguments& arguments) {
     warn(formatted("{} starts as zeros; --{} gives it a value", name, name));
   }
 
-  const Planned planned = call.plan(Goal::load);
-  call.link(planned).run(arguments.op.view(), call.load_tensors(), call.target().stream);
-  call.target().backend->synchronize(call.target().stream);
-  call.target().backend->report_refusal(call.target().stream);
-
-  RunReport report{report_of(call, planned), {}};
+  const Explanation summary{
+      .call = to_string(call.signature()), .device = call.target().info.name, .choice = call.run()};
+  RunReport report{{call.place(), summary, call.context().stats()}, {}};
   for (std::size_t i = 0; i < call.outputs().size(); ++i) {
     const Layout& layout = call.outputs()[i];
     const std::shared_ptr<void> data = call.fetch_output(i);
@@ -118,13 +112,13 @@ void bench_command(const Arguments& arguments) {
       append_times(*arguments.times, call.signature(), call.target().info, timings);
   };
   keep({});  // refuses a wrong file before anything is measured
-  const std::vector<Planned> plans = plan_candidates(call, Goal::load, arguments.all);
+  const std::vector<PlannedCall> plans = plan_candidates(call, Goal::load, arguments.all);
   const std::span<const Tensor> tensors = call.load_tensors();
   std::list<Executable> executables;
   std::vector<Runner> runners;
-  for (const Planned& planned : plans) {
-    const Executable* executable = &executables.emplace_back(call.link(planned));
-    runners.push_back({planned.explanation.choice.kernel, [&, executable](int repeats) {
+  for (const PlannedCall& planned : plans) {
+    const Executable* executable = &executables.emplace_back(planned, call.target());
+    runners.push_back({planned.choice.kernel, [&, executable](int repeats) {
                          return executable->time(arguments.op.view(), tensors, repeats,
                                                  call.target().stream);
                        }});
@@ -145,7 +139,7 @@ void compile_command(const Arguments& arguments) {
   check_emit(arguments, call.target().info);
   // Source is most wanted when it does not compile.
   const Goal goal = arguments.emit == "source" ? Goal::lower : Goal::compile;
-  const std::vector<Planned> plans = plan_candidates(call, goal, arguments.all);
+  const std::vector<PlannedCall> plans = plan_candidates(call, goal, arguments.all);
   std::vector<CompileReport::Part> parts = compiled_parts(call, plans, arguments.emit);
   if (const auto part = arguments.part) {
     if (*part < 1 || *part > std::ssize(parts)) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "support/text.hpp"
@@ -14,15 +15,26 @@ namespace {
 constexpr std::size_t kBarWidth = 24;
 constexpr const char* kEraseLine = "\r\x1b[K";
 
+volatile std::sig_atomic_t interrupted = 0;
+
 }  // namespace
 
-Progress::Progress() : shown_(::isatty(STDERR_FILENO) != 0) {}
+ProgressBar::ProgressBar() : shown_(::isatty(STDERR_FILENO) != 0) {}
 
-Progress::~Progress() {
-  if (shown_ && started_ > 0) std::fputs(kEraseLine, stderr);
+void ProgressBar::catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
 
-void Progress::start(std::string_view step) {
+bool ProgressBar::is_interrupted() const { return interrupted != 0; }
+
+void ProgressBar::erase() {
+  if (shown_ && std::exchange(started_, 0) > 0) std::fputs(kEraseLine, stderr);
+}
+
+void ProgressBar::start(std::string_view step) {
   const std::size_t done = started_++;
   total_ = std::max(total_, started_);
   if (!shown_) return;

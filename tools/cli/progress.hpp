@@ -1,21 +1,22 @@
+// A bar on standard error, if that is a terminal.
 #pragma once
 
-#include <cstddef>
-#include <string_view>
+#include "runtime/deployment/progress.hpp"
 
 namespace accy::cli {
 
-// A bar on standard error, if that is a terminal. It is gone when this is.
-class Progress {
+class ProgressBar final : public Progress {
  public:
-  Progress();
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  ProgressBar();
+  ~ProgressBar() override { erase(); }
 
-  void expect(std::size_t more) { total_ += more; }
-  // Counts the step before as done.
-  void start(std::string_view step);
+  // From now on, the first SIGINT or SIGTERM interrupts the work, and the second ends the process.
+  static void catch_interrupts();
+
+  void expect(std::size_t more_steps) override { total_ += more_steps; }
+  void start(std::string_view step) override;
+  bool is_interrupted() const override;
+  void erase();
 
  private:
   bool shown_;

@@ -15,17 +15,6 @@ double BenchReport::predicted_ns(const Timing& timing) const {
   return found != candidates.end() ? found->predicted_ns : 0;
 }
 
-double TunedProblem::median_ns(const std::string& name) const {
-  if (!result) return 0;
-  const auto found = std::ranges::find(result->timings, name, &Timing::kernel);
-  return found != result->timings.end() ? static_cast<double>(found->median_ns()) : 0;
-}
-
-std::optional<double> TunedProblem::speed_up() const {
-  if (median_ns(untuned) == 0 || median_ns(kernel) == 0) return std::nullopt;
-  return median_ns(untuned) / median_ns(kernel);
-}
-
 double TuneReport::speed_up() const {
   double sum = 0;
   int count = 0;

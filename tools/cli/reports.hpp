@@ -9,9 +9,10 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/plan/planner.hpp"
-#include "runtime/tuning/selftest.hpp"
+#include "runtime/deployment/sweep.hpp"
+#include "runtime/plan/explanation.hpp"
 #include "runtime/tuning/fit.hpp"
+#include "runtime/tuning/selftest.hpp"
 #include "tools/cli/output.hpp"
 
 namespace accy::cli {
@@ -64,24 +65,7 @@ struct TableUpdate {
   std::size_t records = 0;
 };
 
-struct TunedProblem {
-  std::string line;  // as in a workload
-  std::string device;
-  TuningKey key;
-  std::string untuned;   // the model's choice
-  std::string kernel{};  // the winner; that again after a tie
-  std::shared_ptr<const TuningResult> result{};
-  bool measured = false;  // by this run
-  std::string skipped{};  // why, if it was
-
-  // 0 if it was not timed.
-  double median_ns(const std::string& name) const;
-  std::optional<double> speed_up() const;
-};
-
-struct TuneReport {
-  std::vector<TunedProblem> problems;
-  std::optional<TunedProblem> only;  // the command's one call, if it had one
+struct TuneReport : SweepResult {
   Index shard;
   Index shards;
   Stats stats;

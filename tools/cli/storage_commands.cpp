@@ -13,7 +13,7 @@
 namespace accy::cli {
 namespace {
 
-// Without a planner, so that a bad table or pin does not stand in the way of upkeep.
+// Without a Context, so that a bad table or pin does not stand in the way of upkeep.
 struct UserCache {
   Settings settings = read_settings();
   Store store{settings.cache_dir, settings.cache_max, settings.log};

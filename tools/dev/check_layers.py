@@ -16,6 +16,21 @@ LEVELS = {
     "tools": 6,
     "tests": 6,
 }
+# The floors of runtime/, lowest first. Each is a folder, or a header with its source.
+FLOORS = (
+    "family",
+    "base",
+    "call",
+    "workload",
+    "tables",
+    "compile",
+    "context",
+    "plan",
+    "tuning",
+    "dispatch",
+    "deployment",
+    "api",
+)
 SUFFIXES = {".c", ".h", ".cpp", ".hpp", ".cu", ".cuh", ".inc"}
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 FAMILY_INTERFACE = Path("runtime/family.hpp")
@@ -24,6 +39,17 @@ GPUSIM = Path("tests/gpusim")
 
 def is_kernel(file: Path) -> bool:
     return file.parts[0] == "families" and "kernels" in file.parts[:-1]
+
+
+def floor(file: Path) -> str:
+    """The floor of a file of runtime/."""
+    return Path(file.parts[1]).stem
+
+
+def family(file: Path) -> str | None:
+    """The family that a file belongs to, if any. What families share is in families/common/."""
+    folder = file.parts[1] if file.parts[0] == "families" and len(file.parts) > 2 else None
+    return None if folder == "common" else folder
 
 
 def resolve(root: Path, source: Path, name: str) -> Path | None:
@@ -38,6 +64,10 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
 def objection(source: Path, name: str, header: Path | None) -> str | None:
     """The rule that this include breaks, if any."""
     layer = source.parts[0]
+    if layer == "runtime" and floor(source) not in FLOORS:
+        return f"runtime/{floor(source)} is not one of the floors"
+    if layer == "families" and header and family(header) not in (None, family(source)):
+        return f"only {family(header)} includes its own files; share through families/common/"
     if is_kernel(source):
         return None if header and is_kernel(header) else "kernels include only other kernel files"
     if header is None:
@@ -49,6 +79,11 @@ def objection(source: Path, name: str, header: Path | None) -> str | None:
         return "gpusim shares no code with the product"
     if used not in LEVELS or LEVELS[used] > LEVELS[layer]:
         return f"{used}/ is not below {layer}/"
+    if (
+        layer == used == "runtime"
+        and floor(header) not in FLOORS[: FLOORS.index(floor(source)) + 1]
+    ):
+        return f"runtime/{floor(header)} is not below runtime/{floor(source)}"
     if layer == "families" and used not in (layer, "include") and header != FAMILY_INTERFACE:
         return f"families see the lower layers only through {FAMILY_INTERFACE}"
     return None

@@ -31,10 +31,10 @@ bool run_test(std::string_view name) {
   const std::vector<Test> tests = all_tests();
   const auto test = std::ranges::find(tests, name, &Test::name);
   if (test == tests.end()) refuse("no test is called {}", in_quotes(name));
-  Planner planner(Config{.vendor = test->with_vendor});
+  Context context(Config{.vendor = test->with_vendor});
   Tally tally;
-  test->run(planner, tally);
-  print_line(formatted("ptx_fallbacks: {}", planner.stats().ptx_fallbacks));
+  test->run(context, tally);
+  print_line(formatted("ptx_fallbacks: {}", context.stats().ptx_fallbacks));
   return tally.finish();
 }
 

@@ -5,6 +5,7 @@
 
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "runtime/plan/lower.hpp"
 #include "runtime/workload/text.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/instruction_sets.hpp"
@@ -37,7 +38,7 @@ std::vector<DeviceInfo> unlike_devices(const DeviceInfo& typical) {
 // Its kernels' sources, and its inner calls.
 std::vector<std::string> code_of(const Analysis& analysis, const Candidate& candidate) {
   std::vector<std::string> code;
-  for (const Step& step : analysis.lower(candidate).steps) {
+  for (const Step& step : lower(analysis, candidate).steps) {
     if (const auto* launch = std::get_if<Launch>(&step)) code.push_back(launch->source.text);
     if (const auto* call = std::get_if<Call>(&step)) {
       std::string& text = code.emplace_back(call->op.view().name);
@@ -120,11 +121,11 @@ std::vector<Source> sampled_sources(const Family& family, const DeviceInfo& devi
     if (signature.writes_nothing()) continue;
     const Analysis analysis(signature, device);
     for (const Candidate* candidate : analysis.ranked()) {
-      for (const Step& step : analysis.lower(*candidate).steps) {
+      for (const Step& step : lower(analysis, *candidate).steps) {
         const auto* launch = std::get_if<Launch>(&step);
         if (launch == nullptr) continue;
         std::set<std::string>& texts = by_file[launch->source.name];
-        if (texts.size() < variants) texts.insert(launch->source.text);
+        if (texts.size() < variants) texts.insert(launch->source.full_text());
       }
     }
   }
@@ -165,7 +166,8 @@ TEST(WideVectors, CompileForLowerLevelsInProductsOfSmallIntegers) {
   for (const DeviceInfo& device : widened_processors()) {
     const auto signature = Signature::of_layouts(family, sample.op.view(), sample.layouts, device);
     const Analysis analysis(signature, device);
-    const Source source = std::get<Launch>(analysis.lower(analysis.favourite()).steps[0]).source;
+    const Source source =
+        std::get<Launch>(lower(analysis, analysis.predicted_best()).steps[0]).source;
     ASSERT_THAT(source.text, testing::HasSubstr("kMayPair = true"));
     expect_compiles(source, device);
   }

@@ -3,6 +3,7 @@
 
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/selftest.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -14,13 +15,13 @@ constexpr std::string_view kSmallFamilies[] = {"copy",   "map",         "reduce"
 
 // One call that fits each candidate. Unless the test is full, the architectures take turns.
 TEST(SmallFamilies, CompileForOtherArchitectures) {
-  Planner planner(Config{});
+  Context context(Config{});
   int turn = 0;
   for (const char* architecture : {"x86-64-v2", "x86-64-v4", "aarch64", "sm_75"}) {
     const Target target(describe_architecture(architecture));
     int number = turn++;
     for (const std::string_view name : kSmallFamilies) {
-      const Family& family = planner.family(name);
+      const Family& family = context.family(name);
       Random random(3);
       std::set<std::string> seen;
       std::size_t candidates = 1;
@@ -34,7 +35,7 @@ TEST(SmallFamilies, CompileForOtherArchitectures) {
           if (!seen.insert(candidate->name).second || (!test::full() && ++number % 8 != 0))
             continue;
           EXPECT_NO_THROW(
-              planner.plan(signature, target, {.kernel = candidate->name}, Goal::compile))
+              plan_checked(context, signature, target, {.pinned = candidate->name}, Goal::compile))
               << architecture << ": " << candidate->name << " for " << to_string(signature);
         }
       }
@@ -46,12 +47,12 @@ TEST(SmallFamilies, CompileForOtherArchitectures) {
 // Clang splits vectors that are too wide, so this machine can run another's.
 TEST(SmallFamilies, PassSelftestWithOtherVectorWidths) {
   if (!test::full()) GTEST_SKIP() << "for ACCY_TEST_FULL";
-  Planner planner(Config{});
+  Context context(Config{});
   for (const int bytes : {16, 64}) {
-    Target target = planner.backend(cpu());
+    Target target = context.backend(cpu());
     target.info.cpu.vector_bytes = bytes;
     for (const std::string_view name : kSmallFamilies) {
-      for (const Verdict& verdict : selftest(planner, planner.family(name), target, {.runs = 3})) {
+      for (const Verdict& verdict : selftest(context, context.family(name), target, {.runs = 3})) {
         EXPECT_EQ(verdict.passed, 3) << name << " " << verdict.kernel << ": " << verdict.failure;
       }
     }

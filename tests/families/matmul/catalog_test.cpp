@@ -3,7 +3,8 @@
 
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
-#include "runtime/plan/planner.hpp"
+#include "runtime/plan/lower.hpp"
+#include "runtime/tuning/check.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -130,7 +131,7 @@ TEST(MatmulCatalog, WorkspaceDoesNotGrowWithTheProblem) {
       for (const Index n : {30, 1 << 18}) {
         const Analyzed call(product(m, n, Index{1} << 33), device);
         for (const Candidate* candidate : call.analysis.ranked()) {
-          EXPECT_LE(call.analysis.lower(*candidate).scratch_bytes, kMostBytes)
+          EXPECT_LE(lower(call.analysis, *candidate).scratch_bytes, kMostBytes)
               << name << ", " << candidate->name << ", " << m << " x " << n;
         }
       }
@@ -144,7 +145,7 @@ TEST(MatmulCatalog, AThousandShapesShareAFewKernels) {
     std::set<std::string> sources;
     for (Index m = 1; m <= 4096; m += 1 + m / 1024 * 40) {
       const Analyzed call(product(m, 768, 768), device);
-      for (const Step& step : call.analysis.lower(call.best()).steps) {
+      for (const Step& step : lower(call.analysis, call.best()).steps) {
         sources.insert(std::get<Launch>(step).source.text);
       }
     }
@@ -154,12 +155,12 @@ TEST(MatmulCatalog, AThousandShapesShareAFewKernels) {
 
 // Vector widths and instruction sets differ where the packed kernel transposes and pairs.
 TEST(MatmulCatalog, KernelsCompileForOtherMachines) {
-  Planner planner(Config{});
+  Context context(Config{});
   const auto compile = [&](const std::string& architecture, const Sample& call, bool all) {
     const Analyzed analyzed(call, profile(architecture));
     for (const Candidate* candidate : analyzed.analysis.ranked()) {
-      EXPECT_NO_THROW(planner.plan(analyzed.signature, Target(profile(architecture)),
-                                   {.kernel = candidate->name}, Goal::compile))
+      EXPECT_NO_THROW(plan_checked(context, analyzed.signature, Target(profile(architecture)),
+                                   {.pinned = candidate->name}, Goal::compile))
           << architecture << ", " << candidate->name;
       if (!all) break;
     }

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "jit/backend.hpp"
+#include "runtime/plan/lower.hpp"
 #include "runtime/tuning/selftest.hpp"
 #include "tests/gpusim/gpusim.hpp"
 #include "tests/harness/harness.hpp"
@@ -21,13 +22,13 @@ const std::string kMma = "mma_64x64_k4_s4";
 const std::string kLoaders = "mma_128x128_k4_s4_loaders";
 const std::string kWgmma = "wgmma_128x128_k4_s6";
 
-Planner& planner() {
-  static auto* const shared = new Planner(Config{});
+Context& context() {
+  static auto* const shared = new Context(Config{});
   return *shared;
 }
 
 Signature signature_of(const Sample& call, const DeviceInfo& device) {
-  return Signature::of_layouts(planner().family(call.op.view().name), call.op.view(), call.layouts,
+  return Signature::of_layouts(context().family(call.op.view().name), call.op.view(), call.layouts,
                                device);
 }
 
@@ -48,7 +49,7 @@ Sample product(DType dtype, Index m, Index n, Index k, Index batches = 1, const 
 // On two multiprocessors, so that persistent blocks take several tiles. No names means every
 // tensor-core candidate that fits. Returns the counts of the last launch.
 GpusimCounters expect_right(const Sample& call, std::vector<std::string> kernels = {}) {
-  Target target = planner().backend(cuda(0));
+  Target target = context().backend(cuda(0));
   target.info.units = 2;
   const Signature signature = signature_of(call, target.info);
   if (kernels.empty()) {
@@ -58,7 +59,7 @@ GpusimCounters expect_right(const Sample& call, std::vector<std::string> kernels
     }
     EXPECT_FALSE(kernels.empty());
   }
-  for (const Verdict& verdict : test_call(planner(), signature, target, kernels, 1)) {
+  for (const Verdict& verdict : test_call(context(), signature, target, kernels, 1)) {
     EXPECT_EQ(verdict.failure, "") << verdict.kernel;
   }
   GpusimCounters counters{};
@@ -69,7 +70,7 @@ GpusimCounters expect_right(const Sample& call, std::vector<std::string> kernels
 std::string choice(const Sample& call, std::string_view architecture) {
   const DeviceInfo device = describe_architecture(architecture);
   const Signature signature = signature_of(call, device);
-  return Analysis(signature, device).favourite().name;
+  return Analysis(signature, device).predicted_best().name;
 }
 
 TEST(TensorCores, AreRightOnBothSidesOfTilesAndStages) {
@@ -180,7 +181,7 @@ TEST(TensorCores, CopyUnalignedFactorsOnlyWhereTheyAreReadManyTimes) {
   const auto copies = [&](const Sample& call) {
     const Signature signature = signature_of(call, device);
     const Analysis analysis(signature, device);
-    const Program program = analysis.lower(analysis.favourite());
+    const Program program = lower(analysis, analysis.predicted_best());
     return std::ranges::count_if(
         program.steps, [](const Step& step) { return std::holds_alternative<Call>(step); });
   };

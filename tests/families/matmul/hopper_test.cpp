@@ -1,7 +1,7 @@
 // wgmma as Hopper's default: the probes that its kernels are checked on, and the check on gpusim.
 #include "jit/backend.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/probe.hpp"
-#include "runtime/plan/planner.hpp"
 #include "tests/gpusim/gpusim.hpp"
 #include "tests/harness/harness.hpp"
 
@@ -48,7 +48,7 @@ TEST(Hopper, EveryLargeProductHasASmallProbeWithTheSameKernel) {
     const Signature signature = Signature::of_layouts(find_family(builtin_families(), "matmul"),
                                                       call.op.view(), call.layouts, device);
     const Analysis analysis(signature, device);
-    const Candidate& chosen = analysis.favourite();
+    const Candidate& chosen = analysis.predicted_best();
     if (!chosen.needs_check) continue;
     SCOPED_TRACE(to_string(signature));
     const std::optional<Signature> probe = probe_for(analysis, chosen);
@@ -106,11 +106,11 @@ class HopperDefault : public testing::Test {
   // Of a product that is not run.
   std::string kernel_for(Index side) const {
     const Layout square = Layout::row_major(DType::f16, {side, side});
-    Planner planner(config);
-    const Target target(planner.backend(device()));
+    Context context(config);
+    const Target target(context.backend(device()));
     const Signature signature = Signature::of_layouts(
-        planner.family("matmul"), OwnedOp(Matmul{}).view(), std::vector(3, square), target.info);
-    return planner.plan(signature, target, {}, Goal::load).explanation.choice.kernel;
+        context.family("matmul"), OwnedOp(Matmul{}).view(), std::vector(3, square), target.info);
+    return plan_checked(context, signature, target, {}, Goal::load).choice.kernel;
   }
 
   TemporaryFolder folder;

@@ -147,13 +147,13 @@ TEST(MatmulKernels, AreRightAtExactSizes) {
     if (random.chance(0.5)) calls.back().op = Matmul{.beta = 2};
   }
 
-  Planner planner(Config{});
-  const Target target = planner.backend(cpu());
+  Context context(Config{});
+  const Target target = context.backend(cpu());
   for (const Sample& call : calls) {
     Signature signature =
-        Signature::of_layouts(planner.family("matmul"), call.op.view(), call.layouts, target.info);
+        Signature::of_layouts(context.family("matmul"), call.op.view(), call.layouts, target.info);
     signature.exact_sizes = true;
-    EXPECT_EQ(test_call(planner, signature, target, {"exact"}, 1).at(0).failure, "");
+    EXPECT_EQ(test_call(context, signature, target, {"exact"}, 1).at(0).failure, "");
   }
 }
 
@@ -162,8 +162,8 @@ TEST(MatmulKernels, PassSelftest) { expect_selftest_passes("matmul", full() ? 12
 // Clang splits vectors that are too wide, so this machine can run another's tiles.
 TEST(MatmulKernels, PassSelftestWithOtherVectorWidths) {
   if (device() != cpu()) GTEST_SKIP() << "only the CPU has a vector width";
-  Planner planner(Config{});
-  const Target host = planner.backend(cpu());
+  Context context(Config{});
+  const Target host = context.backend(cpu());
   Target narrow = host;
   if (host.info.family == "x86-64") narrow.info = describe_architecture("x86-64-v2");
   Target wide = host;
@@ -171,7 +171,7 @@ TEST(MatmulKernels, PassSelftestWithOtherVectorWidths) {
   wide.info.cpu.vector_registers = 32;
   const SelftestOptions options{.runs = full() ? 3 : 1, .seed = 2, .kernel = full() ? "" : "_6x"};
   for (const Target& target : {narrow, wide}) {
-    for (const Verdict& verdict : selftest(planner, planner.family("matmul"), target, options)) {
+    for (const Verdict& verdict : selftest(context, context.family("matmul"), target, options)) {
       EXPECT_EQ(verdict.passed, options.runs) << verdict.kernel << ": " << verdict.failure;
     }
   }

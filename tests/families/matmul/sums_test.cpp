@@ -101,9 +101,9 @@ TEST(LongSums, AreRightAcrossBlocks) {
 // Clang splits vectors that are too wide, so this machine can run another's tiles.
 TEST(LongSums, AreRightWithOtherVectorWidths) {
   if (device() != cpu() || !full()) GTEST_SKIP() << "needs the CPU and ACCY_TEST_FULL=1";
-  Planner planner(Config{});
+  Context context(Config{});
   for (const int vector_bytes : {16, 64}) {
-    Target target = planner.backend(cpu());
+    Target target = context.backend(cpu());
     target.info.cpu.vector_bytes = vector_bytes;
     target.info.cpu.vector_registers = 32;
     constexpr Index kK = 17'001;
@@ -113,11 +113,11 @@ TEST(LongSums, AreRightWithOtherVectorWidths) {
                                           {DType::f32, {kK, 70}, strides},
                                           Layout::row_major(DType::f32, {m, 70})};
         const Signature signature = Signature::of_layouts(
-            planner.family("matmul"), OwnedOp(Matmul{}).view(), layouts, target.info);
+            context.family("matmul"), OwnedOp(Matmul{}).view(), layouts, target.info);
         const Analysis analysis(signature, target.info);
         std::vector<std::string> names;
         for (const Candidate* candidate : analysis.ranked()) names.push_back(candidate->name);
-        for (const Verdict& verdict : test_call(planner, signature, target, names, 1)) {
+        for (const Verdict& verdict : test_call(context, signature, target, names, 1)) {
           EXPECT_EQ(verdict.failure, "") << verdict.kernel;
         }
       }

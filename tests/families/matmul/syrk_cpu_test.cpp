@@ -16,13 +16,13 @@ class SyrkOnCpu : public testing::Test {
     const Layout layouts[] = {
         Layout::row_major(DType::f32, op.trans ? Dims{batch, k, n} : Dims{batch, n, k}),
         Layout::row_major(DType::f32, {batch, n, n})};
-    return Signature::of_layouts(planner_.family("syrk"), OwnedOp(op).view(), layouts,
+    return Signature::of_layouts(context_.family("syrk"), OwnedOp(op).view(), layouts,
                                  target_.info);
   }
 
   void expect_right(const Syrk& op, Index n, Index k, const std::vector<std::string>& kernels) {
     for (const Verdict& verdict :
-         test_call(planner_, signature_of(op, n, k), target_, kernels, 1)) {
+         test_call(context_, signature_of(op, n, k), target_, kernels, 1)) {
       EXPECT_EQ(verdict.failure, "") << verdict.kernel;
     }
   }
@@ -31,8 +31,8 @@ class SyrkOnCpu : public testing::Test {
     return target_.info.cpu.vector_registers >= 32 ? "triangular_6x4" : "triangular_6x2";
   }
 
-  Planner planner_{Config{}};
-  Target target_{planner_.backend(cpu())};
+  Context context_{Config{}};
+  Target target_{context_.backend(cpu())};
 };
 
 const Syrk kForms[] = {
@@ -72,7 +72,7 @@ TEST_F(SyrkOnCpu, ModelsChooseByShape) {
   target_.info = describe_architecture("x86-64-v3");
   const auto choice = [&](Index n, Index k, Index batch) {
     const Signature signature = signature_of({}, n, k, batch);
-    return Analysis(signature, target_.info).favourite().name;
+    return Analysis(signature, target_.info).predicted_best().name;
   };
   EXPECT_EQ(choice(32, 256, 1024), "gram");
   EXPECT_EQ(choice(32, 1 << 20, 1), "gram_split");

@@ -12,15 +12,15 @@ namespace {
 
 // Clang splits or widens vectors to what the host has, so every width runs here.
 TEST(CpuScan, IsRightAtOtherVectorWidths) {
-  Planner planner{Config{}};
-  Target target = planner.backend(cpu());
+  Context context{Config{}};
+  Target target = context.backend(cpu());
   const DeviceInfo native = target.info;
   for (const int vector_bytes : {16, 32, 64}) {
     if (vector_bytes == native.cpu.vector_bytes) continue;
     target.info = test::with_vector_bytes(native, vector_bytes);
     for (const std::string_view family : {"scan", "copy"}) {
       const SelftestOptions options{.runs = test::full() ? 6 : 1, .seed = 2};
-      for (const Verdict& verdict : selftest(planner, planner.family(family), target, options)) {
+      for (const Verdict& verdict : selftest(context, context.family(family), target, options)) {
         EXPECT_EQ(verdict.passed, options.runs)
             << vector_bytes << " bytes, " << verdict.kernel << ": " << verdict.failure;
       }
@@ -30,15 +30,15 @@ TEST(CpuScan, IsRightAtOtherVectorWidths) {
 
 // They have networks of their own. Rows of an odd length start at every alignment.
 TEST(CpuScan, FloatingSumsAreRightAtOtherVectorWidths) {
-  Planner planner{Config{}};
-  Target target = planner.backend(cpu());
+  Context context{Config{}};
+  Target target = context.backend(cpu());
   const DeviceInfo native = target.info;
   for (const auto& [vector_bytes, dtype] : {std::pair(16, DType::f64), std::pair(64, DType::f32)}) {
     target.info = test::with_vector_bytes(native, vector_bytes);
     const auto expect_right = [&](const Sample& call, const std::string& kernel) {
-      const Signature signature = Signature::of_layouts(planner.family(call.op.view().name),
+      const Signature signature = Signature::of_layouts(context.family(call.op.view().name),
                                                         call.op.view(), call.layouts, target.info);
-      EXPECT_EQ(test_call(planner, signature, target, {kernel}, 1)[0].failure, "") << vector_bytes;
+      EXPECT_EQ(test_call(context, signature, target, {kernel}, 1)[0].failure, "") << vector_bytes;
     };
     const Layout x = Layout::row_major(dtype, {33, 2501});
     const Layout heads = Layout::row_major(DType::u8, x.shape);

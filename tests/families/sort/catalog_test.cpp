@@ -1,6 +1,7 @@
 // Keys, choices and workspace, on devices that need not be here.
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "runtime/plan/lower.hpp"
 #include "tests/families/sort/calls.hpp"
 
 namespace accy::sort {
@@ -34,7 +35,7 @@ std::string choice(const RowsCall& call, std::string_view profile) {
 
 Index scratch_bytes(const Signature& signature, const DeviceInfo& device) {
   const Analysis analysis(signature, device);
-  return analysis.lower(*analysis.ranked().front()).scratch_bytes;
+  return lower(analysis, *analysis.ranked().front()).scratch_bytes;
 }
 
 // Users' tables hold these. To change one, raise the families' version.
@@ -122,7 +123,7 @@ void expect_about_one_copy(const RowsCall& call, const DeviceInfo& device) {
     const bool keys_twice = call.form == Form::indices && call.rows == 1 &&
                             bytes_of(call.key) > 2 &&
                             (value_bytes == 4 || candidate->name == "onesweep_long");
-    EXPECT_LE(analysis.lower(*candidate).scratch_bytes, data + data / 10 + (keys_twice ? keys : 0))
+    EXPECT_LE(lower(analysis, *candidate).scratch_bytes, data + data / 10 + (keys_twice ? keys : 0))
         << candidate->name << " on " << to_string(signature);
   }
 }
@@ -163,7 +164,7 @@ TEST(SortCatalog, TheCpuNeedsAtMostOneCopyAtAnySize) {
         const Index data = length * (bytes_of(key) + (form == Form::keys ? 0 : bytes_of(value)));
         for (const auto* candidate : analysis.ranked()) {
           if (candidate->name == "merge") continue;
-          EXPECT_LE(analysis.lower(*candidate).scratch_bytes, data + (1 << 20))
+          EXPECT_LE(lower(analysis, *candidate).scratch_bytes, data + (1 << 20))
               << candidate->name << " of " << to_string(key) << " with " << to_string(value);
         }
       }

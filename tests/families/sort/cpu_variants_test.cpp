@@ -16,18 +16,18 @@ class CpuVariants : public testing::Test {
 
   Signature signature_of(const RowsCall& call) {
     const OwnedOp op = call.op();
-    return Signature::of_layouts(planner_.family(op.view().name), op.view(), call.layouts(),
+    return Signature::of_layouts(context_.family(op.view().name), op.view(), call.layouts(),
                                  target_.info);
   }
 
   void expect_right(const RowsCall& call, const std::string& kernel) {
-    for (const Verdict& verdict : test_call(planner_, signature_of(call), target_, {kernel}, 1)) {
+    for (const Verdict& verdict : test_call(context_, signature_of(call), target_, {kernel}, 1)) {
       EXPECT_EQ(verdict.failure, "") << kernel;
     }
   }
 
-  Planner planner_{Config{}};
-  Target target_{planner_.backend(cpu())};
+  Context context_{Config{}};
+  Target target_{context_.backend(cpu())};
 };
 
 // Clang splits or widens vectors that the machine lacks, so any width runs anywhere.
@@ -73,15 +73,15 @@ TEST_F(CpuVariants, ManyThreadsShareARow) {
 
 TEST_F(CpuVariants, HeapsortTakesOverAtTheDepthLimit) {
   const Signature signature = signature_of({.length = 20'000});
-  const Analysis analysis(signature, target_.info);
   const Trial trial(signature, target_, 1);
   // The limit is met in place, and then in the buffer and at home.
   for (const Index limit : {0, 1, 4, 5}) {
-    Program program = analysis.lower(*analysis.find("quick"));
-    auto& launch = std::get<Launch>(program.steps.back());
+    PlannedCall planned = plan_call(context_, signature, target_.info, {.pinned = "quick"});
+    auto& launch = std::get<Launch>(planned.program.steps.back());
     ASSERT_THAT(launch.source.text, testing::HasSubstr("Index depth_limit;\n};"));
     launch.arguments.back() = limit;
-    const Executable executable(signature, program, target_, planner_.library());
+    check_and_load(context_, planned, target_, Goal::load);
+    const Executable executable(planned, target_);
     EXPECT_EQ(trial.difference(trial.reference(), trial.run(executable)), "") << limit;
   }
 }

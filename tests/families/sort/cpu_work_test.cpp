@@ -4,7 +4,7 @@
 
 #include "runtime/plan/analysis.hpp"
 #include "runtime/plan/executable.hpp"
-#include "runtime/plan/planner.hpp"
+#include "runtime/tuning/check.hpp"
 #include "tests/families/sort/calls.hpp"
 
 namespace accy::sort {
@@ -18,6 +18,7 @@ void insert_after(std::string& text, std::string_view place, std::string_view ad
 
 // With `worst_pivots`, every partition splits off only the least key, as the worst input would.
 void add_counters(Launch& launch, Index* count, bool worst_pivots) {
+  launch.source = {launch.source.name, launch.source.full_text()};
   std::string& text = launch.source.text;
   insert_after(text, "Index depth_limit;", "Index* count; Index worst_pivots;");
   launch.arguments.insert(launch.arguments.end(),
@@ -51,24 +52,24 @@ class QuicksortWork : public testing::Test {
     const RowsCall call{.key = DType::u32, .length = length};
     const OwnedOp op = call.op();
     const Signature signature =
-        Signature::of_layouts(planner_.family("sort"), op.view(), call.layouts(), target_.info);
-    const Analysis analysis(signature, target_.info);
-    Program program = analysis.lower(*analysis.find("quick"));
+        Signature::of_layouts(context_.family("sort"), op.view(), call.layouts(), target_.info);
+    PlannedCall planned = plan_call(context_, signature, target_.info, {.pinned = "quick"});
     Index count = 0;
-    add_counters(std::get<Launch>(program.steps.back()), &count, worst_pivots);
+    add_counters(std::get<Launch>(planned.program.steps.back()), &count, worst_pivots);
 
     Random random(1);
     std::vector<std::uint32_t> keys(length);
     for (Index i = 0; i < length; ++i) keys[i] = static_cast<std::uint32_t>(make_key(i, random));
     std::vector<std::uint32_t> sorted(length);
     const std::vector tensors{view(keys.data(), {1, length}), view(sorted.data(), {1, length})};
-    Executable(signature, program, target_, planner_.library()).run(op.view(), tensors);
+    check_and_load(context_, planned, target_, Goal::load);
+    Executable(planned, target_).run(op.view(), tensors);
     EXPECT_TRUE(std::ranges::is_sorted(sorted));
     return static_cast<double>(count) / (static_cast<double>(length) * std::log2(length));
   }
 
-  Planner planner_{Config{}};
-  Target target_{planner_.backend(cpu())};
+  Context context_{Config{}};
+  Target target_{context_.backend(cpu())};
 };
 
 TEST_F(QuicksortWork, GrowsAsNLogNOnPatternsThatDefeatSimplePivots) {

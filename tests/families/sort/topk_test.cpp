@@ -5,6 +5,7 @@
 
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "runtime/plan/lower.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy {
@@ -190,7 +191,7 @@ TEST(TopKCatalog, TuningKeyIsFrozen) {
 TEST(TopKCatalog, ModelsSelectRatherThanSort) {
   const auto choice = [](const Analysis& analysis) { return analysis.ranked().front()->name; };
   const auto scratch = [](const Analysis& analysis) {
-    return analysis.lower(*analysis.ranked().front()).scratch_bytes;
+    return lower(analysis, *analysis.ranked().front()).scratch_bytes;
   };
   for (const char* profile : {"x86-64-v2", "x86-64-v4", "aarch64", "sm_75", "sm_86", "sm_90"}) {
     SCOPED_TRACE(profile);

@@ -1,4 +1,5 @@
 #include "tools/gpu-kit/bench/bench.hpp"
+#include "runtime/tuning/check.hpp"
 
 #include <chrono>
 
@@ -47,7 +48,7 @@ Index flush_bytes(const DeviceInfo& device) {
 
 Bench::Bench(std::filesystem::path plugins)
     : plugins_(std::move(plugins)),
-      gpu_(*dispatcher_.planner().backend(cuda(0))),
+      gpu_(*dispatcher_.context().backend(cuda(0))),
       flush_(empty(DType::u8, {flush_bytes(gpu_.info())}, cuda(0))) {}
 
 Bench::Operands Bench::make_operands(const Workload& workload) {
@@ -81,10 +82,9 @@ Index Bench::count_differences(const Workload& workload, const Operands& operand
 
 // Planning to load takes in what became of a kernel's check.
 std::string Bench::chosen_kernel(const Workload& workload) {
-  const Choice choice =
-      planner()
-          .plan(workload.signature(device()), Target(planner().backend(cuda(0))), {}, Goal::load)
-          .explanation.choice;
+  const Choice choice = plan_checked(context(), workload.signature(device()),
+                                     Target(context().backend(cuda(0))), {}, Goal::load)
+                            .choice;
   return formatted("{} ({})", choice.kernel, to_string(choice.selected_by));
 }
 
@@ -100,7 +100,7 @@ bool Bench::compute_on_host(const Workload& workload, const Operands& operands,
     if (host.size() <= operands.inputs || workload.call.lower) copy(tensor, host.back());
   }
   const OwnedOp op = workload.op();
-  planner().family(op.view().name).reference(op.view(), host);
+  context().family(op.view().name).reference(op.view(), host);
   for (std::size_t i = 0; i < expected.size(); ++i) copy(host[operands.inputs + i], expected[i]);
   return true;
 }

@@ -29,7 +29,7 @@ class Bench {
   explicit Bench(std::filesystem::path plugins);
 
   const DeviceInfo& device() const { return gpu_.info(); }
-  Planner& planner() { return dispatcher_.planner(); }
+  Context& context() { return dispatcher_.context(); }
 
   // Device time beside the peer's, from a cold L2.
   Row device_time(const Workload& workload);

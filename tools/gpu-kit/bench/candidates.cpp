@@ -7,8 +7,8 @@
 
 #include "runtime/tuning/check.hpp"
 #include "runtime/tuning/probe.hpp"
-#include "runtime/tuning/trial.hpp"
 #include "runtime/tuning/times.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "tools/cli/table_file.hpp"
 #include "tools/gpu-kit/common.hpp"
 
@@ -21,7 +21,7 @@ constexpr double kLongestRunNs = 100e6;
 
 // In the model's order.
 std::vector<const Candidate*> quick_enough(const Analysis& analysis) {
-  const double limit_ns = std::max(kLongestRunNs, 3 * analysis.favourite().predicted_ns);
+  const double limit_ns = std::max(kLongestRunNs, 3 * analysis.predicted_best().predicted_ns);
   std::vector<const Candidate*> ranked = analysis.ranked();
   std::erase_if(ranked, [&](const Candidate* each) { return each->predicted_ns > limit_ns; });
   return ranked;
@@ -34,8 +34,9 @@ Timing fastest_of(const std::vector<Timing>& timings) {
 }  // namespace
 
 void CompileQueue::add(const Signature& call, std::string_view kernel) {
-  const Planned planned = planner_.plan(call, target_, {.kernel = kernel}, Goal::lower);
-  for (const Source* source : sources_of(planned.program)) {
+  const PlannedCall planned =
+      plan_checked(context_, call, target_, {.pinned = std::string(kernel)}, Goal::lower);
+  for (const Source* source : sources_of(planned)) {
     if (seen_.insert(source->text).second) sources_.push_back(*source);
   }
 }
@@ -50,21 +51,20 @@ void CompileQueue::compile() {
   const auto work = [&] {
     for (std::size_t i = next++; i < sources_.size(); i = next++) {
       try {
-        planner_.library().product(sources_[i], target_.info);
+        context_.library.binary(sources_[i], target_.info);
       } catch (const Error&) {
         continue;
       }
     }
   };
-  std::vector<std::jthread> threads(planner_.backend(cpu())->info().units);
+  std::vector<std::jthread> threads(context_.backend(cpu())->info().units);
   for (std::jthread& thread : threads) thread = std::jthread(work);
 }
 
 Standings CandidateTimer::time(const Signature& call, const Subject& subject) {
   const Analysis analysis(call, target_.info);
   std::vector<const Candidate*> entrants = quick_enough(analysis);
-  const Choice usual =
-      planner_.plan(call, target_, {.may_tune = false}, Goal::load).explanation.choice;
+  const Choice usual = plan_checked(context_, call, target_, {}, Goal::load).choice;
   const auto by_default = std::ranges::find(entrants, usual.kernel, &Candidate::name);
   if (by_default != entrants.end()) std::rotate(entrants.begin(), by_default, by_default + 1);
   Standings standings{.too_slow = static_cast<int>(analysis.ranked().size() - entrants.size())};
@@ -76,11 +76,13 @@ Standings CandidateTimer::time(const Signature& call, const Subject& subject) {
     try {
       // A pin would pass over the check, and so repeat a fault that it has found.
       if (candidate->needs_check && probe_for(analysis, *candidate)) {
-        const Clearance check = clear_for_use(planner_, analysis, *candidate, target_, Goal::load);
-        if (!check.granted) refuse("{}", check.reason);
+        const PlannedCall pinned =
+            plan_call(context_, call, target_.info, {.pinned = candidate->name});
+        const CheckOutcome check = check_choice(context_, pinned, target_, Goal::load);
+        if (!check.may_run) refuse("{}", check.reason);
       }
       fault = subject.verify(executables.emplace_back(
-          planner_.load(call, target_, {.kernel = candidate->name, .may_tune = false})));
+          load_checked(context_, call, target_, {.pinned = candidate->name})));
       disputed |= !fault.empty();
     } catch (const Error& error) {
       if (error.code() == ErrorCode::device_lost || error.code() == ErrorCode::out_of_memory) {

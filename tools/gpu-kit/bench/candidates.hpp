@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/plan/planner.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/timing.hpp"
 
 namespace accy::gpu_kit {
@@ -15,7 +15,7 @@ namespace accy::gpu_kit {
 // Distinct kernels, in the order in which they will be needed.
 class CompileQueue {
  public:
-  CompileQueue(Planner& planner, const Target& target) : planner_(planner), target_(target) {}
+  CompileQueue(Context& context, const Target& target) : context_(context), target_(target) {}
 
   // Those of the call's default candidate, or of a named one.
   void add(const Signature& call, std::string_view kernel = "");
@@ -24,7 +24,7 @@ class CompileQueue {
   void compile();
 
  private:
-  Planner& planner_;
+  Context& context_;
   const Target& target_;
   std::set<std::string> seen_;
   std::vector<Source> sources_;
@@ -52,8 +52,8 @@ struct Subject {
 // Adds to times.csv and table.aqt in `folder` after each call.
 class CandidateTimer {
  public:
-  CandidateTimer(Planner& planner, std::filesystem::path folder)
-      : planner_(planner), target_(planner.backend(cuda(0))), folder_(std::move(folder)) {}
+  CandidateTimer(Context& context, std::filesystem::path folder)
+      : context_(context), target_(context.backend(cuda(0))), folder_(std::move(folder)) {}
 
   Standings time(const Signature& call, const Subject& subject);
   // On the family's own data, which the host makes.
@@ -62,7 +62,7 @@ class CandidateTimer {
  private:
   void record(const Analysis& analysis, const std::vector<Timing>& timings, bool has_winner) const;
 
-  Planner& planner_;
+  Context& context_;
   Target target_;
   std::filesystem::path folder_;
 };

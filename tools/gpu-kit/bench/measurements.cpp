@@ -126,7 +126,7 @@ Cells cells_of(const Standings& standings) {
 class Session {
  public:
   Session(const std::filesystem::path& plugins, const std::filesystem::path& output)
-      : bench_(plugins), candidates_(bench_.planner(), output) {}
+      : bench_(plugins), candidates_(bench_.context(), output) {}
 
   bool print_table(const std::vector<Measurement>& measurements) {
     const std::string_view columns =
@@ -151,7 +151,7 @@ class Session {
       print_line(formatted("\nGeometric mean of {} skinny, odd and batched products: {:.2f}",
                            irregular_, std::exp(log_ratios_ / irregular_)));
     }
-    print_line(formatted("\nptx_fallbacks: {}", bench_.planner().stats().ptx_fallbacks));
+    print_line(formatted("\nptx_fallbacks: {}", bench_.context().stats().ptx_fallbacks));
     return passed;
   }
 
@@ -196,9 +196,9 @@ std::vector<std::string> measurement_names() {
 }
 
 void compile_measurements(std::span<const std::string_view> names) {
-  Planner planner(Config{});
-  const Target target(planner.backend(cuda(0))->info());
-  CompileQueue queue(planner, target);
+  Context context(Config{});
+  const Target target(context.backend(cuda(0))->info());
+  CompileQueue queue(context, target);
   for (const Measurement& measurement : named(names)) {
     if (const std::optional<Signature> call = measurement.call_on(target.info)) {
       measurement.takes_all_candidates() ? queue.add_candidates(*call) : queue.add(*call);

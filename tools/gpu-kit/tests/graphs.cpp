@@ -93,7 +93,7 @@ Buffer on_gpu(const std::vector<int>& values) {
 
 // The process's first kernel is loaded, and its pool is made, during the capture. Each replay must
 // find its scratch cleared again.
-void capture_a_first_call(Planner& /*planner*/, Tally& tally) {
+void capture_a_first_call(Context& /*context*/, Tally& tally) {
   const Application application;
   CUstream stream = application.new_stream(CU_STREAM_DEFAULT);
   std::vector<int> values(30'000);
@@ -113,7 +113,7 @@ void capture_a_first_call(Planner& /*planner*/, Tally& tally) {
 }
 
 // The log of refusals is host memory that kernels write, and here it is mapped during the capture.
-void report_bad_indices(Planner& /*planner*/, Tally& tally) {
+void report_bad_indices(Context& /*context*/, Tally& tally) {
   const Application application;
   CUstream stream = application.new_stream();
   CUstream other = application.new_stream();

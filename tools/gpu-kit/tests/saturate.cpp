@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "accy/accy.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/trial.hpp"
 #include "tools/gpu-kit/common.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
@@ -56,16 +57,16 @@ std::vector<SaturatingTest> saturating_calls(bool simulated) {
   };
 }
 
-void saturate(std::size_t which, Planner& planner, Tally& tally) {
-  const Target target(planner.backend(cuda(0)));
+void saturate(std::size_t which, Context& context, Tally& tally) {
+  const Target target(context.backend(cuda(0)));
   const bool simulated = is_simulated(target.info);
   const SaturatingTest test = saturating_calls(simulated)[which];
   const OpView op = test.call.op.view();
   const Signature signature =
-      Signature::of_layouts(planner.family(op.name), op, test.call.layouts, target.info);
+      Signature::of_layouts(context.family(op.name), op, test.call.layouts, target.info);
   const auto load = [&](const std::string& kernel) {
     Tally::announce(kernel, signature);
-    return planner.load(signature, target, {.kernel = kernel, .may_tune = false});
+    return load_checked(context, signature, target, {.pinned = kernel});
   };
   const Trial trial(signature, target, /*seed=*/1);
   const Trial::Images expected =

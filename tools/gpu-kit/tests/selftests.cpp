@@ -20,10 +20,10 @@ struct Group {
   Index size;
 
   // With one seed, every way of running them takes the same calls, and so compiles them once.
-  void test(Planner& planner, const Target& target, Tally& tally, int repeats,
+  void test(Context& context, const Target& target, Tally& tally, int repeats,
             std::uint64_t seed = 1) const {
     const bool simulated = is_simulated(target.info);
-    selftest(planner, *family, target,
+    selftest(context, *family, target,
              {.runs = only == kVendor ? 25 : 1,
               .seed = seed,
               .kernel = std::string(only),
@@ -61,33 +61,33 @@ std::vector<Group> groups() {
 }
 
 // Three threads at once, each on a stream of another kind.
-void test_on_streams(const Group& group, Planner& planner, Tally& tally) {
+void test_on_streams(const Group& group, Context& context, Tally& tally) {
   const Application application;
   std::vector<std::future<void>> threads;
   for (CUstream stream : {application.new_stream(), application.new_stream(CU_STREAM_DEFAULT),
                           CU_STREAM_PER_THREAD}) {
     threads.push_back(std::async(std::launch::async, [&, stream] {
-      group.test(planner, {planner.backend(cuda(0)), stream}, tally, /*repeats=*/5);
+      group.test(context, {context.backend(cuda(0)), stream}, tally, /*repeats=*/5);
     }));
   }
   for (std::future<void>& thread : threads) thread.get();
 }
 
-void test_in_graphs(const Group& group, Planner& planner, Tally& tally) {
+void test_in_graphs(const Group& group, Context& context, Tally& tally) {
   const Application application;
-  const Target target(through_graphs(planner.backend(cuda(0))), application.new_stream());
-  group.test(planner, target, tally, /*repeats=*/2);
+  const Target target(through_graphs(context.backend(cuda(0))), application.new_stream());
+  group.test(context, target, tally, /*repeats=*/2);
 }
 
-void test_vendor(const Group& group, Planner& planner, Tally& tally) {
+void test_vendor(const Group& group, Context& context, Tally& tally) {
   const Application application;
-  const Target target(planner.backend(cuda(0)), application.new_stream());
+  const Target target(context.backend(cuda(0)), application.new_stream());
   if (is_simulated(target.info)) {
     return tally.add({.kernel = "vendor", .unfit = "cuBLAS does not run on gpusim"});
   }
   open_cuda_library("cublas");  // or its candidate would only be skipped
-  group.test(planner, target, tally, /*repeats=*/1);
-  test_in_graphs(group, planner, tally);
+  group.test(context, target, tally, /*repeats=*/1);
+  test_in_graphs(group, context, tally);
 }
 
 }  // namespace
@@ -100,8 +100,8 @@ std::vector<Test> selftests() {
                        group.only == kVendor});
     };
     const auto plainly = [](int repeats, std::uint64_t seed) {
-      return [=](const Group& tested, Planner& planner, Tally& tally) {
-        tested.test(planner, planner.backend(cuda(0)), tally, repeats, seed);
+      return [=](const Group& tested, Context& context, Tally& tally) {
+        tested.test(context, context.backend(cuda(0)), tally, repeats, seed);
       };
     };
     if (group.only == kVendor) {

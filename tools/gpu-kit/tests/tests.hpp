@@ -11,7 +11,7 @@ namespace accy::gpu_kit {
 
 struct Test {
   std::string name;  // starts with its stage's
-  std::function<void(Planner&, Tally&)> run;
+  std::function<void(Context&, Tally&)> run;
   bool with_vendor = false;
 };
 

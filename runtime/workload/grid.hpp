@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/arguments.hpp"
+#include "runtime/workload/call.hpp"
 
-namespace accy::cli {
+namespace accy {
 
 // Any but x, which separates sizes. Case does not count.
 bool is_size_letter(char c);
@@ -46,4 +46,11 @@ class Grid {
   std::vector<Bound> bounds_;
 };
 
-}  // namespace accy::cli
+// Nothing if the op refuses these sizes, or has nothing to write.
+std::optional<Signature> signature_at(const Grid& grid, const Grid::Point& point,
+                                      const DeviceInfo& device);
+// Those of the points at which there is one. Refuses a grid that the op refuses throughout.
+std::vector<std::pair<Grid::Point, Signature>> signatures_of(const Grid& grid,
+                                                             const DeviceInfo& device);
+
+}  // namespace accy

@@ -1,8 +1,19 @@
+// Planning's second step: from a chosen candidate to a program, and to the calls that it makes.
 #pragma once
 
-#include "runtime/family/program.hpp"
+#include <vector>
+
+#include "runtime/context.hpp"
+#include "runtime/plan/analysis.hpp"
 
 namespace accy {
+
+// The candidate's program, between the copies in and out of staged operands.
+Program lower(const Analysis& analysis, const Candidate& candidate);
+
+// The signature of each Call step of the analysed call's program, in order.
+std::vector<Signature> inner_calls(const Context& context, const Analysis& analysis,
+                                   const Program& program);
 
 // Replaces each buffer that the program's steps name with place(buffer).
 template <class Place>

@@ -1,12 +1,12 @@
-#include "tools/cli/grid.hpp"
+#include "runtime/workload/grid.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "tools/cli/values.hpp"
+#include "runtime/workload/values.hpp"
 
-namespace accy::cli {
+namespace accy {
 namespace {
 
 constexpr double kMostGridPoints = 100'000;
@@ -152,4 +152,26 @@ CallArguments Grid::call_at(const Point& point) const {
   return call;
 }
 
-}  // namespace accy::cli
+std::optional<Signature> signature_at(const Grid& grid, const Grid::Point& point,
+                                      const DeviceInfo& device) try {
+  Signature signature = signature_of(grid.call_at(point), device);
+  return signature.writes_nothing() ? std::nullopt : std::optional(std::move(signature));
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::invalid_argument || point.empty()) throw;
+  return std::nullopt;
+}
+
+std::vector<std::pair<Grid::Point, Signature>> signatures_of(const Grid& grid,
+                                                             const DeviceInfo& device) {
+  const std::vector<Grid::Point> points = grid.points();
+  std::vector<std::pair<Grid::Point, Signature>> all;
+  for (const Grid::Point& point : points) {
+    if (auto signature = signature_at(grid, point, device)) {
+      all.emplace_back(point, std::move(*signature));
+    }
+  }
+  if (all.empty() && !points.back().empty()) signature_of(grid.call_at(points.back()), device);
+  return all;
+}
+
+}  // namespace accy

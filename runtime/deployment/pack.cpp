@@ -1,18 +1,15 @@
-// accy compile for many calls: into the cache, and into a bundle.
+#include "runtime/deployment/pack.hpp"
+
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "runtime/plan/lower.hpp"
+#include "runtime/tuning/check.hpp"
 #include "runtime/tuning/probe.hpp"
-#include "runtime/compile/bundle.hpp"
 #include "runtime/workload/text.hpp"
-#include "tools/cli/commands.hpp"
-#include "tools/cli/environment.hpp"
-#include "tools/cli/progress.hpp"
-#include "tools/cli/reports.hpp"
-#include "tools/cli/workload.hpp"
 
-namespace accy::cli {
+namespace accy {
 namespace {
 
 constexpr std::size_t kCompiledAtOnce = 16;
@@ -21,9 +18,9 @@ constexpr std::size_t kCompiledAtOnce = 16;
 // that a table knows, so the rows of all devices have a say.
 class Packer {
  public:
-  Packer(Planner& planner, const Table& inherited, bool all)
-      : planner_(planner), all_(all), measured_(planner.results().winners()) {
-    named_ = planner.tables().merged();
+  Packer(Context& context, const Table& inherited, bool all)
+      : context_(context), all_(all), measured_(context.results.winners()) {
+    named_ = context.tables.merged();
     named_.insert(inherited.begin(), inherited.end());
     for (const Table* table : {&named_, &measured_}) {
       for (const auto& [key, record] : *table) devices_.insert(key.device);
@@ -39,8 +36,7 @@ class Packer {
     }
   }
 
-  Bundle finish() {
-    Progress progress;
+  Bundle finish(Progress& progress) {
     for (const auto& [name, needs] : by_target_) progress.expect(needs.sources.size());
     for (const auto& [name, needs] : by_target_) {
       bundle_.targets.push_back(name);
@@ -52,9 +48,9 @@ class Packer {
         progress.start(formatted("{} for {}", source.name, name));
         if (done % kCompiledAtOnce == 0) {
           const std::size_t count = std::min(kCompiledAtOnce, sources.size() - done);
-          planner_.library().prefetch(std::span(sources).subspan(done, count), needs.device);
+          context_.library.compile(std::span(sources).subspan(done, count), Target(needs.device));
         }
-        bundle_.kernels.emplace(stamp, planner_.library().product(source, needs.device));
+        bundle_.kernels.emplace(stamp, context_.library.binary(source, needs.device));
         ++done;
       }
     }
@@ -62,8 +58,6 @@ class Packer {
     bundle_.table.insert(named_.begin(), named_.end());
     return std::move(bundle_);
   }
-
-  std::size_t calls() const { return lines_.size(); }
 
  private:
   struct Needs {
@@ -82,15 +76,15 @@ class Packer {
         named_.insert(*at);
       }
     }
-    const auto current = planner_.current_result(analysis);
+    const auto current = current_result(context_, analysis);
     if (current && current->winner) named_.insert_or_assign(current->key, *current->winner);
   }
 
   std::set<std::string> kernels_for(const Analysis& analysis, const CallOptions& options) {
     const Target target(analysis.device());
-    const Policy policy{.kernel = options.kernel, .deterministic = options.deterministic};
+    const Policy policy{.pinned = options.kernel, .deterministic = options.deterministic};
     const Choice here =
-        planner_.plan(analysis.signature(), target, policy, Goal::lower).explanation.choice;
+        plan_checked(context_, analysis.signature(), target, policy, Goal::lower).choice;
     std::set<std::string> kernels{here.kernel, analysis.candidates().back().name};
     for (const Candidate* candidate : analysis.ranked()) {
       if (all_) kernels.insert(candidate->name);
@@ -99,7 +93,7 @@ class Packer {
 
     // For a device that no row is for.
     const Analysis if_checks_fail = analysis.without_checked_kernels();
-    kernels.insert({analysis.favourite().name, if_checks_fail.favourite().name});
+    kernels.insert({analysis.predicted_best().name, if_checks_fail.predicted_best().name});
     for (const std::uint64_t device : devices_) {
       TuningKey key = analysis.key();
       key.device = device;
@@ -119,12 +113,12 @@ class Packer {
       for (const std::string& kernel : kernels_for(analysis, options)) {
         if (!packed.insert(kernel).second) continue;
         const Candidate& candidate = *analysis.find(kernel);
-        const Program program = analysis.lower(candidate);
+        const Program program = lower(analysis, candidate);
         for (const Source* source : sources_of(program)) {
-          const Stamp stamp = planner_.library().stamp(*source, device.kind, device.target);
+          const Stamp stamp = context_.library.stamp(*source, device);
           needs.sources.emplace(stamp.text(), *source);
         }
-        for (const Signature& inner : inner_calls(planner_, analysis, candidate)) {
+        for (const Signature& inner : calls_made_by(context_, analysis, candidate)) {
           gather(inner, target, {.deterministic = options.deterministic});
         }
         if (!candidate.needs_check || !options.kernel.empty()) continue;
@@ -141,7 +135,7 @@ class Packer {
     }
   }
 
-  Planner& planner_;
+  Context& context_;
   bool all_;
   Table measured_;
   Table named_;
@@ -155,27 +149,11 @@ class Packer {
 
 }  // namespace
 
-void pack_command(const Arguments& arguments) {
-  if (arguments.emit || arguments.part) {
-    refuse("--emit is for one call and one architecture, without --bundle");
-  }
-  const std::unique_ptr<Planner> planner = make_planner();
-  const Workload workload = read_workload(arguments, *planner);
-  if (workload.items.empty()) refuse("{} has no calls", in_quotes(arguments.workload->native()));
-  std::optional<OutputFiles> file;
-  if (arguments.bundle) file.emplace(std::span(&*arguments.bundle, 1));
-
-  Packer packer(*planner, workload.table, arguments.all);
+Bundle pack_workload(Context& context, const Workload& workload, bool all_candidates,
+                     Progress& progress) {
+  Packer packer(context, workload.table, all_candidates);
   for (const WorkItem& item : workload.items) item.naming_origin([&] { packer.add(item); });
-  const Bundle bundle = packer.finish();
-  PackReport report{packer.calls(), bundle.kernels.size(), bundle.targets, planner->stats()};
-  if (file) {
-    const std::string bytes = serialize_bundle(bundle);
-    file->stage(0, {bytes}, FileUse::code);
-    report.bundle = {*arguments.bundle, bytes.size(), bundle.table.size()};
-  }
-  print_report(report, arguments.json);
-  if (file) file->publish();
+  return packer.finish(progress);
 }
 
-}  // namespace accy::cli
+}  // namespace accy

@@ -1,22 +1,22 @@
-#include "tools/cli/call_signature.hpp"
+#include "runtime/workload/call.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "runtime/workload/text.hpp"
 #include "runtime/call/placement.hpp"
+#include "runtime/workload/text.hpp"
+#include "runtime/workload/values.hpp"
 
-namespace accy::cli {
+namespace accy {
 namespace {
 
-std::vector<Layout> layouts_of(const CallArguments& call, std::span<const Input> inputs,
-                               const std::optional<Input>& initial) {
+std::vector<Layout> layouts_of(const CallArguments& call) {
   const Family& family = *call.family;
   const OpView op = call.op.view();
   std::vector<Layout> all;
-  all.reserve(inputs.size());
-  for (const Input& input : inputs) all.push_back(input.layout());
-  for (const std::string& spec : call.output_specs) all.push_back(Input(spec).layout());
+  all.reserve(call.inputs.size());
+  for (const std::string& spec : call.inputs) all.push_back(parse_spec(spec));
+  for (const std::string& spec : call.output_specs) all.push_back(parse_spec(spec));
   const bool implied = call.output_specs.empty();
   if (implied) {
     for (Layout& output : infer_outputs(family, op, all, call.dtype))
@@ -26,15 +26,15 @@ std::vector<Layout> layouts_of(const CallArguments& call, std::span<const Input>
   }
   const std::vector<Role> roles = family.roles(op, all.size());
   const auto outputs = std::ranges::count_if(roles, &Role::is_output);
-  if (outputs != std::ssize(all) - std::ssize(inputs)) {
+  if (outputs != std::ssize(all) - std::ssize(call.inputs)) {
     refuse("needs one --out for each output, but has {} for {}", call.output_specs.size(), outputs);
   }
-  if (!initial) return all;
+  if (!call.initial) return all;
 
   // The initial value lends the output its strides, and has a say in its type.
   const std::string_view name = family.info().updated_output;
   Layout& output = all.at(std::ranges::find(roles, name, &Role::name) - roles.begin());
-  const Layout& given = initial->layout();
+  const Layout given = parse_spec(*call.initial);
   if (given.shape != output.shape) {
     refuse("--{} is {}, but the result's shape is {}", name, given, output.shape);
   }
@@ -76,14 +76,13 @@ void align_operands(Signature& signature, const Dims& alignments, const DeviceIn
 
 }  // namespace
 
-Signature signature_with(const CallArguments& call, std::span<const Input> inputs,
-                         const std::optional<Input>& initial, const DeviceInfo& device) {
+Signature signature_of(const CallArguments& call, const DeviceInfo& device) {
   for (const auto& [field, letter] : call.lettered_fields) {
     refuse("{}: \"{}\" is not a 64-bit integer", flag_for(call.family->info().fields[field].name),
            letter);
   }
-  Signature signature = Signature::of_layouts(*call.family, call.op.view(),
-                                              layouts_of(call, inputs, initial), device);
+  Signature signature =
+      Signature::of_layouts(*call.family, call.op.view(), layouts_of(call), device);
   signature.exact_sizes = call.prepared;
   align_operands(signature, call.alignments, device);
   for (const std::string& item : call.in_place) {
@@ -109,17 +108,12 @@ Signature signature_with(const CallArguments& call, std::span<const Input> input
       refuse("--twin: {} has no twin of its type and span", name);
     signature.operands[input].twin_of = signature.roles[input].twin_of;
   }
-  std::vector<int>& endangered = signature.endangered_inputs;
+  std::vector<int>& overlapped = signature.overlapped_inputs;
   for (const std::string& name : call.overlapped) {
     const int input = operand_named(signature, "--overlapped", name, false);
-    if (std::ranges::count(endangered, input) == 0) endangered.push_back(input);
+    if (std::ranges::count(overlapped, input) == 0) overlapped.push_back(input);
   }
   return signature;
 }
 
-Signature signature_of(const CallArguments& call, const DeviceInfo& device) {
-  return signature_with(call, std::vector<Input>(call.inputs.begin(), call.inputs.end()),
-                        std::optional<Input>(call.initial), device);
-}
-
-}  // namespace accy::cli
+}  // namespace accy

@@ -1,34 +1,18 @@
-// accy tune. Each result is in the cache folder as soon as it is measured, which is all that
-// resuming needs.
+#include "runtime/deployment/sweep.hpp"
+
 #include <algorithm>
-#include <csignal>
 #include <map>
-#include <stdexcept>
 
-#include "runtime/workload/text.hpp"
-#include "runtime/tuning/trial.hpp"
 #include "runtime/tuning/times.hpp"
-#include "tools/cli/commands.hpp"
-#include "tools/cli/environment.hpp"
-#include "tools/cli/progress.hpp"
-#include "tools/cli/table_file.hpp"
-#include "tools/cli/workload.hpp"
+#include "runtime/tuning/trial.hpp"
+#include "runtime/tuning/tuner.hpp"
+#include "runtime/workload/text.hpp"
 
-namespace accy::cli {
+namespace accy {
 namespace {
 
 // A change of winner is worth locating if the other's kernel is this much slower at either end.
 constexpr double kWorthBisecting = 1.05;
-
-volatile std::sig_atomic_t interrupted = 0;
-
-// The first signal ends the run after the problem in hand, and the second at once.
-void catch_interrupts() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = 1; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
 
 bool suffers_under(const TunedProblem& problem, const std::string& other) {
   const double own = problem.median_ns(problem.kernel);
@@ -37,17 +21,10 @@ bool suffers_under(const TunedProblem& problem, const std::string& other) {
 
 class Sweep {
  public:
-  // With `only`, the one call is measured whatever is known, and any failure is the command's.
-  Sweep(Planner& planner, const Arguments& arguments, Shard shard, bool only, Table finished)
-      : planner_(planner),
-        shard_(shard),
-        again_(arguments.again || only),
-        only_(only),
-        times_(arguments.times),
-        finished_(std::move(finished)) {}
+  Sweep(Context& context, const SweepOptions& options, Progress& progress)
+      : context_(context), options_(options), progress_(progress) {}
 
-  TuneReport run(const std::vector<WorkItem>& items) {
-    // Every line is checked before anything is measured.
+  SweepResult run(const std::vector<WorkItem>& items) {
     for (const WorkItem& item : items) item.naming_origin([&] { list(item); });
     progress_.expect(calls_.size() + points_.size());
     for (const Due& call : calls_) {
@@ -56,10 +33,11 @@ class Sweep {
     for (const Due& due : points_) due.item->naming_origin([&] { step(due.signature, *due.item); });
     for (const Due& due : points_) due.item->naming_origin([&] { refine(due); });
 
-    TuneReport report{{}, std::nullopt, shard_.index, shard_.count, planner_.stats()};
+    SweepResult report;
     for (const TunedProblem* problem : order_) report.problems.push_back(*problem);
     // A call is listed after its inner calls.
-    if (only_) report.only = *tune_with_inner_calls(calls_.back().signature, items.front());
+    if (options_.single_call)
+      report.only = *tune_with_inner_calls(calls_.back().signature, items.front());
     return report;
   }
 
@@ -73,14 +51,16 @@ class Sweep {
   // A grid is shared out in blocks, so that few neighbours belong to another shard.
   void list(const WorkItem& item) {
     auto all = signatures_of(Grid(item.call), item.target.info);
-    if (only_ && all.empty()) refuse("the output is empty, so there is nothing to tune");
-    if (times_ && !all.empty()) append_times(*times_, all.front().second, item.target.info, {});
-    if (item.call.deterministic && !only_) return;
+    if (options_.single_call && all.empty())
+      refuse("the output is empty, so there is nothing to tune");
+    if (options_.times && !all.empty())
+      append_times(*options_.times, all.front().second, item.target.info, {});
+    if (item.call.deterministic && !options_.single_call) return;
     for (Index i = 0; i < std::ssize(all); ++i) {
       auto& [point, signature] = all[i];
       if (point.empty()) {
-        list_call(signature, item, only_ ? "" : item.call.kernel);
-      } else if (i * shard_.count / std::ssize(all) == shard_.index) {
+        list_call(signature, item, options_.single_call ? "" : item.call.kernel);
+      } else if (i * options_.shard.count / std::ssize(all) == options_.shard.index) {
         points_.push_back({&item, std::move(signature), std::move(point)});
       }
     }
@@ -90,19 +70,19 @@ class Sweep {
   void list_call(const Signature& signature, const WorkItem& item, const std::string& pin) {
     const Analysis analysis(signature, item.target.info);
     const Candidate& untuned =
-        pin.empty() ? analysis.favourite()
+        pin.empty() ? analysis.predicted_best()
                     : *analysis.find(choose_pinned(analysis, {pin, "the line"}).kernel);
-    for (const Signature& inner : inner_calls(planner_, analysis, untuned)) {
+    for (const Signature& inner : calls_made_by(context_, analysis, untuned)) {
       list_call(inner, item, "");
     }
     if (!pin.empty() || listed_.contains(analysis.key())) return;
-    const bool mine = std::ssize(listed_) % shard_.count == shard_.index;
+    const bool mine = std::ssize(listed_) % options_.shard.count == options_.shard.index;
     listed_.emplace(analysis.key(), mine);
     if (mine) calls_.push_back({&item, signature});
   }
 
   const TunedProblem* step(const Signature& signature, const WorkItem& item) {
-    if (interrupted != 0) return nullptr;
+    if (progress_.is_interrupted()) return nullptr;
     progress_.start(workload_line(signature, item.target.info, {}));
     return tune_with_inner_calls(signature, item);
   }
@@ -115,11 +95,11 @@ class Sweep {
 
     const auto tune_inner_calls = [&](const Candidate* candidate) {
       if (candidate == nullptr || !candidate->unfit.empty()) return;
-      for (const Signature& inner : inner_calls(planner_, analysis, *candidate)) {
-        if (interrupted == 0) tune_with_inner_calls(inner, item);
+      for (const Signature& inner : calls_made_by(context_, analysis, *candidate)) {
+        if (!progress_.is_interrupted()) tune_with_inner_calls(inner, item);
       }
     };
-    tune_inner_calls(&analysis.favourite());
+    tune_inner_calls(&analysis.predicted_best());
     const TunedProblem& problem = done_.emplace(analysis.key(), tune(analysis, item)).first->second;
     order_.push_back(&problem);
     if (problem.kernel != problem.untuned) tune_inner_calls(analysis.find(problem.kernel));
@@ -130,25 +110,28 @@ class Sweep {
     TunedProblem problem{.line = workload_line(analysis.signature(), item.target.info, {}),
                          .device = item.place,
                          .key = analysis.key(),
-                         .untuned = analysis.favourite().name};
+                         .untuned = analysis.predicted_best().name};
     problem.kernel = problem.untuned;
-    if (!again_) problem.result = planner_.current_result(analysis);
-    if (const auto row = finished_.find(analysis.key()); !again_ && row != finished_.end()) {
+    const bool again = options_.again || options_.single_call;
+    if (!again) problem.result = current_result(context_, analysis);
+    if (const auto row = options_.finished.find(analysis.key());
+        !again && row != options_.finished.end()) {
       problem.kernel = row->second.kernel;
-    } else if (analysis.ranked().size() < 2 && !only_) {
+    } else if (analysis.ranked().size() < 2 && !options_.single_call) {
       problem.skipped = "only one candidate fits";
     } else if (!problem.result) {
       try {
-        problem.result =
-            std::make_shared<const TuningResult>(planner_.tune(analysis.signature(), item.target));
+        problem.result = std::make_shared<const TuningResult>(
+            tune_offline(context_, analysis.signature(), item.target));
         problem.measured = true;
       } catch (const Error& error) {
-        if (only_ || error.code() != ErrorCode::out_of_memory) throw;
+        if (options_.single_call || error.code() != ErrorCode::out_of_memory) throw;
         problem.skipped = error.what();
       }
     }
-    if (times_ && problem.measured) {
-      append_times(*times_, private_signature(analysis), item.target.info, problem.result->timings);
+    if (options_.times && problem.measured) {
+      append_times(*options_.times, private_signature(analysis), item.target.info,
+                   problem.result->timings);
     }
     if (problem.result && problem.result->winner) problem.kernel = problem.result->winner->kernel;
     return problem;
@@ -173,7 +156,7 @@ class Sweep {
   void bisect(const Grid& grid, const Grid::Point& low, const Grid::Point& high,
               const WorkItem& item) {
     const std::optional<Grid::Point> middle = Grid::midpoint(low, high);
-    if (!middle || interrupted != 0) return;
+    if (!middle || progress_.is_interrupted()) return;
     const TunedProblem* below = at(grid, low, item);
     const TunedProblem* above = at(grid, high, item);
     if (below == nullptr || above == nullptr || below->kernel == above->kernel ||
@@ -185,13 +168,9 @@ class Sweep {
     bisect(grid, *middle, high, item);
   }
 
-  Planner& planner_;
-  Shard shard_;
-  bool again_;
-  bool only_;
-  std::optional<std::filesystem::path> times_;
-  Table finished_;
-  Progress progress_;
+  Context& context_;
+  const SweepOptions& options_;
+  Progress& progress_;
   std::map<TuningKey, bool> listed_;  // whether it is this shard's
   std::vector<Due> calls_;
   std::vector<Due> points_;
@@ -199,43 +178,22 @@ class Sweep {
   std::vector<const TunedProblem*> order_;
 };
 
-std::filesystem::path table_for(const std::filesystem::path& pattern, Shard shard) {
-  return replaced(pattern.native(), "%r", std::to_string(shard.index));
-}
-
 }  // namespace
 
-void tune_command(const Arguments& arguments) {
-  if (arguments.outputs.size() > 1) refuse("tune takes one -o, not {}", arguments.outputs.size());
-  const std::unique_ptr<Planner> planner = make_planner();
-  const std::optional<Rank> rank = launcher_rank();
-  const Workload workload = read_workload(arguments, *planner, rank ? rank->gpu() : 0);
-  const bool only = !arguments.inputs.empty() && arguments.grid.empty() && !arguments.shard;
-  const Shard shard =
-      arguments.shard.value_or(rank && !only ? Shard{rank->index, rank->count} : Shard{});
-
-  std::optional<TableFile> table;
-  if (!arguments.outputs.empty()) table.emplace(table_for(arguments.outputs.front(), shard));
-  const bool has_cache = planner->store().folder().has_value();
-  if (!has_cache && !table) warn("the cache is off and there is no -o, so no result is kept");
-  if (!only) catch_interrupts();
-
-  // Without a cache, the table is all that an earlier run has left.
-  Table finished = table && !has_cache ? table->read() : Table{};
-  TuneReport report =
-      Sweep(*planner, arguments, shard, only, std::move(finished)).run(workload.items);
-  Table winners;
-  for (const TunedProblem& problem : report.problems) {
-    if (problem.result && problem.result->winner) winners[problem.key] = *problem.result->winner;
-  }
-  // The report comes first, so that failing to print it leaves no file.
-  if (table) report.table = table->stage(winners);
-  print_report(report, arguments.json);
-  if (table) table->publish();
-  if (interrupted != 0) {
-    throw std::runtime_error(
-        "interrupted; what was measured is kept, and the same command resumes");
-  }
+double TunedProblem::median_ns(const std::string& name) const {
+  if (!result) return 0;
+  const auto found = std::ranges::find(result->timings, name, &Timing::kernel);
+  return found != result->timings.end() ? static_cast<double>(found->median_ns()) : 0;
 }
 
-}  // namespace accy::cli
+std::optional<double> TunedProblem::speed_up() const {
+  if (median_ns(untuned) == 0 || median_ns(kernel) == 0) return std::nullopt;
+  return median_ns(untuned) / median_ns(kernel);
+}
+
+SweepResult tune_workload(Context& context, const Workload& workload, const SweepOptions& options,
+                          Progress& progress) {
+  return Sweep(context, options, progress).run(workload.items);
+}
+
+}  // namespace accy

@@ -1,4 +1,4 @@
-#include "tools/cli/values.hpp"
+#include "runtime/workload/values.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace accy::cli {
+namespace accy {
 namespace {
 
 template <class T>
@@ -50,6 +50,11 @@ Scalar parse_scalar(std::string_view what, std::string_view text) {
   refuse("{}: {} is not a number within the range of f64", what, in_quotes(text));
 }
 
+bool parse_switch(std::string_view what, std::string_view text) {
+  constexpr std::string_view kWords[] = {"false", "true", "off", "on", "no", "yes", "0", "1"};
+  return parse_choice(what, text, kWords) % 2 == 1;
+}
+
 DType parse_type(std::string_view what, std::string_view text) {
   if (const auto dtype = parse_dtype(lowered(trimmed(text)))) return *dtype;
   std::vector<std::string> names;
@@ -69,4 +74,17 @@ Device parse_device(std::string_view what, std::string_view text) {
   refuse("{}: {} is not cpu, cuda or cuda:N", what, in_quotes(text));
 }
 
-}  // namespace accy::cli
+Layout parse_spec(std::string_view text) try {
+  const std::string spec = lowered(text);
+  const std::size_t colon = spec.find(':');
+  const DType dtype = parse_type("type", spec.substr(0, colon));
+  const std::string_view rest = std::string_view(spec).substr(colon + 1);
+  const std::size_t at = rest.find('@');
+  const Dims shape = parse_integers("shape", rest.substr(0, at), 'x');
+  if (at == std::string_view::npos) return Layout::row_major(dtype, shape);
+  return Layout::of(view(nullptr, dtype, shape, parse_integers("strides", rest.substr(at + 1))));
+} catch (const Error& error) {
+  refuse("{} is not a spec like f32:64x32 or f32:64x32@1,64: {}", in_quotes(text), error.what());
+}
+
+}  // namespace accy

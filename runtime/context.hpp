@@ -1,0 +1,41 @@
+// All that one Runtime owns. It decides nothing: planning and tuning are functions that take it.
+#pragma once
+
+#include <memory>
+
+#include "accy/runtime.hpp"
+#include "runtime/base/backends.hpp"
+#include "runtime/call/signature.hpp"
+#include "runtime/compile/kernel_library.hpp"
+#include "runtime/tables/results.hpp"
+#include "runtime/tables/tables.hpp"
+#include "runtime/tables/verdicts.hpp"
+
+namespace accy {
+
+// Each part is safe from many threads.
+struct Context {
+  // Reads the tables and bundles. Refuses bad ones, and pins for unknown families.
+  explicit Context(const Config& config, Platform parts = {});
+
+  const Family& family(std::string_view name) const { return find_family(platform.families, name); }
+  const std::shared_ptr<Backend>& backend(Device device) { return backends.open(device); }
+  Stats stats() const;
+
+  const Settings settings;
+  const Platform platform;
+  Counters counters;
+  const Store store{settings.cache_dir, settings.cache_max, settings.log};
+  KernelLibrary library{settings, platform, store, counters};
+
+  // The evidence for a choice: tables, this machine's tuning results, and its checks of kernels.
+  Tables tables{platform.shipped_tables, settings.log};
+  Results results{store, settings.log};
+  CheckVerdicts verdicts{store};
+  // One tuning at a time: rivals for the device would spoil each other's timings.
+  ForkSafeMutex tuning_mutex;
+
+  Backends backends{settings, platform};
+};
+
+}  // namespace accy

@@ -1,0 +1,56 @@
+// Tuning a whole workload: each call after its inner calls, and each grid at its points and then
+// between those whose winners differ. Each result is in the cache folder as soon as it is measured,
+// which is all that resuming needs.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/deployment/progress.hpp"
+#include "runtime/deployment/workload.hpp"
+
+namespace accy {
+
+// The Ith of N shares of the work, from 0.
+struct Shard {
+  Index index = 0;
+  Index count = 1;
+};
+
+struct SweepOptions {
+  Shard shard{};
+  bool again = false;  // measure what has a current result too
+  // The workload is one call. It is measured whatever is known, and any failure is thrown.
+  bool single_call = false;
+  std::optional<std::filesystem::path> times{};  // see tuning/times.hpp
+  Table finished{};                              // the rows of an earlier run that had no cache
+};
+
+struct TunedProblem {
+  std::string line;  // as in a workload
+  std::string device;
+  TuningKey key;
+  std::string untuned;   // the model's choice
+  std::string kernel{};  // the winner; that again after a tie
+  std::shared_ptr<const TuningResult> result{};
+  bool measured = false;  // by this run
+  std::string skipped{};  // why, if it was
+
+  // 0 if it was not timed.
+  double median_ns(const std::string& name) const;
+  std::optional<double> speed_up() const;
+};
+
+struct SweepResult {
+  std::vector<TunedProblem> problems;
+  std::optional<TunedProblem> only;  // the single call's
+};
+
+// Every line is checked before anything is measured.
+SweepResult tune_workload(Context& context, const Workload& workload, const SweepOptions& options,
+                          Progress& progress);
+
+}  // namespace accy

@@ -1,0 +1,25 @@
+// Tuning the misses that planning reports, as ACCY_TUNE asks: now, or in the background.
+#pragma once
+
+#include <functional>
+
+#include "runtime/plan/executable.hpp"
+
+namespace accy {
+
+// Whether the settings ask for the tuning of any miss in the tree. One that would not fit the
+// budget is logged, and counts as a miss no longer.
+bool needs_tuning(Context& context, PlannedCall& call, const Target& target);
+
+// Tunes each such miss, outer calls first, and plans it again. One that cannot be tuned stays.
+void tune_misses(Context& context, PlannedCall& call, const Target& target);
+
+// Plans the call again as a background job of the context's, and tunes its misses. If that leaves
+// none, the job loads the new plan and hands it to `deliver`, if there is one.
+void tune_in_background(Context& context, const PlannedCall& call, const Target& target,
+                        std::function<void(Executable)> deliver = {});
+
+// Returns when the context has no tuning under way or waiting.
+void wait_for_tuning(Context& context);
+
+}  // namespace accy
