@@ -33,9 +33,6 @@ target_link_options(accy PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/
 # The soname rises whenever a public struct changes, which tests/package/test_abi.py checks.
 set_target_properties(accy PROPERTIES SOVERSION 1
                                       LINK_DEPENDS "${PROJECT_SOURCE_DIR}/cmake/accy.map")
-if(NOT SKBUILD) # a wheel would hold each link as a copy
-  set_target_properties(accy PROPERTIES VERSION ${PROJECT_VERSION})
-endif()
 
 add_subdirectory(runtime/api/c)
 
