@@ -133,8 +133,9 @@ ACCY_FN void copy_row(const In* x, Out* out, Index count) {
 // short ones divide alike. `plane` walks the two innermost axes, and `planes` the rest. All these
 // are members of A. For each row, or piece of one, it calls visit(args, start, row, count), where
 // start(t) is the offset in tensor t, and `row` counts within the plane.
+// It is static so that the compiler may pass a lone task its arguments in registers.
 template <bool Stream, class A, class Visit>
-ACCY_FN void for_each_row(const Host& host, const A& shared, Visit visit) {
+ACCY_FN static void for_each_row(const Host& host, const A& shared, Visit visit) {
   host.parallel_for(shared.tasks, [&shared, visit](Index task) {
     const A args = shared;  // stores cannot alias a local
     const Index rows = args.plane.sizes[0];
