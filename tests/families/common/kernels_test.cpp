@@ -26,6 +26,7 @@ std::vector<DeviceInfo> targets() {
 }
 
 constexpr std::string_view kProbeKernel = R"(
+using given::visit;
 #ifdef __CUDA_ARCH__
 ACCY_KERNEL(64) { visit<0>(args.in, args.out, args.count, blockIdx.x * 64 + threadIdx.x); }
 #else
