@@ -206,10 +206,6 @@ Launch KernelBuilder::launch(const Geometry& geometry) const {
   if (!cuda_) append(text, "constexpr int kVectorBytes = ", std::to_string(vector_bytes_), ";\n");
   append(text, kIncludePrefix, "common/kernels/", cuda_ ? "cuda_prelude.cuh" : "cpu_prelude.hpp",
          "\"\n");
-  // Until every kernel declares its names.
-  if (embedded_text(file_).find("using given::") == std::string_view::npos) {
-    text += "namespace given {} using namespace given;\n";
-  }
   append(text, "namespace given {\n", definitions_, "struct Args {\n", members_, "};\n}\n");
   append(text, "using given::Args;\n", kIncludePrefix, file_, "\"\n");
   return {std::move(source), geometry, arguments_};
