@@ -1,7 +1,10 @@
 #include "cache/store.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <utility>
 
 #include "cache/entry.hpp"
@@ -140,6 +143,9 @@ void Store::evict(std::string_view newest, std::uint64_t least_tally) const {
 }
 
 std::optional<std::string> Store::read_note(std::string_view name) const {
+  // Each new shape asks for a tuning result that is seldom there, so that answer must be quick.
+  const std::string path = state_->notes.path().native() + '/' + note_file_name(name);
+  if (!state_->root || (::access(path.c_str(), F_OK) != 0 && errno == ENOENT)) return std::nullopt;
   std::optional<std::string> text;
   state_->attempt(state_->notes, [&] { text = state_->notes.read(note_file_name(name)); });
   return text;

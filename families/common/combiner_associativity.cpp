@@ -1,11 +1,11 @@
 // The seeded test that decides whether a `combine` may be regrouped. An operator that fails it by
 // mistake only runs slower, so the values range widely.
 #include <algorithm>
-#include <atomic>
 #include <charconv>
 #include <cmath>
 
 #include "families/common/combiner.hpp"
+#include "families/common/memo.hpp"
 #include "families/common/types.hpp"
 
 namespace accy {
@@ -134,40 +134,13 @@ bool passes_trials(std::string_view combine, DType input, DType output) {
   return true;
 }
 
-struct Answer {
-  std::string combine;
-  DType input;
-  DType output;
-  bool associative;
-};
-
-// A hash table of the answers so far. A slot is filled once and never emptied, so no lock is
-// needed, and a fork cannot catch one held. A question whose slots are all taken is tried each
-// time.
-constexpr std::size_t kAnswerSlots = 4096;
-constexpr std::size_t kMostProbes = 32;
-constinit std::atomic<const Answer*> answers[kAnswerSlots];
-
 }  // namespace
 
 bool is_associative(std::string_view combine, DType input, DType output) {
   if (classify_combine(combine) != Combine::expression) return true;
-  const std::size_t hash =
-      std::hash<std::string_view>()(combine) + kMostProbes * static_cast<std::size_t>(input);
-  for (std::size_t probe = 0; probe < kMostProbes; ++probe) {
-    std::atomic<const Answer*>& slot = answers[(hash + probe) % kAnswerSlots];
-    const Answer* known = slot.load();
-    if (known == nullptr) {
-      const bool associative = passes_trials(combine, input, output);
-      const auto* fresh = new Answer{std::string(combine), input, output, associative};
-      if (!slot.compare_exchange_strong(known, fresh)) delete fresh;
-      return associative;
-    }
-    if (known->combine == combine && known->input == input && known->output == output) {
-      return known->associative;
-    }
-  }
-  return passes_trials(combine, input, output);
+  constinit static Memo<bool> answers;
+  return answers.get(formatted("{} {} {}", input, output, combine),
+                     [&] { return passes_trials(combine, input, output); });
 }
 
 }  // namespace accy

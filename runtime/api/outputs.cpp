@@ -1,6 +1,7 @@
 #include "accy/outputs.hpp"
 
 #include "runtime/call/signature.hpp"
+#include "support/float_mode.hpp"
 #include "support/stack.hpp"
 
 namespace accy {
@@ -13,6 +14,7 @@ std::vector<Tensor> detail::outputs_of(OpView op, Tensors inputs, std::optional<
     std::vector<Layout> layouts;
     layouts.reserve(inputs.size());
     for (const Tensor& input : inputs) layouts.push_back(Layout::of(input));
+    const DefaultFloatMode mode;  // an expression's literals are read once, for all later calls
     layouts = with_stack_room(kCallStackBytes, [&] {
       return infer_outputs(find_family(builtin_families(), op.name), op, layouts, dtype);
     });

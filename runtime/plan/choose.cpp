@@ -121,7 +121,9 @@ Choice choose_deterministic(const Analysis& analysis, const Analysis& nominal) {
 }
 
 Choice choose(const Analysis& analysis, const Evidence& evidence) {
-  Choice choice{.reasons = {"nothing is pinned"}};
+  Choice choice;
+  choice.reasons.reserve(8);
+  choice.reasons.emplace_back("nothing is pinned");
   const bool tied = std::ranges::any_of(evidence.measured, [&](const NearResult& near) {
     return near.result->key == analysis.key() && evidence.is_current(near) && !near.result->winner;
   });

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "families/common/expression/tree.hpp"
+#include "families/common/memo.hpp"
 
 namespace accy {
 namespace expression {
@@ -86,6 +87,21 @@ expression::Scope uniform_scope(std::vector<std::string> names, DType dtype) {
   return {std::move(names), std::vector(count, dtype), dtype, dtype};
 }
 
+// Of the shape, a tree depends only on the rank, and on which axes are short.
+std::string tree_key(std::string_view text, const expression::Scope& scope) {
+  std::string key;
+  const auto add = [&](std::string_view word) { key.append(word) += ' '; };
+  for (const std::string& name : scope.names) add(name);
+  for (const DType input : scope.inputs) add(type_info(input).name);
+  add(type_info(scope.output).name);
+  add(type_info(scope.key_type).name);
+  if (scope.shape) {
+    key += '[';
+    for (const Index size : *scope.shape) key += size <= expression::kShortAxis ? 's' : 'l';
+  }
+  return key.append(":").append(text);
+}
+
 }  // namespace
 
 Expression::Expression(std::string_view field, std::string_view text,
@@ -96,10 +112,15 @@ Expression::Expression(std::string_view field, std::string_view text,
   };
   std::ranges::for_each(scope.inputs, expect_real);
   expect_real(scope.output);
-  const expression::Syntax syntax = parse(field, text, scope);
-  expression::Tree tree = assign_types(syntax, scope);
-  tree.canonical = canonical_spelling(syntax, scope);
-  tree_ = std::make_shared<const expression::Tree>(std::move(tree));
+  constinit static Memo<std::shared_ptr<const expression::Tree>> trees;
+  const std::string key = tree_key(text, scope);
+  tree_ = trees.get(key, [&] {
+    const expression::Syntax syntax = parse(field, text, scope);
+    expression::Tree tree = assign_types(syntax, scope);
+    tree.canonical = canonical_spelling(syntax, scope);
+    tree.key = key;
+    return std::make_shared<const expression::Tree>(std::move(tree));
+  });
 }
 
 Expression::Expression(std::string_view field, std::string_view text,

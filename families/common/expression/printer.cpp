@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "families/common/expression/tree.hpp"
+#include "families/common/memo.hpp"
 
 namespace accy {
 namespace expression {
@@ -164,7 +165,9 @@ std::string canonical_spelling(const Syntax& syntax, const Scope& scope) {
 }  // namespace expression
 
 std::string Expression::function(std::string_view name) const {
-  return expression::Printer(*tree_, name, cost()).print();
+  constinit static Memo<std::string> functions;
+  return functions.get(std::string(name).append(" ").append(tree_->key),
+                       [&] { return expression::Printer(*tree_, name, cost()).print(); });
 }
 
 }  // namespace accy

@@ -110,7 +110,11 @@ struct Tree {
   std::vector<Position> positions{};
   std::vector<Node> nodes{};
   std::string canonical{};
+  std::string key{};  // all that it was made from, to remember it by
 };
+
+// Positions along a shorter axis are exact in f32, and their sums fit i32.
+constexpr Index kShortAxis = Index{1} << 24;
 
 // Refuses numbers and operators that the types do not have.
 Tree assign_types(const Syntax& syntax, const Scope& scope);

@@ -12,9 +12,6 @@
 namespace accy::expression {
 namespace {
 
-// Positions along a shorter axis are exact in f32, and their sums fit i32.
-constexpr Index kShortAxis = Index{1} << 24;
-
 // The exact integers that kernels can convert to floats. No sum without names reaches its ends.
 constexpr Range kConvertible{-(Int128{1} << 82), Int128{1} << 82};
 
