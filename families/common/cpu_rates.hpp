@@ -4,7 +4,7 @@
 //
 // `tools/dev.sh fit` measures this machine, and rewrites the values. It adds a line below, which
 // holds for the rates that it changed.
-// Fitted on AMD Zen 3 (AVX2) and Zen 4 (AVX-512).
+// Fitted for matmul and syrk on AMD Zen 3 (AVX2) and Zen 4 (AVX-512); the rest roughly, on Zen 3.
 #pragma once
 
 #include "families/common/rate.hpp"

@@ -21,7 +21,12 @@ namespace {
 constexpr Index kLeastSyrkRows = 16;
 
 // Syrk's time beside Matmul's. It has half the sums to make, and then mirrors them.
-double syrk_share(Index depth) { return std::min(0.6 + 32 / double(depth), 1.25); }
+double syrk_share(Index depth) {
+  constexpr double kArithmeticShare = 0.6;
+  constexpr double kMirroringSteps = 32;  // along k, that take as long as writing the other half
+  constexpr double kMostShare = 1.25;
+  return std::min(kArithmeticShare + kMirroringSteps / double(depth), kMostShare);
+}
 
 // Sums over the labels that `to` lacks, or else copies.
 OwnedOp transfer_op(const Dims& order, Labels to) {

@@ -75,7 +75,8 @@ double Estimator::matrix_ns(const View& a, const View& b, const View& c,
       std::min(in_tiles(folding.m, a, folding.n, b), in_tiles(folding.n, b, folding.m, a));
   if (!is_unit(k, a) || !is_unit(k, b)) return tiled;
 
-  const double dot = 1.5 * double(round_up(k.size, rates_.vector)) * rates_.multiply_add;
+  constexpr double kDotSlowdown = 1.5;  // beside a tile, which loads less for each multiply
+  const double dot = kDotSlowdown * double(round_up(k.size, rates_.vector)) * rates_.multiply_add;
   return std::min(tiled, double(folding.m.size) * double(folding.n.size) * (dot + rates_.row) +
                              double(folding.m.size + folding.n.size) * depth * rates_.contiguous);
 }

@@ -46,7 +46,9 @@ def matmul() -> str:
     if draw.random() < 0.1:
         batch, m, n, k = sizes(4096, 32, 32, 32)
         return f"{dtype}:{batch}x{m}x{k} {dtype}:{batch}x{k}x{n} --prepared"
-    m, n, k = sizes(1 if draw.random() < 0.25 else 1024, 8192, 8192, most=MOST_MULTIPLIES)
+    n, k = sizes(1 << 16, 1 << 14)
+    most_rows = min(1024, MOST_MULTIPLIES // (n * k), MOST_ELEMENTS // n)
+    [m] = sizes(1 if draw.random() < 0.25 else most_rows)
     return f"{matrix(dtype, m, k)} {matrix(dtype, k, n)}"
 
 
