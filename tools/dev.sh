@@ -205,7 +205,9 @@ case "$verb $*" in
   "fit "*)
     configure release
     compile build accy_cli >&2
+    need_packages clang-format-19
     python3 -B tools/dev/fit.py --accy build/bin/accy "$@"
+    clang-format-19 -i families/common/cpu_rates.hpp
     ;;
   "python-bench ")
     need_packages python3-dev

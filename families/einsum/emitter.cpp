@@ -23,7 +23,7 @@ constexpr Index kLeastSyrkRows = 16;
 // Syrk's time beside Matmul's. It has half the sums to make, and then mirrors them.
 double syrk_share(Index depth) {
   constexpr double kArithmeticShare = 0.6;
-  constexpr double kMirroringSteps = 32;  // along k, that take as long as writing the other half
+  constexpr double kMirroringSteps = 32;  // along k, that take as long as the mirroring
   constexpr double kMostShare = 1.25;
   return std::min(kArithmeticShare + kMirroringSteps / double(depth), kMostShare);
 }
