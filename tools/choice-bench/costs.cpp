@@ -80,7 +80,8 @@ std::string large_table(const std::filesystem::path& file) {
     loads.samples_ns.push_back(nanoseconds_of(
         [&] { fresh.emplace(Config{.cache_dir = "off", .tune = Tune::off, .tables = {file}}); }));
     look_ups.samples_ns.push_back(nanoseconds_of([&] {
-      if (choose(analysis, fresh->evidence(analysis)).selected_by == SelectedBy::nearest) return;
+      if (choose(analysis, gather_evidence(*fresh, analysis)).selected_by == SelectedBy::nearest)
+        return;
       refuse("no row was near");
     }));
     compiles.samples_ns.push_back(

@@ -5,6 +5,7 @@
 #include <list>
 
 #include "runtime/tuning/check.hpp"
+#include "runtime/tuning/timing.hpp"
 #include "runtime/tuning/trial.hpp"
 
 namespace accy::choice_bench {
