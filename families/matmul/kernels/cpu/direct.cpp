@@ -2,8 +2,6 @@
 // Each tile goes through all of k at once, and is finished from its registers.
 #include "families/matmul/kernels/cpu/unpacked.hpp"
 
-using given::Args;
-
 ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index) {
     multiply_in_place<false>(args, product, product.a, product.b, block);
