@@ -3,7 +3,7 @@ if(ACCY_BUILD_TOOLS OR ACCY_BUILD_TESTS)
 endif()
 
 if(ACCY_BUILD_TESTS)
-  foreach(tool examples bench choice-bench einsum-paths gpu-kit)
+  foreach(tool examples bench gpu-kit)
     add_subdirectory(${tool})
   endforeach()
 endif()

@@ -19,11 +19,8 @@ usage: tools/dev.sh VERB
   format           rewrite C++, CUDA and Python in the project's style
   bench [--newest] [ARG...]
                    compare with other libraries: Debian's, or with --newest conda-forge's too
-  choice [ARG...]  score the model, nearest rows and tuning against the best of all candidates
   fit [OP...]      time the CPU's candidates, and refit families/common/cpu_rates.hpp; see --help
-  python-bench     time warm calls from Python beside NumPy's
   package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
-  einsum-paths     compare einsum's path searches with opt_einsum's
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
   example          run matmul, sort and scan on a language model's embeddings, which it downloads
@@ -188,19 +185,15 @@ case "$verb $*" in
     "$venv/bin/ruff" format --quiet tools tests
     ;;
   "bench "*)
-    need_packages "${build_packages[@]}" "${bench_packages[@]}" "${static_peer_packages[@]}"
+    need_packages "${build_packages[@]}" "${bench_packages[@]}" "${static_peer_packages[@]}" python3-dev
     if [[ ${1:-} == --newest ]]; then
       shift
       need_newest_peers
     fi
-    configure release -DACCY_BUILD_BENCH=ON
-    compile build accy_bench
+    need_python checks
+    configure release -DACCY_BUILD_BENCH=ON "${with_python[@]}"
+    compile build accy_bench accy_bench_cpu accy_python_package >&2
     build/bin/accy_bench "$@"
-    ;;
-  "choice "*)
-    configure release
-    compile build accy_choice_bench >&2
-    build/bin/accy_choice_bench "$@"
     ;;
   "fit "*)
     configure release
@@ -209,26 +202,12 @@ case "$verb $*" in
     python3 -B tools/dev/fit.py --accy build/bin/accy "$@"
     clang-format-19 -i families/common/cpu_rates.hpp
     ;;
-  "python-bench ")
-    need_packages python3-dev
-    need_python checks
-    configure release "${with_python[@]}"
-    compile build accy_python_package >&2
-    PYTHONPATH=build/python "$venv/bin/python" -BP tools/python/bench.py
-    ;;
   "package "*)
     need_packages git pkgconf python3-dev
     venv=$root/build/neighbours need_python neighbours --no-compile
     configure release
     compile build gpusim
     ACCY_CUDA_ROOT=$cuda_root CMAKE_BUILD_PARALLEL_LEVEL=$jobs tests/package/as_a_user.sh "$@"
-    ;;
-  "einsum-paths "*)
-    configure release
-    need_python einsum-paths
-    compile build accy_einsum_paths >&2
-    "$venv/bin/python" -B tools/einsum-paths/compare.py --program build/bin/accy_einsum_paths \
-      --saved build/opt_einsum.json "$@"
     ;;
   "gpu-kit "*)
     need_packages "${build_packages[@]}"

@@ -1,83 +1,144 @@
-// What is compared: one piece of work, done by accy and by its peers.
+// How a benchmark is stated. A group lists problems; a problem sets up a contest, in which accy and
+// its peers do the same work; `measure` times the contenders in turns.
+//
+// A group is one file, which registers itself. cpu/syrk.cpp is a short one whose peers are shared
+// libraries, and cpu/einsum.cpp one whose peer is in Python.
 #pragma once
 
+#include <chrono>
+#include <cmath>
 #include <cstdint>
+#include <ctime>
+#include <filesystem>
 #include <functional>
-#include <optional>
-#include <span>
+#include <memory>
+#include <random>
 #include <string>
 #include <vector>
 
-#include "accy/accy.hpp"
-
 namespace accy::bench {
 
-// What accy aims at on a set of problems. A problem's speed-up is taken over the fastest of its
-// peers that have this target; the speed-ups of all such problems are then judged together.
-struct Target {
-  std::string problems{};  // with `against`, the target's identity; empty for no target
-  std::string against{};
-  double mean = 0;   // the least geometric mean of the speed-ups, or 0
-  double floor = 0;  // the least single speed-up, or 0
-};
+using Index = std::int64_t;
+using Generator = std::mt19937_64;
+
+// A size whose logarithm is uniform.
+inline int log_uniform(Generator& random, Index least, Index most) {
+  std::uniform_real_distribution<double> logarithm(std::log(least), std::log(most));
+  return static_cast<int>(std::lround(std::exp(logarithm(random))));
+}
+
+// Makes that many runs, and returns the nanoseconds of them all.
+using Timer = std::function<double(int runs)>;
+
+// The loop is compiled with `run`, so even a run of a few nanoseconds is timed truly.
+template <class Run>
+Timer timed(Run run) {
+  return [run](int runs) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < runs; ++i) run();
+    return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
+        .count();
+  };
+}
+
+// With `reset` before each run, off the clock, to restore an input that a run overwrites.
+inline Timer resetting(const Timer& timer, const std::function<void()>& reset) {
+  return [=](int runs) {
+    double total = 0;
+    for (int i = 0; i < runs; ++i) {
+      reset();
+      total += timer(1);
+    }
+    return total;
+  };
+}
 
 struct Contender {
   std::string name;
-  // Empty if the peer is not installed, which leaves it out.
-  std::function<void()> run;
-  // Restores, off the clock, an input that `run` overwrites.
-  std::function<void()> reset{};
-  // Whether accy's result matches this peer's, once both have run. A yardstick has none.
+  std::string version{};
+  Timer time{};  // empty if it is not installed
+  // Whether accy's result matches this peer's, after the last round.
   std::function<bool()> agrees{};
-  // Takes the place of the contest's target. A peer with `Target{}` is only shown.
-  std::optional<Target> target{};
-  // Far behind the others: if a run is long it is timed once, and --quick leaves it out.
+  // accy is compared with the fastest of its peers, and separately with each that stands apart.
+  bool apart = false;
+  // Known to be far behind: if its first run is long, that is its only one.
   bool slow = false;
-  // Takes the place of the clock: the nanoseconds that count of the last run.
-  std::function<double()> own_time{};
+  // The CPU time of the process that it runs in, which shows when its idle threads stop spinning.
+  clockid_t cpu_clock = CLOCK_PROCESS_CPUTIME_ID;
+  // What was measured: one call's time in each round.
+  std::vector<double> rounds{};
 };
 
-// A problem with its data. The closures own it.
+struct Effort {
+  double sample_ns = 3e6;  // a sample repeats its run until it is this long; at 0 it is one run
+  int fewest_rounds = 3;
+  int most_rounds = 9;
+  double seconds = 0.2;  // after which the fewest rounds are enough
+};
+
+// A problem with its data, which a subclass owns.
 struct Contest {
-  Contender accy;
-  std::vector<Contender> peers{};
-  int calls = 1;    // that one run makes; times are reported for one
-  double work = 0;  // of one call, in units for which `rate` is the name per nanosecond
-  std::string rate{};
-  Target target{};
+  virtual ~Contest() = default;
+  // After the last round, for a check or a record of its own.
+  virtual void conclude() {}
+
+  void add_note(const std::string& text) { note += (note.empty() ? "" : "; ") + text; }
+
+  Contender accy{"accy"};
+  std::vector<Contender> peers;
+  Effort effort;
+  int calls = 1;            // that one run makes; times are reported for one
+  std::string unit = "ns";  // of what the timers return; less is better
+  // One call's work, in the unit that makes `rate` its amount in a nanosecond.
+  double work = 0;
+  std::string rate;
+
+  std::string machine;     // the name of its GPU; empty on the CPU
+  bool simulated = false;  // its times say nothing of any machine, so they are not printed
+  std::string check;       // what accy's result was compared with, and how that went
+  std::string note;
+  bool failed = false;
 };
 
-// Contenders refer to this, and do not copy the runtime: to compare accy with itself on one thread,
-// the runtime is exchanged between runs.
 struct Setting {
-  Runtime runtime;
-  int threads;
+  int threads;                // for accy, and for each peer
+  std::filesystem::path csv;  // where the results go; may be empty
 };
 
 struct Problem {
-  std::string group;
-  std::string name;
-  std::function<Contest(const Setting&)> set_up;
-  // Runs only if a filter names it: random sizes, for instance.
-  bool on_request = false;
+  std::string kind;  // of input: problems of one kind share a mean
+  std::string name;  // unique in its group
+  std::function<std::unique_ptr<Contest>(const Setting&)> set_up;
+  // Optional: fills the kernel cache and leaves the device alone. Called from many threads.
+  std::function<void()> compile{};
 };
 
 using Problems = std::vector<Problem>;
 
-// What --seed gave, for problems of random sizes.
-std::uint64_t problem_seed();
+struct Group {
+  const char* name;  // one word
+  const char* about;
+  void (*list)(Problems&);
+  // Optional: a problem of random sizes, to which no kernel or model was fitted. They are numbered
+  // from 0.
+  Problem (*draw)(Generator&, int number) = nullptr;
+  bool on_request = false;            // else it is part of the published run
+  bool threaded = true;               // else it runs once, on one thread
+  std::string (*footer)() = nullptr;  // optional: printed after its table
+};
 
-void add_matmul_problems(Problems& problems);
-void add_syrk_problems(Problems& problems);
-void add_sort_problems(Problems& problems);
-void add_topk_problems(Problems& problems);
-void add_scan_problems(Problems& problems);
-void add_einsum_problems(Problems& problems);
-void add_small_problems(Problems& problems);
-void add_dispatch_problems(Problems& problems);
-void add_first_call_problems(Problems& problems);
+inline std::vector<Group>& groups() {
+  static std::vector<Group> all;
+  return all;
+}
 
-// If the arguments are those of a fresh process that those last problems started, does its work.
-bool serve_first_call(std::span<char* const> arguments);
+// One of these at namespace scope adds a group to the program.
+struct Registration {
+  explicit Registration(const Group& group) noexcept { groups().push_back(group); }
+};
 
 }  // namespace accy::bench
+
+// What the module of the CPU's groups exports.
+extern "C" [[gnu::visibility("default")]] const std::vector<accy::bench::Group>*
+accy_bench_groups();

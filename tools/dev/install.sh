@@ -59,16 +59,17 @@ need_python() {
   cp "$wanted" "$installed"
 }
 
-# Exports ACCY_BENCH_PEERS: a prefix with the benchmark's peers from conda-forge.
+# Adds to ACCY_BENCH_PEERS a prefix with the benchmark's peers from conda-forge.
 need_newest_peers() {
-  export ACCY_BENCH_PEERS=$PWD/build/peers
-  local installed=$ACCY_BENCH_PEERS/installed.txt
+  local prefix=$PWD/build/peers
+  local installed=$prefix/installed.txt
+  export ACCY_BENCH_PEERS=$prefix${ACCY_BENCH_PEERS:+:$ACCY_BENCH_PEERS}
   [[ -f $installed && $(<"$installed") == "${newest_peers[*]}" ]] && return
   command -v micromamba >/dev/null ||
     die "--newest needs micromamba (https://mamba.readthedocs.io). Install it, or set" \
       "ACCY_BENCH_PEERS to a conda prefix that has: ${newest_peers[*]}"
   echo "Installing ${newest_peers[*]}"
-  micromamba create --yes --quiet --prefix "$ACCY_BENCH_PEERS" --channel conda-forge "${newest_peers[@]}"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${newest_peers[@]}"
   echo "${newest_peers[*]}" >"$installed"
 }
 

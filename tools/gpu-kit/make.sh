@@ -32,7 +32,7 @@ while (($# > 0)); do
   shift 2
 done
 [[ $architecture =~ ^(sm_[0-9]+|none)$ ]] || die "--arch takes a name such as sm_90, or none"
-if [[ -e $output && ! -x $output/bin/gpu-bench ]]; then
+if [[ -e $output && ! ( -x $output/run.sh && -x $output/bin/accy ) ]]; then
   die "$output exists and is not a kit"
 fi
 
@@ -41,7 +41,7 @@ if [[ -z $build ]]; then
   cmake -S "$root" --preset release ${ACCY_CUDA_ROOT:+"-DACCY_CUDA_ROOT=$ACCY_CUDA_ROOT"} \
     --log-level=WARNING >/dev/null
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
-    --target accy accy_cli accy_gpu_bench gpusim
+    --target accy accy_cli accy_bench accy_gpu_tests gpusim
 fi
 
 mkdir -p "$(dirname "$output")"
@@ -49,7 +49,7 @@ kit=$(mktemp -d "$(readlink -f "$output").XXXXXX")
 trap 'rm -rf "$kit"' EXIT
 chmod 755 "$kit"
 mkdir "$kit/bin"
-install --strip "$build/bin/accy" "$build/bin/gpu-bench" "$kit/bin"
+install --strip "$build"/bin/{accy,accy_bench,gpu-tests} "$kit/bin"
 cp -r "$here/run.sh" "$here/report.sh" "$here/peers" "$here/python" "$kit"
 cp "$root/docs/internals/gpu-kit.md" "$kit/README.md"
 commit=$(git -C "$root" describe --always --dirty 2>/dev/null) || commit=unknown

@@ -6,7 +6,7 @@ usage() {
   cat <<'END'
 usage: run.sh [--output FOLDER] [--seconds N] [--list] [FILTER...]
 
-  --output FOLDER  gains report.md, times.csv, table.aqt and fit.txt (results)
+  --output FOLDER  gains report.md, bench.csv, times.csv, table.aqt and fit.txt (results)
   --seconds N      the limit on the whole run (530)
   --list           print the names of the items that would run
   FILTER           an item runs if its name has every word of one filter, as in
@@ -20,7 +20,7 @@ die() {
 }
 
 kit=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
-bench=$kit/bin/gpu-bench
+tests=$kit/bin/gpu-tests bench=$kit/bin/accy_bench
 output=results seconds=530 only_list=false filters=()
 while (($# > 0)); do
   case $1 in
@@ -54,7 +54,10 @@ wanted() {
   return 1
 }
 
-names=$(echo "selftest pytorch" && "$bench" list) || die "$bench does not run on this machine"
+# A stage of measurements is the benchmark's group of that name, after "gpu-".
+names=$(echo "selftest pytorch" && "$tests" list &&
+  "$bench" --list gpu-{bench,host,times,spread} | sed 's/^gpu-//') ||
+  die "the kit's programs do not run on this machine"
 items=()
 while read -r name; do
   if wanted "$name"; then items+=("$name"); fi
@@ -81,8 +84,8 @@ report=$output/report.md
 { mkdir -p "$output" && : >>"$report"; } || die "cannot write to the folder $output"
 work=$(mktemp -d)
 trap 'jobs -p | xargs -r kill 2>/dev/null || true; rm -rf "$work"' EXIT
-mkdir "$work/logs" "$work/peers"
-export ACCY_CACHE_DIR=${ACCY_CACHE_DIR:-$work/cache}
+mkdir "$work/logs" "$work/lib"
+export ACCY_CACHE_DIR=${ACCY_CACHE_DIR:-$work/cache} ACCY_BENCH_PEERS=$work
 PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 cores=$(nproc)
 
@@ -110,7 +113,7 @@ limited() {
 start_peers() {
   local peer cublas plugin
   local -A majors=([cub]=$cuda [cublas]=$cuda)
-  if cublas=$("$kit/peers/find-cublas.sh" "$cuda" 2>"$work/peers/cublas.log"); then
+  if cublas=$("$kit/peers/find-cublas.sh" "$cuda" 2>"$work/lib/cublas.log"); then
     # Not for the whole run, as PyTorch must find its own.
     with_cublas=(env "LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$(dirname "$cublas")")
     # A toolkit is often older than the driver, and a plugin loads only the cuBLAS it was made for.
@@ -119,10 +122,10 @@ start_peers() {
   for peer in cub cublas; do
     plugin=$kit/peers/$architecture-cuda${majors[$peer]}/$peer.so
     if [[ -f $plugin ]]; then
-      cp "$plugin" "$work/peers"
+      cp "$plugin" "$work/lib"
     elif ! $rehearsal; then
-      start "$seconds" "$kit/peers/build.sh" "$peer" "$architecture" "$work/peers/$peer.so" \
-        >>"$work/peers/$peer.log" 2>&1
+      start "$seconds" "$kit/peers/build.sh" "$peer" "$architecture" "$work/lib/$peer.so" \
+        >>"$work/lib/$peer.log" 2>&1
       compilers+=($!)
     fi
   done
@@ -133,7 +136,7 @@ start_compiling() {
   local measurements
   mapfile -t measurements < <(items_of bench host times spread)
   ((${#measurements[@]} > 0)) || return 0
-  start "$seconds" nice "$bench" compile "${measurements[@]}" >/dev/null 2>&1
+  start "$seconds" nice "$bench" --compile "${measurements[@]/#/gpu-}" >/dev/null 2>&1
   compilers+=($!)
 }
 
@@ -146,9 +149,9 @@ start_test() {
     "selftest pytorch") start "$1" "$kit/python/check.sh" "$work/python" ;;
     sanitizer*)
       read -r _ tool _ <<<"$2"
-      start "$1" "${sanitizer[@]}" "$tool" "$bench" test "$2"
+      start "$1" "${sanitizer[@]}" "$tool" "$tests" test "$2"
       ;;
-    *) start "$1" "${with_cublas[@]}" "$bench" test "$2" ;;
+    *) start "$1" "${with_cublas[@]}" "$tests" test "$2" ;;
   esac
 }
 
@@ -183,7 +186,7 @@ run_sanitizers() {
     note "$1" "skipped: compute-sanitizer is missing"
     return
   fi
-  limited "$2" "${sanitizer[@]}" memcheck "$bench" device >"$work/probe" 2>&1 || status=$?
+  limited "$2" "${sanitizer[@]}" memcheck "$tests" device >"$work/probe" 2>&1 || status=$?
   if ((status == 0)); then
     run_tests "$@"
     return
@@ -205,7 +208,7 @@ run_measurements() {
   while ((SECONDS < patience)) && kill -0 "${compilers[@]}" 2>/dev/null; do sleep 0.1; done
   while (($# > 0)); do
     log=$work/logs/$stage.$((tries += 1))
-    start "$deadline" "${with_cublas[@]}" "$bench" measure "$work/peers" "$output" "$@" >"$log" 2>&1
+    start "$deadline" "${with_cublas[@]}" "$bench" --csv "$output/bench.csv" "${@/#/gpu-}" >"$log" 2>&1
     job=$!
     tail -n +1 -f -s 0.05 --pid="$job" "$log" | tee -a "$report" &
     wait $!
@@ -235,7 +238,7 @@ say "# accy on a GPU" '' "$(cat "$kit/VERSION"), run on $(date -u '+%F %R') UTC"
   env | grep -E '^ACCY_(TUNE|TABLE|PIN|DETERMINISTIC)'
 } >"$work/machine" 2>&1 || true
 say_verbatim <"$work/machine"
-if ! device=$(limited "$seconds" "$bench" device 2>&1); then
+if ! device=$(limited "$seconds" "$tests" device 2>&1); then
   say "No GPU can be used: $device"
   exit 1
 fi
@@ -264,7 +267,7 @@ for stage in "${stages[@]}"; do
   esac
   spent_shares=$((spent_shares + shares[$stage]))
   "$runner" "$stage" $((seconds * spent_shares / all_shares)) "${chosen[@]}"
-  [[ $stage != bench ]] || report_peers "$work"/peers/*.log
+  [[ $stage != bench ]] || report_peers "$work"/lib/*.log
   if [[ $stage == times || $stage == spread ]]; then
     fit_model && status=0 || status=$?
     ((status == 0)) || { say_verbatim <"$work/fit" && note_failure "fit after $stage" "$(verdict "$status")"; }

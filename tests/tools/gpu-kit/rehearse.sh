@@ -69,12 +69,17 @@ expect_lines '^passed +rows_x4' '^passed +lookback' '^passed +its own stream' '^
   '^\| sort u32 pairs .*agrees with the host' '^\| topk f32 .*agrees with the host' \
   '^\| copy f32 .* [2-9] agree \|' '^\| compact f32:1024 .* [2-9] agree \|'
 ! grep -E '[0-9] (ns|us|µs|ms|GB/s|TFLOP/s|G keys/s)' output || fail "gpusim's times are shown"
-[[ $(cd "first run" && echo .[!.]* *) == '.[!.]* fit.txt report.md table.aqt times.csv' ]] ||
+[[ $(cd "first run" && echo .[!.]* *) == '.[!.]* bench.csv fit.txt report.md table.aqt times.csv' ]] ||
   fail "the folder holds other files"
 expect_run 0 cat "first run/times.csv" "first run/fit.txt"
 expect_lines '"copy f32:.*,general,[0-9]+$' '"compact f32:1024 .*,lookback' 'gpusim sm_90'
-expect_run 0 env ACCY_TABLE="first run/table.aqt" "${run[@]}" 'bench copy'
+cp "first run/bench.csv" first.csv
+expect_run 0 env ACCY_TABLE="first run/table.aqt" "${run[@]}" --output "first run" 'bench copy'
 expect_lines '^\| copy f32 .*\(table\)'
+# That run has replaced its own rows, and no others.
+expect_run 1 diff first.csv "first run/bench.csv"
+expect_lines '^< gpu-bench,copy f32 .*gpusim.*\(model\)' '^> gpu-bench,copy f32 .*\(table\)'
+! grep '^[<>]' output | grep -v '^. gpu-bench,copy f32 ' || fail "other rows have changed"
 
 expect_run 1 "${run[@]}" 'racecheck gather' 'bench copy'
 expect_lines '^a race' '^\| sanitizer racecheck gather \| FAILED' '^\| bench \| 1 of 1 ran \|'

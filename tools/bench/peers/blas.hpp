@@ -4,41 +4,35 @@
 #include <cblas.h>
 
 #include <functional>
-#include <string>
-#include <type_traits>
 #include <vector>
+
+#include "tools/bench/cpu/contest.hpp"
+#include "tools/bench/peers/library.hpp"
 
 namespace accy::bench {
 
-// A function is null if the library lacks it, or is not installed.
-struct Blas {
-  std::string name;
-  std::function<void(int)> set_threads{};
+struct Blas : Library {
+  using Library::Library;
 
-  template <class T>
-  struct Functions {
-    void (*gemm)(CBLAS_ORDER, CBLAS_TRANSPOSE, CBLAS_TRANSPOSE, int m, int n, int k, T alpha,
-                 const T* a, int lda, const T* b, int ldb, T beta, T* c, int ldc) = nullptr;
-    void (*gemm_batch_strided)(CBLAS_ORDER, CBLAS_TRANSPOSE, CBLAS_TRANSPOSE, int m, int n, int k,
-                               T alpha, const T* a, int lda, int a_step, const T* b, int ldb,
-                               int b_step, T beta, T* c, int ldc, int c_step, int batch) = nullptr;
-    void (*gemv)(CBLAS_ORDER, CBLAS_TRANSPOSE, int m, int n, T alpha, const T* a, int lda,
-                 const T* x, int x_step, T beta, T* y, int y_step) = nullptr;
-    void (*syrk)(CBLAS_ORDER, CBLAS_UPLO, CBLAS_TRANSPOSE, int n, int k, T alpha, const T* a,
-                 int lda, T beta, T* c, int ldc) = nullptr;
-  };
-  Functions<float> f32{};
-  Functions<double> f64{};
-
-  bool installed() const { return f32.gemm != nullptr; }
-  template <class T>
-  const Functions<T>& of() const {
-    if constexpr (std::is_same_v<T, float>) {
-      return f32;
-    } else {
-      return f64;
-    }
+  // A contender that runs `run` with that many of the library's own threads.
+  template <class Run>
+  Contender with_threads(int threads, Run run, std::function<bool()> agrees) const {
+    const auto time = [=, this, timer = timed(run)](int runs) {
+      set_threads(threads);
+      return timer(runs);
+    };
+    return contender(time, std::move(agrees));
   }
+
+  // One that runs one(i) for each matrix of a batch. A lone matrix gets the library's own threads;
+  // in a batch they do better on separate matrices than inside each.
+  template <class One>
+  Contender for_each_matrix(Index batch, int threads, One one, std::function<bool()> agrees) const {
+    const auto all = [=] { in_parallel(batch, one); };
+    return with_threads(batch == 1 ? threads : 1, all, std::move(agrees));
+  }
+
+  std::function<void(int)> set_threads;
 };
 
 // All three, installed or not, OpenBLAS first.

@@ -2,34 +2,33 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <spawn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <sstream>
 #include <stdexcept>
 #include <system_error>
 
 namespace accy::bench {
-namespace {
 
-std::map<std::string, std::string>& versions() {
-  static std::map<std::string, std::string> noted;
-  return noted;
-}
+namespace fs = std::filesystem;
 
-// The file behind the links, whose name has the full version.
-std::string file_name_of(void* handle) {
-  link_map* map = nullptr;
-  dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map));
-  return std::filesystem::canonical(map->l_name).filename();
-}
+fs::path build_folder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
 
-}  // namespace
-
-std::filesystem::path peer_prefix() {
-  const char* prefix = std::getenv("ACCY_BENCH_PEERS");
-  return prefix == nullptr || *prefix == '\0' ? std::filesystem::path()
-                                              : std::filesystem::absolute(prefix);
+std::vector<fs::path> in_prefixes(const fs::path& file) {
+  const char* variable = std::getenv("ACCY_BENCH_PEERS");
+  std::istringstream prefixes(variable != nullptr ? variable : "");
+  std::vector<fs::path> found;
+  for (std::string prefix; std::getline(prefixes, prefix, ':');) {
+    if (!fs::is_directory(prefix)) {
+      throw std::runtime_error("ACCY_BENCH_PEERS has \"" + prefix + "\", which is no folder");
+    }
+    if (exists(prefix / file)) found.push_back(absolute(prefix / file));
+  }
+  return found;
 }
 
 void restart_for_peers(char** argv) {
@@ -44,42 +43,62 @@ void restart_for_peers(char** argv) {
     unsetenv("LD_PRELOAD");
     return;
   }
-  const std::filesystem::path prefix = peer_prefix();
-  if (prefix.empty()) return;
-  if (!std::filesystem::is_directory(prefix / "lib")) {
-    throw std::runtime_error("ACCY_BENCH_PEERS is " + prefix.string() +
-                             ", which has no lib folder");
-  }
-  // A process has one C++ runtime, and the prefix's libraries need their own, newer one.
+  // A process has one C++ runtime, and a conda prefix's libraries need their own, newer one.
   std::string preload;
-  for (const char* file : {"libstdc++.so.6", "libgcc_s.so.1"}) {
-    if (exists(prefix / "lib" / file)) preload += (prefix / "lib" / file).string() + ":";
+  for (const char* file : {"lib/libstdc++.so.6", "lib/libgcc_s.so.1"}) {
+    if (const auto found = in_prefixes(file); !found.empty()) preload += found[0].string() + ":";
   }
+  if (preload.empty()) return;
   setenv("LD_PRELOAD", preload.c_str(), 1);
   setenv(kRestarted, "1", 1);
-  execv(std::filesystem::read_symlink("/proc/self/exe").c_str(), argv);
+  execv(fs::read_symlink("/proc/self/exe").c_str(), argv);
   throw std::system_error(errno, std::generic_category(), "cannot restart");
 }
 
-void note_peer(const std::string& name, const std::string& version) { versions()[name] = version; }
+pid_t spawn(std::vector<std::string> words, std::vector<std::string> variables, int channel,
+            std::initializer_list<int> streams) {
+  const auto pointers_to = [](std::vector<std::string>& texts) {
+    std::vector<char*> pointers(texts.size() + 1);
+    for (std::size_t i = 0; i < texts.size(); ++i) pointers[i] = texts[i].data();
+    return pointers;
+  };
+  for (char** ours = environ; *ours != nullptr; ++ours) {
+    const std::string_view text = *ours;
+    const auto is_same = [&](const std::string& given) {
+      return given.starts_with(text.substr(0, text.find('=') + 1));
+    };
+    if (std::ranges::none_of(variables, is_same)) variables.emplace_back(text);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int stream : streams) posix_spawn_file_actions_adddup2(&actions, channel, stream);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, words[0].c_str(), &actions, nullptr,
+                                pointers_to(words).data(), pointers_to(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) throw std::system_error(error, std::generic_category(), words[0]);
+  return child;
+}
 
-const std::map<std::string, std::string>& noted_peers() { return versions(); }
-
-PeerLibrary::PeerLibrary(const std::string& name, std::initializer_list<const char*> files) {
-  const std::filesystem::path prefix = peer_prefix();
+Library::Library(std::string title, std::initializer_list<const char*> files)
+    : name(std::move(title)) {
   for (const char* file : files) {
-    const std::filesystem::path newer = prefix / "lib" / file;
-    if (handle_ != nullptr || prefix.empty() || !exists(newer)) continue;
-    handle_ = dlopen(newer.c_str(), RTLD_NOW | RTLD_LOCAL);
+    const std::vector<fs::path> found = in_prefixes(fs::path("lib") / file);
+    if (handle_ != nullptr || found.empty()) continue;
+    handle_ = dlopen(found[0].c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ == nullptr) throw std::runtime_error(dlerror());
   }
   for (const char* file : files) {
     if (handle_ == nullptr) handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
   }
-  note_peer(name, handle_ == nullptr ? "" : file_name_of(handle_));
+  if (handle_ == nullptr) return;
+  link_map* map = nullptr;
+  dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+  const std::string file = fs::canonical(map->l_name).filename();
+  if (const auto at = file.find(".so."); at != std::string::npos) version = file.substr(at + 4);
 }
 
-void* PeerLibrary::address(const std::string& symbol) const {
+void* Library::address(const std::string& symbol) const {
   return handle_ == nullptr ? nullptr : dlsym(handle_, symbol.c_str());
 }
 

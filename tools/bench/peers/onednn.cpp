@@ -26,12 +26,12 @@ struct Argument {
   void* memory;
 };
 
-const PeerLibrary& onednn() {
-  static const PeerLibrary library = [] {
-    PeerLibrary opened("oneDNN", {"libdnnl.so.3"});
+const Library& onednn() {
+  static const Library library = [] {
+    Library opened("oneDNN", {"libdnnl.so.3"});
     if (opened) {
-      const int* version = opened.find<const int* (*)()>("dnnl_version")();
-      note_peer("oneDNN", fmt::format("{}.{}.{}", version[0], version[1], version[2]));
+      const int* version = opened.find<const int*()>("dnnl_version")();
+      opened.version = fmt::format("{}.{}.{}", version[0], version[1], version[2]);
     }
     return opened;
   }();
@@ -40,7 +40,7 @@ const PeerLibrary& onednn() {
 
 template <class... Arguments>
 void call(const std::string& function, Arguments... arguments) {
-  const int status = onednn().find<int (*)(Arguments...)>("dnnl_" + function)(arguments...);
+  const int status = onednn().find<int(Arguments...)>("dnnl_" + function)(arguments...);
   if (status != 0) throw std::runtime_error(fmt::format("dnnl_{} gave {}", function, status));
 }
 
@@ -52,7 +52,7 @@ class Objects {
   Objects& operator=(const Objects&) = delete;
   ~Objects() {
     for (; !made_.empty(); made_.pop_back()) {
-      onednn().find<int (*)(void*)>("dnnl_" + made_.back().first + "_destroy")(made_.back().second);
+      onednn().find<int(void*)>("dnnl_" + made_.back().first + "_destroy")(made_.back().second);
     }
   }
 
@@ -69,10 +69,10 @@ class Objects {
 
 }  // namespace
 
-std::function<void()> onednn_matmul(const Tensor& a, const Tensor& b, const Tensor* bias,
-                                    const Tensor& c, int threads) {
-  if (!onednn()) return {};
-  const auto set_threads = onednn().find<void (*)(int)>("omp_set_num_threads");
+Contender onednn_matmul(const Tensor& a, const Tensor& b, const Tensor* bias, const Tensor& c,
+                        int threads) {
+  if (!onednn()) return {onednn().name};
+  const auto set_threads = onednn().find<void(int)>("omp_set_num_threads");
   if (set_threads == nullptr) throw std::runtime_error("this oneDNN is not built with OpenMP");
   set_threads(threads);
 
@@ -102,12 +102,12 @@ std::function<void()> onednn_matmul(const Tensor& a, const Tensor& b, const Tens
 
   // A CPU stream has finished its work when this returns.
   const auto execute =
-      onednn().find<int (*)(void*, void*, int, const Argument*)>("dnnl_primitive_execute");
-  return [objects, execute, primitive, stream, arguments] {
+      onednn().find<int(void*, void*, int, const Argument*)>("dnnl_primitive_execute");
+  return onednn().contender(timed([objects, execute, primitive, stream, arguments] {
     if (execute(primitive, stream, int(arguments.size()), arguments.data()) != 0) {
       throw std::runtime_error("oneDNN's matmul failed");
     }
-  };
+  }));
 }
 
 }  // namespace accy::bench

@@ -1,10 +1,12 @@
 #include "tools/bench/peers/python.hpp"
 
-#include <dlfcn.h>
-#include <fmt/format.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include <cstdlib>
-#include <memory>
+#include <algorithm>
+#include <array>
+#include <map>
 #include <stdexcept>
 
 #include "tools/bench/peers/library.hpp"
@@ -12,126 +14,124 @@
 namespace accy::bench {
 namespace {
 
-using Object = std::shared_ptr<void>;
-
-constexpr const char* kHelpers = R"(
-import ctypes, importlib, sys, types
-def version_of(module):
-    try:
-        return importlib.import_module(module).__version__
-    except ImportError:
-        return ''
-def array_at(address, kind, shape, strides):
-    import numpy
-    dtype = numpy.dtype(kind)
-    layout = dict(version=3, data=(address, False), typestr=dtype.str, shape=tuple(shape),
-                  strides=tuple(s * dtype.itemsize for s in strides))
-    return numpy.asarray(types.SimpleNamespace(__array_interface__=layout))
-def set_blas_threads(count):
-    ctypes.CDLL(sys.prefix + '/lib/libopenblas.so.0').openblas_set_num_threads(count)
-)";
-
-// The few functions of Python's stable interface that are needed, so that no header is.
-class Interpreter {
+// A process that runs worker.py, which describes the messages. It ends when its socket is closed.
+class Worker {
  public:
-  // Null if the prefix has no Python.
-  static const Interpreter* get() {
-    static const Interpreter* const interpreter = []() -> Interpreter* {
-      const std::filesystem::path prefix = peer_prefix();
-      if (prefix.empty()) return nullptr;
-      // Extension modules look for Python's symbols in the global scope.
-      void* library = dlopen((prefix / "lib/libpython3.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
-      if (library == nullptr) return nullptr;
-      setenv("PYTHONHOME", prefix.c_str(), 1);
-      return new Interpreter(library);
-    }();
-    return interpreter;
+  Worker(const std::filesystem::path& python, const std::string& modules, int threads) {
+    std::vector<std::string> variables{
+        "ACCY_TUNE=off", "ACCY_CACHE_DIR=" + (build_folder() / "bench-cache").string()};
+    for (const char* name : {"ACCY_THREADS=", "OMP_NUM_THREADS=", "OPENBLAS_NUM_THREADS=",
+                             "MKL_NUM_THREADS=", "POLARS_MAX_THREADS="}) {
+      variables.push_back(name + std::to_string(threads));
+    }
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+      throw std::runtime_error("cannot make a socket for Python");
+    }
+    socket_ = ends[0];
+    process_ = spawn({python, "-BP", ACCY_SOURCE_DIR "/tools/bench/peers/worker.py", modules,
+                      build_folder() / "python"},
+                     variables, ends[1], {STDIN_FILENO});
+    close(ends[1]);
+    clock_getcpuclockid(process_, &cpu_clock);
+    version = read_line();
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    close(socket_);
+    waitpid(process_, nullptr, 0);
   }
 
-  // A name space of its own, which has the helpers.
-  Object new_scope() const { return owned(function<void*(void*)>("PyDict_Copy")(helpers_.get())); }
+  // Null if no Python has the modules.
+  static std::shared_ptr<Worker> of(const std::string& modules, int threads) {
+    static std::map<std::pair<std::string, int>, std::shared_ptr<Worker>> started;
+    const auto [entry, is_new] = started.try_emplace({modules, threads});
+    if (!is_new) return entry->second;
+    std::vector<std::filesystem::path> pythons = in_prefixes("bin/python");
+    pythons.push_back(build_folder() / "venv/bin/python");
+    for (const std::filesystem::path& python : pythons) {
+      if (!exists(python)) continue;
+      const auto worker = std::make_shared<Worker>(python, modules, threads);
+      if (!worker->version.empty()) return entry->second = worker;
+    }
+    return nullptr;
+  }
 
-  void execute(const std::string& code, const Object& scope) const { run(code, kFile, scope); }
-  Object evaluate(const std::string& code, const Object& scope) const {
-    return run(code, kExpression, scope);
+  bool tell(std::initializer_list<std::string_view> parts) const {
+    std::string sizes;
+    for (const std::string_view part : parts) sizes += std::to_string(part.size()) + ' ';
+    const auto write = [&](std::string_view bytes) {
+      for (ssize_t sent = 0; sent >= 0 && !bytes.empty();) {
+        sent = send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+        bytes.remove_prefix(std::max<ssize_t>(sent, 0));
+      }
+      return bytes.empty();
+    };
+    return write(sizes + '\n') && std::ranges::all_of(parts, write);
   }
-  void call(const Object& callable) const { release_(checked(call_(callable.get()))); }
-  std::string text_of(const Object& text) const {
-    return function<const char*(void*, void*)>("PyUnicode_AsUTF8AndSize")(text.get(), nullptr);
+
+  double ask(std::initializer_list<std::string_view> parts) const {
+    const std::string answer = tell(parts) ? read_line() : "";
+    if (answer.starts_with("= ")) return std::stod(answer.substr(2));
+    throw std::runtime_error("Python: " + (answer.empty() ? "its process has ended" : answer));
   }
+
+  std::string version;  // empty if a module is missing
+  clockid_t cpu_clock = CLOCK_PROCESS_CPUTIME_ID;
 
  private:
-  static constexpr int kFile = 257;
-  static constexpr int kExpression = 258;
-
-  explicit Interpreter(void* library)
-      : library_(library),
-        call_(function<void*(void*)>("PyObject_CallNoArgs")),
-        release_(function<void(void*)>("Py_DecRef")) {
-    function<void(int)>("Py_InitializeEx")(0);
-    helpers_ = owned(function<void*()>("PyDict_New")());
-    execute(kHelpers, helpers_);
+  std::string read_line() const {
+    std::string line;
+    for (char c = 0; read(socket_, &c, 1) == 1 && c != '\n';) line += c;
+    return line;
   }
 
-  template <class Signature>
-  Signature* function(const char* name) const {
-    void* address = dlsym(library_, name);
-    if (address == nullptr) throw std::runtime_error(std::string("Python has no ") + name);
-    return reinterpret_cast<Signature*>(address);
-  }
-
-  void* checked(void* result) const {
-    if (result != nullptr) return result;
-    function<void()>("PyErr_Print")();
-    throw std::runtime_error("Python raised an exception");
-  }
-  Object owned(void* result) const { return {checked(result), release_}; }
-
-  Object run(const std::string& code, int start, const Object& scope) const {
-    const Object compiled = owned(function<void*(const char*, const char*, int)>(
-        "Py_CompileString")(code.c_str(), "<peer>", start));
-    return owned(function<void*(void*, void*, void*)>("PyEval_EvalCode")(compiled.get(),
-                                                                         scope.get(), scope.get()));
-  }
-
-  void* library_;
-  void* (*call_)(void*);
-  void (*release_)(void*);
-  Object helpers_;
+  int socket_ = -1;
+  pid_t process_ = 0;
 };
 
-// "f32" is NumPy's "f4".
-std::string numpy_kind(DType dtype) {
-  if (dtype == DType::boolean) return "?";
-  if (dtype == DType::bf16) throw std::runtime_error("NumPy has no bf16");
-  return fmt::format("{}{}", to_string(dtype)[0], size_of(dtype));
-}
+// One contender's variables in a worker.
+struct Scope {
+  explicit Scope(std::shared_ptr<Worker> where) : worker(std::move(where)) {}
+  ~Scope() { worker->tell({id, "close"}); }
+
+  void bind(const std::string& name, const Tensor& tensor) const {
+    Index elements = 1;  // from the first to the last
+    for (int i = 0; i < tensor.rank(); ++i)
+      elements += (tensor.shape()[i] - 1) * tensor.strides()[i];
+    const std::size_t bytes = tensor.size() == 0 ? 0 : elements * size_of(tensor.dtype());
+    worker->ask({id, "bind", name, detail::type_info(tensor.dtype()).numpy_code,
+                 to_string(tensor.shape()), to_string(tensor.strides()),
+                 std::string_view(static_cast<const char*>(tensor.data()), bytes)});
+  }
+
+  std::shared_ptr<Worker> worker;
+  std::string id = std::to_string(reinterpret_cast<std::uintptr_t>(this));
+};
 
 }  // namespace
 
-bool has_python_module(const std::string& module) {
-  const Interpreter* python = Interpreter::get();
-  const std::string version =
-      python == nullptr ? ""
-                        : python->text_of(python->evaluate(fmt::format("version_of('{}')", module),
-                                                           python->new_scope()));
-  note_peer(module == "numpy" ? "NumPy" : module, version);
-  return !version.empty();
-}
+Contender in_python(const PythonCode& code, int threads) {
+  const std::shared_ptr<Worker> worker = Worker::of(code.modules, threads);
+  if (worker == nullptr) return {code.name};
+  const auto scope = std::make_shared<const Scope>(worker);
+  for (const auto& [name, tensor] : code.arrays) scope->bind(name, tensor);
+  worker->ask({scope->id, "execute", code.set_up});
 
-std::function<void()> python_function(const PythonCode& code) {
-  if (!has_python_module("numpy")) return {};
-  const Interpreter* python = Interpreter::get();
-  std::string source = fmt::format("import numpy as np\nset_blas_threads({})\n", code.threads);
-  for (const auto& [name, tensor] : code.arrays) {
-    source += fmt::format("{} = array_at({}, '{}', [{}], [{}])\n", name, tensor.data(),
-                          numpy_kind(tensor.dtype()), fmt::join(tensor.shape(), ","),
-                          fmt::join(tensor.strides(), ","));
-  }
-  source += fmt::format("def contender(): {}\n", code.statement);
-  const Object scope = python->new_scope();
-  python->execute(source, scope);
-  return [python, callable = python->evaluate("contender", scope)] { python->call(callable); };
+  Contender contender{
+      .name = code.name, .version = worker->version, .cpu_clock = worker->cpu_clock};
+  contender.time = [=](int runs) {
+    return worker->ask({scope->id, code.measures_itself ? "total" : "time", code.run, code.reset,
+                        std::to_string(runs)});
+  };
+  if (!code.ours) return contender;
+  contender.agrees = [=] {
+    scope->bind("ours", *code.ours);
+    return worker->ask({scope->id, "error", code.result.empty() ? code.run : code.result}) <=
+           code.tolerance;
+  };
+  return contender;
 }
 
 }  // namespace accy::bench

@@ -1,2 +1,0 @@
-add_executable(accy_einsum_paths EXCLUDE_FROM_ALL main.cpp)
-target_link_libraries(accy_einsum_paths PRIVATE accy_core)
