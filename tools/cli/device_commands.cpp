@@ -10,19 +10,20 @@ namespace accy::cli {
 
 void devices_command(const Arguments& arguments) {
   const int threads = read_settings().threads;
-  DevicesReport report{{}, dependencies()};
+  const std::vector<Dependency> libraries = dependencies();
+  std::vector<FoundDevice> devices;
   for (const Device device :
        arguments.device ? std::vector{*arguments.device} : available_devices()) {
-    DevicesReport::Entry entry{device, device == default_device()};
+    FoundDevice entry{device, device == default_device()};
     try {
       entry.info = open_backend(device, threads)->info();
     } catch (const Error& error) {
       if (arguments.device) throw;
       entry.error = error.what();
     }
-    report.devices.push_back(std::move(entry));
+    devices.push_back(std::move(entry));
   }
-  print_report(report, arguments.json);
+  print_devices(devices, libraries, arguments.json);
 }
 
 void selftest_command(const Arguments& arguments) {
@@ -68,7 +69,7 @@ void selftest_command(const Arguments& arguments) {
   }
 
   report.stats = context.stats();
-  print_report(report, arguments.json);
+  print_selftest(report, arguments.json);
   if (report.count("failed") != 0) throw std::runtime_error("the selftest failed");
 }
 

@@ -52,18 +52,18 @@ void fit_command(const Arguments& arguments) {
       by_capability[row.device.cuda.capability].add(row);
     }
   }
-  FitReport report;
+  std::vector<FittedArchitecture> architectures;
   for (auto& [capability, measured] : by_capability) {
     std::erase_if(measured.calls, [](const TimedCall& call) { return call.ns.empty(); });
     if (measured.calls.empty()) continue;
-    report.architectures.push_back({capability,
-                                    {measured.devices.begin(), measured.devices.end()},
-                                    measured.times,
-                                    measured.skipped,
-                                    fit_model(measured.calls)});
+    architectures.push_back({capability,
+                             {measured.devices.begin(), measured.devices.end()},
+                             measured.times,
+                             measured.skipped,
+                             fit_model(measured.calls)});
   }
-  if (report.architectures.empty()) refuse("there is no time of a candidate that fits its call");
-  print_report(report, arguments.json);
+  if (architectures.empty()) refuse("there is no time of a candidate that fits its call");
+  print_fit(architectures, arguments.json);
 }
 
 }  // namespace accy::cli

@@ -55,10 +55,10 @@ void check_emit(const Arguments& arguments, const DeviceInfo& device) {
 }
 
 // Each distinct kernel of these plans, in the form that was asked for.
-std::vector<CompileReport::Part> compiled_parts(OpCall& call, const std::vector<PlannedCall>& plans,
-                                                const std::optional<std::string>& form) {
+std::vector<CompiledPart> compiled_parts(OpCall& call, const std::vector<PlannedCall>& plans,
+                                         const std::optional<std::string>& form) {
   const DeviceInfo& device = call.target().info;
-  std::vector<CompileReport::Part> parts;
+  std::vector<CompiledPart> parts;
   std::set<std::string_view> seen;
   for (const PlannedCall& planned : plans) {
     for (const Source* source : sources_of(planned)) {
@@ -88,21 +88,20 @@ void run_command(const Arguments& arguments) {
 
   const Explanation summary{
       .call = to_string(call.signature()), .device = call.target().info.name, .choice = call.run()};
-  RunReport report{{call.place(), summary, call.context().stats()}, {}};
+  const PlanReport report{call.place(), summary, call.context().stats()};
   for (std::size_t i = 0; i < call.outputs().size(); ++i) {
     const Layout& layout = call.outputs()[i];
     const std::shared_ptr<void> data = call.fetch_output(i);
     files.stage(i, {npy_prologue(layout.dtype, layout.shape),
                     {static_cast<const char*>(data.get()), layout.size() * size_of(layout.dtype)}});
-    report.outputs.emplace_back(arguments.outputs[i], layout);
   }
-  print_report(report, arguments.json);
+  print_run(report, arguments.outputs, call.outputs(), arguments.json);
   files.publish();
 }
 
 void explain_command(const Arguments& arguments) {
   OpCall call(arguments);
-  print_report(ExplainReport{report_of(call, call.plan(Goal::explain))}, arguments.json);
+  print_explanation(report_of(call, call.plan(Goal::explain)), arguments.json);
 }
 
 void bench_command(const Arguments& arguments) {
@@ -126,8 +125,7 @@ void bench_command(const Arguments& arguments) {
   std::vector<Timing> timings = race(runners, arguments.seconds, Losers::keep);
   if (!call.signature().writes_nothing()) keep(timings);
   std::ranges::stable_sort(timings, {}, &Timing::median_ns);
-  print_report(BenchReport{report_of(call, plans.front()), std::move(timings), arguments.all},
-               arguments.json);
+  print_bench(report_of(call, plans.front()), timings, arguments.all, arguments.json);
 }
 
 void compile_command(const Arguments& arguments) {
@@ -140,7 +138,7 @@ void compile_command(const Arguments& arguments) {
   // Source is most wanted when it does not compile.
   const Goal goal = arguments.emit == "source" ? Goal::lower : Goal::compile;
   const std::vector<PlannedCall> plans = plan_candidates(call, goal, arguments.all);
-  std::vector<CompileReport::Part> parts = compiled_parts(call, plans, arguments.emit);
+  std::vector<CompiledPart> parts = compiled_parts(call, plans, arguments.emit);
   if (const auto part = arguments.part) {
     if (*part < 1 || *part > std::ssize(parts)) {
       refuse("--part: {} is not from 1 to {}", *part, parts.size());
@@ -149,13 +147,13 @@ void compile_command(const Arguments& arguments) {
   }
 
   if (!arguments.emit || arguments.json) {
-    print_report(CompileReport{report_of(call, plans.front()), std::move(parts)}, arguments.json);
+    print_compilation(report_of(call, plans.front()), parts, arguments.json);
     return;
   }
   if (parts.size() > 1 && is_binary(*arguments.emit)) {
     warn(formatted("{} kernels follow one another; --part N prints one", parts.size()));
   }
-  for (const CompileReport::Part& part : parts) print(*part.code);
+  for (const CompiledPart& part : parts) print(*part.code);
 }
 
 }  // namespace accy::cli

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
-#include <utility>
-#include <variant>
 #include <vector>
 
+#include "runtime/compile/bundle.hpp"
 #include "runtime/deployment/sweep.hpp"
 #include "runtime/plan/explanation.hpp"
 #include "runtime/tuning/fit.hpp"
@@ -24,38 +24,18 @@ struct PlanReport {
   Stats stats;
 };
 
-struct ExplainReport : PlanReport {};
-
-struct RunReport : PlanReport {
-  std::vector<std::pair<std::string, Layout>> outputs;  // by file
+struct CompiledPart {
+  std::string candidate;
+  std::string name;
+  std::optional<std::string> code;  // if a form was asked for
 };
 
-struct BenchReport : PlanReport {
-  std::vector<Timing> timings;  // fastest first
-  bool all = false;
-
-  const Timing& chosen() const;
-  double predicted_ns(const Timing& timing) const;
-};
-
-struct CompileReport : PlanReport {
-  struct Part {
-    std::string candidate;
-    std::string name;
-    std::optional<std::string> code;  // if a form was asked for
-  };
-  std::vector<Part> parts;
-};
-
-struct FitReport {
-  struct Architecture {
-    int capability = 0;  // 0 for the CPU
-    std::vector<std::string> devices;
-    std::size_t times = 0;
-    std::size_t skipped = 0;  // of candidates that are unknown, or do not fit
-    FittedModel model;
-  };
-  std::vector<Architecture> architectures;
+struct FittedArchitecture {
+  int capability = 0;  // 0 for the CPU
+  std::vector<std::string> devices;
+  std::size_t times = 0;
+  std::size_t skipped = 0;  // of candidates that are unknown, or do not fit
+  FittedModel model;
 };
 
 // A table after records were added to it.
@@ -70,65 +50,13 @@ struct TuneReport : SweepResult {
   Index shards;
   Stats stats;
   std::optional<TableUpdate> table{};
-
-  // The geometric mean.
-  double speed_up() const;
 };
 
-struct PackReport {
-  struct File {
-    std::string name;
-    std::uint64_t bytes = 0;
-    std::size_t records = 0;
-  };
-  std::size_t calls;
-  std::size_t kernels;
-  std::vector<std::string> targets;
-  Stats stats;
-  std::optional<File> bundle{};
-};
-
-struct TableReport {
-  std::string stamp;
-  Table table;
-};
-
-struct CacheReport {
-  std::optional<std::filesystem::path> folder;
-  std::size_t kernels = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t max_bytes = 0;
-  std::size_t tuning_results = 0;
-};
-
-struct CacheListing {
-  struct Entry {
-    std::string name;
-    std::uint64_t bytes = 0;
-    std::string last_used;  // ISO 8601, in UTC
-  };
-  std::vector<Entry> entries;
-};
-
-struct CacheCheck {
-  std::size_t kernels = 0;
-  std::vector<std::string> damaged;
-};
-
-struct CacheClearing {
-  std::size_t removed = 0;
-  std::size_t tuning_results_kept = 0;
-};
-
-struct DevicesReport {
-  struct Entry {
-    Device device;
-    bool is_default = false;
-    DeviceInfo info{};
-    std::string error{};  // if it would not open
-  };
-  std::vector<Entry> devices;
-  std::vector<Dependency> libraries;
+struct FoundDevice {
+  Device device;
+  bool is_default = false;
+  DeviceInfo info{};
+  std::string error{};  // if it would not open
 };
 
 struct SelftestReport {
@@ -146,20 +74,28 @@ struct SelftestReport {
   std::size_t count(std::string_view outcome) const;
 };
 
-using Report = std::variant<ExplainReport, RunReport, BenchReport, CompileReport, TableUpdate,
-                            TuneReport, FitReport, PackReport, TableReport, CacheReport,
-                            CacheListing, CacheCheck, CacheClearing, DevicesReport, SelftestReport>;
-
-std::string as_text(const Report& report);
-std::string as_json(const Report& report);
-// A selftest's text leaves these out, since they are printed as they come.
+void print_explanation(const PlanReport& report, bool as_json);
+void print_run(const PlanReport& report, std::span<const std::filesystem::path> files,
+               std::span<const Operand> outputs, bool as_json);
+// The timings are sorted, fastest first.
+void print_bench(const PlanReport& report, std::span<const Timing> timings, bool all, bool as_json);
+void print_compilation(const PlanReport& report, std::span<const CompiledPart> parts, bool as_json);
+void print_fit(std::span<const FittedArchitecture> architectures, bool as_json);
+void print_tuning(const TuneReport& report, bool as_json);
+// `bytes` is the size of the file, if there is one.
+void print_pack(const Bundle& bundle, const std::optional<std::filesystem::path>& file,
+                std::size_t bytes, const Stats& stats, bool as_json);
+void print_table(const std::string& stamp, const Table& table, bool as_json);
+void print_table_update(const TableUpdate& update, bool as_json);
+void print_cache_info(const Store& store, std::uint64_t max_bytes, std::size_t tuning_results,
+                      bool as_json);
+void print_cache_listing(std::span<const Store::Entry> entries, bool as_json);
+void print_cache_check(std::size_t kernels, const std::vector<std::string>& damaged, bool as_json);
+void print_cache_clearing(std::size_t removed, std::size_t tuning_results_kept, bool as_json);
+void print_devices(std::span<const FoundDevice> found, std::span<const Dependency> dependencies,
+                   bool as_json);
+// The text leaves the results out, since they are printed as they come.
+void print_selftest(const SelftestReport& report, bool as_json);
 std::string as_line(const SelftestReport::Result& result);
-
-inline void print_report(const Report& report, bool json) {
-  print(json ? as_json(report) : as_text(report));
-}
-
-// The built-in family with this fingerprint, if any.
-std::optional<std::string_view> family_named_by(std::uint64_t fingerprint);
 
 }  // namespace accy::cli

@@ -1,7 +1,5 @@
 // The commands on tables and the cache. They open no device.
 #include <algorithm>
-#include <chrono>
-#include <ctime>
 #include <functional>
 
 #include "runtime/compile/bundle.hpp"
@@ -24,21 +22,14 @@ struct UserCache {
   }
 };
 
-std::string utc_text(std::filesystem::file_time_type time) {
-  const std::time_t seconds =
-      std::chrono::system_clock::to_time_t(std::chrono::file_clock::to_sys(time));
-  std::tm fields{};
-  char text[64];
-  return {text, std::strftime(text, sizeof text, "%FT%TZ", gmtime_r(&seconds, &fields))};
-}
-
 }  // namespace
 
 void table_show_command(const Arguments& arguments) {
   const std::filesystem::path& path = arguments.tables.at(0);
   std::string bytes = as_bad_input([&] { return read_bundle_or_other(path, kMaxTableBytes); });
   if (is_bundle(bytes)) bytes = serialize_table(parse_bundle(bytes, path).table);
-  print_report(TableReport{table_stamp(bytes), parse_table(bytes, path)}, arguments.json);
+  const std::string stamp = table_stamp(bytes);
+  print_table(stamp, parse_table(bytes, path), arguments.json);
 }
 
 void table_merge_command(const Arguments& arguments) {
@@ -49,52 +40,43 @@ void table_merge_command(const Arguments& arguments) {
     later.merge(merged);
     merged = std::move(later);
   }
-  print_report(file.stage_replacement(merged), arguments.json);
+  print_table_update(file.stage_replacement(merged), arguments.json);
   file.publish();
 }
 
 void table_export_command(const Arguments& arguments) {
   const UserCache cache;
   TableFile table(arguments.outputs.at(0));
-  print_report(table.stage(Results(cache.store, cache.settings.log).winners()), arguments.json);
+  print_table_update(table.stage(Results(cache.store, cache.settings.log).winners()),
+                     arguments.json);
   table.publish();
 }
 
 void cache_info_command(const Arguments& arguments) {
   const UserCache cache;
-  CacheReport report{.folder = cache.store.folder(),
-                     .max_bytes = cache.settings.cache_max,
-                     .tuning_results = cache.tuning_results()};
-  for (const Store::Entry& entry : cache.store.binaries()) {
-    ++report.kernels;
-    report.bytes += entry.bytes;
-  }
-  print_report(report, arguments.json);
+  print_cache_info(cache.store, cache.settings.cache_max, cache.tuning_results(), arguments.json);
 }
 
 void cache_list_command(const Arguments& arguments) {
   std::vector<Store::Entry> entries = UserCache().store.binaries();
   std::ranges::stable_sort(entries, std::greater(), &Store::Entry::last_used);
-  CacheListing listing;
-  for (const Store::Entry& entry : entries) {
-    listing.entries.push_back({entry.name, entry.bytes, utc_text(entry.last_used)});
-  }
-  print_report(std::move(listing), arguments.json);
+  print_cache_listing(entries, arguments.json);
 }
 
 void cache_verify_command(const Arguments& arguments) {
   const UserCache cache;
-  const CacheCheck check{cache.store.binaries().size(), cache.store.damaged_binaries()};
-  print_report(check, arguments.json);
-  if (!check.damaged.empty()) {
+  const std::size_t kernels = cache.store.binaries().size();
+  const std::vector<std::string> damaged = cache.store.damaged_binaries();
+  print_cache_check(kernels, damaged, arguments.json);
+  if (!damaged.empty()) {
     fail(ErrorCode::io, "the cache has damaged kernels; each is compiled again at its next use");
   }
 }
 
 void cache_clear_command(const Arguments& arguments) {
   const UserCache cache;
-  print_report(CacheClearing{cache.store.clear(arguments.tuning_too), cache.tuning_results()},
-               arguments.json);
+  const std::size_t removed = cache.store.clear(arguments.tuning_too);
+  print_cache_clearing(removed, cache.tuning_results(), arguments.json);
 }
 
 }  // namespace accy::cli

@@ -90,7 +90,7 @@ void tune_command(const Arguments& arguments) {
   }
   // The report comes first, so that failing to print it leaves no file.
   if (table) report.table = table->stage(winners);
-  print_report(report, arguments.json);
+  print_tuning(report, arguments.json);
   if (table) table->publish();
   if (progress.is_interrupted()) {
     throw std::runtime_error(
@@ -112,14 +112,9 @@ void pack_command(const Arguments& arguments) {
   ProgressBar progress;
   const Bundle bundle = pack_workload(context, workload, arguments.all, progress);
   progress.erase();
-  const std::size_t calls = std::ranges::count(bundle.workload, '\n');
-  PackReport report{calls, bundle.kernels.size(), bundle.targets, context.stats()};
-  if (file) {
-    const std::string bytes = serialize_bundle(bundle);
-    file->stage(0, {bytes}, FileUse::code);
-    report.bundle = {*arguments.bundle, bytes.size(), bundle.table.size()};
-  }
-  print_report(report, arguments.json);
+  const std::string bytes = file ? serialize_bundle(bundle) : "";
+  if (file) file->stage(0, {bytes}, FileUse::code);
+  print_pack(bundle, arguments.bundle, bytes.size(), context.stats(), arguments.json);
   if (file) file->publish();
 }
 
