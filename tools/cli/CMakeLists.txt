@@ -1,6 +1,5 @@
 find_package(CLI11 2.1 REQUIRED)
 
-# The GPU kit writes tables with it too.
 add_library(accy_commands STATIC
   arguments.cpp call.cpp device_commands.cpp environment.cpp file_lock.cpp fit_command.cpp input.cpp
   npy.cpp npy_header.cpp op_commands.cpp output.cpp progress.cpp reports.cpp

@@ -132,8 +132,8 @@ void argsort_contest(CpuContest& c, const Keys& keys) {
   };
   c.peers.push_back(
       highway().contender(timed([=] { keys.for_each_row(one_row); }), same(ours, theirs)));
-  // NumPy has one thread, and takes seconds for the longest rows. But it is quick on keys in order.
-  if (keys.rows > 1 || (c.threads > 1 && !keys.in_order())) return;
+  // NumPy is quick on keys in order. On others it is far behind, and takes seconds for a long row.
+  if (keys.rows > 1 || (!keys.in_order() && (c.threads > 1 || keys.length > 1'000'000))) return;
   c.peers.push_back(
       in_python({.name = "NumPy", .arrays = {{"x", input}}, .run = "x.argsort(kind='stable')"}, 1));
   c.peers.back().slow = !keys.in_order();

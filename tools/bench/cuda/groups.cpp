@@ -147,6 +147,7 @@ struct RecordingContest : CandidateContest {
   void conclude() override {
     if (csv.empty()) return;
     std::vector<Timing> timings;
+    timings.reserve(peers.size());
     for (const Contender& peer : peers) {
       timings.push_back({peer.name, {peer.rounds.begin(), peer.rounds.end()}});
     }
