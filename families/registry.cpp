@@ -1,30 +1,34 @@
-// Every op, one line each. FAMILY(name) stands for make_name_family(), in some family.cpp.
+// Every op, one line each. FAMILY(space, name) stands for space::make_name_family(), in a
+// family.cpp.
 #include "runtime/family.hpp"
 
-#define ACCY_FAMILIES(FAMILY) \
-  FAMILY(copy)                \
-  FAMILY(scan)                \
-  FAMILY(matmul)              \
-  FAMILY(syrk)                \
-  FAMILY(sort)                \
-  FAMILY(argsort)             \
-  FAMILY(topk)                \
-  FAMILY(map)                 \
-  FAMILY(reduce)              \
-  FAMILY(einsum)              \
-  FAMILY(gather)              \
-  FAMILY(segment_sum)         \
-  FAMILY(compact)             \
+#define ACCY_FAMILIES(FAMILY)   \
+  FAMILY(copying, copy)         \
+  FAMILY(scan, scan)            \
+  FAMILY(matmul, matmul)        \
+  FAMILY(matmul, syrk)          \
+  FAMILY(sort, sort)            \
+  FAMILY(sort, argsort)         \
+  FAMILY(sort, topk)            \
+  FAMILY(copying, map)          \
+  FAMILY(reducing, reduce)      \
+  FAMILY(einsum, einsum)        \
+  FAMILY(gathering, gather)     \
+  FAMILY(segments, segment_sum) \
+  FAMILY(gathering, compact)    \
   /* the end */
 
 namespace accy {
 
-#define ACCY_DECLARE(name) const Family* make_##name##_family();
+#define ACCY_DECLARE(space, name)       \
+  namespace space {                     \
+  const Family* make_##name##_family(); \
+  }
 ACCY_FAMILIES(ACCY_DECLARE)
 
 std::span<const Family* const> builtin_families() {
   // Leaked, since static destructors may still run ops.
-#define ACCY_MAKE(name) make_##name##_family(),
+#define ACCY_MAKE(space, name) space::make_##name##_family(),
   static const auto* families = new std::vector<const Family*>{ACCY_FAMILIES(ACCY_MAKE)};
   return *families;
 }

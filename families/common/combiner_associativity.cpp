@@ -49,7 +49,7 @@ class TrialOperands {
   bool negative() { return has_negatives(input_) && random_.chance(0.4); }
 
   Scalar special() {
-    double value = static_cast<double>(random_.between(0, 4));
+    double value = double(random_.between(0, 4));
     if (!named_.empty() && random_.chance(0.4)) value = named_[random_.bits() % named_.size()];
     if (negative()) value = -value;
     return is_floating(input_) ? Scalar(value) : convert(value, DType::i64);
@@ -61,7 +61,7 @@ class TrialOperands {
         static_cast<Index>(random_.bits() >> (64 - (is_floating(input_) ? 12 : magnitude)));
     if (negative()) whole = -whole;
     if (!is_floating(input_)) return whole;
-    return std::ldexp(static_cast<double>(whole), magnitude - 12);
+    return std::ldexp(double(whole), magnitude - 12);
   }
 
   Random random_{1};

@@ -1,7 +1,5 @@
-#include "families/common/combiner_data.hpp"
-
+// Operators and data for selftest and the tuner, on which every grouping of a total agrees.
 #include <cmath>
-#include <optional>
 
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
@@ -86,7 +84,7 @@ void fill_for_combining(const Combiner& combiner, const Tensor& x, Index length,
   const Palette palette = palette_for(combiner, x.dtype());
   // Floating sums that only grow are thinned with zeros, to stay among the exact integers.
   const bool grows = is_floating(combiner.accumulator) && palette.low == 0;
-  const double density = grows ? 0x1p22 / static_cast<double>(length) : 1;
+  const double density = grows ? 0x1p22 / double(length) : 1;
   // Stretches of zeros let an operator that skips them show that it carries across tiles.
   const bool has_gaps =
       combiner.kind == Combine::expression && palette.step == 1 && palette.low <= 0;
@@ -108,7 +106,7 @@ double combining_tolerance(const Combiner& combiner, DType input, DType output, 
   const auto epsilon = [](DType dtype) {
     return dtype == DType::f64 ? 0x1p-52 : dtype == DType::f32 ? 0x1p-23 : 0x1p-7;
   };
-  return static_cast<double>(length + 16) * epsilon(combiner.accumulator) + epsilon(output);
+  return double(length + 16) * epsilon(combiner.accumulator) + epsilon(output);
 }
 
 }  // namespace accy

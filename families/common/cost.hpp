@@ -14,7 +14,7 @@ inline double roofline_ns(double overhead_ns, double memory_ns, double compute_n
 
 // To move `bytes` through main memory with `busy_units` threads at work.
 inline double traffic_ns(const DeviceInfo& device, double bytes, Index busy_units) {
-  const auto units = static_cast<double>(std::clamp<Index>(busy_units, 1, device.units));
+  const auto units = double(std::clamp<Index>(busy_units, 1, device.units));
   return bytes / std::min(device.memory_gbps, units * device.unit_memory_gbps);
 }
 
@@ -24,11 +24,11 @@ inline double cycles_ns(const DeviceInfo& device, double cycles) {
 
 // As traffic_ns, for a CPU kernel whose `bytes` may all stay in a cache from call to call.
 inline double cached_traffic_ns(const DeviceInfo& device, double bytes, Index threads) {
-  const double each = bytes / static_cast<double>(threads);
-  if (each <= static_cast<double>(device.cpu.l2_bytes)) {
+  const double each = bytes / double(threads);
+  if (each <= double(device.cpu.l2_bytes)) {
     return cycles_ns(device, each / rates::l2_bytes_per_cycle(device));
   }
-  if (bytes <= static_cast<double>(device.last_level_cache_bytes)) {
+  if (bytes <= double(device.last_level_cache_bytes)) {
     return std::min(cycles_ns(device, each / rates::last_cache_bytes_per_cycle(device)),
                     traffic_ns(device, bytes, threads));
   }
@@ -43,7 +43,7 @@ inline Index useful_threads(const DeviceInfo& device, double serial_ns) {
 
 // The rounds that equal tasks take, `slots` at a time. A partial round costs a whole one.
 inline double waves(Index tasks, Index slots) {
-  return static_cast<double>(ceil_div(tasks, std::max<Index>(slots, 1)));
+  return double(ceil_div(tasks, std::max<Index>(slots, 1)));
 }
 
 // To start that many tasks. A lone task runs on the calling thread.

@@ -38,7 +38,7 @@ struct CpuEffort {
   double ns(const DeviceInfo& device) const { return ns_on(device, threads(device)); }
 
   double ns_on(const DeviceInfo& device, Index thread_count) const {
-    const double longest_share = waves(pieces, thread_count) / static_cast<double>(pieces);
+    const double longest_share = waves(pieces, thread_count) / double(pieces);
     const double memory = (cacheable ? cached_traffic_ns : traffic_ns)(device, bytes, thread_count);
     const double compute = cycles_ns(device, cycles * longest_share);
     const double exposed = rates::streaming_exposed(device) * std::min(memory, compute);

@@ -32,7 +32,7 @@ bool is_tensor_pipe(Pipe pipe) {
 
 double memory_ns(const DeviceInfo& device, double bytes, Index blocks) {
   const CudaRates& rates = device.cuda.rates;
-  const auto busy = static_cast<double>(std::clamp<Index>(blocks, 1, device.units));
+  const auto busy = double(std::clamp<Index>(blocks, 1, device.units));
   return bytes / std::min(rates.bus_share * device.memory_gbps,
                           busy * rates.memory_bytes * device.clock_ghz);
 }

@@ -1,11 +1,6 @@
 // Shapes and strides, reduced to the few loops that a kernel needs.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string_view>
-#include <vector>
-
 #include "runtime/family.hpp"
 
 namespace accy {

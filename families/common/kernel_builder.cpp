@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "families/common/cpu_effort.hpp"
 #include "families/common/embedded.hpp"
 
 namespace accy {
@@ -170,6 +171,15 @@ KernelBuilder& KernelBuilder::padded_walk(std::string_view name, const Walk& wal
     padded.append(axis < 0 ? 1 : walk.sizes[axis], walk.steps(std::max(axis, 0)));
   }
   return this->walk(name, padded);
+}
+
+KernelBuilder& KernelBuilder::row_tasks(const Walk& walk, Index tasks) {
+  const Index per_task = round_up(ceil_div(walk.count(), tasks), kCacheLineBytes);
+  return index("elements", walk.count())
+      .index("per_task", per_task)
+      .index("tasks", ceil_div(walk.count(), per_task))
+      .walk("plane", walk.plane(walk.rank() - 2))
+      .padded_walk("planes", walk.without(walk.rank() - 2, walk.rank() - 1));
 }
 
 KernelBuilder& KernelBuilder::pointers(std::string_view name, std::span<const Argument> words) {

@@ -1,12 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "families/common/fold.hpp"
-#include "runtime/family.hpp"
 
 namespace accy {
 
@@ -52,6 +46,8 @@ class KernelBuilder {
   // A walk with axes of size 1 in front, up to one of a few ranks, so that ranks share kernels. On
   // the CPU it is meant for a Cursor, to which those axes cost nothing.
   KernelBuilder& padded_walk(std::string_view name, const Walk& walk);
+  // CPU only: what for_each_row needs to share the walk among about that many tasks.
+  KernelBuilder& row_tasks(const Walk& walk, Index tasks);
   // An array of void*, each a buffer's address or an Index's bits.
   KernelBuilder& pointers(std::string_view name, std::span<const Argument> words);
   // CUDA only: `Host host`, for a kernel that may refuse its data. A CPU kernel always has one.

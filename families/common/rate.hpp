@@ -1,8 +1,6 @@
 // A named number in the CPU's cost models, which `accy fit` can estimate from measured times.
 #pragma once
 
-#include <string_view>
-
 #include "runtime/family.hpp"
 
 namespace accy {

@@ -33,7 +33,7 @@ Layout random_layout(DType dtype, const Dims& shape, Role::Access access, Random
 }
 
 Index random_size(Index largest, Random& random) {
-  auto size = static_cast<Index>(std::pow(static_cast<double>(largest) + 1, random.unit()));
+  auto size = static_cast<Index>(std::pow(double(largest) + 1, random.unit()));
   if (random.chance(0.4)) {
     size = static_cast<Index>(std::bit_ceil(std::uint64_t(size))) + random.between(-1, 1);
   }
@@ -66,8 +66,14 @@ void move_element(const Tensor& from, const Dims& source, const Tensor& to, cons
   if (from.dtype() == to.dtype()) {
     std::memmove(element_at(to, target), element_at(from, source), size_of(to.dtype()));
   } else {
-    store(element_at(to, target), to.dtype(), load(element_at(from, source), from.dtype()));
+    store_at(to, target, load_at(from, source));
   }
+}
+
+std::vector<Layout> layouts_of(std::span<const Tensor> tensors) {
+  std::vector<Layout> layouts;
+  for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
+  return layouts;
 }
 
 }  // namespace accy

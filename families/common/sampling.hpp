@@ -1,7 +1,7 @@
 // What the families' testing.cpp files share: random layouts, seeded data and steps of references.
 #pragma once
 
-#include "runtime/family.hpp"
+#include "families/common/combiner.hpp"
 
 namespace accy {
 
@@ -22,5 +22,24 @@ void fill_for_casting(const Tensor& tensor, Random& random);
 
 // Sets to[target] to from[source], cast. Within one type it keeps every bit.
 void move_element(const Tensor& from, const Dims& source, const Tensor& to, const Dims& target);
+
+inline Scalar load_at(const Tensor& tensor, std::span<const Index> index) {
+  return load(element_at(tensor, index), tensor.dtype());
+}
+inline void store_at(const Tensor& tensor, std::span<const Index> index, Scalar value) {
+  store(element_at(tensor, index), tensor.dtype(), value);
+}
+
+std::vector<Layout> layouts_of(std::span<const Tensor> tensors);
+
+// Operators and data on which every grouping of a total agrees.
+
+// An associative operator for that accumulator. Some do not commute.
+std::string_view random_combine(DType accumulator, Random& random);
+
+// `length` is the most elements that go into one total.
+void fill_for_combining(const Combiner& combiner, const Tensor& x, Index length, Random& random);
+// Not 0 only for a floating-point expression that rounds on all the data tried.
+double combining_tolerance(const Combiner& combiner, DType input, DType output, Index length);
 
 }  // namespace accy

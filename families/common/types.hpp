@@ -48,4 +48,10 @@ inline void simplify_cast(DType& from, DType& to) {
   to = bits_type(to);
 }
 
+// Refuses a tensor of positions whose type kernels do not take.
+inline void expect_index_type(std::string_view name, const Layout& layout) {
+  if (layout.dtype == DType::i32 || layout.dtype == DType::i64) return;
+  refuse("{} must be i32 or i64, and is {}", name, layout);
+}
+
 }  // namespace accy

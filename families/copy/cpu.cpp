@@ -7,7 +7,7 @@ namespace {
 
 // An ordinary store reads its line first.
 double fetched_for_writing(const Shape& shape) {
-  return shape.in_place ? 0 : shape.elements() * static_cast<double>(bytes_of(shape.types.back()));
+  return shape.in_place ? 0 : shape.elements() * double(bytes_of(shape.types.back()));
 }
 
 Index lanes_of(const Shape& shape) {
@@ -16,7 +16,7 @@ Index lanes_of(const Shape& shape) {
 
 // To load, compute and store one vector, or one element, at that cost for each tensor.
 double step_cycles(const Shape& shape, const Rate& access) {
-  return access(shape.device) * static_cast<double>(shape.types.size()) +
+  return access(shape.device) * double(shape.types.size()) +
          rates::map_operator_cycles(shape.device) * shape.cost();
 }
 
@@ -24,9 +24,9 @@ double step_cycles(const Shape& shape, const Rate& access) {
 double row_cycles(const Shape& shape, Index columns, Index strided, bool stream) {
   const Index lanes = lanes_of(shape);
   const Index steps = columns < 4 ? columns : ceil_div(columns, columns < lanes ? 4 : lanes);
-  const double vectors = step_cycles(shape, rates::copy_vector_cycles) * static_cast<double>(steps);
+  const double vectors = step_cycles(shape, rates::copy_vector_cycles) * double(steps);
   const double gathering =
-      rates::copy_strided_lane_cycles(shape.device) * static_cast<double>(strided * columns);
+      rates::copy_strided_lane_cycles(shape.device) * double(strided * columns);
   const double ends =
       (stream ? rates::copy_streamed_row_cycles : rates::copy_vector_row_cycles)(shape.device);
   return vectors + gathering + ends;
@@ -55,7 +55,7 @@ struct CpuRows {
   }
 
   CpuEffort effort(const Shape& shape) const {
-    const auto columns = static_cast<double>(shape.columns());
+    const auto columns = double(shape.columns());
     const double scalar = rates::copy_scalar_row_cycles(shape.device) +
                           step_cycles(shape, rates::copy_scalar_cycles) * columns;
     const double row =
@@ -74,18 +74,10 @@ struct CpuRows {
   }
 
   Program lower(const Shape& shape) const {
-    const int row_axis = shape.column_axis() - 1;
-    const Index elements = shape.walk.count();
-    const Index per_task =
-        round_up(ceil_div(elements, effort(shape).tasks(shape.device)), kCacheLineBytes);
     return {{row_kernel(shape, "copy/kernels/cpu/rows.cpp", stream,
                         [&](int input) { return vector ? shape.reading(input) : Reading::strided; })
                  .flag("kVector", vector)
-                 .index("elements", elements)
-                 .index("per_task", per_task)
-                 .index("tasks", ceil_div(elements, per_task))
-                 .walk("plane", shape.walk.plane(row_axis))
-                 .padded_walk("planes", shape.walk.without(row_axis, shape.column_axis()))
+                 .row_tasks(shape.walk, effort(shape).tasks(shape.device))
                  .launch()}};
   }
 };
@@ -143,15 +135,14 @@ struct CpuTranspose {
     const bool in_blocks = rows * shape.widest() >= 16 && width >= lanes;
     const Rate& vector = method == Method::buffered ? rates::transpose_buffered_vector_cycles
                                                     : rates::transpose_vector_cycles;
-    const double each = in_blocks ? vector(shape.device) / static_cast<double>(lanes)
+    const double each = in_blocks ? vector(shape.device) / double(lanes)
                                   : rates::transpose_element_cycles(shape.device);
     const Index elements = rows * width * shape.inputs_read(Reading::transposed, axis);
-    const double transposing =
-        rates::transpose_tile_cycles(shape.device) + each * static_cast<double>(elements);
+    const double transposing = rates::transpose_tile_cycles(shape.device) + each * double(elements);
     if (unstaged()) return transposing;
-    return transposing +
-           static_cast<double>(rows) *
-               row_cycles(shape, width, shape.inputs_read(Reading::strided, axis), false);
+    return transposing + double(rows) * row_cycles(shape, width,
+                                                   shape.inputs_read(Reading::strided, axis),
+                                                   false);
   }
 
   // How much slower memory is than for a plain copy, because short runs defeat the prefetchers.
@@ -159,7 +150,7 @@ struct CpuTranspose {
     if (method == Method::direct) return rates::transpose_direct_factor(shape.device);
     const Rate& start = unstaged() ? rates::transpose_buffered_start_elements
                                    : rates::transpose_staged_start_elements;
-    return 1 + start(shape.device) / static_cast<double>(columns(shape));
+    return 1 + start(shape.device) / double(columns(shape));
   }
 
   CpuEffort effort(const Shape& shape) const {
@@ -167,7 +158,7 @@ struct CpuTranspose {
     const Index rows = std::min(side(shape), shape.walk.sizes[axis]);
     const Index width = std::min(columns(shape), shape.columns());
     const double row_ends = stream() ? rates::copy_streamed_row_cycles(shape.device) *
-                                           shape.elements() / static_cast<double>(shape.columns())
+                                           shape.elements() / double(shape.columns())
                                      : 0;
     // Strides of many lines crowd a direct tile's lines into a few cache sets.
     const auto crowds = [&](Index stride) { return stride * shape.widest() % 512 == 0; };
@@ -175,7 +166,7 @@ struct CpuTranspose {
         method == Method::direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
     const double crowding = crowded ? rates::transpose_crowded_factor(shape.device) : 1;
     const double waste = crowded ? crowding : short_run_factor(shape);
-    const double tiles = shape.elements() / static_cast<double>(rows * width);
+    const double tiles = shape.elements() / double(rows * width);
     return {.cycles = crowding * tiles * tile_cycles(shape, rows, width) + row_ends,
             .bytes = waste * (shape.traffic(kCacheLineBytes, axis) +
                               (stream() ? 0 : fetched_for_writing(shape))),

@@ -52,11 +52,11 @@ struct CudaPacks {
       if (reading(shape, input) == Reading::unaligned) per_element += kUnalignedInstructions;
     }
     const double per_pack = kPackInstructions + kAxisInstructions * (shape.walk.rank() - 1) +
-                            static_cast<double>(width(shape)) * per_element;
+                            double(width(shape)) * per_element;
     const Index packs = shape.walk.in_packs(width(shape)).count();
     return {.blocks = ceil_div(packs, CudaEffort::kThreads * packs_per_thread(shape)),
             .bytes = shape.traffic(kCudaSectorBytes),
-            .instructions = static_cast<double>(packs_per_thread(shape)) * per_pack};
+            .instructions = double(packs_per_thread(shape)) * per_pack};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
@@ -89,12 +89,11 @@ struct CudaTranspose {
   }
 
   CudaEffort effort(const Shape& shape) const {
-    const double per_element =
-        kStridedInstructions * static_cast<double>(shape.types.size()) + shape.cost();
+    const double per_element = kStridedInstructions * double(shape.types.size()) + shape.cost();
     return {.blocks = shape.tiles(tile, tile).count(),
             .bytes = shape.traffic(kCudaSectorBytes, shape.transposed_axis()),
-            .instructions = kTileInstructions +
-                            per_element * static_cast<double>(tile * tile) / CudaEffort::kThreads};
+            .instructions =
+                kTileInstructions + per_element * double(tile * tile) / CudaEffort::kThreads};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 

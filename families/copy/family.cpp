@@ -1,11 +1,7 @@
 // Copy and Map, the element-wise ops.
-#include "accy/ops/copy.hpp"
-#include "accy/ops/map.hpp"
 #include "families/copy/problem.hpp"
-#include "families/copy/testing.hpp"
 
-namespace accy {
-namespace copying {
+namespace accy::copying {
 namespace {
 
 // A launch's arguments hold a stride for each tensor and axis. Where they would not fit, the
@@ -22,106 +18,87 @@ void stage_if_too_many_strides(Request& request, const Expression& formula) {
   }
 }
 
-Problem analyze_elementwise(const Request& request, std::optional<Expression> formula) {
-  const Shape shape(request, std::move(formula));
-  Catalog<Shape> catalog(shape, shape.key());
-  (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
-  return catalog.take();
+// Copy broadcasts and casts between any layouts. The runtime stages other ops' operands with it, so
+// it stages none itself.
+
+std::vector<Role> roles(const Copy& /*op*/, std::size_t tensors) {
+  if (tensors != 2) refuse("takes 2 tensors, x and out, not {}", tensors);
+  return {{.name = "x"}, {.name = "out", .access = Role::Access::write, .in_place_of = 0}};
 }
 
-// Broadcasts and casts between any layouts. The runtime stages other ops' operands with it, so it
-// stages none itself.
-class CopyFamily final : public CopyTesting {
- public:
-  CopyFamily() {
-    info_.grid =
-        "f32:N --grid N=1024..16777216\n"
-        "f32:MxN@1,M --grid M=16..4096,N=16..4096";
+void check(const Copy& /*op*/, std::span<const Layout> tensors) {
+  if (!broadcast_strides(tensors[0], tensors[1].shape)) {
+    refuse("x does not broadcast to out's shape: x is {}, out is {}", tensors[0], tensors[1]);
   }
+}
 
-  const Info& info() const override { return info_; }
+Problem analyze(const Copy& /*op*/, Request& request) {
+  return problem_of(Shape(request, std::nullopt));
+}
 
-  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
-    if (tensors != 2) refuse("takes 2 tensors, x and out, not {}", tensors);
-    return {{.name = "x"}, {.name = "out", .access = Role::Access::write, .in_place_of = 0}};
+std::vector<Layout> outputs(const Copy& /*op*/, std::span<const Layout> inputs,
+                            std::optional<DType> dtype) {
+  if (inputs.size() != 1) refuse("takes 1 input, x, not {}", inputs.size());
+  return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape)};
+}
+
+// Map is an expression of several inputs, on the same kernels.
+
+std::vector<Role> roles(const Map& /*op*/, std::size_t tensors) {
+  if (tensors == 0) refuse("takes the tensors e0, e1, ..., out, and has none");
+  std::vector<Role> roles(tensors);
+  for (std::size_t input = 0; input < tensors; ++input) roles[input].name = input_name(input);
+  roles.back() = {.name = "out", .access = Role::Access::write, .in_place_of = Role::kAnyInput};
+  return roles;
+}
+
+void check(const Map& op, std::span<const Layout> tensors) {
+  for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
+    if (broadcast_strides(tensors[input], tensors.back().shape)) continue;
+    refuse("e{0} does not broadcast to out's shape: e{0} is {1}, out is {2}", input, tensors[input],
+           tensors.back());
   }
+  parse_formula(op, tensors);
+}
 
-  void check(OpView /*op*/, std::span<const Layout> tensors) const override {
-    if (!broadcast_strides(tensors[0], tensors[1].shape)) {
-      refuse("x does not broadcast to out's shape: x is {}, out is {}", tensors[0], tensors[1]);
+Problem analyze(const Map& op, Request& request) {
+  const std::vector<Layout> layouts(request.operands.begin(), request.operands.end());
+  const Expression formula = parse_formula(op, layouts);
+  stage_if_too_many_strides(request, formula);
+  return problem_of(Shape(request, formula));
+}
+
+std::vector<Layout> outputs(const Map& op, std::span<const Layout> inputs,
+                            std::optional<DType> dtype) {
+  if (inputs.empty()) refuse("takes at least 1 input, e0");
+  DType common = expression::floating_casts(op.expression);
+  Dims shape;
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    const std::optional<Dims> both = broadcast_shapes(shape, inputs[input].shape);
+    if (!both) {
+      refuse("e{} is {}, which does not broadcast with the shape {} of the inputs before it", input,
+             inputs[input], shape);
     }
+    shape = *both;
+    common = promoted_type(common, inputs[input].dtype);
   }
-
-  Problem analyze(Request& request) const override {
-    return analyze_elementwise(request, std::nullopt);
-  }
-
-  std::vector<Layout> outputs(OpView /*op*/, std::span<const Layout> inputs,
-                              std::optional<DType> dtype) const override {
-    if (inputs.size() != 1) refuse("takes 1 input, x, not {}", inputs.size());
-    return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape)};
-  }
-
- private:
-  Info info_ = describe_family<Copy>("Copy x to another layout or type", 2);
-};
-
-// An expression of several inputs, on the same kernels.
-class MapFamily final : public MapTesting {
- public:
-  MapFamily() { info_.grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096"; }
-
-  const Info& info() const override { return info_; }
-
-  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
-    if (tensors == 0) refuse("takes the tensors e0, e1, ..., out, and has none");
-    std::vector<Role> roles(tensors);
-    for (std::size_t input = 0; input < tensors; ++input) roles[input].name = input_name(input);
-    roles.back() = {.name = "out", .access = Role::Access::write, .in_place_of = Role::kAnyInput};
-    return roles;
-  }
-
-  void check(OpView op, std::span<const Layout> tensors) const override {
-    for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
-      if (broadcast_strides(tensors[input], tensors.back().shape)) continue;
-      refuse("e{0} does not broadcast to out's shape: e{0} is {1}, out is {2}", input,
-             tensors[input], tensors.back());
-    }
-    parse_formula(op, tensors);
-  }
-
-  Problem analyze(Request& request) const override {
-    const std::vector<Layout> layouts(request.operands.begin(), request.operands.end());
-    const Expression formula = parse_formula(request.op, layouts);
-    stage_if_too_many_strides(request, formula);
-    return analyze_elementwise(request, formula);
-  }
-
-  std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
-                              std::optional<DType> dtype) const override {
-    if (inputs.empty()) refuse("takes at least 1 input, e0");
-    DType common = expression::floating_casts(decode<Map>(op).expression);
-    Dims shape;
-    for (std::size_t input = 0; input < inputs.size(); ++input) {
-      const std::optional<Dims> both = broadcast_shapes(shape, inputs[input].shape);
-      if (!both) {
-        refuse("e{} is {}, which does not broadcast with the shape {} of the inputs before it",
-               input, inputs[input], shape);
-      }
-      shape = *both;
-      common = promoted_type(common, inputs[input].dtype);
-    }
-    return {Layout::row_major(dtype.value_or(common), shape)};
-  }
-
- private:
-  Info info_ = describe_family<Map>("An expression of e0, e1, ..., element by element");
-};
+  return {Layout::row_major(dtype.value_or(common), shape)};
+}
 
 }  // namespace
-}  // namespace copying
 
-const Family* make_copy_family() { return new copying::CopyFamily; }
-const Family* make_map_family() { return new copying::MapFamily; }
+const Family* make_copy_family() {
+  return new FamilyOf<Copy>({.summary = "Copy x to another layout or type",
+                             .grid = "f32:N --grid N=1024..16777216\n"
+                                     "f32:MxN@1,M --grid M=16..4096,N=16..4096",
+                             .version = 2},
+                            {roles, check, analyze, outputs}, copy_testing());
+}
 
-}  // namespace accy
+const Family* make_map_family() {
+  return new FamilyOf<Map>({.summary = "An expression of e0, e1, ..., element by element",
+                            .grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096"},
+                           {roles, check, analyze, outputs}, map_testing());
+}
+
+}  // namespace accy::copying

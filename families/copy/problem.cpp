@@ -2,14 +2,13 @@
 
 #include <cstdlib>
 
-#include "accy/ops/map.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::copying {
 
 std::string input_name(std::size_t input) { return formatted("e{}", input); }
 
-Expression parse_formula(OpView op, std::span<const Layout> tensors) {
+Expression parse_formula(const Map& op, std::span<const Layout> tensors) {
   const Layout& out = tensors.back();
   expression::Scope scope{{}, {}, out.dtype, accumulator_type(out.dtype, out.dtype), out.shape};
   for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
@@ -17,7 +16,7 @@ Expression parse_formula(OpView op, std::span<const Layout> tensors) {
     scope.inputs.push_back(tensors[input].dtype);
     scope.key_type = accumulator_type(tensors[input].dtype, scope.key_type);
   }
-  return {"expression", decode<Map>(op).expression, scope};
+  return {"expression", op.expression, scope};
 }
 
 Shape::Shape(const Request& request, std::optional<Expression> formula_or_none)
@@ -102,9 +101,9 @@ double Shape::traffic(Index line, int transposed_axis) const {
   for (int t = 0; t <= out(); ++t) {
     if (is_position(t)) continue;
     const Index stride = reading(t, transposed_axis) == Reading::transposed ? 1 : std::abs(step(t));
-    auto own = static_cast<double>(std::clamp(stride * bytes_of(types[t]), Index{1}, line));
+    auto own = double(std::clamp(stride * bytes_of(types[t]), Index{1}, line));
     for (int axis = 0; axis < walk.rank(); ++axis) {
-      if (walk.strides[t][axis] != 0) own *= static_cast<double>(walk.sizes[axis]);
+      if (walk.strides[t][axis] != 0) own *= double(walk.sizes[axis]);
     }
     bytes += own;
   }

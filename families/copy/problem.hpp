@@ -2,11 +2,9 @@
 // has one input and none.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
-
+#include "accy/ops/copy.hpp"
+#include "accy/ops/map.hpp"
+#include "families/common/definition.hpp"
 #include "families/common/expression.hpp"
 #include "families/common/kernel_builder.hpp"
 #include "families/common/kernels/reading.hpp"
@@ -16,7 +14,7 @@ namespace accy::copying {
 // A Map's name for that input: e0, e1, ...
 std::string input_name(std::size_t input);
 // A Map's expression, for tensors of these layouts: the inputs, and then out.
-Expression parse_formula(OpView op, std::span<const Layout> tensors);
+Expression parse_formula(const Map& op, std::span<const Layout> tensors);
 
 struct Shape {
   Shape(const Request& request, std::optional<Expression> formula_or_none);
@@ -42,7 +40,7 @@ struct Shape {
   int column_axis() const { return walk.rank() - 1; }
   Index columns() const { return walk.sizes[column_axis()]; }
   Index step(int tensor) const { return walk.strides[tensor][column_axis()]; }
-  double elements() const { return static_cast<double>(walk.count()); }
+  double elements() const { return double(walk.count()); }
   // The formula's working type, or what a copy converts to.
   DType accumulator() const;
   Index widest() const;  // the bytes of the widest tensor's element
@@ -71,5 +69,8 @@ struct Shape {
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+Testing<Copy> copy_testing();
+Testing<Map> map_testing();
 
 }  // namespace accy::copying

@@ -1,7 +1,4 @@
-#include "families/copy/testing.hpp"
-
-#include "accy/ops/copy.hpp"
-#include "accy/ops/map.hpp"
+// What selftest and the tuner use of Copy and Map: seeded calls and data, and references.
 #include "families/common/sampling.hpp"
 #include "families/copy/problem.hpp"
 
@@ -40,26 +37,24 @@ std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, 
   return layouts;
 }
 
-}  // namespace
-
-Sample CopyTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_copy(const DeviceInfo& device, Random& random) {
   const DType in_type = random_type(random);
   const DType out_type = random.chance(0.4) ? in_type : random_type(random);
   return {Copy{},
           sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};
 }
 
-void CopyTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+void fill(const Copy& /*op*/, std::span<const Tensor> tensors, Random& random) {
   fill_for_casting(tensors[0], random);
 }
 
-void CopyTesting::reference(OpView /*op*/, std::span<const Tensor> tensors) const {
+void reference(const Copy& /*op*/, std::span<const Tensor> tensors) {
   const Tensor& out = tensors[1];
   const Tensor x = broadcast_to(tensors[0], out.shape());
   for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
 }
 
-Sample MapTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_map(const DeviceInfo& device, Random& random) {
   const DType output = random_type(random);
   std::vector<DType> inputs(random.pick({0, 1, 1, 1, 2, 2, 2, 3, 3}), output);
   for (DType& input : inputs) input = random.chance(0.6) ? output : random_type(random);
@@ -79,7 +74,7 @@ Sample MapTesting::sample(const DeviceInfo& device, Random& random) const {
 }
 
 // Small values, at which the functions neither overflow nor magnify rounding.
-void MapTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+void fill(const Map& /*op*/, std::span<const Tensor> tensors, Random& random) {
   for (const Tensor& input : tensors.first(tensors.size() - 1)) {
     generate(input, [&]() -> Scalar {
       if (input.dtype() == DType::boolean) return random.chance(0.5);
@@ -89,29 +84,28 @@ void MapTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& ra
   }
 }
 
-double MapTesting::tolerance(OpView op, std::span<const Layout> tensors) const {
+double tolerance(const Map& op, std::span<const Layout> tensors) {
   if (!parse_formula(op, tensors).approximate()) return 0;
   const DType output = tensors.back().dtype;
   if (!is_floating(output)) return 1;
   return size_of(output) == 2 ? 0x1p-7 : output == DType::f64 ? 1e-11 : 1e-4;
 }
 
-void MapTesting::reference(OpView op, std::span<const Tensor> tensors) const {
+void reference(const Map& op, std::span<const Tensor> tensors) {
   const Tensor& out = tensors.back();
-  std::vector<Layout> layouts;
   std::vector<Tensor> inputs;
-  for (const Tensor& tensor : tensors) {
-    layouts.push_back(Layout::of(tensor));
-    inputs.push_back(broadcast_to(tensor, out.shape()));
-  }
-  const Expression formula = parse_formula(op, layouts);
+  for (const Tensor& tensor : tensors) inputs.push_back(broadcast_to(tensor, out.shape()));
+  const Expression formula = parse_formula(op, layouts_of(tensors));
   std::vector<Scalar> values(tensors.size() - 1);
   for_each_index(out.shape(), [&](const Dims& index) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] = load(element_at(inputs[i], index), inputs[i].dtype());
-    }
-    store(element_at(out, index), out.dtype(), formula.evaluate(values, index));
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = load_at(inputs[i], index);
+    store_at(out, index, formula.evaluate(values, index));
   });
 }
+
+}  // namespace
+
+Testing<Copy> copy_testing() { return {sample_copy, fill, reference}; }
+Testing<Map> map_testing() { return {sample_map, fill, reference, tolerance}; }
 
 }  // namespace accy::copying

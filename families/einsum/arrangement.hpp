@@ -3,8 +3,6 @@
 
 #include <array>
 #include <map>
-#include <optional>
-#include <vector>
 
 #include "families/einsum/estimate.hpp"
 

@@ -12,7 +12,6 @@
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/reduce.hpp"
 #include "accy/ops/syrk.hpp"
-#include "families/einsum/nest.hpp"
 #include "families/einsum/schedule.hpp"
 
 namespace accy::einsum {

@@ -1,8 +1,6 @@
 // From a path to calls of Matmul, Syrk, Map, Reduce and Copy, in loops if labels are sliced.
 #pragma once
 
-#include <vector>
-
 #include "families/einsum/arrangement.hpp"
 
 namespace accy::einsum {

@@ -1,11 +1,6 @@
 // NumPy's grammar, and its rules for shapes.
 #pragma once
 
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "runtime/family.hpp"
 
 namespace accy::einsum {

@@ -3,8 +3,6 @@
 // For the same reason its rates are round estimates that stay, and are not fitted.
 #pragma once
 
-#include <optional>
-
 #include "families/einsum/problem.hpp"
 
 namespace accy::einsum {

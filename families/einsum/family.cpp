@@ -1,18 +1,11 @@
 // Einsum has no kernels. It plans calls of other ops, and those choose theirs.
-#include <algorithm>
-
 #include "families/common/cost.hpp"
 #include "families/einsum/lowering.hpp"
+#include "families/einsum/problem.hpp"
 #include "families/einsum/search.hpp"
-#include "families/einsum/testing.hpp"
 
-namespace accy {
-namespace einsum {
+namespace accy::einsum {
 namespace {
-
-Equation equation_of(OpView op, std::span<const Layout> operands) {
-  return {decode<Einsum>(op).equation, operands};
-}
 
 void check_types(std::span<const Layout> operands) {
   for (std::size_t i = 1; i < operands.size(); ++i) {
@@ -39,58 +32,50 @@ Candidate candidate_of(std::string name, std::optional<Emitted> lowered, const D
           .lower = [program = std::move(lowered->program)] { return program; }};
 }
 
-class EinsumFamily final : public EinsumTesting {
- public:
-  const Info& info() const override { return info_; }
-
-  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
-    if (tensors < 2) refuse("takes operands... and out, but got {} tensor", tensors);
-    std::vector<Role> roles;
-    for (int i = 0; i + 1 < int(tensors); ++i) {
-      roles.push_back({.name = operand_name(i), .twin_of = i - 1});
-    }
-    roles.push_back({"out", Role::Access::write});
-    return roles;
+std::vector<Role> roles(const Einsum& /*op*/, std::size_t tensors) {
+  if (tensors < 2) refuse("takes operands... and out, but got {} tensor", tensors);
+  std::vector<Role> roles;
+  for (int i = 0; i + 1 < int(tensors); ++i) {
+    roles.push_back({.name = operand_name(i), .twin_of = i - 1});
   }
+  roles.push_back({"out", Role::Access::write});
+  return roles;
+}
 
-  void check(OpView erased, std::span<const Layout> tensors) const override {
-    const auto op = decode<Einsum>(erased);
-    const auto operands = tensors.first(tensors.size() - 1);
-    if (const Dims shape = equation_of(erased, operands).output_shape();
-        shape != tensors.back().shape) {
-      refuse("out is {}, but the result of {} has shape {}", tensors.back(), in_quotes(op.equation),
-             shape);
-    }
-    check_types(operands);
-    check_search(op, int(operands.size()));
+void check(const Einsum& op, std::span<const Layout> tensors) {
+  const auto operands = tensors.first(tensors.size() - 1);
+  if (const Dims shape = Equation(op.equation, operands).output_shape();
+      shape != tensors.back().shape) {
+    refuse("out is {}, but the result of {} has shape {}", tensors.back(), in_quotes(op.equation),
+           shape);
   }
+  check_types(operands);
+  check_search(op, int(operands.size()));
+}
 
-  Problem analyze(Request& request) const override {
-    const std::vector<Layout> inputs(request.operands.begin(), request.operands.end() - 1);
-    const Equation equation = equation_of(request.op, inputs);
-    auto [plain, symmetric] =
-        lower({equation, request.operands}, decode<Einsum>(request.op), request.device.kind);
-    Problem problem{key_of(equation, request, symmetric.has_value())};
-    problem.candidates.push_back(candidate_of("symmetric", std::move(symmetric), request.device));
-    // Whether it fits depends on addresses.
-    problem.candidates.back().reproducible = false;
-    problem.candidates.push_back(candidate_of("pairs", std::move(plain), request.device));
-    return problem;
-  }
+Problem analyze(const Einsum& op, Request& request) {
+  const std::vector<Layout> inputs(request.operands.begin(), request.operands.end() - 1);
+  const Equation equation(op.equation, inputs);
+  auto [plain, symmetric] = lower({equation, request.operands}, op, request.device.kind);
+  Problem problem{key_of(equation, request, symmetric.has_value())};
+  problem.candidates.push_back(candidate_of("symmetric", std::move(symmetric), request.device));
+  // Whether it fits depends on addresses.
+  problem.candidates.back().reproducible = false;
+  problem.candidates.push_back(candidate_of("pairs", std::move(plain), request.device));
+  return problem;
+}
 
-  std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
-                              std::optional<DType> dtype) const override {
-    const Dims shape = equation_of(op, inputs).output_shape();
-    return {Layout::row_major(dtype.value_or(inputs[0].dtype), shape)};
-  }
-
- private:
-  Info info_ = describe_family<Einsum>("OPERAND...: NumPy's einsum, contracted in pairs");
-};
+std::vector<Layout> outputs(const Einsum& op, std::span<const Layout> inputs,
+                            std::optional<DType> dtype) {
+  const Dims shape = Equation(op.equation, inputs).output_shape();
+  return {Layout::row_major(dtype.value_or(inputs[0].dtype), shape)};
+}
 
 }  // namespace
-}  // namespace einsum
 
-const Family* make_einsum_family() { return new einsum::EinsumFamily; }
+const Family* make_einsum_family() {
+  return new FamilyOf<Einsum>({.summary = "OPERAND...: NumPy's einsum, contracted in pairs"},
+                              {roles, check, analyze, outputs}, einsum_testing());
+}
 
-}  // namespace accy
+}  // namespace accy::einsum

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "families/einsum/search.hpp"
-#include "families/einsum/slicing.hpp"
 
 namespace accy::einsum {
 namespace {

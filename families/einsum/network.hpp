@@ -2,11 +2,7 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cmath>
-#include <cstdint>
-#include <span>
-#include <vector>
 
 #include "runtime/family.hpp"
 
@@ -90,5 +86,15 @@ Path in_frugal_order(const Path& path, std::span<const Factor> factors);
 
 // NumPy's convention: each step names two places in a list, removes them and appends its result.
 Path by_position(const Path& path);
+
+// Loops over some sliced labels, around the steps that have any of them. Those steps are connected,
+// and only the last one's result is used outside. It has no sliced label unless it is the output.
+struct Nest {
+  Labels labels = 0;
+  std::vector<int> steps{};  // in order
+};
+
+// No step is in two of them. Each sliced label is on a factor of some step.
+std::vector<Nest> nests_of(const Network& network, const Path& path, Labels sliced);
 
 }  // namespace accy::einsum

@@ -1,8 +1,8 @@
 // A call with its tensors indexed by label. Diagonals are taken, and axes of size 1 are gone.
 #pragma once
 
-#include <vector>
-
+#include "accy/ops/einsum.hpp"
+#include "families/common/definition.hpp"
 #include "families/einsum/equation.hpp"
 #include "families/einsum/network.hpp"
 
@@ -65,5 +65,7 @@ ProblemKey key_of(const Equation& equation, const Request& request, bool symmetr
 
 Dims concatenated(std::initializer_list<Dims> orders);
 Dims filtered(const Dims& order, Labels labels);
+
+Testing<Einsum> einsum_testing();
 
 }  // namespace accy::einsum

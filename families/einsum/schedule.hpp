@@ -1,8 +1,6 @@
 // Steps over tensors whose places are not settled yet. Intermediates share memory by lifetime.
 #pragma once
 
-#include <vector>
-
 #include "runtime/family.hpp"
 
 namespace accy::einsum {

@@ -1,9 +1,6 @@
 // The searches for a path. Their work is counted and never timed, so a network has one answer.
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "accy/ops/einsum.hpp"
 #include "families/einsum/network.hpp"
 

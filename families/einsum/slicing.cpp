@@ -1,11 +1,13 @@
+// Choosing labels to slice, so that intermediates take less memory.
+//
 // A greedy search. Each round shortens the slices of one label of the largest temporary: the label
 // that frees the most memory for the time that it adds. Extents at least halve, so rounds are few.
-#include "families/einsum/slicing.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
+
+#include "families/einsum/lowering.hpp"
 
 namespace accy::einsum {
 namespace {

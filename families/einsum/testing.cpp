@@ -1,12 +1,10 @@
-#include "families/einsum/testing.hpp"
-
+// What selftest and the tuner use of Einsum: seeded calls and data, and reference.
 #include <algorithm>
 #include <cmath>
 
-#include "accy/ops/einsum.hpp"
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
-#include "families/einsum/equation.hpp"
+#include "families/einsum/problem.hpp"
 
 namespace accy::einsum {
 namespace {
@@ -28,10 +26,8 @@ Sample random_square(Random& random) {
           {a, a, random_layout(DType::f32, {shape[0], n, n}, Role::Access::write, random)}};
 }
 
-Equation equation_of_call(OpView op, std::span<const Tensor> tensors) {
-  std::vector<Layout> inputs;
-  for (const Tensor& input : tensors.first(tensors.size() - 1)) inputs.push_back(Layout::of(input));
-  return {decode<Einsum>(op).equation, inputs};
+Equation equation_of_call(const Einsum& op, std::span<const Tensor> tensors) {
+  return {op.equation, layouts_of(tensors.first(tensors.size() - 1))};
 }
 
 // The labels that the output lacks have their sizes here, and the others 1.
@@ -58,17 +54,15 @@ void sum_products(const Equation& equation, std::span<const Tensor> tensors, DTy
         for (const Index label : equation.inputs[i]) {
           index.push_back(tensors[i].shape()[index.size()] == 1 ? 0 : values[label]);
         }
-        product *= load(element_at(tensors[i], index), tensors[i].dtype()).as<Sum>();
+        product *= load_at(tensors[i], index).as<Sum>();
       }
       sum += product;
     });
-    store(element_at(out, position), out.dtype(), convert(sum, accumulator));
+    store_at(out, position, convert(sum, accumulator));
   });
 }
 
-}  // namespace
-
-Sample EinsumTesting::sample(const DeviceInfo& /*device*/, Random& random) const {
+Sample sample_einsum(const DeviceInfo& /*device*/, Random& random) {
   if (random.chance(0.2)) return random_square(random);
   const std::string labels = std::string("ijK7m").substr(0, random.between(1, 5));
   Dims sizes;
@@ -100,7 +94,8 @@ Sample EinsumTesting::sample(const DeviceInfo& /*device*/, Random& random) const
   return {Einsum{equation, Strategy(random.between(0, strategies - 1))}, std::move(layouts)};
 }
 
-void EinsumTesting::fill(OpView op, std::span<const Tensor> tensors, Random& random) const {
+// With -1, 0 and 1, so that every path gives the same sums.
+void fill(const Einsum& op, std::span<const Tensor> tensors, Random& random) {
   const Equation equation = equation_of_call(op, tensors);
   // So few terms of a sum are not 0 that f32 holds every partial sum.
   constexpr double kMostTerms = 1 << 20;
@@ -117,11 +112,16 @@ void EinsumTesting::fill(OpView op, std::span<const Tensor> tensors, Random& ran
   }
 }
 
-void EinsumTesting::reference(OpView op, std::span<const Tensor> tensors) const {
+// The definition: a sum, over all values of the labels that the output lacks, of products.
+void reference(const Einsum& op, std::span<const Tensor> tensors) {
   const Equation equation = equation_of_call(op, tensors);
   const DType accumulator = accumulator_type(tensors[0].dtype(), tensors.back().dtype());
   (is_floating(accumulator) ? sum_products<double> : sum_products<std::uint64_t>)(equation, tensors,
                                                                                   accumulator);
 }
+
+}  // namespace
+
+Testing<Einsum> einsum_testing() { return {sample_einsum, fill, reference}; }
 
 }  // namespace accy::einsum

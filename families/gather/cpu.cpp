@@ -18,14 +18,14 @@ struct CpuRows {
   }
 
   CpuEffort effort(const GatherShape& shape) const {
-    const auto columns = static_cast<double>(shape.columns());
-    const double lanes = shape.device.cpu.vector_bytes / static_cast<double>(shape.widest());
+    const auto columns = double(shape.columns());
+    const double lanes = shape.device.cpu.vector_bytes / double(shape.widest());
     const double start =
         (stream ? rates::copy_streamed_row_cycles : rates::gather_row_cycles)(shape.device);
     const double moves = vector ? rates::gather_vector_cycles(shape.device) * columns / lanes
                                 : rates::gather_element_cycles(shape.device) * columns;
     // An ordinary store reads its line first.
-    const double fetched = shape.elements() * static_cast<double>(bytes_of(shape.out_type));
+    const double fetched = shape.elements() * double(bytes_of(shape.out_type));
     return {.cycles = (start + moves) * shape.elements() / columns,
             .bytes = shape.traffic(kCacheLineBytes) + (stream ? 0 : fetched),
             .cacheable = !stream,
@@ -36,20 +36,12 @@ struct CpuRows {
   }
 
   Program lower(const GatherShape& shape) const {
-    const int row_axis = shape.column_axis() - 1;
-    const Index elements = shape.walk.count();
-    const Index per_task =
-        round_up(ceil_div(elements, effort(shape).tasks(shape.device)), kCacheLineBytes);
     return {{shape.kernel("gather/kernels/cpu/rows.cpp")
                  .flag("kVector", vector)
                  .flag("kStream", stream)
                  .index("axis", shape.axis)
                  .index("index_count", shape.index_count)
-                 .index("elements", elements)
-                 .index("per_task", per_task)
-                 .index("tasks", ceil_div(elements, per_task))
-                 .walk("plane", shape.walk.plane(row_axis))
-                 .padded_walk("planes", shape.walk.without(row_axis, shape.column_axis()))
+                 .row_tasks(shape.walk, effort(shape).tasks(shape.device))
                  .launch()}};
   }
 };
@@ -72,18 +64,18 @@ struct CpuChunks {
   double row_cycles(const CompactShape& shape) const {
     const DeviceInfo& device = shape.device;
     if (layout == one_element) return rates::compact_element_cycles(device);
-    const double moved = CompactShape::kKeptShare * static_cast<double>(shape.row.count());
+    const double moved = CompactShape::kKeptShare * double(shape.row.count());
     if (layout == strided) {
       return rates::compact_strided_row_cycles(device) +
              rates::compact_strided_element_cycles(device) * moved;
     }
     const Index lanes = device.cpu.vector_bytes / bytes_of(shape.out_type);
     return rates::compact_row_cycles(device) +
-           rates::gather_vector_cycles(device) * moved / static_cast<double>(lanes);
+           rates::gather_vector_cycles(device) * moved / double(lanes);
   }
 
   CpuEffort effort(const CompactShape& shape) const {
-    return {.cycles = row_cycles(shape) * static_cast<double>(shape.rows()),
+    return {.cycles = row_cycles(shape) * double(shape.rows()),
             .bytes = shape.traffic(),
             .pieces = std::max<Index>(shape.rows(), 1),
             .least_shared_ns = kLeastSharedPassNs};

@@ -32,7 +32,7 @@ struct CudaPacks {
         kPackInstructions + kAxisInstructions * (shape.walk.rank() - 1) + width(shape);
     return {.blocks = ceil_div(shape.walk.count() / width(shape), CudaEffort::kThreads * unroll),
             .bytes = shape.traffic(kCudaSectorBytes),
-            .instructions = static_cast<double>(unroll * per_pack),
+            .instructions = double(unroll * per_pack),
             .round_trips = 2};  // the index, and then the pack
   }
   double predict(const GatherShape& shape) const { return effort(shape).ns(shape.device); }
@@ -66,12 +66,10 @@ struct CudaLookback {
   }
 
   CudaEffort effort(const CompactShape& shape) const {
-    const auto listed =
-        static_cast<double>(shape.rows() * (bytes_of(DType::i64) + bytes_of(shape.mask.dtype)));
+    const auto listed = double(shape.rows() * (bytes_of(DType::i64) + bytes_of(shape.mask.dtype)));
     return {.blocks = std::max<Index>(ceil_div(shape.rows(), CudaEffort::kThreads * items), 1),
             .bytes = lists ? listed : shape.traffic(),
-            .instructions =
-                kCompactTileInstructions + kCompactRowInstructions * static_cast<double>(items),
+            .instructions = kCompactTileInstructions + kCompactRowInstructions * double(items),
             .round_trips = 4};  // with the ticket and the look-back
   }
 

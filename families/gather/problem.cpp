@@ -3,12 +3,9 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "accy/ops/gather.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::gathering {
-
-int axis_of(OpView op, const Layout& x) { return normalize_axis(decode<Gather>(op).axis, x, "x"); }
 
 Dims gathered_shape(const Dims& x, const Dims& indices, int axis) {
   Dims shape;
@@ -53,9 +50,8 @@ double GatherShape::traffic(Index line) const {
   const Index run = step(kIndices) == 0 ? columns() : 1;
   const Index run_bytes = std::max(run * std::min(std::abs(step(kX)) * element, line), line);
   const Index written = std::min(std::abs(step(kOut)) * bytes_of(out_type), line);
-  return elements() * (static_cast<double>(run_bytes) / static_cast<double>(run) +
-                       static_cast<double>(written)) +
-         static_cast<double>(index_count * bytes_of(index_type));
+  return elements() * (double(run_bytes) / double(run) + double(written)) +
+         double(index_count * bytes_of(index_type));
 }
 
 ProblemKey GatherShape::key() const {
@@ -101,9 +97,8 @@ DType CompactShape::mask_type() const {
 double CompactShape::traffic() const {
   // Rows that are dropped share lines with kept ones, and lines are read before they are written.
   constexpr double kMovedShare = 0.75;
-  return static_cast<double>(x.size()) * kMovedShare *
-             static_cast<double>(bytes_of(in_type) + bytes_of(out_type)) +
-         static_cast<double>(rows() * bytes_of(mask.dtype));
+  return double(x.size()) * kMovedShare * double(bytes_of(in_type) + bytes_of(out_type)) +
+         double(rows() * bytes_of(mask.dtype));
 }
 
 ProblemKey CompactShape::key() const {

@@ -1,14 +1,15 @@
 // A gather and a compaction with their axes folded, and their tuning keys.
 #pragma once
 
-#include <string_view>
-
+#include "accy/ops/compact.hpp"
+#include "accy/ops/gather.hpp"
+#include "families/common/definition.hpp"
 #include "families/common/kernel_builder.hpp"
 
 namespace accy::gathering {
 
 // A Gather's axis, counted from the front.
-int axis_of(OpView op, const Layout& x);
+inline int axis_of(const Gather& op, const Layout& x) { return normalize_axis(op.axis, x, "x"); }
 // X's shape, with the indices' in place of that axis.
 Dims gathered_shape(const Dims& x, const Dims& indices, int axis);
 
@@ -38,7 +39,7 @@ struct GatherShape {
   int column_axis() const { return walk.rank() - 1; }
   Index columns() const { return walk.sizes[column_axis()]; }
   Index step(int tensor) const { return walk.strides[tensor][column_axis()]; }
-  double elements() const { return static_cast<double>(walk.count()); }
+  double elements() const { return double(walk.count()); }
   Index widest() const { return std::max(bytes_of(in_type), bytes_of(out_type)); }
   // Whether one index selects a whole row, contiguous on both sides.
   bool moves_rows() const { return step(kX) == 1 && step(kIndices) == 0 && step(kOut) == 1; }
@@ -89,5 +90,8 @@ void offer_cpu_algorithms(Catalog<GatherShape>& catalog);
 void offer_cpu_algorithms(Catalog<CompactShape>& catalog);
 void offer_cuda_algorithms(Catalog<GatherShape>& catalog);
 void offer_cuda_algorithms(Catalog<CompactShape>& catalog);
+
+Testing<Gather> gather_testing();
+Testing<Compact> compact_testing();
 
 }  // namespace accy::gathering

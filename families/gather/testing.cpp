@@ -1,13 +1,11 @@
-#include "families/gather/testing.hpp"
-
-#include "accy/ops/compact.hpp"
-#include "accy/ops/gather.hpp"
+// What selftest and the tuner use of Gather and Compact: seeded calls and data, and references.
 #include "families/common/sampling.hpp"
 #include "families/gather/problem.hpp"
 
 namespace accy::gathering {
+namespace {
 
-Sample GatherTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_gather(const DeviceInfo& device, Random& random) {
   const DType input = random_type(random);
   const DType output = random.chance(0.7) ? input : random_type(random);
   Dims shape = random_shape(2, 300, random);
@@ -23,7 +21,7 @@ Sample GatherTesting::sample(const DeviceInfo& device, Random& random) const {
            random_layout(output, out_shape, Role::Access::write, random)}};
 }
 
-void GatherTesting::fill(OpView op, std::span<const Tensor> tensors, Random& random) const {
+void fill(const Gather& op, std::span<const Tensor> tensors, Random& random) {
   fill_for_casting(tensors[0], random);
   Index size = tensors[0].shape()[axis_of(op, Layout::of(tensors[0]))];
   if (size == 0 && tensors[2].size() != 0) refuse("no index is valid for an empty axis");
@@ -31,15 +29,14 @@ void GatherTesting::fill(OpView op, std::span<const Tensor> tensors, Random& ran
   generate(tensors[1], [&] { return size == 0 ? 0 : random.between(-size, size - 1); });
 }
 
-void GatherTesting::reference(OpView op, std::span<const Tensor> tensors) const {
+void reference(const Gather& op, std::span<const Tensor> tensors) {
   const Tensor& x = tensors[0];
   const Tensor& indices = tensors[1];
   const int axis = axis_of(op, Layout::of(x));
   for_each_index(tensors[2].shape(), [&](const Dims& target) {
     const std::span<const Index> place(target.data(), target.size());
     const std::size_t rank = indices.shape().size();
-    const auto index =
-        load(element_at(indices, place.subspan(axis, rank)), indices.dtype()).as<Index>();
+    const auto index = load_at(indices, place.subspan(axis, rank)).as<Index>();
     Dims source(place.first(axis));
     source.push_back(index < 0 ? index + x.shape()[axis] : index);
     for (const Index later : place.subspan(axis + rank)) source.push_back(later);
@@ -47,7 +44,7 @@ void GatherTesting::reference(OpView op, std::span<const Tensor> tensors) const 
   });
 }
 
-Sample CompactTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_compact(const DeviceInfo& device, Random& random) {
   const DType input = random_type(random);
   const DType output = random.chance(0.7) ? input : random_type(random);
   const Dims row = random_shape(2, 100, random);
@@ -65,7 +62,7 @@ Sample CompactTesting::sample(const DeviceInfo& device, Random& random) const {
 }
 
 // Stretches of every length, in which none, some or all rows are kept.
-void CompactTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+void fill(const Compact& /*op*/, std::span<const Tensor> tensors, Random& random) {
   fill_for_casting(tensors[0], random);
   Index left = 0;
   double density = 0;
@@ -78,14 +75,14 @@ void CompactTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random
   });
 }
 
-void CompactTesting::reference(OpView /*op*/, std::span<const Tensor> tensors) const {
+void reference(const Compact& /*op*/, std::span<const Tensor> tensors) {
   const Tensor& x = tensors[0];
   const Tensor& mask = tensors[1];
   Dims one_row = x.shape();
   one_row[0] = 1;
   Index kept = 0;
   for (Index row = 0; row < x.shape()[0]; ++row) {
-    if (load(element_at(mask, {&row, 1}), mask.dtype()).as<double>() == 0) continue;
+    if (load_at(mask, {&row, 1}).as<double>() == 0) continue;
     for_each_index(one_row, [&](Dims source) {
       Dims target = source;
       source[0] = row;
@@ -96,5 +93,10 @@ void CompactTesting::reference(OpView /*op*/, std::span<const Tensor> tensors) c
   }
   store(tensors[3].data(), tensors[3].dtype(), kept);
 }
+
+}  // namespace
+
+Testing<Gather> gather_testing() { return {sample_gather, fill, reference}; }
+Testing<Compact> compact_testing() { return {sample_compact, fill, reference}; }
 
 }  // namespace accy::gathering

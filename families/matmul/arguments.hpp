@@ -1,8 +1,6 @@
 // The part of a launch that every kernel of either device has.
 #pragma once
 
-#include <string_view>
-
 #include "families/common/kernel_builder.hpp"
 #include "families/matmul/problem.hpp"
 

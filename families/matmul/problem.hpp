@@ -2,13 +2,11 @@
 // epilogue, and a part of c in place of all of it.
 #pragma once
 
-#include <optional>
-#include <vector>
-
+#include "accy/ops/matmul.hpp"
 #include "accy/ops/syrk.hpp"
+#include "families/common/definition.hpp"
 #include "families/common/expression.hpp"
 #include "families/matmul/kernels/constants.hpp"
-#include "runtime/family.hpp"
 
 namespace accy::matmul {
 
@@ -96,8 +94,16 @@ Shape widened(const Shape& shape);
 ProblemKey matmul_key(const Shape& shape);
 ProblemKey syrk_key(const Syrk& op, const Shape& shape);
 
+// The candidate `vendor`, if the settings allow it: the device's own BLAS, for all or a half of c.
+void offer_vendor(Catalog<Shape>& catalog, bool tf32);
 // Each offers its device's candidates for either op, ending with the last resort.
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+// samples.cpp has the random calls, and testing.cpp their data and the references.
+Sample sample_matmul(const DeviceInfo& device, Random& random);
+Sample sample_syrk(const DeviceInfo& device, Random& random);
+Testing<Matmul> matmul_testing();
+Testing<Syrk> syrk_testing();
 
 }  // namespace accy::matmul

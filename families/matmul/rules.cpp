@@ -10,15 +10,6 @@ Dims batch_shape(const Layout& operand) {
   return std::span(operand.shape.data(), std::max(operand.rank() - 2, 0));
 }
 
-// Refuses an alpha or beta that the accumulator cannot hold.
-void check_scalars(const Matmul& op, DType accumulator) {
-  for (const auto& [name, value] : {std::pair("alpha", op.alpha), std::pair("beta", op.beta)}) {
-    if (is_floating(accumulator) || classify(value) != ScalarClass::fractional) continue;
-    refuse("{} is {}, but the sums are of type {}; use a whole number or a floating-point c", name,
-           value.as<double>(), accumulator);
-  }
-}
-
 }  // namespace
 
 Dims result_shape(const Layout& a, const Layout& b) {
@@ -79,38 +70,6 @@ std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layou
     scope.inputs.push_back(tensors[2 + extra].dtype);
   }
   return Expression("epilogue", op.epilogue, scope);
-}
-
-void check_call(const Matmul& op, std::span<const Layout> tensors) {
-  const Layout& a = tensors[0];
-  const Layout& b = tensors[1];
-  const Layout& c = tensors.back();
-  if (a.dtype != b.dtype) refuse("a and b must share one type: a is {}, b is {}", a, b);
-  if (a.dtype == DType::boolean) refuse("bool cannot be multiplied: a is {}, b is {}", a, b);
-  if (const Dims shape = result_shape(a, b); c.shape != shape) {
-    refuse("c is {}, but a @ b has shape {}: a is {}, b is {}", c, shape, a, b);
-  }
-
-  const std::size_t extras = tensors.size() - kFixedTensors;
-  if (extras > 0 && op.epilogue.empty()) {
-    refuse("got {} tensors, but takes only a, b and c without an epilogue", tensors.size());
-  }
-  for (std::size_t extra = 0; extra < extras; ++extra) {
-    if (!broadcast_strides(tensors[2 + extra], c.shape)) {
-      refuse("e{} is {}, which does not broadcast to c, {}", extra, tensors[2 + extra], c);
-    }
-  }
-
-  check_scalars(op, accumulator_of(op, tensors));
-  parse_epilogue(op, tensors);
-}
-
-void check_call(const Syrk& op, const Layout& a, const Layout& c) {
-  if (a.dtype == DType::boolean) refuse("bool cannot be multiplied: a is {}", a);
-  if (const Dims shape = result_shape(op, a); c.shape != shape) {
-    refuse("c is {}, but {} has shape {}: a is {}", c, op.trans ? "a.T @ a" : "a @ a.T", shape, a);
-  }
-  check_scalars(product_of(op), accumulator_type(a.dtype, c.dtype));
 }
 
 }  // namespace accy::matmul

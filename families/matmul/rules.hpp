@@ -1,13 +1,9 @@
 // Matmul's and syrk's rules for shapes, types and fields.
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/syrk.hpp"
 #include "families/common/expression.hpp"
-#include "runtime/family.hpp"
 
 namespace accy::matmul {
 
@@ -26,8 +22,5 @@ DType accumulator_of(const Matmul& op, std::span<const Layout> tensors);
 
 // Empty if the op has none.
 std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors);
-
-void check_call(const Matmul& op, std::span<const Layout> tensors);
-void check_call(const Syrk& op, const Layout& a, const Layout& c);
 
 }  // namespace accy::matmul

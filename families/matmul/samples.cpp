@@ -4,7 +4,6 @@
 #include "families/common/types.hpp"
 #include "families/matmul/rules.hpp"
 #include "families/matmul/summation.hpp"
-#include "families/matmul/testing.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -142,7 +141,7 @@ Sample random_tensor_call(const DeviceInfo& device, Random& random) {
 
 }  // namespace
 
-Sample MatmulTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_matmul(const DeviceInfo& device, Random& random) {
   if (device.is_cuda() && random.chance(0.4)) return random_tensor_call(device, random);
   DType in = random.chance(0.4) ? DType::f32 : random_type(random);
   if (in == DType::boolean) in = DType::i8;
@@ -153,7 +152,7 @@ Sample MatmulTesting::sample(const DeviceInfo& device, Random& random) const {
   return random_call_of(in, out, {m, n, k}, batch, random);
 }
 
-Sample SyrkTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_syrk(const DeviceInfo& device, Random& random) {
   constexpr Index kMostSyrkMultiplies = 2 * kMostMultiplies;
   DType in = random.chance(0.9)
                  ? random.pick({DType::f32, DType::f32, DType::f64, DType::f16, DType::bf16})

@@ -1,7 +1,5 @@
 #include "families/matmul/split.hpp"
 
-#include <algorithm>
-
 #include "families/matmul/cpu/general.hpp"
 #include "families/matmul/cuda/general.hpp"
 

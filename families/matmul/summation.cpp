@@ -1,7 +1,5 @@
 #include "families/matmul/summation.hpp"
 
-#include <cstdint>
-
 #include "families/common/types.hpp"
 
 namespace accy::matmul {

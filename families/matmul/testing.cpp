@@ -1,11 +1,11 @@
-#include "families/matmul/testing.hpp"
-
+// What selftest and the tuner use of Matmul and Syrk: seeded calls and data, and references.
 #include <array>
 #include <cstring>
-#include <vector>
 
 #include "families/common/fold.hpp"
+#include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
+#include "families/matmul/problem.hpp"
 #include "families/matmul/rules.hpp"
 
 namespace accy::matmul {
@@ -40,7 +40,7 @@ void fill_from(const Tensor& tensor, double density, Random& random, Next next) 
   });
 }
 
-void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
+void fill(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
   const Tensor& c = tensors.back();
   const bool floating = is_floating(
       accumulator_type(promoted_type(tensors[0].dtype(), tensors[1].dtype()), c.dtype()));
@@ -76,7 +76,7 @@ void fill_exactly(const Matmul& op, std::span<const Tensor> tensors, Random& ran
   }
 }
 
-double tolerance_of(const Matmul& op, std::span<const Layout> tensors) {
+double tolerance(const Matmul& op, std::span<const Layout> tensors) {
   const DType out = tensors.back().dtype;
   const DType accumulator =
       accumulator_type(promoted_type(tensors[0].dtype, tensors[1].dtype), out);
@@ -122,7 +122,7 @@ std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& bat
   Index& depth = index[batch.size() + 1];
   for (line = 0; line < count; ++line) {
     for (depth = 0; depth < k; ++depth) {
-      const Scalar value = load(element_at(lines, index), lines.dtype());
+      const Scalar value = load_at(lines, index);
       values.push_back(value.as<Number>());
     }
   }
@@ -139,9 +139,6 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
   const auto rounded = [&](Scalar value) {
     // An integer sum's alpha and beta are whole, and wrap even if they were given as floats.
     return convert(is_floating(accumulator) ? value : value.as<Index>(), accumulator).as<Number>();
-  };
-  const auto read = [&](const Tensor& tensor, const Dims& index) {
-    return load(element_at(tensor, index), tensor.dtype());
   };
   std::vector<Tensor> extras;
   for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
@@ -170,21 +167,19 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
     }
     if (op.beta.as<double>() != 0) {
       const Number scaled =
-          rounded(op.beta) * convert(read(c, index), accumulator).template as<Number>();
+          rounded(op.beta) * convert(load_at(c, index), accumulator).template as<Number>();
       x = k > 0 ? x + scaled : scaled;
     }
 
     variables[0] = convert(x, accumulator);
-    for (std::size_t i = 0; i < extras.size(); ++i) variables[1 + i] = read(extras[i], index);
-    store(element_at(c, index), c.dtype(),
-          epilogue ? epilogue->evaluate(variables, index) : variables[0]);
+    for (std::size_t i = 0; i < extras.size(); ++i) variables[1 + i] = load_at(extras[i], index);
+    store_at(c, index, epilogue ? epilogue->evaluate(variables, index) : variables[0]);
   });
 }
 
 // The op by its definition. Floating-point sums are taken in f64.
-void compute_reference(const Matmul& op, std::span<const Tensor> tensors) {
-  std::vector<Layout> layouts;
-  for (const Tensor& tensor : tensors) layouts.push_back(Layout::of(tensor));
+void reference(const Matmul& op, std::span<const Tensor> tensors) {
+  const std::vector<Layout> layouts = layouts_of(tensors);
   const DType accumulator = accumulator_of(op, layouts);
   const std::optional<Expression> epilogue = parse_epilogue(op, layouts);
   if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator, epilogue);
@@ -197,32 +192,15 @@ std::array<Tensor, 3> as_product(const Syrk& op, const Tensor& a, const Tensor& 
   return {left, left.transpose(-1, -2), c};
 }
 
-}  // namespace
-
-void MatmulTesting::fill(OpView erased, std::span<const Tensor> tensors, Random& random) const {
-  fill_exactly(decode<Matmul>(erased), tensors, random);
+void fill(const Syrk& op, std::span<const Tensor> tensors, Random& random) {
+  fill(product_of(op), as_product(op, tensors[0], tensors[1]), random);
 }
 
-double MatmulTesting::tolerance(OpView erased, std::span<const Layout> tensors) const {
-  return tolerance_of(decode<Matmul>(erased), tensors);
+double tolerance(const Syrk& op, std::span<const Layout> tensors) {
+  return tolerance(product_of(op), std::array{tensors[0], tensors[0], tensors[1]});
 }
 
-void MatmulTesting::reference(OpView erased, std::span<const Tensor> tensors) const {
-  compute_reference(decode<Matmul>(erased), tensors);
-}
-
-void SyrkTesting::fill(OpView erased, std::span<const Tensor> tensors, Random& random) const {
-  const auto op = decode<Syrk>(erased);
-  fill_exactly(product_of(op), as_product(op, tensors[0], tensors[1]), random);
-}
-
-double SyrkTesting::tolerance(OpView erased, std::span<const Layout> tensors) const {
-  return tolerance_of(product_of(decode<Syrk>(erased)),
-                      std::array{tensors[0], tensors[0], tensors[1]});
-}
-
-void SyrkTesting::reference(OpView erased, std::span<const Tensor> tensors) const {
-  const auto op = decode<Syrk>(erased);
+void reference(const Syrk& op, std::span<const Tensor> tensors) {
   const Tensor& c = tensors[1];
   const std::size_t element = size_of(c.dtype());
   std::vector<std::byte> memory(c.size() * element);
@@ -235,8 +213,13 @@ void SyrkTesting::reference(OpView erased, std::span<const Tensor> tensors) cons
     });
   };
   copy_part(c, whole);
-  compute_reference(product_of(op), as_product(op, tensors[0], whole));
+  reference(product_of(op), as_product(op, tensors[0], whole));
   copy_part(whole, c);
 }
+
+}  // namespace
+
+Testing<Matmul> matmul_testing() { return {sample_matmul, fill, reference, tolerance}; }
+Testing<Syrk> syrk_testing() { return {sample_syrk, fill, reference, tolerance}; }
 
 }  // namespace accy::matmul

@@ -57,8 +57,8 @@ struct CpuRows {
   CpuEffort effort(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
 
-    const auto run = static_cast<double>(std::max<Index>(shape.run(), 1));
-    const auto lanes = static_cast<double>(lanes_of(shape));
+    const auto run = double(std::max<Index>(shape.run(), 1));
+    const auto lanes = double(lanes_of(shape));
     const double shuffles = shape.combiner.commutative() ? 0 : rates::reduce_shuffle_cycles(device);
     // Joining the lanes costs about as much as three more vectors.
     const double by_vectors = rates::reduce_vector_run_cycles(device) +
@@ -67,8 +67,7 @@ struct CpuRows {
                                run * (rates::reduce_scalar_cycles(device) + combine_cycles(shape));
     const double per_run = vector && run >= lanes ? by_vectors : by_elements;
     const double per_total = shape.reduced.rank() > 1 ? rates::reduce_walk_cycles(device) : 1;
-    return {.cycles =
-                shape.elements() / run * per_run + static_cast<double>(shape.outputs()) * per_total,
+    return {.cycles = shape.elements() / run * per_run + double(shape.outputs()) * per_total,
             .bytes = shape.traffic_along(kCacheLineBytes),
             .pieces = shape.outputs() * parts(shape).count,
             .least_shared_ns = kLeastSharedPassNs};
@@ -138,19 +137,19 @@ struct CpuColumns {
     const Index together = shape.run() >= 4 * abreast(shape) ? abreast(shape) : 1;
     const Index width = together * strip(shape);
     const Index steps = width < lanes_of(shape) ? width : ceil_div(width, lanes_of(shape));
-    const double per_row = rates::reduce_strip_row_cycles(device) +
-                           static_cast<double>(steps) *
-                               (rates::reduce_strip_vector_cycles(device) + combine_cycles(shape));
+    const double per_row =
+        rates::reduce_strip_row_cycles(device) +
+        double(steps) * (rates::reduce_strip_vector_cycles(device) + combine_cycles(shape));
     const Index items = strips(shape).count() * parts(shape).count;
-    const double runs = shape.elements() / static_cast<double>(shape.run() * strip(shape));
-    const double adding = shape.elements() / static_cast<double>(width) * per_row;
+    const double runs = shape.elements() / double(shape.run() * strip(shape));
+    const double adding = shape.elements() / double(width) * per_row;
     const double per_item = rates::reduce_strip_cycles(device) + 3 * per_row;
-    return {.cycles = adding + rates::reduce_strip_run_cycles(device) * runs +
-                      static_cast<double>(items) * per_item,
-            .bytes = shape.traffic_across(kCacheLineBytes) +
-                     (split ? static_cast<double>(2 * items * pitch_bytes(shape)) : 0),
-            .pieces = items,
-            .least_shared_ns = kLeastSharedPassNs};
+    return {
+        .cycles = adding + rates::reduce_strip_run_cycles(device) * runs + double(items) * per_item,
+        .bytes = shape.traffic_across(kCacheLineBytes) +
+                 (split ? double(2 * items * pitch_bytes(shape)) : 0),
+        .pieces = items,
+        .least_shared_ns = kLeastSharedPassNs};
   }
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 

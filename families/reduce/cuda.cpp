@@ -59,10 +59,9 @@ struct CudaRows {
   CudaEffort effort(const Shape& shape, Parts cuts) const {
     const double rounds = waves(cuts.span, lanes * teams * kLoadsInFlight);
     const double meeting = (lanes == kWarpThreads ? 5 : 2) * (1 + combine_instructions(shape));
-    const double per_pack = static_cast<double>(width(shape)) *
-                                (combine_instructions(shape) + (shape.aligned() ? 0 : 3)) +
-                            25 * (shape.reduced.rank() - 1) + 8 +
-                            (shape.combiner.commutative() ? 0 : meeting);
+    const double per_pack =
+        double(width(shape)) * (combine_instructions(shape) + (shape.aligned() ? 0 : 3)) +
+        25 * (shape.reduced.rank() - 1) + 8 + (shape.combiner.commutative() ? 0 : meeting);
     return {.blocks = ceil_div(shape.outputs() * cuts.count * lanes * teams, CudaEffort::kThreads),
             .bytes = shape.traffic_along(kCudaSectorBytes),
             .instructions = 40 + meeting + rounds * kLoadsInFlight * per_pack,
@@ -114,12 +113,12 @@ struct CudaColumns {
 
   CudaEffort effort(const Shape& shape, Parts cuts) const {
     const double rounds = waves(cuts.span, teams * kLoadsInFlight);
-    const double per_row = static_cast<double>(width(shape)) * combine_instructions(shape) +
-                           25 * (shape.reduced.rank() - 1) + 6;
+    const double per_row =
+        double(width(shape)) * combine_instructions(shape) + 25 * (shape.reduced.rank() - 1) + 6;
     const Index threads = shape.outputs() / width(shape) * cuts.count * teams;
     return {.blocks = ceil_div(threads, CudaEffort::kThreads),
             .bytes = shape.traffic_across(kCudaSectorBytes),
-            .instructions = 40 + (rounds * kLoadsInFlight + static_cast<double>(teams)) * per_row,
+            .instructions = 40 + (rounds * kLoadsInFlight + double(teams)) * per_row,
             .round_trips = rounds};
   }
 

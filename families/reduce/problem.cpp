@@ -30,9 +30,8 @@ void sort_for_memory(std::vector<int>& axes, const Dims& strides) {
 double run_traffic(const Shape& shape, Index size, Index step, Index line) {
   const Index element = bytes_of(shape.in_type);
   const Index run = std::max(size * std::min(std::abs(step) * element, line), line);
-  return shape.elements() * static_cast<double>(run) /
-             static_cast<double>(std::max<Index>(size, 1)) +
-         static_cast<double>(shape.outputs() * bytes_of(shape.out_type));
+  return shape.elements() * double(run) / double(std::max<Index>(size, 1)) +
+         double(shape.outputs() * bytes_of(shape.out_type));
 }
 
 }  // namespace

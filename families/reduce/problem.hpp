@@ -2,11 +2,9 @@
 // each.
 #pragma once
 
-#include <string_view>
-#include <vector>
-
 #include "accy/ops/reduce.hpp"
 #include "families/common/combiner.hpp"
+#include "families/common/definition.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::reducing {
@@ -60,7 +58,7 @@ struct Shape {
 
   Index outputs() const { return kept.count(); }
   Index length() const { return reduced.count(); }
-  double elements() const { return static_cast<double>(outputs()) * static_cast<double>(length()); }
+  double elements() const { return double(outputs()) * double(length()); }
   DType accumulator() const { return arithmetic_type(combiner.accumulator); }
 
   // The innermost axes: a run of one total's elements, and neighbouring totals.
@@ -87,5 +85,7 @@ struct Shape {
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+Testing<Reduce> reduce_testing();
 
 }  // namespace accy::reducing

@@ -1,12 +1,11 @@
-#include "families/reduce/testing.hpp"
-
-#include "families/common/combiner_data.hpp"
+// What selftest and the tuner use of Reduce: seeded calls and data, and reference.
 #include "families/common/sampling.hpp"
 #include "families/reduce/problem.hpp"
 
 namespace accy::reducing {
+namespace {
 
-Sample ReduceTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_reduce(const DeviceInfo& device, Random& random) {
   const DType input = random_type(random);
   const DType output = random.chance(0.6) ? input : random_type(random);
   Reduce reduce{.combine = random_combine(accumulator_type(input, output), random)};
@@ -31,22 +30,19 @@ Sample ReduceTesting::sample(const DeviceInfo& device, Random& random) const {
   return {reduce, {x, random_layout(output, out_shape, Role::Access::write, random)}};
 }
 
-void ReduceTesting::fill(OpView op, std::span<const Tensor> tensors, Random& random) const {
-  const auto reduce = decode<Reduce>(op);
+void fill(const Reduce& reduce, std::span<const Tensor> tensors, Random& random) {
   const Tensor& x = tensors[0];
   fill_for_combining(Combiner(reduce.combine, reduce.identity, x.dtype(), tensors[1].dtype()), x,
                      ReducedAxes(reduce, Layout::of(x)).length(), random);
 }
 
-double ReduceTesting::tolerance(OpView op, std::span<const Layout> tensors) const {
-  const auto reduce = decode<Reduce>(op);
+double tolerance(const Reduce& reduce, std::span<const Layout> tensors) {
   const Layout& x = tensors[0];
   return combining_tolerance(Combiner(reduce.combine, reduce.identity, x.dtype, tensors[1].dtype),
                              x.dtype, tensors[1].dtype, ReducedAxes(reduce, x).length());
 }
 
-void ReduceTesting::reference(OpView op, std::span<const Tensor> tensors) const {
-  const auto reduce = decode<Reduce>(op);
+void reference(const Reduce& reduce, std::span<const Tensor> tensors) {
   const Tensor& x = tensors[0];
   const Tensor& out = tensors[1];
   const Combiner combiner(reduce.combine, reduce.identity, x.dtype(), out.dtype());
@@ -58,15 +54,19 @@ void ReduceTesting::reference(OpView op, std::span<const Tensor> tensors) const 
       for (std::size_t axis = 0; axis < index.size(); ++axis) {
         index[axis] = corner[axis] + within[axis];
       }
-      const Scalar element = convert(load(element_at(x, index), x.dtype()), combiner.accumulator);
+      const Scalar element = convert(load_at(x, index), combiner.accumulator);
       total = total ? combiner.apply(*total, element) : element;
     });
     Dims place;
     for (std::size_t axis = 0; axis < corner.size(); ++axis) {
       if (out.shape() == axes.kept || !axes.is_reduced[axis]) place.push_back(corner[axis]);
     }
-    store(element_at(out, place), out.dtype(), total ? *total : combiner.identity.evaluate({}));
+    store_at(out, place, total ? *total : combiner.identity.evaluate({}));
   });
 }
+
+}  // namespace
+
+Testing<Reduce> reduce_testing() { return {sample_reduce, fill, reference, tolerance}; }
 
 }  // namespace accy::reducing

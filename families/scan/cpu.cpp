@@ -38,7 +38,7 @@ constexpr double kBlockJoins = 3.25;
 // shuffle, a join and a blend.
 double vector_cycles(const Shape& shape) {
   const DeviceInfo& device = shape.device;
-  const double lanes = static_cast<double>(lanes_of(shape)) / vector_slots(device);
+  const double lanes = double(lanes_of(shape)) / vector_slots(device);
   const DType accumulator = shape.operation.accumulator;
   if (bytes_of(accumulator) < 4) {
     return (std::log2(lanes) + 1.5) * (join_ops(shape) + 2) / rates::scan_ops_per_cycle(device) /
@@ -53,8 +53,8 @@ double vector_cycles(const Shape& shape) {
 
 // The share of the last-level cache that x and out would fill.
 double cache_share(const Shape& shape) {
-  const auto each = static_cast<double>(bytes_of(shape.in_type) + bytes_of(shape.out_type));
-  return shape.elements() * each / static_cast<double>(shape.device.last_level_cache_bytes);
+  const auto each = double(bytes_of(shape.in_type) + bytes_of(shape.out_type));
+  return shape.elements() * each / double(shape.device.last_level_cache_bytes);
 }
 
 // Others use that cache too. But streaming what would have stayed loses more than the reverse.
@@ -64,7 +64,7 @@ bool fits_cache(const Shape& shape) { return cache_share(shape) <= 0.7; }
 // except in place. Only the streaming kernels' predictions depend on being in place, so that the
 // bits under `deterministic` do not.
 double allocation_traffic(const Shape& shape, bool stream) {
-  const double written = shape.elements() * static_cast<double>(bytes_of(shape.out_type));
+  const double written = shape.elements() * double(bytes_of(shape.out_type));
   if (stream) return shape.in_place ? written : 0;
   return fits_cache(shape) ? 0 : written;
 }
@@ -144,9 +144,9 @@ struct CpuScanRows {
     const Index fours = vector ? shape.length() % lanes_of(shape) / 4 : 0;
     const double start = vector ? run_cycles(shape, shape.length(), stream)
                                 : rates::scan_general_row_cycles(shape.device);
-    const double row = start + static_cast<double>(singles + fours) * serial_cycles(shape) +
-                       static_cast<double>(shape.length() - singles) * vector_cycles(shape);
-    return {.cycles = row * static_cast<double>(shape.count()),
+    const double row = start + double(singles + fours) * serial_cycles(shape) +
+                       double(shape.length() - singles) * vector_cycles(shape);
+    return {.cycles = row * double(shape.count()),
             .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, stream),
             .cacheable = !stream && fits_cache(shape),
             .pieces = shape.count()};
@@ -197,15 +197,14 @@ struct CpuScanChunks {
   CpuEffort effort(const Shape& shape) const {
     const bool by_lanes = shape.operation.commutative() && !shape.segmented;
     const double totalling =
-        by_lanes ? join_ops(shape) / static_cast<double>(lanes_of(shape)) : vector_cycles(shape);
+        by_lanes ? join_ops(shape) / double(lanes_of(shape)) : vector_cycles(shape);
     // The chunk, the next one and the output share the cache. Only a total by lanes overlaps the
     // scan.
     const bool spills = 4 * kilobytes * 1024 > shape.device.cpu.l2_bytes;
     const Rate& rereading = spills     ? rates::scan_chunks_spilled_factor
                             : by_lanes ? rates::scan_chunks_overlapped_factor
                                        : rates::scan_chunks_reread_factor;
-    const double waiting =
-        rates::scan_chunk_cycles(shape.device) * static_cast<double>(chunks(shape));
+    const double waiting = rates::scan_chunk_cycles(shape.device) * double(chunks(shape));
     return {.cycles = shape.elements() * (vector_cycles(shape) + totalling) + waiting +
                       rates::scan_chunks_call_cycles(shape.device),
             .bytes = rereading(shape.device) * shape.traffic_along(kCacheLineBytes) +
@@ -253,12 +252,12 @@ struct CpuScanColumns {
     const Index columns = shape.columns();
     const Index lanes = lanes_of(shape);
     const Index steps = columns / lanes + columns % lanes / 4 + columns % std::min<Index>(lanes, 4);
-    const double joins = static_cast<double>(steps) * (join_ops(shape) + 4) /
-                         rates::scan_ops_per_cycle(shape.device);
+    const double joins =
+        double(steps) * (join_ops(shape) + 4) / rates::scan_ops_per_cycle(shape.device);
     const double line = run_cycles(shape, columns, stream) + joins * vector_slots(shape.device);
     const Index strips =
         std::max<Index>(1, columns * bytes_of(shape.out_type) / least_strip_bytes(shape));
-    return {.cycles = line * shape.elements() / static_cast<double>(columns),
+    return {.cycles = line * shape.elements() / double(columns),
             .bytes = shape.traffic_across(kCacheLineBytes) + allocation_traffic(shape, stream),
             .cacheable = !stream && fits_cache(shape),
             .pieces = planes_of(shape) * strips};
@@ -319,8 +318,8 @@ struct CpuScanBands {
 
   CpuEffort effort(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
-    const double vectors = static_cast<double>(parts(shape)) *
-                           (width(shape) == lanes_of(shape) ? vector_slots(device) : 1);
+    const double vectors =
+        double(parts(shape)) * (width(shape) == lanes_of(shape) ? vector_slots(device) : 1);
     const double joins = vectors * (join_ops(shape) + 8) / rates::scan_ops_per_cycle(device);
     // Totalling overlaps no traffic, which shows most where the caches are the limit.
     const double rereading = !chunked            ? 1
@@ -332,8 +331,8 @@ struct CpuScanBands {
         std::max(chain, joins) + (chunked ? joins / 2 + 1 : 0) + (stream ? vectors : 0);
     const double per_piece =
         chunked ? rates::scan_chunk_cycles(device) : rates::scan_band_plane_cycles(device);
-    return {.cycles = line * shape.elements() / static_cast<double>(shape.columns()) +
-                      per_piece * static_cast<double>(pieces(shape)),
+    return {.cycles = line * shape.elements() / double(shape.columns()) +
+                      per_piece * double(pieces(shape)),
             .bytes = rereading * shape.traffic_across(kCacheLineBytes) +
                      allocation_traffic(shape, stream),
             .cacheable = !stream && fits_cache(shape),

@@ -27,16 +27,15 @@ struct Pass {
   double ns(const Shape& shape) const {
     const double per_item = 2 * shape.operation.combine.cost() + (shape.segmented ? 4 : 0) +
                             (shape.widest() < 4 ? 3 : 0);
-    const auto count = static_cast<double>(steps);
-    return CudaEffort{
-        .blocks = blocks,
-        .threads = threads,
-        .registers = registers,
-        .shared_bytes = shared_bytes,
-        .bytes = bytes,
-        .instructions = count * (step_instructions + per_item * static_cast<double>(items)),
-        .round_trips = count * step_round_trips,
-        .exchanges = count * step_exchanges}
+    const auto count = double(steps);
+    return CudaEffort{.blocks = blocks,
+                      .threads = threads,
+                      .registers = registers,
+                      .shared_bytes = shared_bytes,
+                      .bytes = bytes,
+                      .instructions = count * (step_instructions + per_item * double(items)),
+                      .round_trips = count * step_round_trips,
+                      .exchanges = count * step_exchanges}
         .ns(shape.device);
   }
 };
@@ -88,7 +87,7 @@ struct Tiling {
             .shared_bytes = threads * packs * kPackBytes * 9 / 8 + 1024,
             .items = items(),
             .steps = steps,
-            .step_instructions = static_cast<double>(100 + 10 * packs + (whole ? 0 : 20 * items())),
+            .step_instructions = double(100 + 10 * packs + (whole ? 0 : 20 * items())),
             .bytes = shape.traffic_along(kCudaSectorBytes)};
   }
 
@@ -142,15 +141,15 @@ struct CudaLookback {
   Pass pass(const Shape& shape) const {
     Pass pass = Tiling(shape, bytes).pass(shape, shape.count() * tiles_per_row(shape), threads, 1);
     // The ticket and the look-back, which goes further the more tiles are under way.
-    const auto windows = static_cast<double>(std::min<Index>(tiles_per_row(shape),
-                                                             1024 * 1024 / (threads * bytes))) /
-                         kWarpThreads;
+    const auto windows =
+        double(std::min<Index>(tiles_per_row(shape), 1024 * 1024 / (threads * bytes))) /
+        kWarpThreads;
     pass.step_round_trips += 1 + windows * (in_order(shape) ? 1.8 : 0.8);
     return pass;
   }
   // The model knows what a back-off costs the last tile. Only the tuner can tell what it saves.
   double predict(const Shape& shape) const {
-    return fill_ns(shape.device) + pass(shape).ns(shape) + static_cast<double>(backoff_ns) / 2;
+    return fill_ns(shape.device) + pass(shape).ns(shape) + double(backoff_ns) / 2;
   }
 
   Program lower(const Shape& shape) const {
@@ -305,9 +304,8 @@ struct CudaScanColumns {
     const Index blocks = strips(shape) * (looks_back ? tiles(shape) : 1);
     // Each step of a look-back waits for the last, and there are more the fewer the strips.
     const double trips = !looks_back ? 0 : shape.operation.exact() ? 1 : 2;
-    const double depth = trips * (2 + 16 / static_cast<double>(strips(shape)));
-    const double statuses =
-        static_cast<double>(blocks * strip_rows(shape) * Statuses::bytes_each(shape));
+    const double depth = trips * (2 + 16 / double(strips(shape)));
+    const double statuses = double(blocks * strip_rows(shape) * Statuses::bytes_each(shape));
     // Fewer neighbours than fill a sector waste the rest of it.
     const Index waste = ceil_div(kCudaSectorBytes, strip_rows(shape) * shape.widest());
     return {.blocks = blocks,
@@ -315,10 +313,10 @@ struct CudaScanColumns {
             .registers = width > 1 ? 72 : 40,
             .items = items(shape) * width,
             .steps = looks_back ? 1 : tiles(shape),
-            .step_instructions = static_cast<double>(40 + 8 * items(shape)),
+            .step_instructions = double(40 + 8 * items(shape)),
             .step_round_trips = 2 + 0.8 * depth,
             .step_exchanges = (looks_back ? 1 : 0.5) * slices,
-            .bytes = shape.traffic_across(kCudaSectorBytes) * static_cast<double>(waste) +
+            .bytes = shape.traffic_across(kCudaSectorBytes) * double(waste) +
                      (looks_back ? 2 * statuses : 0)};
   }
   double predict(const Shape& shape) const {

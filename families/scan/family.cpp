@@ -1,69 +1,50 @@
 // Scan: running totals along an axis. Kernels take every layout, so nothing is staged.
 #include "families/scan/problem.hpp"
-#include "families/scan/testing.hpp"
 
-namespace accy {
-namespace scan {
+namespace accy::scan {
 namespace {
 
-class ScanFamily final : public ScanTesting {
- public:
-  ScanFamily() {
-    info_.grid =
-        "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
-        "f32:NxC --axis 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216";
-  }
+std::vector<Role> roles(const Scan& /*op*/, std::size_t tensors) {
+  const Role out{.name = "out", .access = Role::Access::write, .in_place_of = 0};
+  if (tensors == 2) return {{.name = "x"}, out};
+  if (tensors == 3) return {{.name = "x"}, {.name = "heads"}, out};
+  refuse("takes 2 tensors (x, out) or 3 (x, heads, out), not {}", tensors);
+}
 
-  const Info& info() const override { return info_; }
-
-  std::vector<Role> roles(OpView /*op*/, std::size_t tensors) const override {
-    const Role out{.name = "out", .access = Role::Access::write, .in_place_of = 0};
-    if (tensors == 2) return {{.name = "x"}, out};
-    if (tensors == 3) return {{.name = "x"}, {.name = "heads"}, out};
-    refuse("takes 2 tensors (x, out) or 3 (x, heads, out), not {}", tensors);
-  }
-
-  void check(OpView op, std::span<const Layout> tensors) const override {
-    const Layout& x = tensors.front();
-    const Layout& out = tensors.back();
-    const auto scan = decode<Scan>(op);
-    normalize_axis(scan.axis, x, "x");
-    if (out.shape != x.shape) refuse("out must have x's shape: x is {}, out is {}", x, out);
-    if (tensors.size() == 3) {
-      const Layout& heads = tensors[1];
-      if (heads.shape != x.shape)
-        refuse("heads must have x's shape: x is {}, heads is {}", x, heads);
-      if (heads.dtype != DType::boolean && heads.dtype != DType::u8) {
-        refuse("heads must be bool or u8, and is {}", heads);
-      }
+void check(const Scan& scan, std::span<const Layout> tensors) {
+  const Layout& x = tensors.front();
+  const Layout& out = tensors.back();
+  normalize_axis(scan.axis, x, "x");
+  if (out.shape != x.shape) refuse("out must have x's shape: x is {}, out is {}", x, out);
+  if (tensors.size() == 3) {
+    const Layout& heads = tensors[1];
+    if (heads.shape != x.shape) refuse("heads must have x's shape: x is {}, heads is {}", x, heads);
+    if (heads.dtype != DType::boolean && heads.dtype != DType::u8) {
+      refuse("heads must be bool or u8, and is {}", heads);
     }
-    [[maybe_unused]] const Operation parsed(scan, x.dtype, out.dtype);
   }
+  [[maybe_unused]] const Operation parsed(scan, x.dtype, out.dtype);
+}
 
-  Problem analyze(Request& request) const override {
-    const Shape shape(request);
-    Catalog<Shape> catalog(shape, shape.key());
-    (request.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
-    return catalog.take();
+Problem analyze(const Scan& /*op*/, Request& request) { return problem_of(Shape(request)); }
+
+std::vector<Layout> outputs(const Scan& op, std::span<const Layout> inputs,
+                            std::optional<DType> dtype) {
+  if (inputs.empty() || inputs.size() > 2) {
+    refuse("takes 1 input (x) or 2 (x, heads), not {}", inputs.size());
   }
-
-  std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
-                              std::optional<DType> dtype) const override {
-    if (inputs.empty() || inputs.size() > 2) {
-      refuse("takes 1 input (x) or 2 (x, heads), not {}", inputs.size());
-    }
-    const Combine kind = classify_combine(decode<Scan>(op).combine);
-    return {
-        Layout::row_major(dtype.value_or(combined_type(kind, inputs[0].dtype)), inputs[0].shape)};
-  }
-
- private:
-  Info info_ = describe_family<Scan>("Running totals of x along an axis, restarting at any heads");
-};
+  const Combine kind = classify_combine(op.combine);
+  return {Layout::row_major(dtype.value_or(combined_type(kind, inputs[0].dtype)), inputs[0].shape)};
+}
 
 }  // namespace
-}  // namespace scan
 
-const Family* make_scan_family() { return new scan::ScanFamily; }
+const Family* make_scan_family() {
+  return new FamilyOf<Scan>(
+      {.summary = "Running totals of x along an axis, restarting at any heads",
+       .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
+               "f32:NxC --axis 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216"},
+      {roles, check, analyze, outputs}, scan_testing());
+}
 
-}  // namespace accy
+}  // namespace accy::scan

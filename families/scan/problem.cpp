@@ -13,7 +13,7 @@ double scan_traffic(const Shape& shape, const Dims& strides, Index line) {
                          shape.segmented ? 1 : 0};
   Index bytes = 0;
   for (int t = 0; t < 3; ++t) bytes += std::min(std::abs(strides[t]) * sizes[t], line);
-  return shape.elements() * static_cast<double>(bytes);
+  return shape.elements() * double(bytes);
 }
 
 }  // namespace

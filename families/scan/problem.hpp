@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
-#include <string_view>
 
 #include "accy/ops/scan.hpp"
 #include "families/common/combiner.hpp"
+#include "families/common/definition.hpp"
 
 namespace accy::scan {
 
@@ -51,7 +51,7 @@ struct Shape {
 
   Index length() const { return rows.length; }
   Index count() const { return rows.walk.count(); }
-  double elements() const { return static_cast<double>(length()) * static_cast<double>(count()); }
+  double elements() const { return double(length()) * double(count()); }
   // The bytes of the wider of an input and an output element.
   Index widest() const { return std::max(bytes_of(in_type), bytes_of(out_type)); }
 
@@ -77,5 +77,7 @@ struct Shape {
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+Testing<Scan> scan_testing();
 
 }  // namespace accy::scan

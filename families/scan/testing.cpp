@@ -1,6 +1,4 @@
-#include "families/scan/testing.hpp"
-
-#include "families/common/combiner_data.hpp"
+// What selftest and the tuner use of Scan: seeded calls and data, and reference.
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
 #include "families/scan/problem.hpp"
@@ -35,16 +33,14 @@ void reference_row(const Scan& scan, const Operation& operation, std::span<const
     const Index i = scan.reverse ? length - 1 - done : done;
     const bool restart = is_head(scan.reverse ? i + 1 : i);
     index[axis] = i;
-    const Scalar element = convert(load(element_at(x, index), x.dtype()), operation.accumulator);
+    const Scalar element = convert(load_at(x, index), operation.accumulator);
     const Scalar before = restart ? identity : total;
     total = restart && !operation.seeded ? element : operation.apply(before, element);
-    store(element_at(out, index), out.dtype(), scan.exclusive ? before : total);
+    store_at(out, index, scan.exclusive ? before : total);
   }
 }
 
-}  // namespace
-
-Sample ScanTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_scan(const DeviceInfo& device, Random& random) {
   const DType input = random_type(random);
   const DType output = random.chance(0.6) ? input : random_type(random);
   Scan scan{.combine = random_combine(accumulator_type(input, output), random),
@@ -74,24 +70,21 @@ Sample ScanTesting::sample(const DeviceInfo& device, Random& random) const {
   return sample;
 }
 
-void ScanTesting::fill(OpView op, std::span<const Tensor> tensors, Random& random) const {
-  const auto scan = decode<Scan>(op);
+void fill(const Scan& scan, std::span<const Tensor> tensors, Random& random) {
   const Tensor& x = tensors.front();
   const Index length = x.shape()[normalize_axis(scan.axis, Layout::of(x), "x")];
   fill_for_combining(Operation(scan, x.dtype(), tensors.back().dtype()), x, length, random);
   if (tensors.size() == 3) fill_heads(tensors[1], length, random);
 }
 
-double ScanTesting::tolerance(OpView op, std::span<const Layout> tensors) const {
-  const auto scan = decode<Scan>(op);
+double tolerance(const Scan& scan, std::span<const Layout> tensors) {
   const Layout& x = tensors.front();
   const DType output = tensors.back().dtype;
   return combining_tolerance(Operation(scan, x.dtype, output), x.dtype, output,
                              x.shape[normalize_axis(scan.axis, x, "x")]);
 }
 
-void ScanTesting::reference(OpView op, std::span<const Tensor> tensors) const {
-  const auto scan = decode<Scan>(op);
+void reference(const Scan& scan, std::span<const Tensor> tensors) {
   const Tensor& x = tensors.front();
   const Operation operation(scan, x.dtype(), tensors.back().dtype());
   const int axis = normalize_axis(scan.axis, Layout::of(x), "x");
@@ -100,5 +93,9 @@ void ScanTesting::reference(OpView op, std::span<const Tensor> tensors) const {
   for_each_index(row_starts,
                  [&](const Dims& index) { reference_row(scan, operation, tensors, axis, index); });
 }
+
+}  // namespace
+
+Testing<Scan> scan_testing() { return {sample_scan, fill, reference, tolerance}; }
 
 }  // namespace accy::scan

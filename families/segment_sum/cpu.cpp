@@ -30,15 +30,14 @@ struct CpuSegments {
 
   CpuEffort effort(const Shape& shape) const {
     const Index lanes = shape.device.cpu.vector_bytes / bytes_of(shape.accumulator());
-    const auto length = static_cast<double>(shape.mean_length());
+    const auto length = double(shape.mean_length());
     const Index steps = shape.width() < lanes ? shape.width() : ceil_div(shape.width(), lanes);
     // The end of a segment is a mispredicted branch.
     const double per_strip =
-        rates::segment_strip_cycles(shape.device) + (length + 2) * static_cast<double>(1 + steps);
+        rates::segment_strip_cycles(shape.device) + (length + 2) * double(1 + steps);
     const double per_run = rates::segment_run_cycles(shape.device) +
-                           length / static_cast<double>(method == Method::along ? lanes : 1);
-    const double per_sum =
-        method == Method::across ? per_strip / static_cast<double>(shape.width()) : per_run;
+                           length / double(method == Method::along ? lanes : 1);
+    const double per_sum = method == Method::across ? per_strip / double(shape.width()) : per_run;
     return {
         .cycles = shape.sums() * per_sum,
         .bytes = shape.traffic(method == Method::across ? 1 : shape.x.strides[0], kCacheLineBytes),

@@ -38,7 +38,7 @@ struct CudaTeams {
     const Index rows_at_once = team / across(shape) * (packs_along(shape) ? width(shape) : 1);
     const double rounds = waves(shape.mean_length(), rows_at_once * kLoadsInFlight);
     const Index teams = shape.segments() * ceil_div(packs(shape).count(), across(shape));
-    const auto lanes = static_cast<double>(width(shape));
+    const auto lanes = double(width(shape));
     const Index step = shape.has_contiguous_columns() ? 1 : shape.x.strides[0];
     // A thread alone in its segment is not coalesced with its neighbours.
     const bool scattered = team == 1 && shape.columns.count() == 1 && shape.mean_length() > 8;

@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "accy/ops/segment_sum.hpp"
 #include "families/common/combiner.hpp"
+#include "families/common/definition.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::segments {
@@ -33,7 +35,7 @@ struct Shape {
   Index rows() const { return x.shape[0]; }
   Index segments() const { return out.shape[0]; }
   Index mean_length() const { return ceil_div(rows(), segments()); }
-  double sums() const { return static_cast<double>(out.size()); }
+  double sums() const { return double(out.size()); }
   DType accumulator() const { return arithmetic_type(combiner.accumulator); }
 
   // The innermost axis of a row.
@@ -53,10 +55,8 @@ struct Shape {
 
   // For accesses that are `step` elements apart.
   double traffic(Index step, Index line) const {
-    return static_cast<double>(x.size()) *
-               static_cast<double>(std::min(std::abs(step) * bytes_of(x.dtype), line)) +
-           static_cast<double>(out.size() * bytes_of(out.dtype) +
-                               segments() * bytes_of(offsets.dtype));
+    return double(x.size()) * double(std::min(std::abs(step) * bytes_of(x.dtype), line)) +
+           double(out.size() * bytes_of(out.dtype) + segments() * bytes_of(offsets.dtype));
   }
 
   ProblemKey key() const {
@@ -91,5 +91,7 @@ struct Shape {
 // It needs the offsets contiguous.
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
+
+Testing<SegmentSum> segment_sum_testing();
 
 }  // namespace accy::segments

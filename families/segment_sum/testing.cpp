@@ -1,14 +1,13 @@
-#include "families/segment_sum/testing.hpp"
-
+// What selftest and the tuner use of SegmentSum: seeded calls and data, and reference.
 #include <algorithm>
 
-#include "accy/ops/segment_sum.hpp"
-#include "families/common/combiner_data.hpp"
 #include "families/common/sampling.hpp"
+#include "families/segment_sum/problem.hpp"
 
 namespace accy::segments {
+namespace {
 
-Sample SegmentSumTesting::sample(const DeviceInfo& device, Random& random) const {
+Sample sample_segment_sum(const DeviceInfo& device, Random& random) {
   const DType input = random_type(random);
   const DType output = random.chance(0.6) ? input : random_type(random);
   const Dims row = random_shape(2, device.is_cuda() ? 80 : 200, random);
@@ -24,7 +23,7 @@ Sample SegmentSumTesting::sample(const DeviceInfo& device, Random& random) const
 }
 
 // Cuts at random places, which usually cover all of x.
-void SegmentSumTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
+void fill(const SegmentSum& /*op*/, std::span<const Tensor> tensors, Random& random) {
   const Tensor& offsets = tensors[1];
   Index rows = tensors[0].shape()[0];
   fill_for_combining(Combiner("sum", "", tensors[0].dtype(), tensors[2].dtype()), tensors[0], rows,
@@ -40,23 +39,24 @@ void SegmentSumTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Ran
   generate(offsets, [next = cuts.begin()]() mutable { return *next++; });
 }
 
-void SegmentSumTesting::reference(OpView /*op*/, std::span<const Tensor> tensors) const {
+void reference(const SegmentSum& /*op*/, std::span<const Tensor> tensors) {
   const Tensor& x = tensors[0];
   const Tensor& out = tensors[2];
   const Combiner combiner("sum", "", x.dtype(), out.dtype());
-  const auto offset = [&](Index i) {
-    return load(element_at(tensors[1], {&i, 1}), tensors[1].dtype()).as<Index>();
-  };
+  const auto offset = [&](Index i) { return load_at(tensors[1], {&i, 1}).as<Index>(); };
   for_each_index(out.shape(), [&](const Dims& target) {
     Scalar total = combiner.identity.evaluate({});
     Dims source = target;
     const Index end = offset(target[0] + 1);
     for (source[0] = offset(target[0]); source[0] < end; ++source[0]) {
-      total = combiner.apply(total,
-                             convert(load(element_at(x, source), x.dtype()), combiner.accumulator));
+      total = combiner.apply(total, convert(load_at(x, source), combiner.accumulator));
     }
-    store(element_at(out, target), out.dtype(), total);
+    store_at(out, target, total);
   });
 }
+
+}  // namespace
+
+Testing<SegmentSum> segment_sum_testing() { return {sample_segment_sum, fill, reference}; }
 
 }  // namespace accy::segments

@@ -25,7 +25,7 @@ struct MergeSort {
     const DeviceInfo& device = shape.device;
     if (device.is_cuda()) {
       // Every key that a thread reads, in bisecting or merging, waits for the one before.
-      const auto reads = static_cast<double>(shape.position_bits() + kCudaPiece);
+      const auto reads = double(shape.position_bits() + kCudaPiece);
       const CudaEffort level{
           .blocks = ceil_div(shape.rows * ceil_div(shape.length, kCudaPiece), kCudaThreads),
           .threads = kCudaThreads,
@@ -35,8 +35,8 @@ struct MergeSort {
       return levels(shape) * level.ns(device);
     }
     const Index tasks = ceil_div(shape.rows * shape.length, kCpuPiece);
-    const auto threads = static_cast<double>(std::min<Index>(tasks, device.units));
-    const double cycles = rates::sort_merge_row_cycles(device) * static_cast<double>(shape.rows) +
+    const auto threads = double(std::min<Index>(tasks, device.units));
+    const double cycles = rates::sort_merge_row_cycles(device) * double(shape.rows) +
                           rates::sort_merge_key_cycles(device) * shape.count();
     const double level_cycles = rates::sort_merge_level_cycles(device) + cycles / threads;
     return levels(shape) * (startup_ns(device, tasks) + cycles_ns(device, level_cycles));
@@ -87,7 +87,7 @@ struct FullSort {
 
   double predict(const TopKShape& shape) const {
     const DeviceInfo& device = shape.device;
-    const auto results = static_cast<double>(shape.rows * shape.k);
+    const auto results = double(shape.rows * shape.k);
     if (device.is_cuda()) return shape.argsort_ns() + streaming_ns(device, 48 * results);
     const double taking =
         rates::topk_take_call_cycles(device) + rates::topk_take_result_cycles(device) * results;

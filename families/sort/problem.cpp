@@ -22,7 +22,7 @@ double predicted_sort_ns(const TopKShape& shape, Form form, Index length,
     request.operands.push_back({Layout::row_major(dtype, {shape.rows, length})});
   }
   double least = std::numeric_limits<double>::infinity();
-  for (const Candidate& candidate : make_problem(Shape(request, form, 1, false)).candidates) {
+  for (const Candidate& candidate : problem_of(Shape(request, form, 1, false)).candidates) {
     if (candidate.unfit.empty()) least = std::min(least, candidate.predicted_ns);
   }
   return least;
@@ -203,25 +203,6 @@ double TopKShape::sort_results_ns() const {
 
 double TopKShape::argsort_ns() const {
   return predicted_sort_ns(*this, Form::indices, length, {key_type, index_type});
-}
-
-Problem make_problem(const Shape& shape) {
-  Catalog<Shape> catalog(shape, shape.key());
-  if (shape.device.is_cuda()) {
-    offer_cuda_short_rows(catalog);
-    offer_cuda_long_rows(catalog);
-  } else {
-    offer_cpu_algorithms(catalog);
-  }
-  offer_last_resort(catalog);
-  return catalog.take();
-}
-
-Problem make_problem(const TopKShape& shape) {
-  Catalog<TopKShape> catalog(shape, shape.key());
-  shape.device.is_cuda() ? offer_cuda_algorithms(catalog) : offer_cpu_algorithms(catalog);
-  offer_last_resort(catalog);
-  return catalog.take();
 }
 
 }  // namespace accy::sort

@@ -4,10 +4,10 @@
 
 #include <array>
 #include <bit>
-#include <string_view>
 
 #include "accy/ops/sort.hpp"
 #include "accy/ops/topk.hpp"
+#include "families/common/definition.hpp"
 #include "families/common/kernel_builder.hpp"
 #include "families/common/types.hpp"
 
@@ -54,8 +54,8 @@ struct KeyRows {
 
   // Whether the order of equal keys shows in the result.
   bool stable() const { return form != Form::keys; }
-  double count() const { return static_cast<double>(rows) * static_cast<double>(length); }
-  double input_bytes() const { return count() * static_cast<double>(key_bytes); }
+  double count() const { return double(rows) * double(length); }
+  double input_bytes() const { return count() * double(key_bytes); }
 
   // A launch of a file in kernels/, with what kernels/order.hpp declares. It reads rows of `keys`
   // keys in `from`, and writes `to`.
@@ -83,7 +83,7 @@ struct Shape : KeyRows {
   Program prologue;       // those copies, with which every candidate's program starts
 
   // Read and written by one pass over keys and values.
-  double pass_bytes() const { return 2 * count() * static_cast<double>(key_bytes + value_bytes); }
+  double pass_bytes() const { return 2 * count() * double(key_bytes + value_bytes); }
   int position_bits() const { return std::bit_width(static_cast<std::uint64_t>(length - 1)); }
   // Whether every tensor's rows lie end to end.
   bool dense() const;
@@ -125,16 +125,20 @@ inline std::string longer_than(Index most, const KeyRows& shape) {
   return shape.length > most ? formatted("takes rows of up to {} keys", most) : "";
 }
 
-Problem make_problem(const Shape& shape);
-Problem make_problem(const TopKShape& shape);
-
-// The candidates of those problems.
+// The candidates. Those of either device end with the last resort.
 void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_short_rows(Catalog<Shape>& catalog);
-void offer_cuda_long_rows(Catalog<Shape>& catalog);
+void offer_cuda_algorithms(Catalog<Shape>& catalog);
 void offer_last_resort(Catalog<Shape>& catalog);
 void offer_cpu_algorithms(Catalog<TopKShape>& catalog);
 void offer_cuda_algorithms(Catalog<TopKShape>& catalog);
 void offer_last_resort(Catalog<TopKShape>& catalog);
+
+// std::stable_sort on each row.
+void reference_sort(Form form, int axis, bool descending, std::span<const Tensor> tensors);
+
+Testing<Sort> sort_testing();
+Testing<Argsort> argsort_testing();
+Testing<TopK> topk_testing();
 
 }  // namespace accy::sort

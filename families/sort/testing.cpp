@@ -1,5 +1,4 @@
-#include "families/sort/testing.hpp"
-
+// What selftest and the tuner use of these ops: seeded calls and data, and references.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -7,6 +6,7 @@
 #include <numeric>
 
 #include "families/common/sampling.hpp"
+#include "families/sort/problem.hpp"
 
 namespace accy::sort {
 namespace {
@@ -91,6 +91,61 @@ void fill_keys(const Tensor& keys, Random& random) {
   });
 }
 
+template <class Op>
+Sample sample_rows(const DeviceInfo& device, Random& random) {
+  SampledCall call = sample_call(form_of<Op>(random.pick({2, 4})), device, random);
+  return {Op{.axis = call.axis, .descending = random.chance(0.5)}, std::move(call.layouts)};
+}
+
+template <class Op>
+void fill_rows(const Op& /*op*/, std::span<const Tensor> tensors, Random& random) {
+  fill_keys(tensors[0], random);
+  if (form_of<Op>(tensors.size()) != Form::values) return;
+  generate(tensors[1], [&] { return random_element(tensors[1].dtype(), random); });
+}
+
+template <class Op>
+void reference_rows(const Op& fields, std::span<const Tensor> tensors) {
+  const int axis = normalize_axis(fields.axis, Layout::of(tensors[0]), "keys");
+  reference_sort(form_of<Op>(tensors.size()), axis, fields.descending, tensors);
+}
+
+Sample sample_topk(const DeviceInfo& device, Random& random) {
+  const SampledCall call = sample_call(Form::indices, device, random);
+  const Layout& x = call.layouts[0];
+  Dims shape = x.shape;
+  Index& length = shape[normalize_axis(call.axis, x, "x")];
+  const Index most = random.chance(0.7) ? std::min<Index>(length, 128) : length;
+  const TopK op{.k = random_size(most, random), .axis = call.axis, .smallest = random.chance(0.5)};
+  length = op.k;
+  const auto output = [&](DType dtype) {
+    return random_layout(dtype, shape, Role::Access::write, random);
+  };
+  return {op,
+          {x, output(random.chance(0.1) ? random_type(random) : x.dtype),
+           output(call.layouts[1].dtype)}};
+}
+
+void fill(const TopK& /*op*/, std::span<const Tensor> tensors, Random& random) {
+  fill_keys(tensors[0], random);
+}
+
+void reference(const TopK& topk, std::span<const Tensor> tensors) {
+  const Tensor& x = tensors[0];
+  const Tensor& values = tensors[1];
+  const int axis = normalize_axis(topk.axis, Layout::of(x), "x");
+  std::vector<std::int64_t> positions(x.size());
+  const Tensor sorting[] = {x, view(positions.data(), x.shape())};
+  reference_sort(Form::indices, axis, !topk.smallest, sorting);
+
+  for_each_index(values.shape(), [&](const Dims& index) {
+    Dims source = index;
+    source[axis] = load(element_at(sorting[1], index), DType::i64).as<Index>();
+    store_at(tensors[2], index, source[axis]);
+    move_element(x, source, values, index);
+  });
+}
+
 }  // namespace
 
 void reference_sort(Form form, int axis, bool descending, std::span<const Tensor> tensors) {
@@ -129,64 +184,10 @@ void reference_sort(Form form, int axis, bool descending, std::span<const Tensor
   });
 }
 
-template <class Op>
-Sample SortTesting<Op>::sample(const DeviceInfo& device, Random& random) const {
-  SampledCall call = sample_call(form_of<Op>(random.pick({2, 4})), device, random);
-  return {Op{.axis = call.axis, .descending = random.chance(0.5)}, std::move(call.layouts)};
+Testing<Sort> sort_testing() { return {sample_rows<Sort>, fill_rows<Sort>, reference_rows<Sort>}; }
+Testing<Argsort> argsort_testing() {
+  return {sample_rows<Argsort>, fill_rows<Argsort>, reference_rows<Argsort>};
 }
-
-template <class Op>
-void SortTesting<Op>::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
-  fill_keys(tensors[0], random);
-  if (form_of<Op>(tensors.size()) != Form::values) return;
-  generate(tensors[1], [&] { return random_element(tensors[1].dtype(), random); });
-}
-
-template <class Op>
-void SortTesting<Op>::reference(OpView op, std::span<const Tensor> tensors) const {
-  const auto fields = decode<Op>(op);
-  const int axis = normalize_axis(fields.axis, Layout::of(tensors[0]), "keys");
-  reference_sort(form_of<Op>(tensors.size()), axis, fields.descending, tensors);
-}
-
-template struct SortTesting<Sort>;
-template struct SortTesting<Argsort>;
-
-Sample TopKTesting::sample(const DeviceInfo& device, Random& random) const {
-  const SampledCall call = sample_call(Form::indices, device, random);
-  const Layout& x = call.layouts[0];
-  Dims shape = x.shape;
-  Index& length = shape[normalize_axis(call.axis, x, "x")];
-  const Index most = random.chance(0.7) ? std::min<Index>(length, 128) : length;
-  const TopK op{.k = random_size(most, random), .axis = call.axis, .smallest = random.chance(0.5)};
-  length = op.k;
-  const auto output = [&](DType dtype) {
-    return random_layout(dtype, shape, Role::Access::write, random);
-  };
-  return {op,
-          {x, output(random.chance(0.1) ? random_type(random) : x.dtype),
-           output(call.layouts[1].dtype)}};
-}
-
-void TopKTesting::fill(OpView /*op*/, std::span<const Tensor> tensors, Random& random) const {
-  fill_keys(tensors[0], random);
-}
-
-void TopKTesting::reference(OpView op, std::span<const Tensor> tensors) const {
-  const auto topk = decode<TopK>(op);
-  const Tensor& x = tensors[0];
-  const Tensor& values = tensors[1];
-  const int axis = normalize_axis(topk.axis, Layout::of(x), "x");
-  std::vector<std::int64_t> positions(x.size());
-  const Tensor sorting[] = {x, view(positions.data(), x.shape())};
-  reference_sort(Form::indices, axis, !topk.smallest, sorting);
-
-  for_each_index(values.shape(), [&](const Dims& index) {
-    Dims source = index;
-    source[axis] = load(element_at(sorting[1], index), DType::i64).as<Index>();
-    store(element_at(tensors[2], index), tensors[2].dtype(), source[axis]);
-    move_element(x, source, values, index);
-  });
-}
+Testing<TopK> topk_testing() { return {sample_topk, fill, reference}; }
 
 }  // namespace accy::sort

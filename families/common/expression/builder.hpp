@@ -1,9 +1,7 @@
 // Makes the nodes of a Tree, and integer arithmetic that loses nothing.
 #pragma once
 
-#include <optional>
-
-#include "families/common/expression/range.hpp"
+#include "families/common/expression/tree.hpp"
 
 namespace accy::expression {
 

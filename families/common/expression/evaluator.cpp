@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "families/common/expression/range.hpp"
+#include "families/common/expression/tree.hpp"
 
 namespace accy {
 namespace expression {
@@ -32,7 +32,7 @@ struct Number {
 Number integer_as(Int128 value, Type type) {
   if (type.wide) return {value};
   if (type.dtype == DType::boolean) return {value != 0};
-  if (is_floating(type.dtype)) return Number::of(convert(static_cast<double>(value), type.dtype));
+  if (is_floating(type.dtype)) return Number::of(convert(double(value), type.dtype));
   return Number::of(convert(static_cast<std::uint64_t>(value), type.dtype));
 }
 
@@ -111,7 +111,7 @@ Uint128 apply_integer(Code code, Int128 a, Int128 b, Index width) {
 template <class T>
 T apply_operator(Code code, T a, T b, DType dtype) {
   constexpr bool kFloating = std::is_same_v<T, double>;
-  const bool is_nan = kFloating && std::isnan(static_cast<double>(a));
+  const bool is_nan = kFloating && std::isnan(double(a));
   switch (code) {
     case Code::logical_not: return a == 0;
     case Code::less: return a < b;

@@ -1,6 +1,4 @@
 // The table of operators, and the Expression that drives the stages.
-#include "families/common/expression.hpp"
-
 #include <algorithm>
 
 #include "families/common/expression/tree.hpp"

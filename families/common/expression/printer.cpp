@@ -1,5 +1,4 @@
 // Expressions as text: kernel code, and the spelling that keys hold.
-#include <algorithm>
 #include <set>
 #include <utility>
 

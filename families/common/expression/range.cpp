@@ -1,6 +1,7 @@
-#include "families/common/expression/range.hpp"
-
+// The ranges of integers in an expression.
 #include <algorithm>
+
+#include "families/common/expression/tree.hpp"
 
 namespace accy::expression {
 namespace {
@@ -12,7 +13,7 @@ Int128 magnitude(const Range& range) { return std::max(-range.low, range.high); 
 
 Range product_range(const Range& a, const Range& b) {
   const auto product = [](Int128 x, Int128 y) {
-    const double estimate = static_cast<double>(x) * static_cast<double>(y);
+    const double estimate = double(x) * double(y);
     return estimate >= 0x1p125 ? kUnbounded : estimate <= -0x1p125 ? -kUnbounded : x * y;
   };
   const auto [low, high] = std::minmax({product(a.low, b.low), product(a.low, b.high),

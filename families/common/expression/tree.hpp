@@ -3,16 +3,10 @@
 // it on the host.
 //
 // A new function needs a Code, a row in expression.cpp, a case in evaluator.cpp, and a definition
-// in
-// ../kernels/functions.hpp. One of integers also needs its range, in range.cpp.
+// in ../kernels/functions.hpp. One of integers also needs its range, in range.cpp.
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "families/common/expression.hpp"
 
@@ -133,5 +127,27 @@ struct Literal {
   std::string error{};
 };
 Literal parse_literal(std::string_view text, DType dtype);
+
+__extension__ using Int128 = __int128;
+__extension__ using Uint128 = unsigned __int128;
+
+// The values that an integer can take, both ends included. They decide the type that it is kept in.
+struct Range {
+  Int128 low = 0;
+  Int128 high = 0;
+
+  static Range of(DType integer);
+
+  bool within(const Range& other) const { return low >= other.low && high <= other.high; }
+  // False if 128 bits may not hold it, so that only its low bits are sure.
+  bool bounded() const;
+  // Of i32, u32, i64, u64 and the wide type, the first that holds it.
+  Type storage() const;
+};
+
+Range hull(const Range& a, const Range& b);
+
+// Of an operator's result, if nothing wraps and shifts count modulo 64. A unary one ignores `b`.
+Range range_of(Code code, const Range& a, const Range& b);
 
 }  // namespace accy::expression

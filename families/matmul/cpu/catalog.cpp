@@ -1,5 +1,4 @@
 // The CPU's candidates. Only those that pack, and the last resort, take a part of c.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/general.hpp"
 #include "families/matmul/split.hpp"
 

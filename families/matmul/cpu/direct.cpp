@@ -1,5 +1,4 @@
 // Products without packing, for a b that fits the cache: kernels/cpu/direct.cpp.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/unpacked_tile.hpp"
 #include "families/matmul/split.hpp"
 

@@ -1,5 +1,4 @@
 // One row times a matrix that lies along k, as dot products: kernels/cpu/dot.cpp.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/cost.hpp"
 #include "families/matmul/cpu/launch.hpp"
 #include "families/matmul/split.hpp"

@@ -1,5 +1,4 @@
 // A kernel of its own for a tiny problem that is prepared: kernels/cpu/exact.cpp.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/unpacked_tile.hpp"
 #include "families/matmul/split.hpp"
 

@@ -1,6 +1,5 @@
 // A few packed rows times a matrix that is contiguous along k, or times themselves, as dot
 // products: kernels/cpu/gram.cpp.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/cost.hpp"
 #include "families/matmul/cpu/launch.hpp"
 #include "families/matmul/split.hpp"

@@ -1,4 +1,4 @@
-// What the launches of the CPU's kernels have in common.
+// The CPU's algorithms, and what their launches have in common.
 #pragma once
 
 #include "families/matmul/cpu/partition.hpp"
@@ -43,5 +43,13 @@ Index step_depth(const Shape& shape, Index deepest);
 
 // Enough slices for a large machine, while their sums stay small.
 Index cpu_slices(const Shape& shape);
+
+// Each algorithm offers its configurations, from the file of its name.
+void offer_packed(Catalog<Shape>& catalog);
+void offer_direct(Catalog<Shape>& catalog);
+void offer_exact(Catalog<Shape>& catalog);
+void offer_stream(Catalog<Shape>& catalog);
+void offer_dot(Catalog<Shape>& catalog);
+void offer_gram(Catalog<Shape>& catalog);
 
 }  // namespace accy::matmul

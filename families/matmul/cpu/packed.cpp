@@ -1,5 +1,4 @@
 // Products over packed panels, for all or a part of c: kernels/cpu/packed.cpp.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/cost.hpp"
 #include "families/matmul/cpu/launch.hpp"
 #include "families/matmul/split.hpp"

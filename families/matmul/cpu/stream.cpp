@@ -1,5 +1,4 @@
 // A few rows times a large b whose rows are contiguous: kernels/cpu/stream.cpp.
-#include "families/matmul/cpu/candidates.hpp"
 #include "families/matmul/cpu/unpacked_tile.hpp"
 #include "families/matmul/split.hpp"
 

@@ -2,8 +2,6 @@
 // allow, and copies for those that allow too little.
 #pragma once
 
-#include <optional>
-
 #include "families/matmul/problem.hpp"
 
 namespace accy::matmul {

@@ -1,9 +1,6 @@
 // What CUDA's algorithms share: their launches' common part, and counts for the cost model.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "families/common/cuda_effort.hpp"
 #include "families/common/kernel_builder.hpp"
 #include "families/matmul/problem.hpp"

@@ -1,8 +1,6 @@
 // Tiles on the tensor cores. mma.cpp and wgmma.cpp plan and launch the two kinds of kernel.
 #pragma once
 
-#include <optional>
-
 #include "families/matmul/cuda/tiling.hpp"
 
 namespace accy::matmul {

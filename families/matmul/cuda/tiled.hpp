@@ -2,6 +2,7 @@
 #pragma once
 
 #include "families/matmul/cuda/tiling.hpp"
+#include "families/matmul/summation.hpp"
 
 namespace accy::matmul {
 
@@ -11,17 +12,76 @@ struct Tiled {
   int thread_rows;
   int thread_columns;
 
-  std::string name() const;
-  std::string unfit(const Shape& shape) const;
+  std::string name() const { return formatted("{}x{}", tiling.name("tiled"), depth); }
+
+  std::string unfit(const Shape& shape) const {
+    if (shape.sum_bytes() == 8 && sums() > (tiling.is_gram() ? 48 : 32)) {
+      return "has too few registers for 8-byte sums";
+    }
+    if (is_chained(shape) && sums() > 64) return "has too few registers for so long a sum";
+    if (sums() > 64 && (shape.m() < tiling.rows || shape.n() <= tiling.columns / 2)) {
+      return "needs 128 rows, and over 128 columns";
+    }
+    return tiling.unfit(shape);
+  }
+
   Index slices(const Shape& shape) const { return cuda_slices(shape, tiling.count(shape)); }
-  double predict(const Shape& shape) const;
-  void launch(const Shape& shape, Program& program) const;
+
+  double predict(const Shape& shape) const {
+    const auto k = double(round_up(shape.slice, depth));
+    const auto loads = [](const Matrix& factor) { return has_quads(factor) ? 2.0 : 6.0; };
+    const double fetches =
+        tiling.rows * loads(shape.a) + (tiling.outers() - tiling.rows) * loads(shape.b);
+    // Lanes share the quads that they read, so each costs shared memory half of its bytes.
+    const double reads = double(thread_rows + thread_columns) / kQuad;
+    const double read_bytes = reads * kQuad * double(shape.sum_bytes()) / 2;
+    return fma_product_ns(
+        shape, {.blocks = tiling.count(shape),
+                .threads = threads(),
+                .registers = registers(shape),
+                .shared_bytes = 2 * depth * (tiling.outers() + 2 * kQuad) * shape.sum_bytes(),
+                .instructions =
+                    k * (reads + fetches / threads()) + sums() * (2 + shape.finish_cost()) + 150,
+                .round_trips = k / depth,
+                .multiplies = k * sums() * threads(),
+                .shared_traffic = k * read_bytes * threads(),
+                .cache_traffic = k * tiling.loaded_bytes(shape)});
+  }
+
+  void launch(const Shape& shape, Program& program) const {
+    constexpr int kRegistersPerUnit = 1 << 16;
+    KernelBuilder kernel = fma_kernel(shape, "tiled.cu", order_of(shape.a), order_of(shape.b),
+                                      /*stores_quads=*/true);
+    tiling.describe(kernel);
+    kernel.constant("kDepth", depth)
+        .constant("kUnrolledDepths", is_crowded(shape) ? 2 : depth)
+        .constant("kThreadRows", thread_rows)
+        .constant("kThreadColumns", thread_columns)
+        .constant("kResidentBlocks", kRegistersPerUnit / (threads() * registers(shape)));
+    program.steps.emplace_back(
+        kernel.launch({.blocks = tiling.count(shape), .threads = threads()}));
+  }
 
   int threads() const { return tiling.rows / thread_rows * (tiling.columns / thread_columns); }
-  // Of a thread.
-  int sums() const;
-  int registers(const Shape& shape) const;
-  bool is_crowded(const Shape& shape) const;
+
+  // Of a thread. A gram tile leaves out the squares of quads beyond the diagonal.
+  int sums() const {
+    return thread_rows * (tiling.is_gram() ? (thread_columns + kQuad) / 2 : thread_columns);
+  }
+
+  // The most that the compiler may use.
+  int registers(const Shape& shape) const {
+    const bool doubled = shape.sum_bytes() == 8 || (is_chained(shape) && sums() > 16);
+    return doubled || sums() > 64 ? 255 : 128;
+  }
+
+  // Whether the sums and the stage on its way leave a thread few registers for the stage at hand.
+  bool is_crowded(const Shape& shape) const {
+    constexpr int kRoomyRegisters = 80;
+    const int carried = is_chained(shape) ? sums() + kQuad : 0;  // high parts, and a quad of totals
+    const int values = sums() + carried + tiling.outers() * depth / threads();
+    return registers(shape) - values * shape.sum_bytes() / 4 < kRoomyRegisters;
+  }
 };
 
 }  // namespace accy::matmul

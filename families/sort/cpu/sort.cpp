@@ -31,10 +31,9 @@ struct Schedule {
   // `passes` is how often all the data goes through memory.
   double time_ns(const Shape& shape, double passes) const {
     const Index busy = std::min(threads, workers * parts);
-    const double rows_each = parts > 1
-                                 ? rates::sort_shared_row_factor(shape.device) *
-                                       static_cast<double>(shape.rows) / static_cast<double>(busy)
-                                 : waves(shape.rows, workers);
+    const double rows_each =
+        parts > 1 ? rates::sort_shared_row_factor(shape.device) * double(shape.rows) / double(busy)
+                  : waves(shape.rows, workers);
     return roofline_ns(startup_ns(shape.device, busy),
                        passes * cached_traffic_ns(shape.device, shape.pass_bytes(), busy),
                        rows_each * row_ns);
@@ -76,7 +75,7 @@ struct WordFormat {
     bytes = narrow ? 4 : 8;
     code_bits = shape.stable() ? std::min<Index>(key_bits, 62 - position_bits) : key_bits;
     whole_codes = code_bits == key_bits;
-    lanes = static_cast<double>(shape.device.cpu.vector_bytes) / static_cast<double>(bytes);
+    lanes = double(shape.device.cpu.vector_bytes) / double(bytes);
     // Plain 64-bit integers take a comparison and two blends before AVX-512.
     const bool blends = bytes == 8 && !shape.stable() && shape.device.cpu.vector_bytes < 64;
     comparator_cycles = blends ? rates::sort_blending_comparator_cycles(shape.device) : 1;
@@ -118,7 +117,7 @@ struct Lanes {
   Schedule schedule(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
     const WordFormat words(shape);
-    const auto size = static_cast<double>(slots);
+    const auto size = double(slots);
     const double depth = std::log2(size);
     const double network =
         size *
@@ -129,9 +128,9 @@ struct Lanes {
     const Index steps = shape.length < step ? 2 * shape.length : ceil_div(shape.length, step);
     const Index values = shape.form == Form::values ? shape.length : 0;
     const double packing = rates::sort_lanes_row_cycles(device) +
-                           rates::sort_lanes_pack_cycles(device) * static_cast<double>(steps) +
-                           rates::sort_lanes_value_cycles(device) * static_cast<double>(values);
-    return {shape, packing + network / static_cast<double>(std::min(lanes, shape.rows)), lanes};
+                           rates::sort_lanes_pack_cycles(device) * double(steps) +
+                           rates::sort_lanes_value_cycles(device) * double(values);
+    return {shape, packing + network / double(std::min(lanes, shape.rows)), lanes};
   }
 
   double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 1); }
@@ -167,8 +166,7 @@ struct Quick {
   std::string unfit(const Shape& shape) const {
     constexpr double kNegligibleBytes = 1 << 20;
     const Index row_bytes = shape.length * (word_scratch(shape) + spare_scratch(shape));
-    const double bytes =
-        static_cast<double>(schedule(shape).workers) * static_cast<double>(row_bytes);
+    const double bytes = double(schedule(shape).workers) * double(row_bytes);
     if (shape.length < kLeastTallied ||
         bytes <= std::max(shape.pass_bytes() / 2, kNegligibleBytes)) {
       return "";
@@ -180,7 +178,7 @@ struct Quick {
     const DeviceInfo& device = shape.device;
 
     const WordFormat words(shape);
-    const auto length = static_cast<double>(shape.length);
+    const auto length = double(shape.length);
     const double leaf = std::clamp(length, words.lanes, 12 * words.lanes);
     const double levels = std::log2(std::max(length / leaf, 1.0));
     const double per_vector = levels * rates::sort_quick_partition_cycles(device) +
@@ -237,7 +235,7 @@ struct Radix {
   static Schedule schedule(const Shape& shape) {
     const DeviceInfo& device = shape.device;
 
-    const auto digits = static_cast<double>(shape.key_bytes);
+    const auto digits = double(shape.key_bytes);
     // Floats crowd into a few buckets of their top byte, whose counters then wait on each other.
     const double crowding =
         is_floating(shape.key_type) ? rates::sort_radix_crowding_cycles(device) : 0;
@@ -245,8 +243,8 @@ struct Radix {
         shape.length > most_in_cache(shape) ? rates::sort_radix_memory_cycles(device) : 0;
     const double per_key = rates::sort_radix_key_cycles(device) +
                            rates::sort_radix_pass_cycles(device) * digits + crowding + from_memory;
-    return {shape, rates::sort_radix_table_cycles(device) * digits +
-                       static_cast<double>(shape.length) * per_key};
+    return {shape,
+            rates::sort_radix_table_cycles(device) * digits + double(shape.length) * per_key};
   }
 
   double predict(const Shape& shape) const { return schedule(shape).time_ns(shape, 2); }
@@ -281,9 +279,8 @@ struct Counting {
 
     const double per_key = shape.key_bytes == 1 ? rates::sort_count_byte_cycles(device)
                                                 : rates::sort_count_short_cycles(device);
-    Schedule plan(
-        shape, per_key * static_cast<double>(shape.length) +
-                   rates::sort_count_pattern_cycles(device) * static_cast<double>(patterns(shape)));
+    Schedule plan(shape, per_key * double(shape.length) +
+                             rates::sort_count_pattern_cycles(device) * double(patterns(shape)));
     // Each part clears and adds a whole table.
     plan.parts = std::clamp<Index>(shape.length / (4 * patterns(shape)), 1, plan.parts);
     return plan;
@@ -309,6 +306,7 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(Quick{});
   catalog.offer(Radix{});
   if (catalog.shape().form != Form::indices) catalog.offer(Counting{});
+  offer_last_resort(catalog);
 }
 
 }  // namespace accy::sort

@@ -22,8 +22,7 @@ struct Groups {
 
   // Balances the work for each group against that of reading k of them again.
   Index group_keys(const TopKShape& shape) const {
-    const double keys =
-        std::sqrt(8 * static_cast<double>(shape.length) / static_cast<double>(shape.k));
+    const double keys = std::sqrt(8 * double(shape.length) / double(shape.k));
     return unit * std::max<Index>(static_cast<Index>(keys) / unit, 1);
   }
   // 0 if there would be too few to rule any out.
@@ -44,22 +43,21 @@ struct Groups {
 
   CpuEffort effort(const TopKShape& shape) const {
     const DeviceInfo& device = shape.device;
-    const auto vector_bytes = static_cast<double>(device.cpu.vector_bytes);
-    const double step_bytes = std::min(vector_bytes, static_cast<double>(unit * shape.key_bytes));
-    const double per_key =
-        rates::topk_vector_cycles(device) * static_cast<double>(shape.key_bytes) / step_bytes;
-    const auto k = static_cast<double>(shape.k);
-    const auto count = static_cast<double>(groups(shape));
-    const auto length = static_cast<double>(shape.length);
+    const auto vector_bytes = double(device.cpu.vector_bytes);
+    const double step_bytes = std::min(vector_bytes, double(unit * shape.key_bytes));
+    const double per_key = rates::topk_vector_cycles(device) * double(shape.key_bytes) / step_bytes;
+    const auto k = double(shape.k);
+    const auto count = double(groups(shape));
+    const auto length = double(shape.length);
     const double survivors = count == 0 ? length : std::min(length, k * (1.2 + 2 * k / count));
-    const double reread = count == 0 ? 0 : static_cast<double>(most_survivors(shape));
-    const double reading = per_key * (length + 2 * reread) + length / static_cast<double>(unit);
+    const double reread = count == 0 ? 0 : double(most_survivors(shape));
+    const double reading = per_key * (length + 2 * reread) + length / double(unit);
     const double selecting =
         rates::topk_group_cycles(device) * count + rates::topk_survivor_cycles(device) * survivors;
     const double ranking =
         ranks(shape) ? rates::topk_rank_cycles(device) * k * k / vector_bytes : 0;
     const double cycles = rates::topk_row_cycles(device) + reading + selecting + ranking;
-    return {.cycles = cycles * static_cast<double>(shape.rows),
+    return {.cycles = cycles * double(shape.rows),
             .bytes = shape.input_bytes(),
             .pieces = shape.rows * std::max<Index>(groups(shape) / 64, 1)};
   }
@@ -67,8 +65,8 @@ struct Groups {
   double predict(const TopKShape& shape) const {
     // Arithmetic does not hide wholly behind memory.
     const CpuEffort work = effort(shape);
-    const double exposed = rates::topk_exposed(shape.device) * work.cycles /
-                           static_cast<double>(work.threads(shape.device));
+    const double exposed =
+        rates::topk_exposed(shape.device) * work.cycles / double(work.threads(shape.device));
     return work.ns(shape.device) + cycles_ns(shape.device, exposed) +
            (ranks(shape) ? 0 : shape.sort_results_ns());
   }
@@ -111,6 +109,7 @@ struct Groups {
 
 void offer_cpu_algorithms(Catalog<TopKShape>& catalog) {
   for (const Index unit : {8, 64}) catalog.offer(Groups{unit});
+  offer_last_resort(catalog);
 }
 
 }  // namespace accy::sort

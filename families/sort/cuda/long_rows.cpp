@@ -136,16 +136,14 @@ struct Onesweep {
   static double data_bytes(const Shape& shape) { return shape.pass_bytes() / 2; }
   // Of one row.
   double counter_bytes(const Shape& shape) const {
-    return static_cast<double>(4 + (shape.key_bytes + tiles_per_row(shape)) * kByteBuckets *
-                                       count_bytes);
+    return double(4 + (shape.key_bytes + tiles_per_row(shape)) * kByteBuckets * count_bytes);
   }
 
   // Rows take turns where that keeps the workspace within its bound.
   Index rows_at_once(const Shape& shape) const {
     const Copies each = copies(shape);
-    const double row_bytes =
-        counter_bytes(shape) +
-        static_cast<double>(shape.length * (each.spare_key + each.spare_value + each.home));
+    const double row_bytes = counter_bytes(shape) +
+                             double(shape.length * (each.spare_key + each.spare_value + each.home));
     const double allowed = std::max((1 + kCounterShare) * data_bytes(shape), kSmallBytes) -
                            (copies_back(shape) ? data_bytes(shape) : 0);
     const Index most = std::max<Index>(static_cast<Index>(allowed / row_bytes), 1);
@@ -169,19 +167,18 @@ struct Onesweep {
 
   double predict(const Shape& shape) const {
     const DeviceInfo& device = shape.device;
-    const auto passes = static_cast<double>(shape.key_bytes);
+    const auto passes = double(shape.key_bytes);
     // A bucket's keys leave a tile together, and each end of that run wastes half a sector.
-    const double wasted =
-        static_cast<double>(tiles(shape)) * kByteBuckets * (shape.stable() ? 72 : 40);
+    const double wasted = double(tiles(shape)) * kByteBuckets * (shape.stable() ? 72 : 40);
     const double bytes =
-        2 * shape.count() * static_cast<double>(shape.key_bytes + carried_bytes(shape)) + wasted;
+        2 * shape.count() * double(shape.key_bytes + carried_bytes(shape)) + wasted;
     const double per_key = (shape.stable() ? 52 : 46) + (count_bytes == 8 ? 10 : 0);
     // Only some threads look after a bucket.
     const double instructions = 80 + 200.0 * kByteBuckets / threads + items * per_key;
     // The ticket, the keys, and a look-back of two steps. A block also idles while its tile moves,
     // which counts against one so large that it has a multiprocessor to itself.
     const CudaRates& rates = device.cuda.rates;
-    const double moving_cycles = bytes / static_cast<double>(tiles(shape)) / rates.memory_bytes;
+    const double moving_cycles = bytes / double(tiles(shape)) / rates.memory_bytes;
     const double round_trips = 4 + moving_cycles / rates.round_trip_cycles;
     const double pass = block(shape).time_ns(device, {.blocks = tiles(shape),
                                                       .bytes = bytes,
@@ -241,8 +238,9 @@ struct Onesweep {
 
 }  // namespace
 
-void offer_cuda_long_rows(Catalog<Shape>& catalog) {
+void offer_cuda_algorithms(Catalog<Shape>& catalog) {
   const Shape& shape = catalog.shape();
+  offer_cuda_short_rows(catalog);
   catalog.offer(Onesweep{.threads = 256, .items = 8});
   catalog.offer(Onesweep{.threads = 384, .items = 16});
   catalog.offer(Onesweep{.threads = 512, .items = 16});
@@ -252,6 +250,7 @@ void offer_cuda_long_rows(Catalog<Shape>& catalog) {
   const Index items = std::min<Index>(64 / (shape.key_bytes + shape.value_bytes), 24);
   catalog.offer(Onesweep{.threads = 512, .items = static_cast<int>(items), .count_bytes = 8});
   if (shape.form != Form::indices) catalog.offer(ByteCount{});
+  offer_last_resort(catalog);
 }
 
 }  // namespace accy::sort

@@ -81,7 +81,7 @@ struct BlockSort {
   }
 
   double predict(const Shape& shape) const {
-    const auto passes = static_cast<double>(shape.key_bytes);
+    const auto passes = double(shape.key_bytes);
     const double per_pass = 120 + 4 * items + 55 * waves(shape.length, threads);
     return block(shape).time_ns(shape.device, {.blocks = shape.rows,
                                                .bytes = shape.pass_bytes(),

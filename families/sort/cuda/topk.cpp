@@ -1,5 +1,4 @@
 // CUDA's candidates for TopK. Their models count the instructions that a thread spends.
-#include <bit>
 #include <cmath>
 
 #include "families/sort/cuda/block.hpp"
@@ -45,7 +44,7 @@ struct TeamSelect {
   double predict(const TopKShape& shape) const {
     const double depth = std::log2(items);
     const double shuffles = std::log2(lanes);
-    const auto k = static_cast<double>(shape.k);
+    const auto k = double(shape.k);
     const double instructions =
         50 + items * (4 + coding_instructions(shape) + depth * depth * item_registers(shape)) +
         k * (6 + (3 * shuffles + items) * item_registers(shape));
@@ -106,10 +105,10 @@ struct FilterSelect {
   }
 
   double predict(const TopKShape& shape) const {
-    const auto k = static_cast<double>(shape.k);
+    const auto k = double(shape.k);
     double ns = 0;
     for (const Level& level : levels(shape)) {
-      const auto keys = static_cast<double>(std::min(level.span, level.length));
+      const auto keys = double(std::min(level.span, level.length));
       const double tiles = waves(std::min(level.span, level.length), tile());
       // Of random keys. Each sort of a full buffer cuts the share that passes to k / capacity.
       const double passing = std::min(keys, 2 * k < threads ? 2 * k * tiles : keys);
@@ -118,12 +117,12 @@ struct FilterSelect {
       const double stages = sorts * std::log2(held) * (std::log2(held) + 1) / 2;
       const double instructions = 150 + tiles * (30 + kItems * (8 + coding_instructions(shape))) +
                                   stages * (10 + 16 * held / (2 * threads));
-      ns += block(shape).time_ns(
-          shape.device, {.blocks = shape.rows * level.spans(),
-                         .bytes = static_cast<double>(shape.rows * level.length * shape.key_bytes),
-                         .instructions = instructions,
-                         .round_trips = 1 + tiles,
-                         .exchanges = 8 * tiles + 2 * stages});
+      ns += block(shape).time_ns(shape.device,
+                                 {.blocks = shape.rows * level.spans(),
+                                  .bytes = double(shape.rows * level.length * shape.key_bytes),
+                                  .instructions = instructions,
+                                  .round_trips = 1 + tiles,
+                                  .exchanges = 8 * tiles + 2 * stages});
     }
     return ns;
   }
@@ -175,8 +174,7 @@ struct RadixSelect {
                        .bytes = shape.input_bytes(),
                        .instructions = 150 + tiles * kItems * (10 + coding_instructions(shape)),
                        .round_trips = 2 + tiles});
-    return fill_ns(shape.device) + (static_cast<double>(shape.key_bytes) + 1.5) * pass +
-           shape.sort_results_ns();
+    return fill_ns(shape.device) + (double(shape.key_bytes) + 1.5) * pass + shape.sort_results_ns();
   }
 
   Program lower(const TopKShape& shape) const {
@@ -211,6 +209,7 @@ void offer_cuda_algorithms(Catalog<TopKShape>& catalog) {
   catalog.offer(FilterSelect{.threads = 256, .capacity = 512});
   catalog.offer(FilterSelect{.threads = 512, .capacity = 2048});
   catalog.offer(RadixSelect{});
+  offer_last_resort(catalog);
 }
 
 }  // namespace accy::sort

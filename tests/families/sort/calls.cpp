@@ -4,8 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "families/sort/testing.hpp"
-
 namespace accy::sort {
 namespace {
 
