@@ -50,7 +50,7 @@ Dims random_shape(int max_rank, Index max_elements, Random& random) {
   return shape;
 }
 
-DType random_type(Random& random) { return kAllTypes[random.bits() % std::size(kAllTypes)]; }
+DType random_type(Random& random) { return kRealTypes[random.bits() % std::size(kRealTypes)]; }
 
 void fill_for_casting(const Tensor& tensor, Random& random) {
   const DType dtype = tensor.dtype();

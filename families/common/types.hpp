@@ -34,7 +34,7 @@ constexpr DType arithmetic_type(DType accumulator) {
 
 // For kernels that only move bits: the unsigned integer of that size, or of a type's size.
 constexpr DType unsigned_type(Index bytes) {
-  for (const DType dtype : kAllTypes) {
+  for (const DType dtype : kRealTypes) {
     if (is_unsigned_integer(dtype) && bytes_of(dtype) >= bytes) return dtype;
   }
   fail(ErrorCode::unsupported, "no integer type has {} bytes", bytes);

@@ -66,7 +66,19 @@ enum {
   ACCY_F16 = 9,
   ACCY_BF16 = 10,
   ACCY_F32 = 11,
-  ACCY_F64 = 12
+  ACCY_F64 = 12,
+  ACCY_C64 = 13, /* a real part, and then an imaginary one */
+  ACCY_C128 = 14,
+  /* GGUF's weights. Shapes and strides count weights; blocks lie along the axis of stride 1. */
+  ACCY_Q4_0 = 15,
+  ACCY_Q4_1 = 16,
+  ACCY_Q5_0 = 17,
+  ACCY_Q5_1 = 18,
+  ACCY_Q8_0 = 19,
+  ACCY_Q4_K = 20,
+  ACCY_Q5_K = 21,
+  ACCY_Q6_K = 22,
+  ACCY_MXFP4 = 23
 };
 
 typedef struct accy_dtype_info {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <tuple>
@@ -34,7 +35,9 @@ template <class Enum>
 struct EnumTraits;
 
 using Integers = std::span<const std::int64_t>;
-using FieldValue = std::variant<bool, std::int64_t, Scalar, std::string_view, Integers>;
+// The last is an optional Scalar that was left out.
+using FieldValue =
+    std::variant<bool, std::int64_t, Scalar, std::string_view, Integers, std::monostate>;
 
 template <class T>
 FieldValue field_value(const T& member) {
@@ -42,6 +45,8 @@ FieldValue field_value(const T& member) {
     return static_cast<std::int64_t>(member);
   } else if constexpr (std::is_same_v<T, Dims>) {
     return Integers(member.data(), member.size());
+  } else if constexpr (std::is_same_v<T, std::optional<Scalar>>) {
+    return member ? FieldValue(*member) : std::monostate();
   } else {
     return member;
   }

@@ -53,7 +53,7 @@ void transfer(const Runtime* runtime, const Tensor& from, const Tensor& to, void
     // One of the two is about to be freed.
     memory_backend(source.device())->synchronize(stream);
   };
-  const std::size_t bytes = from.size() * size_of(from.dtype());
+  const std::size_t bytes = bytes_of(from.dtype(), from.size());
   if (!is_row_major(from)) {
     const Buffer packed = empty(from.dtype(), from.shape(), from.device());
     rearrange(from, packed);

@@ -3,6 +3,7 @@
 #include <dlpack/dlpack.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "runtime/family/layout.hpp"
@@ -20,7 +21,8 @@ bool advance_within(Index& total, Index stride, Index steps, Index limit) {
 
 DType dtype_from(DLDataType type) {
   const auto dtype = detail::find_type([&](const detail::TypeInfo& row) {
-    return type.code == static_cast<int>(row.dlpack_code) && type.bits == 8 * row.block_bytes;
+    return row.dlpack_code != detail::DlpackCode::none &&
+           type.code == static_cast<int>(row.dlpack_code) && type.bits == 8 * row.block_bytes;
   });
   if (dtype && type.lanes == 1) return *dtype;
   fail(ErrorCode::unsupported, "accy view: no element type has DLPack's code {}, {} bits, {} lanes",
@@ -36,6 +38,20 @@ Device device_from(DLDevice device) {
        static_cast<int>(device.device_type));
 }
 
+void expect_whole_blocks(const Layout& layout) {
+  const int block = type_info(layout.dtype).block_elements;
+  const std::optional<int> along = layout.block_axis();
+  if (!along) {
+    refuse("accy view: {} has no axis of stride 1 that is whole blocks of {} weights", layout,
+           block);
+  }
+  for (int axis = 0; axis < layout.rank() && layout.size() != 0; ++axis) {
+    if (axis == *along || layout.shape[axis] == 1 || layout.strides[axis] % block == 0) continue;
+    refuse("accy view: axis {} of {} does not step by whole blocks of {} weights", axis, layout,
+           block);
+  }
+}
+
 int axis_of(const Tensor& tensor, Index axis) {
   return normalize_axis(axis, Layout::of(tensor), "the tensor");
 }
@@ -43,7 +59,7 @@ int axis_of(const Tensor& tensor, Index axis) {
 Tensor with_layout(const Tensor& tensor, const Dims& shape, const Dims& strides, Index offset = 0) {
   // Plans are prepared on null pointers, which stay null.
   auto* data = static_cast<std::byte*>(tensor.data());
-  if (data != nullptr) data += offset * bytes_of(tensor.dtype());
+  if (data != nullptr) data += bytes_of(tensor.dtype(), offset);
   return {data, tensor.writable(), tensor.dtype(), shape, &strides, tensor.device()};
 }
 
@@ -53,11 +69,11 @@ Dims resolve_shape(const Tensor& tensor, Dims shape) {
   const Dims asked = shape;
   if (unknown != shape.end()) {
     *unknown = 1;
-    const Index known = view(nullptr, tensor.dtype(), shape).size();
+    const Index known = view(nullptr, DType::u8, shape).size();
     if (known == 0) refuse("accy reshape: the -1 in {} could be any size", asked);
     *unknown = tensor.size() / known;
   }
-  if (view(nullptr, tensor.dtype(), shape).size() != tensor.size()) {
+  if (view(nullptr, DType::u8, shape).size() != tensor.size()) {
     refuse("accy reshape: {} does not have the elements of shape {}", Layout::of(tensor), asked);
   }
   return shape;
@@ -82,7 +98,7 @@ Tensor::Tensor(const void* data, bool writable, DType dtype, const Dims& shape, 
   if (strides_.size() != shape.size()) {
     refuse("accy view: shape {} needs {} strides, not {}", shape, shape.size(), strides_);
   }
-  const Index limit = kMaxBytes >> __builtin_ctz(size_of(dtype));
+  const Index limit = kMaxBytes >> std::bit_width(size_of(dtype) - 1);
   Index count = 1;
   Index span = 0;
   for (int axis = rank() - 1; axis >= 0; --axis) {
@@ -95,6 +111,7 @@ Tensor::Tensor(const void* data, bool writable, DType dtype, const Dims& shape, 
              strides != nullptr ? formatted("@{}", *strides) : "");
     }
   }
+  if (is_quantized(dtype)) expect_whole_blocks(Layout::of(*this));
 }
 
 std::int64_t Tensor::size() const {
@@ -113,6 +130,12 @@ Tensor Tensor::slice(int axis, std::int64_t start, std::int64_t stop, std::int64
   Dims shape = shape_;
   Dims strides = strides_;
   shape[axis] = start == stop ? 0 : 1 + (stop - start + (step > 0 ? -1 : 1)) / step;
+  if (const int block = type_info(dtype_).block_elements;
+      block > 1 && axis == Layout::of(*this).block_axis() &&
+      (step != 1 || start % block != 0 || stop % block != 0)) {
+    refuse("accy slice: {} to {} in steps of {} cuts through the blocks of {} weights of {}", start,
+           stop, step, block, Layout::of(*this));
+  }
   if (shape[axis] > 1) strides[axis] *= step;
   return with_layout(*this, shape, strides, shape[axis] == 0 ? 0 : start * strides_[axis]);
 }
@@ -148,7 +171,7 @@ Tensor Tensor::transpose(const Dims& order) const {
 
 Tensor Tensor::reshape(const Dims& shape) const {
   const Dims sizes = resolve_shape(*this, shape);
-  Dims strides = Layout::row_major(dtype_, sizes).strides;
+  Dims strides = Layout::row_major(DType::u8, sizes).strides;
   if (size() == 0) return with_layout(*this, sizes, strides);
 
   // From the innermost axis out, each new axis takes its elements from a run of evenly spaced ones,

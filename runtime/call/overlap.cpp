@@ -87,10 +87,14 @@ bool share_memory(const Tensor& a, const Tensor& b) {
   // A byte counted up from a's lowest is one counted down from b's highest.
   BoundedSum sum;
   for (const Tensor* tensor : {&a, &b}) {
-    const Index element = bytes_of(tensor->dtype());
-    sum.add(1, element - 1);
+    const DType dtype = tensor->dtype();
+    const Index block = type_info(dtype).block_elements;
+    sum.add(1, bytes_of(dtype) - 1);
     for (int axis = 0; axis < tensor->rank(); ++axis) {
-      sum.add(std::abs(tensor->strides()[axis]) * element, tensor->shape()[axis] - 1);
+      // Along the axis of a quantised tensor's blocks, a step is a block.
+      const Index stride = std::abs(tensor->strides()[axis]);
+      const Index step = stride == 1 ? block : 1;
+      sum.add(bytes_of(dtype, stride * step), ceil_div(tensor->shape()[axis], step) - 1);
     }
   }
   const auto address = [](const Tensor& t) { return reinterpret_cast<std::uintptr_t>(t.data()); };

@@ -11,7 +11,8 @@ namespace accy {
 // A null pointer, which only prepare accepts, counts as fully aligned and apart from all others.
 
 inline int alignment_class(std::uintptr_t address, DType dtype, int useful_alignment) {
-  const std::uintptr_t bits = address | std::max<std::uintptr_t>(useful_alignment, size_of(dtype));
+  const std::uintptr_t bits =
+      address | std::max<std::uintptr_t>(useful_alignment, alignment_of(dtype));
   return static_cast<int>(bits & (0 - bits));
 }
 

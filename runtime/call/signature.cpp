@@ -132,12 +132,12 @@ void Signature::check_addresses(std::span<const Tensor> tensors, Nulls nulls) co
       refuse("the output {} is a view of const data", role.name);
     }
     const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
-    const bool aligned = (address & (size_of(tensor.dtype()) - 1)) == 0;
+    const bool aligned = (address & (alignment_of(tensor.dtype()) - 1)) == 0;
     if (aligned && (address != 0 || nulls == Nulls::accepted)) continue;
     if (role.access == Role::Access::unused || tensor.size() == 0) continue;
     if (address == 0) refuse("{} is {}, but its pointer is null", role.name, Layout::of(tensor));
     refuse("{} is at address {:#x}, which is not aligned to the {} bytes of its {} elements",
-           role.name, address, size_of(tensor.dtype()), tensor.dtype());
+           role.name, address, alignment_of(tensor.dtype()), tensor.dtype());
   }
   for (const auto& [first, second] : crossing_outputs) {
     if (share_memory(tensors[first], tensors[second])) {

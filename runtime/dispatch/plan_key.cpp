@@ -12,21 +12,25 @@ namespace {
 [[gnu::always_inline]] inline Index class_in_any_mode(const Scalar& value) {
   const bool floating = value.kind() == Scalar::Kind::floating;
   const Index bits = floating ? std::bit_cast<Index>(value.as<double>()) : value.as<Index>();
-  if (bits == 0) return Index(ScalarClass::zero);
-  if (bits == (floating ? std::bit_cast<Index>(1.0) : 1)) return Index(ScalarClass::one);
+  if (std::bit_cast<Index>(value.imag()) == 0) {
+    if (bits == 0) return Index(ScalarClass::zero);
+    if (bits == (floating ? std::bit_cast<Index>(1.0) : 1)) return Index(ScalarClass::one);
+  }
   const DefaultFloatMode mode;
   return Index(classify(value));
 }
 
 [[gnu::always_inline]] inline bool same_field(const FieldValue& kept, const FieldValue& given) {
   if (const auto* scalar = std::get_if<Scalar>(&given)) {
-    return std::get<Index>(kept) == class_in_any_mode(*scalar);
+    const auto* kept_class = std::get_if<Index>(&kept);
+    return kept_class != nullptr && *kept_class == class_in_any_mode(*scalar);
   }
   if (const auto* text = std::get_if<std::string_view>(&given)) {
     return std::get<std::string_view>(kept) == *text;
   }
   if (const auto* flag = std::get_if<bool>(&given)) return std::get<bool>(kept) == *flag;
   if (const auto* integer = std::get_if<Index>(&given)) return std::get<Index>(kept) == *integer;
+  if (std::holds_alternative<std::monostate>(given)) return kept.index() == given.index();
   return std::ranges::equal(std::get<Integers>(kept), std::get<Integers>(given));
 }
 
@@ -51,8 +55,8 @@ std::uint64_t Invocation::hash() const {
       mix(std::uint64_t{*flag});
     } else if (const auto* integer = std::get_if<Index>(&field)) {
       mix(*integer);
-    } else {
-      for (const Index item : std::get<Integers>(field)) mix(item + 1);
+    } else if (const auto* list = std::get_if<Integers>(&field)) {
+      for (const Index item : *list) mix(item + 1);
     }
   }
   for (const Tensor& tensor : tensors) {

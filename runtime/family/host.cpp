@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <limits>
 
@@ -26,8 +27,10 @@ auto with_element_type(DType dtype, Visit visit) {
     case DType::bf16: return visit(bf16{});
     case DType::f32: return visit(float{});
     case DType::f64: return visit(double{});
+    case DType::c64: return visit(std::complex<float>{});
+    case DType::c128: return visit(std::complex<double>{});
+    default: refuse("{} has no elements that can be read or written one by one", dtype);
   }
-  refuse("the host has no arithmetic for {}", dtype);
 }
 
 // A double that rounds to 16 bits as the exact value would: the bits that a wide integer loses
@@ -42,7 +45,7 @@ double without_double_rounding(Scalar value) {
 
 template <class T>
 T cast_to(Scalar value) {
-  if constexpr (std::is_class_v<T>) {
+  if constexpr (std::is_class_v<T> && !detail::Complex<T>) {
     return T(without_double_rounding(value));
   } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
     if (value.kind() != Scalar::Kind::floating) return value.as<T>();

@@ -9,7 +9,7 @@
 
 #include "accy/scalar.hpp"
 #include "accy/tensor.hpp"
-#include "support/math.hpp"
+#include "runtime/family/types.hpp"
 
 namespace accy {
 
@@ -42,7 +42,7 @@ class Random {
 
 Scalar load(const void* element, DType dtype);
 // Converts as the numerical contract says: integers wrap, floats round once to nearest, float to
-// integer saturates with NaN as 0, and bool is "not zero".
+// integer saturates with NaN as 0, and bool is "not zero". A real type takes the real part.
 void store(void* element, DType dtype, Scalar value);
 // `value` as it would be after a store and a load.
 Scalar convert(Scalar value, DType dtype);
@@ -52,7 +52,7 @@ inline std::byte* element_at(const Tensor& tensor, std::span<const Index> index)
   for (std::size_t axis = 0; axis < index.size(); ++axis) {
     offset += index[axis] * tensor.strides()[axis];
   }
-  return static_cast<std::byte*>(tensor.data()) + offset * Index(size_of(tensor.dtype()));
+  return static_cast<std::byte*>(tensor.data()) + bytes_of(tensor.dtype(), offset);
 }
 
 // Calls visit(index) for each index of a shape, in row-major order.

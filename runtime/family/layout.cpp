@@ -17,6 +17,13 @@ Index Layout::size() const {
   return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
 }
 
+std::optional<int> Layout::block_axis() const {
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    if (strides[axis] == 1 && shape[axis] % type_info(dtype).block_elements == 0) return axis;
+  }
+  return std::nullopt;
+}
+
 Layout Layout::packed() const {
   std::vector<int> innermost_first(shape.size());
   std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);
@@ -33,7 +40,7 @@ Layout Layout::packed() const {
 
 std::string to_string(const Layout& layout) {
   std::string text = formatted("{}{}", layout.dtype, layout.shape);
-  if (layout != Layout::row_major(layout.dtype, layout.shape)) {
+  if (layout.strides != Layout::row_major(DType::u8, layout.shape).strides) {
     text += formatted("@{}", layout.strides);
   }
   return text;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,7 +30,7 @@ inline Reach reach_of(DType dtype, const Dims& shape, const Dims& strides) {
     if (shape[axis] == 0) return {};
     (strides[axis] < 0 ? elements.begin : elements.end) += (shape[axis] - 1) * strides[axis];
   }
-  return {elements.begin * bytes_of(dtype), elements.end * bytes_of(dtype)};
+  return {bytes_of(dtype, elements.begin), bytes_of(dtype, elements.end)};
 }
 
 // A tensor without its address.
@@ -43,6 +44,8 @@ struct Layout {
 
   int rank() const { return static_cast<int>(shape.size()); }
   Index size() const;
+  // For a quantised type, the axis along which its blocks lie. A Tensor always has one.
+  std::optional<int> block_axis() const;
   Reach reach() const { return reach_of(dtype, shape, strides); }
   // The same shape without gaps or negative strides. Axes keep their order in memory, and broadcast
   // axes stay broadcast.

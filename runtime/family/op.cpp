@@ -22,6 +22,7 @@ void OwnedOp::set(std::size_t field, const FieldValue& value) {
 }
 
 ScalarClass classify(Scalar value) {
+  if (value.imag() != 0) return ScalarClass::complex;
   const auto real = value.as<double>();
   if (real == 0) return ScalarClass::zero;
   if (real == 1) return ScalarClass::one;

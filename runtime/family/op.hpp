@@ -65,6 +65,8 @@ Op decode(OpView erased) {
       member = static_cast<T>(std::get<std::int64_t>(value));
     } else if constexpr (std::is_same_v<T, Dims>) {
       member = std::get<Integers>(value);
+    } else if constexpr (std::is_same_v<T, std::optional<Scalar>>) {
+      if (const auto* given = std::get_if<Scalar>(&value)) member = *given;
     } else {
       member = std::get<T>(value);
     }
@@ -75,8 +77,8 @@ Op decode(OpView erased) {
 }
 
 // All that a plan may know of a Scalar field. Its value is bound on each call.
-// What is not a 64-bit integer, such as 0.5, 1e30 or NaN, is `fractional`.
-enum class ScalarClass { zero, one, whole, fractional };
+// A real number that is not a 64-bit integer, such as 0.5, 1e30 or NaN, is `fractional`.
+enum class ScalarClass { zero, one, whole, fractional, complex };
 ScalarClass classify(Scalar value);
 
 }  // namespace accy

@@ -7,7 +7,7 @@ namespace accy {
 void Request::stage(int operand, const Layout& layout) {
   Operand& staged = operands.at(operand);
   static_cast<Layout&>(staged) = layout;
-  staged.alignment = std::max<int>(device.useful_alignment, bytes_of(layout.dtype));
+  staged.alignment = std::max<int>(device.useful_alignment, alignment_of(layout.dtype));
   staged.staged = true;
   for (Operand& other : operands) {
     if (&other == &staged || other.in_place_of == operand) other.in_place_of = -1;

@@ -7,6 +7,11 @@
 namespace accy {
 
 DType promoted_type(DType a, DType b) {
+  a = decoded_type(a);
+  b = decoded_type(b);
+  if (is_complex(a) || is_complex(b)) {
+    return promoted_type(part_type(a), part_type(b)) == DType::f32 ? DType::c64 : DType::c128;
+  }
   // Whether every value of `narrow` is one of `wide`, where f64 counts as holding everything.
   const auto holds = [](DType wide, DType narrow) {
     if (wide == narrow) return true;

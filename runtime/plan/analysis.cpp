@@ -42,7 +42,7 @@ Analysis::Analysis(const Signature& signature, Request request)
 
 Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& device) {
   std::vector<Operand> operands = signature.operands;
-  for (Operand& operand : operands) operand.alignment = static_cast<int>(size_of(operand.dtype));
+  for (Operand& operand : operands) operand.alignment = alignment_of(operand.dtype);
   Analysis analysis(signature, Request{.op = signature.op.view(),
                                        .operands = std::move(operands),
                                        .device = with_nominal_resources(device),

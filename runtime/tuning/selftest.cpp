@@ -34,7 +34,7 @@ Signature draw_signature(const Family& family, const DeviceInfo& device, Random&
   for (Operand& operand : signature.operands) {
     if (!misaligned) break;
     operand.alignment =
-        std::min<int>(operand.alignment, bytes_of(operand.dtype) << random.between(0, 2));
+        std::min<int>(operand.alignment, alignment_of(operand.dtype) << random.between(0, 2));
   }
   for (const auto& [input, output] : shared) {
     signature.try_in_place(input, output);

@@ -66,7 +66,7 @@ void align_operands(Signature& signature, const Dims& alignments, const DeviceIn
       refuse("--align: {} is not a power of two", alignments[i]);
     }
     // The pointer of a tensor that is empty or unused may be anything.
-    if (alignments[i] < bytes_of(operand.dtype) && operand.size() != 0 &&
+    if (alignments[i] < alignment_of(operand.dtype) && operand.size() != 0 &&
         signature.roles[i].access != Role::Access::unused) {
       refuse("--align: {} is less than an element of {}", alignments[i], operand.name);
     }

@@ -65,7 +65,7 @@ void check_npy(std::string_view input) {
 
 Seeds npy_seeds() {
   Seeds seeds;
-  for (const DType dtype : kAllTypes) {
+  for (const DType dtype : kRealTypes) {
     seeds.push_back(char(dtype == DType::bf16) + cli::npy_prologue(dtype, {2, 3}) +
                     std::string(6 * size_of(dtype), '\2'));
   }

@@ -181,7 +181,7 @@ std::string spelled_out(const expression::Syntax& syntax, const expression::Scop
 // The types of a, b and the result, and the text. It has a value for any operands, none of its own
 // characters reach the compiler, and parentheses and the choice of names change nothing.
 void check_expression(std::string_view input) {
-  const auto take_type = [&] { return kAllTypes[take_choice(input, std::size(kAllTypes))]; };
+  const auto take_type = [&] { return kRealTypes[take_choice(input, std::size(kRealTypes))]; };
   const expression::Scope scope{
       {"a", "b"}, {take_type(), take_type()}, take_type(), DType::f64, Dims{5, Index{1} << 40}};
   const auto parsed = accepted([&] { return Expression("text", input, scope); });

@@ -45,7 +45,7 @@ TEST_F(View, RefusesWhatCannotBeAddressed) {
   expect_refusal([&] { view(data_, std::vector(65, 1)); }, {"rank 65", "64"});
   expect_refusal([&] { view(data_, {kHuge, kHuge}, {0, 0}); }, {"limit"});
   expect_refusal([&] { view(data_, {3}, {-kHuge * 2}); }, {"limit"});
-  expect_refusal([&] { view(data_, static_cast<DType>(13), {1}); }, {"13"});
+  expect_refusal([&] { view(data_, static_cast<DType>(200), {1}); }, {"200"});
   EXPECT_EQ(view(data_, std::vector(64, 1)).rank(), 64);
 }
 
@@ -57,6 +57,21 @@ TEST_F(View, Slices) {
   expect_refusal([&] { cube_.slice(0, 0, 3); }, {"0 to 3", "axis 0"});
   expect_refusal([&] { cube_.slice(0, 0, 1, 0); }, {"steps of 0"});
   expect_refusal([&] { cube_.slice(3, 0, 1); }, {"axis 3"});
+}
+
+TEST_F(View, OfQuantisedWeightsIsWholeBlocks) {
+  std::uint8_t bytes[3 * 2 * 18] = {};
+  const Tensor weights = view(static_cast<void*>(bytes), DType::q4_0, {3, 64});
+  EXPECT_EQ(Layout::of(weights.transpose()).reach().bytes(), 108);
+  EXPECT_EQ(to_string(Layout::of(weights.transpose())), "q4_0[64, 3]@[1, 64]");
+  EXPECT_EQ(weights.slice(0, 2, 3).slice(1, 32, 64).data(), bytes + 90);
+  EXPECT_EQ(Layout::of(weights.slice(0, 2, -1, -1)).reach().begin, -72);
+  EXPECT_EQ(weights.reshape({-1, 32}).shape(), (Dims{6, 32}));
+  expect_refusal([&] { view(nullptr, DType::q4_k, {3, 576}); }, {"q4_k[3, 576]", "256"});
+  expect_refusal([&] { view(nullptr, DType::q4_0, {3, 32}, {40, 1}); }, {"axis 0", "32"});
+  expect_refusal([&] { weights.slice(1, 16, 48); }, {"cuts through"});
+  expect_refusal([&] { weights.slice(1, 0, 64, 2); }, {"cuts through"});
+  expect_refusal([&] { weights.reshape({12, 16}); }, {"whole blocks"});
 }
 
 TEST_F(View, Transposes) {

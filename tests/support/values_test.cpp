@@ -1,5 +1,6 @@
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <limits>
 
 #include "tests/harness/harness.hpp"
@@ -39,8 +40,10 @@ TEST(DType, HasTheCodesAndSizesOfItsTypes) {
   static_assert(dtype_of<const bool> == DType::boolean && dtype_of<std::int8_t> == DType::i8);
   static_assert(dtype_of<long long> == DType::i64 && dtype_of<std::uint16_t> == DType::u16);
   static_assert(dtype_of<bf16> == DType::bf16 && dtype_of<double> == DType::f64);
+  static_assert(dtype_of<const std::complex<float>> == DType::c64);
+  static_assert(Scalar(std::complex(1.0, 2.0)).as<std::complex<float>>() == std::complex(1.F, 2.F));
   std::string all;
-  for (const DType dtype : kAllTypes)
+  for (const DType dtype : kRealTypes)
     all += formatted("{}={}/{} ", int(dtype), dtype, size_of(dtype));
   EXPECT_EQ(all,
             "0=bool/1 1=i8/1 2=i16/2 3=i32/4 4=i64/8 5=u8/1 6=u16/2 7=u32/4 8=u64/8 9=f16/2 "

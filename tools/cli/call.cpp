@@ -95,7 +95,7 @@ std::shared_ptr<void> OpCall::device_memory(const Operand& operand) {
   Index gap = 0;
   if (!arguments_.alignments.empty() && reach.bytes() != 0) {
     // Element (0, ..., 0) is aligned to that, and to no more.
-    const Index alignment = std::max<Index>(operand.alignment, bytes_of(operand.dtype));
+    const Index alignment = std::max<Index>(operand.alignment, alignment_of(operand.dtype));
     gap = round_up(-reach.begin, kScratchAlignment) + alignment + reach.begin;
   }
   std::shared_ptr<void> block = target_.backend->allocate(gap + reach.bytes());

@@ -28,7 +28,7 @@ std::optional<DType> type_spelt(std::string_view spelling) {
     if (std::ranges::count(split(aliases, ' '), spelling) != 0) spelling = code;
   }
   return detail::find_type([&](const detail::TypeInfo& type) {
-    return spelling == type.numpy_code || spelling == type.numpy_name;
+    return !spelling.empty() && (spelling == type.numpy_code || spelling == type.numpy_name);
   });
 }
 

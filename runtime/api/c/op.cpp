@@ -19,6 +19,7 @@ struct KindOf {
   accy_field_kind operator()(Scalar) const { return ACCY_FIELD_SCALAR; }
   accy_field_kind operator()(std::string_view) const { return ACCY_FIELD_TEXT; }
   accy_field_kind operator()(Integers) const { return ACCY_FIELD_INTS; }
+  accy_field_kind operator()(std::monostate) const { return ACCY_FIELD_SCALAR; }
 };
 struct TextOf {
   std::string operator()(bool flag) const { return formatted("{}", flag); }
@@ -26,6 +27,7 @@ struct TextOf {
   std::string operator()(Scalar number) const { return formatted("{}", number.as<double>()); }
   std::string operator()(std::string_view text) const { return std::string(text); }
   std::string operator()(Integers list) const { return joined_integers(list); }
+  std::string operator()(std::monostate) const { return "none"; }
 };
 
 accy_field_kind kind_of(const FieldInfo& field) {

@@ -136,7 +136,7 @@ std::vector<Scalar> boundary_values(DType dtype) {
 
 TEST(Casts, MatchTheHostBetweenAllTypes) {
   for (const DeviceInfo& target : targets()) {
-    for (const DType from : kAllTypes) {
+    for (const DType from : kRealTypes) {
       // Only conversions of f16 have other code on the second target.
       const bool sampled =
           target.name == targets()[0].name || from == DType::f16 || from == DType::f32;
@@ -149,12 +149,12 @@ TEST(Casts, MatchTheHostBetweenAllTypes) {
         for (Index i = 0; i < count; ++i) std::memcpy(&input[i * size_of(from)], &i, size_of(from));
       }
       std::string body;
-      for (const DType to : kAllTypes) {
+      for (const DType to : kRealTypes) {
         body += formatted("put(out + {} * count, i, get<N, {}, {}>(in, i));\n", int(to) * kSlot,
                           type_info(to).kernel_name, type_info(from).kernel_name);
       }
       const auto results = run_probe(target, probe_code("", body), input, count, 13);
-      for (const DType to : kAllTypes) {
+      for (const DType to : kRealTypes) {
         for (Index i = 0; i < count; ++i) {
           const Scalar value = load(&input[i * size_of(from)], from);
           const Scalar expected = convert(value, to);
@@ -257,7 +257,7 @@ std::vector<Probed> operators_and(const std::vector<Probed>& more) {
 TEST(Expressions, IntegerOperatorsMeanWhatTheyDoOnTheHost) {
   const auto cases = operators_and(
       {{"pow(a, b)"}, {"a << b"}, {"a >> b"}, {"a & b"}, {"a | b"}, {"a ^ b"}, {"~a"}});
-  for (const DType dtype : kAllTypes) {
+  for (const DType dtype : kRealTypes) {
     const bool sampled = dtype == DType::boolean || dtype == DType::i8 || dtype == DType::u16 ||
                          dtype == DType::i32 || dtype == DType::i64 || dtype == DType::u64;
     if (is_floating(dtype) || !(sampled || test::full())) continue;

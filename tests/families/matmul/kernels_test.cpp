@@ -112,7 +112,7 @@ TEST(MatmulKernels, AreRightOnNarrowRows) {
 TEST(MatmulKernels, AreRightForEveryTypeAndLayout) {
   if (!full()) GTEST_SKIP() << "set ACCY_TEST_FULL=1";
   int layout = 0;
-  for (const DType in : kAllTypes) {
+  for (const DType in : kRealTypes) {
     if (in == DType::boolean) continue;
     const DType out = bytes_of(in) < 4 && !is_floating(in) ? DType::i32 : in;
     for (const Sizes& sizes : {Sizes{"odd", 19, 37, 35}, Sizes{"in quads", 20, 36, 36}}) {

@@ -73,7 +73,7 @@ TEST(SortKernels, SortRowsWithGapsBetweenThem) {
 
 TEST(SortKernels, KeepTheBitsOfEveryType) {
   std::vector<DType> types{DType::boolean, DType::f16};
-  if (test::full()) types.assign(std::begin(kAllTypes), std::end(kAllTypes));
+  if (test::full()) types.assign(std::begin(kRealTypes), std::end(kRealTypes));
   for (const DType dtype : types) {
     std::vector<RowsCall> calls{{.form = Form::keys, .key = dtype},
                                 {.form = Form::values, .key = dtype, .value = DType::u8}};

@@ -159,7 +159,7 @@ TEST(TopK, SharesLongRows) {
 
 TEST(TopK, TakesEveryTypeInAnyLayout) {
   if (!test::full()) GTEST_SKIP() << "needs ACCY_TEST_FULL";
-  for (const DType dtype : kAllTypes) {
+  for (const DType dtype : kRealTypes) {
     for (const Index length : {13, 17'000}) {
       const Layout x{dtype, {2, length}, {-length - 3, 1}};
       test::expect_every_kernel_right(
