@@ -6,6 +6,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "families/common/fold.hpp"
+
 namespace accy {
 
 Layout random_layout(DType dtype, const Dims& shape, Role::Access access, Random& random) {
@@ -52,8 +54,30 @@ Dims random_shape(int max_rank, Index max_elements, Random& random) {
 
 DType random_type(Random& random) { return kRealTypes[random.bits() % std::size(kRealTypes)]; }
 
+DType random_quantized_type(Random& random) {
+  while (true) {
+    const DType dtype = kAllTypes[random.bits() % kAllTypes.size()];
+    if (is_quantized(dtype)) return dtype;
+  }
+}
+
+Layout random_quantized_layout(DType dtype, const Dims& shape, int block_axis, Random& random) {
+  const Index padding = random.pick({0, 0, 0, 1, 3}) * type_info(dtype).block_elements;
+  const Layout rows =
+      random_layout(DType::u8, without_axis(shape, block_axis), Role::Access::read, random);
+  Layout layout{dtype, shape, shape};
+  for (int axis = 0, outer = 0; axis < layout.rank(); ++axis) {
+    layout.strides[axis] =
+        axis == block_axis ? 1 : rows.strides[outer++] * (shape[block_axis] + padding);
+  }
+  return layout;
+}
+
 void fill_for_casting(const Tensor& tensor, Random& random) {
   const DType dtype = tensor.dtype();
+  if (is_quantized(dtype)) {
+    return fill_weights(tensor, random, random.pick({Weights::whole, Weights::fractional}));
+  }
   generate(tensor, [&]() -> Scalar {
     if (dtype == DType::boolean) return random.chance(0.5);
     const Index magnitude = random.between(0, dtype == DType::f16 ? 15 : 63);

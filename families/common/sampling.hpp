@@ -17,15 +17,16 @@ Dims random_shape(int max_rank, Index max_elements, Random& random);
 
 DType random_type(Random& random);
 
+DType random_quantized_type(Random& random);
+// As random_layout gives for an input, but with whole blocks along that axis.
+Layout random_quantized_layout(DType dtype, const Dims& shape, int block_axis, Random& random);
+
 // Fills it with magnitudes of every order, so that casts from it round, wrap and saturate.
 void fill_for_casting(const Tensor& tensor, Random& random);
 
 // Sets to[target] to from[source], cast. Within one type it keeps every bit.
 void move_element(const Tensor& from, const Dims& source, const Tensor& to, const Dims& target);
 
-inline Scalar load_at(const Tensor& tensor, std::span<const Index> index) {
-  return load(element_at(tensor, index), tensor.dtype());
-}
 inline void store_at(const Tensor& tensor, std::span<const Index> index, Scalar value) {
   store(element_at(tensor, index), tensor.dtype(), value);
 }

@@ -68,7 +68,7 @@ DType Shape::accumulator() const {
   return formula ? arithmetic_type(formula->working_type()) : types.back();
 }
 
-Index Shape::widest() const { return bytes_of(std::ranges::max(types, {}, bytes_of)); }
+Index Shape::widest() const { return bytes_of(std::ranges::max(types, {}, size_of)); }
 
 int Shape::transposed_axis() const {
   for (int input = 0; step(out()) == 1 && input < out(); ++input) {

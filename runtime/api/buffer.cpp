@@ -30,6 +30,11 @@ void check_copy(const Tensor& from, const Tensor& to) {
     refuse("from is {} but to is {}; run Copy to cast or broadcast", Layout::of(from),
            Layout::of(to));
   }
+  if (is_quantized(to.dtype()) && to.size() != 0 &&
+      Layout::of(from).block_axis() != Layout::of(to).block_axis()) {
+    refuse("the blocks of from and to lie along different axes: from is {}, to is {}",
+           Layout::of(from), Layout::of(to));
+  }
   if (!to.writable()) refuse("to is a view of const data");
   if (overlaps_itself(Layout::of(to))) refuse("to overlaps itself: it is {}", Layout::of(to));
   if (from.size() != 0 && (from.data() == nullptr || to.data() == nullptr)) {
@@ -75,7 +80,18 @@ void transfer(const Runtime* runtime, const Tensor& from, const Tensor& to, void
   }
 }
 
+Tensor bytes_in(const Tensor& quantized) {
+  const Layout bytes = Layout::of(quantized).as_bytes();
+  return {quantized.data(), quantized.writable(), bytes.dtype,
+          bytes.shape,      &bytes.strides,       quantized.device()};
+}
+
 void copy_with(const Runtime* runtime, const Tensor& from, const Tensor& to, void* stream) {
+  if (is_quantized(from.dtype())) {
+    naming_errors("copy", [&] { check_copy(from, to); });
+    if (from.size() != 0) copy_with(runtime, bytes_in(from), bytes_in(to), stream);
+    return;
+  }
   naming_errors("copy", [&] {
     check_copy(from, to);
     if (from.device() == to.device() || from.size() == 0) return;

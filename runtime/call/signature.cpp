@@ -53,7 +53,11 @@ Signature Signature::of_layouts(const Family& family, OpView op, std::span<const
   signature.roles = family.roles(op, layouts.size());
   signature.operands.reserve(layouts.size());
   for (std::size_t i = 0; i < layouts.size(); ++i) {
-    expect_kinds(signature.roles[i].name, layouts[i], family.info().kinds);
+    const Role& role = signature.roles[i];
+    if (role.is_output() && is_quantized(layouts[i].dtype)) {
+      refuse("the output {} is {}, but an output cannot be quantised", role.name, layouts[i]);
+    }
+    expect_kinds(role.name, layouts[i], family.info().kinds);
   }
   family.check(op, layouts);
   for (std::size_t i = 0; i < layouts.size(); ++i) {
@@ -169,6 +173,9 @@ std::vector<Layout> infer_outputs(const Family& family, OpView op, std::span<con
                                   std::optional<DType> dtype) {
   const Kinds kinds = family.info().kinds;
   for (const Layout& input : inputs) expect_kinds("an input", input, kinds);
+  if (dtype && is_quantized(*dtype)) {
+    refuse("the type {} is asked for, but an output cannot be quantised", *dtype);
+  }
   if (dtype && !kinds.accepts(*dtype)) {
     refuse("the output cannot be {}: its type must be one of {}", *dtype, to_string(kinds));
   }

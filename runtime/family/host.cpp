@@ -5,7 +5,9 @@
 #include <complex>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
+#include "runtime/family/quantized.hpp"
 #include "support/text.hpp"
 
 namespace accy {
@@ -80,12 +82,22 @@ Scalar convert(Scalar value, DType dtype) {
   return with_element_type(dtype, [&]<class T>(T /*type*/) { return Scalar(cast_to<T>(value)); });
 }
 
+Scalar load_at(const Tensor& tensor, std::span<const Index> index) {
+  const DType dtype = tensor.dtype();
+  if (!is_quantized(dtype)) return load(element_at(tensor, index), dtype);
+  const Index offset =
+      std::inner_product(index.begin(), index.end(), tensor.strides().begin(), Index{0});
+  const Index within = offset & (type_info(dtype).block_elements - 1);
+  const auto* data = static_cast<const std::uint8_t*>(tensor.data());
+  return weight_of(data + bytes_of(dtype, offset - within), dtype, static_cast<int>(within));
+}
+
 void copy_on_host(const Tensor& from, const Tensor& to) {
   for_each_index(to.shape(), [&](const Dims& index) {
     if (from.dtype() == to.dtype()) {
       std::memcpy(element_at(to, index), element_at(from, index), size_of(to.dtype()));
     } else {
-      store(element_at(to, index), to.dtype(), load(element_at(from, index), from.dtype()));
+      store(element_at(to, index), to.dtype(), load_at(from, index));
     }
   });
 }

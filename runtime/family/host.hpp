@@ -55,6 +55,9 @@ inline std::byte* element_at(const Tensor& tensor, std::span<const Index> index)
   return static_cast<std::byte*>(tensor.data()) + bytes_of(tensor.dtype(), offset);
 }
 
+// The element at that index, of any type. A quantised weight is decoded to f32.
+Scalar load_at(const Tensor& tensor, std::span<const Index> index);
+
 // Calls visit(index) for each index of a shape, in row-major order.
 template <class Visit>
 void for_each_index(const Dims& shape, Visit visit) {
@@ -71,8 +74,9 @@ void for_each_index(const Dims& shape, Visit visit) {
   }
 }
 
-// Between tensors of one shape that do not overlap. Within one type it keeps every bit. It is a
-// plain loop, so that moving data to or from a GPU does not need the CPU's compiler.
+// Between tensors of one shape that do not overlap, of which `to` is not quantised. Within one type
+// it keeps every bit. It is a plain loop, so that moving data to or from a GPU does not need the
+// CPU's compiler.
 void copy_on_host(const Tensor& from, const Tensor& to);
 
 // Sets each element to next(), which returns anything that makes a Scalar.
@@ -82,5 +86,17 @@ void generate(const Tensor& tensor, Next next) {
     store(element_at(tensor, index), tensor.dtype(), next());
   });
 }
+
+// Seeded data for a quantised tensor.
+enum class Weights {
+  // Every weight, scale and minimum is a whole number of at most kLargestWholeWeight. So they are
+  // exact in f16 and bf16, and right kernels agree on their sums.
+  whole,
+  fractional,  // from about -1 to 1
+};
+inline constexpr Index kLargestWholeWeight = 256;
+
+// With chance 1 - density, a block is all zeros.
+void fill_weights(const Tensor& tensor, Random& random, Weights kind, double density = 1);
 
 }  // namespace accy

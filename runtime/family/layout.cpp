@@ -24,6 +24,17 @@ std::optional<int> Layout::block_axis() const {
   return std::nullopt;
 }
 
+Layout Layout::as_bytes() const {
+  if (!is_quantized(dtype)) return *this;
+  Layout bytes{DType::u8, shape, strides};
+  const int along = *block_axis();
+  for (int axis = 0; axis < rank(); ++axis) {
+    Index& weights = (axis == along ? bytes.shape : bytes.strides)[axis];
+    weights = bytes_of(dtype, weights);
+  }
+  return bytes;
+}
+
 Layout Layout::packed() const {
   std::vector<int> innermost_first(shape.size());
   std::iota(innermost_first.rbegin(), innermost_first.rend(), 0);

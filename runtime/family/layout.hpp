@@ -46,6 +46,8 @@ struct Layout {
   Index size() const;
   // For a quantised type, the axis along which its blocks lie. A Tensor always has one.
   std::optional<int> block_axis() const;
+  // The same memory as u8 if it is quantised, with that axis counting bytes. Any other is itself.
+  Layout as_bytes() const;
   Reach reach() const { return reach_of(dtype, shape, strides); }
   // The same shape without gaps or negative strides. Axes keep their order in memory, and broadcast
   // axes stay broadcast.

@@ -9,6 +9,9 @@ namespace accy {
 namespace {
 
 Call copy_call(Call::View from, Call::View to) {
+  if (is_quantized(to.layout.dtype)) {
+    for (Layout* layout : {&from.layout, &to.layout}) *layout = layout->as_bytes();
+  }
   // A broadcast axis that stays one is copied once.
   const int added_axes = to.layout.rank() - from.layout.rank();
   for (int axis = 0; axis < to.layout.rank(); ++axis) {

@@ -35,6 +35,8 @@ std::vector<Layout> layouts_of(const CallArguments& call) {
   const std::string_view name = family.info().updated_output;
   Layout& output = all.at(std::ranges::find(roles, name, &Role::name) - roles.begin());
   const Layout given = parse_spec(*call.initial);
+  if (is_quantized(given.dtype))
+    refuse("--{} is {}, but an output cannot be quantised", name, given);
   if (given.shape != output.shape) {
     refuse("--{} is {}, but the result's shape is {}", name, given, output.shape);
   }

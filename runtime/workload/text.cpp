@@ -128,7 +128,7 @@ std::string take_escape(std::string_view& rest) {
 
 std::string spec_of(const Layout& layout) {
   std::string spec = formatted("{}:{}", layout.dtype, joined_integers(layout.shape, "x"));
-  if (layout == Layout::row_major(layout.dtype, layout.shape)) return spec;
+  if (layout.strides == Layout::row_major(DType::u8, layout.shape).strides) return spec;
   return spec + '@' + joined_integers(layout.strides, ",");
 }
 

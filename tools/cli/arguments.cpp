@@ -54,9 +54,10 @@ void add_call_flags(CLI::App& app, CallArguments& call, const std::vector<CallFl
 }
 
 void add_op(CLI::App& app, CallArguments& call, const Family::Info& info) {
-  any_number(add_value(app, "inputs", "TENSOR",
-                       "FILE.npy, FILE.npy:bf16, or random data: f32:64x32, f32:64x32@1,64",
-                       [&call](auto, auto text) { call.inputs.emplace_back(text); }));
+  any_number(
+      add_value(app, "inputs", "TENSOR",
+                "FILE.npy, FILE.npy:bf16, FILE.npy:q4_0, or random data: f32:64x32, f32:64x32@1,64",
+                [&call](auto, auto text) { call.inputs.emplace_back(text); }));
   add_call_flags(app, call, op_flags(info));
   add_call_flags(app, call, placement_flags(), "As an application would call it");
 }

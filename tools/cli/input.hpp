@@ -11,7 +11,7 @@
 
 namespace accy::cli {
 
-// A TENSOR of the command line: "x.npy", "x.npy:bf16", "f32:64x32" or "f32:64x32@1,64".
+// A TENSOR of the command line: "x.npy", "x.npy:q4_0", "f32:64x32" or "f32:64x32@1,64".
 class Input {
  public:
   // Learns the layout, and allocates no data.

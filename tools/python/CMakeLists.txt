@@ -7,7 +7,8 @@ find_package(nanobind 3 REQUIRED CONFIG HINTS "${nanobind_folder}")
 # in the process that does the same.
 nanobind_add_module(accy_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN accy
                     native/call.cpp native/dlpack.cpp native/errors.cpp native/function.cpp
-                    native/module.cpp native/numbers.cpp native/numpy.cpp native/values.cpp)
+                    native/module.cpp native/numbers.cpp native/numpy.cpp native/quantized.cpp
+                    native/values.cpp)
 target_link_libraries(accy_python PRIVATE accy::accy Python::NumPy)
 target_include_directories(accy_python PRIVATE "${PROJECT_SOURCE_DIR}")
 # Without NDEBUG, nanobind checks for the GIL at every change to a reference count.

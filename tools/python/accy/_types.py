@@ -4,6 +4,8 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy.typing
 
+from accy._native import Quantized
+
 
 class Array(Protocol):
     """Any DLPack producer."""
@@ -21,7 +23,7 @@ class ForeignDType(Protocol):
     def is_floating_point(self) -> bool: ...
 
 
-ArrayLike: TypeAlias = Array | numpy.typing.ArrayLike
+ArrayLike: TypeAlias = Array | Quantized | numpy.typing.ArrayLike
 DTypeLike: TypeAlias = ForeignDType | numpy.typing.DTypeLike
 Pair: TypeAlias = tuple[Array | None, Array | None]
 # An array of the arguments' kind, or a NumPy scalar. Its element type depends on theirs.

@@ -17,10 +17,11 @@ struct Array {
 };
 
 using detail::is_floating, detail::is_integer, detail::is_signed_integer, detail::type_info;
+using detail::is_quantized;
 
 // The type of NumPy's `a + b`.
 inline DType promoted(DType a, DType b) {
-  return result_type({view(nullptr, a, {}), view(nullptr, b, {})});
+  return result_type({view(nullptr, a, {0}), view(nullptr, b, {0})});
 }
 
 }  // namespace accy::python

@@ -4,6 +4,7 @@
 #include "tools/python/native/dlpack.hpp"
 #include "tools/python/native/errors.hpp"
 #include "tools/python/native/numpy.hpp"
+#include "tools/python/native/quantized.hpp"
 #include "tools/python/native/values.hpp"
 
 namespace accy::python {
@@ -59,6 +60,7 @@ Call::Call(const char* op, const Arguments& arguments, const RunOptions& options
 }
 
 void Call::note_library(nb::handle argument, nb::handle stream) {
+  if (const Quantized* quantized = as_quantized(argument)) argument = quantized->raw;
   if (numpy::is_array(argument)) {
     if (kind_ == Kind::undecided) kind_ = Kind::numpy;
   } else if (!exchange_.is_valid() && is_foreign(argument)) {
@@ -74,6 +76,11 @@ void Call::note_library(nb::handle argument, nb::handle stream) {
 }
 
 Array Call::read(nb::handle argument, std::optional<DType> type) {
+  if (const Quantized* quantized = as_quantized(argument)) {
+    // On a GPU, only an export orders its library's work before the call's.
+    if (quantized->weights.tensor.device() != cpu()) read_foreign(quantized->raw, false);
+    return {quantized->weights.tensor, nb::borrow(argument)};
+  }
   if (!exchange_.is_valid() || numpy::is_array(argument)) return numpy::read(argument, type);
   if (is_foreign(argument)) return read_foreign(argument, false, type);
   // Lists and numbers follow the arrays to their device.
@@ -98,6 +105,10 @@ Array Call::read_foreign(nb::handle argument, bool to_write, std::optional<DType
 }
 
 Array Call::read_output(nb::handle argument) {
+  if (as_quantized(argument) != nullptr) {
+    raise(PyExc_TypeError, "accy %s: out is %R, but an output cannot be quantised", op_,
+          argument.ptr());
+  }
   if (!numpy::is_array(argument) && !is_foreign(argument)) {
     raise(PyExc_TypeError, "accy %s: out must be an array, not %s", op_,
           Py_TYPE(argument.ptr())->tp_name);

@@ -19,8 +19,10 @@ struct Axes {
   bool keepdims = false;
 };
 
+// Quantised weights are never decoded unasked: the op takes them as they are, or refuses them.
 inline void cast(Call& call, std::size_t input, DType dtype) {
-  if (call.input(input).dtype() != dtype) call.convert(input, dtype);
+  const DType own = call.input(input).dtype();
+  if (own != dtype && !is_quantized(own)) call.convert(input, dtype);
 }
 
 // NumPy casts to `dtype` before it adds, and accy after. Only for floats is that the same.
@@ -59,6 +61,7 @@ void cast_indices(const Op& op, Call& call, const char* name) {
 
 inline void flatten(Call& call, std::size_t input) {
   Tensor& tensor = call.input(input);
+  if (is_quantized(tensor.dtype())) tensor = tensor.reshape({tensor.size()});
   if (tensor.rank() == 1) return;
   if (tensor.strides() != view(nullptr, tensor.dtype(), tensor.shape()).strides()) {
     call.convert(input, tensor.dtype());

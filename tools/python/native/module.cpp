@@ -6,6 +6,7 @@
 #include "tools/python/native/conventions.hpp"
 #include "tools/python/native/dlpack.hpp"
 #include "tools/python/native/function.hpp"
+#include "tools/python/native/quantized.hpp"
 
 namespace accy::python {
 namespace {
@@ -122,6 +123,7 @@ void fill_module(nb::module_& module) {
   nb::register_exception_translator(translate);
   bind_ops<Argsort, Compact, Copy, Einsum, Gather, Map, Matmul, Reduce, Scan, SegmentSum, Sort,
            Syrk, TopK>(module);
+  bind_quantized(module);
 
   const nb::call_guard<ReleasedGil> without_gil;
   module.def("stats", counters,

@@ -152,7 +152,8 @@ DType parse_dtype(nb::handle value) {
 }
 
 nb::str dtype_name(DType dtype) {
-  const std::string_view name = type_info(dtype).numpy_name;
+  const std::string_view name =
+      is_quantized(dtype) ? type_info(dtype).name : type_info(dtype).numpy_name;
   return nb::str(name.data(), name.size());
 }
 
