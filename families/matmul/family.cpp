@@ -46,8 +46,9 @@ void check(const Matmul& op, std::span<const Layout> tensors) {
   const Layout& a = tensors[0];
   const Layout& b = tensors[1];
   const Layout& c = tensors.back();
-  if (a.dtype != b.dtype) refuse("a and b must share one type: a is {}, b is {}", a, b);
-  if (a.dtype == DType::boolean) refuse("bool cannot be multiplied: a is {}, b is {}", a, b);
+  if (a.dtype == DType::boolean && b.dtype == DType::boolean) {
+    refuse("bool cannot be multiplied by bool: a is {}, b is {}", a, b);
+  }
   if (const Dims shape = result_shape(a, b); c.shape != shape) {
     refuse("c is {}, but a @ b has shape {}: a is {}, b is {}", c, shape, a, b);
   }
@@ -57,6 +58,7 @@ void check(const Matmul& op, std::span<const Layout> tensors) {
     refuse("got {} tensors, but takes only a, b and c without an epilogue", tensors.size());
   }
   for (std::size_t extra = 0; extra < extras; ++extra) {
+    expect_kinds(formatted("e{}", extra), tensors[2 + extra], kRealKinds);
     if (!broadcast_strides(tensors[2 + extra], c.shape)) {
       refuse("e{} is {}, which does not broadcast to c, {}", extra, tensors[2 + extra], c);
     }
@@ -74,7 +76,8 @@ Problem analyze(const Matmul& op, Request& request) {
 std::vector<Layout> outputs(const Matmul& /*op*/, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.size() < 2) refuse("takes the inputs a, b, extras..., but got {}", inputs.size());
-  return {Layout::row_major(dtype.value_or(inputs[0].dtype), result_shape(inputs[0], inputs[1]))};
+  return {Layout::row_major(dtype.value_or(promoted_type(inputs[0].dtype, inputs[1].dtype)),
+                            result_shape(inputs[0], inputs[1]))};
 }
 
 std::vector<Role> roles(const Syrk& op, std::size_t tensors) {
@@ -109,7 +112,8 @@ const Family* make_matmul_family() {
   return new FamilyOf<Matmul>(
       {.summary = "A B [EXTRA...]: epilogue(alpha * a @ b + beta * c), with NumPy's matmul shapes",
        .grid = "f32:MxK f32:KxN --grid M=1..4096,N=16..4096,K=16..4096,MNK=16384..4294967296",
-       .updated_output = "c"},
+       .updated_output = "c",
+       .kinds = kRealKinds | kQuantizedKinds},
       {roles, check, analyze, outputs}, matmul_testing());
 }
 

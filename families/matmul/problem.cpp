@@ -81,7 +81,7 @@ double distinct_bytes(const Matrix& matrix, const Dims& batch) {
   for (std::size_t axis = 0; axis < batch.size(); ++axis) {
     if (matrix.batch_strides[axis] != 0) elements *= double(batch[axis]);
   }
-  return elements * double(bytes_of(matrix.dtype));
+  return elements * element_bytes(matrix);
 }
 
 // Each factor, as sums, must have room on a thread's stack.
@@ -89,7 +89,7 @@ bool is_tiny(const Shape& shape) {
   constexpr Index kLongestSide = 64;
   constexpr Index kMostFactorBytes = Index{16} << 10;
   const Index outers = std::max(shape.m(), shape.n());
-  return shape.k() > 0 && std::max(outers, shape.k()) <= kLongestSide &&
+  return shape.k() > 0 && !shape.has_quantized() && std::max(outers, shape.k()) <= kLongestSide &&
          outers * shape.k() * shape.sum_bytes() <= kMostFactorBytes;
 }
 
@@ -138,6 +138,8 @@ Shape make_shape(const Request& request, Part part) {
   shape.terms = std::max(shape.k(), request.terms);
   shape.tf32 = op.tf32 && shape.factor_type() == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;
+  shape.rounds = !shape.device.is_cuda() && shape.sum == DType::f32 &&
+                 (may_round(op, a.dtype, b.dtype) || may_round(op, b.dtype, a.dtype));
   shape.scales = shape.k() > 0 && alpha != ScalarClass::one;
   shape.reads_c = classify(op.beta) != ScalarClass::zero;
 
@@ -195,6 +197,8 @@ bool has_quads(const Matrix& matrix) {
          std::ranges::all_of(matrix.batch_strides, whole) &&
          matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype));
 }
+
+DType Shape::factor_type() const { return matmul::factor_type(a.dtype, b.dtype, c.dtype); }
 
 double Shape::bytes() const {
   double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1) / (is_half() ? 2 : 1);
@@ -256,6 +260,7 @@ ProblemKey matmul_key(const Shape& shape) {
                                     shape.c.dtype, shape.reads_c ? "any" : "0");
   if (shape.b.dtype != shape.a.dtype) operation += formatted(" b_type={}", shape.b.dtype);
   if (shape.tf32) operation += " tf32";
+  if (shape.rounds) operation += " round_to_i8";
   if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
   if (shape.exact) operation += " exact";
   return {.operation = std::move(operation),

@@ -26,6 +26,11 @@ Matrix transposed(Matrix matrix);
 // The same memory with its last two axes swapped.
 Layout transposed(Layout matrices);
 
+// For costs: a quantised element takes a share of its block.
+inline double element_bytes(const Matrix& matrix) {
+  return double(bytes_of(matrix.dtype)) / type_info(matrix.dtype).block_elements;
+}
+
 Order order_of(const Matrix& factor);
 
 // Whether k is the axis of a factor's shorter steps through memory, or its only one.
@@ -56,6 +61,7 @@ struct Shape {
   DType accumulator = DType::f32;
   Index terms = 0;       // k, or more if the sums are parts of a longer one
   bool tf32 = false;     // f32 factors that this device may round, summed in f32
+  bool rounds = false;   // the factor beside a quantised one may be rounded to 8 bits
   bool scales = false;   // by an alpha that is not 1
   bool reads_c = false;  // for a beta that is not 0
   std::optional<Expression> epilogue{};
@@ -69,7 +75,8 @@ struct Shape {
   Index n() const { return c.columns; }
   Index k() const { return a.columns; }
   // The type that holds both factors' values.
-  DType factor_type() const { return promoted_type(a.dtype, b.dtype); }
+  DType factor_type() const;
+  bool has_quantized() const { return is_quantized(a.dtype) || is_quantized(b.dtype); }
   bool is_half() const { return part == Part::lower || part == Part::upper; }
   Index batches() const { return Layout{.shape = batch}.size(); }
   // What the kernels sum in: `sum`, or for integers one of at least 4 bytes.

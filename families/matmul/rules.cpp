@@ -35,9 +35,15 @@ Dims result_shape(const Syrk& op, const Layout& a) {
   return shape;
 }
 
+DType factor_type(DType a, DType b, DType c) {
+  const DType both = promoted_type(a, b);
+  const bool whole = is_integer(a) && is_integer(b) && is_integer(c);
+  return whole && !is_integer(both) ? DType::i64 : both;
+}
+
 DType accumulator_of(const Matmul& op, std::span<const Layout> tensors) {
-  const DType factor = promoted_type(tensors[0].dtype, tensors[1].dtype);
   const DType c = tensors.back().dtype;
+  const DType factor = factor_type(tensors[0].dtype, tensors[1].dtype, c);
   if (op.epilogue.empty() || is_floating(factor)) return accumulator_type(factor, c);
 
   // Integers' sums are known exactly, so x keeps as many digits as the epilogue computes with.
@@ -63,7 +69,7 @@ std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layou
   const Layout& c = tensors.back();
   const DType x = accumulator_of(op, tensors);
   const DType key_type =
-      accumulator_type(promoted_type(tensors[0].dtype, tensors[1].dtype), c.dtype);
+      accumulator_type(factor_type(tensors[0].dtype, tensors[1].dtype, c.dtype), c.dtype);
   expression::Scope scope{{"x"}, {x}, c.dtype, key_type, c.shape};
   for (std::size_t extra = 0; extra < tensors.size() - kFixedTensors; ++extra) {
     scope.names.push_back(formatted("e{}", extra));

@@ -17,6 +17,15 @@ Dims result_shape(const Syrk& op, const Layout& a);
 // The matmul that computes all of a syrk's c.
 inline Matmul product_of(const Syrk& op) { return {.alpha = op.alpha, .beta = op.beta}; }
 
+// The type that holds both factors' values, which is NumPy's. But u64 by a signed integer stays an
+// integer if c is one, and so wraps and does not round.
+DType factor_type(DType a, DType b, DType c);
+
+// Whether round_to_i8 lets `factor` be rounded beside `other`.
+inline bool may_round(const Matmul& op, DType factor, DType other) {
+  return op.round_to_i8 && is_floating(factor) && is_quantized(other);
+}
+
 // The type of alpha, beta and the epilogue's x.
 DType accumulator_of(const Matmul& op, std::span<const Layout> tensors);
 

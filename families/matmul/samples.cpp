@@ -55,17 +55,18 @@ Layout random_factor(DType dtype, const Dims& shape, Random& random) {
 }
 
 // With random layouts, fields and extras. Each factor has all or some of the batch's axes.
-Sample random_call_of(DType in, DType out, const Sizes& sizes, const Dims& batch, Random& random) {
+Sample random_call_of(DType a, DType b, DType out, const Sizes& sizes, const Dims& batch,
+                      Random& random) {
   const auto [m, n, k] = sizes;
-  const bool floating = is_floating(accumulator_type(in, out));
-  const auto factor = [&](Index rows, Index columns, Index outer) {
+  const bool floating = is_floating(accumulator_type(factor_type(a, b, out), out));
+  const auto factor = [&](DType in, Index rows, Index columns, Index outer) {
     if (outer == 1 && random.chance(0.5)) return random_factor(in, {rows * columns}, random);
     Dims shape = random_part(batch, random);
     shape.push_back(rows);
     shape.push_back(columns);
     return random_factor(in, shape, random);
   };
-  std::vector<Layout> layouts{factor(m, k, m), factor(k, n, n)};
+  std::vector<Layout> layouts{factor(a, m, k, m), factor(b, k, n, n)};
   const Dims shape = result_shape(layouts[0], layouts[1]);
 
   Matmul op;
@@ -127,7 +128,7 @@ Sample random_tensor_call(const DeviceInfo& device, Random& random) {
     for (Index* size : {&sizes.m, &sizes.n, &sizes.k}) *size = round_up(*size, 8);
   }
 
-  Sample sample = random_call_of(in, out, sizes, batch, random);
+  Sample sample = random_call_of(in, in, out, sizes, batch, random);
   auto op = decode<Matmul>(sample.op.view());
   op.tf32 = in == f32;
   sample.op = op;
@@ -139,17 +140,53 @@ Sample random_tensor_call(const DeviceInfo& device, Random& random) {
   return sample;
 }
 
+// One factor is quantised, or now and then both are. Blocks lie mostly along k.
+Sample random_quantized_call(Random& random) {
+  using enum DType;
+  const DType type = random_quantized_type(random);
+  const Index block = type_info(type).block_elements;
+  const bool along_k = random.chance(0.8);
+  Index rows = random_size(random.chance(0.5) ? 4 : 40, random);
+  Index outers = random_size(70, random);
+  Index k = random.chance(0.8) ? random_size(600, random) : random.between(2048, 2400);
+  if (k > 2300) k += kMostPlainTerms - 2300;
+  if (!along_k) k = std::min<Index>(k, 2100);
+  (along_k ? k : outers) = round_up(along_k ? k : outers, block);
+  rows = std::clamp<Index>(kMostMultiplies / (outers * k), 1, rows);
+  const Index room = std::clamp<Index>(kMostMultiplies / (rows * outers * k), 1, 6);
+  const Dims batch = random.chance(0.7) ? Dims{} : random_shape(2, room, random);
+
+  const int side = random.chance(0.8) ? 1 : 0;
+  const DType other = random.chance(0.7) ? f32 : random_type(random);
+  const DType out = random.chance(0.8) ? f32 : random_type(random);
+  Sample sample = side == 1 ? random_call_of(other, f32, out, {rows, outers, k}, batch, random)
+                            : random_call_of(f32, other, out, {outers, rows, k}, batch, random);
+  const auto quantize = [&](int i) {
+    Layout& factor = sample.layouts[i];
+    const int axis = std::max(factor.rank() - 1 - (along_k ? i : 1 - i), 0);
+    factor = random_quantized_layout(type, factor.shape, axis, random);
+  };
+  quantize(side);
+  if (along_k && random.chance(0.1)) quantize(1 - side);
+  auto op = decode<Matmul>(sample.op.view());
+  op.round_to_i8 = random.chance(0.5);
+  sample.op = op;
+  return sample;
+}
+
 }  // namespace
 
 Sample sample_matmul(const DeviceInfo& device, Random& random) {
   if (device.is_cuda() && random.chance(0.4)) return random_tensor_call(device, random);
-  DType in = random.chance(0.4) ? DType::f32 : random_type(random);
-  if (in == DType::boolean) in = DType::i8;
-  const DType out = random.chance(0.6) ? in : random_type(random);
+  if (random.chance(0.2)) return random_quantized_call(random);
+  DType a = random.chance(0.4) ? DType::f32 : random_type(random);
+  if (a == DType::boolean) a = DType::i8;
+  const DType b = random.chance(0.8) ? a : random_type(random);
+  const DType out = random.chance(0.6) ? promoted_type(a, b) : random_type(random);
   const auto [m, n, k] = random_sizes(random);
   const Index room = std::clamp<Index>(kMostMultiplies / (m * n * (k + 32)), 1, 40);
   const Dims batch = random.chance(0.5) ? Dims{} : random_shape(3, room, random);
-  return random_call_of(in, out, {m, n, k}, batch, random);
+  return random_call_of(a, b, out, {m, n, k}, batch, random);
 }
 
 Sample sample_syrk(const DeviceInfo& device, Random& random) {

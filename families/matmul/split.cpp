@@ -9,8 +9,10 @@ namespace {
 // The CPU reads whole vectors of sums.
 constexpr Index kSlackBytes = 64;
 
-// Slices of a multiple of this keep the factors' alignment, and fill whole stages and vectors.
+// Slices of a multiple of this keep the factors' alignment, and fill whole stages, vectors and
+// blocks of weights.
 Index slice_step(const Shape& shape) {
+  if (shape.has_quantized()) return 256;
   return std::min(bytes_of(shape.a.dtype), bytes_of(shape.b.dtype)) == 1 ? 128 : 64;
 }
 
@@ -44,7 +46,8 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
                .part = shape.part,
                .sum = shape.sum,
                .accumulator = shape.sum,
-               .terms = shape.terms};
+               .terms = shape.terms,
+               .rounds = shape.rounds};
   const bool single = shape.batches() == 1;
   append_axis(result.batch, single, ceil_div(shape.k(), result.slice));
   append_axis(result.depth_strides, single, result.slice);

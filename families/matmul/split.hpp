@@ -18,12 +18,17 @@ double reduction_ns(const Shape& shape, const Shape& slices);
 // An algorithm over all of k, unless its sums could then overflow. In place of `lower`, `Inner` has
 //
 //   void launch(const Shape&, Program&) const;
+//   static constexpr bool kDecodes = true;  // only if it takes quantised factors
 template <class Inner>
 struct Whole {
   Inner inner;
 
   std::string name() const { return inner.name(); }
-  std::string unfit(const Shape& shape) const { return inner.unfit(shape); }
+
+  std::string unfit(const Shape& shape) const {
+    constexpr bool kDecodes = requires { Inner::kDecodes; };
+    return shape.has_quantized() && !kDecodes ? "takes no quantised factor" : inner.unfit(shape);
+  }
 
   double predict(const Shape& shape, Index count = 1) const {
     count = std::max(count, least_slices(shape));
@@ -59,7 +64,7 @@ struct Split {
   std::string name() const { return inner.name() + "_split"; }
 
   std::string unfit(const Shape& shape) const {
-    if (std::string reason = inner.unfit(shape); !reason.empty()) return reason;
+    if (std::string reason = Whole<Inner>{inner}.unfit(shape); !reason.empty()) return reason;
     return inner.slices(shape) < 2 ? "needs a long k and a small c" : "";
   }
 

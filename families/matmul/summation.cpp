@@ -8,7 +8,8 @@ namespace {
 // Whether it has integer factors whose sums must neither wrap nor round.
 bool is_exact(const Shape& shape) {
   const auto narrow = [](const Matrix& factor) {
-    return is_integer(factor.dtype) && bytes_of(factor.dtype) <= 2;
+    return factor.dtype == DType::boolean ||
+           (is_integer(factor.dtype) && bytes_of(factor.dtype) <= 2);
   };
   return narrow(shape.a) && narrow(shape.b) && is_floating(shape.c.dtype);
 }

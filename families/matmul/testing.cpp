@@ -11,8 +11,10 @@
 namespace accy::matmul {
 namespace {
 
-// So many products of at most 9 add up exactly in f32, in any order, with room to spare.
-constexpr Index kMostExactTerms = Index{1} << 20;
+// Products whose sizes total no more add up exactly in f32, in any order, with room to spare.
+constexpr Index kMostExactTotal = Index{9} << 20;
+// A block of these and zeros is its own rounding to 8 bits.
+constexpr int kLargestI8 = 127;
 
 // Sets each element to one of 256 values of next(), or with chance 1 - density to zero.
 template <class Next>
@@ -43,12 +45,21 @@ void fill_from(const Tensor& tensor, double density, Random& random, Next next) 
 void fill(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
   const Tensor& c = tensors.back();
   const bool floating = is_floating(
-      accumulator_type(promoted_type(tensors[0].dtype(), tensors[1].dtype()), c.dtype()));
+      accumulator_type(factor_type(tensors[0].dtype(), tensors[1].dtype(), c.dtype()), c.dtype()));
   const auto small = [&](DType dtype) { return random.between(has_negatives(dtype) ? -3 : 0, 3); };
 
   if (classify(op.alpha) != ScalarClass::zero) {
     const Index k = tensors[0].shape()[tensors[0].rank() - 1];
-    const bool thinned = floating && k > kMostExactTerms;
+    const auto is_rounded = [&](int i) {
+      return may_round(op, tensors[i].dtype(), tensors[1 - i].dtype());
+    };
+    const auto largest = [&](int i) -> Index {
+      return is_quantized(tensors[i].dtype()) ? kLargestWholeWeight
+             : is_rounded(i)                  ? kLargestI8
+                                              : 3;
+    };
+    const Index most_terms = kMostExactTotal / (largest(0) * largest(1));
+    const bool thinned = floating && k > most_terms;
     const auto repeats = [&](int i) {
       return tensors[i].strides()[std::max(tensors[i].rank() - 1 - i, 0)] == 0;
     };
@@ -57,8 +68,13 @@ void fill(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
     const int thin = repeats(0) ? 1 : 0;
     for (const int i : {1 - thin, thin}) {
       double density = 1;
-      if (thinned && i == thin) density = repeats(i) ? 0 : double(kMostExactTerms) / double(k);
+      if (thinned && i == thin) density = repeats(i) ? 0 : double(most_terms) / double(k);
+      if (is_quantized(tensors[i].dtype())) {
+        fill_weights(tensors[i], random, Weights::whole, density);
+        continue;
+      }
       fill_from(tensors[i], density, random, [&]() -> Scalar {
+        if (is_rounded(i)) return kLargestI8 * random.between(-1, 1);
         // Integer sums wrap alike in any order. A bool result needs some that are zero.
         if (!floating && c.dtype() != DType::boolean) return random.bits();
         return small(tensors[i].dtype());
@@ -79,7 +95,7 @@ void fill(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
 double tolerance(const Matmul& op, std::span<const Layout> tensors) {
   const DType out = tensors.back().dtype;
   const DType accumulator =
-      accumulator_type(promoted_type(tensors[0].dtype, tensors[1].dtype), out);
+      accumulator_type(factor_type(tensors[0].dtype, tensors[1].dtype, out), out);
   const auto epilogue = parse_epilogue(op, tensors);
   if (!is_floating(accumulator)) return epilogue && epilogue->approximate() ? 1 : 0;
   // Scaling by 0.3 rounds, and a right kernel may fuse it with what follows, or scale partial sums.

@@ -28,7 +28,7 @@ double fetch_share(const Shape& shape);
 double fetch_cycles(const Shape& shape, double bytes);
 // The same for that many elements of a factor.
 inline double fetch_cycles(const Shape& shape, const Matrix& factor, Index elements) {
-  return fetch_cycles(shape, double(elements) * double(bytes_of(factor.dtype)));
+  return fetch_cycles(shape, double(elements) * element_bytes(factor));
 }
 
 }  // namespace accy::matmul

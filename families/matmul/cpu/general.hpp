@@ -7,6 +7,8 @@
 namespace accy::matmul {
 
 struct CpuGeneral {
+  static constexpr bool kDecodes = true;
+
   bool reduces = false;
 
   static std::string name() { return "general"; }

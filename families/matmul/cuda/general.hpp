@@ -8,6 +8,7 @@ namespace accy::matmul {
 
 struct CudaGeneral {
   static constexpr int kThreads = 128;
+  static constexpr bool kDecodes = true;
 
   bool reduces = false;
 

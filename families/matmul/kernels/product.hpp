@@ -5,7 +5,7 @@
 // `plane`, the strides of c and the extras along rows and columns.
 #pragma once
 
-#include "families/common/kernels/element.hpp"
+#include "families/common/kernels/quantized.hpp"
 #include "families/matmul/kernels/constants.hpp"
 
 using given::Acc;             // of alpha, beta and the epilogue's x
@@ -66,12 +66,12 @@ ACCY_FN void carry(V& high, V& low) {
 
 template <Order Contiguous, class T>
 struct Factor {
-  const T* data;
+  Pointer<T> data;
   Index strides[2];
 
   ACCY_FN Index outer_stride() const { return Contiguous == Order::along_outer ? 1 : strides[0]; }
   ACCY_FN Index depth_stride() const { return Contiguous == Order::along_depth ? 1 : strides[1]; }
-  ACCY_FN const T* at(Index outer, Index depth) const {
+  ACCY_FN Pointer<T> at(Index outer, Index depth) const {
     return data + outer * outer_stride() + depth * depth_stride();
   }
   ACCY_FN Factor from(Index outer, Index depth) const {
@@ -90,8 +90,8 @@ struct Product {
 
   ACCY_FN Product(const Args& args, Index batch)
       : offsets(args.batches.at(batch)),
-        a{args.a + offsets[kTensorA], {args.a_outer, args.a_depth}},
-        b{args.b + offsets[kTensorB], {args.b_outer, args.b_depth}},
+        a{Pointer<InA>{args.a} + offsets[kTensorA], {args.a_outer, args.a_depth}},
+        b{Pointer<InB>{args.b} + offsets[kTensorB], {args.b_outer, args.b_depth}},
         k(lesser(args.slice, args.k - offsets[kTensorDepth])) {}
 };
 
