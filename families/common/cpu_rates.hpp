@@ -27,6 +27,9 @@ ACCY_RATE(copy_streamed_row_cycles, 300);  // its ends are partial lines, which 
 // Where memory sets the time, the candidate that computes less is still a little ahead.
 ACCY_RATE(copy_scalar_factor, 1.05);
 ACCY_RATE(copy_stream_factor, 1.02);
+ACCY_RATE(map_pass_cycles, 12);        // to start a pass over a row, and to join its lanes
+ACCY_RATE(map_block_cycles, 40);       // to start a block of rows
+ACCY_RATE(map_band_cycles, 8);         // to fetch and update a vector of totals, across rows
 ACCY_RATE(transpose_tile_cycles, 40);  // to start one
 ACCY_RATE(transpose_vector_cycles, 1.5);
 ACCY_RATE(transpose_buffered_vector_cycles, 2.5);

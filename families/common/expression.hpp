@@ -19,6 +19,7 @@ struct Scope {
   DType output;
   DType key_type;               // what tuning keys spell numbers in, where it holds them
   std::optional<Dims> shape{};  // whose axes `index` counts along; without one it is refused
+  std::optional<int> axis{};    // of that shape, along which reductions go; likewise
 };
 
 // A use of `index`.
@@ -34,6 +35,22 @@ struct Position {
 // The type of NumPy's sum of the text's floating casts, or bool if it has none. It reads any text.
 DType floating_casts(std::string_view text);
 
+// The reductions that a text calls.
+struct Reductions {
+  bool any = false;
+  bool sum = false;
+  bool mean = false;
+
+  // NumPy's type for them, among inputs of that common type: integers widen, or become floats.
+  DType type_among(DType common) const;
+};
+// It reads any text.
+Reductions reductions_in(std::string_view text);
+
+// Whether the value can change along the scope's axis, if the inputs that `vary` do.
+bool varies_along_axis(std::string_view field, std::string_view text, const Scope& scope,
+                       const std::vector<bool>& vary);
+
 }  // namespace expression
 
 // A user's expression, parsed and typed. Only code printed from the tree reaches a compiler.
@@ -44,6 +61,9 @@ class Expression {
   // With variables and a result of one accumulator type.
   Expression(std::string_view field, std::string_view text, std::vector<std::string> variables,
              DType dtype);
+  explicit Expression(expression::Tree tree);
+
+  const expression::Tree& tree() const { return *tree_; }
 
   // The type that it computes in.
   DType working_type() const;

@@ -1,5 +1,6 @@
-// Copy and Map, the element-wise ops.
+// Copy and Map: the element-wise ops, and Map's reductions of whole rows.
 #include "families/copy/problem.hpp"
+#include "families/copy/rows/problem.hpp"
 
 namespace accy::copying {
 namespace {
@@ -16,6 +17,29 @@ void stage_if_too_many_strides(Request& request, const Expression& formula) {
   for (int t = 0; t < std::ssize(request.operands); ++t) {
     request.stage(t, Layout::row_major(request.operands[t].dtype, shape));
   }
+}
+
+// The same for rows, which fold to two axes. A tensor's rows keep their own length.
+void stage_if_too_many_strides(Request& request, const expression::Scope& scope,
+                               const Expression& formula) {
+  const int rank = rows::Shape(request, scope, formula).walk.rank();
+  const auto words = std::size_t(padded_rank(rank, request.device.is_cuda()) + 3) *
+                     (request.operands.size() + formula.positions().size() + 3);
+  if (words + 16 <= kMaxArgumentWords) return;
+  for (int t = 0; t < std::ssize(request.operands); ++t) {
+    Dims shape = *scope.shape;
+    shape[*scope.axis] = row_length(request.operands[t], scope);
+    request.stage(
+        t, with_contiguous_rows(Layout::row_major(request.operands[t].dtype, shape), *scope.axis));
+  }
+}
+
+// Whether a Map's value can change along the rows of its reductions.
+bool varies_along_rows(const Map& op, std::span<const Layout> inputs,
+                       const expression::Scope& scope) {
+  std::vector<bool> vary;
+  for (const Layout& input : inputs) vary.push_back(row_length(input, scope) != 1);
+  return expression::varies_along_axis("expression", op.expression, scope, vary);
 }
 
 // Copy broadcasts and casts between any layouts. The runtime stages other ops' operands with it, so
@@ -42,7 +66,7 @@ std::vector<Layout> outputs(const Copy& /*op*/, std::span<const Layout> inputs,
   return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape)};
 }
 
-// Map is an expression of several inputs, on the same kernels.
+// Map is an expression of several inputs. Without reductions, it runs on the same kernels.
 
 std::vector<Role> roles(const Map& /*op*/, std::size_t tensors) {
   if (tensors == 0) refuse("takes the tensors e0, e1, ..., out, and has none");
@@ -53,17 +77,28 @@ std::vector<Role> roles(const Map& /*op*/, std::size_t tensors) {
 }
 
 void check(const Map& op, std::span<const Layout> tensors) {
+  const expression::Scope scope = scope_of(op, tensors);
   for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
-    if (broadcast_strides(tensors[input], tensors.back().shape)) continue;
+    if (broadcast_strides(tensors[input], *scope.shape)) continue;
     refuse("e{0} does not broadcast to out's shape: e{0} is {1}, out is {2}", input, tensors[input],
            tensors.back());
   }
   parse_formula(op, tensors);
+  if (tensors.back().shape != *scope.shape &&
+      varies_along_rows(op, tensors.first(tensors.size() - 1), scope)) {
+    refuse("out must have the shape {}, since the value of {} changes along axis {}: out is {}",
+           *scope.shape, in_quotes(op.expression), op.axis, tensors.back());
+  }
 }
 
 Problem analyze(const Map& op, Request& request) {
   const std::vector<Layout> layouts(request.operands.begin(), request.operands.end());
-  const Expression formula = parse_formula(op, layouts);
+  const expression::Scope scope = scope_of(op, layouts);
+  const Expression formula("expression", op.expression, scope);
+  if (scope.axis) {
+    stage_if_too_many_strides(request, scope, formula);
+    return problem_of(rows::Shape(request, scope, formula));
+  }
   stage_if_too_many_strides(request, formula);
   return problem_of(Shape(request, formula));
 }
@@ -82,7 +117,13 @@ std::vector<Layout> outputs(const Map& op, std::span<const Layout> inputs,
     shape = *both;
     common = promoted_type(common, inputs[input].dtype);
   }
-  return {Layout::row_major(dtype.value_or(common), shape)};
+  const expression::Reductions reductions = expression::reductions_in(op.expression);
+  const DType output = dtype.value_or(reductions.type_among(common));
+  if (reductions.any && !shape.empty()) {
+    const expression::Scope scope = scope_over(op, inputs, output, shape);
+    if (!varies_along_rows(op, inputs, scope)) shape[*scope.axis] = 1;
+  }
+  return {Layout::row_major(output, shape)};
 }
 
 }  // namespace
@@ -96,7 +137,7 @@ const Family* make_copy_family() {
 }
 
 const Family* make_map_family() {
-  return new FamilyOf<Map>({.summary = "An expression of e0, e1, ..., element by element",
+  return new FamilyOf<Map>({.summary = "An expression of e0, e1, ..., by elements or whole rows",
                             .grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096"},
                            {roles, check, analyze, outputs}, map_testing());
 }

@@ -8,15 +8,40 @@ namespace accy::copying {
 
 std::string input_name(std::size_t input) { return formatted("e{}", input); }
 
-Expression parse_formula(const Map& op, std::span<const Layout> tensors) {
-  const Layout& out = tensors.back();
-  expression::Scope scope{{}, {}, out.dtype, accumulator_type(out.dtype, out.dtype), out.shape};
-  for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
+expression::Scope scope_over(const Map& op, std::span<const Layout> inputs, DType output,
+                             const Dims& shape) {
+  expression::Scope scope{{}, {}, output, accumulator_type(output, output), shape};
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
     scope.names.push_back(input_name(input));
-    scope.inputs.push_back(tensors[input].dtype);
-    scope.key_type = accumulator_type(tensors[input].dtype, scope.key_type);
+    scope.inputs.push_back(inputs[input].dtype);
+    scope.key_type = accumulator_type(inputs[input].dtype, scope.key_type);
   }
-  return {"expression", op.expression, scope};
+  const bool reduces = expression::reductions_in(op.expression).any;
+  if (reduces || op.axis != Map{}.axis) {
+    const int axis = normalize_axis(op.axis, Layout::row_major(output, shape), "out");
+    if (reduces) scope.axis = axis;
+  }
+  return scope;
+}
+
+expression::Scope scope_of(const Map& op, std::span<const Layout> tensors) {
+  const Layout& out = tensors.back();
+  const auto inputs = tensors.first(tensors.size() - 1);
+  expression::Scope scope = scope_over(op, inputs, out.dtype, out.shape);
+  for (std::size_t input = 0; scope.axis && input < inputs.size(); ++input) {
+    Index& length = (*scope.shape)[*scope.axis];
+    if (length == 1) length = row_length(inputs[input], scope);
+  }
+  return scope;
+}
+
+Index row_length(const Layout& input, const expression::Scope& scope) {
+  const int axis = *scope.axis + input.rank() - int(scope.shape->size());
+  return axis < 0 ? 1 : input.shape[axis];
+}
+
+Expression parse_formula(const Map& op, std::span<const Layout> tensors) {
+  return {"expression", op.expression, scope_of(op, tensors)};
 }
 
 Shape::Shape(const Request& request, std::optional<Expression> formula_or_none)

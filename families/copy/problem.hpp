@@ -13,7 +13,15 @@ namespace accy::copying {
 
 // A Map's name for that input: e0, e1, ...
 std::string input_name(std::size_t input);
-// A Map's expression, for tensors of these layouts: the inputs, and then out.
+// The names of a Map's inputs, and their types, for a call over that shape.
+expression::Scope scope_over(const Map& op, std::span<const Layout> inputs, DType output,
+                             const Dims& shape);
+// The same for tensors of these layouts: the inputs, and then out. The shape is out's, but that the
+// rows of reductions have their whole length.
+expression::Scope scope_of(const Map& op, std::span<const Layout> tensors);
+// An input's own extent along the axis of the scope's reductions.
+Index row_length(const Layout& input, const expression::Scope& scope);
+// A Map's expression, in that scope.
 Expression parse_formula(const Map& op, std::span<const Layout> tensors);
 
 struct Shape {

@@ -1,4 +1,6 @@
 // What selftest and the tuner use of Copy and Map: seeded calls and data, and references.
+#include "families/common/combiner.hpp"
+#include "families/common/passes.hpp"
 #include "families/common/sampling.hpp"
 #include "families/copy/problem.hpp"
 
@@ -54,7 +56,35 @@ void reference(const Copy& /*op*/, std::span<const Tensor> tensors) {
   for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
 }
 
+// A Map with reductions.
+Sample sample_rows(const DeviceInfo& device, Random& random) {
+  const DType input = random_type(random);
+  const DType output = random.chance(0.6) ? input : random_type(random);
+  const Index budget = device.is_cuda() ? 10'000 : 40'000;
+  Dims shape = random_shape(3, budget, random);
+  if (shape.empty() || random.chance(0.4)) {
+    // Long rows, which are split.
+    const Index few = random_size(40, random);
+    shape = {few, random.between(budget / 2, budget) / few};
+    if (random.chance(0.5)) std::swap(shape[0], shape[1]);
+  }
+  const Index axis = random.chance(0.6) ? std::ranges::max_element(shape) - shape.begin()
+                                        : random.between(0, std::ssize(shape) - 1);
+  const bool uniform = random.chance(0.3);
+  const std::string_view text =
+      uniform               ? random.pick({"sum(e0 * e1) + max(e1)", "sum(e0 == min(e0))"})
+      : is_floating(output) ? random.pick({"p = exp(e0 - max(e0)); p / sum(p) * e1",
+                                           "d = e0 - mean(e0); d * rsqrt(mean(d * d) + 1) + e1"})
+                            : random.pick({"max(e0) - e0 + e1", "e0 > mean(e0) ? e1 : index(0)"});
+  std::vector<Layout> layouts{random_layout(input, shape, Role::Access::read, random),
+                              sample_input(input, shape, random)};
+  if (uniform) shape[axis] = 1;
+  layouts.push_back(random_layout(output, shape, Role::Access::write, random));
+  return {Map{text, axis}, std::move(layouts)};
+}
+
 Sample sample_map(const DeviceInfo& device, Random& random) {
+  if (random.chance(0.4)) return sample_rows(device, random);
   const DType output = random_type(random);
   std::vector<DType> inputs(random.pick({0, 1, 1, 1, 2, 2, 2, 3, 3}), output);
   for (DType& input : inputs) input = random.chance(0.6) ? output : random_type(random);
@@ -73,11 +103,14 @@ Sample sample_map(const DeviceInfo& device, Random& random) {
   return {Map{text}, std::move(layouts)};
 }
 
-// Small values, at which the functions neither overflow nor magnify rounding.
-void fill(const Map& /*op*/, std::span<const Tensor> tensors, Random& random) {
+// Small values, at which the functions neither overflow nor magnify rounding. For reductions they
+// are eighths, whose sums are exact in any order.
+void fill(const Map& op, std::span<const Tensor> tensors, Random& random) {
+  const bool reduces = expression::reductions_in(op.expression).any;
   for (const Tensor& input : tensors.first(tensors.size() - 1)) {
     generate(input, [&]() -> Scalar {
       if (input.dtype() == DType::boolean) return random.chance(0.5);
+      if (is_floating(input.dtype()) && reduces) return double(random.between(-32, 32)) / 8;
       if (is_floating(input.dtype())) return 8 * random.unit() - 4;
       return random.between(is_signed_integer(input.dtype()) ? -9 : 0, 9);
     });
@@ -91,11 +124,65 @@ double tolerance(const Map& op, std::span<const Layout> tensors) {
   return size_of(output) == 2 ? 0x1p-7 : output == DType::f64 ? 1e-11 : 1e-4;
 }
 
+// One reduction of a row's terms, which have that type.
+Scalar reduce_terms(Reduction how, const std::vector<Scalar>& terms, DType dtype) {
+  constexpr std::string_view kNames[] = {"sum", "sum", "min", "max"};
+  const bool rounds = is_floating(dtype) && how <= Reduction::mean;
+  const Combiner combiner(kNames[int(how)], "", dtype, rounds ? DType::f64 : dtype);
+  Scalar total = terms.empty() ? combiner.identity.evaluate({}) : terms[0];
+  for (std::size_t i = 1; i < terms.size(); ++i) total = combiner.apply(total, terms[i]);
+  total = convert(total, dtype);
+  return how == Reduction::mean ? total.as<double>() / double(terms.size()) : total;
+}
+
+void reference_rows(const Expression& whole, const expression::Scope& scope,
+                    std::span<const Tensor> tensors) {
+  const int axis = *scope.axis;
+  const int count = int(tensors.size()) - 1;
+  std::vector<Tensor> inputs;
+  for (const Tensor& input : tensors.first(count))
+    inputs.push_back(broadcast_to(input, *scope.shape));
+  const std::vector<Passes::Input> costs(count + whole.positions().size());
+  const std::shared_ptr<const Passes> passes = Passes::of(whole, costs, false);
+
+  std::vector<Scalar> totals;
+  std::vector<Scalar> values;
+  const auto along_row = [&](const Passes::Formula& formula, Dims index, Index length) {
+    std::vector<Scalar> results;
+    for (index[axis] = 0; index[axis] < length; ++index[axis]) {
+      values.clear();
+      for (const auto [kind, number] : formula.variables) {
+        values.push_back(kind == Passes::Variable::Kind::total ? totals[number]
+                         : number < count                      ? load_at(inputs[number], index)
+                                          : index[whole.positions()[number - count].axis]);
+      }
+      results.push_back(formula.expression.evaluate(values));
+    }
+    return results;
+  };
+  const Tensor& out = tensors.back();
+  Dims corners = out.shape();
+  corners[axis] = 1;
+  for_each_index(corners, [&](Dims index) {
+    totals.clear();
+    for (const auto& [how, term] : passes->totals) {
+      totals.push_back(reduce_terms(how, along_row(term, index, (*scope.shape)[axis]),
+                                    term.expression.result_type()));
+    }
+    for (const Scalar result : along_row(passes->result, index, out.shape()[axis])) {
+      store_at(out, index, result);
+      ++index[axis];
+    }
+  });
+}
+
 void reference(const Map& op, std::span<const Tensor> tensors) {
+  const expression::Scope scope = scope_of(op, layouts_of(tensors));
+  const Expression formula("expression", op.expression, scope);
+  if (scope.axis) return reference_rows(formula, scope, tensors);
   const Tensor& out = tensors.back();
   std::vector<Tensor> inputs;
   for (const Tensor& tensor : tensors) inputs.push_back(broadcast_to(tensor, out.shape()));
-  const Expression formula = parse_formula(op, layouts_of(tensors));
   std::vector<Scalar> values(tensors.size() - 1);
   for_each_index(out.shape(), [&](const Dims& index) {
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = load_at(inputs[i], index);

@@ -50,11 +50,6 @@ ReducedAxes::ReducedAxes(const Reduce& reduce, const Layout& x)
   }
 }
 
-Parts Parts::of(Index length, Index wanted, Index least) {
-  const Index span = round_up(std::max<Index>(ceil_div(length, wanted), 1), least);
-  return {span, std::max<Index>(ceil_div(length, span), 1)};
-}
-
 Shape::Shape(const Request& request)
     : device(request.device),
       in_type(request.operands[0].dtype),

@@ -5,6 +5,7 @@
 #include "accy/ops/reduce.hpp"
 #include "families/common/combiner.hpp"
 #include "families/common/definition.hpp"
+#include "families/common/parts.hpp"
 #include "families/common/types.hpp"
 
 namespace accy::reducing {
@@ -20,16 +21,6 @@ struct ReducedAxes {
   Dims dropped;  // without the reduced axes
   Dims kept;     // with them as 1
   Dims total;    // with the others as 1: the elements of one total
-};
-
-// How the elements of one total may be cut into consecutive parts. It depends on the sizes alone,
-// never on the device, since the cuts decide the last bits.
-struct Parts {
-  Index span = 1;
-  Index count = 1;
-
-  // About `wanted` parts of `length`, each a multiple of `least`.
-  static Parts of(Index length, Index wanted, Index least);
 };
 
 struct Shape {

@@ -11,6 +11,8 @@ namespace {
 
 // Drawing is cheap: only a call that some candidate still needs is run.
 constexpr int kDrawsPerRun = 1000;
+// An op may have a catalog for each kind of call. So many draws meet them all.
+constexpr int kLeastDraws = 32;
 constexpr std::size_t kReasonBytes = 400;
 
 Signature draw_signature(const Family& family, const DeviceInfo& device, Random& random) {
@@ -175,7 +177,7 @@ std::vector<Verdict> selftest(Context& context, const Family& family, const Targ
         if (options.on_verdict && settled(verdict)) options.on_verdict(verdict);
       }
     }
-    if (std::ranges::all_of(verdicts, settled)) break;
+    if (draw >= kLeastDraws && std::ranges::all_of(verdicts, settled)) break;
   }
   for (const Verdict& verdict : verdicts) {
     if (options.on_verdict && (options.runs == 0 || !settled(verdict))) options.on_verdict(verdict);

@@ -65,6 +65,22 @@ Integer Builder::choose(int condition, const Integer& then, const Integer& other
           range};
 }
 
+std::optional<Integer> Builder::reduce(Code code, const Integer& value, Index length) {
+  const auto whole = [&](const Integer& term) -> std::optional<Integer> {
+    const Range range =
+        code == Code::row_sum ? range_of(Code::mul, term.range, {1, length}) : term.range;
+    const Type type = range.storage();
+    if (type.wide) return std::nullopt;
+    return Integer{add({code, type, {cast(term.node, type)}}), range};
+  };
+  const std::optional<Integer> total = whole(value);
+  if (total || code != Code::row_sum) return total;
+  const std::optional<Integer> high = whole(exactly(Code::shift_right, value, constant(32)));
+  const std::optional<Integer> low = whole(exactly(Code::bit_and, value, constant(0xffffffff)));
+  if (!high || !low) return std::nullopt;
+  return exactly(Code::add, exactly(Code::shift_left, *high, constant(32)), *low);
+}
+
 Integer Builder::confine(const Integer& value, DType dtype) {
   const Range either = hull(Range::of(DType::i64), Range::of(DType::u64));
   if (value.range.within(either)) return value;

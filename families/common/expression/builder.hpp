@@ -29,6 +29,8 @@ class Builder {
   Integer exactly(Code code, const Integer& a, const Integer& b);
   // `condition` is a node of any type but the wide one.
   Integer choose(int condition, const Integer& then, const Integer& otherwise);
+  // The true sum, least or greatest of 1 to `length` such values, if 64-bit totals can give it.
+  std::optional<Integer> reduce(Code code, const Integer& value, Index length);
   // Unchanged if i64 or u64 holds it, and otherwise wrapped to `dtype`, which is one of those.
   Integer confine(const Integer& value, DType dtype);
   Integer clamp(Integer value, const Range& range);

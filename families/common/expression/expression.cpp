@@ -17,6 +17,10 @@ std::span<const Operator> operators() {
       {index, leaf, "index", "index", 0},
       {cast, Form::cast, "", "to", 1, 0, any, 0},
       {choose, conditional, "?", "choose", 3},
+      {row_sum, Form::reduction, "sum", "sum", 1},
+      {row_mean, Form::reduction, "mean", "mean", 1},
+      {row_min, Form::reduction, "min", "min", 1},
+      {row_max, Form::reduction, "max", "max", 1},
       {negate, prefix, "-", "negate", 1},
       {bit_not, prefix, "~", "bit_not", 1, 0, integer},
       {logical_not, prefix, "!", "logical_not", 1},
@@ -74,6 +78,12 @@ Layout Position::layout(const Dims& shape) const {
   return counter;
 }
 
+DType Reductions::type_among(DType common) const {
+  if (!is_integer(common) && common != DType::boolean) return common;
+  if (mean) return DType::f64;
+  return !sum ? common : is_unsigned_integer(common) ? DType::u64 : DType::i64;
+}
+
 double cost_of(const Node& node) { return describe(node.code).cost * (node.type.wide ? 4 : 1); }
 
 }  // namespace expression
@@ -97,6 +107,7 @@ std::string tree_key(std::string_view text, const expression::Scope& scope) {
     key += '[';
     for (const Index size : *scope.shape) key += size <= expression::kShortAxis ? 's' : 'l';
   }
+  if (scope.axis) key += formatted("] {} {}", *scope.axis, expression::length_bound(scope));
   return key.append(":").append(text);
 }
 
@@ -125,6 +136,9 @@ Expression::Expression(std::string_view field, std::string_view text,
                        std::vector<std::string> variables, DType dtype)
     : Expression(field, text, uniform_scope(std::move(variables), dtype)) {}
 
+Expression::Expression(expression::Tree tree)
+    : tree_(std::make_shared<const expression::Tree>(std::move(tree))) {}
+
 DType Expression::working_type() const { return tree_->working; }
 DType Expression::result_type() const { return tree_->nodes.back().type.dtype; }
 std::span<const expression::Position> Expression::positions() const { return tree_->positions; }
@@ -138,6 +152,8 @@ double Expression::cost() const {
 
 bool Expression::approximate() const {
   return std::ranges::any_of(tree_->nodes, [](const expression::Node& node) {
+    using enum expression::Code;
+    if (node.code == row_sum || node.code == row_mean) return is_floating(node.type.dtype);
     if (node.code == expression::Code::pow) return is_floating(node.type.dtype);
     return describe(node.code).domain == expression::Domain::floating &&
            node.code != expression::Code::sqrt;

@@ -58,6 +58,17 @@ Token token_after(std::string_view text, const Token& token) {
   return {rest.substr(0, rest.empty() ? 0 : token_length(rest)), start};
 }
 
+// Whether the parenthesis that starts `rest` has a comma of its own.
+bool has_several_arguments(std::string_view rest) {
+  int depth = 0;
+  for (const char c : rest) {
+    depth += c == '(' ? 1 : c == ')' ? -1 : 0;
+    if (depth == 0) break;
+    if (depth == 1 && c == ',') return true;
+  }
+  return false;
+}
+
 class Parser {
  public:
   Parser(std::string_view field, std::string_view text, const Scope& scope)
@@ -183,6 +194,8 @@ class Parser {
     if (const Operator* function = find_operator(Form::call, name.text)) {
       return call(*function, name);
     }
+    const Operator* reduction = find_operator(Form::reduction, name.text);
+    if (reduction != nullptr && next_.text == "(") return call(*reduction, name);
     if (const std::optional<DType> dtype = parse_dtype(name.text)) {
       if (!kRealKinds.accepts(*dtype)) reject(name, formatted("there is no cast to {}", *dtype));
       const int term = call(describe(Code::cast), name);
@@ -221,6 +234,12 @@ class Parser {
       while (accept(","));
     }
     require(")");
+    const Operator* reduction = find_operator(Form::reduction, name.text);
+    if (reduction != nullptr && arguments.size() == 1) {
+      if (scope_.axis) return apply(*reduction, name, {arguments[0]});
+      reject(name,
+             formatted("{} of one argument reduces a row, which only a map can do", name.text));
+    }
     if (std::ssize(arguments) != function.arity) {
       reject(name, formatted("{} takes {} argument{}, not {}", name.text, function.arity,
                              function.arity == 1 ? "" : "s", arguments.size()));
@@ -241,7 +260,8 @@ class Parser {
       if (op.form == Form::call) functions.emplace_back(op.spelling);
     }
     reject(name,
-           formatted("unknown function {}; the functions are {}, index, and casts such as f32",
+           formatted("unknown function {}; the functions are {}, a map's sum and mean, index, and "
+                     "casts such as f32",
                      in_quotes(name.text), joined(functions)));
   }
 
@@ -276,6 +296,36 @@ DType floating_casts(std::string_view text) {
     if (dtype && is_floating(*dtype)) common = promoted_type(common, *dtype);
   }
   return common;
+}
+
+Reductions reductions_in(std::string_view text) {
+  Reductions found;
+  // Every call from Python asks this too, and each reduction has an m in its name.
+  if (text.find('m') == text.npos) return found;
+  for (Token token = token_after(text, {}); !token.text.empty();) {
+    const std::string_view name = token.text;
+    token = token_after(text, token);
+    const Operator* op = token.text == "(" ? find_operator(Form::reduction, name) : nullptr;
+    if (op == nullptr || has_several_arguments(text.substr(token.position))) continue;
+    found.any = true;
+    found.sum = found.sum || op->code == Code::row_sum;
+    found.mean = found.mean || op->code == Code::row_mean;
+  }
+  return found;
+}
+
+bool varies_along_axis(std::string_view field, std::string_view text, const Scope& scope,
+                       const std::vector<bool>& vary) {
+  const Syntax syntax = parse(field, text, scope);
+  std::vector<bool> varies;
+  for (const Term& term : syntax.terms) {
+    const auto operands = std::span(term.operands).first(describe(term.code).arity);
+    const bool inherits = std::ranges::any_of(operands, [&](int t) -> bool { return varies[t]; });
+    varies.push_back(term.code == Code::variable ? vary[term.value]
+                     : term.code == Code::index  ? term.value == scope.axis
+                                                 : inherits && !is_reduction(term.code));
+  }
+  return varies[syntax.root];
 }
 
 }  // namespace accy::expression

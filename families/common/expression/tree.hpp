@@ -1,6 +1,6 @@
 // What the stages of the expression compiler share. parser.cpp makes a Syntax of the text, and
 // typing.cpp a Tree of that. printer.cpp prints the Tree as kernel code, and evaluator.cpp computes
-// it on the host.
+// it on the host. Neither takes reductions: passes.cpp first cuts such a Tree into plain ones.
 //
 // A new function needs a Code, a row in expression.cpp, a case in evaluator.cpp, and a definition
 // in ../kernels/functions.hpp. One of integers also needs its range, in range.cpp.
@@ -15,6 +15,7 @@ namespace accy::expression {
 // clang-format off
 enum class Code : std::uint8_t {
   variable, literal, index, cast, choose,
+  row_sum, row_mean, row_min, row_max,
   negate, bit_not, logical_not,
   mul, div, rem, add, sub, shift_left, shift_right,
   less, less_equal, greater, greater_equal, equal, not_equal,
@@ -25,6 +26,7 @@ enum class Code : std::uint8_t {
 // clang-format on
 
 // Each of these groups is a run of neighbours above.
+constexpr bool is_reduction(Code code) { return code >= Code::row_sum && code <= Code::row_max; }
 constexpr bool is_comparison(Code code) { return code >= Code::less && code <= Code::not_equal; }
 constexpr bool is_bitwise(Code code) { return code >= Code::bit_and && code <= Code::bit_or; }
 constexpr bool rounds_to_integer(Code code) { return code >= Code::floor && code <= Code::rint; }
@@ -34,7 +36,7 @@ constexpr bool is_logical(Code code) {
 }
 
 // How an operator is written, and the types that it is defined for.
-enum class Form : std::uint8_t { leaf, cast, conditional, prefix, infix, call };
+enum class Form : std::uint8_t { leaf, cast, conditional, prefix, infix, call, reduction };
 enum class Domain : std::uint8_t { any, integer, floating };
 
 struct Operator {
@@ -109,6 +111,14 @@ struct Tree {
 
 // Positions along a shorter axis are exact in f32, and their sums fit i32.
 constexpr Index kShortAxis = Index{1} << 24;
+
+// All that typing knows of the length of the scope's rows: one of a few bounds on it.
+inline Index length_bound(const Scope& scope) {
+  for (const Index bound : {Index{0}, kShortAxis, Index{1} << 31}) {
+    if ((*scope.shape)[*scope.axis] <= bound) return bound;
+  }
+  return kMaxBytes;
+}
 
 // Refuses numbers and operators that the types do not have.
 Tree assign_types(const Syntax& syntax, const Scope& scope);

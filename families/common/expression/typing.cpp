@@ -42,6 +42,11 @@ DType working_type_of(const Syntax& syntax, const Scope& scope) {
   if (common == DType::boolean || size_of(scope.output) > size_of(common)) {
     common = promoted_type(common, scope.output);
   }
+  if (scope.axis) {
+    const Reductions reductions = reductions_in(syntax.text);
+    if (reductions.mean) return DType::f64;
+    common = reductions.type_among(common);
+  }
   // No type holds both u64 and a sign. The inputs stay exact, and this is only what wraps.
   if (is_floating(common)) return scope.output == DType::i64 ? DType::i64 : DType::u64;
   return common;
@@ -155,6 +160,7 @@ class Typing {
                          values_[term.operands[2]]};
     const Operands operands = std::span(all).first(describe(term.code).arity);
     if (term.code == Code::cast) return cast(operands[0], static_cast<DType>(term.value));
+    if (is_reduction(term.code)) return reduction(term.code, operands[0]);
     if (!floating_) return among_integers(term, operands);
     return is_comparison(term.code) || is_logical(term.code) || term.code == Code::isnan
                ? truth_among_floats(term, operands)
@@ -187,6 +193,23 @@ class Typing {
     const bool from_integer = value.exact && (value.kind != Kind::working || !is_floating(dtype));
     const int node = build_.cast(from_integer ? value.exact->node : value.working, {dtype});
     return from_element(node, dtype, dtype);
+  }
+
+  // An exact integer stays one, as it would in a chain of +, min or max.
+  Value reduction(Code code, const Value& operand) {
+    const int working = build_.add({code, working_, {operand.working}});
+    const Index length = length_bound(tree_.scope);
+    const bool integer = floating_ ? are_bounded({&operand, 1}) : operand.kind == Kind::exact;
+    const std::optional<Integer> exact = integer && code != Code::row_mean && length > 0
+                                             ? build_.reduce(code, *operand.exact, length)
+                                             : std::nullopt;
+    if (!exact) return from_working(working);
+    Value value = from_exact(*exact, operand.bits);
+    if (floating_ && (operand.kind == Kind::working || !exact->range.within(kConvertible))) {
+      value.kind = Kind::working;
+      value.working = working;
+    }
+    return value;
   }
 
   int in_working_type(const Term& term, Operands operands) {

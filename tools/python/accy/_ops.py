@@ -125,9 +125,16 @@ def compact(a: ArrayLike, mask: ArrayLike, out: Array | None = None) -> Result:
 
 @runs("map")
 def map(
-    expression: str, *operands: ArrayLike, out: Array | None = None, dtype: DTypeLike | None = None
+    expression: str,
+    *operands: ArrayLike,
+    axis: int = -1,
+    out: Array | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Result:
-    """An expression of the operands e0, e1, ..., which are broadcast, element by element."""
+    """An expression of the operands e0, e1, ..., which are broadcast, element by element.
+
+    Its sum, mean, and max and min of one argument go along `axis`, as NumPy's do with keepdims.
+    """
 
 
 @runs("copy")

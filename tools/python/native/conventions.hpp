@@ -95,6 +95,15 @@ void apply_axes(Op& op, Call& call, Axes& axes) {
   numpy::check_axis(op.axis, call.input(0).rank());
 }
 
+// Its axis is one of the broadcast operands and out.
+inline void apply_axes(Map& op, Call& call, Axes& axes) {
+  parse("axis", axes.axis, op.axis);
+  if (op.axis == Map{}.axis) return;
+  int rank = call.given_output() != nullptr ? call.given_output()->rank() : 0;
+  for (const Tensor& input : call.inputs()) rank = std::max(rank, input.rank());
+  numpy::check_axis(op.axis, rank);
+}
+
 inline void apply_axes(Reduce& op, Call& call, Axes& axes) {
   if (axes.axis.is_none()) return;
   parse("axis", axes.axis, op.axes);

@@ -5,9 +5,17 @@
 namespace accy::python {
 namespace {
 
+// The type that a map of that text gives by default, for an input of that type.
+DType mapped_type(std::string_view text, DType input) {
+  return outputs_of(Map{text}, {view(nullptr, input, {})})[0].dtype();
+}
+
 // The type of the text's floating casts, which count as inputs; bool if it has none.
 DType casts_of(std::string_view text) {
-  return outputs_of(Map{text}, {view(nullptr, DType::boolean, {})})[0].dtype();
+  const DType type = mapped_type(text, DType::boolean);
+  // A sum or a mean widens bool too, but leaves a float as it is.
+  const bool widened = size_of(type) == 8 && mapped_type(text, DType::f32) == DType::f32;
+  return widened ? DType::boolean : type;
 }
 
 // Whether it has a position, a cast to a long integer or a bit operator, all of which are exact.
@@ -127,7 +135,9 @@ DType output_type(const Call& call, DType usual) {
 void weaken_numbers(const Map& op, Call& call) {
   if (std::ranges::none_of(call.arguments().inputs, is_number)) return;
   Inputs inputs(call, 0, op.expression);
-  call.dtype = output_type(call, inputs.sum_type());
+  call.dtype = output_type(call, is_floating(inputs.sum_type())
+                                     ? inputs.sum_type()
+                                     : mapped_type(op.expression, inputs.sum_type()));
   inputs.weaken(*call.dtype, /*strict=*/!only_compares(op.expression));
 }
 

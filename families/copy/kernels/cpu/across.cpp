@@ -1,0 +1,89 @@
+// Reductions with a row in each lane, for rows that are short or that cross memory. A block is a
+// strip of such vectors, and a pass goes down it in bands of kBand positions. So memory is read in
+// a few long runs, and a vector's totals, with all that follows from them alone, serve a whole
+// band.
+//
+// A band's total joins a Carry, which is settled every kChain bands.
+//
+// Needs a plane of at least kWidth rows. Its last vector may overlap the one before, even in
+// another block, and does not store those lanes.
+#include "families/copy/kernels/cpu/blocks.hpp"
+
+constexpr Index kBand = 8;
+
+struct Block : Place {
+  static constexpr int kSlotLanes = kWidth;
+  using Known = TotalsIn<kWidth>::Type;
+
+  template <class T>
+  using LanesOfTotal = TotalsIn<kWidth>::Lanes<T>;
+  template <class T>
+  using RunningOf = Running<T, LanesOfTotal<T>>;
+
+  ACCY_FN Index slots() const { return ceil_div(rows, kWidth); }
+  ACCY_FN Index first_row(Index slot) const { return lesser(slot * kWidth, rows - kWidth); }
+  ACCY_FN Line<kAcross, Known> line_at(Index slot, Index i, const Known& known) const {
+    return {*this, first_row(slot), i, known, slot * args.kept_pitch + i * kWidth};
+  }
+
+  template <class P>
+  ACCY_FN void reduce(P /*pass*/, Index first, Index end, const Known* known, Known* made) const {
+    using Record = Record<RunningOf, typename P::Totals>;
+    constexpr typename P::Totals kMade;
+    // Only the slots in use are set.
+    union Strip {
+      Strip() {}
+      Record slots[kSlots];
+    } strip;
+#pragma nounroll
+    for (Index band = first; band < end; band += kBand) {
+      const Index band_end = lesser(band + kBand, end);
+      const bool settles = (band_end - first) % (kChain * kBand) == 0;
+#pragma nounroll
+      for (Index slot = 0; slot < slots(); ++slot) {
+        const Known totals = known[slot];
+        Record terms;
+#pragma clang loop vectorize(disable) unroll(disable)
+        for (Index i = band; i < band_end; ++i) {
+          const auto line = line_at(slot, i, totals);
+          for_each(kMade, [&]<class T>(T) {
+            get<T>(terms).add(line.template value<typename T::Term, kWidth>(0));
+          });
+          line.template keep<kWidth>(typename P::Kepts{}, 0);
+        }
+        for_each(kMade, [&]<class T>(T) {
+          RunningOf<T> total = get<T>(terms);
+          if (band > first) {
+            total = get<T>(strip.slots[slot]);
+            total.add(get<T>(terms).value());
+            if (settles) total.settle();
+          }
+          get<T>(strip.slots[slot]) = total;
+          if (band_end == end) get<T>(made[slot]) = total.value();
+        });
+      }
+    }
+  }
+
+  ACCY_FN void write(Index first, Index end, const Known* known) const {
+#pragma nounroll
+    for (Index band = first; band < end; band += kBand) {
+#pragma nounroll
+      for (Index slot = 0; slot < slots(); ++slot) {
+        const Known totals = known[slot];
+        const Index overlap = slot * kWidth - first_row(slot);
+#pragma clang loop vectorize(disable) unroll(disable)
+        for (Index i = band; i < lesser(band + kBand, end); ++i) {
+          const auto results = line_at(slot, i, totals).at<kWidth>(0);
+          if (kOutContiguous && overlap == 0) {
+            store(out(first_row(slot), i), results);
+          } else {
+            scatter(out(first_row(slot), i), step(kOut, kAcross), results, overlap);
+          }
+        }
+      }
+    }
+  }
+};
+
+ACCY_KERNEL() { map_blocks<Block>(host, args); }
