@@ -31,6 +31,7 @@ void check_enumerations(const Family::Info& info, OpView op) {
 
 std::string field_text(const FieldInfo& field, const FieldValue& value) {
   if (!field.choices.empty()) return std::string(field.choices[std::get<Index>(value)]);
+  if (std::holds_alternative<std::monostate>(value)) return "none";
   if (const auto* list = std::get_if<Integers>(&value)) return to_string(Dims(*list));
   if (const auto* text = std::get_if<std::string_view>(&value)) return in_quotes(*text);
   if (const auto* scalar = std::get_if<Scalar>(&value))

@@ -27,6 +27,8 @@ CallFlag field_flag(const FieldInfo& field, std::size_t index) {
   } else if (const auto* words = std::get_if<std::string_view>(&initial)) {
     flag.value_name = "TEXT";
     flag.default_text = *words;
+  } else if (std::holds_alternative<std::monostate>(initial)) {
+    flag.value_name = "NUMBER";
   }
   flag.set = [&field, index](CallArguments& call, std::string_view name, std::string_view text) {
     const FieldValue& kind = field.default_value;
@@ -38,6 +40,8 @@ CallFlag field_flag(const FieldInfo& field, std::size_t index) {
       call.op.set(index, detail::field_value(parse_integers(name, text)));
     } else if (std::holds_alternative<Scalar>(kind)) {
       call.op.set(index, parse_scalar(name, text));
+    } else if (std::holds_alternative<std::monostate>(kind)) {
+      call.op.set(index, lowered(text) == "none" ? kind : parse_scalar(name, text));
     } else if (std::holds_alternative<std::string_view>(kind)) {
       call.op.set(index, text);
     } else if (text.size() == 1 && is_size_letter(text[0])) {

@@ -35,6 +35,7 @@ std::string quoted_word(std::string_view word) {
 // What follows a field's flag.
 std::string flag_suffix(const FieldInfo& field, const FieldValue& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "" : "=false";
+  if (std::holds_alternative<std::monostate>(value)) return " none";
   std::string word;
   if (const auto* integer = std::get_if<Index>(&value)) {
     word = field.choices.empty() ? formatted("{}", *integer) : field.choices[*integer];

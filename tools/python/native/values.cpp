@@ -53,6 +53,10 @@ void parse(const char* name, nb::handle value, Scalar& field) {
   }
 }
 
+void parse(const char* name, nb::handle value, std::optional<Scalar>& field) {
+  value.is_none() ? field.reset() : parse(name, value, field.emplace());
+}
+
 void parse(const char* name, nb::handle value, std::string_view& field) {
   if (!PyUnicode_Check(value.ptr())) refuse_type(name, "a str", value);
   Py_ssize_t size = 0;
@@ -91,6 +95,7 @@ nb::tuple describe_field(std::string_view name, std::string_view help,
   };
   if (const auto* flag = std::get_if<bool>(&value)) return entry("bool", *flag);
   if (const auto* number = std::get_if<Scalar>(&value)) return entry("float", number->as<double>());
+  if (std::holds_alternative<std::monostate>(value)) return entry("float | None", nb::none());
   if (const auto* text = std::get_if<std::string_view>(&value)) return entry("str", to_str(*text));
   if (const auto* list = std::get_if<detail::Integers>(&value)) {
     return entry("int | tuple[int, ...]", to_tuple(*list));

@@ -17,6 +17,7 @@ constexpr const char* c_string(std::string_view name) { return name.data(); }
 void parse(const char* name, nb::handle value, bool& field);
 void parse(const char* name, nb::handle value, std::int64_t& field);
 void parse(const char* name, nb::handle value, Scalar& field);
+void parse(const char* name, nb::handle value, std::optional<Scalar>& field);
 void parse(const char* name, nb::handle value, std::string_view& field);
 void parse(const char* name, nb::handle value, Dims& field);
 int parse_choice(const char* name, nb::handle value, std::span<const std::string_view> choices);
