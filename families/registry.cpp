@@ -16,6 +16,7 @@
   FAMILY(gathering, gather)     \
   FAMILY(segments, segment_sum) \
   FAMILY(gathering, compact)    \
+  FAMILY(attention, attention)  \
   /* the end */
 
 namespace accy {

@@ -227,4 +227,18 @@ ACCY_RATE(segment_run_cycles, 20);    // for each sum
 ACCY_RATE(segment_strip_cycles, 50);  // for each segment of a strip
 ACCY_RATE(segment_general_factor, 1.05);
 
+// Attention.
+ACCY_RATE(attention_piece_cycles, 300);       // to start a block's slice
+ACCY_RATE(attention_pack_vector_cycles, 2);   // to convert one of k or v
+ACCY_RATE(attention_pack_element_cycles, 2);  // the same where they are not contiguous
+ACCY_RATE(attention_weight_cycles, 7);        // for each vector of f32 scores
+ACCY_RATE(attention_tile_multiply_cycles, 0.48);
+ACCY_RATE(attention_tile_broadcast_cycles, 0.14);  // which a panel's vectors share
+ACCY_RATE(attention_tile_rescore_cycles, 10);      // for each vector, beside the expression
+ACCY_RATE(attention_tile_row_cycles, 8);           // for each vector of q or out
+ACCY_RATE(attention_row_multiply_cycles, 0.5);
+ACCY_RATE(attention_row_load_cycles, 0.4);  // of a vector of k or v, which a few rows share
+ACCY_RATE(attention_row_fold_cycles, 1.5);  // for each dot product
+ACCY_RATE(attention_row_start_cycles, 4);   // for each vector of q or out
+
 }  // namespace accy::rates

@@ -3,6 +3,7 @@
 
 #include "accy/buffer.hpp"
 #include "accy/error.hpp"
+#include "accy/ops/attention.hpp"
 #include "accy/ops/compact.hpp"
 #include "accy/ops/copy.hpp"
 #include "accy/ops/einsum.hpp"

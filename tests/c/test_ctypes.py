@@ -135,6 +135,8 @@ CALLS = [
     ("einsum", [X, X], {"equation": "ij,kj->ki", "strategy": "greedy"}, [X @ X.T]),
     ("gather", [X, ROWS], {}, [X[ROWS]]),
     ("segment-sum", [X, ROWS], {}, [np.stack([X[:3].sum(0), 0 * X[0]])]),
+    ("attention", [X, X, X], {"scale": 0.0}, [np.tile(X.mean(0), (4, 1))]),
+    ("attention", [X, X, X, ROWS[:1] + 1], {"lengths": True}, [np.tile(X[0], (4, 1))]),
     ("compact", [X[0], X[0] >= 0], {}, [X[0], np.int64(6)]),
 ]
 
@@ -165,6 +167,7 @@ def test_every_op_of_the_command_is_described_with_its_fields():
     for op, name, kind, default in [
         ("syrk", "uplo", "CHOICE", b"lower"),
         ("syrk", "alpha", "SCALAR", b"1"),
+        ("attention", "scale", "SCALAR", b"none"),
         ("scan", "axis", "INT", b"-1"),
         ("scan", "combine", "TEXT", b"sum"),
         ("scan", "reverse", "BOOL", b"false"),

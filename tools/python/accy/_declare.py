@@ -41,13 +41,15 @@ def declare(function: Callable[..., Any], op: str) -> tuple[Signature, str]:
     return DECLARED[function.__name__]
 
 
-def use_of(parameter: Parameter) -> str:
+def use_of(parameter: Parameter, op: str) -> str:
     """What native/function.cpp does with its argument: one of the names of `Use` there."""
     if parameter.name in ("out", "dtype"):
         return parameter.name
     if parameter.name == "stable":  # indices are always stable
         return "ignored"
     if "ArrayLike" in parameter.annotation:
+        if any(parameter.name == field[0] for field in _native.ops[op][0]):
+            return "flagged"
         return "input" if parameter.annotation.startswith("ArrayLike") else "inputs"
     return "keyword"
 
@@ -60,7 +62,7 @@ def runs(op: str) -> Callable[[Function], Function]:
         own = inspect.signature(declaration).parameters
         # Only the declaration's own defaults are passed on, since the op knows its own.
         parameters = [
-            (p.name, int(p.kind), use_of(p), p.default is p.empty)
+            (p.name, int(p.kind), use_of(p, op), p.default is p.empty)
             + ((p.default,) if p.name in own else ())
             for p in signature.parameters.values()
         ]

@@ -36,6 +36,23 @@ def syrk(a: ArrayLike, out: Array | None = None, *, dtype: DTypeLike | None = No
     """A half or all of alpha * a @ a.mT + beta * out. In a new result the other half is zero."""
 
 
+@runs("attention")
+def attention(
+    q: ArrayLike,
+    k: ArrayLike,
+    v: ArrayLike,
+    *,
+    lengths: ArrayLike | None = None,
+    extras: tuple[ArrayLike, ...] | list[ArrayLike] = (),
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Result:
+    """softmax(score(scale * q @ k.mT)) @ v, for arrays of [..., heads, rows, features].
+
+    k and v may have fewer heads. `lengths` holds the number of keys in use for each batch item.
+    """
+
+
 @runs("argsort")
 def argsort(
     a: ArrayLike,

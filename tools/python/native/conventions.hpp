@@ -48,15 +48,15 @@ inline void cast_factors(Call& call, std::size_t count, bool multiplied, bool ep
 }
 
 template <Operation Op>
-void cast_indices(const Op& op, Call& call, const char* name) {
-  const Tensor& indices = call.input(1);
+void cast_indices(const Op& op, Call& call, const char* name, std::size_t input = 1) {
+  const Tensor& indices = call.input(input);
   const bool whole = is_integer(indices.dtype()) || indices.dtype() == DType::boolean;
   if (!whole && indices.size() != 0) {  // NumPy reads an empty list as floats
     raise(PyExc_TypeError, "accy %s: %s must be integers, not %U", call.op(), name,
           numpy::dtype_name(indices.dtype()).ptr());
   }
-  if (indices.dtype() != DType::i32) cast(call, 1, DType::i64);
-  call.check_data(op, 1);
+  if (indices.dtype() != DType::i32) cast(call, input, DType::i64);
+  call.check_data(op, input);
 }
 
 inline void flatten(Call& call, std::size_t input) {
@@ -152,6 +152,11 @@ inline void adapt_inputs(const SegmentSum& op, Call& call) {
 }
 
 inline void adapt_inputs(const Gather& op, Call& call) { cast_indices(op, call, "indices"); }
+
+inline void adapt_inputs(const Attention& op, Call& call) {
+  if (op.lengths) cast_indices(op, call, "lengths", 3);
+  weaken_numbers(op, call);
+}
 
 inline void adapt_inputs(const Map& op, Call& call) { weaken_numbers(op, call); }
 

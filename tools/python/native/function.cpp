@@ -16,8 +16,10 @@ constexpr std::size_t kMaxInputs = 63;
 
 // The kinds of inspect.Parameter, in their order.
 enum class Passing { positional_only, positional_or_keyword, variadic, keyword_only };
-enum class Use { input, inputs, out, dtype, keyword, ignored };
-constexpr std::string_view kUses[] = {"input", "inputs", "out", "dtype", "keyword", "ignored"};
+// A `flagged` input is optional, and the op has a field of its name that says whether it is there.
+enum class Use { input, flagged, inputs, out, dtype, keyword, ignored };
+constexpr std::string_view kUses[] = {"input", "flagged", "inputs", "out",
+                                      "dtype", "keyword", "ignored"};
 
 struct Parameter {
   nb::object name;
@@ -92,6 +94,11 @@ nb::object call_function(const Function& function, std::span<PyObject* const> by
     switch (parameter.use) {
       case Use::input:
         if (parameter.required || !value.is_none()) add_input(value);
+        break;
+      case Use::flagged:
+        if (value.is_none()) break;
+        add_input(value);
+        keywords[keyword_count++] = {parameter.text, Py_True};
         break;
       case Use::inputs:
         if (!PyTuple_Check(value.ptr()) && !PyList_Check(value.ptr())) {

@@ -151,4 +151,14 @@ void weaken_numbers(const Matmul& op, Call& call) {
   inputs.weaken(output, /*strict=*/false);
 }
 
+void weaken_numbers(const Attention& op, Call& call) {
+  const std::size_t first_extra = op.lengths ? 4 : 3;
+  if (std::ranges::none_of(call.arguments().inputs.subspan(first_extra), is_number)) return;
+  DType x = promoted(DType::f32, output_type(call, DType::f32));
+  for (const Tensor& input : call.inputs().first(3)) x = promoted(x, input.dtype());
+  Inputs inputs(call, first_extra, op.score);
+  inputs.add_array(x);
+  inputs.weaken(x, /*strict=*/false);
+}
+
 }  // namespace accy::python

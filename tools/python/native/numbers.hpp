@@ -3,6 +3,7 @@
 // type can, and that does not widen the working type.
 #pragma once
 
+#include "accy/ops/attention.hpp"
 #include "accy/ops/map.hpp"
 #include "accy/ops/matmul.hpp"
 #include "tools/python/native/call.hpp"
@@ -13,5 +14,6 @@ namespace accy::python {
 void weaken_numbers(const Map& op, Call& call);
 // Those among the extras. The factors have their final type.
 void weaken_numbers(const Matmul& op, Call& call);
+void weaken_numbers(const Attention& op, Call& call);
 
 }  // namespace accy::python
