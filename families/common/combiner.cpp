@@ -69,8 +69,39 @@ Combine classify_combine(std::string_view combine) {
 }
 
 DType combined_type(Combine kind, DType input) {
-  if (is_floating(input) || (kind != Combine::sum && kind != Combine::prod)) return input;
+  if (is_inexact(input) || (kind != Combine::sum && kind != Combine::prod)) return input;
   return is_unsigned_integer(input) ? DType::u64 : DType::i64;
+}
+
+std::string_view why_in_order(std::string_view combine, DType input, DType output,
+                              const DeviceInfo& device) {
+  if (is_complex(output) && !device.is_cuda()) return "needs real totals, or a plain complex sum";
+  if (is_associative(combine, input, output)) return "";
+  return "combine is not associative, so it is applied in order from the first element";
+}
+
+bool sums_in_parts(std::string_view combine, const Request& request) {
+  const DType output = request.operands.back().dtype;
+  return is_complex(output) && !request.device.is_cuda() &&
+         Combiner(combine, "", request.operands[0].dtype, output).kind == Combine::sum;
+}
+
+Request in_parts(Request& request) {
+  const int out = static_cast<int>(request.operands.size()) - 1;
+  if (!is_complex(request.operands[0].dtype)) {
+    Layout real = request.operands[out].packed();
+    real.dtype = part_type(real.dtype);
+    request.stage(out, real);
+    return request;
+  }
+  Request parts = request;
+  for (Operand* operand : {&parts.operands[0], &parts.operands[out]}) {
+    operand->dtype = part_type(operand->dtype);
+    for (Index& stride : operand->strides) stride *= 2;
+    operand->shape.push_back(2);
+    operand->strides.push_back(1);
+  }
+  return parts;
 }
 
 Combiner::Combiner(std::string_view combine_text, std::string_view identity_text, DType input,
@@ -85,11 +116,11 @@ Combiner::Combiner(std::string_view combine_text, std::string_view identity_text
 
 bool Combiner::exact() const {
   return kind != Combine::expression &&
-         (!is_floating(accumulator) || kind == Combine::min || kind == Combine::max);
+         (!is_inexact(accumulator) || kind == Combine::min || kind == Combine::max);
 }
 
 bool Combiner::commutative() const {
-  return kind != Combine::expression && (kind != Combine::prod || !is_floating(accumulator));
+  return kind != Combine::expression && (kind != Combine::prod || !is_inexact(accumulator));
 }
 
 Scalar Combiner::apply(Scalar earlier, Scalar later) const {

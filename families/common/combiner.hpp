@@ -15,9 +15,16 @@ DType combined_type(Combine kind, DType input);
 // Whether seeded triples give the same in both groupings, up to rounding. It evaluates an
 // expression a few thousand times, and remembers the answer.
 bool is_associative(std::string_view combine, DType input, DType output);
-// Why a candidate that regroups is unfit where they do not.
-inline constexpr std::string_view kNotAssociative =
-    "combine is not associative, so it is applied in order from the first element";
+// Why the device's candidates that regroup are unfit for it; empty if they are not.
+std::string_view why_in_order(std::string_view combine, DType input, DType output,
+                              const DeviceInfo& device);
+
+// A complex sum is two real ones, which the CPU's vector kernels take. In these requests x comes
+// first, and out last.
+bool sums_in_parts(std::string_view combine, const Request& request);
+// The request for the real sums: x and out have one more axis, over their parts. If x is real there
+// is only one, so out is staged as real.
+Request in_parts(Request& request);
 
 // An operator, parsed for given types. The named ones are expressions too, so one path serves all.
 // Refuses bad fields.
@@ -37,8 +44,10 @@ struct Combiner {
   // where no run of neighbours does.
   bool commutative() const;
 
-  bool is_float_sum() const { return kind == Combine::sum && is_floating(accumulator); }
-  bool is_float_product() const { return kind == Combine::prod && is_floating(accumulator); }
+  bool is_float_sum() const { return kind == Combine::sum && is_floating(part_type(accumulator)); }
+  bool is_float_product() const {
+    return kind == Combine::prod && is_floating(part_type(accumulator));
+  }
 
   Scalar apply(Scalar earlier, Scalar later) const;
   // Gives a kernel Acc, combine(a, b), identity<V>(), kCommutative, kFloatSum and kFloatProduct.

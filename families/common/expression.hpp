@@ -32,8 +32,11 @@ struct Position {
   Layout layout(const Dims& shape) const;
 };
 
-// The type of NumPy's sum of the text's floating casts, or bool if it has none. It reads any text.
-DType floating_casts(std::string_view text);
+// The type of NumPy's sum of the text's floating and complex casts, among which complex(re, im)
+// counts as c64; or bool if it has none. It reads any text.
+DType inexact_casts(std::string_view text);
+// The same, or the type of its parts.
+inline DType floating_casts(std::string_view text) { return part_type(inexact_casts(text)); }
 
 // The reductions that a text calls.
 struct Reductions {
@@ -65,10 +68,12 @@ class Expression {
 
   const expression::Tree& tree() const { return *tree_; }
 
-  // The type that it computes in.
+  // The type that it computes in, or that complex values have for their parts.
   DType working_type() const;
   // The output's type, unless that is f16 or bf16: then the working type.
   DType result_type() const;
+  // Whether the value is complex before it is converted to the output's type.
+  bool has_complex_value() const;
   std::span<const expression::Position> positions() const;
 
   // Defines `template <class V> ACCY_FN V name(...)`, where V is the result's type or, on the CPU,

@@ -79,7 +79,7 @@ Walk fold(const Dims& shape, std::span<const Dims> strides) {
 }
 
 Index row_alignment(const Operand& operand, Index offset, const Dims& strides) {
-  Index elements = std::gcd<Index>(operand.alignment, offset) / bytes_of(operand.dtype);
+  Index elements = ceil_div(std::gcd<Index>(operand.alignment, offset), bytes_of(operand.dtype));
   for (std::size_t axis = 0; axis + 1 < strides.size(); ++axis) {
     elements = std::gcd(elements, strides[axis]);
   }

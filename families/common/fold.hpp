@@ -37,7 +37,8 @@ struct Walk {
 Walk fold(const Dims& shape, std::span<const Dims> strides);
 
 // What the start of every innermost row is aligned to, in elements, for a walk with these strides
-// that starts `offset` bytes into the operand.
+// that starts `offset` bytes into the operand. It is 1 also for complex elements that are
+// aligned only as their parts are.
 Index row_alignment(const Operand& operand, Index offset, const Dims& strides);
 
 // Tensors of one shape, seen as rows along one axis.

@@ -86,6 +86,7 @@ KernelBuilder::KernelBuilder(const DeviceInfo& device, std::string_view file)
 }
 
 KernelBuilder& KernelBuilder::type(std::string_view name, DType dtype) {
+  if (is_complex(dtype)) include("common/kernels/complex.hpp");
   if (is_quantized(dtype)) include("common/kernels/quantized.hpp");
   append(definitions_, "using ", name, " = ", type_info(dtype).kernel_name, ";\n");
   return *this;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <numeric>
 
@@ -73,6 +74,16 @@ Layout random_quantized_layout(DType dtype, const Dims& shape, int block_axis, R
   return layout;
 }
 
+DType random_complex_type(Random& random) { return random.pick({DType::c64, DType::c128}); }
+
+std::pair<DType, DType> random_types(double same, Random& random) {
+  const bool complex = random.chance(0.15);
+  const DType output = complex ? random_complex_type(random) : random_type(random);
+  if (random.chance(same)) return {output, output};
+  return {complex && random.chance(0.5) ? random_complex_type(random) : random_type(random),
+          output};
+}
+
 void fill_for_casting(const Tensor& tensor, Random& random) {
   const DType dtype = tensor.dtype();
   if (is_quantized(dtype)) {
@@ -81,8 +92,12 @@ void fill_for_casting(const Tensor& tensor, Random& random) {
   generate(tensor, [&]() -> Scalar {
     if (dtype == DType::boolean) return random.chance(0.5);
     const Index magnitude = random.between(0, dtype == DType::f16 ? 15 : 63);
+    const auto real = [&] {
+      return std::ldexp(2 * random.unit() - 1, static_cast<int>(magnitude));
+    };
+    if (is_complex(dtype)) return std::complex{real(), real()};
     if (!is_floating(dtype)) return static_cast<Index>(random.bits()) >> magnitude;
-    return std::ldexp(2 * random.unit() - 1, static_cast<int>(magnitude));
+    return real();
   });
 }
 

@@ -15,7 +15,13 @@ Index random_size(Index largest, Random& random);
 // A shape of up to `max_rank` axes with at most `max_elements` elements.
 Dims random_shape(int max_rank, Index max_elements, Random& random);
 
+// A real one.
 DType random_type(Random& random);
+DType random_complex_type(Random& random);
+
+// The types of an op's input and output, which are the same with that chance. Now and then the
+// output is complex, and then usually the input too.
+std::pair<DType, DType> random_types(double same, Random& random);
 
 DType random_quantized_type(Random& random);
 // As random_layout gives for an input, but with whole blocks along that axis.

@@ -121,6 +121,7 @@ struct CpuTranspose {
   std::string unfit(const Shape& shape) const {
     const int axis = shape.transposed_axis();
     if (axis < 0) return "needs an input and out contiguous along different axes";
+    if (method == Method::buffered && shape.widest() > 8) return "needs elements of up to 8 bytes";
     if (unstaged()) return shape.types[0] == shape.types[1] ? "" : "needs a copy without a cast";
     const Index pitch =
         columns(shape) + (stream() ? kCacheLineBytes / bytes_of(shape.types.back()) : 0);

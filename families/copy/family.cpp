@@ -1,4 +1,5 @@
 // Copy and Map: the element-wise ops, and Map's reductions of whole rows.
+#include "families/common/types.hpp"
 #include "families/copy/problem.hpp"
 #include "families/copy/rows/problem.hpp"
 
@@ -54,6 +55,7 @@ void check(const Copy& /*op*/, std::span<const Layout> tensors) {
   if (!broadcast_strides(tensors[0], tensors[1].shape)) {
     refuse("x does not broadcast to out's shape: x is {}, out is {}", tensors[0], tensors[1]);
   }
+  expect_no_imaginary_loss("x", tensors[0], "out", tensors[1]);
 }
 
 Problem analyze(const Copy& /*op*/, Request& request) {
@@ -103,10 +105,18 @@ Problem analyze(const Map& op, Request& request) {
   return problem_of(Shape(request, formula));
 }
 
+// As in NumPy, abs(z) is real. A bad expression is left for `check` to refuse.
+bool is_real(const Map& op, std::span<const Layout> inputs, DType complex, const Dims& shape) try {
+  return !Expression("expression", op.expression, scope_over(op, inputs, complex, shape))
+              .has_complex_value();
+} catch (const Error&) {
+  return false;
+}
+
 std::vector<Layout> outputs(const Map& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.empty()) refuse("takes at least 1 input, e0");
-  DType common = expression::floating_casts(op.expression);
+  DType common = expression::inexact_casts(op.expression);
   Dims shape;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     const std::optional<Dims> both = broadcast_shapes(shape, inputs[input].shape);
@@ -118,7 +128,9 @@ std::vector<Layout> outputs(const Map& op, std::span<const Layout> inputs,
     common = promoted_type(common, inputs[input].dtype);
   }
   const expression::Reductions reductions = expression::reductions_in(op.expression);
-  const DType output = dtype.value_or(reductions.type_among(common));
+  DType output = dtype.value_or(reductions.type_among(common));
+  if (!dtype && is_complex(output) && is_real(op, inputs, output, shape))
+    output = part_type(output);
   if (reductions.any && !shape.empty()) {
     const expression::Scope scope = scope_over(op, inputs, output, shape);
     if (!varies_along_rows(op, inputs, scope)) shape[*scope.axis] = 1;
@@ -132,13 +144,15 @@ const Family* make_copy_family() {
   return new FamilyOf<Copy>({.summary = "Copy x to another layout or type",
                              .grid = "f32:N --grid N=1024..16777216\n"
                                      "f32:MxN@1,M --grid M=16..4096,N=16..4096",
-                             .version = 2},
+                             .version = 2,
+                             .kinds = kNumberKinds},
                             {roles, check, analyze, outputs}, copy_testing());
 }
 
 const Family* make_map_family() {
   return new FamilyOf<Map>({.summary = "An expression of e0, e1, ..., by elements or whole rows",
-                            .grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096"},
+                            .grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096",
+                            .kinds = kNumberKinds},
                            {roles, check, analyze, outputs}, map_testing());
 }
 

@@ -90,7 +90,9 @@ Shape::Shape(const Request& request, std::optional<Expression> formula_or_none)
 }
 
 DType Shape::accumulator() const {
-  return formula ? arithmetic_type(formula->working_type()) : types.back();
+  if (!formula) return types.back();
+  const DType working = arithmetic_type(formula->working_type());
+  return std::ranges::any_of(types, is_complex) ? complex_type(working) : working;
 }
 
 Index Shape::widest() const { return bytes_of(std::ranges::max(types, {}, size_of)); }

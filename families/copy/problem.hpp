@@ -49,7 +49,7 @@ struct Shape {
   Index columns() const { return walk.sizes[column_axis()]; }
   Index step(int tensor) const { return walk.strides[tensor][column_axis()]; }
   double elements() const { return double(walk.count()); }
-  // The formula's working type, or what a copy converts to.
+  // The formula's working type, made complex if any tensor is; or what a copy converts to.
   DType accumulator() const;
   Index widest() const;  // the bytes of the widest tensor's element
   // Roughly the instructions that an element takes, beyond its loads and its store.

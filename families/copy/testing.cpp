@@ -1,4 +1,6 @@
 // What selftest and the tuner use of Copy and Map: seeded calls and data, and references.
+#include <complex>
+
 #include "families/common/combiner.hpp"
 #include "families/common/passes.hpp"
 #include "families/common/sampling.hpp"
@@ -40,8 +42,7 @@ std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, 
 }
 
 Sample sample_copy(const DeviceInfo& device, Random& random) {
-  const DType in_type = random_type(random);
-  const DType out_type = random.chance(0.4) ? in_type : random_type(random);
+  const auto [in_type, out_type] = random_types(0.4, random);
   return {Copy{},
           sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};
 }
@@ -54,6 +55,17 @@ void reference(const Copy& /*op*/, std::span<const Tensor> tensors) {
   const Tensor& out = tensors[1];
   const Tensor x = broadcast_to(tensors[0], out.shape());
   for_each_index(out.shape(), [&](const Dims& index) { move_element(x, index, out, index); });
+}
+
+Sample sample_complex_map(const DeviceInfo& device, Random& random) {
+  const DType inputs[] = {random_complex_type(random),
+                          random.chance(0.6) ? random_complex_type(random) : random_type(random)};
+  const bool real = random.chance(0.3);
+  const std::string_view text = real
+                                    ? random.pick({"abs(e0 - e1)", "e0 == e1 ? 1 : imag(e0)"})
+                                    : random.pick({"e0 * conj(e1) + 1", "e1 / e0", "exp(e0) - e1"});
+  return {Map{text}, sample_layouts(inputs, real ? part_type(inputs[0]) : inputs[0],
+                                    device.is_cuda() ? 8'000 : 30'000, random)};
 }
 
 // A Map with reductions.
@@ -85,6 +97,7 @@ Sample sample_rows(const DeviceInfo& device, Random& random) {
 
 Sample sample_map(const DeviceInfo& device, Random& random) {
   if (random.chance(0.4)) return sample_rows(device, random);
+  if (random.chance(0.15)) return sample_complex_map(device, random);
   const DType output = random_type(random);
   std::vector<DType> inputs(random.pick({0, 1, 1, 1, 2, 2, 2, 3, 3}), output);
   for (DType& input : inputs) input = random.chance(0.6) ? output : random_type(random);
@@ -110,8 +123,11 @@ void fill(const Map& op, std::span<const Tensor> tensors, Random& random) {
   for (const Tensor& input : tensors.first(tensors.size() - 1)) {
     generate(input, [&]() -> Scalar {
       if (input.dtype() == DType::boolean) return random.chance(0.5);
-      if (is_floating(input.dtype()) && reduces) return double(random.between(-32, 32)) / 8;
-      if (is_floating(input.dtype())) return 8 * random.unit() - 4;
+      const auto real = [&] {
+        return reduces ? double(random.between(-32, 32)) / 8 : 8 * random.unit() - 4;
+      };
+      if (is_complex(input.dtype())) return std::complex{real(), real()};
+      if (is_floating(input.dtype())) return real();
       return random.between(is_signed_integer(input.dtype()) ? -9 : 0, 9);
     });
   }
@@ -119,7 +135,7 @@ void fill(const Map& op, std::span<const Tensor> tensors, Random& random) {
 
 double tolerance(const Map& op, std::span<const Layout> tensors) {
   if (!parse_formula(op, tensors).approximate()) return 0;
-  const DType output = tensors.back().dtype;
+  const DType output = part_type(tensors.back().dtype);
   if (!is_floating(output)) return 1;
   return size_of(output) == 2 ? 0x1p-7 : output == DType::f64 ? 1e-11 : 1e-4;
 }

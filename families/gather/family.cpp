@@ -23,6 +23,7 @@ void check(const Gather& op, std::span<const Layout> tensors) {
   const Layout& indices = tensors[1];
   const Dims shape = gathered_shape(x.shape, indices.shape, axis_of(op, x));
   expect_index_type("indices", indices);
+  expect_no_imaginary_loss("x", x, "out", tensors[2]);
   if (tensors[2].shape != shape) {
     refuse("out must have the shape {}: x is {}, indices is {}, out is {}", shape, x, indices,
            tensors[2]);
@@ -86,6 +87,8 @@ void check(const Compact& /*op*/, std::span<const Layout> tensors) {
   }
   if (tensors[2].shape != x.shape)
     refuse("out must have x's shape: x is {}, out is {}", x, tensors[2]);
+  expect_no_imaginary_loss("x", x, "out", tensors[2]);
+  expect_kinds("mask", tensors[1], kRealKinds);
   if (count.size() != 1 || (count.dtype != DType::i32 && count.dtype != DType::i64)) {
     refuse("count must be one i32 or i64, and is {}", count);
   }
@@ -114,13 +117,15 @@ std::vector<Layout> outputs(const Compact& /*op*/, std::span<const Layout> input
 
 const Family* make_gather_family() {
   return new FamilyOf<Gather>({.summary = "The parts of x that indices select along an axis",
-                               .grid = "f32:65536xN i64:M --grid M=16..16384,N=1..1024"},
+                               .grid = "f32:65536xN i64:M --grid M=16..16384,N=1..1024",
+                               .kinds = kNumberKinds},
                               {roles, check, analyze, outputs, check_data}, gather_testing());
 }
 
 const Family* make_compact_family() {
   return new FamilyOf<Compact>({.summary = "The rows of x where mask is not zero, and their count",
-                                .grid = "f32:M bool:M --grid M=1024..16777216"},
+                                .grid = "f32:M bool:M --grid M=1024..16777216",
+                                .kinds = kNumberKinds},
                                {roles, check, analyze, outputs}, compact_testing());
 }
 

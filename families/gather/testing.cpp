@@ -6,8 +6,7 @@ namespace accy::gathering {
 namespace {
 
 Sample sample_gather(const DeviceInfo& device, Random& random) {
-  const DType input = random_type(random);
-  const DType output = random.chance(0.7) ? input : random_type(random);
+  const auto [input, output] = random_types(0.7, random);
   Dims shape = random_shape(2, 300, random);
   const Index budget = (device.is_cuda() ? 8'000 : 40'000) / Layout{.shape = shape}.size();
   const Index axis = random.between(0, std::ssize(shape));
@@ -45,8 +44,7 @@ void reference(const Gather& op, std::span<const Tensor> tensors) {
 }
 
 Sample sample_compact(const DeviceInfo& device, Random& random) {
-  const DType input = random_type(random);
-  const DType output = random.chance(0.7) ? input : random_type(random);
+  const auto [input, output] = random_types(0.7, random);
   const Dims row = random_shape(2, 100, random);
   const Index most = (device.is_cuda() ? 14'000 : 60'000) / Layout{.shape = row}.size();
   const Index rows =

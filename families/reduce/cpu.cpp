@@ -10,7 +10,7 @@ constexpr Index kWantedItems = 64;
 constexpr Index kLeastPartElements = 8192;
 
 Index lanes_of(const Shape& shape) {
-  return shape.device.cpu.vector_bytes / bytes_of(shape.accumulator());
+  return shape.device.cpu.vector_bytes / bytes_of(part_type(shape.accumulator()));
 }
 double combine_cycles(const Shape& shape) {
   return rates::reduce_load_cycles(shape.device) +
@@ -51,7 +51,7 @@ struct CpuRows {
   static Parts parts(const Shape& shape) {
     const Index wanted = std::max(ceil_div(kWantedItems, shape.outputs()),
                                   ceil_div(shape.length(), kMostPartElements));
-    return Parts::of(shape.length(), shape.associative ? wanted : 1, kLeastPartElements);
+    return Parts::of(shape.length(), shape.regroups() ? wanted : 1, kLeastPartElements);
   }
 
   CpuEffort effort(const Shape& shape) const {
@@ -84,7 +84,10 @@ struct CpuRows {
     Program program;
     const BufferRef partials =
         cuts.count == 1 ? shape.out : program.scratch(items * bytes_of(shape.accumulator()));
-    program.steps = {parted_kernel(shape, "reduce/kernels/cpu_rows.cpp", cuts, partials)
+    const std::string_view file = is_complex(shape.accumulator())
+                                      ? "reduce/kernels/cpu_in_order.cpp"
+                                      : "reduce/kernels/cpu_rows.cpp";
+    program.steps = {parted_kernel(shape, file, cuts, partials)
                          .flag("kVector", vector)
                          .index("x_column", shape.column_step(Shape::kX))
                          .padded_walk("rows", shape.kept.without(shape.kept.rank() - 1))

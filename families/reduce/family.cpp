@@ -1,4 +1,4 @@
-// Reduce: totals over any set of axes. Kernels take every layout, so nothing is staged.
+// Reduce: totals over any set of axes. Kernels take every layout.
 #include "families/reduce/problem.hpp"
 
 namespace accy::reducing {
@@ -17,6 +17,7 @@ void check(const Reduce& reduce, std::span<const Layout> tensors) {
     refuse("out must have the shape {} or {}: x is {}, axes is {}, out is {}", axes.dropped,
            axes.kept, x, reduce.axes, out);
   }
+  expect_no_imaginary_loss("x", x, "out", out);
   const Combiner combiner(reduce.combine, reduce.identity, x.dtype, out.dtype);
   if (x.size() == 0 && out.size() != 0 && !combiner.has_identity) {
     refuse("combine {} needs an identity to total an empty axis: x is {}",
@@ -24,7 +25,17 @@ void check(const Reduce& reduce, std::span<const Layout> tensors) {
   }
 }
 
-Problem analyze(const Reduce& /*op*/, Request& request) { return problem_of(Shape(request)); }
+Problem analyze(const Reduce& reduce, Request& request) {
+  const Operand& x = request.operands[0];
+  std::vector<bool> is_reduced = ReducedAxes(reduce, x).is_reduced;
+  // An empty total is the identity, whose parts may differ.
+  if (x.size() == 0 || !sums_in_parts(reduce.combine, request)) {
+    return problem_of(Shape(request, is_reduced));
+  }
+  const Request parts = in_parts(request);
+  is_reduced.resize(parts.operands[0].rank());
+  return problem_of(Shape(parts, is_reduced));
+}
 
 std::vector<Layout> outputs(const Reduce& reduce, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
@@ -39,7 +50,8 @@ const Family* make_reduce_family() {
   return new FamilyOf<Reduce>(
       {.summary = "Totals of x over some axes",
        .grid = "f32:RxN --axes 1 --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
-               "f32:NxC --axes 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216"},
+               "f32:NxC --axes 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216",
+       .kinds = kNumberKinds},
       {roles, check, analyze, outputs}, reduce_testing());
 }
 

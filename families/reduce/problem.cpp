@@ -16,7 +16,8 @@ Combiner combiner_for(const Request& request) {
   };
   if (request.operands[0].size() == 0) return with(reduce.identity);
   const Combiner own = with("");
-  return own.is_float_sum() ? with("-0") : own;
+  if (!own.is_float_sum()) return own;
+  return with(is_complex(own.accumulator) ? "-complex(0, 0)" : "-0");
 }
 
 // By x's strides, largest first. A broadcast axis goes outermost, to leave a contiguous one inside.
@@ -50,15 +51,14 @@ ReducedAxes::ReducedAxes(const Reduce& reduce, const Layout& x)
   }
 }
 
-Shape::Shape(const Request& request)
+Shape::Shape(const Request& request, const std::vector<bool>& is_reduced)
     : device(request.device),
       in_type(request.operands[0].dtype),
       out_type(request.operands[1].dtype),
       combiner(combiner_for(request)),
-      associative(is_associative(decode<Reduce>(request.op).combine, in_type, out_type)) {
+      in_order(why_in_order(decode<Reduce>(request.op).combine, in_type, out_type, device)) {
   const Operand& input = request.operands[0];
   const Operand& output = request.operands[1];
-  const std::vector<bool> is_reduced = ReducedAxes(decode<Reduce>(request.op), input).is_reduced;
 
   Walk all{.sizes = {}, .strides = {{}, {}}};
   std::vector<int> kept_axes;
@@ -131,7 +131,7 @@ KernelBuilder Shape::kernel(std::string_view file) const {
   };
   element("In", in_type, reads_partials);
   element("Out", out_type, writes_partials);
-  builder.flag("kAssociative", associative).pointer("x", "const In", x).pointer("out", "Out", out);
+  builder.flag("kAssociative", regroups()).pointer("x", "const In", x).pointer("out", "Out", out);
   return builder;
 }
 

@@ -27,14 +27,14 @@ struct Shape {
   static constexpr int kX = 0;
   static constexpr int kOut = 1;
 
-  explicit Shape(const Request& request);
+  Shape(const Request& request, const std::vector<bool>& is_reduced);
 
   DeviceInfo device;
   DType in_type;
   DType out_type;
   // Unless the totals are empty, its identity is the named operator's own, and changes no bit.
   Combiner combiner;
-  bool associative;
+  std::string_view in_order;  // why elements may not be joined in groups; empty if they may
   // A split product on CUDA passes mantissas and exponents from its first launch to its second.
   bool reads_partials = false;
   bool writes_partials = false;
@@ -66,8 +66,8 @@ struct Shape {
   double traffic_along(Index line) const;
   double traffic_across(Index line) const;
 
-  // Why elements may not be joined in groups; empty if they may.
-  std::string unfit_to_regroup() const { return std::string(associative ? "" : kNotAssociative); }
+  bool regroups() const { return in_order.empty(); }
+  std::string unfit_to_regroup() const { return std::string(in_order); }
 
   ProblemKey key() const;
   // With what the combiner defines, In, Out, kAssociative and both pointers.

@@ -6,8 +6,7 @@ namespace accy::reducing {
 namespace {
 
 Sample sample_reduce(const DeviceInfo& device, Random& random) {
-  const DType input = random_type(random);
-  const DType output = random.chance(0.6) ? input : random_type(random);
+  const auto [input, output] = random_types(0.6, random);
   Reduce reduce{.combine = random_combine(accumulator_type(input, output), random)};
   const Index budget = device.is_cuda() ? 20'000 : 100'000;
   Dims shape = random_shape(4, budget, random);

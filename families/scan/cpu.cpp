@@ -17,7 +17,7 @@ std::string with_stream(std::string_view name, bool stream) {
 }
 
 Index lanes_of(const Shape& shape) {
-  return shape.device.cpu.vector_bytes / bytes_of(shape.operation.accumulator);
+  return shape.device.cpu.vector_bytes / bytes_of(part_type(shape.operation.accumulator));
 }
 
 // The instructions of one join. With segments it also blends, and keeps their flags.
@@ -163,11 +163,13 @@ struct CpuScanRows {
   }
 
   Program lower(const Shape& shape) const {
-    return {
-        {sweep_kernel(shape, "scan/kernels/cpu/rows.cpp", vector ? shape.direction() : 0, stream)
-             .constant("kLengthBelow", length_below(shape))
-             .index("tasks", effort(shape).tasks(shape.device))
-             .launch()}};
+    const std::string_view file = is_complex(shape.operation.accumulator)
+                                      ? "scan/kernels/cpu/loop.cpp"
+                                      : "scan/kernels/cpu/rows.cpp";
+    return {{sweep_kernel(shape, file, vector ? shape.direction() : 0, stream)
+                 .constant("kLengthBelow", length_below(shape))
+                 .index("tasks", effort(shape).tasks(shape.device))
+                 .launch()}};
   }
 };
 
@@ -305,6 +307,7 @@ struct CpuScanBands {
 
   std::string unfit(const Shape& shape) const {
     if (!shape.has_contiguous_columns()) return std::string(kNeedsContiguousColumns);
+    if (is_complex(shape.operation.accumulator)) return "needs real totals";
     if (shape.columns() < 2 || parts(shape) > kMostParts) {
       return formatted("needs from 2 to {} rows side by side", kMostParts * lanes_of(shape));
     }

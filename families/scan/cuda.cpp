@@ -352,7 +352,7 @@ constexpr CudaScanColumns kThreadPerRow{.packs = 128, .slices = 1};
 struct CudaGeneralScan {
   static constexpr CudaSpans kLongRows{.split = true};
   static bool takes_rows_whole(const Shape& shape) {
-    return shape.length() <= 1024 || !shape.associative;
+    return shape.length() <= 1024 || !shape.regroups();
   }
 
   std::string name() const { return "general"; }

@@ -1,4 +1,5 @@
-// Scan: running totals along an axis. Kernels take every layout, so nothing is staged.
+// Scan: running totals along an axis. Kernels take every layout.
+#include "families/common/types.hpp"
 #include "families/scan/problem.hpp"
 
 namespace accy::scan {
@@ -23,10 +24,25 @@ void check(const Scan& scan, std::span<const Layout> tensors) {
       refuse("heads must be bool or u8, and is {}", heads);
     }
   }
+  expect_no_imaginary_loss("x", x, "out", out);
   [[maybe_unused]] const Operation parsed(scan, x.dtype, out.dtype);
 }
 
-Problem analyze(const Scan& /*op*/, Request& request) { return problem_of(Shape(request)); }
+Problem analyze(const Scan& scan, Request& request) {
+  const int axis = normalize_axis(scan.axis, request.operands[0], "x");
+  // The parts of a given identity may differ.
+  if (!trimmed(scan.identity).empty() || !sums_in_parts(scan.combine, request)) {
+    return problem_of(Shape(request, axis));
+  }
+  Request parts = in_parts(request);
+  // Both parts have the same heads.
+  Operand& heads = parts.operands[1];
+  if (parts.operands.size() == 3 && heads.rank() < parts.operands[0].rank()) {
+    heads.shape.push_back(2);
+    heads.strides.push_back(0);
+  }
+  return problem_of(Shape(parts, axis));
+}
 
 std::vector<Layout> outputs(const Scan& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
@@ -43,7 +59,8 @@ const Family* make_scan_family() {
   return new FamilyOf<Scan>(
       {.summary = "Running totals of x along an axis, restarting at any heads",
        .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
-               "f32:NxC --axis 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216"},
+               "f32:NxC --axis 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216",
+       .kinds = kNumberKinds},
       {roles, check, analyze, outputs}, scan_testing());
 }
 

@@ -18,12 +18,12 @@ double scan_traffic(const Shape& shape, const Dims& strides, Index line) {
 
 }  // namespace
 
-Shape::Shape(const Request& request)
+Shape::Shape(const Request& request, int axis)
     : device(request.device),
       in_type(request.operands.front().dtype),
       out_type(request.operands.back().dtype),
       operation(decode<Scan>(request.op), in_type, out_type),
-      associative(is_associative(decode<Scan>(request.op).combine, in_type, out_type)),
+      in_order(why_in_order(decode<Scan>(request.op).combine, in_type, out_type, device)),
       segmented(request.operands.size() == 3),
       in_place(request.operands.back().in_place()) {
   const auto scan = decode<Scan>(request.op);
@@ -31,7 +31,7 @@ Shape::Shape(const Request& request)
   const Operand& x = request.operands.front();
   // Out goes last, so that the walk follows its order in memory.
   const Operand ordered[] = {x, request.operands[operands[kHeads]], request.operands.back()};
-  rows = fold_rows(ordered, normalize_axis(scan.axis, x, "x"));
+  rows = fold_rows(ordered, axis);
   std::swap(rows.steps[kOut], rows.steps[kHeads]);
   std::swap(rows.walk.strides[kOut], rows.walk.strides[kHeads]);
 
@@ -39,7 +39,7 @@ Shape::Shape(const Request& request)
     const Operand& operand = request.operands[operands[t]];
     const Index size = bytes_of(operand.dtype);
     starts[t] = BufferRef::of_operand(operands[t]);
-    alignments[t] = operand.alignment / size;
+    alignments[t] = row_alignment(operand, 0, {});
     if (t != kHeads) {
       const Dims& strides = rows.walk.strides[t];
       const Index alignment =

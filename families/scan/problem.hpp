@@ -33,13 +33,13 @@ struct Shape {
   static constexpr int kOut = 1;
   static constexpr int kHeads = 2;
 
-  explicit Shape(const Request& request);
+  Shape(const Request& request, int axis);
 
   DeviceInfo device;
   DType in_type;
   DType out_type;
   Operation operation;
-  bool associative;
+  std::string_view in_order;  // why elements may not be joined in groups; empty if they may
   bool segmented;
   bool in_place;
   Rows rows;
@@ -66,8 +66,8 @@ struct Shape {
   double traffic_along(Index line) const;
   double traffic_across(Index line) const;
 
-  // Why elements may not be joined in groups; empty if they may.
-  std::string unfit_to_regroup() const { return std::string(associative ? "" : kNotAssociative); }
+  bool regroups() const { return in_order.empty(); }
+  std::string unfit_to_regroup() const { return std::string(in_order); }
 
   ProblemKey key() const;
   // A launch with what kernels/run.hpp declares.

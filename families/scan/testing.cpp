@@ -41,8 +41,7 @@ void reference_row(const Scan& scan, const Operation& operation, std::span<const
 }
 
 Sample sample_scan(const DeviceInfo& device, Random& random) {
-  const DType input = random_type(random);
-  const DType output = random.chance(0.6) ? input : random_type(random);
+  const auto [input, output] = random_types(0.6, random);
   Scan scan{.combine = random_combine(accumulator_type(input, output), random),
             .exclusive = random.chance(0.3),
             .reverse = random.chance(0.3)};

@@ -27,6 +27,7 @@ void check(const SegmentSum& /*op*/, std::span<const Layout> tensors) {
   const Layout& offsets = tensors[1];
   const Dims shape = summed_shape(tensors[0], offsets);
   expect_index_type("offsets", offsets);
+  expect_no_imaginary_loss("x", tensors[0], "out", tensors[2]);
   if (tensors[2].shape != shape) {
     refuse("out must have the shape {}: x is {}, offsets is {}, out is {}", shape, tensors[0],
            offsets, tensors[2]);
@@ -38,7 +39,8 @@ Problem analyze(const SegmentSum& /*op*/, Request& request) {
   if (!request.device.is_cuda() && offsets.strides[0] != 1) {
     request.stage(1, Layout::row_major(offsets.dtype, offsets.shape));
   }
-  return problem_of(Shape(request));
+  return problem_of(is_complex(request.operands[2].dtype) ? Shape(in_parts(request))
+                                                          : Shape(request));
 }
 
 std::vector<Layout> outputs(const SegmentSum& /*op*/, std::span<const Layout> inputs,
@@ -69,7 +71,8 @@ void check_data(const SegmentSum& /*op*/, std::span<const Layout> inputs, std::s
 
 const Family* make_segment_sum_family() {
   return new FamilyOf<SegmentSum>({.summary = "Sums of the rows of x between neighbouring offsets",
-                                   .grid = "f32:M i64:N --grid M=1024..4194304,N=16..65536"},
+                                   .grid = "f32:M i64:N --grid M=1024..4194304,N=16..65536",
+                                   .kinds = kNumberKinds},
                                   {roles, check, analyze, outputs, check_data},
                                   segment_sum_testing());
 }

@@ -8,8 +8,7 @@ namespace accy::segments {
 namespace {
 
 Sample sample_segment_sum(const DeviceInfo& device, Random& random) {
-  const DType input = random_type(random);
-  const DType output = random.chance(0.6) ? input : random_type(random);
+  const auto [input, output] = random_types(0.6, random);
   const Dims row = random_shape(2, device.is_cuda() ? 80 : 200, random);
   const Index columns = Layout{.shape = row}.size();
   Dims shape{random_size((device.is_cuda() ? 12'000 : 60'000) / columns, random)};

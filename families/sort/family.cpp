@@ -66,7 +66,25 @@ void check_shapes(const Op& op, std::span<const Layout> tensors) {
 template <class Op>
 Problem analyze_rows(const Op& op, Request& request) {
   const Form form = form_of<Op>(request.operands.size());
-  return problem_of(Shape(request, form, axis_of(op, request.operands[0]), op.descending));
+  const Shape shape(request, form, axis_of(op, request.operands[0]), op.descending);
+  Problem problem = problem_of(shape);
+  if (!shape.gather) return problem;
+  for (Candidate& candidate : problem.candidates) {
+    candidate.lower = [sort = std::move(candidate.lower), gather = *shape.gather] {
+      Program program = sort();
+      program.steps.emplace_back(gather);
+      return program;
+    };
+  }
+  return problem;
+}
+
+void check(const Sort& op, std::span<const Layout> tensors) {
+  if (is_complex(tensors[0].dtype)) {
+    refuse("keys is {}, but complex numbers have no order; they can only be values", tensors[0]);
+  }
+  check_shapes(op, tensors);
+  if (tensors.size() == 4) expect_no_imaginary_loss("values", tensors[1], "values_out", tensors[3]);
 }
 
 void check(const Argsort& op, std::span<const Layout> tensors) {
@@ -128,9 +146,9 @@ std::vector<Layout> outputs(const TopK& op, std::span<const Layout> inputs,
 
 const Family* make_sort_family() {
   return new FamilyOf<Sort>({.summary = "Sort keys along an axis, and values with them if given",
-                             .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216"},
-                            {roles, check_shapes<Sort>, analyze_rows<Sort>, outputs},
-                            sort_testing());
+                             .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216",
+                             .kinds = kNumberKinds},
+                            {roles, check, analyze_rows<Sort>, outputs}, sort_testing());
 }
 
 const Family* make_argsort_family() {

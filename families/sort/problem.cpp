@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "accy/ops/copy.hpp"
+#include "accy/ops/gather.hpp"
+#include "accy/ops/map.hpp"
 
 namespace accy::sort {
 namespace {
@@ -112,6 +114,7 @@ Shape::Shape(Request& request, Form call_form, int axis, bool greatest_first)
     for (int input = 0; input < inputs; ++input) {
       const int output = input + inputs;
       const DType dtype = operands[input].dtype;
+      if (is_complex(dtype)) continue;
       if (is_strided(output) || operands[output].dtype != dtype) stage(output, dtype);
       if (is_strided(input)) {
         prologue.steps.emplace_back(
@@ -122,7 +125,32 @@ Shape::Shape(Request& request, Form call_form, int axis, bool greatest_first)
       in_place |= is_strided(input) || operands[output].in_place();
     }
   }
-  locate(request, roles, axis);
+  const bool complex = form == Form::values && is_complex(operands[1].dtype);
+  complex ? locate_with_positions(request, roles, axis) : locate(request, roles, axis);
+}
+
+void Shape::locate_with_positions(Request& request, std::array<int, 4> operands, int axis) {
+  constexpr int kValues = 1;
+  constexpr int kValuesOut = 3;
+  const Layout values = with_contiguous_rows(request.operands[kValues], axis);
+  if (values != request.operands[kValues] || request.operands[kValuesOut].in_place()) {
+    request.stage(kValues, values);
+  }
+  const Index size = values.size();
+  const Layout positions{size >> 31 == 0 ? DType::i32 : DType::i64, values.shape, values.strides};
+  Request numbered = request;
+  numbered.operands[kValues] = numbered.operands[kValuesOut] = {positions};
+  locate(numbered, operands, axis);
+
+  const BufferRef buffer = prologue.scratch(size * value_bytes);
+  in.values.buffer = out.values.buffer = buffer;
+  in_place = true;
+  prologue.steps.emplace_back(
+      Call{Map{"index(0)"}, {{buffer, Layout::row_major(positions.dtype, {size})}}});
+  gather = {Gather{},
+            {{BufferRef::of_operand(kValues), Layout::row_major(values.dtype, {size})},
+             {buffer, positions},
+             {BufferRef::of_operand(kValuesOut), request.operands[kValuesOut]}}};
 }
 
 bool Shape::dense() const {

@@ -77,10 +77,13 @@ struct KeyRows {
 struct Shape : KeyRows {
   // Stages outputs that are strided along the axis or of another type. A strided input is first
   // copied to its output and sorted there, which needs no memory.
+  //
+  // Kernels move no complex values. They move their positions, by which those are then gathered.
   Shape(Request& request, Form call_form, int axis, bool greatest_first);
 
-  bool in_place = false;  // whether the keys or the values are
-  Program prologue;       // those copies, with which every candidate's program starts
+  bool in_place = false;       // whether the keys or the values are
+  Program prologue;            // those copies, with which every candidate's program starts
+  std::optional<Call> gather;  // of complex values, with which it must end
 
   // Read and written by one pass over keys and values.
   double pass_bytes() const { return 2 * count() * double(key_bytes + value_bytes); }
@@ -97,6 +100,9 @@ struct Shape : KeyRows {
   // Scratch for a copy of all keys and values.
   Arrays spare_copy(Program& program) const;
   void copy(const Arrays& from, const Arrays& to, Program& program) const;
+
+ private:
+  void locate_with_positions(Request& request, std::array<int, 4> operands, int axis);
 };
 
 // TopK: an argsort that stops after k keys, and returns those keys too.

@@ -1,6 +1,7 @@
 // What selftest and the tuner use of these ops: seeded calls and data, and references.
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <limits>
 #include <numeric>
@@ -23,7 +24,9 @@ bool comes_before(Scalar a, Scalar b) {
 
 Scalar random_element(DType dtype, Random& random) {
   if (dtype == DType::boolean) return random.chance(0.5);
-  if (is_floating(dtype)) return 2000 * random.unit() - 1000;
+  const auto real = [&] { return 2000 * random.unit() - 1000; };
+  if (is_complex(dtype)) return std::complex{real(), real()};
+  if (is_floating(dtype)) return real();
   return random.bits();
 }
 
@@ -64,13 +67,14 @@ SampledCall sample_call(Form form, const DeviceInfo& device, Random& random) {
   std::rotate(shape.begin() + axis, shape.end() - 1, shape.end());
 
   std::vector<DType> types{random_type(random)};
-  if (form == Form::values) types.push_back(random_type(random));
+  if (form == Form::values) types.push_back(random_types(1, random).first);
   SampledCall call{.layouts = {}, .axis = random.chance(0.5) ? axis : axis - std::ssize(shape)};
   for (const DType dtype : types) {
     call.layouts.push_back(random_layout(dtype, shape, Role::Access::read, random));
   }
   for (DType dtype : types) {
-    if (random.chance(0.1)) dtype = random_type(random);
+    if (random.chance(0.1))
+      dtype = is_complex(dtype) ? random_complex_type(random) : random_type(random);
     if (form == Form::indices) dtype = random.pick({DType::i32, DType::i64});
     call.layouts.push_back(random_layout(dtype, shape, Role::Access::write, random));
   }

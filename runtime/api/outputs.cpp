@@ -34,7 +34,8 @@ DType result_type(Tensors tensors) {
   // Floats first: f16 holds an i8 and a u8, but not the i16 that those two make.
   for (const bool floating : {true, false}) {
     for (const Tensor& tensor : tensors) {
-      if (is_floating(tensor.dtype()) == floating) common = promoted_type(common, tensor.dtype());
+      if (is_floating(part_type(tensor.dtype())) == floating)
+        common = promoted_type(common, tensor.dtype());
     }
   }
   return common;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <cstring>
 
 #include "runtime/base/host_memory.hpp"
@@ -14,45 +15,55 @@ constexpr Index kGuardBytes = 256;
 constexpr double kHostCopies = 4;
 
 // NaN for floats, and for integers a value that is seldom right.
-std::byte poison(DType dtype) { return std::byte(is_floating(dtype) ? 0xff : 0xa5); }
+std::byte poison(DType dtype) { return std::byte(is_floating(part_type(dtype)) ? 0xff : 0xa5); }
 
-// How far one output's right values may differ. See Family::tolerance.
+// How far one output's right values may differ. See Family::tolerance. The size of a complex number
+// is its modulus.
 class Tolerance {
+  using Number = std::complex<double>;
+
  public:
   Tolerance(double relative, DType dtype, std::span<const std::byte> expected)
-      : relative_(relative), dtype_(dtype) {
-    if (relative == 0 || !is_floating(dtype)) return;
+      : relative_(relative), dtype_(dtype), rounds_(is_floating(part_type(dtype))) {
+    if (relative == 0 || !rounds_) return;
     // An element may be small because its terms cancel, so the output's largest sets the scale.
     double largest = 0;
     for (std::size_t at = 0; at < expected.size() && largest < 1; at += size_of(dtype)) {
-      const auto value = load(&expected[at], dtype).as<double>();
-      if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+      const double size = std::abs(load(&expected[at], dtype).as<Number>());
+      if (std::isfinite(size)) largest = std::max(largest, size);
     }
     // If they all cancel, what is left is the rounding of terms near 1.
-    const double noise = size_of(dtype) == 8 ? 0x1p-50 : 0x1p-21;
+    const double noise = part_type(dtype) == DType::f64 ? 0x1p-50 : 0x1p-21;
     least_ = std::max(relative * std::min(largest, 1.0), noise);
   }
 
   bool admits(const std::byte* expected, const std::byte* actual) const {
     if (std::memcmp(expected, actual, size_of(dtype_)) == 0) return true;
-    if (!is_floating(dtype_) && relative_ == 0) return false;
-    const auto want = load(expected, dtype_).as<double>();
-    const auto got = load(actual, dtype_).as<double>();
-    if (!std::isfinite(want)) return want == got || (std::isnan(want) && std::isnan(got));
+    if (!rounds_ && relative_ == 0) return false;
+    const auto want = load(expected, dtype_).as<Number>();
+    const auto got = load(actual, dtype_).as<Number>();
+    if (!std::isfinite(want.real()) || !std::isfinite(want.imag())) {
+      const auto alike = [](double a, double b) {
+        return a == b || (std::isnan(a) && std::isnan(b));
+      };
+      return alike(want.real(), got.real()) && alike(want.imag(), got.imag());
+    }
     // An integer is cast from an inexact float, whose last bits can tip it.
-    const double allowed = is_floating(dtype_) ? std::max(relative_ * std::abs(want), least_)
-                                               : 1 + 0x1p-10 * std::abs(want);
+    const double allowed =
+        rounds_ ? std::max(relative_ * std::abs(want), least_) : 1 + 0x1p-10 * std::abs(want);
     return std::abs(want - got) <= allowed;
   }
 
  private:
   double relative_;
   DType dtype_;
+  bool rounds_;
   double least_ = 0;
 };
 
 std::string element_text(const std::byte* element, DType dtype) {
   const Scalar value = load(element, dtype);
+  if (is_complex(dtype)) return formatted("{}{:+}j", value.as<double>(), value.imag());
   if (is_floating(dtype)) return formatted("{}", value.as<double>());
   if (is_signed_integer(dtype)) return formatted("{}", value.as<Index>());
   return formatted("{}",
@@ -181,8 +192,10 @@ std::string Trial::difference(const Images& expected, const Images& actual) cons
     const Operand& operand = signature_.operands[i];
     if (!signature_.roles[i].is_output()) return "it changed the input " + operand.name;
     const Index element = bytes_of(operand.dtype);
-    const Tolerance tolerance(relative, operand.dtype, expected[i]);
-    for (Index at = 0; at < static_cast<Index>(expected[i].size()); at += element) {
+    // Complex elements may be aligned only as their parts are.
+    const Index first = origins_[i] % element;
+    const Tolerance tolerance(relative, operand.dtype, std::span(expected[i]).subspan(first));
+    for (Index at = first; at < static_cast<Index>(expected[i].size()); at += element) {
       const std::byte* want = &expected[i][at];
       const std::byte* got = &actual[i][at];
       if (tolerance.admits(want, got)) continue;

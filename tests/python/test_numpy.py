@@ -30,10 +30,17 @@ def agree(name, *arguments, **keywords):
 M, N, CUBE, V = numbers(3, 4), numbers(4, 5), numbers(2, 3, 4), numbers(4)
 
 
-@pytest.mark.parametrize("name", ["sort", "cumsum", "sum"])
+@pytest.mark.parametrize("name", ["sort", "cumsum", "sum", "cumprod", "prod"])
 @pytest.mark.parametrize("keywords", [{}, {"axis": None}, {"axis": -1}, {"axis": np.int8(0)}])
 def test_axes_and_their_defaults(name, keywords):
     agree(name, M, **keywords)
+
+
+def test_dot():
+    for a, b in [(V, V), (M, V), (V, N), (M, N), (CUBE, numbers(5, 4, 2)), (M, V[0]), (2, 3.0)]:
+        agree("dot", a, b)
+    with pytest.raises(ValueError, match="accy dot"):
+        accy.dot(M, M)
 
 
 def test_argsort_is_stable():

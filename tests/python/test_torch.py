@@ -65,9 +65,13 @@ def test_a_tensor_with_no_memory_is_refused():
         accy.cumsum(torch._efficientzerotensor(3))
 
 
-def test_a_lazily_negated_view_is_refused():
-    with pytest.raises(BufferError, match="resolve_neg"):
-        accy.cumsum(torch.tensor([1j, 2j]).conj().imag)
+def test_lazily_conjugated_and_negated_views():
+    z = torch.complex(numbers(6), numbers(6).flip(0))
+    for lazy in (z, z.conj(), z.conj().imag):
+        expected = lazy.cumsum(0)
+        same(accy.cumsum(lazy), expected)
+        assert accy.cumsum(lazy, out=lazy) is lazy
+        same(lazy, expected)
 
 
 def test_opt_einsum_runs_on_it():

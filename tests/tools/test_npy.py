@@ -46,6 +46,12 @@ def test_every_type_in_either_byte_order(accy, code):
         assert (result.dtype, result.shape, result.tobytes()) == (x.dtype, x.shape, x.tobytes())
 
 
+@pytest.mark.parametrize("code", ["<c8", ">c8", ">c16"])
+def test_complex_numbers_in_either_byte_order(accy, code):
+    z = MATRIX + 0.5j * MATRIX[::-1]
+    assert_array_equal(accy.compute("copy", z.astype(code)), z.astype(code[1:]), strict=True)
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_every_version(accy, version):
     result = accy.compute("copy", accy.write("x.npy", saved(MATRIX, version)))
@@ -138,7 +144,7 @@ BAD_FILES = {
     "npz": (archive(), "is an .npz"),
     "pickle": (pickle.dumps(MATRIX), "pickled"),
     "objects": (saved(np.array([{}, None])), "pickled"),
-    "complex": (saved(MATRIX.astype(np.complex64)), "complex numbers"),
+    "complex": (described("'<c32'"), "extended-precision complex numbers"),
     "structured": (saved(np.zeros(2, "f4,i4")), "structured"),
     "structured, version 3": (saved(np.zeros(2, [("\u03c0", "f4")]), (3, 0)), "structured"),
     "strings": (saved(np.array(["ab"])), "strings"),

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <complex>
 #include <fstream>
 #include <string>
 #include <vector>
@@ -70,7 +71,9 @@ Layout weights_in(const Layout& bytes, DType dtype, std::string_view text) {
 
 Scalar random_element(DType dtype, Random& random) {
   if (dtype == DType::boolean) return random.chance(0.5);
-  return is_floating(dtype) ? Scalar(2 * random.unit() - 1) : Scalar(random.bits());
+  const auto real = [&] { return 2 * random.unit() - 1; };
+  if (is_complex(dtype)) return std::complex{real(), real()};
+  return is_floating(dtype) ? Scalar(real()) : Scalar(random.bits());
 }
 
 }  // namespace

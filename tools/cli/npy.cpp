@@ -96,7 +96,7 @@ void NpyFile::read(std::byte* data) {
     }
   });
 
-  const std::size_t item = size_of(layout().dtype);
+  const std::size_t item = size_of(part_type(layout().dtype));
   for (std::size_t at = 0; header_.big_endian && at < bytes.size(); at += item) {
     std::ranges::reverse(bytes.subspan(at, item));
   }

@@ -21,7 +21,9 @@ constexpr std::pair<std::string_view, std::string_view> kNumpyAliases[] = {
     {"u8", "L Q N P uint uintp ulong ulonglong"},
     {"f2", "e half"},
     {"f4", "f single"},
-    {"f8", "d float double"}};
+    {"f8", "d float double"},
+    {"c8", "F csingle"},
+    {"c16", "D complex cdouble"}};
 
 std::optional<DType> type_spelt(std::string_view spelling) {
   for (const auto& [code, aliases] : kNumpyAliases) {
@@ -36,11 +38,8 @@ std::string_view foreign_kind(std::string_view code) {
   if (code == "object") return "pickled Python objects";
   if (code.find(',') != std::string_view::npos) return "structured records";
   if (code == "f16" || code == "g") return "extended-precision floats";
+  if (code == "c32" || code == "G") return "extended-precision complex numbers";
   switch (code.empty() ? '\0' : code.front()) {
-    case 'c':
-    case 'D':
-    case 'F':
-    case 'G': return "complex numbers";
     case 'O': return "pickled Python objects";
     case 'S':
     case 'U': return "strings";

@@ -9,13 +9,14 @@ namespace accy {
 namespace expression {
 namespace {
 
-// The member that its type does not use is 0.
+// The members that its type does not use are 0.
 struct Number {
   Int128 integer = 0;
   double real = 0;
+  double imag = 0;
 
   static Number of(Scalar value) {
-    if (value.kind() == Scalar::Kind::floating) return {.real = value.as<double>()};
+    if (value.kind() == Scalar::Kind::floating) return {0, value.as<double>(), value.imag()};
     if (value.kind() == Scalar::Kind::signed_integer) return {value.as<std::int64_t>()};
     return {value.as<std::uint64_t>()};
   }
@@ -23,7 +24,7 @@ struct Number {
   bool is_true() const { return integer != 0 || real != 0; }
   // Its type is not the wide one.
   Scalar in(DType dtype) const {
-    if (is_floating(dtype)) return real;
+    if (is_floating(part_type(dtype))) return Scalar::complex(real, imag);
     if (is_signed_integer(dtype)) return static_cast<std::int64_t>(integer);
     return static_cast<std::uint64_t>(integer);
   }
@@ -141,6 +142,9 @@ Number value_of(const Tree& tree, const Node& node, const std::vector<Number>& v
   const Number& a = values[node.operands[0]];
   const Number& b = values[node.operands[1]];
   if (node.code == Code::choose) return a.is_true() ? b : values[node.operands[2]];
+  if (node.code == Code::real) return {.real = a.real};
+  if (node.code == Code::imag) return {.real = a.imag};
+  if (node.code == Code::complex) return {.real = a.real, .imag = b.real};
   if (node.code == Code::cast) {
     const Type from = tree.nodes[node.operands[0]].type;
     if (from.wide || node.type.wide) return integer_as(a.integer, node.type);

@@ -51,6 +51,10 @@ std::span<const Operator> operators() {
       {rint, call, "rint", "rint", 1},
       {isnan, call, "isnan", "isnan", 1},
       {pow, call, "pow", "pow", 2, 0, any, 120},
+      {real, call, "real", "real", 1, 0, any, 0},
+      {imag, call, "imag", "imag", 1, 0, any, 0},
+      {conj, call, "conj", "conj", 1},
+      {complex, call, "complex", "complex", 2, 0, any, 0},
       {sqrt, call, "sqrt", "sqrt", 1, 0, floating, 10},
       {rsqrt, call, "rsqrt", "rsqrt", 1, 0, floating, 22},
       {exp, call, "exp", "exp", 1, 0, floating, 20},
@@ -115,12 +119,12 @@ std::string tree_key(std::string_view text, const expression::Scope& scope) {
 
 Expression::Expression(std::string_view field, std::string_view text,
                        const expression::Scope& scope) {
-  // Every later stage takes what is not floating for an integer.
-  const auto expect_real = [&](DType dtype) {
-    if (!kRealKinds.accepts(dtype)) refuse("{} cannot compute with the type {}", field, dtype);
+  // Every later stage takes what is neither floating nor complex for an integer.
+  const auto expect_number = [&](DType dtype) {
+    if (!kNumberKinds.accepts(dtype)) refuse("{} cannot compute with the type {}", field, dtype);
   };
-  std::ranges::for_each(scope.inputs, expect_real);
-  expect_real(scope.output);
+  std::ranges::for_each(scope.inputs, expect_number);
+  expect_number(scope.output);
   constinit static Memo<std::shared_ptr<const expression::Tree>> trees;
   const std::string key = tree_key(text, scope);
   tree_ = trees.get(key, [&] {
@@ -141,6 +145,7 @@ Expression::Expression(expression::Tree tree)
 
 DType Expression::working_type() const { return tree_->working; }
 DType Expression::result_type() const { return tree_->nodes.back().type.dtype; }
+bool Expression::has_complex_value() const { return tree_->complex_value; }
 std::span<const expression::Position> Expression::positions() const { return tree_->positions; }
 std::string Expression::canonical() const { return tree_->canonical; }
 

@@ -197,7 +197,7 @@ class Parser {
     const Operator* reduction = find_operator(Form::reduction, name.text);
     if (reduction != nullptr && next_.text == "(") return call(*reduction, name);
     if (const std::optional<DType> dtype = parse_dtype(name.text)) {
-      if (!kRealKinds.accepts(*dtype)) reject(name, formatted("there is no cast to {}", *dtype));
+      if (!kNumberKinds.accepts(*dtype)) reject(name, formatted("there is no cast to {}", *dtype));
       const int term = call(describe(Code::cast), name);
       syntax_.terms[term].value = static_cast<int>(*dtype);
       return term;
@@ -285,15 +285,16 @@ Syntax parse(std::string_view field, std::string_view text, const Scope& scope) 
   return Parser(field, text, scope).parse();
 }
 
-DType floating_casts(std::string_view text) {
+DType inexact_casts(std::string_view text) {
   DType common = DType::boolean;
-  // Every call from Python asks this, and each floating type has an f in its name.
-  if (text.find('f') == text.npos) return common;
+  // Every call from Python asks this, and each of those names has an f or a c.
+  if (text.find_first_of("fc") == text.npos) return common;
   for (Token token = token_after(text, {}); !token.text.empty();) {
     const std::string_view name = token.text;
     token = token_after(text, token);
-    const std::optional<DType> dtype = token.text == "(" ? parse_dtype(name) : std::nullopt;
-    if (dtype && is_floating(*dtype)) common = promoted_type(common, *dtype);
+    if (token.text != "(") continue;
+    const std::optional<DType> dtype = name == "complex" ? DType::c64 : parse_dtype(name);
+    if (dtype && is_floating(part_type(*dtype))) common = promoted_type(common, *dtype);
   }
   return common;
 }

@@ -125,7 +125,7 @@ class Cutter {
     for (int n = root_; n >= 0; --n) {
       Step& step = steps_[n];
       if (!needed[n] || is_known(step, pass)) continue;
-      if (keep_ && step.first_pass && !step.node.type.wide &&
+      if (keep_ && step.first_pass && !step.node.type.wide && !is_complex(step.node.type.dtype) &&
           from_scratch[n] >= Passes::kLeastKeptCost) {
         step.variable = {Variable::Kind::kept, int(kept_.size())};
         kept_.push_back(n);

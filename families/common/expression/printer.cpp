@@ -18,7 +18,7 @@ constexpr double kMaxFlatCost = 2048;
 constexpr double kLeastCalledCost = 12;
 
 std::uint64_t key_bits(std::string_view number, DType key_type) {
-  for (const DType dtype : {key_type, DType::u64}) {
+  for (const DType dtype : {part_type(key_type), DType::u64}) {
     const Literal literal = parse_literal(number, dtype);
     if (literal.error.empty()) return literal.bits;
   }
@@ -30,6 +30,7 @@ std::uint64_t key_bits(std::string_view number, DType key_type) {
 std::string_view header_of(const Node& node) {
   using enum Code;
   if (node.type.wide) return "wide";
+  if (node.code == real || node.code == imag || node.code == complex) return "complex";
   if (node.code == pow || node.code == expm1 || node.code == log1p) return "power";
   const bool floating_rem = node.code == rem && is_floating(node.type.dtype);
   if (node.code == sin || node.code == cos || floating_rem) return "periodic";
@@ -54,6 +55,8 @@ class Printer {
       body += formatted("  const auto node{} = {};\n", values_.size(), value_of(node));
       values_.push_back(formatted("node{}", values_.size()));
     }
+    // An input is loaded even if it is not used.
+    if (std::ranges::any_of(tree_.scope.inputs, is_complex)) headers_.insert("complex");
     std::string head;
     for (const std::string_view header : headers_) {
       head += formatted("#include \"families/common/kernels/{}.hpp\"\n", header);

@@ -21,6 +21,7 @@ enum class Code : std::uint8_t {
   less, less_equal, greater, greater_equal, equal, not_equal,
   bit_and, bit_xor, bit_or, logical_and, logical_or,
   min, max, abs, relu, floor, ceil, rint, isnan, pow,
+  real, imag, conj, complex,
   sqrt, rsqrt, exp, expm1, log, log1p, sin, cos, tanh, erf, sigmoid, silu, gelu, gelu_tanh,
 };
 // clang-format on
@@ -91,7 +92,8 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
-// Operands have their node's type, but for that of a cast and the condition of a choice.
+// Operands have their node's type, but for that of a cast and the condition of a choice. Only
+// variables, which `real` and `imag` take apart, and a root that is `complex` have complex types.
 struct Node {
   Code code = Code::literal;
   Type type{};
@@ -103,6 +105,7 @@ struct Node {
 struct Tree {
   Scope scope;
   DType working;
+  bool complex_value = false;
   std::vector<Position> positions{};
   std::vector<Node> nodes{};
   std::string canonical{};

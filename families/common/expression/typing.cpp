@@ -5,9 +5,11 @@
 // Each term is built twice where it can be: in the working type, and as an exact integer. Its user
 // takes the form that it needs, and the Builder drops the rest. So an expression whose integers the
 // working type holds is left with nothing but that type's arithmetic.
+//
+// A complex term is two nodes of the working type, which is always real.
 #include <algorithm>
 
-#include "families/common/expression/builder.hpp"
+#include "families/common/expression/complex.hpp"
 
 namespace accy::expression {
 namespace {
@@ -19,7 +21,7 @@ constexpr Range kConvertible{-(Int128{1} << 82), Int128{1} << 82};
 DType common_integer(const Scope& scope) {
   DType common = DType::boolean;
   for (const DType input : scope.inputs) {
-    if (!is_floating(input)) common = promoted_type(common, input);
+    if (!is_floating(part_type(input))) common = promoted_type(common, input);
   }
   return common;
 }
@@ -31,10 +33,12 @@ bool needs_floats(const Term& term) {
 
 DType working_type_of(const Syntax& syntax, const Scope& scope) {
   std::vector<DType> inputs = scope.inputs;
+  std::ranges::transform(inputs, inputs.begin(), part_type);
   inputs.push_back(floating_casts(syntax.text));
-  if (is_floating(scope.output) || std::ranges::any_of(inputs, is_floating)) {
+  const DType output = part_type(scope.output);
+  if (is_floating(output) || std::ranges::any_of(inputs, is_floating)) {
     const auto outgrows_f32 = [](DType dtype) { return dtype != DType::f32 && size_of(dtype) > 2; };
-    const bool wide = size_of(scope.output) == 8 || std::ranges::any_of(inputs, outgrows_f32);
+    const bool wide = size_of(output) == 8 || std::ranges::any_of(inputs, outgrows_f32);
     return wide ? DType::f64 : DType::f32;
   }
   DType common = common_integer(scope);
@@ -67,6 +71,7 @@ struct Value {
   // A decimal number that only `exact` has right, such as 200 in i8, also once it is used as a
   // mask.
   Token wrapped{};
+  std::optional<int> imag{};  // of a complex value, whose real part is `working`
 };
 using Kind = Value::Kind;
 using Operands = std::span<const Value>;
@@ -80,6 +85,16 @@ bool needs_true_value(Code code, const Value& operand) {
 
 bool has_kind(Operands operands, Kind kind) {
   return std::ranges::find(operands, kind, &Value::kind) != operands.end();
+}
+
+bool has_complex(Operands operands) {
+  return std::ranges::any_of(operands, [](const Value& value) { return value.imag.has_value(); });
+}
+
+// Whether all that matters of that operand is if it is zero.
+bool is_tested(const Term& term, int operand) {
+  return is_logical(term.code) || (term.code == Code::choose && operand == 0) ||
+         (term.code == Code::cast && static_cast<DType>(term.value) == DType::boolean);
 }
 
 bool are_integers(Operands operands) {
@@ -115,6 +130,7 @@ class Typing {
       }
       values_.push_back(value);
     }
+    tree_.complex_value = values_[syntax_.root].imag.has_value();
     tree_.nodes = build_.finish(result_of(values_[syntax_.root]));
     return std::move(tree_);
   }
@@ -140,8 +156,19 @@ class Typing {
   Value from_exact(const Integer& exact, DType bits) {
     return {build_.cast(exact.node, working_), exact, Kind::exact, bits};
   }
+  // A node of the floating working type that is 0 or 1.
+  Value from_truth(int node) {
+    return {node, build_.choose(node, build_.constant(1), build_.constant(0)), Kind::exact,
+            integers_};
+  }
   // An input, or the result of a cast.
   Value from_element(int node, DType dtype, DType bits) {
+    if (is_complex(dtype)) {
+      const auto part = [&](Code code) {
+        return build_.cast(build_.add({code, {part_type(dtype)}, {node}}), working_);
+      };
+      return {.working = part(Code::real), .imag = part(Code::imag)};
+    }
     if (is_floating(dtype) || (!floating_ && !mixed_ && Range::of(dtype).within(held()))) {
       return from_working(build_.cast(node, working_));
     }
@@ -156,15 +183,24 @@ class Typing {
     }
     if (term.code == Code::literal) return number(term.token);
     if (term.code == Code::index) return position(term.value);
-    const std::array all{values_[term.operands[0]], values_[term.operands[1]],
-                         values_[term.operands[2]]};
+    const std::array all{operand_of(term, 0), operand_of(term, 1), operand_of(term, 2)};
     const Operands operands = std::span(all).first(describe(term.code).arity);
-    if (term.code == Code::cast) return cast(operands[0], static_cast<DType>(term.value));
+    if (term.code == Code::cast) return cast(term, operands[0]);
+    if (has_complex(operands)) return among_complex(term, operands);
+    if (term.code == Code::complex) return {.working = all[0].working, .imag = all[1].working};
+    if (term.code == Code::real || term.code == Code::conj) return operands[0];
+    if (term.code == Code::imag) return number({"0"});
     if (is_reduction(term.code)) return reduction(term.code, operands[0]);
     if (!floating_) return among_integers(term, operands);
     return is_comparison(term.code) || is_logical(term.code) || term.code == Code::isnan
                ? truth_among_floats(term, operands)
                : among_floats(term, operands);
+  }
+
+  Value operand_of(const Term& term, int operand) {
+    const Value& value = values_[term.operands[operand]];
+    if (!value.imag || !is_tested(term, operand)) return value;
+    return from_truth(build_.add({Code::logical_or, working_, {value.working, *value.imag}}));
   }
 
   Value number(const Token& token) {
@@ -188,6 +224,22 @@ class Typing {
     if (number == positions.size()) positions.push_back({axis, range.storage().dtype});
     return from_exact({build_.add({Code::index, range.storage(), {}, number}), range}, DType::i64);
   }
+
+  Value cast(const Term& term, const Value& value) {
+    const auto dtype = static_cast<DType>(term.value);
+    if (is_complex(dtype)) {
+      const auto part = [&](const Value& real) { return cast(real, part_type(dtype)).working; };
+      return {.working = part(value), .imag = part({imag_of(value)})};
+    }
+    if (value.imag) {
+      syntax_.reject(term.token,
+                     formatted("a cast to {} would lose the imaginary part of a complex "
+                               "number; take its real(x) or abs(x) first",
+                               dtype));
+    }
+    return cast(value, dtype);
+  }
+  int imag_of(const Value& value) { return value.imag ? *value.imag : number({"0"}).working; }
 
   Value cast(const Value& value, DType dtype) {
     const bool from_integer = value.exact && (value.kind != Kind::working || !is_floating(dtype));
@@ -332,9 +384,7 @@ class Typing {
     if (is_comparison(term.code) && are_bounded(operands) && !are_held(operands)) {
       return exactly(term.code, operands);
     }
-    const int working = in_working_type(term, operands);
-    return {working, build_.choose(working, build_.constant(1), build_.constant(0)), Kind::exact,
-            integers_};
+    return from_truth(in_working_type(term, operands));
   }
 
   // Any other operator in a floating working type. Integers keep an exact form where they can.
@@ -372,8 +422,42 @@ class Typing {
     return value;
   }
 
+  Value among_complex(const Term& term, Operands operands) {
+    Code code = term.code;
+    if (code == Code::row_sum || code == Code::row_mean) {
+      const auto total = [&](int part) { return reduction(code, {part}).working; };
+      return {.working = total(operands[0].working), .imag = total(*operands[0].imag)};
+    }
+    std::vector<PartNodes> parts;
+    for (const Value& operand : operands) parts.push_back({operand.working, operand.imag});
+    if (code == Code::pow && syntax_.terms[term.operands[1]].decimal.text == "2") {
+      code = Code::mul;
+      parts[1] = parts[0];
+    }
+    const std::optional<PartNodes> result = apply_to_complex(build_, working_, code, parts);
+    if (!result) {
+      const bool orders =
+          is_comparison(code) || is_reduction(code) || code == Code::min || code == Code::max;
+      syntax_.reject(term.token,
+                     formatted("{} does not take complex numbers{}", in_quotes(term.token.text),
+                               orders ? ", which have no order" : ""));
+    }
+    if (is_comparison(code) || code == Code::isnan) return from_truth(result->real);
+    return {.working = result->real, .imag = result->imag};
+  }
+
   int result_of(const Value& value) {
     const DType output = tree_.scope.output;
+    if (is_complex(output)) {
+      const Type part{part_type(output)};
+      return build_.add({Code::complex,
+                         {output},
+                         {build_.cast(value.working, part), build_.cast(imag_of(value), part)}});
+    }
+    if (value.imag) {
+      refuse("{} {} is complex, and an output of {} would lose its imaginary part", syntax_.field,
+             in_quotes(syntax_.text), output);
+    }
     if (is_floating(output)) {
       return build_.cast(value.working, size_of(output) < 4 ? working_ : Type{output});
     }

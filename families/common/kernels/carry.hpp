@@ -25,9 +25,19 @@ constexpr int kChain = 64;
 template <class V>
 ACCY_FN V no_term() {
   if constexpr (kFloatSum) {
-    return splat<V>(-0.0);
+    return -V{};
   } else {
     return V{};
+  }
+}
+
+// What a rounded sum lost, from its excess over the true one. That is NaN if the sum is not finite.
+template <class V>
+ACCY_FN V shortfall(V excess) {
+  if constexpr (kIsComplex<V>) {
+    return {shortfall(excess.re), shortfall(excess.im)};
+  } else {
+    return select(excess == excess, -excess, no_term<V>());
   }
 }
 
@@ -52,9 +62,7 @@ struct Carry {
     if constexpr (kFloatSum) {
       const V sum = value();
       const V from_low = sum - high;
-      const V excess = ((sum - from_low) - high) + (from_low - low);
-      // It is NaN if the sum is not finite.
-      return {select(excess == excess, -excess, no_term<V>()), sum};
+      return {shortfall(((sum - from_low) - high) + (from_low - low)), sum};
     } else {
       return *this;
     }

@@ -46,9 +46,13 @@ ACCY_FN constexpr To bit_cast(const From& from) {
 template <class T, int N>
 using Vec = T __attribute__((ext_vector_type(N)));
 
-// How many T fill one register.
+// N lanes of any type that has arithmetic. Those of a complex type are a vector of each part.
+template <class T, int N>
+using VecOf = If<kIsComplex<T>, Complex<Vec<PartOf<T>, N>>, Vec<PartOf<T>, N>>;
+
+// How many T, or parts of one, fill a register.
 template <class T>
-constexpr int kLanes = kVectorBytes / sizeof(T);
+constexpr int kLanes = kVectorBytes / sizeof(PartOf<T>);
 
 // Vectors move to and from memory of any alignment.
 template <int N, class T>

@@ -10,10 +10,11 @@ using given::kFloatSum, given::kFloatProduct;  // whether the operator adds or m
 
 // A group's floating product can be subnormal where the running product is not, and has then lost
 // digits. So it becomes zero, which tells the kernel to form the total again by a plain loop.
+// Complex totals are never formed in groups.
 template <class V>
 ACCY_FN V combine_in_group(V earlier, V later) {
   const V total = combine(earlier, later);
-  if constexpr (kFloatProduct) {
+  if constexpr (kFloatProduct && !kIsComplex<V>) {
     const V least_normal = splat<V>(sizeof(Acc) == 4 ? __FLT_MIN__ : __DBL_MIN__);
     const V zero = __builtin_elementwise_copysign(splat<V>(0), total);
     return select(__builtin_elementwise_abs(total) < least_normal, zero, total);

@@ -38,12 +38,12 @@ ACCY_FN auto total_down(const T* x, Index step) {
 
 // The totals after that many more rows. A floating product takes them one by one, as a loop would.
 template <int Rows, int N, class T>
-ACCY_FN Vec<Acc, N> extend_down(Vec<Acc, N> totals, const T* x, Index step) {
+ACCY_FN VecOf<Acc, N> extend_down(VecOf<Acc, N> totals, const T* x, Index step) {
   if constexpr (kAssociative && !kFloatProduct)
     return combine(totals, total_down<Rows, N>(x, step));
 #pragma unroll
   for (int row = 0; row < Rows; ++row) {
-    const Vec<Acc, N> elements = load_as<Acc, N>(x + row * step);
+    const VecOf<Acc, N> elements = load_as<Acc, N>(x + row * step);
     totals = kProductInParts ? combine_in_group(totals, elements) : combine(totals, elements);
   }
   return totals;
@@ -112,7 +112,7 @@ class Strip {
     for_columns(
         columns_,
         [&]<int N>(Index c) {
-          using V = Vec<Acc, N>;
+          using V = VecOf<Acc, N>;
           return Carry<V>{load<N>(totals_ + c), settled_ ? load<N>(highs_ + c) : no_term<V>()}
               .settled();
         },

@@ -10,9 +10,9 @@
 // registers of the widest.
 template <class Acc, class Out, class... In>
 constexpr int vector_width(List<In...> /*inputs*/) {
-  int narrowest = sizeof(Out);
+  int narrowest = sizeof(PartOf<Out>);
   int widest = greater(sizeof(Acc), sizeof(Out));
-  ((narrowest = lesser<int>(narrowest, sizeof(typename In::Type))), ...);
+  ((narrowest = lesser<int>(narrowest, sizeof(PartOf<typename In::Type>))), ...);
   ((widest = greater<int>(widest, sizeof(typename In::Type))), ...);
   return lesser(kVectorBytes / narrowest, 4 * kVectorBytes / widest);
 }
@@ -30,9 +30,9 @@ class Reader {
   }
 
   template <int N>
-  ACCY_FN Vec<Raw<Value>, N> at(Index i) const {
+  ACCY_FN VecOf<Raw<Value>, N> at(Index i) const {
     if constexpr (How == Reading::broadcast) {
-      return Vec<Raw<Value>, N>(held_);
+      return splat<VecOf<Raw<Value>, N>>(held_);
     } else if constexpr (Source::kPosition) {
       const Index step = How == Reading::forward ? 1 : step_;
       return row_[i * step] + lane_numbers<T, N>() * T(step);
@@ -40,6 +40,11 @@ class Reader {
       return load_as<Value, N>(row_ + i);
     } else if constexpr (How == Reading::backward) {
       return reversed(load_as<Value, N>(row_ - i - (N - 1)));
+    } else if constexpr (kIsComplex<T>) {
+      T elements[N];
+#pragma unroll
+      for (int lane = 0; lane < N; ++lane) elements[lane] = row_[(i + lane) * step_];
+      return load_as<Value, N>(elements);
     } else {
       Vec<Raw<T>, N> lanes;
 #pragma unroll
@@ -59,7 +64,8 @@ class Reader {
 template <class Out, class Function, int Width, int Unroll, bool Stream>
 struct RowMapper {
   template <int N, class... Readers>
-  ACCY_FN static Vec<Raw<Out>, N> results_at([[maybe_unused]] Index i, const Readers&... readers) {
+  ACCY_FN static VecOf<Raw<Out>, N> results_at([[maybe_unused]] Index i,
+                                               const Readers&... readers) {
     return Function::template of<N>(readers.template at<N>(i)...);
   }
 
@@ -74,7 +80,7 @@ struct RowMapper {
   // For a count of at least N. The last vector may overlap the one before, so it is computed first.
   template <int N, int Vectors, class... Readers>
   ACCY_FN static void map_vectors(Raw<Out>* out, Index count, const Readers&... readers) {
-    const Vec<Raw<Out>, N> last = results_at<N>(count - N, readers...);
+    const auto last = results_at<N>(count - N, readers...);
 #pragma unroll Vectors
     for (Index i = 0; i < count - N; i += N) store(out + i, results_at<N>(i, readers...));
     store(out + count - N, last);

@@ -15,7 +15,9 @@ ACCY_FN void store_word(uint4* to, uint4 word) {
 
 template <class T, int N>
 struct Packed {
-  using Word = If<(sizeof(T) * N >= 16), uint4, Unsigned<sizeof(T) * N>>;
+  // A lone complex element may be aligned only as its parts are.
+  static constexpr int kAlignment = N == 1 ? sizeof(PartOf<T>) : sizeof(T) * N;
+  using Word = If<(kAlignment >= 16), uint4, Unsigned<kAlignment>>;
   static constexpr int kWords = sizeof(T) * N / sizeof(Word);
 
   Word words[kWords];
@@ -23,7 +25,7 @@ struct Packed {
   static ACCY_FN Packed of(const Pack<T, N>& pack) { return bit_cast<Packed>(pack); }
   ACCY_FN Pack<T, N> unpack() const { return bit_cast<Pack<T, N>>(*this); }
 
-  // The memory is global, and aligned as a Pack is.
+  // The memory is global, and aligned to a Word.
   static ACCY_FN Packed load(const T* from) {
     Packed packed;
 #pragma unroll

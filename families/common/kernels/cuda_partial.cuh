@@ -48,6 +48,34 @@ ACCY_FN Scaled<T> combine(Scaled<T> earlier, Scaled<T> later) {
           lesser(greater(earlier.exponent + later.exponent + halved, -kMost), kMost)};
 }
 
+// The mantissa's larger part has a magnitude from 1 to 2.
+template <class T>
+struct Scaled<Complex<T>> {
+  using Bits = typename Scaled<T>::Bits;
+
+  Complex<T> mantissa;
+  Bits exponent;
+  Bits padding;  // to a size that is a power of two
+
+  static ACCY_FN Scaled of(Complex<T> z) {
+    const Bits power = Scaled<T>::of(fmax(fabs(z.re), fabs(z.im))).exponent;
+    return {Scaled{z, -power}.value(), power};
+  }
+
+  ACCY_FN Complex<T> value() const {
+    return {Scaled<T>{mantissa.re, exponent}.value(), Scaled<T>{mantissa.im, exponent}.value()};
+  }
+};
+
+template <class T>
+ACCY_FN Scaled<Complex<T>> combine(Scaled<Complex<T>> earlier, Scaled<Complex<T>> later) {
+  using Bits = Signed<sizeof(T)>;
+  constexpr Bits kMost = kHighest<Bits> / 4;
+  const auto product = Scaled<Complex<T>>::of(earlier.mantissa * later.mantissa);
+  return {product.mantissa,
+          lesser(greater(earlier.exponent + later.exponent + product.exponent, -kMost), kMost)};
+}
+
 using Partial = If<kFloatProduct, Scaled<Acc>, Acc>;
 
 // From an element of any type, or from a Partial.
@@ -78,8 +106,12 @@ ACCY_FN T between_lanes(T value, Move move) {
   return T(move(value));
 }
 template <class T, class Move>
+ACCY_FN Complex<T> between_lanes(Complex<T> value, Move move) {
+  return {move(value.re), move(value.im)};
+}
+template <class T, class Move>
 ACCY_FN Scaled<T> between_lanes(Scaled<T> value, Move move) {
-  return {move(value.mantissa), move(value.exponent)};
+  return {between_lanes(value.mantissa, move), move(value.exponent)};
 }
 
 // Every lane of the warp must take part in these. `lane` counts within a team of `lanes`.

@@ -25,9 +25,13 @@ struct LanesOf<Vec<T, N>> {
   static constexpr bool kVector = true;
   using Lane = T;
   template <class U>
-  using With = Vec<U, N>;
+  using With = VecOf<U, N>;
 };
 #endif
+template <class V>
+struct LanesOf<Complex<V>> : LanesOf<V> {
+  using Lane = Complex<typename LanesOf<V>::Lane>;
+};
 
 template <class V>
 using Lane = typename LanesOf<V>::Lane;
@@ -40,20 +44,45 @@ constexpr T kHighest = T(~0ULL >> (64 - 8 * sizeof(T) + kIsSignedInteger<T>));
 template <class T>
 constexpr T kLowest = T(~kHighest<T>);
 
+// These take real values too.
+template <class V>
+ACCY_FN PartOf<V> real_part(V value) {
+  if constexpr (kIsComplex<V>) {
+    return value.re;
+  } else {
+    return value;
+  }
+}
+template <class V>
+ACCY_FN PartOf<V> imag_part(V value) {
+  if constexpr (kIsComplex<V>) {
+    return value.im;
+  } else {
+    return V{};
+  }
+}
+
 template <class V, class T>
 ACCY_FN V splat(T value) {
-  return V(Lane<V>(value));
+  if constexpr (kIsComplex<V>) {
+    return {splat<PartOf<V>>(real_part(value)), splat<PartOf<V>>(imag_part(value))};
+  } else {
+    return V(Lane<V>(value));
+  }
 }
 
 // C's conversion of each lane.
 template <class To, class V>
 ACCY_FN Like<To, V> convert(V value) {
+  if constexpr (kIsComplex<To>) {
+    return {convert<PartOf<To>>(real_part(value)), convert<PartOf<To>>(imag_part(value))};
 #ifndef __CUDA_ARCH__
-  if constexpr (LanesOf<V>::kVector) {
+  } else if constexpr (LanesOf<V>::kVector) {
     return __builtin_convertvector(value, Like<To, V>);
-  } else
 #endif
+  } else {
     return To(value);
+  }
 }
 
 // Lane by lane. `condition` is the result of a comparison, of lanes of any size.
@@ -173,9 +202,15 @@ constexpr bool kIsReal = !__is_class(T) || kIsHalf<T> || kSame<T, boolean>;
 // From lanes of Raw<From> to lanes of Raw<To>.
 template <class To, class From, class V>
 ACCY_FN Like<Raw<To>, V> between(V value) {
-  static_assert(kSame<To, From> || (kIsReal<To> && kIsReal<From>), "this type has no casts");
+  static_assert(kSame<To, From> || (kIsReal<PartOf<To>> && kIsReal<PartOf<From>>),
+                "this type has no casts");
+  static_assert(kIsComplex<To> || !kIsComplex<From>, "this cast would lose the imaginary part");
   if constexpr (kSame<To, From>) {
     return value;
+  } else if constexpr (kIsComplex<To> && kIsComplex<From>) {
+    return convert<To>(value);
+  } else if constexpr (kIsComplex<To>) {
+    return convert<To>(between<PartOf<To>, From>(value));
   } else if constexpr (kSame<From, f16>) {
     return between<To, f32>(from_f16(value));
   } else if constexpr (kSame<From, bf16>) {
@@ -211,11 +246,11 @@ ACCY_FN auto cast(V value) {
 #ifndef __CUDA_ARCH__
 // N stored elements of any type and alignment, as a vector of another type; and back.
 template <class Acc, int N, class T>
-ACCY_FN Vec<Raw<Acc>, N> load_as(const T* from) {
+ACCY_FN VecOf<Raw<Acc>, N> load_as(const T* from) {
   return casts::between<Acc, T>(load<N>(reinterpret_cast<const Raw<T>*>(from)));
 }
-template <class T, class Acc, int N>
-ACCY_FN void store_as(T* to, Vec<Acc, N> vector) {
+template <class T, class V>
+ACCY_FN void store_as(T* to, V vector) {
   store(reinterpret_cast<Raw<T>*>(to), cast<T>(vector));
 }
 #endif
@@ -225,7 +260,7 @@ namespace op {
 // Floats as they are, and integers as unsigned ones that C does not promote to int.
 template <class V>
 ACCY_FN auto wrapping(V value) {
-  if constexpr (kIsFloating<Lane<V>>) {
+  if constexpr (kIsFloating<PartOf<Lane<V>>>) {
     return value;
   } else if constexpr (LanesOf<V>::kVector) {
     return convert<Unsigned<sizeof(Lane<V>)>>(value);

@@ -24,6 +24,31 @@ struct boolean {
   u8 bits;
 };
 
+// V is f32 or f64 or, on the CPU, a vector of those. complex.hpp has its arithmetic.
+template <class V>
+struct Complex {
+  V re;
+  V im;
+
+  ACCY_FN auto operator[](int lane) const {
+    return Complex<decltype(re[lane] + 0)>{re[lane], im[lane]};
+  }
+};
+using c64 = Complex<f32>;
+using c128 = Complex<f64>;
+
+template <class T>
+struct PartsOf {
+  using Type = T;
+};
+template <class V>
+struct PartsOf<Complex<V>> {
+  using Type = V;
+};
+// The type of a complex type's parts, or any other type itself.
+template <class T>
+using PartOf = typename PartsOf<T>::Type;
+
 template <class A, class B>
 constexpr bool kSame = false;
 template <class A>
@@ -33,6 +58,8 @@ template <class T>
 constexpr bool kIsHalf = kSame<T, f16> || kSame<T, bf16>;
 template <class T>
 constexpr bool kIsFloating = kIsHalf<T> || kSame<T, f32> || kSame<T, f64>;
+template <class T>
+constexpr bool kIsComplex = !kSame<T, PartOf<T>>;
 template <class T>
 constexpr bool kIsSignedInteger = kSame<T, i8> || kSame<T, i16> || kSame<T, i32> || kSame<T, i64>;
 

@@ -22,7 +22,7 @@ ACCY_FN bool add_abreast(const Args& args, Strip<kStrip>& totals, const In* x, I
   strip.finish();
   if constexpr (kFloatSum) {
     bool finite = true;
-    for (Index c = 0; c < width; ++c) finite &= wide[c] - wide[c] == 0;
+    for (Index c = 0; c < width; ++c) finite &= wide[c] - wide[c] == Acc{};
     if (!finite) return false;
   }
   totals.add(static_cast<const Acc*>(wide), columns, args.abreast);

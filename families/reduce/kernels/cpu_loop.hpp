@@ -47,7 +47,7 @@ template <class T>
 // What to write for a total that was formed in groups.
 template <class T>
 ACCY_FN T checked_total(const Args& args, const In* x, T grouped) {
-  if constexpr (kFloatProduct) {
+  if constexpr (kFloatProduct && !kIsComplex<T>) {
     if (!__builtin_isnormal(grouped) && args.length > 0) return product_by_loop(args, x, grouped);
   }
   return grouped;

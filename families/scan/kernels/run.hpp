@@ -33,7 +33,7 @@ using given::kSeeded;     // whether a total starts from the identity, as from a
 using given::kSegmented;  // whether there are heads
 
 template <class V>
-using Mask = Like<Signed<sizeof(Acc)>, V>;
+using Mask = Like<Signed<sizeof(PartOf<Acc>)>, V>;
 
 // Consecutive elements: their total since the last restart, and whether they hold one. Joining
 // runs is associative, so segments need nothing else from a kernel.

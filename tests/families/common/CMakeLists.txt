@@ -3,3 +3,4 @@ accy_add_test(cost_model_test SOURCES cost_model_test.cpp LIBRARIES accy_harness
 accy_add_test(common_kernels_test SOURCES kernels_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
 accy_add_test(portability_test SOURCES portability_test.cpp LIBRARIES accy_harness)
 accy_add_test(regrouping_test SOURCES regrouping_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
+accy_add_test(complex_test SOURCES complex_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)

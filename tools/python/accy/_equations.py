@@ -39,7 +39,12 @@ def for_transpose(a: Any, axes: Sequence[int] | None) -> str:
     return f"{term(range(rank))}->{term(order)}"
 
 
-def for_tensordot(a: Any, b: Any, axes: Any) -> str:
+def for_dot(a: Any, b: Any) -> str:
+    a_rank, b_rank = len(shape_of(a)), len(shape_of(b))
+    return for_tensordot(a, b, (-1, max(b_rank - 2, 0)) if a_rank and b_rank else 0, "dot")
+
+
+def for_tensordot(a: Any, b: Any, axes: Any, name: str = "tensordot") -> str:
     a_shape, b_shape = shape_of(a), shape_of(b)
     a_axes, b_axes = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     a_axes = normalize_axis_tuple(a_axes, len(a_shape))
@@ -47,11 +52,11 @@ def for_tensordot(a: Any, b: Any, axes: Any) -> str:
     # Einsum would broadcast a size of 1.
     if [a_shape[axis] for axis in a_axes] != [b_shape[axis] for axis in b_axes]:
         raise ValueError(
-            f"accy tensordot: axes {a_axes} of shape {tuple(a_shape)} "
+            f"accy {name}: axes {a_axes} of shape {tuple(a_shape)} "
             f"do not match axes {b_axes} of shape {tuple(b_shape)}"
         )
     if len(a_shape) + len(b_shape) > len(LABELS):
-        raise ValueError(f"accy tensordot: the limit is {len(LABELS)} axes in all")
+        raise ValueError(f"accy {name}: the limit is {len(LABELS)} axes in all")
     left, right = LABELS[: len(a_shape)], LABELS[len(a_shape) : len(a_shape) + len(b_shape)]
     output = left + right
     for a_axis, b_axis in zip(a_axes, b_axes, strict=True):

@@ -74,6 +74,11 @@ def capsule_of(array: Any, to_write: bool, **options: Any) -> Any:
     return array.__dlpack__(**options)
 
 
+def is_lazy(array: Any) -> bool:
+    """Whether PyTorch has only noted a conjugation or a negation, which DLPack cannot carry."""
+    return hasattr(array, "is_neg") and (array.is_neg() or array.is_conj())
+
+
 def check_nulls(array: Any, values: Any) -> None:
     """NumPy reads Arrow's nulls as NaN or None, and so integers beside them as float64."""
     if not hasattr(array, "type") or not getattr(array, "null_count", 0):
@@ -118,14 +123,19 @@ class Exchange:
         if self.stream < 0:
             raise ValueError(f"accy: stream is {stream}, which is no stream's handle")
         self.waits = False  # whether the call must wait for its stream before it returns
+        self.stand_ins: list[tuple[Any, Any]] = []  # each a lazy `out`, and what is written for it
 
     def export(self, array: Any, to_write: bool) -> Any:
         """A capsule of the array's memory, with its producer's work ordered before the call's.
 
         An input on the host that DLPack cannot carry, such as Arrow's packed bits, becomes NumPy's.
         """
-        if hasattr(array, "is_neg") and array.is_neg():
-            raise BufferError("accy: DLPack would drop this tensor's sign; pass its resolve_neg()")
+        if is_lazy(array):
+            lazy, array = array, array.resolve_conj().resolve_neg()
+            if to_write:
+                self.stand_ins.append((lazy, array))
+            # PyTorch reads or frees the copy in the order of its own current stream.
+            self.waits |= gpu_of(array) is not None and not self.torch
         options = {}
         if gpu_of(array) is not None:
             options["stream"] = self.stream
@@ -144,6 +154,10 @@ class Exchange:
                     check_nulls(array, values)
                     return values
             raise
+
+    def write_back(self) -> None:
+        for lazy, written in self.stand_ins:
+            lazy.copy_(written)
 
     def writes(self, array: Any) -> None:
         """Without this, autograd would use what the call writes in place of a value it saved."""

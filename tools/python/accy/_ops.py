@@ -17,6 +17,8 @@ from accy import _equations
 from accy._declare import DECLARED, runs, wraps
 from accy._types import Array, ArrayLike, DTypeLike, Pair, Result
 
+_PRODUCT: dict[str, Any] = {"combine": "prod"}
+
 
 @runs("matmul")
 def matmul(
@@ -92,6 +94,18 @@ def cumsum(
     """NumPy's cumsum."""
 
 
+@wraps("scan")
+def cumprod(
+    a: ArrayLike,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    **keywords: Any,
+) -> Result:
+    """NumPy's cumprod."""
+    return scan(a, axis, dtype, out, **_PRODUCT, **keywords)
+
+
 @runs("reduce")
 def reduce(
     a: ArrayLike,
@@ -112,6 +126,19 @@ def sum(
     keepdims: bool = False,
 ) -> Result:
     """NumPy's sum."""
+
+
+@wraps("reduce")
+def prod(
+    a: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    **keywords: Any,
+) -> Result:
+    """NumPy's prod."""
+    return reduce(a, axis, dtype, out, keepdims, **_PRODUCT, **keywords)
 
 
 @runs("segment_sum")
@@ -223,6 +250,12 @@ def tensordot(
     """NumPy's tensordot."""
     result = _einsum(_equations.for_tensordot(a, b, axes), out, dtype, a, b, **keywords)
     return np.asarray(result) if isinstance(result, np.generic) else result
+
+
+@wraps("einsum")
+def dot(a: ArrayLike, b: ArrayLike, out: Array | None = None, **keywords: Any) -> Result:
+    """NumPy's dot."""
+    return _einsum(_equations.for_dot(a, b), out, None, a, b, **keywords)
 
 
 def transpose(a: Any, axes: Sequence[int] | None = None) -> Result:

@@ -16,8 +16,14 @@ struct Array {
   nb::object owner;
 };
 
+using detail::is_complex;
 using detail::is_floating, detail::is_integer, detail::is_signed_integer, detail::type_info;
 using detail::is_quantized;
+
+// The type of a complex type's parts, or any other type itself.
+inline DType parts_of(DType dtype) {
+  return dtype == DType::c64 ? DType::f32 : dtype == DType::c128 ? DType::f64 : dtype;
+}
 
 // The type of NumPy's `a + b`.
 inline DType promoted(DType a, DType b) {

@@ -238,6 +238,7 @@ nb::object Call::result(std::size_t index) {
 }
 
 nb::object Call::results() {
+  if (exchange_.is_valid() && !arguments_.out.is_none()) call_method(exchange_, "write_back");
   if (outputs_.size() == 1) return result(0);
   nb::list all;
   for (std::size_t index = 0; index < outputs_.size(); ++index) all.append(result(index));

@@ -27,7 +27,7 @@ inline void cast(Call& call, std::size_t input, DType dtype) {
 
 // NumPy casts to `dtype` before it adds, and accy after. Only for floats is that the same.
 inline DType term_type(const Call& call, DType input) {
-  if (!call.dtype || is_floating(*call.dtype)) return input;
+  if (!call.dtype || is_floating(parts_of(*call.dtype))) return input;
   return promoted(input, *call.dtype) == *call.dtype ? input : *call.dtype;
 }
 
@@ -149,6 +149,15 @@ inline void adapt_inputs(const Reduce& /*op*/, Call& call) { cast_terms(call); }
 inline void adapt_inputs(const SegmentSum& op, Call& call) {
   cast_terms(call);
   cast_indices(op, call, "offsets");
+}
+
+template <class Op>
+  requires std::same_as<Op, Sort> || std::same_as<Op, Argsort> || std::same_as<Op, TopK>
+void adapt_inputs(const Op& /*op*/, Call& call) {
+  if (const DType keys = call.input(0).dtype(); is_complex(keys)) {
+    raise(PyExc_TypeError, "accy %s: the keys are %U, but complex numbers have no order", call.op(),
+          numpy::dtype_name(keys).ptr());
+  }
 }
 
 inline void adapt_inputs(const Gather& op, Call& call) { cast_indices(op, call, "indices"); }

@@ -5,9 +5,10 @@
 namespace accy::python {
 namespace {
 
-// The type that a map of that text gives by default, for an input of that type.
+// The type that a map of that text gives by default, for an input of that type; or that of its
+// parts.
 DType mapped_type(std::string_view text, DType input) {
-  return outputs_of(Map{text}, {view(nullptr, input, {})})[0].dtype();
+  return parts_of(outputs_of(Map{text}, {view(nullptr, input, {})})[0].dtype());
 }
 
 // The type of the text's floating casts, which count as inputs; bool if it has none.
@@ -45,16 +46,17 @@ bool holds(DType integer, nb::handle number) {
 }
 
 bool is_number(nb::handle value) {
-  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
+  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) ||
+         PyComplex_CheckExact(value.ptr());
 }
 
-// The inputs of an expression, from the call's `first` on.
+// The inputs of an expression, from the call's `first` on. Of complex types, only the parts' count.
 class Inputs {
  public:
   Inputs(Call& call, std::size_t first, std::string_view text) : call_(call), text_(text) {
     add_array(casts_of(text));
     for (std::size_t input = first; input < call.input_count(); ++input) {
-      const DType dtype = call.input(input).dtype();
+      const DType dtype = parts_of(call.input(input).dtype());
       if (is_number(call.arguments().inputs[input])) {
         numbers_.push_back(input);
         number_type_ = promoted(number_type_, dtype);
@@ -66,6 +68,7 @@ class Inputs {
   }
 
   void add_array(DType dtype) {
+    dtype = parts_of(dtype);
     arrays_ = promoted(arrays_, dtype);
     DType& kind = is_floating(dtype) ? floats_ : integers_;
     kind = promoted(kind, dtype);
@@ -80,6 +83,7 @@ class Inputs {
   // Reads each number again, in the type that suits the arrays and the output.
   // An int that an integer working type cannot hold is an error if `strict`, and else widens it.
   void weaken(DType output, bool strict) {
+    output = parts_of(output);
     for (const std::size_t input : numbers_) {
       const bool floating = is_floating(floats_) || has_float_ || is_floating(output);
       const DType dtype =
@@ -96,6 +100,7 @@ class Inputs {
                         (is_floating(floats_) ? floats_ != DType::f64 : !has_float_);
     const DType working = single ? DType::f32 : DType::f64;
     const bool integer_terms = has_integer_terms(text_);
+    if (is_complex(own)) return promoted(working, DType::c64);
     if (is_floating(own) || (integers_ == DType::boolean && !integer_terms)) return working;
     // It stays an integer, for exact comparisons and bit operators.
     for (const DType dtype : {integers_, DType::i16, DType::u16}) {
@@ -125,6 +130,12 @@ class Inputs {
   DType integers_ = DType::boolean;
 };
 
+bool has_complex_value(const Map& op, const Call& call) {
+  const bool may_have = op.expression.find('c') != op.expression.npos ||
+                        std::ranges::any_of(call.inputs(), is_complex, &Tensor::dtype);
+  return may_have && is_complex(outputs_of(op, call.inputs())[0].dtype());
+}
+
 DType output_type(const Call& call, DType usual) {
   const Tensor* out = call.given_output();
   return out != nullptr ? out->dtype() : call.dtype.value_or(usual);
@@ -135,9 +146,10 @@ DType output_type(const Call& call, DType usual) {
 void weaken_numbers(const Map& op, Call& call) {
   if (std::ranges::none_of(call.arguments().inputs, is_number)) return;
   Inputs inputs(call, 0, op.expression);
-  call.dtype = output_type(call, is_floating(inputs.sum_type())
-                                     ? inputs.sum_type()
-                                     : mapped_type(op.expression, inputs.sum_type()));
+  DType usual = inputs.sum_type();
+  if (!is_floating(usual)) usual = mapped_type(op.expression, usual);
+  if (has_complex_value(op, call)) usual = promoted(usual, DType::c64);
+  call.dtype = output_type(call, usual);
   inputs.weaken(*call.dtype, /*strict=*/!only_compares(op.expression));
 }
 
@@ -147,7 +159,7 @@ void weaken_numbers(const Matmul& op, Call& call) {
   const DType output = output_type(call, factor);
   const DType real = promoted(factor, DType::f32);
   Inputs inputs(call, 2, op.epilogue);
-  inputs.add_array(is_floating(factor) || is_floating(output) ? real : factor);  // x
+  inputs.add_array(is_floating(factor) || is_floating(parts_of(output)) ? real : factor);  // x
   inputs.weaken(output, /*strict=*/false);
 }
 

@@ -1,4 +1,4 @@
-// Python's ints and floats as the inputs of an expression. They are "weak", as in NumPy: `x + 1.5`
+// Python's numbers as the inputs of an expression. They are "weak", as in NumPy: `x + 1.5`
 // stays f32 if x is. So each is given a type that keeps as much of it as the expression's working
 // type can, and that does not widen the working type.
 #pragma once

@@ -53,16 +53,30 @@ DType dtype_from(PyArray_Descr* descriptor) {
     if (dtype) return *dtype;
   }
   if (is_bfloat16(descriptor)) return DType::bf16;
-  raise(PyExc_TypeError, "accy takes bool, integers and floats of up to 64 bits, not %S",
+  raise(PyExc_TypeError,
+        "accy takes bool, integers and floats of up to 64 bits, complex64 and complex128, not %S",
         descriptor);
 }
 
+// A complex field of records is aligned with a stride that only a part's size divides.
+bool has_whole_strides(PyArrayObject* array) {
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) != 0)
+      return false;
+  }
+  return true;
+}
+
+// The array is aligned.
 Array view_of(nb::object owner) {
+  const DType dtype = dtype_from(PyArray_DESCR(as_array(owner)));
+  if (is_complex(dtype) && !has_whole_strides(as_array(owner))) {
+    owner = checked(
+        may_switch_threads([&] { return PyArray_NewCopy(as_array(owner), NPY_KEEPORDER); }));
+  }
   PyArrayObject* array = as_array(owner);
-  const DType dtype = dtype_from(PyArray_DESCR(array));
   const Dims shape = std::span(PyArray_DIMS(array), PyArray_NDIM(array));
   Dims strides = std::span(PyArray_STRIDES(array), PyArray_NDIM(array));
-  // The array is aligned, and every type so far is aligned to its size, so strides are whole.
   for (std::int64_t& stride : strides) stride >>= std::countr_zero(size_of(dtype));
   return {{PyArray_DATA(array), PyArray_ISWRITEABLE(array) != 0, dtype, shape, &strides, cpu()},
           std::move(owner)};

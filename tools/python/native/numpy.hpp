@@ -13,7 +13,8 @@ void import_api();
 
 bool is_array(nb::handle value);
 
-// As numpy.asarray reads it. An array is copied only if it is misaligned or byte-swapped.
+// As numpy.asarray reads it. An array is copied only if it is misaligned or byte-swapped, or if its
+// strides are not whole elements.
 // NumPy has bf16 only once the program has imported ml_dtypes.
 Array read(nb::handle value, std::optional<DType> dtype = {});
 Array allocate(DType dtype, const Dims& shape);

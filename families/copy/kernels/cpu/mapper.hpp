@@ -13,8 +13,8 @@ using given::Out;
 
 struct Formula {
   template <int N, class... V>
-  ACCY_FN static Vec<Raw<Out>, N> of(V... values) {
-    return casts::between<Out, Mapped>(apply<Vec<Raw<Mapped>, N>>(values...));
+  ACCY_FN static VecOf<Raw<Out>, N> of(V... values) {
+    return casts::between<Out, Mapped>(apply<VecOf<Raw<Mapped>, N>>(values...));
   }
 };
 

@@ -16,6 +16,10 @@ using given::kTileRows, given::kTileColumns;
 using given::kUnroll;  // 1 if the expression is too long to repeat
 using given::Out;
 
+// What an element moves as. One of 16 bytes is a block by itself, and needs no shuffles.
+template <class T>
+using Moved = If<sizeof(T) == 16, T, Unsigned<sizeof(T)>>;
+
 // A block is kRows x kColumns. Registers are shuffled only within 16 bytes, which is cheap on every
 // processor; the loads put the pieces in their places.
 template <class T>
@@ -130,6 +134,27 @@ template <class T>
   }
 }
 
+// Elements of 16 bytes, down as many columns at once as fill a line of `to`.
+template <class T>
+  requires(sizeof(T) == 16)
+[[gnu::noinline]] static void transpose_tile(const T* x, Index x_step, T* to, Index to_step,
+                                             Index rows, Index columns) {
+  constexpr int kLine = kCacheLine / sizeof(T);
+  Index c = 0;
+  const auto move = [&]<int N> {
+#pragma nounroll
+    for (; c + N <= columns; c += N) {
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (Index r = 0; r < rows; ++r) {
+#pragma unroll
+        for (int i = 0; i < N; ++i) to[r * to_step + c + i] = x[r + (c + i) * x_step];
+      }
+    }
+  };
+  move.template operator()<kLine>();
+  move.template operator()<1>();
+}
+
 // A whole tile. Each line of either side is finished before the next few are begun.
 template <class T>
 ACCY_FN void transpose_buffered(const T* x, Index x_step, T* to, Index to_step) {
@@ -169,7 +194,7 @@ constexpr int kPitch = kTileColumns + kOverhang;
 template <class In>
 class TileInput {
   using T = typename In::Type;
-  using Bits = Unsigned<sizeof(T)>;
+  using Bits = Moved<T>;
   static constexpr bool kStaged = In::kReading == Reading::transposed;
 
  public:
@@ -246,12 +271,13 @@ ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& ne
   Raw<Out>* const out = static_cast<Raw<Out>*>(args.data[kOut]) + tile[kOut];
   const Index out_step = args.plane.strides[kOut][0];
   if constexpr (kDirect) {
-    const auto* const x = (In::in(args.data), ...) + tile[0];
+    const auto* const x = reinterpret_cast<const Moved<Out>*>((In::in(args.data), ...) + tile[0]);
+    auto* const to = reinterpret_cast<Moved<Out>*>(out);
     const Index x_step = args.plane.strides[0][1];
     if (kBuffered && rows == kTileRows && left >= kTileColumns) {
-      if constexpr (kBuffered) transpose_buffered(x, x_step, out, out_step);
+      if constexpr (kBuffered) transpose_buffered(x, x_step, to, out_step);
     } else {
-      transpose_tile(x, x_step, out, out_step, rows, lesser<Index>(kTileColumns, left));
+      transpose_tile(x, x_step, to, out_step, rows, lesser<Index>(kTileColumns, left));
     }
   } else {
     // How far a row's piece lies to the right of the tile. The leftmost piece also has all before.

@@ -23,12 +23,12 @@ constexpr int kLinesPerThread = kSide / kLinesAtOnce;
 // An odd count of banks from line to line makes the crosswise reads conflict-free.
 constexpr int kPitch = kSide + (sizeof(Acc) < 4 ? 4 / sizeof(Acc) : 1);
 
-// Each holds an input's Value in its low bits.
-using Slot = Unsigned<sizeof(Acc)>;
+// Each starts with an input's Value.
+using Slot = Pack<Acc, 1>;
 using Staged = Slot[kTiles][kSide][kPitch];
 
 template <class In>
-using ValueBits = Unsigned<sizeof(typename In::Value)>;
+using Held = Pack<typename In::Value, 1>;
 
 template <class In>
 ACCY_FN void stage(const Args& args, Index corner, int rows, int columns, Staged& staged) {
@@ -46,8 +46,8 @@ ACCY_FN void stage(const Args& args, Index corner, int rows, int columns, Staged
     }
 #pragma unroll
     for (int i = 0; i < kLinesPerThread; ++i) {
-      staged[In::kTile][first_column + i * kLinesAtOnce][row] =
-          bit_cast<ValueBits<In>>(cast<typename In::Value>(loaded[i]));
+      Slot& slot = staged[In::kTile][first_column + i * kLinesAtOnce][row];
+      reinterpret_cast<Held<In>&>(slot) = {cast<typename In::Value>(loaded[i])};
     }
   }
 }
@@ -55,7 +55,7 @@ ACCY_FN void stage(const Args& args, Index corner, int rows, int columns, Staged
 template <class In>
 ACCY_FN auto item(const Args& args, Index corner, int row, int column, const Staged& staged) {
   if constexpr (In::kReading == Reading::transposed) {
-    return bit_cast<typename In::Value>(ValueBits<In>(staged[In::kTile][column][row]));
+    return reinterpret_cast<const Held<In>&>(staged[In::kTile][column][row])[0];
   } else {
     const auto& strides = args.plane.strides[In::kNumber];
     return cast<typename In::Value>(

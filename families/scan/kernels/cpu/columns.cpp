@@ -19,12 +19,12 @@ struct Carries {
   alignas(kCacheLine) Acc highs[kFloatSum ? kMaxStrip : 1];
 
   template <int N>
-  ACCY_FN Carry<Vec<Acc, N>> at(Index column) const {
+  ACCY_FN Carry<VecOf<Acc, N>> at(Index column) const {
     if constexpr (kFloatSum) return {load<N>(lows + column), load<N>(highs + column)};
-    return Carry<Vec<Acc, N>>::of(load<N>(lows + column));
+    return Carry<VecOf<Acc, N>>::of(load<N>(lows + column));
   }
-  template <bool High, int N>
-  ACCY_FN void set(Index column, Carry<Vec<Acc, N>> carry) {
+  template <bool High, class V>
+  ACCY_FN void set(Index column, Carry<V> carry) {
     store(lows + column, carry.low);
     if constexpr (kFloatSum && High) store(highs + column, carry.high);
   }
@@ -41,7 +41,7 @@ struct Carries {
 // memory busy without.
 template <int N, int Lines, bool First>
 ACCY_FN void advance(const Args& args, Row first_line, Carries& totals, Index& column, Index end) {
-  using V = Vec<Acc, N>;
+  using V = VecOf<Acc, N>;
 #pragma clang loop vectorize(disable) unroll(disable)
   for (; column + N <= end; column += N) {
     Carry<V> total = First ? Carry<V>{} : totals.at<N>(column);
@@ -96,7 +96,7 @@ ACCY_FN void scan_strip(const Args& args, Row strip, Carries& totals, Index colu
   // A floating sum's totals are twice the size, so it visits them half as often. Streamed lines
   // each have their own alignment.
   constexpr int kLines = kFloatSum && !kStream ? 2 : 1;
-  if constexpr (kFloatSum) totals.set<true>((columns - 1) & -kWidth, Carry<Vec<Acc, kWidth>>{});
+  if constexpr (kFloatSum) totals.set<true>((columns - 1) & -kWidth, Carry<VecOf<Acc, kWidth>>{});
   scan_lines<1, true>(args, strip, totals, columns);
   Index position = 1;
   for (; position + kLines <= args.length; position += kLines) {

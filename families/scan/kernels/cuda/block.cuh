@@ -64,7 +64,7 @@ class ChainedLanes {
   }
 
  private:
-  static constexpr int kPerPack = 16 / sizeof(Partial);
+  static constexpr int kPerPack = ceil_div(16, sizeof(Partial));
   // The last member also puts the chains in different banks.
   struct Chain {
     Pack<Partial, kPerPack> packs[kWarp / kPerPack];

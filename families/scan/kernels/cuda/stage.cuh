@@ -72,7 +72,8 @@ class Stage {
     }
     __syncwarp();
     for_each_loose(x, [](const In* global, In* shared) {
-      if constexpr (kCopiesAsync<sizeof(In)>) {
+      // A complex element may be aligned only as its parts are.
+      if constexpr (kCopiesAsync<sizeof(In)> && !kIsComplex<In>) {
         copy_async<sizeof(In)>(shared, global);
       } else {
         *shared = *global;
