@@ -1,1 +1,1 @@
-accy_add_test(map_test SOURCES map_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
+accy_add_test(map_test SOURCES map_test.cpp rows_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
