@@ -12,6 +12,7 @@ constexpr Index kMostKeptBytes = 1 << 20;  // of a block; more would not stay in
 constexpr Index kWantedItems = 64;         // pieces of work enough for any machine's threads
 constexpr Index kLeastPartElements = 8192;
 constexpr Index kMostPartElements = 1 << 20;  // so that threads end together
+constexpr Index kPageSteps = 64;  // kChain of kernels/carry.hpp
 
 enum class Lanes {
   along,   // a row
@@ -222,12 +223,16 @@ struct CpuBlocks {
     }
     Dims unrolls;
     int costliest = 0;
+    bool paged = false;
     for (int pass = 0; pass < passes.count(); ++pass) {
       unrolls.push_back(unroll(passes, pass));
+      const Index page = kPageSteps * unrolls[pass] * width(shape);
+      paged = paged || (pass < passes.result.pass && shape.length > page);
       if (passes.costs[pass] >= passes.costs[costliest]) costliest = pass;
     }
     kernel.code(formatted("constexpr int kUnrolls[] = {{{}}};", joined_integers(unrolls)))
         .code(formatted("using Prefetched = {};", input_list(prefetched)))
+        .flag("kPaged", paged)
         .constant("kPrefetchPass", split || prefetched.empty() ? -1 : costliest);
   }
 

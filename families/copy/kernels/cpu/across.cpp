@@ -11,15 +11,7 @@
 
 constexpr Index kBand = 8;
 
-struct Block : Place {
-  static constexpr int kSlotLanes = kWidth;
-  using Known = TotalsIn<kWidth>::Type;
-
-  template <class T>
-  using LanesOfTotal = TotalsIn<kWidth>::Lanes<T>;
-  template <class T>
-  using RunningOf = Running<T, LanesOfTotal<T>>;
-
+struct Block : Place, Slots<Vec<f32, kWidth>> {
   ACCY_FN Index slots() const { return ceil_div(rows, kWidth); }
   ACCY_FN Index first_row(Index slot) const { return lesser(slot * kWidth, rows - kWidth); }
   ACCY_FN Line<kAcross, Known> line_at(Index slot, Index i, const Known& known) const {

@@ -10,8 +10,10 @@
 // Needs rows, and parts of them, of at least kWidth elements; or else a kWidth of 1.
 #include "families/copy/kernels/cpu/blocks.hpp"
 
+using given::kPaged;  // whether a row may have several pages
 using given::kPrefetchPass;  // by its number
 using given::kUnrolls;       // for each pass, the vectors that one turn of its loop takes
+using given::LastPass;
 using given::Prefetched;     // a List of Input
 
 template <int First, class T, int N>
@@ -55,18 +57,23 @@ struct Page {
           .template narrowed<M>();
     }
   }
-  ACCY_FN Vec<Value, 1> total() const {
-    if constexpr (kNotesNan) {
-      if (any_lane(nans < 0)) [[unlikely]]
-        return Vec<Value, 1>(__builtin_nanf(""));
+  template <int Distance = N / 2>
+  ACCY_FN static Value join_lanes(V all) {
+    if constexpr (Distance == 0) {
+      return all[0];
+    } else {
+      return join_lanes<Distance / 2>(join(all, permute(all, all, [](int i) { return i ^ Distance; })));
     }
-    return narrowed<1>().lanes;
+  }
+  ACCY_FN Value total() const {
+    if constexpr (kNotesNan) {
+      if (any_lane(nans < 0)) return __builtin_nanf("");
+    }
+    return join_lanes(lanes);
   }
 };
 
-struct Block : Place {
-  static constexpr int kSlotLanes = 1;
-  using Known = TotalsIn<1>::Type;
+struct Block : Place, Slots<f32> {
   using Row = Line<kAlong, Known>;
 
   template <int N>
@@ -74,8 +81,6 @@ struct Block : Place {
     template <class T>
     using Type = Page<T, N>;
   };
-  template <class T>
-  using RunningOf = Running<T, Vec<typename T::Value, 1>>;
 
   ACCY_FN Row row_at(Index row, const Known* known) const {
     return {*this, row, 0, known[row], row * args.kept_pitch};
@@ -89,7 +94,7 @@ struct Block : Place {
         for (int at = 0; at < N; at += kCacheLine / sizeof(T)) __builtin_prefetch(start + i + at);
       };
       for_each(Prefetched{}, [&]<class In>(In) { lines(input<In>(row + args.block_rows, 0)); });
-      constexpr bool kLast = PassNumber + 1 == sizeof(kUnrolls) / sizeof(int);
+      constexpr bool kLast = PassNumber == LastPass::kNumber;
       if (kOutContiguous && !kUniform && !kStream) lines(out(row + kLast * args.block_rows, 0));
     }
   }
@@ -130,6 +135,11 @@ struct Block : Place {
 #pragma nounroll
     for (Index row = 0; row < rows; ++row) {
       const Row line = row_at(row, known);
+      if constexpr (!kPaged) {
+        const auto page = reduce_page<P>(line, row, first, end);
+        for_each(kMade, [&]<class T>(T) { get<T>(made[row]) = get<T>(page).total(); });
+        continue;
+      }
       Record<RunningOf, typename P::Totals> totals;
 #pragma nounroll
       for (Index i = first;; i += kPage) {
@@ -151,14 +161,14 @@ struct Block : Place {
 
     template <int N>
     ACCY_FN auto at(Index i) const {
-      block.prefetch<sizeof(kUnrolls) / sizeof(int) - 1, N>(row, first + i);
+      block.prefetch<LastPass::kNumber, N>(row, first + i);
       return line.at<N>(first + i);
     }
   };
 
   ACCY_FN void write(Index first, Index end, const Known* known) const {
-    constexpr int kUnroll = kUnrolls[sizeof(kUnrolls) / sizeof(int) - 1];
-    using Mapper = RowMapper<Out, Unchanged, kWidth, kUnroll, kStream>;
+    constexpr int kWide = kWidth * kUnrolls[LastPass::kNumber];
+    using Mapper = RowMapper<Out, Unchanged, kWide, 1, kStream>;
     const Index count = end - first;
 #pragma nounroll
     for (Index row = 0; row < rows; ++row) {
@@ -169,7 +179,8 @@ struct Block : Place {
       } else if constexpr (kStream) {
         Mapper::map_streaming(to, count, results);
       } else if constexpr (kOutContiguous) {
-        Mapper::template map_vectors<kWidth, kUnroll>(to, count, results);
+        count >= kWide ? Mapper::template map_vectors<kWide, 1>(to, count, results)
+                       : Mapper::template map_vectors<kWidth, 1>(to, count, results);
       } else {
 #pragma nounroll
         for (Index i = 0; i < count; i += kWidth) {

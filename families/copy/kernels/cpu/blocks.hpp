@@ -29,12 +29,15 @@ using given::Passes;                 // a List of those before the last
 constexpr int kAcross = 0;
 constexpr int kAlong = 1;
 
-// N lanes of every total.
-template <int N>
-struct TotalsIn {
+// A block's totals are in slots, each of one row or of a vector of rows. V is a scalar or a vector
+// to match.
+template <class V>
+struct Slots {
   template <class T>
-  using Lanes = Vec<typename T::Value, N>;
-  using Type = Record<Lanes, Totals>;
+  using Lanes = Like<typename T::Value, V>;
+  template <class T>
+  using RunningOf = Running<T, Lanes<T>>;
+  using Known = Record<Lanes, Totals>;
 };
 
 // Where a block lies.
@@ -101,11 +104,7 @@ class Line<Direction, Known, List<In...>> : Reader<In>... {
   template <class V, int Number, Reduction How, class F>
   ACCY_FN auto read(Total<Number, How, F> total, Index /*i*/) const {
     const auto lanes = total.finish(get<decltype(total)>(totals_), place_.length());
-    if constexpr (Direction == kAlong) {
-      return Like<typename F::Value, V>(lanes[0]);
-    } else {
-      return lanes;
-    }
+    return Like<typename F::Value, V>(lanes);
   }
 
  private:
@@ -141,8 +140,8 @@ ACCY_FN void for_each_item(const Args& shared, Index task, Index parts, u8* kept
   Cursor cursor(shared.blocks, first / parts);
 #pragma nounroll
   for (Index item = first; item < end; ++item) {
-    Block block{
-        {args, {}, lesser(args.block_rows, args.plane.sizes[kAcross] - cursor[kOut + 1]), kept}};
+    const Index rows = lesser(args.block_rows, args.plane.sizes[kAcross] - cursor[kOut + 1]);
+    Block block{{args, {}, rows, kept}, {}};
 #pragma unroll
     for (int t = 0; t <= kOut; ++t) block.starts[t] = cursor[t];
     [[clang::always_inline]] visit(block, item);
@@ -151,9 +150,8 @@ ACCY_FN void for_each_item(const Args& shared, Index task, Index parts, u8* kept
   if constexpr (kStream) finish_streaming();
 }
 
-// A Block is a Place with
+// A Block is a Place and a Slots, with
 //
-//   Known                                  the totals of one slot: a row, or a vector of rows
 //   reduce(pass, first, end, known, made)  over those positions along the rows
 //   write(first, end, known)
 //
@@ -194,7 +192,7 @@ ACCY_FN static void map_split_rows(const Host& host, const Args& args) {
     for_each(typename P::Totals{}, [&]<class T>(T) {
       for (Index slot = 0; slot < args.blocks.count() * args.slots; ++slot) {
         auto* const parts = slots + slot / args.slots * args.slots * args.parts + slot % args.slots;
-        Running<T, Vec<typename T::Value, Block::kSlotLanes>> total;
+        typename Block::template RunningOf<T> total;
 #pragma nounroll
         for (Index part = 0; part < args.parts; ++part) {
           total.add(get<T>(parts[part * args.slots]));
