@@ -151,7 +151,9 @@ const Family* make_copy_family() {
 
 const Family* make_map_family() {
   return new FamilyOf<Map>({.summary = "An expression of e0, e1, ..., by elements or whole rows",
-                            .grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096",
+                            .grid = "f32:MxN f32:N --expression e0+e1 --grid M=1..4096,N=16..4096\n"
+                                    "f32:MxN --expression p=exp(e0-max(e0));p/sum(p) "
+                                    "--grid M=1..65536,N=4..1048576,MN=1024..16777216",
                             .kinds = kNumberKinds},
                            {roles, check, analyze, outputs}, map_testing());
 }

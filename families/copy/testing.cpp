@@ -70,8 +70,9 @@ Sample sample_complex_map(const DeviceInfo& device, Random& random) {
 
 // A Map with reductions.
 Sample sample_rows(const DeviceInfo& device, Random& random) {
-  const DType input = random_type(random);
-  const DType output = random.chance(0.6) ? input : random_type(random);
+  const bool complex = random.chance(0.1);
+  const DType input = complex ? random_complex_type(random) : random_type(random);
+  const DType output = complex || random.chance(0.6) ? input : random_type(random);
   const Index budget = device.is_cuda() ? 10'000 : 40'000;
   Dims shape = random_shape(3, budget, random);
   if (shape.empty() || random.chance(0.4)) {
@@ -84,7 +85,8 @@ Sample sample_rows(const DeviceInfo& device, Random& random) {
                                         : random.between(0, std::ssize(shape) - 1);
   const bool uniform = random.chance(0.3);
   const std::string_view text =
-      uniform               ? random.pick({"sum(e0 * e1) + max(e1)", "sum(e0 == min(e0))"})
+      complex   ? (uniform ? "sum(e0 * conj(e1))" : "(e0 - mean(e0)) / (1 + max(abs(e1)))")
+      : uniform ? random.pick({"sum(e0 * e1) + max(e1)", "sum(e0 == min(e0))"})
       : is_floating(output) ? random.pick({"p = exp(e0 - max(e0)); p / sum(p) * e1",
                                            "d = e0 - mean(e0); d * rsqrt(mean(d * d) + 1) + e1"})
                             : random.pick({"max(e0) - e0 + e1", "e0 > mean(e0) ? e1 : index(0)"});

@@ -109,6 +109,18 @@ def test_exact_integers_stay_exact():
     check(accy.map("sum(e0 >= 0)", x, dtype=np.int32), [2**24 + 3], np.int32)
 
 
+@pytest.mark.parametrize(("dtype", "axis"), [(np.complex64, 1), (np.complex128, 0)])
+def test_complex_sums_and_means(dtype, axis):
+    generator = np.random.default_rng(1)
+    z = (generator.normal(size=(37, 43)) + 1j * generator.normal(size=(37, 43))).astype(dtype)
+    centred = accy.map("e0 - mean(e0)", z, axis=axis)
+    np.testing.assert_allclose(centred, z - z.mean(axis, keepdims=True), atol=1e-5, strict=True)
+    norms = accy.map("sqrt(real(sum(e0 * conj(e0))))", z, axis=axis)
+    np.testing.assert_allclose(norms, np.linalg.norm(z, 2, axis, True), 1e-5, strict=True)
+    with pytest.raises(ValueError, match=r"max.* no order"):
+        accy.map("max(e0)", z)
+
+
 def test_bad_calls_are_refused():
     x = np.ones((2, 3), np.float32)
     with pytest.raises(np.exceptions.AxisError):

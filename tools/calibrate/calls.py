@@ -161,6 +161,10 @@ def of_each_type(*patterns: str) -> Iterator[str]:
     return (pattern.replace("T:", f"{dtype}:") for dtype in NUMBERS for pattern in patterns)
 
 
+# Integers compute in floats too.
+SOFTMAX = "p=exp(f32(e0)-max(e0));p/sum(p)"
+LAYER_NORM = "d=e0-mean(e0);d*rsqrt(mean(d*d)+1e-5)*e1+e2"
+
 FAMILIES = {
     "matmul": matmuls(),
     "syrk": syrks(),
@@ -179,6 +183,10 @@ FAMILIES = {
     "map": of_each_type(
         *("map T:16777216 T:16777216 --expression e0*e1+e0", "map T:4095x4097 --expression e0+1"),
         "map T:4096x4096@1,4096 f32:4096 --expression gelu(e0+e1)",
+        *(f"map T:{shape} --expression {SOFTMAX}" for shape in ["4096x1024", "64x50257", "999x16383"]),
+        f"map T:4095x4096 --axis 0 --expression {SOFTMAX}",
+        *(f"map T:4096x{n} T:{n} T:{n} --expression {LAYER_NORM}" for n in [61, 4096, 8192]),
+        "map T:65536x384 T:384 --expression sum((e0-e1)*(e0-e1))+max(e0)",
     ),
     "gather": of_each_type(
         *("gather T:50257x768 i64:4096", "gather T:99x4097 i32:999 --axis 1"),

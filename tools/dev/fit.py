@@ -76,12 +76,17 @@ def segment_sum() -> str:
     return f"f32:{rows}x{length} i64:{1 + sizes(rows)[0]}"
 
 
+def map_call() -> str:
+    text = draw.choice(["e0*e0+1", "e0*rsqrt(mean(e0*e0))", "p=exp(e0-max(e0));p/sum(p)"])
+    return f"{any_matrix()} --expression {text} --axis {draw.randrange(2)}"
+
+
 # For each op, the tensors and flags of a random call.
 CALLS: dict[str, Callable[[], str]] = {
     "matmul": matmul,
     "syrk": syrk,
     "copy": any_matrix,
-    "map": lambda: f"{any_matrix()} --expression e0*e0+1",
+    "map": map_call,
     "scan": lambda: f"{any_matrix()} --axis {draw.randrange(2)}",
     "reduce": lambda: f"{any_matrix()} --axes {draw.randrange(2)}",
     "sort": any_matrix,

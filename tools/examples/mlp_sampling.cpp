@@ -47,12 +47,8 @@ accy::Buffer probabilities_of(const Model& model, const accy::Tensor& x) {
   accy::run(accy::Matmul{.alpha = 1 / kTemperature},
             {hidden, view(model.w2.data(), {kHidden, kVocabulary}), y});
 
-  // Softmax, in place. A column of one value for each row broadcasts along the rows.
-  const accy::Buffer column = floats({kBatch, 1});
-  accy::run(Reduce{.axes = {-1}, .combine = "max"}, {y, column});
-  accy::run(Map{"exp(e0 - e1)"}, {y, column, y});
-  accy::run(Reduce{.axes = {-1}}, {y, column});
-  accy::run(Map{"e0 / e1"}, {y, column, y});
+  // Softmax, in place.
+  accy::run(Map{"p = exp(e0 - max(e0)); p / sum(p)"}, {y, y});
   return y;
 }
 

@@ -12,7 +12,7 @@ constexpr Index kMostKeptBytes = 1 << 20;  // of a block; more would not stay in
 constexpr Index kWantedItems = 64;         // pieces of work enough for any machine's threads
 constexpr Index kLeastPartElements = 8192;
 constexpr Index kMostPartElements = 1 << 20;  // so that threads end together
-constexpr Index kPageSteps = 64;  // kChain of kernels/carry.hpp
+constexpr Index kPageSteps = 64;              // kChain of kernels/carry.hpp
 
 enum class Lanes {
   along,   // a row
@@ -37,13 +37,18 @@ struct CpuBlocks {
 
   // The bytes of the widest lane.
   static Index widest(const Shape& shape) {
-    return std::max(
-        bytes_of(std::ranges::max(shape.types, {}, [](DType t) { return bytes_of(t); })),
-        bytes_of(shape.formula.working_type()));
+    Index bytes = bytes_of(shape.formula.working_type());
+    for (const DType dtype : shape.types) bytes = std::max(bytes, bytes_of(part_type(dtype)));
+    return bytes;
+  }
+  // Across many rows a vector takes two registers, so that one hides the other's latency.
+  Index registers(const Shape& shape) const {
+    return across() && shape.neighbours() * widest(shape) >= 8 * shape.device.cpu.vector_bytes ? 2
+                                                                                               : 1;
   }
   Index width(const Shape& shape) const {
-    return lanes == Lanes::none ? 1
-                                : std::max<Index>(shape.device.cpu.vector_bytes / widest(shape), 1);
+    if (lanes == Lanes::none) return 1;
+    return registers(shape) * shape.device.cpu.vector_bytes / widest(shape);
   }
   Dims lane_steps(const Shape& shape) const {
     return across() ? shape.neighbour_steps() : shape.steps;
@@ -107,7 +112,7 @@ struct CpuBlocks {
     Schedule chosen = schedule(shape, !split);
     const Passes& passes = *chosen.passes;
     const Index most_slots =
-        std::clamp<Index>(kStackBytes / slot_bytes(shape, passes), 1, across() ? 128 : 16);
+        std::clamp<Index>(kStackBytes / slot_bytes(shape, passes), 1, across() ? 64 : 16);
     const Index lanes_in_slot = slot_lanes(shape);
     const Index wanted = std::min(wanted_rows(shape), shape.neighbours() + lanes_in_slot - 1);
     const Index slots = std::clamp<Index>(wanted / lanes_in_slot, 1, most_slots);

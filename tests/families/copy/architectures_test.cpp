@@ -24,13 +24,14 @@ TEST(SmallFamilies, CompileForOtherArchitectures) {
       const Family& family = context.family(name);
       Random random(3);
       std::set<std::string> seen;
-      std::size_t candidates = 1;
-      for (int draw = 0; draw < 1000 && seen.size() < candidates; ++draw) {
+      // Map has two catalogs, which the first draws meet.
+      std::set<std::string> candidates;
+      for (int draw = 0; draw < 32 || (draw < 1000 && seen != candidates); ++draw) {
         const Sample sample = family.sample(target.info, random);
         const auto signature =
             Signature::of_layouts(family, sample.op.view(), sample.layouts, target.info);
         const Analysis analysis(signature, target.info);
-        candidates = analysis.candidates().size();
+        for (const Candidate& candidate : analysis.candidates()) candidates.insert(candidate.name);
         for (const Candidate* candidate : analysis.ranked()) {
           if (!seen.insert(candidate->name).second || (!test::full() && ++number % 8 != 0))
             continue;
@@ -39,7 +40,7 @@ TEST(SmallFamilies, CompileForOtherArchitectures) {
               << architecture << ": " << candidate->name << " for " << to_string(signature);
         }
       }
-      EXPECT_EQ(seen.size(), candidates) << architecture << ": " << name;
+      EXPECT_EQ(seen, candidates) << architecture << ": " << name;
     }
   }
 }

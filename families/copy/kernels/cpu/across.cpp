@@ -18,6 +18,23 @@ struct Block : Place, Slots<Vec<f32, kWidth>> {
     return {*this, first_row(slot), i, known, slot * args.kept_pitch + i * kWidth};
   }
 
+  // The processor does not follow so many short runs by itself.
+  template <class T>
+  ACCY_FN static void prefetch(const T* lanes) {
+#pragma unroll
+    for (int at = 0; at < kWidth; at += kCacheLine / sizeof(T)) __builtin_prefetch(lanes + at);
+  }
+  template <class P>
+  ACCY_FN void prefetch_next_band(Index slot, Index i, Index end) const {
+    if (i + kBand >= end) return;
+    for_each(typename P::Inputs{}, [&]<class In>(In) {
+      if constexpr (In::kReading == Reading::forward && !In::kPosition) {
+        prefetch(input<In>(first_row(slot), i + kBand));
+      }
+    });
+    if (kOutContiguous && kSame<P, LastPass>) prefetch(out(first_row(slot), i + kBand));
+  }
+
   template <class P>
   ACCY_FN void reduce(P /*pass*/, Index first, Index end, const Known* known, Known* made) const {
     using Record = Record<RunningOf, typename P::Totals>;
@@ -37,6 +54,7 @@ struct Block : Place, Slots<Vec<f32, kWidth>> {
         Record terms;
 #pragma clang loop vectorize(disable) unroll(disable)
         for (Index i = band; i < band_end; ++i) {
+          prefetch_next_band<P>(slot, i, end);
           const auto line = line_at(slot, i, totals);
           for_each(kMade, [&]<class T>(T) {
             get<T>(terms).add(line.template value<typename T::Term, kWidth>(0));
@@ -66,6 +84,7 @@ struct Block : Place, Slots<Vec<f32, kWidth>> {
         const Index overlap = slot * kWidth - first_row(slot);
 #pragma clang loop vectorize(disable) unroll(disable)
         for (Index i = band; i < lesser(band + kBand, end); ++i) {
+          prefetch_next_band<LastPass>(slot, i, end);
           const auto results = line_at(slot, i, totals).at<kWidth>(0);
           if (kOutContiguous && overlap == 0) {
             store(out(first_row(slot), i), results);

@@ -10,10 +10,9 @@
 // Needs rows, and parts of them, of at least kWidth elements; or else a kWidth of 1.
 #include "families/copy/kernels/cpu/blocks.hpp"
 
-using given::kPaged;  // whether a row may have several pages
+using given::kPaged;         // whether a row may have several pages
 using given::kPrefetchPass;  // by its number
 using given::kUnrolls;       // for each pass, the vectors that one turn of its loop takes
-using given::LastPass;
 using given::Prefetched;     // a List of Input
 
 template <int First, class T, int N>
@@ -62,7 +61,8 @@ struct Page {
     if constexpr (Distance == 0) {
       return all[0];
     } else {
-      return join_lanes<Distance / 2>(join(all, permute(all, all, [](int i) { return i ^ Distance; })));
+      return join_lanes<Distance / 2>(
+          join(all, permute(all, all, [](int i) { return i ^ Distance; })));
     }
   }
   ACCY_FN Value total() const {

@@ -14,17 +14,17 @@
 #include "families/common/kernels/cpu_row.hpp"
 #include "families/copy/kernels/passes.hpp"
 
-using given::Inputs, given::Totals;  // Lists of them all
-using given::kOut;                   // out's entry, which is the number of inputs
-using given::kOutContiguous;         // in the direction of the lanes
-using given::kSlots;                 // the most vectors of totals that a block has
-using given::kSplit;                 // whether rows are cut into parts
-using given::kStackBytes;            // for kept values, unless they have a workspace
-using given::kStream;                // whether stores bypass the caches
-using given::kUniform;               // whether out has one element for each row
-using given::kWidth;                 // the lanes of a vector
-using given::Out, given::Result;     // out's type and formula
-using given::Passes;                 // a List of those before the last
+using given::Inputs, given::Totals;    // Lists of them all
+using given::kOut;                     // out's entry, which is the number of inputs
+using given::kOutContiguous;           // in the direction of the lanes
+using given::kSlots;                   // the most vectors of totals that a block has
+using given::kSplit;                   // whether rows are cut into parts
+using given::kStackBytes;              // for kept values, unless they have a workspace
+using given::kStream;                  // whether stores bypass the caches
+using given::kUniform;                 // whether out has one element for each row
+using given::kWidth;                   // the lanes of a vector
+using given::Out, given::Result;       // out's type and formula
+using given::Passes, given::LastPass;  // a List of those before the last, and that one
 
 constexpr int kAcross = 0;
 constexpr int kAlong = 1;
@@ -77,11 +77,11 @@ class Line<Direction, Known, List<In...>> : Reader<In>... {
 
   template <class F, int N>
   ACCY_FN auto value(Index i) const {
-    return evaluate<F, Vec<typename F::Value, N>>(typename F::Variables{}, *this, i);
+    return evaluate<F, VecOf<typename F::Value, N>>(typename F::Variables{}, *this, i);
   }
   // Of out.
   template <int N>
-  ACCY_FN Vec<Raw<Out>, N> at(Index i) const {
+  ACCY_FN VecOf<Raw<Out>, N> at(Index i) const {
     return casts::between<Out, typename Result::Value>(value<Result, N>(i));
   }
   // After the pass's other formulas, since a store could keep them from sharing its loads.
@@ -120,8 +120,9 @@ class Line<Direction, Known, List<In...>> : Reader<In>... {
 };
 
 // Stores the lanes from `first` on, `step` apart.
-template <class T, int N>
-ACCY_FN void scatter(T* to, Index step, Vec<T, N> lanes, Index first) {
+template <class T, class V>
+ACCY_FN void scatter(T* to, Index step, V lanes, Index first) {
+  constexpr int N = LanesOf<V>::kCount;
   if (first == 0) {
 #pragma unroll
     for (int lane = 0; lane < N; ++lane) to[lane * step] = lanes[lane];
