@@ -163,11 +163,15 @@ struct CpuBlocks {
     const Passes& passes = *schedule.passes;
     const bool last = pass == passes.result.pass;
     const Index length = last && shape.uniform ? 1 : shape.length;
-    const bool scatters = last && lane_steps(shape)[shape.out()] != 1 && lanes != Lanes::none;
+    int strided = last && lane_steps(shape)[shape.out()] != 1 ? 1 : 0;
+    for (const int input : schedule.inputs_of(pass)) {
+      strided += schedule.readings[input] == Reading::strided ? 1 : 0;
+    }
+    const double per_register =
+        rates::map_operator_cycles(device) * passes.costs[pass] + rates::copy_vector_cycles(device);
     const double per_vector =
-        rates::map_operator_cycles(device) * passes.costs[pass] +
-        rates::copy_vector_cycles(device) +
-        (scatters ? rates::copy_strided_lane_cycles(device) * double(width(shape)) : 0);
+        per_register * double(registers(shape)) +
+        rates::copy_strided_lane_cycles(device) * double(strided * width(shape));
     if (across()) {
       const double bands = waves(length, 8) * rates::map_band_cycles(device);
       const double vectors =
