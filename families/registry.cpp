@@ -7,6 +7,7 @@
   FAMILY(scan, scan)            \
   FAMILY(matmul, matmul)        \
   FAMILY(matmul, syrk)          \
+  FAMILY(matmul, herk)          \
   FAMILY(sort, sort)            \
   FAMILY(sort, argsort)         \
   FAMILY(sort, topk)            \

@@ -145,6 +145,7 @@ KernelBuilder& KernelBuilder::pointer(std::string_view name, std::string_view po
 KernelBuilder& KernelBuilder::scalar(std::string_view field, DType dtype) {
   append(members_, "  alignas(8) ", type_info(dtype).kernel_name, " ", field, ";\n");
   arguments_.emplace_back(ScalarRef{field, dtype});
+  if (dtype == DType::c128) arguments_.emplace_back(Index{0});  // its second word
   return *this;
 }
 

@@ -12,6 +12,7 @@
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/reduce.hpp"
 #include "accy/ops/syrk.hpp"
+#include "families/common/types.hpp"
 #include "families/einsum/schedule.hpp"
 
 namespace accy::einsum {
@@ -148,7 +149,9 @@ class Emitter {
     const Dims summed = whole_.out.order(nest.labels & ~whole_.out.labels);
     for_each_slice(kept, [&] {
       if (summed.empty()) return void(round(nest, /*is_partial=*/false));
-      const DType wide = is_floating(whole_.accumulator) ? DType::f64 : whole_.accumulator;
+      const DType wide = is_inexact(whole_.accumulator)
+                             ? promoted_type(whole_.accumulator, DType::f64)
+                             : whole_.accumulator;
       const Dims order =
           (top == last_step_ ? slice_.out : arrangement_.products[top].result).order();
       const Value total = temporary(slice_.dense(wide, order));

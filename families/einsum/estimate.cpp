@@ -46,6 +46,11 @@ Estimator::Estimator(const Contraction& contraction, Device::Kind kind)
   for (double* rate : {&rates_.multiply_add, &rates_.contiguous, &rates_.transposed}) {
     *rate *= width;
   }
+  if (is_complex(contraction.accumulator)) {
+    // Four real multiplies in all, and half as many numbers in a vector.
+    rates_.multiply_add *= 2;
+    rates_.vector /= 2;
+  }
 }
 
 std::optional<Run> Estimator::depth(const View& a, const View& b, Labels kept) const {

@@ -1,5 +1,6 @@
 // Einsum has no kernels. It plans calls of other ops, and those choose theirs.
 #include "families/common/cost.hpp"
+#include "families/common/types.hpp"
 #include "families/einsum/lowering.hpp"
 #include "families/einsum/problem.hpp"
 #include "families/einsum/search.hpp"
@@ -50,6 +51,9 @@ void check(const Einsum& op, std::span<const Layout> tensors) {
            shape);
   }
   check_types(operands);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    expect_no_imaginary_loss(operand_name(int(i)), operands[i], "out", tensors.back());
+  }
   check_search(op, int(operands.size()));
 }
 
@@ -74,8 +78,9 @@ std::vector<Layout> outputs(const Einsum& op, std::span<const Layout> inputs,
 }  // namespace
 
 const Family* make_einsum_family() {
-  return new FamilyOf<Einsum>({.summary = "OPERAND...: NumPy's einsum, contracted in pairs"},
-                              {roles, check, analyze, outputs}, einsum_testing());
+  return new FamilyOf<Einsum>(
+      {.summary = "OPERAND...: NumPy's einsum, contracted in pairs", .kinds = kNumberKinds},
+      {roles, check, analyze, outputs}, einsum_testing());
 }
 
 }  // namespace accy::einsum

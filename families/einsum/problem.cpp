@@ -24,7 +24,9 @@ View view_of(const Layout& layout, const Dims& labels, const Dims& sizes) {
 // as f64 can.
 DType intermediate_type(std::span<const View> inputs, DType out, Index terms) {
   const DType given = inputs[0].dtype;
-  if (is_floating(given) || !is_floating(out)) return accumulator_type(given, out);
+  // Real operands have a real product.
+  out = part_type(out);
+  if (is_inexact(given) || !is_floating(out)) return accumulator_type(given, out);
   const int bits = 8 * int(bytes_of(given)) - (is_signed_integer(given) ? 1 : 0);
   const bool small = std::ldexp(double(terms), bits * int(inputs.size())) <= 0x1p24;
   return small ? accumulator_type(given, out) : DType::f64;

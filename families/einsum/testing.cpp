@@ -1,6 +1,7 @@
 // What selftest and the tuner use of Einsum: seeded calls and data, and reference.
 #include <algorithm>
 #include <cmath>
+#include <complex>
 
 #include "families/common/sampling.hpp"
 #include "families/common/types.hpp"
@@ -37,7 +38,8 @@ Dims summed_space(const Equation& equation) {
   return space;
 }
 
-// Sums as doubles, or as 64-bit integers whose low bits are those of any narrower ones.
+// Sums as real or complex doubles, or as 64-bit integers whose low bits are those of any narrower
+// ones.
 template <class Sum>
 void sum_products(const Equation& equation, std::span<const Tensor> tensors, DType accumulator) {
   const Dims space = summed_space(equation);
@@ -73,7 +75,8 @@ Sample sample_einsum(const DeviceInfo& /*device*/, Random& random) {
     return random_layout(dtype, shape, access, random);
   };
 
-  const DType dtype = random.pick({DType::f32, DType::f32, DType::f16, DType::f64, DType::i8});
+  const DType dtype =
+      random.pick({DType::f32, DType::f32, DType::f16, DType::f64, DType::i8, DType::c64});
   std::vector<std::string> terms;
   std::vector<Layout> layouts;
   for (Index operands = random.between(1, 4); operands > 0; --operands) {
@@ -87,7 +90,8 @@ Sample sample_einsum(const DeviceInfo& /*device*/, Random& random) {
   for (const char label : shuffled(labels, random)) {
     if (equation.find(label) != std::string::npos && random.chance(0.5)) output += label;
   }
-  const DType wide = is_floating(dtype) ? DType::f32 : DType::i32;
+  const DType real = is_floating(dtype) ? DType::f32 : DType::i32;
+  const DType wide = is_complex(dtype) ? DType::c128 : real;
   layouts.push_back(layout_of(random.pick({dtype, wide}), output, Role::Access::write));
   equation += "->" + output;
   const auto strategies = Index(std::size(detail::EnumTraits<Strategy>::names));
@@ -105,9 +109,10 @@ void fill(const Einsum& op, std::span<const Tensor> tensors, Random& random) {
   const double density = std::pow(std::min(0.5, kMostTerms / terms), 1 / operands);
   for (const Tensor& tensor : tensors.first(equation.inputs.size())) {
     const bool has_sign = has_negatives(tensor.dtype());
-    generate(tensor, [&] {
+    generate(tensor, [&]() -> Scalar {
       if (!random.chance(density)) return 0;
-      return has_sign && random.chance(0.5) ? -1 : 1;
+      const int unit = has_sign && random.chance(0.5) ? -1 : 1;
+      return is_complex(tensor.dtype()) && random.chance(0.5) ? Scalar::complex(0, unit) : unit;
     });
   }
 }
@@ -116,6 +121,8 @@ void fill(const Einsum& op, std::span<const Tensor> tensors, Random& random) {
 void reference(const Einsum& op, std::span<const Tensor> tensors) {
   const Equation equation = equation_of_call(op, tensors);
   const DType accumulator = accumulator_type(tensors[0].dtype(), tensors.back().dtype());
+  if (is_complex(accumulator))
+    return sum_products<std::complex<double>>(equation, tensors, accumulator);
   (is_floating(accumulator) ? sum_products<double> : sum_products<std::uint64_t>)(equation, tensors,
                                                                                   accumulator);
 }

@@ -37,6 +37,12 @@ bool rounds_twice(const Shape& shape) {
          bytes_of(shape.c.dtype) == 2;
 }
 
+// What a kernel may assume of a factor of which the host claims `order`.
+Order kernel_order(const Matrix& factor, Order order) {
+  if (factor.form == Form::real || order == Order::along_outer) return order;
+  return order == Order::along_depth ? Order::pairs_along_depth : Order::strided_pairs;
+}
+
 }  // namespace
 
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
@@ -52,8 +58,11 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
       .type("Acc", shape.accumulator)
       .flag("kChained", is_chained(shape))
       .flag("kRoundsToOdd", rounds_twice(shape))
-      .enumerator("kOrderA", "accy::matmul::Order", a)
-      .enumerator("kOrderB", "accy::matmul::Order", b)
+      .enumerator("kOrderA", "accy::matmul::Order", kernel_order(shape.a, a))
+      .enumerator("kOrderB", "accy::matmul::Order", kernel_order(shape.b, b))
+      .enumerator("kFormA", "accy::matmul::Form", shape.a.form)
+      .enumerator("kFormB", "accy::matmul::Form", shape.b.form)
+      .flag("kHermitian", shape.hermitian)
       .enumerator("kPart", "accy::matmul::Part", shape.part)
       .flag("kScales", shape.scales)
       .flag("kReadsC", shape.reads_c)
@@ -62,8 +71,9 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
       .pointer("b", "const InB", shape.b.buffer)
       .pointer("c", "Out", shape.c.buffer);
   // A scalar is converted on every call, so one that is not used is left out.
-  shape.scales ? kernel.scalar("alpha", shape.accumulator) : kernel.index("alpha", 1);
-  shape.reads_c ? kernel.scalar("beta", shape.accumulator) : kernel.index("beta", 0);
+  const DType scale = shape.complex_scales ? shape.accumulator : part_type(shape.accumulator);
+  shape.scales ? kernel.scalar("alpha", scale) : kernel.index("alpha", 1);
+  shape.reads_c ? kernel.scalar("beta", scale) : kernel.index("beta", 0);
   kernel.index("m", shape.m())
       .index("n", shape.n())
       .index("k", shape.k())
@@ -76,7 +86,7 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
   Walk batches{
       shape.batch,
       {shape.a.batch_strides, shape.b.batch_strides, shape.depth_strides, shape.c.batch_strides}};
-  Walk plane{{shape.m(), shape.n()}, {{shape.c.row_stride, shape.c.column_stride}}};
+  Walk plane{{shape.c.rows, shape.c.columns}, {{shape.c.row_stride, shape.c.column_stride}}};
   for (std::size_t i = 0; i < shape.extras.size(); ++i) {
     const Matrix& extra = shape.extras[i];
     if (i < shape.stored_extras().size()) {
@@ -93,7 +103,7 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
 void check_argument_count(const Shape& shape) {
   // A split adds a batch axis, and an algorithm a few words of its own.
   const std::size_t axes = shape.batch.size() + 1;
-  const std::size_t fixed = 32 + axes * (kFirstExtra + 1);
+  const std::size_t fixed = 32 + (shape.complex_scales ? 2 : 0) + axes * (kFirstExtra + 1);
   const std::size_t most = (kMaxArgumentWords - fixed) / (axes + 3);
   if (shape.extras.size() > most) {
     fail(ErrorCode::unsupported, "{} extras are past the limit of {} for these batch axes",

@@ -1,10 +1,31 @@
-// The ops matmul and syrk, which share one problem and its kernels.
+// The ops matmul, syrk and herk, which share one problem and its kernels.
 #include "families/common/types.hpp"
 #include "families/matmul/arguments.hpp"
 #include "families/matmul/rules.hpp"
 
 namespace accy::matmul {
 namespace {
+
+// Lone matrices, batches, and the sizes just past those where a gram kernel stops fitting: 33, 65
+// and 129, or for complex numbers 17, 33 and 65.
+constexpr std::string_view kSyrkGrid =
+    "f32:NxK --grid N=16..4096,K=16..4096\n"
+    "f32:BxNxK --grid B=8..32768:8,N=16..256,K=16..4096:4,BNK=1..134217728,BNN=1..134217728\n"
+    "f32:BxNxK --grid B=1..32768:8,N=33..129:1.98,K=16..4096:4,BNK=1..134217728,BNN=1..134217728\n"
+    "f32:KxN --trans --grid N=16..4096,K=16..4096\n"
+    "f32:BxKxN --trans --grid "
+    "B=8..32768:8,N=16..256,K=16..4096:4,BNK=1..134217728,BNN=1..134217728\n"
+    "f32:BxKxN --trans --grid "
+    "B=1..32768:8,N=33..129:1.98,K=16..4096:4,BNK=1..134217728,BNN=1..134217728";
+constexpr std::string_view kHerkGrid =
+    "c64:NxK --grid N=16..4096,K=16..4096\n"
+    "c64:BxNxK --grid B=8..32768:8,N=16..256,K=16..4096:4,BNK=1..134217728,BNN=1..134217728\n"
+    "c64:BxNxK --grid B=1..32768:8,N=17..65:1.96,K=16..4096:4,BNK=1..134217728,BNN=1..134217728\n"
+    "c64:KxN --trans --grid N=16..4096,K=16..4096\n"
+    "c64:BxKxN --trans --grid "
+    "B=8..32768:8,N=16..256,K=16..4096:4,BNK=1..134217728,BNN=1..134217728\n"
+    "c64:BxKxN --trans --grid "
+    "B=1..32768:8,N=17..65:1.96,K=16..4096:4,BNK=1..134217728,BNN=1..134217728";
 
 Role factor_role(std::string name, Scalar alpha) {
   return {std::move(name),
@@ -15,10 +36,42 @@ Role output_role(Scalar beta) {
   return {"c", classify(beta) == ScalarClass::zero ? Role::Access::write : Role::Access::update};
 }
 
+void expect_real_scales(const Matmul& op, std::string_view why) {
+  for (const auto& [name, value] : {std::pair("alpha", op.alpha), std::pair("beta", op.beta)}) {
+    if (value.imag() != 0)
+      refuse("{} is complex, {}{:+}j, but {}", name, value.as<double>(), value.imag(), why);
+  }
+}
+
+// For a call with a quantised factor.
+void expect_real_call(const Matmul& op, std::span<const Layout> tensors) {
+  expect_real_scales(op, "a factor is quantised");
+  for (const Layout& tensor : tensors) {
+    if (is_complex(tensor.dtype)) refuse("{} is complex, but a factor is quantised", tensor);
+  }
+}
+
+// Refuses a result whose imaginary part c has no room for.
+void check_output(const Matmul& op, const Layout& a, const Layout& b, const Layout& c) {
+  if (!op.epilogue.empty() || is_complex(c.dtype)) return;
+  expect_no_imaginary_loss("a", a, "c", c);
+  expect_no_imaginary_loss("b", b, "c", c);
+  if (has_complex_scale(op)) expect_real_scales(op, formatted("c is real, {}", c));
+}
+
+// Complex if a scale or an extra is.
+DType result_type(const Matmul& op, DType product, std::span<const Layout> extras = {}) {
+  for (const Layout& extra : extras) {
+    if (is_complex(extra.dtype)) product = promoted_type(product, extra.dtype);
+  }
+  if (!has_complex_scale(op)) return product;
+  return promoted_type(product, is_inexact(product) ? DType::c64 : DType::c128);
+}
+
 // Refuses an alpha or beta that the accumulator cannot hold.
 void check_scalars(const Matmul& op, DType accumulator) {
   for (const auto& [name, value] : {std::pair("alpha", op.alpha), std::pair("beta", op.beta)}) {
-    if (is_floating(accumulator) || classify(value) != ScalarClass::fractional) continue;
+    if (is_inexact(accumulator) || classify(value) != ScalarClass::fractional) continue;
     refuse("{} is {}, but the sums are of type {}; use a whole number or a floating-point c", name,
            value.as<double>(), accumulator);
   }
@@ -58,12 +111,14 @@ void check(const Matmul& op, std::span<const Layout> tensors) {
     refuse("got {} tensors, but takes only a, b and c without an epilogue", tensors.size());
   }
   for (std::size_t extra = 0; extra < extras; ++extra) {
-    expect_kinds(formatted("e{}", extra), tensors[2 + extra], kRealKinds);
+    expect_kinds(formatted("e{}", extra), tensors[2 + extra], kNumberKinds);
     if (!broadcast_strides(tensors[2 + extra], c.shape)) {
       refuse("e{} is {}, which does not broadcast to c, {}", extra, tensors[2 + extra], c);
     }
   }
 
+  if (is_quantized(a.dtype) || is_quantized(b.dtype)) expect_real_call(op, tensors);
+  check_output(op, a, b, c);
   check_scalars(op, accumulator_of(op, tensors));
   parse_epilogue(op, tensors);
 }
@@ -73,11 +128,12 @@ Problem analyze(const Matmul& op, Request& request) {
   return product_problem(shape, matmul_key(shape), op.tf32);
 }
 
-std::vector<Layout> outputs(const Matmul& /*op*/, std::span<const Layout> inputs,
+std::vector<Layout> outputs(const Matmul& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.size() < 2) refuse("takes the inputs a, b, extras..., but got {}", inputs.size());
-  return {Layout::row_major(dtype.value_or(promoted_type(inputs[0].dtype, inputs[1].dtype)),
-                            result_shape(inputs[0], inputs[1]))};
+  const DType usual =
+      result_type(op, promoted_type(inputs[0].dtype, inputs[1].dtype), inputs.subspan(2));
+  return {Layout::row_major(dtype.value_or(usual), result_shape(inputs[0], inputs[1]))};
 }
 
 std::vector<Role> roles(const Syrk& op, std::size_t tensors) {
@@ -92,18 +148,37 @@ void check(const Syrk& op, std::span<const Layout> tensors) {
   if (const Dims shape = result_shape(op, a); c.shape != shape) {
     refuse("c is {}, but {} has shape {}: a is {}", c, op.trans ? "a.T @ a" : "a @ a.T", shape, a);
   }
+  check_output(product_of(op), a, a, c);
   check_scalars(product_of(op), accumulator_type(a.dtype, c.dtype));
 }
 
 Problem analyze(const Syrk& op, Request& request) {
-  const Shape shape = syrk_shape(request);
+  const Shape shape = syrk_shape(op, request, /*conjugates=*/false);
   return product_problem(shape, syrk_key(op, shape), /*allows_tf32=*/false);
 }
 
 std::vector<Layout> outputs(const Syrk& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.size() != 1) refuse("takes the one input a, but got {}", inputs.size());
-  return {Layout::row_major(dtype.value_or(inputs[0].dtype), result_shape(op, inputs[0]))};
+  const DType usual = result_type(product_of(op), inputs[0].dtype);
+  return {Layout::row_major(dtype.value_or(usual), result_shape(op, inputs[0]))};
+}
+
+std::vector<Role> roles(const Herk& op, std::size_t tensors) { return roles(as_syrk(op), tensors); }
+
+void check(const Herk& op, std::span<const Layout> tensors) {
+  expect_real_scales(product_of(as_syrk(op)), "a Hermitian result needs a real one");
+  check(as_syrk(op), tensors);
+}
+
+Problem analyze(const Herk& op, Request& request) {
+  const Shape shape = syrk_shape(as_syrk(op), request, /*conjugates=*/true);
+  return product_problem(shape, syrk_key(as_syrk(op), shape), /*allows_tf32=*/false);
+}
+
+std::vector<Layout> outputs(const Herk& op, std::span<const Layout> inputs,
+                            std::optional<DType> dtype) {
+  return outputs(as_syrk(op), inputs, dtype);
 }
 
 }  // namespace
@@ -113,15 +188,24 @@ const Family* make_matmul_family() {
       {.summary = "A B [EXTRA...]: epilogue(alpha * a @ b + beta * c), with NumPy's matmul shapes",
        .grid = "f32:MxK f32:KxN --grid M=1..4096,N=16..4096,K=16..4096,MNK=16384..4294967296",
        .updated_output = "c",
-       .kinds = kRealKinds | kQuantizedKinds},
+       .kinds = kNumberKinds | kQuantizedKinds},
       {roles, check, analyze, outputs}, matmul_testing());
 }
 
 const Family* make_syrk_family() {
   return new FamilyOf<Syrk>({.summary = "A: a half or all of alpha * a @ a.T + beta * c, batched",
-                             .grid = "f32:NxK --grid N=16..2048,K=16..4096",
-                             .updated_output = "c"},
+                             .grid = kSyrkGrid,
+                             .updated_output = "c",
+                             .kinds = kNumberKinds},
                             {roles, check, analyze, outputs}, syrk_testing());
+}
+
+const Family* make_herk_family() {
+  return new FamilyOf<Herk>({.summary = "A: a half or all of alpha * a @ a.H + beta * c, batched",
+                             .grid = kHerkGrid,
+                             .updated_output = "c",
+                             .kinds = kNumberKinds},
+                            {roles, check, analyze, outputs}, herk_testing());
 }
 
 }  // namespace accy::matmul

@@ -76,7 +76,7 @@ void fold_batches_into_rows(Shape& shape) {
 }
 
 double distinct_bytes(const Matrix& matrix, const Dims& batch) {
-  double elements = double(matrix.row_stride == 0 ? 1 : matrix.rows) *
+  double elements = double(matrix.row_stride == 0 ? matrix.parts() : matrix.rows) *
                     double(matrix.column_stride == 0 ? 1 : matrix.columns);
   for (std::size_t axis = 0; axis < batch.size(); ++axis) {
     if (matrix.batch_strides[axis] != 0) elements *= double(batch[axis]);
@@ -134,7 +134,8 @@ Shape make_shape(const Request& request, Part part) {
   shape.slice = shape.k();
   shape.part = part;
   shape.accumulator = accumulator_of(op, tensors);
-  shape.sum = is_floating(c.dtype) ? sum_type(shape) : shape.accumulator;
+  shape.sum = is_inexact(c.dtype) ? sum_type(shape) : part_type(shape.accumulator);
+  shape.complex_scales = has_complex_scale(op);
   shape.terms = std::max(shape.k(), request.terms);
   shape.tf32 = op.tf32 && shape.factor_type() == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;
@@ -151,15 +152,38 @@ Shape make_shape(const Request& request, Part part) {
   shape.depth_strides = shape.batch;
   std::ranges::fill(shape.depth_strides, 0);
 
+  shape.a = in_parts(std::move(shape.a), op.conj_a);
+  shape.b = in_parts(std::move(shape.b), op.conj_b);
+
   shape.exact =
       request.exact_sizes && !shape.device.is_cuda() && part == Part::all && is_tiny(shape);
 
   const bool by_columns =
-      shape.n() == 1 || std::abs(shape.c.row_stride) < std::abs(shape.c.column_stride);
-  return shape.m() > 1 && by_columns ? transposed(std::move(shape)) : shape;
+      shape.c.columns == 1 || std::abs(shape.c.row_stride) < std::abs(shape.c.column_stride);
+  return shape.c.rows > 1 && by_columns ? transposed(std::move(shape)) : shape;
 }
 
 }  // namespace
+
+Matrix in_parts(Matrix factor, bool conjugated) {
+  if (!is_complex(factor.dtype)) return factor;
+  factor.form = conjugated ? Form::conjugate : Form::complex;
+  factor.dtype = part_type(factor.dtype);
+  factor.rows *= 2;
+  factor.column_stride *= 2;
+  for (Index& stride : factor.batch_strides) stride *= 2;
+  return factor;
+}
+
+Matrix as_stored(Matrix factor) {
+  if (factor.form == Form::real) return factor;
+  factor.form = Form::real;
+  factor.dtype = complex_type(factor.dtype);
+  factor.rows /= 2;
+  factor.column_stride /= 2;
+  for (Index& stride : factor.batch_strides) stride /= 2;
+  return factor;
+}
 
 Matrix transposed(Matrix matrix) {
   std::swap(matrix.rows, matrix.columns);
@@ -176,12 +200,14 @@ Layout transposed(Layout matrices) {
 
 Order order_of(const Matrix& factor) {
   if (factor.row_stride == 1) return Order::along_outer;
-  return factor.column_stride == 1 || factor.columns == 1 ? Order::along_depth : Order::strided;
+  return factor.column_stride == factor.parts() || factor.columns == 1 ? Order::along_depth
+                                                                       : Order::strided;
 }
 
 bool runs_along_k(const Matrix& factor) {
-  return factor.rows == 1 || factor.column_stride == 1 ||
-         std::abs(factor.column_stride) < std::abs(factor.row_stride);
+  const Index parts = factor.parts();
+  return factor.rows == parts || factor.column_stride == parts ||
+         std::abs(factor.column_stride) < parts * std::abs(factor.row_stride);
 }
 
 ColumnStep step_of(const Matrix& matrix) {
@@ -192,13 +218,20 @@ ColumnStep step_of(const Matrix& matrix) {
 bool has_quads(const Matrix& matrix) {
   const auto whole = [](Index elements) { return elements % 4 == 0; };
   const bool down = matrix.row_stride == 1;
-  return (down || matrix.column_stride == 1) && whole(down ? matrix.rows : matrix.columns) &&
-         whole(down ? matrix.column_stride : matrix.row_stride) &&
+  const Index parts = matrix.parts();
+  return (down || matrix.column_stride == parts) &&
+         whole(down ? matrix.rows : parts * matrix.columns) &&
+         whole(down ? matrix.column_stride : parts * matrix.row_stride) &&
          std::ranges::all_of(matrix.batch_strides, whole) &&
          matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype));
 }
 
 DType Shape::factor_type() const { return matmul::factor_type(a.dtype, b.dtype, c.dtype); }
+
+bool Shape::is_complex() const {
+  const auto complex = [](const Matrix& matrix) { return accy::is_complex(matrix.dtype); };
+  return accy::is_complex(accumulator) || complex(c) || std::ranges::any_of(extras, complex);
+}
 
 double Shape::bytes() const {
   double total = distinct_bytes(c, batch) * (reads_c ? 2 : 1) / (is_half() ? 2 : 1);
@@ -216,9 +249,8 @@ double Shape::finish_cost() const {
 
 Shape matmul_shape(const Request& request) { return make_shape(request, Part::all); }
 
-Shape syrk_shape(const Request& request) {
-  const auto op = decode<Syrk>(request.op);
-  const OwnedOp product = product_of(op);
+Shape syrk_shape(const Syrk& op, const Request& request, bool conjugates) {
+  const OwnedOp product = product_of(op, conjugates);
   Request as_matmul = request;
   as_matmul.op = product.view();
   as_matmul.operands = {request.operands[0], request.operands[0], request.operands[1]};
@@ -227,6 +259,7 @@ Shape syrk_shape(const Request& request) {
 
   const Part half = op.uplo == Uplo::lower ? Part::lower : Part::upper;
   Shape shape = make_shape(as_matmul, op.uplo == Uplo::full ? Part::symmetric : half);
+  shape.hermitian = conjugates && is_complex(shape.accumulator);
   shape.c.buffer = BufferRef::of_operand(1);
   shape.a.buffer = shape.b.buffer = shape.k() == 0 ? shape.c.buffer : BufferRef::of_operand(0);
   return shape;
@@ -253,23 +286,26 @@ ProblemKey matmul_key(const Shape& shape) {
     if (order == Order::strided) return std::string("strided");
     return formatted("{}{}", order == Order::along_depth ? "k" : outer, quads(matrix));
   };
-  const bool dense = shape.n() == 1 || step_of(shape.c) == ColumnStep::unit;
+  const DType a_type = as_stored(shape.a).dtype;
+  const DType b_type = as_stored(shape.b).dtype;
+  const bool dense = shape.c.columns == 1 || step_of(shape.c) == ColumnStep::unit;
   std::string operation = formatted("a={} b={} c={}{} acc={} out={} beta={}", factor(shape.a, "m"),
                                     factor(shape.b, "n"), dense ? "n" : "strided", quads(shape.c),
-                                    accumulator_type(shape.factor_type(), shape.c.dtype),
+                                    accumulator_type(shape.factor_type(), part_type(shape.c.dtype)),
                                     shape.c.dtype, shape.reads_c ? "any" : "0");
-  if (shape.b.dtype != shape.a.dtype) operation += formatted(" b_type={}", shape.b.dtype);
+  if (b_type != a_type) operation += formatted(" b_type={}", b_type);
   if (shape.tf32) operation += " tf32";
   if (shape.rounds) operation += " round_to_i8";
   if (shape.epilogue) operation += formatted(" epilogue={}", shape.epilogue->canonical());
   if (shape.exact) operation += " exact";
-  return {.operation = std::move(operation),
-          .dtype = shape.a.dtype,
-          .extents = {shape.m(), shape.n(), std::max<Index>(shape.k(), 1), shape.batches()}};
+  return {
+      .operation = std::move(operation),
+      .dtype = a_type,
+      .extents = {shape.c.rows, shape.c.columns, std::max<Index>(shape.k(), 1), shape.batches()}};
 }
 
 ProblemKey syrk_key(const Syrk& op, const Shape& shape) {
-  const Index n = shape.n();
+  const Index n = shape.c.columns;
   const Index k = std::max<Index>(shape.k(), 1);
   const char* const form = 2 * std::min(n, k) >= std::max(n, k) ? "square"
                            : n > k                              ? "tall"
@@ -277,7 +313,7 @@ ProblemKey syrk_key(const Syrk& op, const Shape& shape) {
   const char* const half = shape.part == Part::lower ? "lower" : "upper";
   return {.operation = formatted("form={} trans={:d} uplo={} {}", form, op.trans,
                                  shape.is_half() ? half : "full", matmul_key(shape).operation),
-          .dtype = shape.a.dtype,
+          .dtype = as_stored(shape.a).dtype,
           .extents = {n, k, shape.batches()},
           .weights = {2, 1, 1}};
 }

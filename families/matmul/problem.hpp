@@ -1,7 +1,9 @@
 // A call reduced to a batch of m x n x k products. A syrk is one with a as both factors, no
-// epilogue, and a part of c in place of all of it.
+// epilogue, and a part of c in place of all of it; so is a herk. A complex product is a real one of
+// the factors' parts, as Form describes, so m and n count sums and not elements of c.
 #pragma once
 
+#include "accy/ops/herk.hpp"
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/syrk.hpp"
 #include "families/common/definition.hpp"
@@ -20,7 +22,16 @@ struct Matrix {
   Index row_stride = 0;
   Index column_stride = 0;
   Dims batch_strides{};
+  // Of a factor. Unless it is real, all the above count parts, but for row_stride: a row of real
+  // parts lies two of those after the last, and its imaginary parts one element after it.
+  Form form = Form::real;
+
+  Index parts() const { return form == Form::real ? 1 : 2; }
 };
+
+// A factor as the kernels take it, and back.
+Matrix in_parts(Matrix factor, bool conjugated);
+Matrix as_stored(Matrix factor);
 
 Matrix transposed(Matrix matrix);
 // The same memory with its last two axes swapped.
@@ -31,6 +42,7 @@ inline double element_bytes(const Matrix& matrix) {
   return double(bytes_of(matrix.dtype)) / type_info(matrix.dtype).block_elements;
 }
 
+// One of the first three. For a complex factor, it is the order of its numbers.
 Order order_of(const Matrix& factor);
 
 // Whether k is the axis of a factor's shorter steps through memory, or its only one.
@@ -59,11 +71,13 @@ struct Shape {
   DType sum = DType::f32;  // of the sum of products; an integer one wraps
   // Of alpha, beta and the epilogue's x, to which the sum is converted.
   DType accumulator = DType::f32;
-  Index terms = 0;       // k, or more if the sums are parts of a longer one
-  bool tf32 = false;     // f32 factors that this device may round, summed in f32
-  bool rounds = false;   // the factor beside a quantised one may be rounded to 8 bits
-  bool scales = false;   // by an alpha that is not 1
-  bool reads_c = false;  // for a beta that is not 0
+  Index terms = 0;              // k, or more if the sums are parts of a longer one
+  bool tf32 = false;            // f32 factors that this device may round, summed in f32
+  bool rounds = false;          // the factor beside a quantised one may be rounded to 8 bits
+  bool scales = false;          // by an alpha that is not 1
+  bool reads_c = false;         // for a beta that is not 0
+  bool complex_scales = false;  // whether alpha or beta is; else both are real even if x is not
+  bool hermitian = false;       // whether a complex result's diagonal is made real
   std::optional<Expression> epilogue{};
   // Whether it may have a kernel of its own, with its sizes as constants.
   bool exact = false;
@@ -71,12 +85,15 @@ struct Shape {
   std::span<const Matrix> stored_extras() const {
     return {extras.data(), extras.size() - (epilogue ? epilogue->positions().size() : 0)};
   }
-  Index m() const { return c.rows; }
-  Index n() const { return c.columns; }
+  Index m() const { return c.rows * a.parts(); }
+  Index n() const { return c.columns * b.parts(); }
   Index k() const { return a.columns; }
   // The type that holds both factors' values.
   DType factor_type() const;
   bool has_quantized() const { return is_quantized(a.dtype) || is_quantized(b.dtype); }
+  bool has_complex_factor() const { return a.form != Form::real || b.form != Form::real; }
+  // Whether any of its tensors or scales is.
+  bool is_complex() const;
   bool is_half() const { return part == Part::lower || part == Part::upper; }
   Index batches() const { return Layout{.shape = batch}.size(); }
   // What the kernels sum in: `sum`, or for integers one of at least 4 bytes.
@@ -90,7 +107,7 @@ struct Shape {
 // Folds batch axes into m or n wherever the strides allow, and turns the problem so that the rows
 // of c are its denser axis. An alpha of 0 becomes a k of 0. A part of c stays square.
 Shape matmul_shape(const Request& request);
-Shape syrk_shape(const Request& request);
+Shape syrk_shape(const Syrk& op, const Request& request, bool conjugates);
 
 // The same problem, as the transpose of c.
 Shape transposed(Shape shape);
@@ -110,7 +127,9 @@ void offer_cuda_algorithms(Catalog<Shape>& catalog);
 // samples.cpp has the random calls, and testing.cpp their data and the references.
 Sample sample_matmul(const DeviceInfo& device, Random& random);
 Sample sample_syrk(const DeviceInfo& device, Random& random);
+Sample sample_herk(const DeviceInfo& device, Random& random);
 Testing<Matmul> matmul_testing();
 Testing<Syrk> syrk_testing();
+Testing<Herk> herk_testing();
 
 }  // namespace accy::matmul

@@ -10,6 +10,30 @@ Dims batch_shape(const Layout& operand) {
   return std::span(operand.shape.data(), std::max(operand.rank() - 2, 0));
 }
 
+// That of the same call on the tensors' real parts.
+DType real_accumulator(const Matmul& op, std::span<const Layout> tensors) {
+  const DType c = part_type(tensors.back().dtype);
+  const DType factor = part_type(factor_type(tensors[0].dtype, tensors[1].dtype, c));
+  if (op.epilogue.empty() || is_floating(factor)) return accumulator_type(factor, c);
+
+  // Integers' sums are known exactly, so x keeps as many digits as the epilogue computes with.
+  DType inputs = promoted_type(factor, expression::floating_casts(op.epilogue));
+  for (const Layout& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
+    inputs = promoted_type(inputs, part_type(extra.dtype));
+  }
+  if (is_floating(c)) return holding_accumulator(inputs, c);
+
+  const DType word = is_signed_integer(factor) ? DType::i32 : DType::u32;
+  // Tensor cores have no sums of 8-bit factors that are wider than a word.
+  const bool bytes = size_of(factor) == 1;
+  if (bytes && size_of(c) == 4) return factor == DType::i8 ? word : c;
+  // Floats and a bool c have no width to wrap at.
+  const bool unwrapped = is_floating(inputs) || (c == DType::boolean && size_of(inputs) < 4);
+  if (unwrapped || (bytes && size_of(inputs) == 8)) inputs = word;
+  const DType usual = holding_accumulator(factor, c);
+  return size_of(inputs) > size_of(usual) ? holding_accumulator(usual, inputs) : usual;
+}
+
 }  // namespace
 
 Dims result_shape(const Layout& a, const Layout& b) {
@@ -42,34 +66,20 @@ DType factor_type(DType a, DType b, DType c) {
 }
 
 DType accumulator_of(const Matmul& op, std::span<const Layout> tensors) {
-  const DType c = tensors.back().dtype;
-  const DType factor = factor_type(tensors[0].dtype, tensors[1].dtype, c);
-  if (op.epilogue.empty() || is_floating(factor)) return accumulator_type(factor, c);
-
-  // Integers' sums are known exactly, so x keeps as many digits as the epilogue computes with.
-  DType inputs = promoted_type(factor, expression::floating_casts(op.epilogue));
-  for (const Layout& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
-    inputs = promoted_type(inputs, extra.dtype);
-  }
-  if (is_floating(c)) return holding_accumulator(inputs, c);
-
-  const DType word = is_signed_integer(factor) ? DType::i32 : DType::u32;
-  // Tensor cores have no sums of 8-bit factors that are wider than a word.
-  const bool bytes = size_of(factor) == 1;
-  if (bytes && size_of(c) == 4) return factor == DType::i8 ? word : c;
-  // Floats and a bool c have no width to wrap at.
-  const bool unwrapped = is_floating(inputs) || (c == DType::boolean && size_of(inputs) < 4);
-  if (unwrapped || (bytes && size_of(inputs) == 8)) inputs = word;
-  const DType usual = holding_accumulator(factor, c);
-  return size_of(inputs) > size_of(usual) ? holding_accumulator(usual, inputs) : usual;
+  const DType real = real_accumulator(op, tensors);
+  const bool adds_complex =
+      classify(op.beta) != ScalarClass::zero && is_complex(tensors.back().dtype);
+  const bool complex = is_complex(tensors[0].dtype) || is_complex(tensors[1].dtype) ||
+                       has_complex_scale(op) || adds_complex;
+  return complex ? promoted_type(real, DType::c64) : real;
 }
 
 std::optional<Expression> parse_epilogue(const Matmul& op, std::span<const Layout> tensors) {
   if (op.epilogue.empty()) return std::nullopt;
   const Layout& c = tensors.back();
   const DType x = accumulator_of(op, tensors);
-  const DType key_type =
-      accumulator_type(factor_type(tensors[0].dtype, tensors[1].dtype, c.dtype), c.dtype);
+  const DType key_type = part_type(
+      accumulator_type(factor_type(tensors[0].dtype, tensors[1].dtype, c.dtype), c.dtype));
   expression::Scope scope{{"x"}, {x}, c.dtype, key_type, c.shape};
   for (std::size_t extra = 0; extra < tensors.size() - kFixedTensors; ++extra) {
     scope.names.push_back(formatted("e{}", extra));

@@ -1,6 +1,7 @@
-// Matmul's and syrk's rules for shapes, types and fields.
+// Matmul's, syrk's and herk's rules for shapes, types and fields.
 #pragma once
 
+#include "accy/ops/herk.hpp"
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/syrk.hpp"
 #include "families/common/expression.hpp"
@@ -14,8 +15,8 @@ inline constexpr std::size_t kFixedTensors = 3;
 Dims result_shape(const Layout& a, const Layout& b);
 Dims result_shape(const Syrk& op, const Layout& a);
 
-// The matmul that computes all of a syrk's c.
-inline Matmul product_of(const Syrk& op) { return {.alpha = op.alpha, .beta = op.beta}; }
+// A herk is this syrk, but that it conjugates the factor that is transposed.
+inline Syrk as_syrk(const Herk& op) { return {op.uplo, op.trans, op.alpha, op.beta}; }
 
 // The type that holds both factors' values, which is NumPy's. But u64 by a signed integer stays an
 // integer if c is one, and so wraps and does not round.
@@ -26,7 +27,19 @@ inline bool may_round(const Matmul& op, DType factor, DType other) {
   return op.round_to_i8 && is_floating(factor) && is_quantized(other);
 }
 
-// The type of alpha, beta and the epilogue's x.
+// The matmul that computes all of a syrk's c.
+inline Matmul product_of(const Syrk& op, bool conjugates = false) {
+  return {.alpha = op.alpha,
+          .beta = op.beta,
+          .conj_a = conjugates && op.trans,
+          .conj_b = conjugates && !op.trans};
+}
+
+inline bool has_complex_scale(const Matmul& op) {
+  return op.alpha.imag() != 0 || op.beta.imag() != 0;
+}
+
+// The type of the epilogue's x. It is complex only if one of its terms is.
 DType accumulator_of(const Matmul& op, std::span<const Layout> tensors);
 
 // Empty if the op has none.

@@ -9,6 +9,7 @@ namespace accy::matmul {
 namespace {
 
 constexpr Index kMostMultiplies = Index{1} << 20;
+constexpr double kComplexShare = 0.2;
 
 struct Sizes {
   Index m;
@@ -58,7 +59,7 @@ Layout random_factor(DType dtype, const Dims& shape, Random& random) {
 Sample random_call_of(DType a, DType b, DType out, const Sizes& sizes, const Dims& batch,
                       Random& random) {
   const auto [m, n, k] = sizes;
-  const bool floating = is_floating(accumulator_type(factor_type(a, b, out), out));
+  const bool floating = is_inexact(accumulator_type(factor_type(a, b, out), out));
   const auto factor = [&](DType in, Index rows, Index columns, Index outer) {
     if (outer == 1 && random.chance(0.5)) return random_factor(in, {rows * columns}, random);
     Dims shape = random_part(batch, random);
@@ -174,35 +175,18 @@ Sample random_quantized_call(Random& random) {
   return sample;
 }
 
-}  // namespace
-
-Sample sample_matmul(const DeviceInfo& device, Random& random) {
-  if (device.is_cuda() && random.chance(0.4)) return random_tensor_call(device, random);
-  if (random.chance(0.2)) return random_quantized_call(random);
-  DType a = random.chance(0.4) ? DType::f32 : random_type(random);
-  if (a == DType::boolean) a = DType::i8;
-  const DType b = random.chance(0.8) ? a : random_type(random);
-  const DType out = random.chance(0.6) ? promoted_type(a, b) : random_type(random);
-  const auto [m, n, k] = random_sizes(random);
-  const Index room = std::clamp<Index>(kMostMultiplies / (m * n * (k + 32)), 1, 40);
-  const Dims batch = random.chance(0.5) ? Dims{} : random_shape(3, room, random);
-  return random_call_of(a, b, out, {m, n, k}, batch, random);
-}
-
-Sample sample_syrk(const DeviceInfo& device, Random& random) {
-  constexpr Index kMostSyrkMultiplies = 2 * kMostMultiplies;
-  DType in = random.chance(0.9)
-                 ? random.pick({DType::f32, DType::f32, DType::f64, DType::f16, DType::bf16})
-                 : random_type(random);
-  if (in == DType::boolean) in = DType::i8;
-  const DType out = random.chance(0.7) ? in : random.pick({DType::f32, random_type(random)});
-  const bool floating = is_floating(accumulator_type(in, out));
+// `in` is not bool.
+Sample random_syrk_of(DType in, DType out, const DeviceInfo& device, Random& random) {
+  // A complex product is four real ones.
+  const Index parts = is_complex(in) ? 2 : 1;
+  const Index most_multiplies = 2 * kMostMultiplies / (parts * parts);
+  const bool floating = is_inexact(accumulator_type(in, out));
 
   // Some are long enough to split.
   const bool deep = random.chance(0.25);
-  Index n = random_size(deep ? 30 : 200, random);
+  Index n = random_size((deep ? 30 : 200) / parts, random);
   Index k = deep ? random.between(2048, 3000)
-                 : random_size(std::min<Index>(kMostSyrkMultiplies / (n * n), 600), random);
+                 : random_size(std::min<Index>(most_multiplies / (n * n), 600), random);
   if (random.chance(0.03)) k = 0;
   if (random.chance(0.4)) {
     n = round_up(n, 8);
@@ -214,8 +198,8 @@ Sample sample_syrk(const DeviceInfo& device, Random& random) {
   if (random.chance(0.3)) op.beta = random.pick<Scalar>({1, -2, floating ? 0.7 : 5});
 
   // On CUDA the smallest matrix costs a whole tile.
-  const Index side = device.is_cuda() ? std::max<Index>(n, 64) : n;
-  const Index room = std::clamp<Index>(kMostSyrkMultiplies / (side * side * (k + 32)), 1, 40);
+  const Index side = device.is_cuda() ? std::max<Index>(n, 64 / parts) : n;
+  const Index room = std::clamp<Index>(most_multiplies / (side * side * (k + 32)), 1, 40);
   Dims shape = random.chance(0.5) ? Dims{} : random_shape(2, room, random);
   shape.push_back(op.trans ? k : n);
   shape.push_back(op.trans ? n : k);
@@ -225,6 +209,85 @@ Sample sample_syrk(const DeviceInfo& device, Random& random) {
     a = random_mappable_layout(in, shape, /*by_columns=*/false, random);
   }
   return {op, {a, c}};
+}
+
+DType random_complex_output(DType in, Random& random) {
+  return random.chance(0.8) ? in : random_complex_type(random);
+}
+
+void draw_complex_scales(auto& op, Random& random) {
+  if (random.chance(0.3)) op.alpha = random.pick({Scalar::complex(0, 1), Scalar::complex(0.3, -2)});
+  if (random.chance(0.2)) op.beta = Scalar::complex(-1, 2);
+}
+
+// Each of the factors, the extras and c is mostly complex.
+Sample random_complex_call(Random& random) {
+  const auto [rows, columns, k] = random_sizes(random);
+  const Sizes sizes{ceil_div(rows, 2), ceil_div(columns, 2), k};
+  const bool small = sizes.m * sizes.n * k < kMostMultiplies / 32;
+  const Dims batch = small && random.chance(0.5) ? random_shape(2, 8, random) : Dims{};
+  const DType in = random_complex_type(random);
+  const auto factor = [&] {
+    return random.chance(0.8) ? in : random.pick({part_type(in), DType::f16, DType::i8});
+  };
+  const DType a = factor();
+  const DType b = factor();
+  Sample sample = random_call_of(a, b, random_complex_output(in, random), sizes, batch, random);
+
+  auto op = decode<Matmul>(sample.op.view());
+  op.conj_a = random.chance(0.3);
+  op.conj_b = random.chance(0.3);
+  draw_complex_scales(op, random);
+  const std::size_t extras = sample.layouts.size() - kFixedTensors;
+  const char* const epilogues[] = {"conj(x) - index(-1)", "x + e0", "x * e1 - e0"};
+  if (!op.epilogue.empty()) op.epilogue = epilogues[extras];
+  if (extras == 0 && (sample.layouts.back().rank() == 0 || random.chance(0.1))) {
+    op.epilogue = "abs(x)";
+    sample.layouts.back().dtype = part_type(in);
+  }
+  sample.op = op;
+  return sample;
+}
+
+}  // namespace
+
+Sample sample_matmul(const DeviceInfo& device, Random& random) {
+  if (device.is_cuda() && random.chance(0.4)) return random_tensor_call(device, random);
+  if (random.chance(0.2)) return random_quantized_call(random);
+  if (random.chance(kComplexShare)) return random_complex_call(random);
+  DType a = random.chance(0.4) ? DType::f32 : random_type(random);
+  if (a == DType::boolean) a = DType::i8;
+  const DType b = random.chance(0.8) ? a : random_type(random);
+  const DType out = random.chance(0.6) ? promoted_type(a, b) : random_type(random);
+  const auto [m, n, k] = random_sizes(random);
+  const Index room = std::clamp<Index>(kMostMultiplies / (m * n * (k + 32)), 1, 40);
+  const Dims batch = random.chance(0.5) ? Dims{} : random_shape(3, room, random);
+  return random_call_of(a, b, out, {m, n, k}, batch, random);
+}
+
+Sample sample_syrk(const DeviceInfo& device, Random& random) {
+  using enum DType;
+  if (random.chance(kComplexShare)) {
+    const DType in = random_complex_type(random);
+    Sample sample = random_syrk_of(in, random_complex_output(in, random), device, random);
+    auto op = decode<Syrk>(sample.op.view());
+    draw_complex_scales(op, random);
+    sample.op = op;
+    return sample;
+  }
+  DType in = random.chance(0.9) ? random.pick({f32, f32, f64, f16, bf16}) : random_type(random);
+  if (in == boolean) in = i8;
+  const DType out = random.chance(0.7) ? in : random.pick({f32, random_type(random)});
+  return random_syrk_of(in, out, device, random);
+}
+
+// With a real a, it would be a syrk.
+Sample sample_herk(const DeviceInfo& device, Random& random) {
+  const DType in = random_complex_type(random);
+  Sample sample = random_syrk_of(in, random_complex_output(in, random), device, random);
+  const auto [uplo, trans, alpha, beta] = decode<Syrk>(sample.op.view());
+  sample.op = Herk{uplo, trans, alpha, beta};
+  return sample;
 }
 
 }  // namespace accy::matmul

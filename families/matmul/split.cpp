@@ -1,5 +1,6 @@
 #include "families/matmul/split.hpp"
 
+#include "families/common/types.hpp"
 #include "families/matmul/cpu/general.hpp"
 #include "families/matmul/cuda/general.hpp"
 
@@ -23,20 +24,26 @@ void append_axis(Dims& strides, bool replaces, Index stride) {
 }
 
 // The second launch's problem: factor a is the sums of `slices`, with the slice as its depth.
+// Factor b is not read. Its form says whether their columns are the parts of complex numbers.
 Shape reduction_of(const Shape& shape, const Shape& slices) {
   Shape result = shape;
   result.sum = total_type(shape);
   result.a = slices.c;
   result.a.columns = result.slice = slices.batches() / shape.batches();
-  result.a.column_stride = shape.m() * shape.n();
+  result.a.column_stride = shape.c.rows * shape.c.columns;
   result.a.batch_strides = std::span(slices.c.batch_strides.data(), shape.batch.size());
-  result.b = result.a;
+  result.b = in_parts(result.a, /*conjugated=*/false);
+  result.a = result.b;
+  result.a.form = Form::real;
+  result.a.rows = shape.c.rows;
+  result.a.row_stride *= result.b.parts();
   return result;
 }
 
 }  // namespace
 
 Shape sliced(const Shape& shape, Index slices, Program& program) {
+  const DType stored = shape.has_complex_factor() ? complex_type(shape.sum) : shape.sum;
   Shape result{.device = shape.device,
                .batch = shape.batch,
                .a = shape.a,
@@ -45,7 +52,7 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
                .depth_strides = shape.depth_strides,
                .part = shape.part,
                .sum = shape.sum,
-               .accumulator = shape.sum,
+               .accumulator = stored,
                .terms = shape.terms,
                .rounds = shape.rounds};
   const bool single = shape.batches() == 1;
@@ -54,19 +61,18 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
   append_axis(result.a.batch_strides, single, result.slice * shape.a.column_stride);
   append_axis(result.b.batch_strides, single, result.slice * shape.b.column_stride);
 
-  const Index plane = shape.m() * shape.n();
+  const Index plane = shape.c.rows * shape.c.columns;
   if (double(shape.batches() * plane) * double(slices) > double(kMaxBytes)) {
     fail(ErrorCode::out_of_memory, "the sums of {} slices of k would not fit in memory", slices);
   }
-  result.c = {
-      .dtype = shape.sum,
-      .buffer = program.scratch(result.batches() * plane * bytes_of(shape.sum) + kSlackBytes),
-      .alignment = 16,
-      .rows = shape.m(),
-      .columns = shape.n(),
-      .row_stride = shape.m() == 1 ? 0 : shape.n(),
-      .column_stride = 1,
-      .batch_strides = Layout::row_major(shape.sum, result.batch).strides};
+  result.c = {.dtype = stored,
+              .buffer = program.scratch(result.batches() * plane * bytes_of(stored) + kSlackBytes),
+              .alignment = 16,
+              .rows = shape.c.rows,
+              .columns = shape.c.columns,
+              .row_stride = shape.c.rows == 1 ? 0 : shape.c.columns,
+              .column_stride = 1,
+              .batch_strides = Layout::row_major(shape.sum, result.batch).strides};
   for (Index& stride : result.c.batch_strides) stride *= plane;
   return result;
 }

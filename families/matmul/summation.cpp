@@ -11,7 +11,7 @@ bool is_exact(const Shape& shape) {
     return factor.dtype == DType::boolean ||
            (is_integer(factor.dtype) && bytes_of(factor.dtype) <= 2);
   };
-  return narrow(shape.a) && narrow(shape.b) && is_floating(shape.c.dtype);
+  return narrow(shape.a) && narrow(shape.b) && is_inexact(shape.c.dtype);
 }
 
 // How many of its products `sum` holds exactly, in whole stages of any kernel.
@@ -29,7 +29,9 @@ Index capacity(DType sum, const Shape& shape) {
 }  // namespace
 
 DType sum_type(const Shape& shape) {
-  if (!is_integer(shape.factor_type())) return accumulator_type(shape.factor_type(), shape.c.dtype);
+  if (!is_integer(shape.factor_type())) {
+    return part_type(accumulator_type(shape.factor_type(), shape.c.dtype));
+  }
   const Index bytes = std::max(bytes_of(shape.a.dtype), bytes_of(shape.b.dtype));
   if (bytes == 1) return DType::i32;
   // Both are exact for 16 bits. Most GPUs are slow at f64, and most CPUs at i64.

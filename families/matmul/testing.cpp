@@ -1,5 +1,6 @@
-// What selftest and the tuner use of Matmul and Syrk: seeded calls and data, and references.
+// What selftest and the tuner use of Matmul, Syrk and Herk: seeded data, and references.
 #include <array>
+#include <complex>
 #include <cstring>
 
 #include "families/common/fold.hpp"
@@ -16,12 +17,13 @@ constexpr Index kMostExactTotal = Index{9} << 20;
 // A block of these and zeros is its own rounding to 8 bits.
 constexpr int kLargestI8 = 127;
 
-// Sets each element to one of 256 values of next(), or with chance 1 - density to zero.
+// Sets each element, or each part of a complex one, to one of 256 values of next(), or with chance
+// 1 - density to zero.
 template <class Next>
 void fill_from(const Tensor& tensor, double density, Random& random, Next next) {
   if (tensor.size() == 0) return;
   std::array<std::uint64_t, 256> palette{};
-  for (std::uint64_t& element : palette) store(&element, tensor.dtype(), next());
+  for (std::uint64_t& element : palette) store(&element, part_type(tensor.dtype()), next());
 
   Dims shape = tensor.shape();
   for (int axis = 0; axis < tensor.rank(); ++axis) {
@@ -32,19 +34,22 @@ void fill_from(const Tensor& tensor, double density, Random& random, Next next) 
   const Tensor lines = view(tensor.data(), tensor.dtype(), without_axis(walk.sizes, inner),
                             without_axis(walk.strides[0], inner));
   const Index bytes = bytes_of(tensor.dtype());
+  const Index part_bytes = bytes_of(part_type(tensor.dtype()));
   for_each_index(lines.shape(), [&](const Dims& index) {
     std::byte* line = element_at(lines, index);
     for (Index i = 0; i < walk.sizes[inner]; ++i) {
       const bool zero = density < 1 && !random.chance(density);
-      const std::uint64_t element = zero ? 0 : palette[random.bits() % palette.size()];
-      std::memcpy(line + i * walk.strides[0][inner] * bytes, &element, bytes);
+      for (Index part = 0; part < bytes; part += part_bytes) {
+        const std::uint64_t element = zero ? 0 : palette[random.bits() % palette.size()];
+        std::memcpy(line + i * walk.strides[0][inner] * bytes + part, &element, part_bytes);
+      }
     }
   });
 }
 
 void fill(const Matmul& op, std::span<const Tensor> tensors, Random& random) {
   const Tensor& c = tensors.back();
-  const bool floating = is_floating(
+  const bool floating = is_inexact(
       accumulator_type(factor_type(tensors[0].dtype(), tensors[1].dtype(), c.dtype()), c.dtype()));
   const auto small = [&](DType dtype) { return random.between(has_negatives(dtype) ? -3 : 0, 3); };
 
@@ -97,17 +102,18 @@ double tolerance(const Matmul& op, std::span<const Layout> tensors) {
   const DType accumulator =
       accumulator_type(factor_type(tensors[0].dtype, tensors[1].dtype, out), out);
   const auto epilogue = parse_epilogue(op, tensors);
-  if (!is_floating(accumulator)) return epilogue && epilogue->approximate() ? 1 : 0;
+  if (!is_inexact(accumulator)) return epilogue && epilogue->approximate() ? 1 : 0;
   // Scaling by 0.3 rounds, and a right kernel may fuse it with what follows, or scale partial sums.
   const auto rounds = [](Scalar scale) {
-    return classify(scale.as<double>() * 16) == ScalarClass::fractional;
+    return classify(scale.as<double>() * 16) == ScalarClass::fractional ||
+           classify(scale.imag() * 16) == ScalarClass::fractional;
   };
-  const auto fraction = [](Scalar scale) { return classify(scale) == ScalarClass::fractional; };
+  const auto fraction = [](Scalar scale) { return classify(scale) >= ScalarClass::fractional; };
   const bool inexact_epilogue =
       epilogue && (epilogue->approximate() || fraction(op.alpha) || fraction(op.beta));
   if (!rounds(op.alpha) && !rounds(op.beta) && !inexact_epilogue) return 0;
   // The last bits can tip the output's own rounding.
-  switch (out) {
+  switch (part_type(out)) {
     case DType::f64: return 0x1p-44;
     case DType::f32: return 0x1p-16;
     case DType::f16: return 0x1p-10;
@@ -116,9 +122,13 @@ double tolerance(const Matmul& op, std::span<const Layout> tensors) {
   }
 }
 
+Scalar conjugate(Scalar value) {
+  return value.imag() == 0 ? value : Scalar::complex(value.as<double>(), -value.imag());
+}
+
 // The rows of a or the columns of b in one batch, one after another.
 template <class Number>
-std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& batch,
+std::vector<Number> lines_of(const Tensor& factor, bool columns, bool conjugated, const Dims& batch,
                              const Dims& position) {
   Tensor lines = factor.rank() == 1 ? factor.reshape({1, factor.shape()[0]}) : factor;
   if (columns && factor.rank() > 1) lines = lines.transpose(-1, -2);
@@ -139,13 +149,13 @@ std::vector<Number> lines_of(const Tensor& factor, bool columns, const Dims& bat
   for (line = 0; line < count; ++line) {
     for (depth = 0; depth < k; ++depth) {
       const Scalar value = load_at(lines, index);
-      values.push_back(value.as<Number>());
+      values.push_back((conjugated ? conjugate(value) : value).as<Number>());
     }
   }
   return values;
 }
 
-// Number is double, or for integers std::uint64_t, which wraps.
+// Number is double or its complex type, or for integers std::uint64_t, which wraps.
 template <class Number>
 void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumulator,
                 const std::optional<Expression>& epilogue) {
@@ -154,7 +164,7 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
   const Tensor& c = tensors.back();
   const auto rounded = [&](Scalar value) {
     // An integer sum's alpha and beta are whole, and wrap even if they were given as floats.
-    return convert(is_floating(accumulator) ? value : value.as<Index>(), accumulator).as<Number>();
+    return convert(is_inexact(accumulator) ? value : value.as<Index>(), accumulator).as<Number>();
   };
   std::vector<Tensor> extras;
   for (const Tensor& extra : tensors.subspan(2, tensors.size() - kFixedTensors)) {
@@ -162,7 +172,7 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
   }
   std::vector<Scalar> variables(1 + extras.size());
 
-  const Index k = op.alpha.as<double>() == 0 ? 0 : a.shape()[a.rank() - 1];
+  const Index k = classify(op.alpha) == ScalarClass::zero ? 0 : a.shape()[a.rank() - 1];
   const std::size_t batch_rank = std::max({a.rank(), b.rank(), 2}) - 2;
   const Dims batch = std::span(c.shape().data(), batch_rank);
   std::optional<Dims> loaded;
@@ -172,8 +182,8 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
     Number x = 0;
     if (k > 0) {
       if (const Dims position = std::span(index.data(), batch_rank); loaded != position) {
-        rows = lines_of<Number>(a, false, batch, position);
-        columns = lines_of<Number>(b, true, batch, position);
+        rows = lines_of<Number>(a, false, op.conj_a, batch, position);
+        columns = lines_of<Number>(b, true, op.conj_b, batch, position);
         loaded = position;
       }
       const Number* row = &rows[a.rank() == 1 ? 0 : index[batch_rank] * k];
@@ -181,7 +191,7 @@ void compute_in(const Matmul& op, std::span<const Tensor> tensors, DType accumul
       for (Index depth = 0; depth < k; ++depth) x += row[depth] * column[depth];
       x = rounded(rounded(op.alpha) * rounded(x));
     }
-    if (op.beta.as<double>() != 0) {
+    if (classify(op.beta) != ScalarClass::zero) {
       const Number scaled =
           rounded(op.beta) * convert(load_at(c, index), accumulator).template as<Number>();
       x = k > 0 ? x + scaled : scaled;
@@ -198,6 +208,9 @@ void reference(const Matmul& op, std::span<const Tensor> tensors) {
   const std::vector<Layout> layouts = layouts_of(tensors);
   const DType accumulator = accumulator_of(op, layouts);
   const std::optional<Expression> epilogue = parse_epilogue(op, layouts);
+  if (is_complex(accumulator)) {
+    return compute_in<std::complex<double>>(op, tensors, accumulator, epilogue);
+  }
   if (is_floating(accumulator)) return compute_in<double>(op, tensors, accumulator, epilogue);
   compute_in<std::uint64_t>(op, tensors, accumulator, epilogue);
 }
@@ -216,7 +229,7 @@ double tolerance(const Syrk& op, std::span<const Layout> tensors) {
   return tolerance(product_of(op), std::array{tensors[0], tensors[0], tensors[1]});
 }
 
-void reference(const Syrk& op, std::span<const Tensor> tensors) {
+void part_reference(const Syrk& op, std::span<const Tensor> tensors, bool hermitian) {
   const Tensor& c = tensors[1];
   const std::size_t element = size_of(c.dtype());
   std::vector<std::byte> memory(c.size() * element);
@@ -226,16 +239,34 @@ void reference(const Syrk& op, std::span<const Tensor> tensors) {
       const Index below = index[c.rank() - 2] - index[c.rank() - 1];
       if ((op.uplo == Uplo::lower && below < 0) || (op.uplo == Uplo::upper && below > 0)) return;
       std::memcpy(element_at(to, index), element_at(from, index), element);
+      if (hermitian && below == 0) store_at(to, index, load_at(to, index).as<double>());
     });
   };
   copy_part(c, whole);
-  reference(product_of(op), as_product(op, tensors[0], whole));
+  reference(product_of(op, hermitian), as_product(op, tensors[0], whole));
   copy_part(whole, c);
+}
+
+void reference(const Syrk& op, std::span<const Tensor> tensors) {
+  part_reference(op, tensors, /*hermitian=*/false);
+}
+
+void fill(const Herk& op, std::span<const Tensor> tensors, Random& random) {
+  fill(as_syrk(op), tensors, random);
+}
+
+double tolerance(const Herk& op, std::span<const Layout> tensors) {
+  return tolerance(as_syrk(op), tensors);
+}
+
+void reference(const Herk& op, std::span<const Tensor> tensors) {
+  part_reference(as_syrk(op), tensors, is_complex(tensors[1].dtype()));
 }
 
 }  // namespace
 
 Testing<Matmul> matmul_testing() { return {sample_matmul, fill, reference, tolerance}; }
 Testing<Syrk> syrk_testing() { return {sample_syrk, fill, reference, tolerance}; }
+Testing<Herk> herk_testing() { return {sample_herk, fill, reference, tolerance}; }
 
 }  // namespace accy::matmul

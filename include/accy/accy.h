@@ -118,7 +118,7 @@ typedef int32_t accy_field_kind;
 enum {
   ACCY_FIELD_BOOL = 0,   /* accy_op_set_int, to 0 or 1 */
   ACCY_FIELD_INT = 1,    /* accy_op_set_int */
-  ACCY_FIELD_SCALAR = 2, /* accy_op_set_real, or accy_op_set_int, which is exact */
+  ACCY_FIELD_SCALAR = 2, /* accy_op_set_real, accy_op_set_complex, or the exact accy_op_set_int */
   ACCY_FIELD_TEXT = 3,   /* accy_op_set_text */
   ACCY_FIELD_CHOICE = 4, /* accy_op_set_text, to one of its choices */
   ACCY_FIELD_INTS = 5    /* accy_op_set_ints */
@@ -155,6 +155,7 @@ void accy_op_destroy(accy_op* op);
 
 accy_status accy_op_set_int(accy_op* op, const char* field, int64_t value);
 accy_status accy_op_set_real(accy_op* op, const char* field, double value);
+accy_status accy_op_set_complex(accy_op* op, const char* field, double real, double imag);
 accy_status accy_op_set_text(accy_op* op, const char* field, const char* value);
 accy_status accy_op_set_ints(accy_op* op, const char* field, const int64_t* values, size_t count);
 /* Gives the field its default again. */

@@ -8,6 +8,7 @@
 #include "accy/ops/copy.hpp"
 #include "accy/ops/einsum.hpp"
 #include "accy/ops/gather.hpp"
+#include "accy/ops/herk.hpp"
 #include "accy/ops/map.hpp"
 #include "accy/ops/matmul.hpp"
 #include "accy/ops/reduce.hpp"

@@ -34,8 +34,10 @@ std::string field_text(const FieldInfo& field, const FieldValue& value) {
   if (std::holds_alternative<std::monostate>(value)) return "none";
   if (const auto* list = std::get_if<Integers>(&value)) return to_string(Dims(*list));
   if (const auto* text = std::get_if<std::string_view>(&value)) return in_quotes(*text);
-  if (const auto* scalar = std::get_if<Scalar>(&value))
-    return formatted("{}", scalar->as<double>());
+  if (const auto* scalar = std::get_if<Scalar>(&value)) {
+    return scalar->imag() == 0 ? formatted("{}", scalar->as<double>())
+                               : formatted("{}{:+}j", scalar->as<double>(), scalar->imag());
+  }
   if (const auto* flag = std::get_if<bool>(&value)) return formatted("{}", *flag);
   return formatted("{}", std::get<Index>(value));
 }

@@ -16,13 +16,12 @@ std::size_t field_index(const Family& family, std::string_view name) {
   return std::ranges::find(fields, name, &FieldInfo::name) - fields.begin();
 }
 
-std::uint64_t scalar_word(Scalar scalar, DType dtype) {
+// A c128 fills the next word too, for which a launch's arguments have a 0.
+void store_scalar(std::uint64_t* word, Scalar scalar, DType dtype) {
   const DefaultFloatMode mode;
   // -1.0 means -1, so in an integer type it wraps, where a cast from a float would saturate.
   if (!is_floating(dtype) && classify(scalar) == ScalarClass::whole) scalar = scalar.as<Index>();
-  std::uint64_t word = 0;
-  store(&word, dtype, scalar);
-  return word;
+  store(word, dtype, scalar);
 }
 
 // Words are copied in groups, which is quicker than a call of memcpy for the few that are usual.
@@ -73,7 +72,7 @@ Program flattened(const PlannedCall& call, Kernels& kernels) {
     words[word] = address_of(buffer, tensors, scratch);
   }
   for (const auto& [word, field, dtype] : launch.scalars) {
-    words[word] = scalar_word(std::get<Scalar>(op.fields[field]), dtype);
+    store_scalar(words + word, std::get<Scalar>(op.fields[field]), dtype);
   }
 }
 
@@ -173,7 +172,8 @@ void Executable::link(const Program& program, const Kernels& kernels) {
         const std::size_t field = field_index(*signature_->family, scalar->field);
         const ScalarClass known = classify(std::get<Scalar>(signature_->op.view().fields[field]));
         if (known == ScalarClass::zero || known == ScalarClass::one) {
-          loaded.words[word] = scalar_word(known == ScalarClass::one ? 1 : 0, scalar->dtype);
+          store_scalar(&loaded.words[word], known == ScalarClass::one ? 1 : 0,
+                       part_type(scalar->dtype));
         } else {
           loaded.scalars.push_back({word, field, scalar->dtype});
         }
@@ -257,11 +257,15 @@ double Executable::time(OpView op, std::span<const Tensor> tensors, int repeats,
 
 void freeze_scalars(Program& program, const Family& family, OpView op) {
   for (Step& step : program.steps) {
-    for (Argument& argument : arguments_of(step)) {
-      if (const auto* scalar = std::get_if<ScalarRef>(&argument)) {
-        argument = static_cast<Index>(scalar_word(
-            std::get<Scalar>(op.fields[field_index(family, scalar->field)]), scalar->dtype));
-      }
+    const std::span<Argument> arguments = arguments_of(step);
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const auto* scalar = std::get_if<ScalarRef>(&arguments[i]);
+      if (scalar == nullptr) continue;
+      const DType dtype = scalar->dtype;
+      std::uint64_t words[2] = {};
+      store_scalar(words, std::get<Scalar>(op.fields[field_index(family, scalar->field)]), dtype);
+      arguments[i] = static_cast<Index>(words[0]);
+      if (dtype == DType::c128) arguments[i + 1] = static_cast<Index>(words[1]);
     }
   }
 }

@@ -64,7 +64,8 @@ void Grid::add_item(std::string_view item) {
   const Index low = parse_integer("--grid", parts[0].substr(0, dots));
   const Index high =
       dots == std::string_view::npos ? low : parse_integer("--grid", parts[0].substr(dots + 2));
-  const double factor = parts.size() == 2 ? parse_scalar("--grid", parts[1]).as<double>() : 2;
+  const Scalar given = parts.size() == 2 ? parse_scalar("--grid", parts[1]) : Scalar(2);
+  const double factor = given.imag() == 0 ? given.as<double>() : 0;
   if (low < 1 || high < low || high > kMaxBytes || !(factor >= kLeastFactor)) {
     refuse("--grid: {} needs sizes that rise from 1 or more, by a factor of {} or more",
            in_quotes(item), kLeastFactor);

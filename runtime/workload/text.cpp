@@ -45,6 +45,7 @@ std::string flag_suffix(const FieldInfo& field, const FieldValue& value) {
     word = *text;
   } else if (const auto scalar = std::get<Scalar>(value); scalar.kind() == Scalar::Kind::floating) {
     word = formatted("{}", scalar.as<double>());
+    if (scalar.imag() != 0) word += formatted("{:+}j", scalar.imag());
   } else {
     word = scalar.kind() == Scalar::Kind::signed_integer
                ? formatted("{}", scalar.as<Index>())

@@ -16,6 +16,22 @@ std::optional<T> number_from(std::string_view text) {
   return parse_number<T>(text);
 }
 
+// As Python writes it: 2j, 1-2j or (1e+20+2j).
+std::optional<Scalar> complex_from(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('(') && text.ends_with(')')) text = text.substr(1, text.size() - 2);
+  if (!text.ends_with('j') && !text.ends_with('J')) return std::nullopt;
+  text.remove_suffix(1);
+  if (const auto imag = number_from<double>(text)) return Scalar::complex(0, *imag);
+  for (auto sign = text.find_first_of("+-", 1); sign != std::string_view::npos;
+       sign = text.find_first_of("+-", sign + 1)) {
+    const auto real = number_from<double>(text.substr(0, sign));
+    const auto imag = number_from<double>(text.substr(sign));
+    if (real && imag) return Scalar::complex(*real, *imag);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Index parse_integer(std::string_view what, std::string_view text) {
@@ -47,6 +63,7 @@ Scalar parse_scalar(std::string_view what, std::string_view text) {
   if (const auto value = number_from<std::int64_t>(text)) return *value;
   if (const auto value = number_from<std::uint64_t>(text)) return *value;
   if (const auto value = number_from<double>(text)) return *value;
+  if (const auto value = complex_from(text)) return *value;
   refuse("{}: {} is not a number within the range of f64", what, in_quotes(text));
 }
 

@@ -18,7 +18,8 @@ BUILD = Path(os.environ.get("ACCY_TEST_BUILD", ROOT / "build"))
 HEADER = (ROOT / "include/accy/accy.h").read_text()
 CONSTANTS = {name: int(value) for name, value in re.findall(r"ACCY_(\w+) = (-?\d+)", HEADER)}
 TYPES = {CONSTANTS[name]: np.dtype(code) for name, code in
-         [("BOOL", "?"), ("I32", "i4"), ("I64", "i8"), ("F32", "f4"), ("F64", "f8")]}  # fmt: skip
+         [("BOOL", "?"), ("I32", "i4"), ("I64", "i8"), ("F32", "f4"), ("F64", "f8"),
+          ("C64", "c8")]}  # fmt: skip
 CODES = {dtype: code for code, dtype in TYPES.items()}
 
 library = c.CDLL(str(BUILD / "lib/libaccy_c.so.1"))
@@ -96,6 +97,8 @@ def set_field(op, field, value):
         call("op_set_ints", op, field.name, integers(value), size(len(value)))
     elif isinstance(value, str):
         call("op_set_text", op, field.name, value.encode())
+    elif isinstance(value, complex):
+        call("op_set_complex", op, field.name, c.c_double(value.real), c.c_double(value.imag))
     elif isinstance(value, float):
         call("op_set_real", op, field.name, c.c_double(value))
     else:
@@ -127,6 +130,8 @@ CALLS = [
     ("scan", [X[::-1]], {"axis": 0, "combine": "max"}, [np.maximum.accumulate(X[::-1])]),
     ("matmul", [X, X.T], {"alpha": 0.5}, [X @ X.T / 2]),
     ("syrk", [X], {"uplo": "full", "trans": True}, [X.T @ X]),
+    ("matmul", [X, X.T], {"alpha": 2 - 1j}, [X @ X.T * (2 - 1j)]),
+    ("herk", [X + 1j], {"uplo": "full"}, [(X + 1j) @ (X - 1j).T]),
     ("sort", [X], {"descending": True}, [-np.sort(-X)]),
     ("argsort", [X], {}, [X.argsort()]),
     ("topk", [X], {"k": 2, "smallest": True}, [np.sort(X)[:, :2], X.argsort()[:, :2]]),

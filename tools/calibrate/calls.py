@@ -5,7 +5,7 @@ the default, and how wide the accesses are.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
 NUMBERS = ["f16", "bf16", "f32", "f64", *INTEGERS]
@@ -124,7 +124,17 @@ def matmuls() -> Iterator[str]:
             yield f"matmul {a} {b} {ending} {flags}"
 
 
-def syrks() -> Iterator[str]:
+def complex_products() -> Iterator[str]:
+    types = [("c64", "c64"), ("c128", "c128"), ("f32", "c64"), ("c64", "f32")]
+    for (left, right), (batches, m, n, k, padding) in itertools.product(types, PRODUCT_SIZES):
+        endings = ["", "--conj-a --alpha 1+2j --beta 3", f"c64:{n} --epilogue exp(x)*e0"]
+        for a_by_rows, b_by_rows, ending in itertools.product(ORDERS, ORDERS, endings):
+            a = matrix(left, batches, m, k, a_by_rows, padding)
+            b = matrix(right, batches, k, n, b_by_rows, padding)
+            yield f"matmul {a} {b} {ending}"
+
+
+def syrks(op: str, types: Sequence[tuple[str, str]]) -> Iterator[str]:
     sizes = [
         ("", 4096, 4096),
         ("", 4095, 4093),
@@ -134,10 +144,8 @@ def syrks() -> Iterator[str]:
     ]
     sizes += [("4096x", 63, 255), ("4096x", 128, 256), ("4096x", 127, 250)]
     endings = ["", "--uplo upper --alpha 2 --beta 3", "--uplo full"]
-    for (dtype, flags), size, by_rows, ending in itertools.product(
-        PRODUCT_TYPES, sizes, ORDERS, endings
-    ):
-        yield f"syrk {matrix(dtype, *size, by_rows, 1)} {ending} {flags}"
+    for (dtype, flags), size, by_rows, ending in itertools.product(types, sizes, ORDERS, endings):
+        yield f"{op} {matrix(dtype, *size, by_rows, 1)} {ending} {flags}"
 
 
 def scans() -> Iterator[str]:
@@ -166,8 +174,9 @@ SOFTMAX = "p=exp(f32(e0)-max(e0));p/sum(p)"
 LAYER_NORM = "d=e0-mean(e0);d*rsqrt(mean(d*d)+1e-5)*e1+e2"
 
 FAMILIES = {
-    "matmul": matmuls(),
-    "syrk": syrks(),
+    "matmul": itertools.chain(matmuls(), complex_products()),
+    "syrk": syrks("syrk", PRODUCT_TYPES),
+    "herk": syrks("herk", [("c64", ""), ("c128", "")]),
     "scan": scans(),
     "sort": sorts("sort"),
     "argsort": sorts("argsort"),

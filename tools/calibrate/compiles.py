@@ -6,7 +6,7 @@ import nvrtc
 from context import Context, ProgramError, print_table
 from problems import Part, distinct_parts, programs
 
-LIMITS = {"matmul": 2.0, "syrk": 2.0, "scan": 0.5, "sort": 0.5}
+LIMITS = {"matmul": 2.0, "syrk": 2.0, "herk": 2.0, "scan": 0.5, "sort": 0.5}
 # Other load on the machine only ever adds time, so a kernel past its limit gets more tries.
 TRIES = 3
 

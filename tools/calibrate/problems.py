@@ -71,6 +71,11 @@ def problems() -> Iterator[Problem]:
         for n in [32, 64, 128]:
             yield Problem(f"syrk {dtype}:4096x{n}x256")
         yield Problem(f"syrk {dtype}:4096x4096")
+    for dtype in ["c64", "c128"]:
+        yield Problem(f"matmul {dtype}:2048x2048 {dtype}:2048x2048")
+    yield Problem("matmul c64:1x4096 c64:4096x4096")
+    yield Problem("herk c64:4096x32x256")
+    yield Problem("herk c64:2048x2048")
 
 
 def default_candidates(chosen: str, ranked: list[str]) -> list[str]:

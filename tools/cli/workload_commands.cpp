@@ -4,6 +4,7 @@
 
 #include "runtime/deployment/pack.hpp"
 #include "runtime/workload/flags.hpp"
+#include "runtime/workload/grid.hpp"
 #include "runtime/workload/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/environment.hpp"
@@ -13,6 +14,16 @@
 
 namespace accy::cli {
 namespace {
+
+// Whether a line's inputs have a letter for a size that its --grid gives no range.
+bool lacks_a_range(const WorkloadLine& line) {
+  const std::string grid = replaced("," + lowered(line.call.grid), " ", "");
+  return std::ranges::any_of(line.call.inputs, [&](const std::string& spec) {
+    return std::ranges::any_of(lowered(spec.substr(spec.find(':'))), [&](char letter) {
+      return is_size_letter(letter) && grid.find(formatted(",{}=", letter)) == std::string::npos;
+    });
+  });
+}
 
 // The op's own grid, with what the command says instead of what that says.
 std::vector<WorkloadLine> default_grid(const Arguments& arguments) {
@@ -32,6 +43,8 @@ std::vector<WorkloadLine> default_grid(const Arguments& arguments) {
     call.prepared = arguments.prepared;
     lines.push_back({formatted("its grid {}", in_quotes(text)), std::move(call)});
   }
+  // The command's own ranges need not be for every line. If they suit none, that is refused later.
+  if (!std::ranges::all_of(lines, lacks_a_range)) std::erase_if(lines, lacks_a_range);
   return lines;
 }
 

@@ -20,8 +20,8 @@ double finish_cycles(const Shape& shape, Index rows, Index columns, Index lanes)
   const Index scattered = has_dense_output(shape) ? std::min<Index>(columns % lanes, 4) : columns;
   const Index mirrored = shape.part == Part::symmetric ? columns : 0;
   const auto singles = double((scattered + 2 * mirrored) * (shape.reads_c ? 2 : 1));
-  return double(rows) * (rates::finish_row_cycles(device) + vectors +
-                         singles * rates::finish_element_cycles(device));
+  return double(ceil_div(rows, shape.a.parts())) * (rates::finish_row_cycles(device) + vectors +
+                                                    singles * rates::finish_element_cycles(device));
 }
 
 double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index depth,
@@ -39,7 +39,9 @@ double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index
   const Index single_lines = std::max<Index>(outers - in_squares, 0);
   const double moving =
       order == target ? rates::pack_copy_cycles(device) : rates::pack_transpose_cycles(device);
-  const double converting = is_native(shape, factor) ? 0 : rates::pack_convert_cycles(device);
+  const bool parted = factor.form != Form::real && order == Order::along_depth;
+  const double converting =
+      is_native(shape, factor) && !parted ? 0 : rates::pack_convert_cycles(device);
   const double single_line =
       rates::pack_line_cycles(device) + double(depth) * rates::pack_element_cycles(device);
   return double(vectors) * vector_slots(device) * (moving + converting) +

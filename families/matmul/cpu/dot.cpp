@@ -12,6 +12,7 @@ struct Dot {
   std::string name() const { return formatted("dot_1x{}", columns); }
   static std::string unfit(const Shape& shape) {
     if (shape.k() < 2) return "needs k of at least 2, and alpha not 0";
+    if (shape.has_complex_factor()) return "needs real factors";
     if (std::min(shape.m(), shape.n()) > 1) return "needs m or n of 1";
     return runs_along_k(widened(shape).b) ? "" : "needs the larger factor to lie along k";
   }

@@ -49,11 +49,12 @@ struct Exact {
     shape.device.f32_flops_per_cycle *= vector_slots(shape.device);
     constexpr Index kMostRows = 12;
     constexpr Index kMostVectors = 4;
-    UnpackedTile best({1, 1, 1}, shape);
+    const Index cell = shape.a.parts();
+    UnpackedTile best({cell, 1, cell}, shape);
     for (Index vectors = 1; vectors <= kMostVectors; ++vectors) {
       const Index room = (shape.device.cpu.vector_registers - 1 - vectors) / vectors;
-      for (Index rows = 1; rows <= std::min({shape.m(), room, kMostRows}); ++rows) {
-        for (Index short_rows = rows; short_rows > 0; --short_rows) {
+      for (Index rows = cell; rows <= std::min({shape.m(), room, kMostRows}); rows += cell) {
+        for (Index short_rows = rows; short_rows > 0; short_rows -= cell) {
           const UnpackedTile tile({rows, vectors, short_rows}, shape);
           const auto covered =
               Index(tile.over_rows(shape.m(), [](Index height) { return double(height); }));

@@ -36,8 +36,10 @@ struct CpuGeneral {
       return rates::product_block_cycles(device) + double(rows) * row +
              finish_cycles(shape, rows, columns, lanes);
     };
-    return partition(
-        shape, {.column_step = lanes, .cycles = cycles, .exposed = rates::product_exposed(device)});
+    return partition(shape, {.row_step = shape.a.parts(),
+                             .column_step = lanes,
+                             .cycles = cycles,
+                             .exposed = rates::product_exposed(device)});
   }
 };
 

@@ -30,8 +30,10 @@ struct PackedDots {
   static std::string unfit(const Shape& given) {
     const Shape shape = widened(given);
     if (shape.k() < 2) return "needs k of at least 2, and alpha not 0";
-    if (shape.m() > kMostRows) return formatted("needs a side of c of at most {}", kMostRows);
-    const bool contiguous = shape.part != Part::all || shape.b.column_stride == 1;
+    if (shape.m() > kMostRows) {
+      return formatted("needs a side of c of at most {}", kMostRows / shape.a.parts());
+    }
+    const bool contiguous = shape.part != Part::all || shape.b.column_stride == shape.b.parts();
     return contiguous ? "" : "needs the larger factor contiguous along k";
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
@@ -71,7 +73,8 @@ struct PackedDots {
     const double from_l2 = in_l1  ? 0
                            : gram ? rates::gram_l2_row_cycles(device)
                                   : rates::dots_l2_row_cycles(device);
-    const Index column_loads = (gram || is_native(shape, shape.b) ? 1 : 2) * kColumns;
+    const Index column_loads =
+        (gram ? 1 : (is_native(shape, shape.b) ? 1 : 2) + 2 * (shape.b.parts() - 1)) * kColumns;
     const double tail = k % lanes != 0 ? rates::dots_tail_cycles(device) : 0;
     const auto four_columns = [&](Index rows) {
       return passes * rates::dots_columns_cycles(device) + tile.over_rows(rows, [&](Index height) {

@@ -17,8 +17,10 @@ bool may_pair(const Shape& shape) {
 
 bool packs_a(const Shape& shape) {
   // Rows that are whole pages apart compete for the same sets of L1. A wide c repays the copy.
-  const bool collides =
-      shape.a.row_stride * shape.sum_bytes() % 4096 == 0 && shape.n() >= 512 && shape.m() > 64;
+  // A tile has too few complex rows for that.
+  const bool collides = shape.a.form == Form::real &&
+                        shape.a.row_stride * shape.sum_bytes() % 4096 == 0 && shape.n() >= 512 &&
+                        shape.m() > 64;
   return !is_native(shape, shape.a) || order_of(shape.a) != Order::along_depth || collides;
 }
 

@@ -12,7 +12,8 @@ struct Stream {
   std::string unfit(const Shape& given) const {
     const Shape shape = widened(given);
     const Index most = tile.rows == 1 ? 1 : 32;
-    if (shape.m() > most) return formatted("needs m or n at most {}", most);
+    if (tile.rows < shape.a.parts()) return "needs the smaller factor to be real";
+    if (shape.m() > most) return formatted("needs m or n at most {}", most / shape.a.parts());
     return UnpackedTile::unfit(shape);
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }

@@ -17,7 +17,7 @@ struct Offer {
     also_split ? offer_whole_and_split(catalog, tile) : offer_whole(catalog, tile);
   }
   void tensor(TensorTile tile, bool also_split = false) const {
-    if (!tile.exists_on(catalog.shape().device)) return;
+    if (!tile.exists_on(catalog.shape().device) || catalog.shape().hermitian) return;
     catalog.offer(tile);
     tile.splits = true;
     if (also_split) catalog.offer(tile);

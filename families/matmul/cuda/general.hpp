@@ -13,14 +13,14 @@ struct CudaGeneral {
   bool reduces = false;
 
   static Index blocks(const Shape& shape) {
-    return ceil_div(shape.batches() * shape.m() * shape.n(), kThreads);
+    return ceil_div(shape.batches() * shape.c.rows * shape.c.columns, kThreads);
   }
 
   static std::string name() { return "general"; }
   static std::string unfit(const Shape& /*shape*/) { return ""; }
 
   double predict(const Shape& shape) const {
-    const auto k = double(shape.slice);
+    const auto k = double(shape.slice * shape.a.parts() * shape.b.parts());
     const bool coalesced = reduces || order_of(shape.b) == Order::along_outer || shape.k() <= 8;
     return fma_product_ns(shape, {.blocks = blocks(shape),
                                   .threads = kThreads,

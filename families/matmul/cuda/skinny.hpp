@@ -15,7 +15,10 @@ struct Skinny {
   std::string unfit(const Shape& given) const {
     constexpr Index kMostRows = 32;
     const Shape shape = widened(given);
-    if (shape.m() > kMostRows) return "needs at most 32 rows or columns";
+    if (rows < shape.a.parts()) return "needs the smaller factor to be real";
+    if (shape.m() > kMostRows) {
+      return formatted("needs at most {} rows or columns", kMostRows / shape.a.parts());
+    }
     const Order given_order = order_of(shape.b);
     const bool strided_dots = is_dot() && given_order == Order::strided && runs_along_k(shape.b);
     if (shape.k() > 0 && given_order != order && !strided_dots) {
@@ -37,13 +40,13 @@ struct Skinny {
         shape, {.blocks = blocks(shape),
                 .threads = threads(),
                 .registers = 64,
-                .shared_bytes = is_dot() ? 0 : warps() * rows * columns() * shape.sum_bytes(),
-                .instructions = k * columns() * (1 + rows) * read / threads() + 120 + ending +
+                .shared_bytes = is_dot() ? 0 : warps() * rows * columns(shape) * shape.sum_bytes(),
+                .instructions = k * columns(shape) * (1 + rows) * read / threads() + 120 + ending +
                                 shape.finish_cost(),
                 .round_trips = k / double(span),
-                .multiplies = k * rows * columns(),
-                .cache_traffic = double(shape.slice) *
-                                 (columns() * moved_bytes(shape.b) + rows * moved_bytes(shape.a))});
+                .multiplies = k * rows * columns(shape),
+                .cache_traffic = double(shape.slice) * (columns(shape) * moved_bytes(shape.b) +
+                                                        rows * moved_bytes(shape.a))});
   }
 
   void launch(const Shape& given, Program& program) const {
@@ -58,10 +61,12 @@ struct Skinny {
   bool is_dot() const { return order == Order::along_depth; }
   int warps() const { return is_dot() ? 4 : 8; }
   int threads() const { return warps() * kWarpThreads; }
-  int columns() const { return is_dot() ? warps() : kWarpThreads * kQuad; }
+  int columns(const Shape& shape) const {
+    return is_dot() ? warps() * int(shape.b.parts()) : kWarpThreads * kQuad;
+  }
 
   Index blocks(const Shape& shape) const {
-    return shape.batches() * ceil_div(shape.m(), rows) * ceil_div(shape.n(), columns());
+    return shape.batches() * ceil_div(shape.m(), rows) * ceil_div(shape.n(), columns(shape));
   }
 };
 

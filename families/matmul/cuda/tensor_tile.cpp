@@ -14,6 +14,7 @@ using Producer = TensorTile::Producer;
 
 std::string unless_typed(const TensorTile& tile, const Shape& shape) {
   if (shape.has_quantized()) return "takes no quantised factor";
+  if (shape.is_complex()) return "needs real numbers";
   if (shape.a.dtype != shape.b.dtype) return "needs factors of one type";
   const DType in = operand_type(shape);
   const bool bytes = bytes_of(in) == 1 && !is_floating(shape.sum) && shape.sum_bytes() == 4;

@@ -21,7 +21,9 @@ struct Tiling {
   }
 
   std::string unfit(const Shape& shape) const {
-    if (is_gram() && shape.n() > columns) return formatted("needs n of at most {}", columns);
+    if (is_gram() && shape.n() > columns) {
+      return formatted("needs n of at most {}", columns / shape.b.parts());
+    }
     if (shape.k() > INT32_MAX) return "needs k below 2^31";
     return unless_launchable(shape, count(shape));
   }

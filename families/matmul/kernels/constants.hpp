@@ -4,8 +4,14 @@
 namespace accy::matmul {
 
 // The axis of a factor whose stride is 1. A factor is indexed (outer, depth): a by row of c, b by
-// column of c, and depth along k.
-enum class Order { along_depth, along_outer, strided };
+// column of c, and depth along k. The last two are how kernels see a complex factor that does not
+// lie along its outers: the two parts of a number are neighbours, and the pairs lie along k or not.
+enum class Order { along_depth, along_outer, strided, pairs_along_depth, strided_pairs };
+
+// A complex factor is multiplied as a real one with twice the outers, which are its real and
+// imaginary parts in turn. So an element of c has a cell of up to 2 x 2 real sums. They are joined
+// when it is finished, which is also where a conjugate changes the signs.
+enum class Form { real, complex, conjugate };
 
 // The elements of c that are written. Syrk has all but the first: with `symmetric` a kernel may sum
 // one half and write both.

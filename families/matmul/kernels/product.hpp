@@ -2,9 +2,11 @@
 //
 // Args has the pointers a, b, c and e0, e1...; alpha and beta; the sizes m, n and k, of which a
 // product covers `slice`; the factors' strides; `batches`, a walk over each WalkTensor; and
-// `plane`, the strides of c and the extras along rows and columns.
+// `plane`, the strides of c and the extras along rows and columns. Sizes, rows and columns count
+// sums, of which a complex element of c has a cell: see Form.
 #pragma once
 
+#include "families/common/kernels/complex.hpp"
 #include "families/common/kernels/quantized.hpp"
 #include "families/matmul/kernels/constants.hpp"
 
@@ -14,6 +16,9 @@ using given::Finished;        // what the epilogue gives
 using given::InA;             // of a's elements
 using given::InB;             // of b's elements
 using given::kChained;        // whether sums are cut into chains
+using given::kFormA;          // whether a is complex, and conjugated
+using given::kFormB;          // and b
+using given::kHermitian;      // whether the diagonal of c is made real
 using given::kOrderA;         // what may be assumed of a
 using given::kOrderB;         // and of b
 using given::kPart;           // of c, that is written
@@ -26,6 +31,35 @@ using namespace accy::matmul;
 
 // What products are summed in. Integer sums wrap, so their low bits are a narrower Total's.
 using Sum = If<kIsFloating<Total>, Total, If<sizeof(Total) == 8, u64, u32>>;
+
+// The sums in a cell.
+constexpr int kRowParts = kFormA == Form::real ? 1 : 2;
+constexpr int kColumnParts = kFormB == Form::real ? 1 : 2;
+
+// The element of c that a sum belongs to.
+ACCY_FN Index element_row(Index row) { return row >> (kRowParts - 1); }
+ACCY_FN Index element_column(Index column) { return column >> (kColumnParts - 1); }
+
+// What a factor's imaginary parts are multiplied by.
+template <Form Kind>
+constexpr int kSign = Kind == Form::conjugate ? -1 : 1;
+
+// The value of a cell, where sum(p, q) is that of part p of a times part q of b.
+template <class SumAt>
+ACCY_FN auto joined(SumAt sum) {
+  using V = decltype(sum(0, 0));
+  const auto term = [&](int p, int q, int sign) { return sign < 0 ? V(-sum(p, q)) : sum(p, q); };
+  constexpr int kSignA = kSign<kFormA>;
+  constexpr int kSignB = kSign<kFormB>;
+  if constexpr (kRowParts == 2 && kColumnParts == 2) {
+    return Complex<V>{sum(0, 0) + term(1, 1, -kSignA * kSignB),
+                      term(0, 1, kSignB) + term(1, 0, kSignA)};
+  } else if constexpr (kRowParts == 2 || kColumnParts == 2) {
+    return Complex<V>{sum(0, 0), term(kRowParts - 1, kColumnParts - 1, kSignA * kSignB)};
+  } else {
+    return sum(0, 0);
+  }
+}
 
 // A kernel that sums only half of a symmetric c sums this one.
 constexpr bool kSumsLower = kPart == Part::lower || kPart == Part::symmetric;
@@ -64,15 +98,27 @@ ACCY_FN void carry(V& high, V& low) {
   low = select(lost - lost == splat<V>(0), lost, splat<V>(0));
 }
 
+// How many neighbouring outers are the parts of one number.
+template <Order Contiguous>
+constexpr int kPartsIn =
+    Contiguous == Order::pairs_along_depth || Contiguous == Order::strided_pairs ? 2 : 1;
+
+// Pairs are two outer strides apart.
 template <Order Contiguous, class T>
 struct Factor {
+  static constexpr int kParts = kPartsIn<Contiguous>;
+
   Pointer<T> data;
   Index strides[2];
 
   ACCY_FN Index outer_stride() const { return Contiguous == Order::along_outer ? 1 : strides[0]; }
-  ACCY_FN Index depth_stride() const { return Contiguous == Order::along_depth ? 1 : strides[1]; }
+  ACCY_FN Index depth_stride() const {
+    return Contiguous == Order::along_depth || Contiguous == Order::pairs_along_depth ? kParts
+                                                                                      : strides[1];
+  }
   ACCY_FN Pointer<T> at(Index outer, Index depth) const {
-    return data + outer * outer_stride() + depth * depth_stride();
+    const Index part = outer & (kParts - 1);
+    return data + (outer - part) * outer_stride() + part + depth * depth_stride();
   }
   ACCY_FN Factor from(Index outer, Index depth) const {
     return {at(outer, depth), {strides[0], strides[1]}};
@@ -115,8 +161,32 @@ template <class V>
 ACCY_FN Like<Acc, V> to_accumulator(V sum) {
   if constexpr (kRoundsToOdd) {
     return convert<Acc>(casts::to_odd_f32(convert<Total>(sum)));
+  } else if constexpr (kIsComplex<Lane<V>>) {
+    return convert<Acc>(sum);
   } else {
     return convert<Acc>(convert<Total>(sum));
+  }
+}
+
+// scale * x. A real scale takes each part alone, so that one part's infinity or NaN stays its own.
+template <class Scale, class V>
+ACCY_FN V scaled(Scale scale, V x) {
+  if constexpr (kIsComplex<Lane<V>> && !kIsComplex<Scale>) {
+    return {scaled(scale, x.re), scaled(scale, x.im)};
+  } else {
+    return op::mul(x, splat<V>(scale));
+  }
+}
+
+// scale * x + sum, likewise.
+template <class Scale, class V>
+ACCY_FN V add_scaled(Scale scale, V x, V sum) {
+  if constexpr (kIsComplex<Scale>) {
+    return op::add(sum, scaled(scale, x));
+  } else if constexpr (kIsComplex<Lane<V>>) {
+    return {add_scaled(scale, x.re, sum.re), add_scaled(scale, x.im, sum.im)};
+  } else {
+    return multiply_add(splat<V>(scale), x, sum);
   }
 }
 
@@ -126,13 +196,13 @@ template <class V, class Place>
 ACCY_FN Like<Finished, V> result_of(const Args& args, V sum, const Place& place) {
   using Result = Like<Acc, V>;
   Result x = to_accumulator(sum);
-  if constexpr (kScales) x = op::mul(x, splat<Result>(args.alpha));
+  if constexpr (kScales) x = scaled(args.alpha, x);
   if constexpr (kReadsC) {
-    // An empty sum is -0, to keep the sign of beta * c, but integers cannot say so.
-    if constexpr (kIsFloating<Acc> && !kIsFloating<Total>) {
-      if (args.k == 0) x = splat<Result>(Acc(-0.0));
+    // An empty sum is -0, to keep the sign of beta * c, but integers and cells cannot say so.
+    if constexpr (kIsComplex<Acc> || (kIsFloating<Acc> && !kIsFloating<Total>)) {
+      if (args.k == 0) x = -splat<Result>(0);
     }
-    x = multiply_add(splat<Result>(args.beta), place.template read<kTensorC, Acc>(args.c), x);
+    x = add_scaled(args.beta, place.template read<kTensorC, Acc>(args.c), x);
   }
   return apply_epilogue(x, args, place);
 }

@@ -43,7 +43,8 @@ std::string what_it_takes(const FieldInfo& field) {
   switch (kind_of(field)) {
     case ACCY_FIELD_BOOL: return "0 or 1, from accy_op_set_int";
     case ACCY_FIELD_INT: return "an integer, from accy_op_set_int";
-    case ACCY_FIELD_SCALAR: return "a number, from accy_op_set_real or accy_op_set_int";
+    case ACCY_FIELD_SCALAR:
+      return "a number, from accy_op_set_real, accy_op_set_complex or accy_op_set_int";
     case ACCY_FIELD_TEXT: return "text, from accy_op_set_text";
     case ACCY_FIELD_INTS: return "a list, from accy_op_set_ints";
     default:
@@ -164,10 +165,12 @@ void accy_op::set_int(std::string_view name, std::int64_t value) {
   }
 }
 
-void accy_op::set_real(std::string_view name, double value) {
+void accy_op::set_number(std::string_view name, Scalar value) {
   const std::size_t field = find(name);
-  if (kind_of(info_.fields[field]) != ACCY_FIELD_SCALAR) refuse_value(field, "a real number");
-  values_[field] = Scalar(value);
+  if (kind_of(info_.fields[field]) != ACCY_FIELD_SCALAR) {
+    refuse_value(field, value.imag() == 0 ? "a real number" : "a complex number");
+  }
+  values_[field] = value;
 }
 
 void accy_op::set_text(std::string_view name, std::string_view value) {
@@ -224,7 +227,14 @@ accy_status accy_op_set_int(accy_op* op, const char* field, int64_t value) {
 }
 
 accy_status accy_op_set_real(accy_op* op, const char* field, double value) {
-  return guarded(__func__, [&] { required(op, "op")->set_real(required(field, "field"), value); });
+  return guarded(__func__,
+                 [&] { required(op, "op")->set_number(required(field, "field"), value); });
+}
+
+accy_status accy_op_set_complex(accy_op* op, const char* field, double real, double imag) {
+  return guarded(__func__, [&] {
+    required(op, "op")->set_number(required(field, "field"), Scalar::complex(real, imag));
+  });
 }
 
 accy_status accy_op_set_text(accy_op* op, const char* field, const char* value) {

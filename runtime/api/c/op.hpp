@@ -19,7 +19,7 @@ struct accy_op {
 
   // Each refuses an unknown field, and a value that the field cannot hold.
   void set_int(std::string_view name, std::int64_t value);
-  void set_real(std::string_view name, double value);
+  void set_number(std::string_view name, accy::Scalar value);
   void set_text(std::string_view name, std::string_view value);
   void set_ints(std::string_view name, accy::Integers items);
   void reset(std::string_view name);

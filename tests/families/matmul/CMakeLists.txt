@@ -5,3 +5,4 @@ accy_add_test(matmul_cuda_test SOURCES cuda_test.cpp hopper_test.cpp LIBRARIES a
               DEVICES cuda)
 accy_add_test(syrk_test SOURCES syrk_cpu_test.cpp syrk_test.cpp LIBRARIES accy_harness
               DEVICES cpu cuda)
+accy_add_test(complex_matmul_test SOURCES complex_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)

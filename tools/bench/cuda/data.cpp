@@ -86,9 +86,11 @@ const Kernel& DeviceData::kernel(const std::string& name) {
 
 void DeviceData::launch(const std::string& name, const Tensor& array,
                         std::initializer_list<std::uint64_t> arguments) {
-  std::vector<std::uint64_t> words = {address(array), static_cast<std::uint64_t>(array.size()),
-                                      size_of(array.dtype()),
-                                      static_cast<std::uint64_t>(array.dtype())};
+  // A complex array is taken as its parts.
+  const DType part = part_type(array.dtype());
+  const std::uint64_t count = array.size() * size_of(array.dtype()) / size_of(part);
+  std::vector<std::uint64_t> words = {address(array), count, size_of(part),
+                                      static_cast<std::uint64_t>(part)};
   words.insert(words.end(), arguments);
   const Geometry geometry{.blocks = std::min<Index>(ceil_div(array.size(), 256), 1 << 14),
                           .threads = 256};
@@ -111,7 +113,9 @@ Index DeviceData::count_differences(const GpuCall& problem, const Tensor& actual
   // of the element itself and of a typical one.
   double relative = 0;
   if (problem.call.multiplies())
-    relative = problem.dtype == DType::bf16 ? 0x1p-7 : problem.dtype == DType::f32 ? 1e-4 : 1e-12;
+    relative = problem.dtype == DType::bf16             ? 0x1p-7
+               : part_type(problem.dtype) == DType::f32 ? 1e-4
+                                                        : 1e-12;
   const double absolute = relative * std::sqrt(problem.call.k) / 3;
 
   const Buffer counter = empty(DType::i64, {}, actual.device());

@@ -14,13 +14,15 @@ GpuCall matmul(DType dtype, Index m, Index n, Index k, Index batch = 1) {
           {.op = "matmul", .dtype = to_string(dtype), .batch = batch, .m = m, .n = n, .k = k}};
 }
 
-// cuBLAS can leave a half untouched only for one matrix of f32.
+// cuBLAS can leave a half untouched only for one matrix of 32 bits or more. A complex one is a
+// herk.
 GpuCall syrk(DType dtype, Index n, Index k, Index batch = 1) {
   GpuCall problem = matmul(dtype, n, n, k, batch);
-  problem.kind = problem.call.op = "syrk";
-  problem.call.lower = dtype == DType::f32 && batch == 1;
-  problem.name = formatted("syrk {} {}{}x{} {}", dtype, batch > 1 ? formatted("{} of ", batch) : "",
-                           n, k, problem.call.lower ? "lower" : "full");
+  problem.kind = problem.call.op = is_complex(dtype) ? "herk" : "syrk";
+  problem.call.lower = part_type(dtype) == DType::f32 && batch == 1;
+  problem.name = formatted("{} {} {}{}x{} {}", problem.call.op, dtype,
+                           batch > 1 ? formatted("{} of ", batch) : "", n, k,
+                           problem.call.lower ? "lower" : "full");
   return problem;
 }
 
@@ -48,6 +50,7 @@ GpuCall top(Index k, Index rows, Index length) {
 OwnedOp GpuCall::op() const {
   if (call.op == "matmul") return Matmul{.epilogue = call.bias_and_gelu ? "gelu(x + e0)" : ""};
   if (call.op == "syrk") return Syrk{.uplo = call.lower ? Uplo::lower : Uplo::full};
+  if (call.op == "herk") return Herk{.uplo = call.lower ? Uplo::lower : Uplo::full};
   if (call.op == "scan") return Scan{.axis = call.axis};
   if (call.op == "sort") return Sort{.axis = call.axis};
   if (call.op == "topk") return TopK{.k = call.k};
@@ -55,7 +58,7 @@ OwnedOp GpuCall::op() const {
 }
 
 std::vector<Layout> GpuCall::inputs() const {
-  if (call.op == "syrk") return {Layout::row_major(dtype, {call.batch, call.n, call.k})};
+  if (call.squares()) return {Layout::row_major(dtype, {call.batch, call.n, call.k})};
   if (call.op == "topk") return {Layout::row_major(dtype, {call.m, call.n})};
   if (call.op != "matmul") return outputs();
   std::vector<Layout> layouts{Layout::row_major(dtype, {call.batch, call.m, call.k}),
@@ -82,8 +85,9 @@ Signature GpuCall::signature(const DeviceInfo& device) const {
 
 std::pair<double, const char*> GpuCall::work_and_rate() const {
   const auto elements = static_cast<double>(call.batch * call.m * call.n);
-  if (call.op == "matmul") return {2e-3 * call.k * elements, "TFLOP/s"};
-  if (call.op == "syrk") return {1e-3 * call.k * elements, "TFLOP/s"};
+  const double multiplies = (is_complex(dtype) ? 4 : 1) * call.k * elements;
+  if (call.op == "matmul") return {2e-3 * multiplies, "TFLOP/s"};
+  if (call.squares()) return {1e-3 * multiplies, "TFLOP/s"};
   if (call.op == "sort" || call.op == "topk") return {elements, "G keys/s"};
   return {2 * bytes_of(dtype) * elements, "GB/s"};
 }
@@ -95,7 +99,7 @@ GpuCall GpuCall::scaled_down() const {
   small.call.batch = at_most(call.batch, 8);
   small.call.m = at_most(call.m, 40);
   small.call.n = at_most(call.n, call.op == "matmul" ? 72 : call.m > 1 ? 1024 : 20000);
-  if (call.op == "syrk") small.call.n = small.call.m;
+  if (call.squares()) small.call.n = small.call.m;
   // TMA takes no small factors.
   small.call.k = at_most(call.k, dtype == DType::bf16 && call.m >= 2048 ? 2048 : 96);
   return small;
@@ -131,6 +135,13 @@ std::vector<GpuCall> gpu_calls() {
     for (const Index n : {32, 64, 128}) all.push_back(syrk(dtype, n, 256, 4096));
     all.push_back(syrk(dtype, 4096, 4096));
   }
+
+  const std::size_t first_complex = all.size();
+  for (const DType dtype : {c64, c128}) all.push_back(matmul(dtype, 2048, 2048, 2048));
+  all.push_back(matmul(c64, 8, 4096, 4096));
+  all.push_back(syrk(c64, 32, 256, 4096));
+  all.push_back(syrk(c64, 2048, 2048));
+  for (std::size_t i = first_complex; i < all.size(); ++i) all[i].kind = "complex matmul and herk";
 
   for (const DType dtype : {i8, f16, i32, f32, i64}) {
     for (const int size : {20, 24, 28}) all.push_back(line("scan", dtype, size));

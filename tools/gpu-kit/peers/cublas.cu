@@ -40,7 +40,9 @@ cudaDataType element_type(const Call& call) {
   if (call.dtype == "bf16") return CUDA_R_16BF;
   if (call.dtype == "f32") return CUDA_R_32F;
   if (call.dtype == "f64") return CUDA_R_64F;
-  throw std::runtime_error("not bf16, f32 or f64");
+  if (call.dtype == "c64") return CUDA_C_32F;
+  if (call.dtype == "c128") return CUDA_C_64F;
+  throw std::runtime_error("not bf16, f32, f64, c64 or c128");
 }
 
 Layout column_major(const Call& call, std::int64_t rows, std::int64_t columns) {
@@ -65,15 +67,15 @@ class Product final : public Peer {
       : call_(call),
         a_(call.a_transposed ? column_major(call, call.m, call.k)
                              : column_major(call, call.k, call.m)),
-        b_(call.op == "syrk" ? a_ : column_major(call, call.n, call.k)),
+        b_(call.squares() ? a_ : column_major(call, call.n, call.k)),
         c_(column_major(call, call.n, call.m)) {
     cublasLtMatmulDesc_t created = nullptr;
     check_lt(cublasLtMatmulDescCreate(&created, is_wide() ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-                                      is_wide() ? CUDA_R_64F : CUDA_R_32F));
+                                      call.dtype == "bf16" ? CUDA_R_32F : element_type(call)));
     operation_.reset(created, cublasLtMatmulDescDestroy);
-    if (call.op == "syrk") {
+    if (call.squares()) {
       call_.in[1] = call.in[0];
-      set(CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{CUBLAS_OP_T});
+      set(CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{call.op == "herk" ? CUBLAS_OP_C : CUBLAS_OP_T});
     }
     if (call.a_transposed) set(CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
     if (call.bias_and_gelu) {
@@ -88,7 +90,7 @@ class Product final : public Peer {
   void run() override { check_lt(multiply(algorithm_)); }
 
  private:
-  bool is_wide() const { return call_.dtype == "f64"; }
+  bool is_wide() const { return call_.dtype == "f64" || call_.dtype == "c128"; }
 
   template <class T>
   void set(cublasLtMatmulDescAttributes_t attribute, T value) {
@@ -96,12 +98,13 @@ class Product final : public Peer {
   }
 
   cublasStatus_t multiply(const cublasLtMatmulAlgo_t& algorithm) {
+    // A real scale is the first part of a complex one.
     const auto with = [&](auto alpha, auto beta) {
       return cublasLtMatmul(handle(), operation_.get(), &alpha, call_.in[1], b_.get(), call_.in[0],
                             a_.get(), &beta, call_.out[0], c_.get(), call_.out[0], c_.get(),
                             &algorithm, workspace_.get(), kWorkspaceBytes, nullptr);
     };
-    return is_wide() ? with(1.0, 0.0) : with(1.0f, 0.0f);
+    return is_wide() ? with(double2{1, 0}, double2{}) : with(float2{1, 0}, float2{});
   }
 
   float milliseconds_of(const cublasLtMatmulAlgo_t& algorithm) {
@@ -164,23 +167,34 @@ class Product final : public Peer {
 class HalfProduct final : public Peer {
  public:
   explicit HalfProduct(const Call& call) : call_(call) {
-    if (call.dtype != "f32" || call.batch != 1) throw std::runtime_error("not one f32 matrix");
+    if (call.dtype != (is_herk() ? "c64" : "f32") || call.batch != 1) {
+      throw std::runtime_error("not one f32 or c64 matrix");
+    }
     cublasHandle_t created = nullptr;
     check_lt(cublasCreate(&created));
     handle_.reset(created, cublasDestroy);
   }
 
-  std::string name() const override { return "cuBLAS " + version_text() + " Ssyrk"; }
+  std::string name() const override {
+    return "cuBLAS " + version_text() + (is_herk() ? " Cherk" : " Ssyrk");
+  }
 
   void run() override {
     const float alpha = 1;
     const float beta = 0;
+    if (is_herk()) {
+      return check_lt(cublasCherk(handle_.get(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_C, call_.n,
+                                  call_.k, &alpha, static_cast<const cuComplex*>(call_.in[0]),
+                                  call_.k, &beta, static_cast<cuComplex*>(call_.out[0]), call_.n));
+    }
     check_lt(cublasSsyrk(handle_.get(), CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, call_.n, call_.k,
                          &alpha, static_cast<const float*>(call_.in[0]), call_.k, &beta,
                          static_cast<float*>(call_.out[0]), call_.n));
   }
 
  private:
+  bool is_herk() const { return call_.op == "herk"; }
+
   Call call_;
   std::shared_ptr<cublasContext> handle_;
 };

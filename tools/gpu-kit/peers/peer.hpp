@@ -10,16 +10,16 @@ namespace kit {
 
 // One call on row-major tensors in the current context.
 struct Call {
-  std::string_view op;     // "matmul", "syrk", "scan", "sort", "topk" or "copy"
+  std::string_view op;     // "matmul", "syrk", "herk", "scan", "sort", "topk" or "copy"
   std::string_view dtype;  // as accy names it
-  // A matmul is `batch` of m x n x k, and so is a syrk, whose b is the transpose of a. The others
-  // work on m rows of n, along `axis`; a topk keeps k of each.
+  // A matmul is `batch` of m x n x k, and so is a syrk, whose b is the transpose of a, and a herk,
+  // which conjugates that. The others work on m rows of n, along `axis`; a topk keeps k of each.
   std::int64_t batch = 1;
   std::int64_t m = 1;
   std::int64_t n = 1;
   std::int64_t k = 1;
   int axis = 1;
-  bool lower = false;          // a syrk that writes only that half
+  bool lower = false;          // a syrk or herk that writes only that half
   bool a_transposed = false;   // a matmul whose a lies column by column
   bool bias_and_gelu = false;  // a matmul with that epilogue
   // The second input is a matmul's b, and the third its n biases. A sort's values are the second of
@@ -27,7 +27,8 @@ struct Call {
   const void* in[3] = {};
   void* out[2] = {};
 
-  bool multiplies() const { return op == "matmul" || op == "syrk"; }
+  bool squares() const { return op == "syrk" || op == "herk"; }
+  bool multiplies() const { return op == "matmul" || squares(); }
 };
 
 // A call with its algorithm chosen and its scratch allocated. Failures throw std::runtime_error.

@@ -38,6 +38,11 @@ def syrk(a: ArrayLike, out: Array | None = None, *, dtype: DTypeLike | None = No
     """A half or all of alpha * a @ a.mT + beta * out. In a new result the other half is zero."""
 
 
+@runs("herk")
+def herk(a: ArrayLike, out: Array | None = None, *, dtype: DTypeLike | None = None) -> Result:
+    """As syrk, with the conjugate transpose of `a`. The diagonal is real, as are alpha and beta."""
+
+
 @runs("attention")
 def attention(
     q: ArrayLike,

@@ -70,7 +70,7 @@ inline void flatten(Call& call, std::size_t input) {
 }
 
 inline void require_out_for_beta(const Call& call, Scalar beta) {
-  if (beta.as<double>() != 0 && call.given_output() == nullptr) {
+  if ((beta.as<double>() != 0 || beta.imag() != 0) && call.given_output() == nullptr) {
     raise(PyExc_ValueError, "accy %s: beta scales what out holds, but there is no out", call.op());
   }
 }
@@ -130,7 +130,11 @@ inline void adapt_inputs(const Matmul& op, Call& call) {
   weaken_numbers(op, call);
 }
 
-inline void adapt_inputs(const Syrk& op, Call& call) {
+template <class Op>
+concept OfOneHalf = requires(Op op) { op.uplo; };
+
+template <OfOneHalf Op>
+void adapt_inputs(const Op& op, Call& call) {
   require_out_for_beta(call, op.beta);
   cast_factors(call, 1, true);
 }
@@ -210,7 +214,8 @@ inline void add_outputs(const Reduce& op, Call& call, const Axes& axes) {
   call.add_outputs({&kept, 1});
 }
 
-inline void add_outputs(const Syrk& op, Call& call, const Axes& /*axes*/) {
+template <OfOneHalf Op>
+void add_outputs(const Op& op, Call& call, const Axes& /*axes*/) {
   add_default_outputs(op, call);
   if (op.uplo != Uplo::full && call.given_output() == nullptr) {
     call.run_extra(Map{"0"}, {call.output(0)});

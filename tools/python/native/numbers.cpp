@@ -159,7 +159,8 @@ void weaken_numbers(const Matmul& op, Call& call) {
   const DType output = output_type(call, factor);
   const DType real = promoted(factor, DType::f32);
   Inputs inputs(call, 2, op.epilogue);
-  inputs.add_array(is_floating(factor) || is_floating(parts_of(output)) ? real : factor);  // x
+  inputs.add_array(is_floating(parts_of(factor)) || is_floating(parts_of(output)) ? real
+                                                                                  : factor);  // x
   inputs.weaken(output, /*strict=*/false);
 }
 

@@ -46,10 +46,13 @@ void parse(const char* name, nb::handle value, Scalar& field) {
     field = integer;
   } else if (std::uint64_t large = 0; nb::try_cast(number, large, false)) {
     field = large;
+  } else if (PyComplex_Check(number.ptr())) {
+    field =
+        Scalar::complex(PyComplex_RealAsDouble(number.ptr()), PyComplex_ImagAsDouble(number.ptr()));
   } else if (double real = 0; nb::try_cast(number, real)) {
     field = real;
   } else {
-    refuse_type(name, "a real number", value);
+    refuse_type(name, "a real or complex number", value);
   }
 }
 
@@ -94,7 +97,9 @@ nb::tuple describe_field(std::string_view name, std::string_view help,
     return nb::make_tuple(to_str(name), annotation, default_value, to_str(help));
   };
   if (const auto* flag = std::get_if<bool>(&value)) return entry("bool", *flag);
-  if (const auto* number = std::get_if<Scalar>(&value)) return entry("float", number->as<double>());
+  if (const auto* number = std::get_if<Scalar>(&value)) {
+    return entry("complex", number->as<double>());
+  }
   if (std::holds_alternative<std::monostate>(value)) return entry("float | None", nb::none());
   if (const auto* text = std::get_if<std::string_view>(&value)) return entry("str", to_str(*text));
   if (const auto* list = std::get_if<detail::Integers>(&value)) {

@@ -14,11 +14,14 @@ using given::kTileRows;   // of a register tile
 
 // Pointers to Count lines of a factor, of which `present` exist. The rest repeat the last one, so
 // that a tile needs no edge case but to leave their sums unstored.
-template <class T, int Count>
+template <int Parts = 1, class T, int Count>
 ACCY_FN void point_at_lines(const T* (&lines)[Count], const T* first, Index stride, Index present) {
   lines[0] = first;
 #pragma unroll
-  for (int i = 1; i < Count; ++i) lines[i] = lines[i - 1] + (i < present ? stride : 0);
+  for (int i = 1; i < Count; ++i) {
+    lines[i] =
+        i % Parts != 0 ? lines[i - 1] + 1 : lines[i - Parts] + (i < present ? Parts * stride : 0);
+  }
 }
 
 // The rows of the next tile, with `left` to go. Two short tiles beat a whole one followed by one
@@ -36,10 +39,11 @@ struct Block {
 
   // The columns that are written in one of its rows: [first_in, end_in).
   ACCY_FN Index first_in(Index line) const {
-    return kPart == Part::upper ? greater(column, line) : column;
+    return kPart == Part::upper ? greater(column, element_row(line) * kColumnParts) : column;
   }
   ACCY_FN Index end_in(Index line) const {
-    return kPart == Part::lower ? lesser(column + columns, line + 1) : column + columns;
+    const Index end = column + columns;
+    return kPart == Part::lower ? lesser(end, (element_row(line) + 1) * kColumnParts) : end;
   }
 
   // The rows that are summed for the columns [first, end): [first_row(first), end_row(end)).

@@ -65,7 +65,19 @@ class Gather {
   Vec<Raw<In>, kWidth> lanes_{};
 };
 
-// The kWidth elements from `depth` on of a line: a pointer to contiguous ones, or a Factor.
+// The real or the imaginary parts of contiguous complex numbers.
+template <class In>
+struct PartLine {
+  const In* pairs;
+  int part;
+};
+
+// The kWidth elements from `depth` on of a line: a pointer to contiguous ones, a PartLine or a
+// Factor.
+template <class In>
+ACCY_FN Sums load_steps(const PartLine<In>& line, Index depth) {
+  return load_part(line.pairs + 2 * depth, line.part);
+}
 template <class T>
 ACCY_FN Sums load_steps(const T* line, Index depth) {
   return load_as<Sum, kWidth>(line + depth);

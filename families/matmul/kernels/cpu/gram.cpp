@@ -20,6 +20,17 @@ constexpr bool kIsGram = kPart != Part::all;
 // Each lane has a chain of its own.
 constexpr int kChainSpan = kChainDepth * kWidth;
 using Column = If<kIsGram, Sum, InB>;
+// Columns that are read in place may be pairs.
+constexpr int kPartsB = kIsGram ? 1 : FactorB::kParts;
+
+template <class T>
+ACCY_FN auto line_of(const T* const (&b)[kTileColumns], int j) {
+  if constexpr (kPartsB == 2) {
+    return PartLine<T>{b[j - j % 2], j % 2};
+  } else {
+    return b[j];
+  }
+}
 
 // Fetches a matrix's next four columns side by side, evenly over the tiles of the present four.
 struct NextColumns {
@@ -29,7 +40,7 @@ struct NextColumns {
   ACCY_FN bool done() const { return step == 0; }
   ACCY_FN void advance(const Column* const (&b)[kTileColumns]) {
 #pragma unroll
-    for (int j = 0; j < kTileColumns; ++j) prefetch(b[j], offset);
+    for (int j = 0; j < kTileColumns; j += kPartsB) prefetch(b[j], offset);
     offset += step;
   }
 };
@@ -46,6 +57,8 @@ template <int Rows, class Next>
                                        Index sums_stride) {
   const Sum* a[Rows];
   point_at_lines(a, first_row, stride, rows);
+  const decltype(line_of(b, 0)) columns[] = {line_of(b, 0), line_of(b, 1), line_of(b, 2),
+                                             line_of(b, 3)};
   Index at = 0;
 #pragma nounroll
   do {
@@ -56,13 +69,13 @@ template <int Rows, class Next>
 #pragma nounroll
       for (; at + kWidth <= end; at += kWidth) {
         ahead.advance(b);
-        tile.add(a, b, at);
+        tile.add(a, columns, at);
       }
       next = ahead;
     }
 #pragma nounroll
-    for (; at + kWidth <= end; at += kWidth) tile.add(a, b, at);
-    if (at < end) tile.add_last(a, b, end, end - at);
+    for (; at + kWidth <= end; at += kWidth) tile.add(a, columns, at);
+    if (at < end) tile.add_last(a, columns, end, end - at);
     at = end;
     Sum* row = sums;
 #pragma unroll
@@ -108,8 +121,9 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
   const Index chains_per_step = ceil_div(args.block_depth, kChainSpan);
   Index chains = 0;  // since the last carry
   const PackedRows a{sums + args.packed_a_offset, args.packed_a_stride};
-  const Index step =
-      args.looks_ahead ? ceil_div(Index(kWidth * sizeof(InB)), ceil_div(block.rows, kTileRows)) : 0;
+  const Index step = args.looks_ahead ? ceil_div(Index(kWidth * kPartsB * sizeof(InB)),
+                                                 ceil_div(block.rows, kTileRows))
+                                      : 0;
   for (Index start = 0; start < product.k; start += args.block_depth) {
     const Index depth = lesser(args.block_depth, product.k - start);
     pack(product.a.from(block.row, start), block.rows, block.rows, depth, a);
@@ -125,8 +139,8 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
                     sums + j, stride);
       } else {
         const auto matrix = product.b.from(block.column + j, start);
-        point_at_lines(b, reinterpret_cast<const Column*>(matrix.data), matrix.outer_stride(),
-                       columns);
+        point_at_lines<kPartsB>(b, reinterpret_cast<const Column*>(matrix.data),
+                                matrix.outer_stride(), columns);
         NextColumns next{kTileColumns * matrix.outer_stride() * Index(sizeof(InB)), step};
         add_columns(a, 0, block.rows, b, depth, next, sums + j, stride);
       }

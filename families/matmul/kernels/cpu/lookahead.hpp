@@ -32,11 +32,14 @@ class Lookahead {
   template <Order Contiguous, class In>
   ACCY_FN static Lookahead over(const Factor<Contiguous, In>& factor, Index outers, Index depth) {
     constexpr Index kBytes = sizeof(In);
-    if (Contiguous == Order::strided) return none(factor.data);
+    constexpr int kParts = kPartsIn<Contiguous>;
+    if (Contiguous == Order::strided || Contiguous == Order::strided_pairs)
+      return none(factor.data);
     if (Contiguous == Order::along_outer) {
       return {factor.data, outers * kBytes, depth, factor.depth_stride() * kBytes};
     }
-    return {factor.data, depth * kBytes, outers, factor.outer_stride() * kBytes};
+    return {factor.data, depth * kParts * kBytes, outers / kParts,
+            factor.outer_stride() * kParts * kBytes};
   }
 
   ACCY_FN bool done() const { return runs_ <= 0; }

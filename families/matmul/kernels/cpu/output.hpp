@@ -1,17 +1,13 @@
 // From finished sums to c, on the CPU: scaling, the epilogue, rounding and the store.
 #pragma once
 
-#include "families/common/kernels/cpu_vector.hpp"
-#include "families/matmul/kernels/product.hpp"
+#include "families/matmul/kernels/cpu/cells.hpp"
 
 using given::kColumnSteps;  // the ColumnStep of c and of each extra
-using given::kPart;
-using given::kWidth;  // sums in a vector
-using given::Out;     // of c's elements
+using given::kPart, given::kWidth;
+using given::Out;  // of c's elements
 
-using Sums = Vec<Sum, kWidth>;
-
-// Up to kWidth neighbours in a row of c.
+// Neighbours in a row of c, by their up to kWidth columns of sums.
 struct Place {
   const Args& args;
   const Product& product;
@@ -29,46 +25,53 @@ struct Place {
 
   template <int Which, class T>
   ACCY_FN T* address(T* tensor) const {
-    return tensor + product.offsets[Which] + row * row_stride(args, Which) + column * step<Which>();
+    return tensor + product.offsets[Which] + element_row(row) * row_stride(args, Which) +
+           element_column(column) * step<Which>();
   }
 
   template <int Which, class To, class T>
-  ACCY_FN Vec<To, kWidth> read(const T* tensor) const {
+  ACCY_FN VecOf<To, kCells> read(const T* tensor) const {
     const T* from = address<Which>(tensor);
-    if (kStep<Which> == ColumnStep::broadcast) return splat<Vec<To, kWidth>>(cast<To>(*from));
-    if (kStep<Which> == ColumnStep::unit && count == kWidth) return load_as<To, kWidth>(from);
-    // The last lane is repeated, so that the loop has no branch and stays within the tensor.
-    const Index stride = column_stride(args, Which);
-    Vec<Raw<T>, kWidth> lanes;
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      lanes[i] = bit_cast<Raw<T>>(from[lesser(i, count - 1) * stride]);
-    }
-    return casts::between<To, T>(lanes);
+    if (kStep<Which> == ColumnStep::broadcast) return splat<VecOf<To, kCells>>(cast<To>(*from));
+    if (kStep<Which> == ColumnStep::unit && count == kWidth) return load_as<To, kCells>(from);
+    return load_strided<To>(from, column_stride(args, Which), elements());
   }
 
   template <int Which, class T>
-  ACCY_FN Vec<T, kWidth> position() const {
-    return T(offset_of(args, product, Which, row, column)) +
-           lane_numbers<T, kWidth>() * T(step<Which>());
+  ACCY_FN Vec<T, kCells> position() const {
+    return T(offset_of(args, product, Which, element_row(row), element_column(column))) +
+           lane_numbers<T, kCells>() * T(step<Which>());
   }
 
-  ACCY_FN auto result(Sums sums) const { return cast<Out>(result_of(args, sums, *this)); }
+  ACCY_FN int elements() const { return element_column(count); }
+
+  // `lower` is the second row of the cells, if they have one.
+  ACCY_FN auto result(Sums sums, Sums lower = {}) const {
+    return cast<Out>(result_of(args, values_of(sums, lower), *this));
+  }
   ACCY_FN Raw<Out>* output() const {
     return reinterpret_cast<Raw<Out>*>(address<kTensorC>(args.c));
   }
 
-  ACCY_FN void finish(Sums sums) const {
-    const auto lanes = result(sums);
+  ACCY_FN void finish(Sums sums, Sums lower = {}) const {
+    auto lanes = result(sums, lower);
+    make_diagonal_real(lanes);
     Raw<Out>* to = output();
     if constexpr (kStep<kTensorC> == ColumnStep::unit) {
-      return count == kWidth ? store(to, lanes) : store_first(to, lanes, count);
+      return count == kWidth ? store(to, lanes) : store_first(to, lanes, elements());
     }
     const Index stride = column_stride(args, kTensorC);
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      if (i == count) break;
+    for (int i = 0; i < kCells; ++i) {
+      if (i == elements()) break;
       to[i * stride] = lanes[i];
+    }
+  }
+
+  ACCY_FN void make_diagonal_real(auto& lanes) const {
+    if constexpr (kHermitian) {
+      const u64 lane = element_row(row) - element_column(column);
+      if (lane < kCells) lanes.im[lane] = 0;
     }
   }
 };
@@ -81,27 +84,31 @@ struct Place {
                                            Index stride, Index row, Index rows, Index column,
                                            Index columns) {
 #pragma nounroll
-  for (Index i = 0; i < rows; ++i) {
+  for (Index i = 0; i < rows; i += kRowParts) {
     const Index diagonal = row + i - column;
-    const Index end = kSumsLower ? lesser(columns, diagonal + 1) : columns;
+    const Index end = kSumsLower ? lesser(columns, diagonal + kColumnParts) : columns;
 #pragma nounroll
     for (Index j = kPart == Part::upper ? greater<Index>(diagonal, 0) : 0; j < end; j += kWidth) {
       const int count = lesser<Index>(end - j, kWidth);
-      Place{args, product, row + i, column + j, count}.finish(load<kWidth>(sums + i * stride + j));
+      const Sum* cells = sums + i * stride + j;
+      Place{args, product, row + i, column + j, count}.finish(
+          load<kWidth>(cells), load<kWidth>(cells + (kRowParts - 1) * stride));
     }
   }
   if constexpr (kPart == Part::symmetric) {
 #pragma nounroll
-    for (Index j = 0; j < columns; ++j) {
+    for (Index j = 0; j < columns; j += kColumnParts) {
 #pragma nounroll
-      for (Index i = greater<Index>(column + j + 1 - row, 0); i < rows; i += kWidth) {
+      for (Index i = greater<Index>(column + j + kRowParts - row, 0); i < rows; i += kWidth) {
         const int count = lesser<Index>(rows - i, kWidth);
-        Sums mirrored;
+        Sums mirrored[2];
 #pragma unroll
         for (int lane = 0; lane < kWidth; ++lane) {
-          mirrored[lane] = sums[(i + lesser(lane, count - 1)) * stride + j];
+          const Sum* cell = sums + (i + lesser(lane, count - 1)) * stride + j;
+          mirrored[0][lane] = cell[0];
+          mirrored[1][lane] = cell[kColumnParts - 1];
         }
-        Place{args, product, column + j, row + i, count}.finish(mirrored);
+        Place{args, product, column + j, row + i, count}.finish(mirrored[0], mirrored[1]);
       }
     }
   }

@@ -88,19 +88,25 @@ struct Panels {
 template <Order Contiguous, class In, class Destination>
 [[gnu::noinline]] static void pack_squares(const In* first, Index stride, Index line, Index present,
                                            Index length, const Destination to) {
-  constexpr bool kByDepth = Contiguous == Order::along_depth;
+  constexpr bool kByDepth = Contiguous != Order::along_outer;
   const In* lines[kWidth];
-  point_at_lines(lines, first, kByDepth ? stride : stride * kWordDepth, present);
+  point_at_lines<kPartsIn<Contiguous>>(lines, first, kByDepth ? stride : stride * kWordDepth,
+                                       present);
 #pragma nounroll
   for (Index next = 0; next < length; next += kWidth) {
     const Index along = lesser(next, length - kWidth);
     Sums square[kWidth];
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      square[i] =
-          load_words<Contiguous>(lines[i] + (kByDepth ? along * kWordDepth : along), stride);
+      if constexpr (Contiguous == Order::pairs_along_depth) {
+        square[i] = load_part(lines[i - i % 2] + 2 * along, i % 2);
+      } else {
+        square[i] =
+            load_words<Contiguous>(lines[i] + (kByDepth ? along * kWordDepth : along), stride);
+      }
     }
-    if constexpr (Contiguous != Destination::kOrder && kWidth > 1) transpose(square);
+    if constexpr (kByDepth != (Destination::kOrder == Order::along_depth) && kWidth > 1)
+      transpose(square);
     Sum* const corner = kByDepth ? to.at(line, along) : to.at(along, line);
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) store(corner + i * to.pitch(), square[i]);
@@ -114,12 +120,13 @@ template <Order Contiguous, class In, class Destination>
   const Index whole_words = depth / kWordDepth;
   // What the squares cover.
   Index done_outers = 0;
-  if constexpr (Contiguous == Order::along_depth) {
+  if constexpr (Contiguous == Order::along_depth ||
+                (Contiguous == Order::pairs_along_depth && kWidth > 1)) {
     if (whole_words >= kWidth) done_outers = padded;
 #pragma nounroll
     for (Index line = 0; line < done_outers; line += kWidth) {
-      pack_squares<Contiguous>(factor.at(lesser(line, outers - 1), 0), factor.outer_stride(), line,
-                               outers - line, whole_words, to);
+      pack_squares<Contiguous>(factor.at(lesser(line, outers - factor.kParts), 0),
+                               factor.outer_stride(), line, outers - line, whole_words, to);
     }
   } else if constexpr (Contiguous == Order::along_outer) {
     // A square that has moved back could straddle two panels.

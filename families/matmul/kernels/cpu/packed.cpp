@@ -17,6 +17,8 @@ using given::kPacksA;             // whether a is copied before it is multiplied
 using given::Out, given::kPart, given::kChained, given::kWidth, given::kTileRows, given::kShortRows;
 
 constexpr int kTileSize = kTileRows * kTileColumns;
+// Rows of a that are read in place may be pairs.
+constexpr int kPartsA = kPacksA ? 1 : FactorA::kParts;
 alignas(kCacheLine) constexpr Sum kZeros[kTileSize] = {};
 
 // One step along k over one strip.
@@ -37,8 +39,8 @@ ACCY_FN void add_words(Tile<Rows>& tile, const Sum* const* __restrict a, const S
                        Index end, Lookahead& ahead) {
   const auto step = [&]() __attribute__((always_inline)) {
     tile.each([&](int i, int v) {
-      tile.sums[i][v] = multiply_add_words(splat<Sums>(a[i][word]), load<kWidth>(b + v * kWidth),
-                                           tile.sums[i][v]);
+      tile.sums[i][v] = multiply_add_words(splat<Sums>(a[i][word * kPartsA]),
+                                           load<kWidth>(b + v * kWidth), tile.sums[i][v]);
     });
     b += kTileColumns;
     ++word;
@@ -89,9 +91,9 @@ template <int Rows>
                                     const Pass& __restrict pass, const Sum* a, Index row, int rows,
                                     int height, Sum* saved, Lookahead& __restrict next_strip) {
   const Sum* a_rows[kTileRows];
-  point_at_lines(a_rows, a, pass.a_stride, rows);
-  Lookahead next_rows(a + height * pass.a_stride, pass.words * sizeof(Sum), kTileRows,
-                      pass.a_stride * sizeof(Sum));
+  point_at_lines<kPartsA>(a_rows, a, pass.a_stride, rows);
+  Lookahead next_rows(a + height * pass.a_stride, pass.words * kPartsA * sizeof(Sum),
+                      kTileRows / kPartsA, pass.a_stride * kPartsA * sizeof(Sum));
   const Index size = pass.first && pass.last ? 0 : height * kTileColumns;
   const Index pitch = kChained ? 2 * size : size;
   alignas(kCacheLine) Sum spilled[kTileSize + kWidth];
@@ -109,9 +111,10 @@ template <int Rows>
     if (pass.last && Place::kStep<kTensorC> == ColumnStep::unit) {
       const Raw<Out>* c = corner.output();
 #pragma nounroll
-      for (int i = 0; i < rows; ++i, c += row_stride(args, kTensorC)) {
+      for (int i = 0; i < rows; i += kRowParts, c += row_stride(args, kTensorC)) {
 #pragma unroll
-        for (int at = kTileColumns * sizeof(Out); at > 0; at -= kCacheLine) prefetch(c, at - 1);
+        for (int at = kTileVectors * kCells * sizeof(Out); at > 0; at -= kCacheLine)
+          prefetch(c, at - 1);
       }
     }
 

@@ -68,20 +68,23 @@ struct Tile {
     }
   }
 
-  // Finishes the first `rows` rows straight from the registers. The rows of c are contiguous.
+  // Finishes the first `rows` rows straight from the registers. The rows of c are contiguous,
+  // and a Hermitian one's diagonal is not among them.
   // Vectors of one tile may overlap: each row is read in full before it is written.
   ACCY_FN void finish(const Place& corner, int rows, const Starts& starts) const {
     const Args& args = corner.args;
     Raw<Out>* const to = corner.output();
     const Index stride = row_stride(args, kTensorC);
-    Vec<Raw<Out>, kWidth> results[kTileVectors];
+    VecOf<Raw<Out>, kCells> results[kTileVectors];
     each([&](int i, int v) {
-      if (i >= rows) return;
+      if (i % kRowParts != 0 || i >= rows) return;
       results[v] = Place{args, corner.product, corner.row + i, corner.column + starts.of[v]}.result(
-          sums[i][v]);
+          sums[i][v], sums[i + kRowParts - 1][v]);
       if (v < kTileVectors - 1) return;
 #pragma unroll
-      for (int u = 0; u < kTileVectors; ++u) store(to + i * stride + starts.of[u], results[u]);
+      for (int u = 0; u < kTileVectors; ++u) {
+        store(to + i / kRowParts * stride + element_column(starts.of[u]), results[u]);
+      }
     });
   }
 

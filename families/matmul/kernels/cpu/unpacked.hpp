@@ -53,7 +53,7 @@ template <int Rows, class Left, class Right>
 ACCY_FN void sweep(const Args& args, const Product& product, const Left& left, const Right& right,
                    const Block& block, Index row, int rows, NextProduct& next) {
   decltype(left.data) a[Rows];
-  point_at_lines(a, left.at(row, 0), left.outer_stride(), rows);
+  point_at_lines<Left::kParts>(a, left.at(row, 0), left.outer_stride(), rows);
   Index j = 0;
 #pragma nounroll
   do {

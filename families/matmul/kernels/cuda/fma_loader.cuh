@@ -82,6 +82,12 @@ class Loader {
       for (int i = 0; i < kWidth; ++i) values[i] = cast<Sum>(held_[pass][i]);
       if constexpr (kByOuter && Quads) {
         cursor_.at(stage, depth, outer) = values;
+      } else if constexpr (kParts == 2) {
+#pragma unroll
+        for (int i = 0; i < kWidth / 2; ++i) {
+          cursor_.template at<Pack<Sum, 2>>(stage, depth + i,
+                                            outer) = {{values[2 * i], values[2 * i + 1]}};
+        }
       } else {
 #pragma unroll
         for (int i = 0; i < kWidth; ++i)
@@ -93,21 +99,24 @@ class Loader {
  private:
   static constexpr bool kByOuter = Contiguous == Order::along_outer;
   static constexpr int kWidth = Quads ? kQuad : 1;
+  // A quad of pairs is two outers at two depths.
+  static constexpr int kParts = Quads ? kPartsIn<Contiguous> : 1;
   static constexpr int kSlots = Extent * Depth / kWidth;
   static constexpr int kPasses = (kSlots + Threads - 1) / Threads;
   // Along k, threads cover 8 elements, a sector of f32, before they move to the next outer.
   static constexpr int kRun = 8;
-  static constexpr int kRunSlots = kRun / kWidth;
+  static constexpr int kRunSlots = kRun * kParts / kWidth;
   static_assert(Depth % kRun == 0);
 
   // A slot is one thread's access. All counts are powers of two, so that the position of slot
   // `thread + pass * Threads` is the sum of its terms' positions.
   ACCY_FN static constexpr int outer_of(u32 slot) {
-    return kByOuter ? slot * kWidth % Extent : slot / kRunSlots % Extent;
+    return kByOuter ? slot * kWidth % Extent : slot / kRunSlots * kParts % Extent;
   }
   ACCY_FN static constexpr int depth_of(u32 slot) {
-    return kByOuter ? slot * kWidth / Extent
-                    : slot / (kRunSlots * Extent) * kRun + slot % kRunSlots * kWidth;
+    return kByOuter
+               ? slot * kWidth / Extent
+               : slot / (kRunSlots * Extent / kParts) * kRun + slot % kRunSlots * (kWidth / kParts);
   }
 
   Factor<Contiguous, In> factor_;  // from this thread's first slot

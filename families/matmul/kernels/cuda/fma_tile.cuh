@@ -58,7 +58,7 @@ class FmaTile {
   // a tenth of the products would read all three operands from one bank of registers.
   ACCY_FN void finish(const Args& args, const Product& product, const TilePosition& at) const {
 #pragma unroll 1
-    for (u32 i = 0; i < ThreadRows; ++i) {
+    for (u32 i = 0; i < ThreadRows; i += kRowParts) {
       const u32 thread = fresh_thread_index();  // or every column's addresses would be kept
       const Line line = line_at(i);
 #pragma unroll
@@ -66,9 +66,11 @@ class FmaTile {
         if (!is_summed(i / kQuad, q)) continue;
         const Index row = at.row + (row_of(thread) + i / kQuad * kRowStep);
         const Index column = at.column + (column_of(thread) + q * kColumnStep);
-        finish_quad(args, product, row + i % kQuad, column, line.own[q]);
+        finish_quad(args, product, row + i % kQuad, column, line.own[q][0],
+                    line.own[q][kRowParts - 1]);
         if constexpr (kPart == Part::symmetric) {
-          finish_quad<true>(args, product, column + i % kQuad, row, line.turned[q]);
+          finish_quad<true>(args, product, column + i % kQuad, row, line.turned[q][0],
+                            line.turned[q][kRowParts - 1]);
         }
       }
     }
@@ -95,16 +97,16 @@ class FmaTile {
     }
   }
 
-  // A row of each square of sums, and of that square's transpose.
+  // A row of cells of each square of sums, and of that square's transpose.
   struct Line {
-    Pack<Sum, kQuad> own[kColumnQuads];
-    Pack<Sum, kQuad> turned[kColumnQuads];
+    Pack<Sum, kQuad> own[kColumnQuads][kRowParts];
+    Pack<Sum, kQuad> turned[kColumnQuads][kRowParts];
   };
 
   // By bisection over constants, since registers cannot be indexed.
   template <int First = 0, int Count = ThreadRows>
   ACCY_FN Line line_at(u32 index) const {
-    if constexpr (Count > 1) {
+    if constexpr (Count > kRowParts) {
       return (index & Count / 2) == 0 ? line_at<First, Count / 2>(index)
                                       : line_at<First + Count / 2, Count / 2>(index);
     } else {
@@ -112,8 +114,12 @@ class FmaTile {
 #pragma unroll
       for (int j = 0; j < ThreadColumns; ++j) {
         const int q = j / kQuad;
-        line.own[q][j % kQuad] = sums_[First][q][j % kQuad];
-        line.turned[q][j % kQuad] = sums_[First / kQuad * kQuad + j % kQuad][q][First % kQuad];
+#pragma unroll
+        for (int p = 0; p < kRowParts; ++p) {
+          line.own[q][p][j % kQuad] = sums_[First + p][q][j % kQuad];
+          line.turned[q][p][j % kQuad] =
+              sums_[First / kQuad * kQuad + j % kQuad][q][First % kQuad + p];
+        }
       }
       // Keeps these branches from becoming selects, or one load from an array in memory.
       asm volatile("// row %0" ::"n"(First));

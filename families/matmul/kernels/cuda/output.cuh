@@ -9,6 +9,9 @@ using given::kQuadsC;       // whether c is written in aligned quads
 using given::kQuadTensors;  // a bit for each WalkTensor that has quads where c has
 using given::Out;           // of c's elements
 
+// An element of c, once its cell of sums is joined.
+using Value = If<(kRowParts * kColumnParts > 1), Complex<Sum>, Sum>;
+
 ACCY_FN void carry_quad(Pack<Sum, kQuad>& highs, Pack<Sum, kQuad>& lows) {
 #pragma unroll
   for (int j = 0; j < kQuad; ++j) carry(highs[j], lows[j]);
@@ -45,8 +48,8 @@ ACCY_FN Packed<Out, N> round_to_out(const Pack<T, N>& values) {
   }
 }
 
-// One element of c, or with kQuadsC an aligned quad in a row. It lies `down` and `across` from
-// (row, column): where those two are constants, runs share most of their address arithmetic.
+// One element of c, or with kQuadsC an aligned quad or pair in a row. It lies `down` and `across`
+// from (row, column): where those two are constants, runs share most of their address arithmetic.
 // A run that is not `inside` touches no memory.
 template <int Width>
 struct Run {
@@ -87,20 +90,25 @@ struct Run {
     }
   };
 
-  ACCY_FN Packed<Out, Width> results(const Pack<Sum, Width>& sums) const {
+  ACCY_FN Packed<Out, Width> results(const Pack<Value, Width>& sums) const {
     Pack<Finished, Width> values;
 #pragma unroll
-    for (int j = 0; j < Width; ++j) values[j] = result_of(args, sums[j], Element{*this, j});
+    for (int j = 0; j < Width; ++j) {
+      values[j] = result_of(args, sums[j], Element{*this, j});
+      if constexpr (kHermitian) {
+        if (row + down == column + across + j) values[j].im = 0;
+      }
+    }
     return round_to_out(values);
   }
   ACCY_FN void store(const Packed<Out, Width>& values) const {
     if (inside) values.store(args.c + offset(kTensorC));
   }
-  ACCY_FN void finish(const Pack<Sum, Width>& sums) const { store(results(sums)); }
+  ACCY_FN void finish(const Pack<Value, Width>& sums) const { store(results(sums)); }
 };
 
 ACCY_FN void finish_element(const Args& args, const Product& product, Index row, Index column,
-                            Sum sum) {
+                            Value sum) {
   Run<1>{args, product, row, column}.finish({sum});
 }
 
@@ -112,21 +120,29 @@ ACCY_FN bool is_stored(Index row, Index column) {
   return is_written(row, column);
 }
 
-// Finishes those of kQuad neighbours in a row that lie within c and are stored. `column` is a
-// multiple of kQuad.
+// Finishes those of kQuad neighbouring sums in a row that lie within c and are stored. `column` is
+// a multiple of kQuad. `lower` is the second row of their cells, if they have one.
 template <bool Mirrored = false>
 ACCY_FN void finish_quad(const Args& args, const Product& product, Index row, Index column,
-                         const Pack<Sum, kQuad>& sums) {
+                         const Pack<Sum, kQuad>& sums, const Pack<Sum, kQuad>& lower = {}) {
   if (row >= args.m || column >= args.n) return;
+  constexpr int kCells = kQuad / kColumnParts;
+  Pack<Value, kCells> values;
+#pragma unroll
+  for (int j = 0; j < kCells; ++j) {
+    values[j] = joined([&](int p, int q) { return (p == 0 ? sums : lower)[j * kColumnParts + q]; });
+  }
+  row = element_row(row);
+  column = element_column(column);
   if constexpr (kQuadsC) {
-    if (is_stored<Mirrored>(row, column) && is_stored<Mirrored>(row, column + kQuad - 1)) {
-      return Run<kQuad>{args, product, row, column}.finish(sums);
+    if (is_stored<Mirrored>(row, column) && is_stored<Mirrored>(row, column + kCells - 1)) {
+      return Run<kCells>{args, product, row, column}.finish(values);
     }
   }
 #pragma unroll
-  for (int j = 0; j < kQuad; ++j) {
-    if (column + j < args.n && is_stored<Mirrored>(row, column + j)) {
-      finish_element(args, product, row, column + j, sums[j]);
+  for (int j = 0; j < kCells; ++j) {
+    if (column + j < element_column(args.n) && is_stored<Mirrored>(row, column + j)) {
+      finish_element(args, product, row, column + j, values[j]);
     }
   }
 }

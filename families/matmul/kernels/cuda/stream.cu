@@ -69,13 +69,16 @@ ACCY_KERNEL(kWarps* kWarp, 1) {
     partial[warp][i][lane] = kChained ? highs[i] : sums[i];
   }
   __syncthreads();
-  if (warp >= kRows) return;
-  Pack<Sum, kQuad> total{};
+  if (warp >= kRows || warp % kRowParts != 0) return;
+  Pack<Sum, kQuad> totals[kRowParts] = {};
 #pragma unroll
-  for (int other = 0; other < kWarps; ++other) {
-    const Pack<Sum, kQuad> part = partial[other][warp][lane];
+  for (int p = 0; p < kRowParts; ++p) {
 #pragma unroll
-    for (int j = 0; j < kQuad; ++j) total[j] += part[j];
+    for (int other = 0; other < kWarps; ++other) {
+      const Pack<Sum, kQuad> part = partial[other][warp + p][lane];
+#pragma unroll
+      for (int j = 0; j < kQuad; ++j) totals[p][j] += part[j];
+    }
   }
-  finish_quad(args, product, row + warp, column, total);
+  finish_quad(args, product, row + warp, column, totals[0], totals[kRowParts - 1]);
 }
