@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kShapes = 10'000;
 constexpr Index kMostElements = 100;
-constexpr int kShapesPerEdition = 24;
+constexpr int kShapesPerEdition = 6;
 
 // Of rank 6, so that there are enough small ones.
 void add_shapes(const Dims& start, Index size, std::vector<Dims>& shapes) {
@@ -85,7 +85,7 @@ class Endurance : public testing::Test {
   std::vector<int> falling = std::vector<int>(kMostElements);
   Buffer x = empty(DType::i32, {kMostElements}, device());
   Buffer out = empty(DType::i32, {kMostElements}, device());
-  OwnedOp ops[3] = {Map{"3 * e0"}, Scan{}, Sort{}};
+  OwnedOp ops[3] = {Map{}, Scan{}, Sort{}};
   TemporaryFolder folder;
   QuickCompiler compiler{device()};
   detail::Dispatcher runtime{{.cache_dir = folder.path(), .cache_max = 200'000, .threads = 1},
@@ -102,7 +102,10 @@ TEST_F(Endurance, MemoryDescriptorsAndModulesLevelOff) {
   std::vector<Holdings> peaks(full() ? 10 : 3);
   for (Holdings& peak : peaks) {
     for (std::size_t i = 0; i < kShapes; ++i) {
-      compiler.edition += i % kShapesPerEdition == 0 ? 1 : 0;
+      if (i % kShapesPerEdition == 0) {
+        ++compiler.edition;
+        ops[0] = Map{formatted("3 * e0 + (e0 == {})", compiler.rare_number())};
+      }
       ASSERT_NO_FATAL_FAILURE(run_and_check(i % std::size(ops), shapes[i], full() ? 10 : 1));
       if (i % 250 == 0) peak.rise_to_the_present();
     }

@@ -16,7 +16,8 @@ class QuickCompiler final : public Compiler {
   std::vector<std::string> options(std::string_view /*target*/) const override { return {mark()}; }
   // For one thread at a time. Loaders pass over the mark at a product's end.
   std::string compile(const Source& source, std::string_view target) override {
-    std::string& product = products_[source.full_text()];
+    std::string& product =
+        products_[replaced(source.full_text(), formatted("{:#x}", rare_number()), "")];
     if (product.empty()) product = real_.compile(source, target);
     return product + mark();
   }
@@ -24,8 +25,10 @@ class QuickCompiler final : public Compiler {
     return real_.extract(product, form);
   }
 
-  // Another edition makes every kernel a new one, with a new stamp and a new product.
+  // Another edition gives every kernel that is not in memory a new stamp and a new product.
   Index edition = 0;
+  // For an expression that is new in each edition, yet compiled only once. So it must not matter.
+  Index rare_number() const { return 0x7ed00000 + edition; }
 
  private:
   std::string mark() const { return formatted("edition {:08}", edition); }
