@@ -54,7 +54,7 @@ TEST(Table, DamageIsNamed) {
   refused(with_byte(0, '1'), "magic");
   refused(with_byte(4, 2), "version is 2");
   refused(with_byte(11, '\xff'), "truncated");
-  refused(with_byte(36, 13), "unknown type 13");
+  refused(with_byte(36, 99), "unknown type 99");
   refused(with_byte(44, 9), "9 extents");
   refused(with_byte(64, 0), "empty kernel name");
   refused(with_byte(67, '\xff'), "truncated");

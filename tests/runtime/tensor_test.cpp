@@ -102,8 +102,8 @@ TEST_F(View, TakesADlTensor) {
   tensor.dtype = {kDLBfloat, 16, 1};
   EXPECT_EQ(text(view(tensor)), "bf16[2, 3]@[1, 2]+2");
   EXPECT_EQ(view(tensor).device(), cuda(1));
-  tensor.dtype = {kDLComplex, 64, 1};
-  expect_error([&] { view(tensor); }, ErrorCode::unsupported, {"64 bits"});
+  tensor.dtype = {kDLComplex, 32, 1};
+  expect_error([&] { view(tensor); }, ErrorCode::unsupported, {"32 bits"});
 }
 
 TEST(Outputs, HaveNumpysShapesAndTypesOnTheInputsDevice) {
