@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <new>
 
 #include "jit/cpu/cpu.hpp"
-#include "jit/cpu/machine.hpp"
 #include "jit/cpu/memory.hpp"
-#include "jit/cpu/parallel.hpp"
 #include "jit/cpu/plugin_loader.hpp"
+#include "jit/cpu/pool.hpp"
 #include "support/cores.hpp"
 #include "support/float_mode.hpp"
 #include "support/stack.hpp"
@@ -15,19 +15,36 @@
 namespace accy::jit_cpu {
 namespace {
 
+// The application chooses the stacks of TBB's workers.
+void drain_in_arena(void* loop, int thread) try {
+  with_stack_room(kCallStackBytes, [=] { static_cast<Loop*>(loop)->drain(thread); });
+} catch (const std::bad_alloc&) {
+  return;
+}
+
 // The host that one launch hands to its kernel.
 struct LaunchHost : CpuHost {
   const RunnerPlugin* runner;
   int threads;
 
-  static void run_tasks(const CpuHost* base, std::int64_t tasks,
-                        void (*body)(void* context, std::int64_t task), void* context) {
+  // The threads are those of the caller's TBB arena if it is in one, so that the application's
+  // limits hold and its cores are not claimed twice; otherwise they are accy's pool.
+  static void run_tasks(const CpuHost* base, std::int64_t tasks, Loop::Body body, void* context) {
     const auto& host = static_cast<const LaunchHost&>(*base);
     if (tasks > 1 && host.threads > 1 && host.runner->threads_usable()) {
-      run_in_parallel(*host.runner, host.threads, tasks, body, context);
-    } else {
-      for (std::int64_t task = 0; task < tasks; ++task) body(context, task);
+      return host.run_in_parallel(tasks, body, context);
     }
+    for (std::int64_t task = 0; task < tasks; ++task) body(context, task);
+  }
+
+  [[gnu::noinline]] void run_in_parallel(std::int64_t tasks, Loop::Body body, void* context) const {
+    const int outer = pool::threads_of_current_loop();
+    const AccyArena arena =
+        outer != 0 ? AccyArena{std::min(threads, outer), false} : runner->callers_arena(threads);
+    Loop loop(tasks, arena.threads, body, context);
+    if (arena.threads > 1 && !arena.runs_loop) return pool::run(loop, arena.threads);
+    if (arena.threads > 1) runner->run_in_arena(loop.width(), drain_in_arena, &loop);
+    loop.drain(0);  // finds nothing left, unless no thread could get a stack
   }
 
   [[noreturn, gnu::noinline]] void throw_refusal() const {
@@ -101,7 +118,9 @@ class CpuBackend final : public Backend {
     if (threads_ == 1) return true;
     const ForkDelay delay;
     const RunnerPlugin& runner = runner_plugin(delay);
-    return runner.threads_usable() && can_run_in_parallel(runner, threads_);
+    if (!runner.threads_usable()) return false;
+    const AccyArena arena = runner.callers_arena(threads_);
+    return arena.threads == threads_ && (arena.runs_loop || pool::start_workers(threads_));
   }
 
   std::shared_ptr<const Kernel> load(const std::string& name, std::string binary,

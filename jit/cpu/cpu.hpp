@@ -12,7 +12,8 @@
 namespace accy::jit_cpu {
 
 Compiler& compiler();
-// 0 threads means what the process may use. Loads no plugin.
+// 0 threads means what the process may use. Neither loads a plugin.
+DeviceInfo this_machine(int threads);
 std::shared_ptr<Backend> open(int threads, bool vendor = false);
 std::optional<DeviceInfo> describe(std::string_view architecture);
 std::vector<std::string> architectures();

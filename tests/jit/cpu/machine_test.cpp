@@ -1,4 +1,4 @@
-#include "jit/cpu/machine.hpp"
+#include "jit/cpu/cpu.hpp"
 
 #include <sched.h>
 
