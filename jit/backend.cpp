@@ -2,7 +2,6 @@
 
 #include "jit/cpu/cpu.hpp"
 #include "jit/cuda/cuda.hpp"
-#include "jit/steps.hpp"
 #include "support/text.hpp"
 
 namespace accy {
@@ -65,6 +64,12 @@ std::vector<Device> available_devices() {
   const int gpus = jit_cuda::device_count();
   for (int index = 0; index < gpus; ++index) devices.push_back(cuda(index));
   return devices;
+}
+
+Dependency Dependency::probe(const char* name, std::string (*find)()) try {
+  return {name, true, find()};
+} catch (const Error& error) {
+  return {name, false, error.what()};
 }
 
 std::vector<Dependency> dependencies() {

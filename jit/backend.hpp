@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "accy/device.hpp"
@@ -79,6 +80,17 @@ class Work {
   ~Work() = default;
 };
 
+// Work that is a call of function(queue).
+template <class Function>
+class Steps final : public Work {
+ public:
+  explicit Steps(Function function) : function_(std::move(function)) {}
+  void enqueue(Queue& queue) const override { function_(queue); }
+
+ private:
+  Function function_;
+};
+
 // One device. `stream` is the caller's CUstream, which the CPU ignores.
 class Backend {
  public:
@@ -145,6 +157,9 @@ struct Dependency {
   std::string name;
   bool found = false;
   std::string detail;  // its path and version, or why it is missing
+
+  // `find` gives the detail, or throws.
+  static Dependency probe(const char* name, std::string (*find)());
 };
 std::vector<Dependency> dependencies();
 

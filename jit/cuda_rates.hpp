@@ -1,4 +1,4 @@
-// The numbers of CUDA's cost model. Each architecture's are in jit/cuda/rates.cpp.
+// The numbers of CUDA's cost model. Each architecture's are in jit/cuda/rates.hpp.
 #pragma once
 
 #include <algorithm>

@@ -37,12 +37,9 @@ RunnerPlugin open_runner_plugin() {
 
 #undef ACCY_REQUIRE
 
-Dependency plugin_dependency(const char* name, std::string_view file, std::string_view contents) {
-  try {
-    return {name, true, formatted("{} ({})", find_plugin(file).string(), contents)};
-  } catch (const Error& error) {
-    return {name, false, error.what()};
-  }
+template <class Plugin>
+std::string plugin_detail() {
+  return formatted("{} ({})", find_plugin(Plugin::kFile).string(), Plugin::kContents);
 }
 
 }  // namespace
@@ -77,8 +74,8 @@ std::string take_bytes(AccyBytes bytes) {
 }
 
 std::vector<Dependency> dependencies() {
-  return {plugin_dependency("CPU compiler", CompilerPlugin::kFile, "Clang 19"),
-          plugin_dependency("CPU runner", RunnerPlugin::kFile, "LLVM ORC 19, oneTBB")};
+  return {Dependency::probe("CPU compiler", plugin_detail<CompilerPlugin>),
+          Dependency::probe("CPU runner", plugin_detail<RunnerPlugin>)};
 }
 
 }  // namespace accy::jit_cpu

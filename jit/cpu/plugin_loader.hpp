@@ -2,9 +2,7 @@
 // loads them only when it needs them. A missing one throws `unavailable` with the places tried.
 #pragma once
 
-#include <atomic>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -16,12 +14,14 @@ namespace accy::jit_cpu {
 
 struct CompilerPlugin {
   static constexpr std::string_view kFile = "libaccy_cpu_compiler.so";
+  static constexpr std::string_view kContents = "Clang 19";
 
   decltype(&accy_cpu_compile_v2) compile;
 };
 
 struct RunnerPlugin {
   static constexpr std::string_view kFile = "libaccy_cpu_runner.so";
+  static constexpr std::string_view kContents = "LLVM ORC 19, oneTBB";
 
   decltype(&accy_cpu_link_v1) link;
   decltype(&accy_cpu_unlink_v1) unlink;

@@ -4,9 +4,8 @@ if(NOT ACCY_WITH_CUDA)
 endif()
 
 accy_add_layer(accy_jit_cuda
-               SOURCES backend.cpp binary.cpp compiler.cpp context.cpp driver.cpp inventory.cpp
-                       locate.cpp module.cpp nvrtc.cpp properties.cpp queue.cpp
-                       rates.cpp refusals.cpp transient.cpp
+               SOURCES backend.cpp compiler.cpp context.cpp driver.cpp locate.cpp module.cpp
+                       nvrtc.cpp properties.cpp queue.cpp refusals.cpp transient.cpp
                LIBRARIES accy_cuda_headers)
 # A wheel is built in a temporary folder, whose name anybody could take later.
 if(ACCY_NVRTC_LIBRARY AND NOT SKBUILD)

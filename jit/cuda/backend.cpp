@@ -5,8 +5,8 @@
 
 #include "jit/cuda/context.hpp"
 #include "jit/cuda/cuda.hpp"
+#include "jit/cuda/locate.hpp"
 #include "jit/cuda/module.hpp"
-#include "jit/cuda/properties.hpp"
 #include "jit/cuda/queue.hpp"
 #include "jit/cuda/refusals.hpp"
 #include "support/text.hpp"
@@ -44,7 +44,7 @@ class Event {
 // There is one for each device and `vendor`, shared by all runtimes and never destroyed.
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int index, bool vendor) : gpu_(index), info_(query_properties(gpu_)) {
+  CudaBackend(int index, bool vendor) : gpu_(index), info_(gpu_.properties()) {
     info_.allows_vendor = vendor;
   }
 
@@ -186,6 +186,22 @@ std::shared_ptr<Backend> open(int index, bool vendor) {
   std::shared_ptr<Backend>& backend = table.opened[{index, vendor}];
   if (!backend) backend = std::make_shared<CudaBackend>(index, vendor);
   return backend;
+}
+
+std::vector<Dependency> dependencies() {
+  const auto find_driver = [] {
+    driver();
+    return formatted("{}, CUDA {}", driver_library().path, driver_library().text);
+  };
+  return {Dependency::probe("CUDA driver", find_driver),
+          Dependency::probe("NVRTC", [] { return nvrtc_path().string(); })};
+}
+
+int device_count() try {
+  int count = 0;
+  return driver().device_count(&count) == CUDA_SUCCESS ? count : 0;
+} catch (const Error&) {
+  return 0;
 }
 
 }  // namespace accy::jit_cuda

@@ -8,6 +8,7 @@
 #include "jit/cuda/driver.hpp"
 #include "jit/cuda/per_context.hpp"
 #include "jit/cuda/transient.hpp"
+#include "jit/device_info.hpp"
 
 namespace accy::jit_cuda {
 
@@ -30,6 +31,8 @@ class Gpu {
   CUdevice device() const { return device_; }
   int attribute(CUdevice_attribute which) const;
   std::size_t memory_bytes() const;
+  // Needs no context, so listing devices creates none.
+  DeviceInfo properties() const;
 
  private:
   friend class StreamScope;

@@ -4,17 +4,14 @@
 #include "support/text.hpp"
 
 namespace accy::jit_cuda {
-namespace {
 
-const Nvrtc& usable_nvrtc() {
+const Nvrtc& Nvrtc::usable() {
   if (is_exiting()) {
     fail(ErrorCode::unavailable, "NVRTC cannot compile a CUDA kernel once the process is exiting");
   }
   constinit static NoDestructor<Nvrtc> loaded;
   return loaded.get([] { return Nvrtc(nvrtc_path()); });
 }
-
-}  // namespace
 
 Nvrtc::Nvrtc(const std::filesystem::path& file) : library(file) {
   expect(nvrtcVersion(&major, &minor));
@@ -47,9 +44,5 @@ std::string Nvrtc::read(nvrtcProgram program, nvrtcResult (*size_of)(nvrtcProgra
   if (size != 0) expect(get(program, bytes.data()));
   return bytes;
 }
-
-NvrtcUse::NvrtcUse() : nvrtc(usable_nvrtc()) {}
-
-NvrtcUse::~NvrtcUse() { precede_exit_handlers(); }
 
 }  // namespace accy::jit_cuda

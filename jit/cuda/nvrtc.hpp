@@ -16,6 +16,8 @@ namespace accy::jit_cuda {
 struct Nvrtc {
   explicit Nvrtc(const std::filesystem::path& file);
 
+  // Loads it at first need.
+  static const Nvrtc& usable();
   // "NVRTC 13.0".
   std::string name() const;
   void expect(nvrtcResult result) const;
@@ -46,20 +48,13 @@ struct Nvrtc {
   std::vector<int> capabilities;  // 90 for sm_90
 };
 
-// NVRTC for one compile, loaded at first need.
+// NVRTC for one compile.
 //
 // NVRTC registers exit handlers as it works, and crashes once they have run. So exit waits for the
 // uses under way, and a later use throws `unavailable`.
-class NvrtcUse {
-  ExitDelay delay_;
-
- public:
-  NvrtcUse();
-  NvrtcUse(const NvrtcUse&) = delete;
-  NvrtcUse& operator=(const NvrtcUse&) = delete;
-  ~NvrtcUse();
-
-  const Nvrtc& nvrtc;
+struct NvrtcUse : ExitDelay {
+  const Nvrtc& nvrtc = Nvrtc::usable();
+  ~NvrtcUse() { precede_exit_handlers(); }
 };
 
 }  // namespace accy::jit_cuda

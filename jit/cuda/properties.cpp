@@ -1,8 +1,7 @@
 // What choosing and lowering are told of a GPU that is here, or of a typical one that is not.
-#include "jit/cuda/properties.hpp"
-
 #include <array>
 
+#include "jit/cuda/context.hpp"
 #include "jit/cuda/cuda.hpp"
 #include "jit/cuda/rates.hpp"
 #include "support/text.hpp"
@@ -17,6 +16,7 @@ constexpr Index kGiB = 1 << 30;
 // The data sheet of a GPU.
 struct GpuSpec {
   int capability;
+  const CudaRates* rates;
   int units;
   double clock_ghz;
   double peak_memory_gbps;
@@ -29,13 +29,13 @@ struct GpuSpec {
 };
 
 constexpr GpuSpec kTypical[] = {
-    {75, 40, 1.59, 320, 4 * kMiB, 64 * kKiB, 64 * kKiB, 1024, 16},         // T4
-    {80, 108, 1.41, 2039, 40 * kMiB, 163 * kKiB, 164 * kKiB, 2048, 32},    // A100
-    {86, 82, 1.70, 936, 6 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 16},        // RTX 3090
-    {89, 128, 2.52, 1008, 72 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 24},     // RTX 4090
-    {90, 132, 1.98, 3352, 50 * kMiB, 227 * kKiB, 228 * kKiB, 2048, 32},    // H100
-    {100, 148, 1.97, 7672, 126 * kMiB, 227 * kKiB, 228 * kKiB, 2048, 32},  // B200
-    {120, 170, 2.41, 1792, 96 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 24},    // RTX 5090
+    {75, &kSm75, 40, 1.59, 320, 4 * kMiB, 64 * kKiB, 64 * kKiB, 1024, 16},          // T4
+    {80, &kSm80, 108, 1.41, 2039, 40 * kMiB, 163 * kKiB, 164 * kKiB, 2048, 32},     // A100
+    {86, &kSm86, 82, 1.70, 936, 6 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 16},         // RTX 3090
+    {89, &kSm89, 128, 2.52, 1008, 72 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 24},      // RTX 4090
+    {90, &kSm90, 132, 1.98, 3352, 50 * kMiB, 227 * kKiB, 228 * kKiB, 2048, 32},     // H100
+    {100, &kSm100, 148, 1.97, 7672, 126 * kMiB, 227 * kKiB, 228 * kKiB, 2048, 32},  // B200
+    {120, &kSm120, 170, 2.41, 1792, 96 * kMiB, 99 * kKiB, 100 * kKiB, 1536, 24},    // RTX 5090
 };
 
 std::string architecture_name(int capability) { return formatted("sm_{}", capability); }
@@ -76,46 +76,45 @@ DeviceInfo info_from(const GpuSpec& spec, std::string_view model) {
                .usual = {.units = usual.units,
                          .clock_ghz = usual.clock_ghz,
                          .memory_gbps = usual.peak_memory_gbps},
-               .rates = rates_of(spec.capability)};
+               .rates = *spec.rates};
   return info;
 }
 
 // Rates are deprecated attributes, and integrated GPUs lack some: 0 stands for unknown.
-double optional_attribute(const Gpu& gpu, CUdevice_attribute which) {
+double optional_attribute(CUdevice device, CUdevice_attribute which) {
   int value = 0;
-  return driver().device_attribute(&value, which, gpu.device()) == CUDA_SUCCESS ? value : 0;
+  return driver().device_attribute(&value, which, device) == CUDA_SUCCESS ? value : 0;
 }
 
 }  // namespace
 
-DeviceInfo query_properties(const Gpu& gpu) {
-  const int capability = 10 * gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                         gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+DeviceInfo Gpu::properties() const {
+  const int capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   const GpuSpec& typical = nearest_typical(capability);
   // Clocks come in kHz and the bus in bits, and memory transfers twice in a cycle.
-  const double clock_ghz = optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e6;
+  const double clock_ghz = optional_attribute(device_, CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1e6;
   const double memory_gbps =
-      2 * optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1e6 *
-      optional_attribute(gpu, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+      2 * optional_attribute(device_, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1e6 *
+      optional_attribute(device_, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
   const GpuSpec spec{
       .capability = capability,
-      .units = gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .rates = typical.rates,
+      .units = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
       .clock_ghz = clock_ghz > 0 ? clock_ghz : typical.clock_ghz,
       .peak_memory_gbps = memory_gbps > 0 ? memory_gbps : typical.peak_memory_gbps,
-      .l2_bytes = gpu.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
-      .shared_bytes_per_block =
-          gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-      .shared_bytes_per_unit =
-          gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
-      .threads_per_unit = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-      .blocks_per_unit = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
-      .registers_per_unit = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)};
+      .l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+      .shared_bytes_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .shared_bytes_per_unit = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+      .threads_per_unit = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      .blocks_per_unit = attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+      .registers_per_unit = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR)};
 
   std::array<char, 256> model{};
-  check(driver().device_name(model.data(), model.size() - 1, gpu.device()), "read the GPU's name");
+  check(driver().device_name(model.data(), model.size() - 1, device_), "read the GPU's name");
   DeviceInfo info = info_from(spec, model.data());
   // Coarse, because drivers differ in how much memory they keep for themselves.
-  info.name += formatted(", {} GiB", round_up(gpu.memory_bytes(), 2 * kGiB) / kGiB);
+  info.name += formatted(", {} GiB", round_up(memory_bytes(), 2 * kGiB) / kGiB);
   info.driver = driver_library().text;
   return info;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "jit/steps.hpp"
+#include "jit/backend.hpp"
 #include "runtime/call/placement.hpp"
 #include "runtime/plan/lower.hpp"
 #include "support/float_mode.hpp"

@@ -189,7 +189,7 @@ std::string choice_text(const PlanReport& report) {
                    to_string(choice.selected_by), stats_text(report.stats));
 }
 
-// Entries for jit/cuda/rates.cpp or families/common/cpu_rates.hpp.
+// Entries for jit/cuda/rates.hpp or families/common/cpu_rates.hpp.
 std::string rates_text(std::span<const FittedArchitecture> architectures) {
   std::string text;
   for (const auto& [capability, devices, times, skipped, model] : architectures) {

@@ -7,7 +7,7 @@
 
 #include "families/common/expression.hpp"
 #include "families/common/kernel_builder.hpp"
-#include "jit/steps.hpp"
+#include "jit/backend.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/backend.hpp"
 #include "jit/cpu/cpu.hpp"
-#include "jit/steps.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {

@@ -7,8 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include "jit/backend.hpp"
 #include "jit/cuda/cuda.hpp"
-#include "jit/steps.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {

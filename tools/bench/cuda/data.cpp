@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "accy/buffer.hpp"
-#include "jit/steps.hpp"
+#include "jit/backend.hpp"
 
 namespace accy::bench {
 namespace {

@@ -1,8 +1,8 @@
 // The groups that run on the first GPU, which the GPU kit's script drives.
 #include <unistd.h>
 
+#include "jit/backend.hpp"
 #include "jit/cuda/module.hpp"
-#include "jit/steps.hpp"
 #include "runtime/tuning/times.hpp"
 #include "tools/bench/cuda/operands.hpp"
 #include "tools/bench/peers/library.hpp"
