@@ -10,7 +10,9 @@
 #include <system_error>
 
 #include "support/file.hpp"
+#include "support/math.hpp"
 #include "support/pending_file.hpp"
+#include "support/signals.hpp"
 #include "support/text.hpp"
 
 namespace accy::cache {
@@ -21,6 +23,8 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t kMaxFileBytes = std::uint64_t{1} << 30;
 // Far longer than any write takes, and than clocks that share a folder disagree.
 constexpr std::chrono::hours kAbandonedAfter{1};
+constexpr Index kTallyUnit = 1024;
+constexpr int kTallyFlags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 
 // Each level is private from its first moment, which create_directories cannot promise.
 void create_private(const fs::path& folder) {
@@ -57,7 +61,7 @@ fs::file_time_type modification_time(const struct stat& status) {
 }  // namespace
 
 Folder::Folder(const fs::path& root, std::string_view name, Contents contents)
-    : path_(root / name), contents_(contents) {}
+    : path_(root / name), tally_(path_ / ".accy-tally"), contents_(contents) {}
 
 void Folder::require_private() const {
   for (const fs::path& folder : {path_.parent_path(), path_}) {
@@ -122,5 +126,30 @@ std::vector<Folder::File> Folder::sweep() const {
   std::ranges::sort(files, {}, &File::name);
   return files;
 }
+
+std::optional<Folder::TallyChange> Folder::add_to_tally(std::uint64_t bytes) const {
+  const Descriptor file(::open(tally_.c_str(), kTallyFlags));
+  // In a folder that a group may write, the name could be a link to any file.
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_nlink != 1) {
+    return std::nullopt;
+  }
+  const Index units = ceil_div(static_cast<Index>(bytes), kTallyUnit);
+  if (file.write(std::string(units, '\0')) != 0) return std::nullopt;
+  const std::uint64_t before = status.st_size * kTallyUnit;
+  return TallyChange{before, before + units * kTallyUnit};
+}
+
+void Folder::set_tally(std::uint64_t bytes) const {
+  remove_tally();
+  const Descriptor file(::open(tally_.c_str(), kTallyFlags | O_CREAT | O_EXCL, 0644));
+  const QuietWrites quiet;
+  if (file && ::ftruncate(file.get(), ceil_div(static_cast<Index>(bytes), kTallyUnit)) != 0) {
+    remove_tally();
+  }
+}
+
+void Folder::remove_tally() const { ::unlink(tally_.c_str()); }
 
 }  // namespace accy::cache

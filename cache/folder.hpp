@@ -43,8 +43,20 @@ class Folder {
   // writers left long ago.
   std::vector<File> sweep() const;
 
+  // The tally is a running estimate of a large folder's bytes, so that a write need not list it. It
+  // is a file whose length counts KiB, so appending needs no lock, and reading is one `fstat`.
+  // These do not throw `io`: without a tally, the caller counts the files.
+  struct TallyChange {
+    std::uint64_t before;
+    std::uint64_t after;
+  };
+  std::optional<TallyChange> add_to_tally(std::uint64_t bytes) const;  // nothing if there is none
+  void set_tally(std::uint64_t bytes) const;                           // creates it if need be
+  void remove_tally() const;
+
  private:
   std::filesystem::path path_;
+  std::filesystem::path tally_;
   Contents contents_;
 };
 

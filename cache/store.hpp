@@ -1,13 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cache/folder.hpp"
 #include "cache/stamp.hpp"
 #include "support/log.hpp"
 
@@ -23,10 +24,10 @@ namespace accy {
 class Store {
  public:
   // Without a folder, every read misses.
-  Store(std::optional<std::filesystem::path> folder, std::uint64_t max_bytes, Log log);
-  ~Store();
+  Store(std::optional<std::filesystem::path> folder, std::uint64_t max_bytes, Log log)
+      : root_(std::move(folder)), max_bytes_(max_bytes), log_(std::move(log)) {}
 
-  const std::optional<std::filesystem::path>& folder() const;
+  const std::optional<std::filesystem::path>& folder() const { return root_; }
 
   // A damaged binary is a miss.
   std::optional<std::string> get(const Stamp& stamp) const;
@@ -50,13 +51,19 @@ class Store {
   std::size_t clear(bool notes_too) const;
 
  private:
-  struct State;
-
+  // Does `action` in a folder that can be trusted. The store's first failure is its one warning.
+  template <class Action>
+  void attempt(const cache::Folder& folder, const Action& action) const;
   // Lists the binaries, and removes the least recently used that are past the cap. If none are,
   // the tally stays at `least_tally` or above.
   void evict(std::string_view newest, std::uint64_t least_tally) const;
 
-  std::unique_ptr<State> state_;
+  const std::optional<std::filesystem::path> root_;
+  const cache::Folder binaries_{root_.value_or(""), "kernels", cache::Folder::Contents::code};
+  const cache::Folder notes_{root_.value_or(""), "tuning", cache::Folder::Contents::choices};
+  const std::uint64_t max_bytes_;
+  const Log log_;
+  mutable std::atomic<bool> warned_ = false;
 };
 
 }  // namespace accy
