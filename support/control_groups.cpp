@@ -1,12 +1,21 @@
-#include "support/control_groups.hpp"
+// Linux's control groups (cgroups), through which a container limits CPU time and memory.
+#include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <fstream>
+#include <limits>
 
+#include "support/cores.hpp"
 #include "support/text.hpp"
 
 namespace accy {
 namespace {
+
+struct ControlGroup {
+  std::filesystem::path folder;
+  bool unified;  // of version 2
+};
 
 // The group `top` of a hierarchy, and all below it, are seen at `folder`. Neither ends in a slash.
 struct GroupMount {
@@ -48,8 +57,8 @@ std::vector<GroupMount> mounts_of(const std::filesystem::path& root, std::string
   return mounts;
 }
 
-}  // namespace
-
+// This process's groups for a controller such as "cpu", and all that enclose them, wherever
+// `mountinfo` has them. Some folders may not exist.
 std::vector<ControlGroup> control_groups(const std::filesystem::path& root,
                                          std::string_view controller) {
   std::vector<ControlGroup> groups;
@@ -70,6 +79,59 @@ std::vector<ControlGroup> control_groups(const std::filesystem::path& root,
     }
   }
   return groups;
+}
+
+// The whole threads that one control group allows. No limit is written "max" or -1.
+std::optional<int> group_thread_limit(const std::filesystem::path& group) {
+  Index quota = 0;
+  Index period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>(std::min<Index>(ceil_div(quota, period), INT_MAX));
+}
+
+// The number after `label` on a line of the file; or without a label, the number that it holds.
+std::optional<Index> number_in(const std::filesystem::path& path, std::string_view label = "") {
+  std::ifstream file(path);
+  for (std::string word; !label.empty() && file >> word && word != label;) {
+    file.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+  }
+  Index number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
+// A group's use includes files that it has cached, which give way.
+std::optional<Index> room_in_group(const ControlGroup& group) {
+  const auto& [folder, unified] = group;
+  const auto limit = number_in(folder / (unified ? "memory.max" : "memory.limit_in_bytes"));
+  if (!limit) return std::nullopt;
+  const auto used = number_in(folder / (unified ? "memory.current" : "memory.usage_in_bytes"));
+  const auto idle =
+      number_in(folder / "memory.stat", unified ? "inactive_file" : "total_inactive_file");
+  return *limit - std::clamp<Index>(used.value_or(0) - idle.value_or(0), 0, *limit);
+}
+
+}  // namespace
+
+std::optional<int> cgroup_thread_limit(const std::filesystem::path& root) {
+  std::optional<int> tightest;
+  for (const ControlGroup& group : control_groups(root, "cpu")) {
+    const std::optional<int> limit = group_thread_limit(group.folder);
+    if (limit && (!tightest || *limit < *tightest)) tightest = limit;
+  }
+  return tightest;
+}
+
+Index free_host_bytes(const std::filesystem::path& root) {
+  const std::optional<Index> kib = number_in(root / "proc/meminfo", "MemAvailable:");
+  Index room = kib ? *kib << 10 : sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const ControlGroup& group : control_groups(root, "memory")) {
+    room = std::min(room, room_in_group(group).value_or(room));
+  }
+  return room;
 }
 
 }  // namespace accy

@@ -6,28 +6,18 @@
 #include <algorithm>
 #include <atomic>
 #include <climits>
-#include <cstdlib>
-#include <fstream>
 #include <memory>
 
-#include "support/control_groups.hpp"
 #include "support/loader.hpp"
-#include "support/math.hpp"
 #include "support/text.hpp"
 
 namespace accy {
 namespace {
 
-std::string_view environment_value(const char* name) {
-  const char* value = std::getenv(name);
-  return trimmed(value != nullptr ? value : "");
-}
-
 bool openmp_pins_threads() {
-  const std::string bind = lowered(environment_value("OMP_PROC_BIND"));
-  if (!bind.empty()) return bind != "false";
+  if (const auto bind = variable_value("OMP_PROC_BIND")) return lowered(*bind) != "false";
   return std::ranges::any_of(std::array{"OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"},
-                             [](const char* name) { return !environment_value(name).empty(); });
+                             [](const char* name) { return variable_value(name).has_value(); });
 }
 
 void add_openmp_places(void* library, std::vector<int>& cores) {
@@ -56,18 +46,6 @@ std::vector<int> cores_known_to_libgomp() {
   }
   if (!cores.empty()) known = new std::vector(cores);
   return cores;
-}
-
-// The whole threads that one control group allows. No limit is written "max" or -1.
-std::optional<int> group_thread_limit(const std::filesystem::path& group) {
-  Index quota = 0;
-  Index period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(std::min<Index>(ceil_div(quota, period), INT_MAX));
 }
 
 }  // namespace
@@ -104,20 +82,12 @@ void Cores::adopt() const {
   }
 }
 
-std::optional<int> cgroup_thread_limit(const std::filesystem::path& root) {
-  std::optional<int> tightest;
-  for (const ControlGroup& group : control_groups(root, "cpu")) {
-    const std::optional<int> limit = group_thread_limit(group.folder);
-    if (limit && (!tightest || *limit < *tightest)) tightest = limit;
-  }
-  return tightest;
-}
-
 int default_thread_count() {
   int threads = std::min(Cores::of_process().count(), cgroup_thread_limit().value_or(INT_MAX));
   for (const char* name : {"OMP_NUM_THREADS", "OMP_THREAD_LIMIT"}) {
     // A list has a count for each level of nesting. A bad value is for OpenMP to complain of.
-    const auto limit = parse_number<int>(trimmed(split(environment_value(name), ',').front()));
+    const std::string_view outermost = split(variable_value(name).value_or(""), ',').front();
+    const auto limit = parse_number<int>(trimmed(outermost));
     if (limit && *limit > 0) threads = std::min(threads, *limit);
   }
   return threads;

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "support/math.hpp"
+
 namespace accy {
 
 // A set of CPU cores: an affinity mask.
@@ -29,6 +31,10 @@ class Cores {
 // The tightest CPU quota of this process's control groups and their ancestors, in whole threads,
 // as the /proc and /sys under `root` tell it.
 std::optional<int> cgroup_thread_limit(const std::filesystem::path& root = "/");
+
+// The bytes that this process could still use before it, or one of its control groups, runs out, as
+// the /proc and /sys under `root` tell it. Linux promises more than that, and then kills.
+Index free_host_bytes(const std::filesystem::path& root = "/");
 
 // The least of the process's cores, its quota, and OpenMP's limits in the environment, with which
 // process pools and job launchers share a machine out.

@@ -23,29 +23,25 @@ constexpr std::size_t kMostWaiting = 4096;
 
 constinit thread_local bool in_sink = false;
 
-using UnlockedSink = spdlog::sinks::base_sink<spdlog::details::null_mutex>;
-
-// spdlog's own console sinks share a static mutex, which a static destructor that calls accy could
-// outlive.
-class StandardErrorSink final : public UnlockedSink {
-  void sink_it_(const spdlog::details::log_msg& message) override {
-    const auto level = spdlog::level::to_string_view(message.level);
-    const QuietWrites quiet;
-    std::fputs(formatted("accy {}: {}\n", level, message.payload).c_str(), stderr);
-  }
-  void flush_() override {}
-};
-
-// The application's function may be slow, so no thread queues for it: one
-// that finds it busy leaves its message for the thread that is in there.
-class CallbackSink final : public UnlockedSink {
+// Without a function of the application's, it writes to standard error. spdlog's own console sinks
+// share a static mutex, which a static destructor that calls accy could outlive.
+//
+// The function may be slow, so no thread queues for it: one that finds it busy leaves its message
+// for the thread that is in there.
+class LogSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  explicit CallbackSink(Log::Sink callback) : callback_(std::move(callback)) {}
+  explicit LogSink(Log::Sink callback) : callback_(std::move(callback)) {}
 
  private:
   using Messages = std::list<std::pair<LogLevel, std::string>>;
 
   void sink_it_(const spdlog::details::log_msg& message) override {
+    if (!callback_) {
+      const auto level = spdlog::level::to_string_view(message.level);
+      const QuietWrites quiet;
+      std::fputs(formatted("accy {}: {}\n", level, message.payload).c_str(), stderr);
+      return;
+    }
     std::unique_lock lock(mutex_);
     if (waiting_.size() == kMostWaiting) return;
     waiting_.emplace_back(static_cast<LogLevel>(message.level),
@@ -83,11 +79,6 @@ class CallbackSink final : public UnlockedSink {
   bool reported_ = false;  // that the function let one of accy's errors escape
 };
 
-spdlog::sink_ptr make_sink(Log::Sink callback) {
-  if (!callback) return std::make_shared<StandardErrorSink>();
-  return std::make_shared<CallbackSink>(std::move(callback));
-}
-
 }  // namespace
 
 constinit std::atomic<int> threads_in_log_sinks = 0;
@@ -97,7 +88,8 @@ void refuse_if_this_thread_is_in_sink() {
 }
 
 Log::Log(LogLevel level, Sink sink)
-    : logger_(std::make_shared<spdlog::logger>("accy", make_sink(std::move(sink)))) {
+    : logger_(
+          std::make_shared<spdlog::logger>("accy", std::make_shared<LogSink>(std::move(sink)))) {
   logger_->set_level(static_cast<spdlog::level::level_enum>(level));
   logger_->set_error_handler([](const std::string&) {});
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
+
 namespace accy {
 
 std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
@@ -52,6 +54,12 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
     text.replace(at, from.size(), to);
   }
   return text;
+}
+
+std::optional<std::string_view> variable_value(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || trimmed(value).empty()) return std::nullopt;
+  return trimmed(value);
 }
 
 std::string duration_text(double nanoseconds) {

@@ -95,6 +95,9 @@ std::optional<T> parse_number(std::string_view text) {
   return value;
 }
 
+// An environment variable, trimmed. An empty one counts as unset.
+std::optional<std::string_view> variable_value(const char* name);
+
 // "850 ns", "1.25 ms".
 std::string duration_text(double nanoseconds);
 

@@ -1,7 +1,7 @@
 #include "runtime/base/settings.hpp"
 
+#include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <initializer_list>
 #include <system_error>
 #include <utility>
@@ -15,13 +15,6 @@ namespace fs = std::filesystem;
 
 constexpr int kMostThreads = 4096;
 
-// An empty variable counts as unset.
-std::optional<std::string_view> variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || trimmed(value).empty()) return std::nullopt;
-  return trimmed(value);
-}
-
 // `parse` gives nothing for bad text, and `valid` judges both the field and the variable.
 template <class T, class Parse, class Valid>
 std::optional<T> setting(const std::optional<T>& field, const char* field_name, const char* name,
@@ -30,7 +23,7 @@ std::optional<T> setting(const std::optional<T>& field, const char* field_name, 
     if (!valid(*field)) refuse("accy: Config::{} must be {}", field_name, expected);
     return field;
   }
-  const auto text = variable(name);
+  const auto text = variable_value(name);
   if (!text) return std::nullopt;
   const std::optional<T> value = parse(*text);
   if (!value || !valid(*value)) {
@@ -50,10 +43,7 @@ std::optional<T> word_setting(const std::optional<T>& field, const char* field_n
     return std::nullopt;
   };
   const auto valid = [&](T given) {
-    for (const auto& [word, value] : words) {
-      if (given == value) return true;
-    }
-    return false;
+    return std::ranges::any_of(words, [&](const auto& word) { return word.second == given; });
   };
   return setting(field, field_name, name, expected, parse, valid);
 }
@@ -84,7 +74,7 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
 std::vector<fs::path> paths_setting(const std::vector<fs::path>& field, const char* name) {
   if (!field.empty()) return field;
   std::vector<fs::path> paths;
-  for (const std::string_view path : split(variable(name).value_or(""), ':')) {
+  for (const std::string_view path : split(variable_value(name).value_or(""), ':')) {
     if (!path.empty()) paths.emplace_back(path);
   }
   return paths;
@@ -99,14 +89,14 @@ fs::path anchored(const fs::path& path) {
 
 std::optional<fs::path> cache_folder(const Config& config, const Log& log) {
   fs::path folder = config.cache_dir.value_or("");
-  if (folder.empty()) folder = variable("ACCY_CACHE_DIR").value_or("");
+  if (folder.empty()) folder = variable_value("ACCY_CACHE_DIR").value_or("");
   if (lowered(folder.native()) == "off") return std::nullopt;
   if (folder.empty()) {
     // The XDG specification has relative paths ignored.
-    if (const fs::path base = variable("XDG_CACHE_HOME").value_or(""); base.is_absolute()) {
+    if (const fs::path base = variable_value("XDG_CACHE_HOME").value_or(""); base.is_absolute()) {
       return base / "accy";
     }
-    if (const auto home = variable("HOME")) return fs::path(*home) / ".cache/accy";
+    if (const auto home = variable_value("HOME")) return fs::path(*home) / ".cache/accy";
     log.warn("HOME is not set, so kernels are kept in memory only; set ACCY_CACHE_DIR");
     return std::nullopt;
   }
@@ -114,7 +104,8 @@ std::optional<fs::path> cache_folder(const Config& config, const Log& log) {
 }
 
 std::map<std::string, std::string, std::less<>> parse_pins(const Config& config) {
-  const std::string_view text = config.pins ? *config.pins : variable("ACCY_PIN").value_or("");
+  const std::string_view text =
+      config.pins ? *config.pins : variable_value("ACCY_PIN").value_or("");
   std::map<std::string, std::string, std::less<>> pins;
   for (const std::string_view pin : split(text, ',')) {
     if (trimmed(pin).empty()) continue;
@@ -170,7 +161,7 @@ Settings Settings::resolve(const Config& config) {
                          .value_or(settings.threads);
 
   settings.bundles = paths_setting(config.bundles, "ACCY_BUNDLE");
-  if (const fs::path file = config.record.value_or(variable("ACCY_RECORD").value_or(""));
+  if (const fs::path file = config.record.value_or(variable_value("ACCY_RECORD").value_or(""));
       !file.empty()) {
     settings.record = anchored(file);
   }

@@ -5,7 +5,7 @@
 #include <complex>
 #include <cstring>
 
-#include "runtime/base/host_memory.hpp"
+#include "support/cores.hpp"
 
 namespace accy {
 namespace {

@@ -6,7 +6,7 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/base/host_memory.hpp"
+#include "support/cores.hpp"
 #include "support/file.hpp"
 #include "tests/runtime/scripted.hpp"
 

@@ -26,9 +26,8 @@ constexpr Launcher kLaunchers[] = {
     {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"}};
 
 std::optional<Index> number_variable(const char* name) {
-  const char* text = std::getenv(name);
-  if (text == nullptr || trimmed(text).empty()) return std::nullopt;
-  return parse_integer(name, text);
+  const std::optional<std::string_view> text = variable_value(name);
+  return text ? std::optional(parse_integer(name, *text)) : std::nullopt;
 }
 
 // The shell of `srun --pty` has a task's variables, and so has all that is typed into it. A real
