@@ -22,8 +22,6 @@ class BlockedSignals {
 class QuietWrites {
  public:
   QuietWrites();
-  QuietWrites(const QuietWrites&) = delete;
-  QuietWrites& operator=(const QuietWrites&) = delete;
   ~QuietWrites();
 
  private:

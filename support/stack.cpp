@@ -132,8 +132,6 @@ struct SpareStackUse {
     if (!stack) stack = std::make_unique<SpareStack>();
     current_stack = stack->bounds();
   }
-  SpareStackUse(const SpareStackUse&) = delete;
-  SpareStackUse& operator=(const SpareStackUse&) = delete;
   ~SpareStackUse() {
     current_stack = before;
     ThreadOwned<SpareStack>::keep(std::move(stack));

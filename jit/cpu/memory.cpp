@@ -57,8 +57,6 @@ struct Scratch::Block {
       : memory(allocate_aligned(size)),
         bytes(size),
         counted(size > kAlwaysKeptBytes && reserve_kept_bytes(size)) {}
-  Block(const Block&) = delete;
-  Block& operator=(const Block&) = delete;
   ~Block() {
     if (counted) kept_scratch_bytes -= bytes;
   }

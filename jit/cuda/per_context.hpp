@@ -14,9 +14,6 @@ using ContextId = unsigned long long;
 template <class T>
 class PerContext {
  public:
-  PerContext() = default;
-  PerContext(const PerContext&) = delete;
-  PerContext& operator=(const PerContext&) = delete;
   ~PerContext() {
     for (Node* node = head_; node != nullptr;) delete std::exchange(node, node->next);
   }

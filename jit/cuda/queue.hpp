@@ -17,8 +17,6 @@ class StreamQueue final : public Queue {
 
   explicit StreamQueue(const StreamScope& scope, Awaited awaited = Awaited::no)
       : scope_(scope), awaited_(awaited) {}
-  StreamQueue(const StreamQueue&) = delete;
-  StreamQueue& operator=(const StreamQueue&) = delete;
   ~StreamQueue();
 
   void launch(const Kernel& kernel, const Geometry& geometry,

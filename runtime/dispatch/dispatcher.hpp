@@ -14,8 +14,6 @@ namespace accy::detail {
 class Dispatcher {
  public:
   explicit Dispatcher(const Config& config, Platform platform = {});
-  Dispatcher(const Dispatcher&) = delete;
-  Dispatcher& operator=(const Dispatcher&) = delete;
   ~Dispatcher();
 
   Context& context() { return context_; }

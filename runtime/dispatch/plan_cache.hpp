@@ -19,8 +19,6 @@ class CachedPlan {
  public:
   CachedPlan(PlanKey plan_key, Executable first)
       : key(std::move(plan_key)), first_{std::move(first), nullptr} {}
-  CachedPlan(const CachedPlan&) = delete;
-  CachedPlan& operator=(const CachedPlan&) = delete;
   ~CachedPlan();
 
   // The newest for which the caller's workspace is large enough, or else the first.

@@ -20,8 +20,6 @@ class LockedFile : public Descriptor {
     if (!*this) fail_on_file("write", path, errno);
     TEMP_FAILURE_RETRY(::flock(get(), LOCK_EX));
   }
-  LockedFile(const LockedFile&) = delete;
-  LockedFile& operator=(const LockedFile&) = delete;
   ~LockedFile() { ::flock(get(), LOCK_UN); }  // a child forked meanwhile would keep it
 };
 

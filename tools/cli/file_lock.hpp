@@ -12,8 +12,6 @@ namespace accy::cli {
 class FileLock {
  public:
   explicit FileLock(const std::filesystem::path& file);
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
  private:
