@@ -1,5 +1,6 @@
 #include "accy/runtime.hpp"
 
+#include "runtime/api/ops.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/dispatch/prepared.hpp"
 #include "runtime/tuning/online.hpp"
@@ -53,6 +54,12 @@ Stats Runtime::stats() const { return unless_moved_from(dispatcher_, "Runtime").
 
 void Runtime::wait_for_tuning() const {
   accy::wait_for_tuning(unless_moved_from(dispatcher_, "Runtime").context());
+}
+
+std::vector<const Family::Info*> detail::describe_ops() {
+  std::vector<const Family::Info*> ops;
+  for (const Family* family : builtin_families()) ops.push_back(&family->info());
+  return ops;
 }
 
 const Runtime& detail::default_runtime() {

@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "runtime/base/bytes.hpp"
-#include "runtime/base/file_kind.hpp"
 #include "support/file.hpp"
 
 namespace accy {

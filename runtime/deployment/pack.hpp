@@ -1,7 +1,6 @@
 // Compiling all that a workload may need where it is deployed, into the cache and a bundle.
 #pragma once
 
-#include "runtime/deployment/progress.hpp"
 #include "runtime/deployment/workload.hpp"
 
 namespace accy {

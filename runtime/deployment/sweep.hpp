@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "runtime/deployment/progress.hpp"
 #include "runtime/deployment/workload.hpp"
 
 namespace accy {

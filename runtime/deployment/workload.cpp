@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/base/file_kind.hpp"
+#include "runtime/base/bytes.hpp"
 #include "runtime/plan/lower.hpp"
 #include "runtime/workload/flags.hpp"
 #include "runtime/workload/text.hpp"

@@ -6,10 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "runtime/dispatch/scoped_pins.hpp"
 #include "runtime/dispatch/tensor_pattern.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy {
+
+struct ActivePin : FamilyPin {
+  const void* owner;
+};
+
+// The ScopedPins that live on the calling thread, outermost first.
+std::span<const ActivePin> active_pins();
 
 // A Policy that owns no text, and without the thread's pins.
 struct PolicyView {

@@ -1,9 +1,7 @@
-#include "runtime/dispatch/scoped_pins.hpp"
-
 #include <vector>
 
 #include "accy/runtime.hpp"
-#include "runtime/call/signature.hpp"
+#include "runtime/dispatch/plan_key.hpp"
 
 namespace accy {
 namespace {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "runtime/base/bytes.hpp"
-#include "runtime/base/file_kind.hpp"
 #include "support/file.hpp"
 
 namespace accy {
@@ -98,12 +97,14 @@ Table read_table(const std::filesystem::path& path) {
   return parse_table(read_file(path, kMaxTableBytes), path);
 }
 
+std::string serialize_table(const Table& table, const std::filesystem::path& file) {
+  std::string bytes = serialize_table(table);
+  if (bytes.size() <= kMaxTableBytes) return bytes;
+  refuse("{} would pass a table's limit of {} bytes", in_quotes(file.native()), kMaxTableBytes);
+}
+
 void write_table(const std::filesystem::path& path, const Table& table) {
-  const std::string bytes = serialize_table(table);
-  if (bytes.size() > kMaxTableBytes) {
-    refuse("{} would pass a table's limit of {} bytes", in_quotes(path.native()), kMaxTableBytes);
-  }
-  write_file(path, bytes);
+  write_file(path, serialize_table(table, path));
 }
 
 std::string table_stamp(std::string_view bytes) {

@@ -32,6 +32,7 @@ std::string serialize_table(const Table& table);
 
 // Errors name the file. It is written whole or not at all.
 Table parse_table(std::string_view bytes, const std::filesystem::path& file);
+std::string serialize_table(const Table& table, const std::filesystem::path& file);
 Table read_table(const std::filesystem::path& path);
 void write_table(const std::filesystem::path& path, const Table& table);
 

@@ -188,6 +188,11 @@ class Grammar {
     });
   }
 
+  CLI::Option* add_files(CLI::App& app, const char* name, const char* kind, const char* help) {
+    const auto add = [this](auto, auto text) { arguments_.files.emplace_back(text); };
+    return add_value(app, name, kind, help, add)->required();
+  }
+
   void add_seed(CLI::App& app) {
     add_value(app, "--seed", "INTEGER", "Seed of the random data", [this](auto name, auto text) {
       arguments_.seed = parse_integer(name, text);
@@ -252,21 +257,17 @@ class Grammar {
 
   void add_fit_command() {
     CLI::App& app = add_command(root_, "fit", "Fit a device's cost model to times", fit_command);
-    any_number(add_value(app, "files", "FILE.csv", "What --times wrote", [this](auto, auto text) {
-      arguments_.files.emplace_back(text);
-    }))->required();
+    any_number(add_files(app, "files", "FILE.csv", "What --times wrote"));
   }
 
   void add_table_commands() {
     CLI::App& table = add_command(root_, "table", "Read and write tuning tables");
-    const auto add_table = [this](auto, auto text) { arguments_.tables.emplace_back(text); };
-    add_value(
+    add_files(
         add_command(table, "show", "List the records of a table or bundle", table_show_command),
-        "table", "TABLE.aqt", "", add_table)
-        ->required();
+        "table", "TABLE.aqt", "");
     CLI::App& merge = add_command(table, "merge", "Join tables; for equal keys, the later wins",
                                   table_merge_command);
-    any_number(add_value(merge, "tables", "TABLE.aqt", "Tables or bundles", add_table))->required();
+    any_number(add_files(merge, "tables", "TABLE.aqt", "Tables or bundles"));
     add_output(merge, "OUT.aqt", "The table to make or replace")->required();
     add_output(add_command(table, "export", "Put this machine's tuning results in a table",
                            table_export_command),
@@ -290,16 +291,15 @@ class Grammar {
     any_number(add_value(app, "families,--family", "OP", "Only these ops", [this](auto, auto text) {
       arguments_.families.push_back(&find_family(builtin_families(), lowered(trimmed(text))));
     }));
-    add_value(app, "--runs", "N", "Random calls for each candidate", [this](auto name, auto text) {
-      arguments_.runs = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
-    })->default_str(formatted("{}", arguments_.runs));
-    add_value(app, "--repeats", "N", "Times to run each call", [this](auto name, auto text) {
-      arguments_.repeats = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
-    })->default_str(formatted("{}", arguments_.repeats));
-    add_value(app, "--pass-over", "N", "Prefer calls as long as the longest of the first N",
-              [this](auto name, auto text) {
-                arguments_.pass_over = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
-              });
+    const auto add_count = [&](const char* option, const char* help, int& count) {
+      add_value(app, option, "N", help, [&count](auto name, auto text) {
+        count = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
+      })->default_str(count > 0 ? std::to_string(count) : "");
+    };
+    add_count("--runs", "Random calls for each candidate", arguments_.runs);
+    add_count("--repeats", "Times to run each call", arguments_.repeats);
+    add_count("--pass-over", "Prefer calls as long as the longest of the first N",
+              arguments_.pass_over);
     app.add_flag("--exact", arguments_.exact, "--kernel is a whole name");
     add_value(app, "--without", "TEXT", "None of the candidates with this in their names",
               [this](auto, auto text) { arguments_.without = text; });

@@ -40,7 +40,6 @@ struct Arguments : CallArguments {
   std::string without;
   bool trace = false;
   std::vector<const Family*> families;
-  std::vector<std::filesystem::path> tables;
   bool tuning_too = false;
 };
 

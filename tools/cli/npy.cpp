@@ -9,7 +9,7 @@
 #include <span>
 #include <utility>
 
-#include "runtime/base/file_kind.hpp"
+#include "runtime/base/bytes.hpp"
 #include "tools/cli/output.hpp"
 
 namespace accy::cli {

@@ -1,7 +1,7 @@
 // A bar on standard error, if that is a terminal.
 #pragma once
 
-#include "runtime/deployment/progress.hpp"
+#include "runtime/deployment/workload.hpp"
 
 namespace accy::cli {
 

@@ -25,7 +25,7 @@ struct UserCache {
 }  // namespace
 
 void table_show_command(const Arguments& arguments) {
-  const std::filesystem::path& path = arguments.tables.at(0);
+  const std::filesystem::path& path = arguments.files.at(0);
   std::string bytes = as_bad_input([&] { return read_bundle_or_other(path, kMaxTableBytes); });
   if (is_bundle(bytes)) bytes = serialize_table(parse_bundle(bytes, path).table);
   const std::string stamp = table_stamp(bytes);
@@ -35,7 +35,7 @@ void table_show_command(const Arguments& arguments) {
 void table_merge_command(const Arguments& arguments) {
   TableFile file(arguments.outputs.at(0));
   Table merged;
-  for (const std::filesystem::path& path : arguments.tables) {
+  for (const std::filesystem::path& path : arguments.files) {
     Table later = as_bad_input([&] { return read_table_or_bundle(path); });
     later.merge(merged);
     merged = std::move(later);

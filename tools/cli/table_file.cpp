@@ -23,11 +23,7 @@ TableUpdate TableFile::stage(const Table& records) {
 }
 
 TableUpdate TableFile::stage_replacement(const Table& table) {
-  const std::string bytes = serialize_table(table);
-  if (bytes.size() > kMaxTableBytes) {
-    refuse("{} would pass a table's limit of {} bytes", in_quotes(path_.native()), kMaxTableBytes);
-  }
-  file_.stage(0, {bytes});
+  file_.stage(0, {serialize_table(table, path_)});
   return {path_, table.size(), table.size()};
 }
 
