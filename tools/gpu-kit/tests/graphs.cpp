@@ -1,9 +1,7 @@
-#include "tools/gpu-kit/tests/graphs.hpp"
-
+// The application's side of streams and graphs.
 #include <algorithm>
 
 #include "accy/accy.hpp"
-#include "tools/gpu-kit/common.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
 
 namespace accy::gpu_kit {

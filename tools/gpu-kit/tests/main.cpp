@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "tools/gpu-kit/common.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
 
 namespace accy::gpu_kit {

@@ -3,7 +3,6 @@
 #include "accy/accy.hpp"
 #include "runtime/tuning/check.hpp"
 #include "runtime/tuning/trial.hpp"
-#include "tools/gpu-kit/common.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
 
 namespace accy::gpu_kit {

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <future>
 
-#include "tools/gpu-kit/common.hpp"
-#include "tools/gpu-kit/tests/graphs.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
 
 namespace accy::gpu_kit {
