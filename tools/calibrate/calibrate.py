@@ -13,8 +13,10 @@ forms                  lists the instruction forms of accy's kernels that none o
 """
 
 import argparse
+import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import compiles
@@ -25,13 +27,13 @@ import nvrtc
 import registers
 import sass
 import schedules
-import third_parties
 from context import PROFILES, Context, ProgramError, SkippedError
+from third_parties import RUN_TRITON, cutlass_headers, run_with_nvcc
 
-STAGES = {
-    "cub": third_parties.cub,
-    "cutlass": third_parties.cutlass,
-    "triton": third_parties.triton,
+STAGES: dict[str, Callable[[Context], bool]] = {
+    "cub": lambda context: run_with_nvcc(context, "cub"),
+    "cutlass": lambda context: run_with_nvcc(context, "cutlass", cutlass_headers()),
+    "triton": lambda context: context.show(RUN_TRITON),
     "schedules": schedules.run,
     "mutants": mutants.run,
     "registers": registers.run,
@@ -51,12 +53,13 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     profiles = list(dict.fromkeys(PROFILES + registers.PROFILES))
     add("stages", nargs="*", metavar="STAGE", help="default: all")
-    add("--family", action="append", default=[], type=str.lower, help="only these ops")
+    some = functools.partial(add, action="append", default=[])
+    some("--family", dest="families", metavar="FAMILY", type=str.lower, help="only these ops")
     add("--kernel", default="", metavar="TEXT", help="only candidates with this in their names")
-    add("--profile", action="append", default=[], choices=profiles, help="only these profiles")
+    some("--profile", dest="chosen_profiles", choices=profiles, help="only these profiles")
     add("--seeds", type=int, default=20, help="schedules for each call (default: 20)")
     add("--problems", type=int, help="calls for each candidate (schedules: 1, mutants: up to 4)")
-    add("--nvrtc", action="append", default=[], choices=nvrtc.RELEASES, help="only these releases")
+    some("--nvrtc", dest="releases", choices=nvrtc.RELEASES, help="only these releases")
     add("--sample", type=int, default=300, help="kernels to audit (default: 300; 0 for all)")
     add("--seed", type=int, default=0, help="decides which those are")
     add("--cache", type=Path, help="where compiled kernels and peers are kept")
@@ -75,26 +78,16 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    build = arguments.build.resolve()
-    context = Context(
-        build=build,
-        cuda=arguments.cuda,
-        cache=(arguments.cache or build / "calibrate").resolve(),
-        families=arguments.family,
-        kernel=arguments.kernel,
-        chosen_profiles=arguments.profile,
-        seeds=arguments.seeds,
-        problems=arguments.problems,
-        jobs=arguments.jobs,
-        releases=arguments.nvrtc,
-        sample=arguments.sample or None,
-        seed=arguments.seed,
-    )
+    arguments.build = arguments.build.resolve()
+    arguments.cache = (arguments.cache or arguments.build / "calibrate").resolve()
+    arguments.sample = arguments.sample or None
+    wanted = vars(arguments).pop("stages") or STAGES
+    context = Context(**vars(arguments))
     for folder in [context.folder, context.cache]:
         folder.mkdir(parents=True, exist_ok=True)
 
     outcomes = {}
-    for stage in (s for s in STAGES if s in (arguments.stages or STAGES)):
+    for stage in (s for s in STAGES if s in wanted):
         print(f"== {stage}", flush=True)
         context.stage = stage
         context.forms_file(stage).unlink(missing_ok=True)

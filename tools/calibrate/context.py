@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -143,8 +142,12 @@ def replacing(file: Path) -> Iterator[Path]:
         shutil.rmtree(fresh) if fresh.is_dir() else fresh.unlink(missing_ok=True)
 
 
-def python_script(name: str) -> list[object]:
-    return [sys.executable, "-B", HERE / name]
+def remembered(file: Path, compute: Callable[[], object]) -> Any:
+    """What `compute` gives, by way of a file of JSON that is written only once."""
+    if not file.exists():
+        with replacing(file) as fresh:
+            fresh.write_text(json.dumps(compute()))
+    return json.loads(file.read_text())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -4,17 +4,15 @@ accy runs the candidates that are its defaults at full size. Blocks run one at a
 so that no count includes waiting for another block.
 """
 
-import hashlib
 import itertools
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from importlib.metadata import version
 
-from context import HERE, ONE_BY_ONE, Context, ProgramError, print_table, python_script, replacing
+from context import HERE, ONE_BY_ONE, Context, ProgramError, digest, print_table, remembered
 from problems import chosen_candidates, default_candidates, ranking
-from third_parties import cutlass_options, nvcc_program
+from third_parties import RUN_TRITON, cutlass_options, nvcc_program
 
 MOST_SECTORS = 1.05
 NOTABLE_INSTRUCTIONS = 1.2
@@ -96,16 +94,12 @@ def count(context: Context, profile: str, command: Sequence[object]) -> Counts:
 
 def count_peer(context: Context, profile: str, command: Sequence[object]) -> Counts:
     """Kept in the cache for as long as gpusim and the peer stay the same."""
-    digest = hashlib.sha256((context.build / "gpusim/libcuda.so.1").read_bytes())
-    for script in sorted(HERE.glob("*triton*.py")):
-        digest.update(script.read_bytes())
+    files = [context.build / "gpusim/libcuda.so.1", *sorted(HERE.glob("*triton*.py"))]
     words = [str(word).rpartition("/")[2] for word in command]
-    digest.update(str([profile, ONE_BY_ONE, version("triton"), words]).encode())
-    file = context.cache / f"counts_{digest.hexdigest()[:16]}.json"
-    if not file.exists():
-        with replacing(file) as fresh:
-            fresh.write_text(json.dumps(astuple(count(context, profile, command))))
-    return Counts(*json.loads(file.read_text()))
+    inputs = [profile, str(ONE_BY_ONE), version("triton"), *words]
+    name = digest(*inputs, *(file.read_text("latin-1") for file in files))
+    file = context.cache / f"counts_{name}.json"
+    return Counts(*remembered(file, lambda: astuple(count(context, profile, command))))
 
 
 def count_accy(context: Context, profile: str, call: str, candidate: str) -> Counts:
@@ -162,7 +156,7 @@ def matmul_peers(
     yield "CUTLASS", [nvcc_program(context, "count_cutlass", target, *options), *shape]
     if dtype == "bf16":
         arguments = [target.removeprefix("sm_"), int(hopper), m, n, 64 if hopper else 32]
-        yield "Triton", [*python_script("count_triton.py"), *arguments, *shape]
+        yield "Triton", [*RUN_TRITON, *arguments, *shape]
 
 
 def beside_matmuls(context: Context) -> Iterator[Comparison]:
@@ -190,8 +184,7 @@ def beside_irregular(context: Context) -> Iterator[Comparison]:
                 if not (tile := re.search(r"mma_(\d+)x(\d+)", candidate)):
                     raise ProgramError(f"Triton has no kernel like {candidate}, for {problem}")
                 ours = count_accy(context, profile, call(*small), candidate)
-                script = python_script("count_triton.py")
-                one = count_peer(context, profile, [*script, 80, 0, *tile.groups(), 32, *shape])
+                one = count_peer(context, profile, [*RUN_TRITON, 80, 0, *tile.groups(), 32, *shape])
                 theirs = Counts(*(batches * figure for figure in astuple(one)))
                 yield Comparison(profile, problem, candidate, "Triton", ours, theirs)
 
@@ -201,8 +194,7 @@ def main_loop_conflicts(context: Context, profile: str, dtype: str, candidate: s
     cells: list[object] = []
     for orders in itertools.product([True, False], repeat=2):
         calls = [product(dtype, SIDE // 2, depth, *orders) for depth in [DEPTH // 2, DEPTH]]
-        plan = context.ask_accy("explain", *calls[0].split(), "--arch", profile)
-        if any(entry["name"] == candidate for entry in plan["unfit"]):
+        if candidate not in ranking(context, profile, calls[0])[1]:
             cells.append("unfit")
             continue
         short, long = (count_accy(context, profile, call, candidate).conflicts for call in calls)

@@ -6,7 +6,6 @@ stopped, or follows a change, compiles only what is new.
 
 import functools
 import itertools
-import json
 import random
 import re
 import signal
@@ -18,7 +17,7 @@ from pathlib import Path
 import nvrtc
 from calls import CALLS, ONCE_SPILLED, needs_tensor_cores
 from candidates import OLDEST_AND_NEWEST, newest_candidates
-from context import MOST_SECONDS, Context, ProgramError, digest, print_table, replacing
+from context import MOST_SECONDS, Context, ProgramError, digest, print_table, remembered
 from machine_code import LOCAL_OPCODES, TENSOR_OPCODES, count, disassemble
 from problems import default_candidates
 
@@ -120,13 +119,10 @@ def examine(use: Use, folder: Path) -> Report:
 
 def report_on(use: Use, folder: Path) -> Report:
     """Runs in a process of its own, which an NVRTC that crashes or hangs takes with it."""
-    file = folder / f"{use.key}.json"
-    if not file.exists():
-        signal.alarm(MOST_SECONDS)
-        with replacing(file) as fresh:
-            fresh.write_text(json.dumps(asdict(examine(use, folder))))
-        signal.alarm(0)
-    return Report(**json.loads(file.read_text()))
+    signal.alarm(MOST_SECONDS)
+    report = Report(**remembered(folder / f"{use.key}.json", lambda: asdict(examine(use, folder))))
+    signal.alarm(0)
+    return report
 
 
 def uses_of(context: Context, call: str, profile: str, libraries: list[Path]) -> list[Use]:

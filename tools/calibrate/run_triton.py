@@ -1,6 +1,7 @@
 """Compiles Triton's matrix products without a GPU and runs their PTX, unmodified, on gpusim.
 
-The inputs are small integers, so each result must equal NumPy's exactly.
+The inputs are small integers, so each result must equal NumPy's exactly. With the arguments
+ARCH TMA, a tile, and M N K, it runs that one product in bf16, for counts.py.
 """
 
 import ctypes
@@ -173,7 +174,14 @@ def is_right(driver: Driver, case: Case, m: int = M, n: int = N, k: int = K) -> 
     return bool(np.array_equal(c, stored(product + 0.0, case.result or case.total)))
 
 
-def main() -> int:
+def run_one(arch: int, tma: int, tile_m: int, tile_n: int, tile_k: int, *sizes: int) -> str | None:
+    warps = 8 if tile_m * tile_n > 128 * 128 else 4
+    tile, odd = (tile_m, tile_n, tile_k), any(size % 16 for size in sizes)
+    case = Case(arch, "bf16", tile=tile, warps=warps, tma=bool(tma), result="bf16", odd=odd)
+    return None if is_right(Driver(), case, *sizes) else "Triton's result is wrong"
+
+
+def run_all() -> int:
     driver = Driver()
     failures = 0
     for case in cases():
@@ -188,4 +196,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_one(*map(int, sys.argv[1:])) if sys.argv[1:] else run_all())

@@ -1,13 +1,12 @@
 """Compares the machine code of accy's default kernels with CUTLASS's and CUB's."""
 
 import itertools
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import nvrtc
-from context import HERE, Context, ProgramError, digest, print_table, replacing
+from context import HERE, Context, ProgramError, digest, print_table, remembered
 from counts import CUB_PROBLEMS, product
 from executed import executed
 from machine_code import TENSOR_OPCODES, Code, Kernel, bank_conflicts, count, disassemble
@@ -103,10 +102,7 @@ def cub_executed(context: Context, profile: str, job: str, items: str) -> dict[s
     program = nvcc_program(context, "count_cub", profile, f"-DJOB={job}")
     method = [(HERE / name).read_text() for name in ["executed.py", "machine_code.py"]]
     file = context.cache / f"executed_{digest(program.name, items, *method)}.json"
-    if not file.exists():
-        with replacing(file) as fresh:
-            fresh.write_text(json.dumps(executed(context, profile, [program, items])))
-    return dict(json.loads(file.read_text()))
+    return dict(remembered(file, lambda: executed(context, profile, [program, items])))
 
 
 def cub_figures(context: Context, profile: str) -> Iterator[Figure]:

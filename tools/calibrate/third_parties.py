@@ -1,12 +1,14 @@
 """Runs CUB's, CUTLASS's and Triton's kernels, unmodified, against host references."""
 
+import sys
 from collections.abc import Callable
 from importlib.metadata import distribution
 from pathlib import Path
 
-from context import HERE, Context, digest, python_script, replacing
+from context import HERE, Context, digest, replacing
 
 SOURCES = HERE.parents[1] / "tests/gpusim/calibration"
+RUN_TRITON = [sys.executable, "-B", HERE / "run_triton.py"]
 
 
 def cutlass_headers() -> str:
@@ -58,15 +60,3 @@ def run_with_nvcc(context: Context, name: str, *options: str) -> bool:
         return context.show([nvcc_program(context, name, profile, *options)], GPUSIM_ARCH=profile)
 
     return all(context.map(check, context.profiles(["sm_90", "sm_80", "sm_75"])))
-
-
-def cub(context: Context) -> bool:
-    return run_with_nvcc(context, "cub")
-
-
-def cutlass(context: Context) -> bool:
-    return run_with_nvcc(context, "cutlass", cutlass_headers())
-
-
-def triton(context: Context) -> bool:
-    return context.show(python_script("run_triton.py"))
