@@ -1,10 +1,10 @@
 // All that one Runtime owns. It decides nothing: planning and tuning are functions that take it.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "accy/runtime.hpp"
-#include "runtime/base/backends.hpp"
 #include "runtime/call/signature.hpp"
 #include "runtime/compile/kernel_library.hpp"
 #include "runtime/tables/results.hpp"
@@ -19,7 +19,8 @@ struct Context {
   explicit Context(const Config& config, Platform parts = {});
 
   const Family& family(std::string_view name) const { return find_family(platform.families, name); }
-  const std::shared_ptr<Backend>& backend(Device device) { return backends.open(device); }
+  // Opens the device at its first use.
+  const std::shared_ptr<Backend>& backend(Device device);
   Stats stats() const;
 
   const Settings settings;
@@ -35,7 +36,15 @@ struct Context {
   // One tuning at a time: rivals for the device would spoil each other's timings.
   ForkSafeMutex tuning_mutex;
 
-  Backends backends{settings, platform};
+ private:
+  static constexpr int kMostGpus = 64;
+  struct Slot {
+    std::atomic<bool> ready{false};
+    std::shared_ptr<Backend> backend;
+  };
+
+  ForkSafeMutex opening_;
+  Slot slots_[1 + kMostGpus];
 };
 
 }  // namespace accy
