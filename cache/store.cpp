@@ -108,7 +108,7 @@ void Store::evict(std::string_view newest, std::uint64_t least_tally) const {
 
 std::optional<std::string> Store::read_note(std::string_view name) const {
   // Each new shape asks for a tuning result that is seldom there, so that answer must be quick.
-  const std::string path = notes_.path().native() + '/' + note_file_name(name);
+  const std::string path = formatted("{}/{}{}", notes_.path().native(), kNotePrefix, name);
   if (!root_ || (::access(path.c_str(), F_OK) != 0 && errno == ENOENT)) return std::nullopt;
   std::optional<std::string> text;
   attempt(notes_, [&] { text = notes_.read(note_file_name(name)); });

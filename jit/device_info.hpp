@@ -16,21 +16,22 @@ namespace accy {
 using RateValues = std::map<std::string_view, double>;  // by name
 
 // All that choosing and lowering know of a device. It is plain data, so selection can be tested,
-// and kernels compiled, for a device that is not there.
+// and kernels compiled, for a device that is not there. Planning copies it often, so its texts
+// are literals or come from `interned`.
 struct DeviceInfo {
   Device::Kind kind = Device::Kind::cpu;
 
   // Identity. Devices that tune differently differ in one of these.
-  std::string name{};    // the model, its architecture and its count of units
-  std::string family{};  // "sm_90"; "x86-64", "aarch64"
+  std::string_view name{};    // the model, its architecture and its count of units
+  std::string_view family{};  // "sm_90"; "x86-64", "aarch64"
   std::optional<std::uint32_t> vendor_id{};
   std::optional<std::uint32_t> device_id{};
-  std::string driver{};  // the driver's version, if there is one; not part of the identity
+  std::string_view driver{};  // the driver's version, if there is one; not part of the identity
 
   // What the compiler is asked for: "sm_90"; a CPU's name and exact features.
-  std::string target{};
+  std::string_view target{};
   // A named architecture whose code also runs here, as `accy compile --arch` makes; or empty.
-  std::string portable_target{};
+  std::string_view portable_target{};
 
   // Whether a candidate may call a library of the device's vendor.
   bool allows_vendor = false;
@@ -79,7 +80,7 @@ struct DeviceInfo {
   // Whether the CPU has a feature beyond its architecture, by Clang's name for it: "avxvnni",
   // "avx512vnni", "dotprod". Kernels ask Clang's macros instead, such as __AVXVNNI__.
   bool has_feature(std::string_view feature) const {
-    return (target + ',').find(",+" + std::string(feature) + ',') != std::string::npos;
+    return (std::string(target) + ',').find(",+" + std::string(feature) + ',') != std::string::npos;
   }
   bool is_cuda() const { return kind == Device::Kind::cuda; }
 };

@@ -3,11 +3,38 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <set>
+
+#include "support/process.hpp"
 
 namespace accy {
 
 std::string vformatted(fmt::string_view pattern, fmt::format_args args) {
   return fmt::vformat(pattern, args);
+}
+
+std::optional<std::string> substituted(fmt::string_view pattern,
+                                       std::initializer_list<PlainField> fields) {
+  char text[400];
+  std::size_t most = pattern.size();
+  for (const PlainField& field : fields) most += field.text().size();
+  if (most > sizeof text) return std::nullopt;
+
+  char* out = text;
+  const PlainField* field = fields.begin();
+  for (const char* at = pattern.begin(); at != pattern.end();) {
+    const char c = *at++;
+    const bool is_brace = c == '{' || c == '}';
+    const char next = is_brace && at != pattern.end() ? *at++ : '\0';
+    if (!is_brace || next == c) {
+      *out++ = c;
+    } else if (next == '}' && field != fields.end()) {
+      out += field++->text().copy(out, most);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return std::string(text, out);
 }
 
 void throw_named(std::string_view name, const Error& error) {
@@ -54,6 +81,14 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
     text.replace(at, from.size(), to);
   }
   return text;
+}
+
+std::string_view interned(std::string_view text) {
+  constinit static Mutex mutex;
+  constinit static std::set<std::string>* texts = nullptr;
+  const std::lock_guard lock(mutex);
+  if (texts == nullptr) texts = new std::set<std::string>;
+  return *texts->emplace(text).first;
 }
 
 std::optional<std::string_view> variable_value(const char* name) {

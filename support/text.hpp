@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <concepts>
 #include <new>
 #include <optional>
 #include <string>
@@ -31,8 +32,34 @@ inline constexpr bool kPrintable<Device> = true;
 // Out of line, so that fmt's implementation is compiled in one file. Use this, not fmt::format.
 std::string vformatted(fmt::string_view pattern, fmt::format_args args);
 
+// What a bare "{}" prints for text, a type or an integer.
+class PlainField {
+ public:
+  explicit PlainField(std::string_view text) : text_(text) {}
+  explicit PlainField(DType dtype) : text_(to_string(dtype)) {}
+  template <std::integral T>
+    requires(sizeof(T) > 1)
+  explicit PlainField(T number)
+      : text_(digits_, std::to_chars(digits_, std::end(digits_), number).ptr) {}
+  PlainField(const PlainField&) = delete;
+
+  std::string_view text() const { return text_; }
+
+ private:
+  char digits_[20];
+  std::string_view text_;
+};
+
+// Planning a new shape makes dozens of short names, and this is several times quicker than fmt.
+// It gives nothing for a long text, or if a field has an index or options.
+std::optional<std::string> substituted(fmt::string_view pattern,
+                                       std::initializer_list<PlainField> fields);
+
 template <class... Args>
 std::string formatted(fmt::format_string<Args...> pattern, Args&&... args) {
+  if constexpr ((std::constructible_from<PlainField, Args&> && ...)) {
+    if (auto text = substituted(pattern, {PlainField(args)...})) return std::move(*text);
+  }
   return vformatted(pattern, fmt::make_format_args(args...));
 }
 
@@ -80,10 +107,10 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 
 template <class List>
 std::string joined_integers(const List& integers, std::string_view separator = ", ") {
-  std::vector<std::string> parts;
-  parts.reserve(integers.size());
-  for (const auto integer : integers) parts.push_back(std::to_string(integer));
-  return joined(parts, separator);
+  std::string text;
+  for (const auto item : integers)
+    text.append(text.empty() ? "" : separator) += std::to_string(item);
+  return text;
 }
 
 // Nothing unless all of the text is a decimal number that T holds.
@@ -94,6 +121,9 @@ std::optional<T> parse_number(std::string_view text) {
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
 }
+
+// A copy that lasts as long as the process. Equal texts share one.
+std::string_view interned(std::string_view text);
 
 // An environment variable, trimmed. An empty one counts as unset.
 std::optional<std::string_view> variable_value(const char* name);

@@ -85,9 +85,11 @@ class FamilyOf final : public Family {
 
 // A shape's key, and the candidates that its family offers for it on its kind of device.
 template <class Shape>
-Problem problem_of(const Shape& shape) {
-  Catalog<Shape> catalog(shape, shape.key());
-  shape.device.is_cuda() ? offer_cuda_algorithms(catalog) : offer_cpu_algorithms(catalog);
+Problem problem_of(Shape shape) {
+  ProblemKey key = shape.key();
+  const bool cuda = shape.device.is_cuda();
+  Catalog<Shape> catalog(std::move(shape), std::move(key));
+  cuda ? offer_cuda_algorithms(catalog) : offer_cpu_algorithms(catalog);
   return catalog.take();
 }
 

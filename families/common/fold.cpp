@@ -6,7 +6,9 @@
 
 namespace accy {
 
-Index Walk::count() const { return Layout{.shape = sizes}.size(); }
+Index Walk::count() const {
+  return std::accumulate(sizes.begin(), sizes.end(), Index{1}, std::multiplies());
+}
 
 void Walk::append(Index size, const Dims& steps) {
   sizes.push_back(size);
@@ -71,11 +73,14 @@ Walk Walk::in_packs(Index width) const {
 }
 
 Walk fold(const Dims& shape, std::span<const Dims> strides) {
+  const Walk walk{shape, {strides.begin(), strides.end()}};
+  const Dims& last = strides.back();
+  const auto size_of_step = [](Index stride) { return std::abs(stride); };
+  if (std::ranges::is_sorted(last, std::greater(), size_of_step)) return walk.merged();
   std::vector<int> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](int axis) { return std::abs(strides.back()[axis]); });
-  return Walk{shape, {strides.begin(), strides.end()}}.pick(order).merged();
+  std::ranges::stable_sort(order, std::greater(), [&](int axis) { return std::abs(last[axis]); });
+  return walk.pick(order).merged();
 }
 
 Index row_alignment(const Operand& operand, Index offset, const Dims& strides) {

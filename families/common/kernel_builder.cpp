@@ -56,18 +56,19 @@ std::string paste_includes(const Source& source) {
   return text;
 }
 
-// A launch is built for every new shape, and this is several times quicker than `formatted`.
+// A launch is built for every new shape, and this makes no string on the way.
 template <class... Parts>
 void append(std::string& text, const Parts&... parts) {
-  (text.append(parts), ...);
+  std::size_t at = text.size();
+  text.resize(at + (std::string_view(parts).size() + ...));
+  ((at += std::string_view(parts).copy(&text[at], std::string_view::npos)), ...);
 }
 
 // "scan/kernels/cuda/lookback.cu" gives "accy_scan_cuda_lookback".
 std::string entry_name(std::string_view file) {
-  std::string name = "accy";
-  for (const std::string_view part : split(file.substr(0, file.rfind('.')), '/')) {
-    if (part != "kernels") append(name, "_", part);
-  }
+  std::string name =
+      replaced(formatted("accy_{}", file.substr(0, file.rfind('.'))), "/kernels/", "/");
+  std::ranges::replace(name, '/', '_');
   return name;
 }
 

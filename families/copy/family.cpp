@@ -10,10 +10,12 @@ namespace {
 // tensors are staged as dense copies, which fold to one axis.
 void stage_if_too_many_strides(Request& request, const Expression& formula) {
   const Operand& out = request.operands.back();
-  const int rank = Shape(request, formula).walk.rank();
-  const auto words = static_cast<std::size_t>(padded_rank(rank, request.device.is_cuda()) + 3) *
-                     (request.operands.size() + formula.positions().size() + 3);
-  if (words + 16 <= kMaxArgumentWords) return;
+  const auto fits = [&](int rank) {
+    const auto words = static_cast<std::size_t>(padded_rank(rank, request.device.is_cuda()) + 3) *
+                       (request.operands.size() + formula.positions().size() + 3);
+    return words + 16 <= kMaxArgumentWords;
+  };
+  if (fits(std::max(out.rank(), 1)) || fits(Shape(request, formula).walk.rank())) return;
   const Dims shape = out.shape;
   for (int t = 0; t < std::ssize(request.operands); ++t) {
     request.stage(t, Layout::row_major(request.operands[t].dtype, shape));

@@ -145,7 +145,8 @@ Shape make_shape(const Request& request, Part part) {
   shape.reads_c = classify(op.beta) != ScalarClass::zero;
 
   merge_batch_axes(shape);
-  for (int side = 0; side < 2 && part == Part::all; ++side) {
+  const bool folds = part == Part::all && shape.batches() > 1;
+  for (int side = 0; side < 2 && folds; ++side) {
     fold_batches_into_rows(shape);
     shape = transposed(std::move(shape));
   }

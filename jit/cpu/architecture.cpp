@@ -70,8 +70,8 @@ std::vector<std::string> target_options(std::string_view target) {
 DeviceInfo typical_processor(std::string_view architecture, std::string_view model, int threads) {
   const CpuArchitecture& known = cpu_architecture(architecture);
   DeviceInfo info;
-  info.name =
-      formatted("{} ({}, {} thread{})", model, known.name, threads, threads == 1 ? "" : "s");
+  info.name = interned(
+      formatted("{} ({}, {} thread{})", model, known.name, threads, threads == 1 ? "" : "s"));
   info.family = known.family;
   info.target = known.name;
   info.portable_target = known.name;

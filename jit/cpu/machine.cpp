@@ -116,7 +116,8 @@ DeviceInfo this_processor(int threads) {
   constexpr unsigned kFamilyAndModel = 0x0fff0ff0;  // the signature without its stepping
   info.vendor_id = cpu.vendor.ebx;
   info.device_id = cpu.basic.eax & kFamilyAndModel;
-  info.target = formatted("{}{},tune={}", level, features_beyond_level(cpu), schedule_for(cpu));
+  info.target =
+      interned(formatted("{}{},tune={}", level, features_beyond_level(cpu), schedule_for(cpu)));
   // Zen 4's widest vectors go through units of half their width.
   if (cpu.v4 && cpu.amd_family == 0x19) {
     info.f32_flops_per_cycle /= 2;
@@ -136,7 +137,8 @@ DeviceInfo this_processor(int threads) {
     info.device_id = model;
   }
   const auto add = [&](unsigned long word, unsigned long bit, const char* name) {
-    if ((getauxval(word) & bit) != 0) info.target = formatted("{},+{}", info.target, name);
+    if ((getauxval(word) & bit) != 0)
+      info.target = interned(formatted("{},+{}", info.target, name));
   };
   add(AT_HWCAP, HWCAP_ATOMICS, "lse");
   add(AT_HWCAP, HWCAP_ASIMDHP, "fullfp16");

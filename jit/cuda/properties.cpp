@@ -52,15 +52,15 @@ const GpuSpec& nearest_typical(int capability) {
 DeviceInfo info_from(const GpuSpec& spec, std::string_view model) {
   DeviceInfo info;
   info.kind = Device::Kind::cuda;
-  info.family = info.target = architecture_name(spec.capability);
-  info.name =
-      formatted("{}, {}, {} SMs, {} KiB L2", model, info.family, spec.units, spec.l2_bytes / kKiB);
+  info.family = info.target = interned(architecture_name(spec.capability));
+  info.name = interned(
+      formatted("{}, {}, {} SMs, {} KiB L2", model, info.family, spec.units, spec.l2_bytes / kKiB));
   // The PCI product id is left out: only some drivers tell it, and tables must outlive upgrades.
   info.vendor_id = 0x10de;
   const GpuSpec& usual = nearest_typical(spec.capability);
   const int named = usual.capability;
   if (named < spec.capability && named / 10 == spec.capability / 10) {
-    info.portable_target = architecture_name(named);
+    info.portable_target = interned(architecture_name(named));
   }
   info.useful_alignment = 16;
   info.units = spec.units;
@@ -114,7 +114,8 @@ DeviceInfo Gpu::properties() const {
   check(driver().device_name(model.data(), model.size() - 1, device_), "read the GPU's name");
   DeviceInfo info = info_from(spec, model.data());
   // Coarse, because drivers differ in how much memory they keep for themselves.
-  info.name += formatted(", {} GiB", round_up(memory_bytes(), 2 * kGiB) / kGiB);
+  const Index gib = round_up(memory_bytes(), 2 * kGiB) / kGiB;
+  info.name = interned(formatted("{}, {} GiB", info.name, gib));
   info.driver = driver_library().text;
   return info;
 }

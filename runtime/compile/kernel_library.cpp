@@ -35,8 +35,8 @@ std::vector<const Source*> sources_of(const Program& program) {
 }
 
 struct KernelLibrary::Entry {
-  Entry(Source code, std::string compiled_for, Stamp hashed)
-      : source(std::move(code)), target(std::move(compiled_for)), stamp(std::move(hashed)) {}
+  Entry(Source code, std::string_view compiled_for, Stamp hashed)
+      : source(std::move(code)), target(compiled_for), stamp(std::move(hashed)) {}
 
   const Source source;
   const std::string target;
@@ -76,8 +76,7 @@ void KernelLibrary::add_bundle(const std::string& name, Bundle& bundle) {
                      maker, accy_version());
 }
 
-Stamp KernelLibrary::hash(const Source& source, Device::Kind kind,
-                          const std::string& target) const {
+Stamp KernelLibrary::hash(const Source& source, Device::Kind kind, std::string_view target) const {
   const std::string text = source.full_text();
   const std::vector<std::string> options = platform_.compiler(kind).options(target);
   std::vector<std::string_view> inputs{text, target};

@@ -64,7 +64,7 @@ class KernelLibrary {
   struct LockedEntry;
   using Entries = std::vector<std::shared_ptr<Entry>>;
 
-  Stamp hash(const Source& source, Device::Kind kind, const std::string& target) const;
+  Stamp hash(const Source& source, Device::Kind kind, std::string_view target) const;
   std::shared_ptr<Entry> entry(const Source& source, const DeviceInfo& device);
   Entries entries_compiled_in_parallel(std::span<const Source* const> sources,
                                        const Target& target);

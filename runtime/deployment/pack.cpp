@@ -39,7 +39,7 @@ class Packer {
   Bundle finish(Progress& progress) {
     for (const auto& [name, needs] : by_target_) progress.expect(needs.sources.size());
     for (const auto& [name, needs] : by_target_) {
-      bundle_.targets.push_back(name);
+      bundle_.targets.emplace_back(name);
       std::vector<const Source*> sources;
       sources.reserve(needs.sources.size());
       for (const auto& [stamp, source] : needs.sources) sources.push_back(&source);
@@ -143,7 +143,7 @@ class Packer {
   std::set<TuningKey> adopted_;
   std::set<std::string> lines_;
   std::set<std::pair<std::string, std::string>> gathered_;
-  std::map<std::string, Needs> by_target_;
+  std::map<std::string_view, Needs> by_target_;
   Bundle bundle_;
 };
 

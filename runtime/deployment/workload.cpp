@@ -54,7 +54,7 @@ Workload assign_targets(Context& context, WorkloadFile file, const Destinations&
   };
   for (const std::string& name : destinations.architectures) {
     const Target target(architecture_named(name, destinations.device));
-    add(target.info.target, target);
+    add(std::string(target.info.target), target);
   }
   if (named.empty() && destinations.device) {
     add(to_string(*destinations.device), context.backend(*destinations.device));

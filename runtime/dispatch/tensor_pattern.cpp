@@ -6,6 +6,10 @@ TensorPattern::TensorPattern(const Signature& signature, std::span<const Tensor>
                              Alignment alignment, int useful_alignment)
     : device_(tensors[0].device()) {
   expected_.reserve(tensors.size());
+  pairs_.reserve(tensors.size() - 1);
+  std::size_t axes = 0;
+  for (const Tensor& tensor : tensors) axes += tensor.rank();
+  axes_.reserve(axes);
   const auto accessed = [&](int i) {
     return signature.roles[i].access != Role::Access::unused && signature.operands[i].size() != 0;
   };

@@ -10,7 +10,9 @@ OwnedOp::OwnedOp(OpView op) : name_(op.name), fields_(op.fields.size()) {
 
 void OwnedOp::set(std::size_t field, const FieldValue& value) {
   fields_.at(field) = value;
-  if (const auto* text = std::get_if<std::string_view>(&value)) {
+  if (const auto* text = std::get_if<std::string_view>(&value); text && text->empty()) {
+    fields_[field] = std::string_view("");
+  } else if (text != nullptr) {
     const auto copy = std::make_shared<const std::string>(*text);
     contents_.push_back(copy);
     fields_[field] = std::string_view(*copy);

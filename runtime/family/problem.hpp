@@ -108,7 +108,9 @@ template <class Shape>
 class Catalog {
  public:
   Catalog(Shape shape, ProblemKey key)
-      : shape_(std::make_shared<const Shape>(std::move(shape))), problem_{std::move(key)} {}
+      : shape_(std::make_shared<const Shape>(std::move(shape))), problem_{std::move(key)} {
+    problem_.candidates.reserve(kUsualMost);
+  }
 
   const Shape& shape() const { return *shape_; }
 
@@ -132,6 +134,8 @@ class Catalog {
   Problem take() { return std::move(problem_); }
 
  private:
+  static constexpr std::size_t kUsualMost = 24;
+
   std::shared_ptr<const Shape> shape_;
   Problem problem_;
 };

@@ -163,6 +163,7 @@ void Executable::link(const Program& program, const Kernels& kernels) {
       loaded.function = std::get<HostCall>(step).function;
     }
     loaded.words.reserve(round_up(arguments_of(step).size(), kWordGroup));
+    loaded.buffers.reserve(signature_->operands.size());
     for (const Argument& argument : arguments_of(step)) {
       const std::size_t word = loaded.words.size();
       loaded.words.push_back(0);

@@ -30,7 +30,7 @@ std::string step_text(const Step& step, const DeviceInfo& device) {
 
 Explanation explain(const PlannedCall& call, const DeviceInfo& device) {
   Explanation explanation{.call = to_string(*call.signature),
-                          .device = device.name,
+                          .device = std::string(device.name),
                           .choice = call.choice,
                           .facts = call.program.facts,
                           .workspace_bytes = workspace_bytes_for(scratch_bytes(call))};

@@ -105,7 +105,8 @@ Evidence gather_evidence(Context& context, const Analysis& analysis) {
 }
 
 Conditions current_conditions(const Context& context, const Analysis& analysis) {
-  Conditions now{analysis.device().driver, "", catalog_fingerprint(analysis.candidates())};
+  Conditions now{std::string(analysis.device().driver), "",
+                 catalog_fingerprint(analysis.candidates())};
   try {
     now.compiler = context.platform.compiler(analysis.device().kind).identity();
   } catch (const Error& error) {

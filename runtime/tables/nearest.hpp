@@ -12,7 +12,7 @@
 namespace accy {
 
 // The greatest sum of weight * abs(log2(ratio of extents)) at which one problem speaks for another.
-inline constexpr double kNearestCutOff = 1;
+inline constexpr int kNearestCutOff = 1;
 
 namespace detail {
 
@@ -53,6 +53,7 @@ void walk_near(Map& map, const TuningKey& key, std::span<const double> weights, 
 // `key`, in the map's order. Weights that are left out count 1.
 template <class Map, class Visit>
 void for_each_near(Map& map, const TuningKey& key, std::span<const double> weights, Visit visit) {
+  if (map.empty()) return;
   TuningKey probe = key;
   probe.extents.clear();
   detail::walk_near(map, key, weights, probe, 0, visit);

@@ -16,10 +16,21 @@ constexpr std::string_view kResultSuffix = ".json";
 
 // The key's fields in hexadecimal, with dashes between them.
 std::string note_name(const TuningKey& key) {
-  std::string name = formatted("{:016x}-{:016x}-{:016x}-{:x}-{:x}", key.device, key.family,
-                               key.operation, static_cast<int>(key.dtype), key.family_version);
-  for (const std::uint64_t extent : key.extents) name += formatted("-{:x}", extent);
-  return name.append(kResultSuffix);
+  std::string name;
+  name.reserve(128);
+  const auto add = [&](std::uint64_t field, std::size_t width) {
+    char digits[16];
+    const std::size_t count = std::to_chars(digits, std::end(digits), field, 16).ptr - digits;
+    if (!name.empty()) name += '-';
+    name.append(std::max(width, count) - count, '0').append(digits, count);
+  };
+  for (const std::uint64_t fingerprint : {key.device, key.family, key.operation})
+    add(fingerprint, 16);
+  add(static_cast<std::uint64_t>(key.dtype), 1);
+  add(key.family_version, 1);
+  for (const std::uint64_t extent : key.extents) add(extent, 1);
+  name += kResultSuffix;
+  return name;
 }
 
 std::optional<TuningKey> key_named_by(std::string_view note) {

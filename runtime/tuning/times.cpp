@@ -16,7 +16,9 @@ constexpr std::string_view kTimesHeader =
     "device,architecture,multiprocessors,clock_ghz,memory_gbps,call,kernel,ns";
 constexpr std::size_t kTimesColumns = 8;
 
-std::string csv_quoted(const std::string& text) { return '"' + replaced(text, "\"", "\"\"") + '"'; }
+std::string csv_quoted(std::string_view text) {
+  return '"' + replaced(std::string(text), "\"", "\"\"") + '"';
+}
 
 std::vector<std::string> csv_fields(std::string_view line) {
   std::vector<std::string> fields(1);
@@ -56,8 +58,9 @@ T positive_number(std::string_view text, std::string_view column) {
 // CPUs of one architecture differ in more than the other columns say, so the name is followed by
 // the bytes of three caches and the f32 flops in a cycle: "x86-64-v3 32768 524288 33554432 32".
 std::string architecture_text(const DeviceInfo& device) {
-  const std::string& name = device.portable_target.empty() ? device.target : device.portable_target;
-  if (device.is_cuda()) return name;
+  const std::string_view name =
+      device.portable_target.empty() ? device.target : device.portable_target;
+  if (device.is_cuda()) return std::string(name);
   return formatted("{} {} {} {} {}", name, device.cpu.l1_bytes, device.cpu.l2_bytes,
                    device.last_level_cache_bytes, device.f32_flops_per_cycle);
 }
@@ -81,7 +84,7 @@ TimesRow times_row(std::string_view line, const std::string& origin) try {
   const std::vector<std::string> fields = csv_fields(line);
   if (fields.size() != kTimesColumns) refuse("has {} fields, not {}", fields.size(), kTimesColumns);
   DeviceInfo device = parse_architecture(fields[1]);
-  device.name = fields[0];
+  device.name = interned(fields[0]);
   device.units = positive_number<int>(fields[2], "multiprocessors");
   device.clock_ghz = positive_number<double>(fields[3], "clock_ghz");
   device.memory_gbps = positive_number<double>(fields[4], "memory_gbps");

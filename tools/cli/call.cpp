@@ -42,7 +42,9 @@ OpCall::OpCall(const Arguments& arguments)
                       : Target(architecture_named(arguments.architectures[0], arguments.device))),
       signature_(signature_of(with_specs(arguments, inputs_, initial_), target_.info)) {}
 
-std::string OpCall::place() const { return device_ ? to_string(*device_) : target_.info.target; }
+std::string OpCall::place() const {
+  return device_ ? to_string(*device_) : std::string(target_.info.target);
+}
 
 bool OpCall::is_updated_output(std::size_t operand) const {
   return signature_.roles[operand].name == signature_.family->info().updated_output;

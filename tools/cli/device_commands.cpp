@@ -44,7 +44,7 @@ void selftest_command(const Arguments& arguments) {
     };
   }
 
-  SelftestReport report{to_string(device), target.info.name};
+  SelftestReport report{to_string(device), std::string(target.info.name)};
   for (const Family* family : builtin_families()) {
     if (!arguments.families.empty() && std::ranges::count(arguments.families, family) == 0)
       continue;

@@ -36,7 +36,7 @@ struct Measurements {
       return;
     }
     call.ns.emplace(row.kernel, row.ns);
-    devices.insert(row.device.name);
+    devices.emplace(row.device.name);
     ++times;
   } catch (const Error& error) {
     refuse("{}: {}", row.origin, error.what());

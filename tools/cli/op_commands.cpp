@@ -86,8 +86,9 @@ void run_command(const Arguments& arguments) {
     warn(formatted("{} starts as zeros; --{} gives it a value", name, name));
   }
 
-  const Explanation summary{
-      .call = to_string(call.signature()), .device = call.target().info.name, .choice = call.run()};
+  const Explanation summary{.call = to_string(call.signature()),
+                            .device = std::string(call.target().info.name),
+                            .choice = call.run()};
   const PlanReport report{call.place(), summary, call.context().stats()};
   for (std::size_t i = 0; i < call.outputs().size(); ++i) {
     const Layout& layout = call.outputs()[i];

@@ -501,8 +501,8 @@ void print_devices(std::span<const FoundDevice> found, std::span<const Dependenc
   for (const auto& entry : found) {
     const std::string device = formatted("{} {}", entry.is_default ? '*' : ' ', entry.device);
     if (entry.error.empty()) {
-      devices.push_back(
-          {device, formatted("{:016x}", device_fingerprint(entry.info)), entry.info.name});
+      devices.push_back({device, formatted("{:016x}", device_fingerprint(entry.info)),
+                         std::string(entry.info.name)});
     } else {
       devices.push_back({device, entry.error});
     }

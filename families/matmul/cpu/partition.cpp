@@ -1,6 +1,8 @@
 #include "families/matmul/cpu/partition.hpp"
 
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "families/matmul/cpu/cost.hpp"
 
@@ -38,6 +40,7 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
   const double far_bytes = shape.bytes() * fetch_share(shape);
 
   Partition best{.ns = HUGE_VAL};
+  std::array<Index, 3> last{};
   const auto consider = [&](Index threads, Index down, Index across) {
     Partition cut{.rows = std::min(m, round_up(ceil_div(m, down), rules.row_step)),
                   .columns = std::min(n, round_up(ceil_div(n, across), rules.column_step))};
@@ -46,6 +49,12 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
     cut.blocks = batches * ceil_div(m, cut.rows) * ceil_div(n, cut.columns);
     cut.workers = std::min(threads, cut.blocks);
     cut.claim = ceil_div(cut.blocks, cut.workers * kClaims);
+    // Threads wake each other in a tree, and the caller then waits for the last.
+    const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
+    const double memory = traffic_ns(device, far_bytes, cut.workers);
+    // A block's cycles are slow to work out, and rounding makes many cuts the same.
+    const std::array figures{cut.rows, cut.columns, cut.workers};
+    if (std::exchange(last, figures) == figures || overhead + memory >= best.ns) return;
     // Tiles overhang the diagonal.
     const double diagonal =
         std::min(1.0, 0.5 + double(rules.row_step + rules.column_step) / double(2 * cut.rows));
@@ -53,13 +62,10 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
         halved ? triangle_rounds(batches, ceil_div(m, cut.rows), diagonal, cut.workers)
                : waves(cut.blocks, cut.workers);
     const double cycles = rounds * rules.cycles(cut.rows, cut.columns);
-    // Threads wake each other in a tree, and the caller then waits for the last.
-    const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
     // Blocks side by side take the lines at their common edge from each other.
     const double shared_lines = cut.workers > 1 && cut.columns < n && batches < cut.workers
                                     ? rates::partition_shared_line_ns(device) * double(cut.rows)
                                     : 0;
-    const double memory = traffic_ns(device, far_bytes, cut.workers);
     const double compute = cycles_ns(device, cycles);
     cut.ns = roofline_ns(overhead + shared_lines + rules.exposed * std::min(memory, compute),
                          memory, compute);
@@ -69,7 +75,8 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
   const Index least_down = ceil_div(m, rules.most_rows);
   const Index least_across = ceil_div(n, rules.most_columns);
   consider(1, least_down, least_across);
-  for (Index fewer = 1; fewer < device.units && best.ns > device.launch_ns; fewer *= 2) {
+  // Even two threads have twice the overhead of a launch.
+  for (Index fewer = 1; fewer < device.units && best.ns > 2 * device.launch_ns; fewer *= 2) {
     const Index threads = std::min<Index>(2 * fewer, device.units);
     const Index least_rounds = ceil_div(batches * least_down * least_across, threads);
     const Index most_down = std::min(ceil_div(m, rules.row_step), least_down + threads);

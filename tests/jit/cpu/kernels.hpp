@@ -20,7 +20,7 @@ inline Source cpu_source(const std::string& body, const std::string& declaration
 }
 
 inline std::shared_ptr<const Kernel> build(Backend& backend, const Source& source,
-                                           const std::string& target = "") {
+                                           std::string_view target = "") {
   std::string object =
       jit_cpu::compiler().compile(source, target.empty() ? backend.info().target : target);
   return backend.load(source.name, std::move(object), nullptr);

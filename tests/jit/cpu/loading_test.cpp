@@ -75,7 +75,7 @@ TEST(CpuLoading, WhatCannotBeLoadedIsAnErrorThatSaysWhy) {
                  {name, why});
   };
   Compiler& compiler = jit_cpu::compiler();
-  const std::string& target = backend->info().target;
+  const std::string target(backend->info().target);
   const std::string foreign = backend->info().family == "aarch64" ? "x86-64" : "aarch64";
 
   testing::internal::CaptureStderr();
