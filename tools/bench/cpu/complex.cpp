@@ -135,7 +135,7 @@ TensorNetwork circuit(int qubits, int layers) {
 // Both find their path once, off the clock.
 template <class Part>
 void network_contest(CpuContest& c, const TensorNetwork& network) {
-  PythonCode peer{.name = "opt_einsum", .modules = "opt_einsum"};
+  PythonCode peer{.name = "opt_einsum", .modules = "opt_einsum", .run = "contract(*xs)"};
   std::vector<Tensor> tensors;
   std::string operands;
   for (const Dims& shape : network.shapes) {
@@ -147,7 +147,6 @@ void network_contest(CpuContest& c, const TensorNetwork& network) {
       "xs = [{}]\ncontract = opt_einsum.contract_expression('{}', *[x.shape for x in xs], "
       "optimize='auto-hq')",
       operands, network.equation);
-  peer.run = "contract(*xs)";
   const Einsum op{network.equation};
   tensors.push_back(c.zeros<Number<Part>>(outputs_of(op, tensors)[0].shape()));
   peer.ours = tensors.back();
