@@ -47,6 +47,15 @@ def test_a_filter_is_a_whole_name_or_some_words(bench):
         assert result.returncode != 0 and message in result.stderr
 
 
+def test_random_problems_depend_only_on_the_seed(bench):
+    def drawn(draws, seed):
+        words = ["--list", "random choice", "--draws", str(draws), "--seed", str(seed)]
+        return bench(*words).stdout.splitlines()
+
+    three = drawn(3, seed=1)
+    assert len(three) == 3 and drawn(5, seed=1)[:3] == three != drawn(3, seed=2)
+
+
 def test_a_run_replaces_its_own_rows_and_drops_its_groups_stale_ones(bench, tmp_path):
     old = [
         row("copy f32 2^8", "copy", "accy", "accy", 7, group="gpu-host"),

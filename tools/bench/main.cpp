@@ -10,6 +10,7 @@
 #include "tools/bench/measure.hpp"
 #include "tools/bench/options.hpp"
 #include "tools/bench/peers/library.hpp"
+#include "tools/bench/random.hpp"
 #include "tools/bench/results.hpp"
 
 namespace accy::bench {
@@ -33,11 +34,9 @@ void load_cpu_groups() {
 }
 
 Problems problems_of(const Group& group, const Options& options) {
+  if (group.list == nullptr) return random_problems(options);
   Problems problems;
-  if (options.random == 0) group.list(problems);
-  if (options.random > 0 && group.draw == nullptr) refuse("{} draws no problems", group.name);
-  Generator random(options.seed);
-  for (int i = 0; i < options.random; ++i) problems.push_back(group.draw(random, i));
+  group.list(problems);
   return problems;
 }
 
@@ -60,8 +59,7 @@ Problems matching(const Problems& problems, std::string_view words) {
 std::vector<Selection> selections_of(const Options& options) {
   std::vector<std::string> filters = options.filters;
   for (const Group& group : groups()) {
-    const bool can_run = options.random == 0 || group.draw != nullptr;
-    if (options.filters.empty() && !group.on_request && can_run) filters.emplace_back(group.name);
+    if (options.filters.empty() && !group.on_request) filters.emplace_back(group.name);
   }
   if (filters.empty()) refuse("name a group; the CPU's are built with -DACCY_BUILD_BENCH=ON");
 
@@ -99,8 +97,7 @@ std::unique_ptr<Contest> attempt(const Problem& problem, const Setting& setting,
 // Returns whether none failed.
 bool run_group(const Selection& selection, const Options& options) {
   const Group& group = *selection.group;
-  Results results(options.csv, formatted("{}{}", options.random > 0 ? "random " : "", group.name),
-                  selection.all);
+  Results results(options.csv, group.name, selection.all);
   bool passed = true;
   for (const Problem& problem : selection.chosen) {
     for (const int threads : group.threaded ? options.threads : std::vector{1}) {
@@ -110,6 +107,7 @@ bool run_group(const Selection& selection, const Options& options) {
     }
   }
   results.print_means();
+  if (group.list == nullptr) results.print_worst(options.worst);
   print_line(group.footer != nullptr ? group.footer() : "");
   return passed;
 }
@@ -162,6 +160,7 @@ int main(int argc, char** argv) try {
   restart_for_peers(argv);
   const Options options = parse_options(argc, argv, accy::default_thread_count());
   load_cpu_groups();
+  groups().push_back(kRandomGroup);
   return run_program(options) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "accy_bench: %s\n", error.what());

@@ -21,9 +21,13 @@ Options parse_options(int argc, char** argv, int cores) {
       ->capture_default_str();
   app.add_option("--rounds", options.rounds, "This many rounds, however long they take")
       ->check(CLI::Range(1, 10000));
-  app.add_option("--random", options.random, "Draw this many problems for each group instead")
-      ->check(CLI::Range(1, 100000));
+  app.add_option("--draws", options.draws, "How many problems `random` draws from each group")
+      ->check(CLI::Range(1, 100000))
+      ->capture_default_str();
   app.add_option("--seed", options.seed, "For those")->capture_default_str();
+  app.add_option("--worst", options.worst, "How many of each group's it lists at the end")
+      ->check(CLI::Range(0, 100000))
+      ->capture_default_str();
   app.add_flag("--compile", options.compile,
                "Only compile the kernels of the gpu groups and of choice, on every core");
   app.footer(

@@ -14,8 +14,11 @@ struct Options {
   std::vector<int> threads;
   std::filesystem::path csv;
   std::optional<int> rounds;
-  int random = 0;  // how many problems each group draws, in place of its list
+  // For the group `random`.
+  int draws = 30;
   std::uint64_t seed = 1;
+  int worst = 5;
+
   bool list = false;
   bool compile = false;
 };

@@ -119,8 +119,7 @@ struct Group {
   const char* name;  // one word
   const char* about;
   void (*list)(Problems&);
-  // Optional: a problem of random sizes, to which no kernel or model was fitted. They are numbered
-  // from 0.
+  // Optional: a problem of random sizes for the group `random`. They are numbered from 0.
   Problem (*draw)(Generator&, int number) = nullptr;
   bool on_request = false;            // else it is part of the published run
   bool threaded = true;               // else it runs once, on one thread

@@ -122,7 +122,8 @@ void Results::add(const Problem& problem, int threads, const Contest& contest) {
                contest.check, contest.note});
   if (contest.accy.rounds.empty() || contest.simulated || contest.failed) return;
   if (const Contender* peer = fastest_peer(contest)) {
-    speed_ups_[{problem.kind, threads}].push_back(speed_up(contest, *peer).median);
+    speed_ups_[{problem.kind, threads}].push_back(
+        {speed_up(contest, *peer).median, problem.name, peer->name});
   }
 }
 
@@ -143,10 +144,23 @@ void Results::print_means() const {
   print_line("");
   for (const auto& [key, speed_ups] : speed_ups_) {
     double logarithms = 0;
-    for (const double each : speed_ups) logarithms += std::log(each);
+    for (const SpeedUp& each : speed_ups) logarithms += std::log(each.ratio);
     print_line(formatted("- {}, {}, threads {}: mean {}x and worst {}x of {}", group_, key.first,
                          key.second, figure(std::exp(logarithms / double(speed_ups.size()))),
-                         figure(std::ranges::min(speed_ups)), speed_ups.size()));
+                         figure(std::ranges::min(speed_ups, {}, &SpeedUp::ratio).ratio),
+                         speed_ups.size()));
+  }
+}
+
+void Results::print_worst(int count) const {
+  print_line("\n| worst problems | threads | speed-up | fastest peer |");
+  print_line("| --- | --- | --- | --- |");
+  for (auto [key, worst] : speed_ups_) {
+    std::ranges::sort(worst, {}, &SpeedUp::ratio);
+    worst.resize(std::min<std::size_t>(worst.size(), count));
+    for (const SpeedUp& each : worst) {
+      print_cells({each.problem, std::to_string(key.second), figure(each.ratio) + 'x', each.peer});
+    }
   }
 }
 

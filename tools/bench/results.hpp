@@ -31,14 +31,22 @@ class Results {
   void add(const Problem& problem, int threads, const Contest& contest);
   // The geometric mean of the speed-ups, for each kind of problem.
   void print_means() const;
+  // That many problems of each kind, beside their fastest peers.
+  void print_worst(int count) const;
 
  private:
+  struct SpeedUp {
+    double ratio;
+    std::string problem;
+    std::string peer;
+  };
+
   void save(const std::string& key, const std::vector<std::string>& rows);
 
   std::filesystem::path csv_;
   std::string group_;
   std::vector<std::string> lines_;
-  std::map<std::pair<std::string, int>, std::vector<double>> speed_ups_;  // by kind and threads
+  std::map<std::pair<std::string, int>, std::vector<SpeedUp>> speed_ups_;  // by kind and threads
 };
 
 // At once, even into a pipe.

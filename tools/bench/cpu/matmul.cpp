@@ -209,10 +209,24 @@ void list_matmul(Problems& problems) {
   add("bf16", k1024, narrow_contest<bf16, float>, "bf16", " into f32");
 }
 
+// Any extent may be as small as 1, but the product is not tiny.
+Problem draw_any_sizes(Generator& random, bool transposed) {
+  while (true) {
+    const auto size = [&] { return log_uniform(random, 1, 1 << 15); };
+    const Product p{size(), size(), size(), 1, transposed};
+    const Index terms = Index{p.m} * p.n * p.k;
+    const Index largest = terms / std::min({p.m, p.n, p.k});
+    if (terms < 1 << 16 || terms > 1 << 28 || largest > 1 << 23) continue;
+    if (random() % 2 == 0) return matmul_problem("any sizes", p);
+    return matmul_problem("any sizes", p, plain_contest<double>, "f64");
+  }
+}
+
 Problem draw_matmul(Generator& random, int number) {
   const auto size = [&](int least, int most) { return log_uniform(random, least, most); };
   const bool transposed = random() % 3 == 0;
-  switch (number % 5) {
+  if (number % 3 != 0) return draw_any_sizes(random, transposed);
+  switch (number / 3 % 5) {
     case 0:
       return matmul_problem("large",
                             {size(200, 2000), size(200, 2000), size(200, 2000), 1, transposed});

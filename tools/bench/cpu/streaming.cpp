@@ -1,6 +1,8 @@
 // The ops that memory limits: scan, reduce, map and transposes, beside copies that move as many
 // bytes. Each tensor counts once, be it read or written, so a reduction of n bytes meets a copy of
 // n / 2.
+#include <array>
+
 #include "tools/bench/cpu/contest.hpp"
 
 namespace accy::bench {
@@ -48,10 +50,11 @@ void scan_contest(CpuContest& c, Matrix m, int axis) {
 }
 
 // An axis of -1 is all.
+template <class T>
 void reduce_contest(CpuContest& c, Matrix m, int axis) {
-  const auto x = c.signs<float>(m.shape());
-  const auto out = c.zeros<float>(axis < 0 ? Dims{} : Dims{axis == 0 ? m.columns : m.rows});
-  std::vector<float> sums(out.size());
+  const auto x = c.signs<T>(m.shape());
+  const auto out = c.zeros<T>(axis < 0 ? Dims{} : Dims{axis == 0 ? m.columns : m.rows});
+  std::vector<T> sums(out.size());
   for (Index row = 0; row < m.rows; ++row) {
     for (Index column = 0; column < m.columns; ++column) {
       sums[axis < 0 ? 0 : axis == 0 ? column : row] += x[row * m.columns + column];
@@ -61,15 +64,33 @@ void reduce_contest(CpuContest& c, Matrix m, int axis) {
                  [=](Index /*row*/, Index i) { return out[i] == sums[i]; });
 }
 
-// The second input is a whole matrix, or one row.
-void map_contest(CpuContest& c, Matrix m, bool bias) {
+// The shape of a map's second input.
+enum class Operand { matrix, row, column };
+
+void map_contest(CpuContest& c, Matrix m, Operand operand) {
+  const bool bias = operand != Operand::matrix;
+  const Matrix own{operand == Operand::row ? 1 : m.rows,
+                   operand == Operand::column ? 1 : m.columns};
   const auto a = c.signs<float>(m.shape());
-  const auto b = c.signs<float>({bias ? 1 : m.rows, m.columns});
+  const auto b = c.signs<float>(own.shape());
   const auto out = c.zeros<float>(m.shape());
-  against_copies(c, Map{bias ? "relu(e0 + e1)" : "e0 + e1"}, {a, b, out}, m,
+  against_copies(
+      c, Map{bias ? "relu(e0 + e1)" : "e0 + e1"}, {a, b, out}, m, [=](Index row, Index column) {
+        const Index i = row * m.columns + column;
+        const float sum =
+            a[i] + b[std::min(row, own.rows - 1) * own.columns + std::min(column, own.columns - 1)];
+        return out[i] == (bias ? std::max(sum, 0.0F) : sum);
+      });
+}
+
+// Copies all but the last column of a matrix.
+template <class T>
+void slice_contest(CpuContest& c, Matrix m) {
+  const auto x = c.uniform<T>({m.rows, m.columns + 1});
+  const auto out = c.zeros<T>(m.shape());
+  against_copies(c, Copy{}, {x.tensor.slice(1, 0, m.columns), out}, m,
                  [=](Index row, Index column) {
-                   const Index i = row * m.columns + column;
-                   return out[i] == (bias ? std::max(a[i] + b[column], 0.0F) : a[i] + b[i]);
+                   return out[row * m.columns + column] == x[row * (m.columns + 1) + column];
                  });
 }
 
@@ -82,35 +103,50 @@ void transpose_contest(CpuContest& c, Matrix m) {
   });
 }
 
-Problem scan_problem(bool floats, Matrix m, int axis, std::string size = "") {
+template <class T>
+Problem scan_problem(Matrix m, int axis, std::string size = "") {
   if (size.empty()) size = fmt::format("{}, axis {}", m.text(), axis);
-  return cpu_problem(axis == 0 ? "down columns" : m.kind(), (floats ? "f32 " : "i32 ") + size,
-                     floats ? scan_contest<float> : scan_contest<std::int32_t>, m, axis);
+  return cpu_problem(axis == 0 ? "down columns" : m.kind(),
+                     fmt::format("{} {}", to_string(dtype_of<T>), size), scan_contest<T>, m, axis);
 }
 
+template <class T>
 Problem reduce_problem(Matrix m, int axis) {
   const std::string axes = axis < 0 ? "all" : fmt::format("axis {}", axis);
-  return cpu_problem(m.kind(), fmt::format("f32 {}, {}", m.text(), axes), reduce_contest, m, axis);
+  return cpu_problem(m.kind(), fmt::format("{} {}, {}", to_string(dtype_of<T>), m.text(), axes),
+                     reduce_contest<T>, m, axis);
 }
 
-Problem map_problem(Matrix m, bool bias) {
+Problem map_problem(Matrix m, Operand operand) {
+  constexpr std::array kNames{"a + b", "relu(a + row)", "relu(a + column)"};
+  return cpu_problem(m.kind(), fmt::format("f32 {}, {}", m.text(), kNames[int(operand)]),
+                     map_contest, m, operand);
+}
+
+template <class T>
+Problem slice_problem(Matrix m) {
   return cpu_problem(m.kind(),
-                     fmt::format("f32 {}, {}", m.text(), bias ? "relu(a + row)" : "a + b"),
-                     map_contest, m, bias);
+                     fmt::format("{} {}, copy of a slice", to_string(dtype_of<T>), m.text()),
+                     slice_contest<T>, m);
 }
 
-Problem transpose_problem(Matrix m, bool floats) {
-  return cpu_problem(m.kind(), (floats ? "f32 " : "i16 ") + m.text(),
-                     floats ? transpose_contest<float> : transpose_contest<std::int16_t>, m);
+template <class T>
+Problem transpose_problem(Matrix m) {
+  return cpu_problem(m.kind(), fmt::format("{} {}", to_string(dtype_of<T>), m.text()),
+                     transpose_contest<T>, m);
+}
+
+template <class T>
+void list_scans_of(Problems& problems) {
+  problems.push_back(scan_problem<T>({1, 16 << 10}, 1, "16 Ki"));
+  problems.push_back(scan_problem<T>({1, 1 << 20}, 1, "1 Mi"));
+  problems.push_back(scan_problem<T>({1, 64 << 20}, 1, "64 Mi"));
+  for (const int axis : {0, 1}) problems.push_back(scan_problem<T>({4096, 4096}, axis));
 }
 
 void list_scans(Problems& problems) {
-  for (const bool floats : {false, true}) {
-    problems.push_back(scan_problem(floats, {1, 16 << 10}, 1, "16 Ki"));
-    problems.push_back(scan_problem(floats, {1, 1 << 20}, 1, "1 Mi"));
-    problems.push_back(scan_problem(floats, {1, 64 << 20}, 1, "64 Mi"));
-    for (const int axis : {0, 1}) problems.push_back(scan_problem(floats, {4096, 4096}, axis));
-  }
+  list_scans_of<std::int32_t>(problems);
+  list_scans_of<float>(problems);
 }
 
 // Each of the matrices, in each of the op's variants.
@@ -119,31 +155,56 @@ void list_matrices(Problems& problems) {
   for (const Matrix m : kMatrices) (problems.push_back(kProblem(m, kVariants)), ...);
 }
 
+void list_transposes(Problems& problems) {
+  for (const Matrix m : kMatrices) {
+    problems.push_back(transpose_problem<float>(m));
+    problems.push_back(transpose_problem<std::int16_t>(m));
+  }
+}
+
 Matrix draw_matrix(Generator& random) {
   const Index size = log_uniform(random, 1 << 14, 1 << 24);
   const Index columns = log_uniform(random, 2, size / 2);
   return {size / columns, columns};
 }
 
-Problem draw_scan(Generator& random, int number) {
-  const Matrix m = draw_matrix(random);
-  return scan_problem(number % 2 == 1, number % 3 == 0 ? Matrix{1, m.size()} : m,
-                      number % 3 == 2 ? 0 : 1);
+template <auto... kChoices>
+auto one_of(Generator& random) {
+  return std::array{kChoices...}[random() % sizeof...(kChoices)];
 }
 
-template <auto kProblem>
-Problem draw_variant(Generator& random, int number) {
-  return kProblem(draw_matrix(random), number % 2);
+Problem draw_scan(Generator& random, int /*number*/) {
+  const auto problem = one_of<scan_problem<std::int32_t>, scan_problem<float>,
+                              scan_problem<std::int64_t>, scan_problem<double>>(random);
+  const int axis = one_of<0, 1>(random);
+  return problem(draw_matrix(random), axis, "");
+}
+
+Problem draw_reduce(Generator& random, int /*number*/) {
+  const auto problem =
+      one_of<reduce_problem<std::int32_t>, reduce_problem<float>, reduce_problem<double>>(random);
+  const int axis = one_of<0, 1>(random);
+  return problem(draw_matrix(random), axis);
+}
+
+Problem draw_map(Generator& random, int number) {
+  const Matrix m = draw_matrix(random);
+  if (number % 3 != 2) return map_problem(m, number % 3 == 0 ? Operand::row : Operand::column);
+  return one_of<slice_problem<std::int8_t>, slice_problem<float>>(random)(m);
+}
+
+Problem draw_transpose(Generator& random, int /*number*/) {
+  const Matrix m = draw_matrix(random);
+  return one_of<transpose_problem<std::int8_t>, transpose_problem<std::int16_t>,
+                transpose_problem<float>, transpose_problem<double>>(random)(m);
 }
 
 const Registration kScan({"scan", "beside a copy", list_scans, draw_scan});
-const Registration kReduce({"reduce", "beside a copy", list_matrices<reduce_problem, -1, 0, 1>,
-                            draw_variant<reduce_problem>});
-const Registration kMap({"map", "beside a copy", list_matrices<map_problem, false, true>,
-                         draw_variant<map_problem>});
-const Registration kTranspose({"transpose", "beside a copy",
-                               list_matrices<transpose_problem, true, false>,
-                               draw_variant<transpose_problem>});
+const Registration kReduce({"reduce", "beside a copy",
+                            list_matrices<reduce_problem<float>, -1, 0, 1>, draw_reduce});
+const Registration kMap({"map", "beside a copy",
+                         list_matrices<map_problem, Operand::matrix, Operand::row>, draw_map});
+const Registration kTranspose({"transpose", "beside a copy", list_transposes, draw_transpose});
 
 }  // namespace
 }  // namespace accy::bench

@@ -53,7 +53,7 @@ Problem draw_choice(Generator& random, int number) {
           [call, &any, &device] { compile_ahead(any, call, device, Candidates::all); }};
 }
 
-// The seed is kept for published figures, so fit nothing to these problems: use --random.
+// The seed is kept for published figures, so fit nothing to these problems: use 'random choice'.
 void list_choices(Problems& problems) {
   Generator random(20261225);
   for (int i = 0; i < 195; ++i) problems.push_back(draw_choice(random, i));
