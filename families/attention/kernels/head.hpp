@@ -41,6 +41,7 @@ struct Head {
   decltype(Args::heads)::Offsets offsets;
   Index length;  // keys in use
 
+  Head() = default;
   ACCY_FN Head(const Args& args, Index number)
       : offsets(args.heads.at(number)),
         length(kHasLengths ? Index(args.lengths[offsets[kLengths]]) : extent(args, kKey)) {}
@@ -73,16 +74,23 @@ ACCY_FN V raised(V peak, V score) {
   return select(score > peak, score, peak);
 }
 
+constexpr f32 kLog2E = 1.44269504F;
+
+#ifdef __CUDA_ARCH__
+ACCY_FN f32 power_of_two(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#endif
+
 // e^x for x <= 0. It is exactly 1 at 0, and in f32 is 0 from about -88 down.
 template <class V>
 ACCY_FN V weight_of(V x) {
-  constexpr f32 kLog2E = 1.44269504F;
   if constexpr (kSame<Lane<V>, f64>) {
     return transcendental::exp(x);
   } else {
 #ifdef __CUDA_ARCH__
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * kLog2E));
-    return x;
+    return power_of_two(x * kLog2E);
 #else
     // Adding this rounds to an integer, and leaves it in the last bits with an exponent's bias.
     constexpr f32 kShifter = 0x1.8p23F + 127;

@@ -4,16 +4,9 @@
 #pragma once
 
 #include "families/attention/kernels/cpu/lanes.hpp"
+#include "families/attention/kernels/slices.hpp"
 
 using given::kTileKeys;  // that are scored, weighed and added at a time
-
-// Keys from `first` up to `end`.
-struct Keys {
-  Index first;
-  Index end;
-
-  ACCY_FN Index count() const { return end - first; }
-};
 
 // Neighbouring keys of one row, where the score expression is applied.
 struct Place {

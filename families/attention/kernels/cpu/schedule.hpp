@@ -51,19 +51,6 @@ struct Partial {
   }
 };
 
-// How one head's keys are cut.
-struct Slices {
-  Index keys;  // in each but the last
-  Index count;
-
-  ACCY_FN Slices(const Args& args, const Head& head) {
-    const Index length = greater<Index>(head.length, 1);
-    const Index wanted = lesser(args.most_slices, ceil_div(length, args.slice_keys));
-    keys = round_up(ceil_div(length, wanted), 16);
-    count = ceil_div(length, keys);
-  }
-};
-
 // A block's Partials in a slice, if its head has several.
 ACCY_FN Partial* shared_partials(const Block& block, Index head, Index slice) {
   const Args& args = block.args;
@@ -85,8 +72,7 @@ ACCY_FN void attend_slice(const Block& block, Index head, Index slice, Attend at
                                 : reinterpret_cast<Partial*>(block.own(args.own_partials));
   const bool joins = slices.count > 1 || block.head.length > kSpanKeys;
 
-  const Index first = slice * slices.keys;
-  const Index end = lesser(first + slices.keys, block.visible(block.rows - 1));
+  const auto [first, end] = slices.keys_of(slice, block.visible(block.rows - 1));
 #pragma nounroll
   for (Index span = first; span == first || span < end; span += kSpanKeys) {
     attend(block, Keys{span, lesser(span + kSpanKeys, end)});
