@@ -1,6 +1,4 @@
 // The CPU's candidates for Attention. kernels/cpu/schedule.hpp says how both share out their work.
-#include <bit>
-
 #include "families/attention/problem.hpp"
 #include "families/common/cpu_effort.hpp"
 
@@ -172,15 +170,15 @@ struct CpuRows {
   static std::string name() { return "rows"; }
   static std::string unfit(const Shape& /*shape*/) { return ""; }
 
-  // Half of the registers hold sums, at least.
+  // The rows are cut into equal runs, each as long as the registers allow.
   static Index run(const Shape& shape) {
     const Index most = shape.device.cpu.vector_registers / 4;
     return ceil_div(shape.rows(), ceil_div(shape.rows(), most));
   }
-  // The keys, or vectors of v, that go with those rows.
+  // The keys, or vectors of v, that go with a run. Three registers in four hold their sums.
   static Index at_once(const Shape& shape) {
     const Index sums = shape.device.cpu.vector_registers * 3 / 4;
-    return std::min<Index>(Index(std::bit_floor(std::uint64_t(sums / run(shape)))), 8);
+    return std::min<Index>(sums / run(shape), 8);
   }
   static bool packs(const Shape& shape, WalkTensor tensor) {
     return !shape.is_contiguous(tensor) || shape.features_of(tensor) % lanes_of(shape) != 0;
@@ -207,8 +205,7 @@ struct CpuRows {
   static Program lower(const Shape& shape) {
     KernelBuilder kernel = shape.kernel("rows.cpp");
     kernel.constant("kRows", run(shape))
-        .constant("kKeysAtOnce", at_once(shape))
-        .constant("kVectorsAtOnce", at_once(shape))
+        .constant("kAtOnce", at_once(shape))
         .flag("kPacksK", packs(shape, kK))
         .flag("kPacksV", packs(shape, kV));
     return schedule(shape).lower(kernel, false);

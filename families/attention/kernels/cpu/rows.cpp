@@ -8,10 +8,9 @@
 // Limits: features that are not contiguous, or do not fill whole vectors, are packed first.
 #include "families/attention/kernels/cpu/schedule.hpp"
 
-using given::kKeysAtOnce;              // that are scored in registers: a power of two
+using given::kAtOnce;  // the most keys, or vectors of v, whose sums are in registers
 using given::kPacksK, given::kPacksV;  // whether a tile is converted first
 using given::kRows;                    // at a time
-using given::kVectorsAtOnce;           // of a row's sums, that are in registers
 
 using ReadK = If<kPacksK, Acc, InK>;
 using ReadV = If<kPacksV, Acc, InV>;
@@ -20,18 +19,20 @@ template <int Features, class T>
 ACCY_FN void fetch_row(const T* row) {
   constexpr int kLines = lesser<Index>(ceil_div(Features * sizeof(T), kCacheLine), 16);
 #pragma unroll
-  for (int line = 0; line < kLines; ++line) __builtin_prefetch(row + line * kCacheLine / sizeof(T));
+  for (int line = 0; line < kLines; ++line)
+    __builtin_prefetch(row + line * kCacheLine / sizeof(T), 0, 2);
 }
 
-// For each row, a vector that holds the partial dot products of some keys.
-struct Dots {
+// A vector for each row.
+struct Column {
   Lanes of[kRows];
 };
 
-// From two that hold `Count` keys each, adds neighbours to make one that holds them all. With as
-// many keys as lanes, they are in order. Sums cross 16-byte groups last, since that costs more.
+// From two that hold the partial dot products of `Count` keys each, adds neighbours to make one
+// that holds them all. With as many keys as lanes, they are in order. Sums cross 16-byte groups
+// last, since that costs more.
 template <int Count>
-ACCY_FN Dots fold(const Dots& earlier, const Dots& later) {
+ACCY_FN Column fold(const Column& earlier, const Column& later) {
   constexpr int kGroup = 16 / sizeof(Acc);
   constexpr auto first = [](int i) {
     if (Count >= kGroup) return i / kGroup * 2 * kGroup + i % kGroup;
@@ -40,7 +41,7 @@ ACCY_FN Dots fold(const Dots& earlier, const Dots& later) {
   constexpr auto second = [](int i) {
     return decltype(first){}(i) + (Count >= kGroup ? kGroup : 1);
   };
-  Dots both;
+  Column both;
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
     both.of[r] =
@@ -50,7 +51,7 @@ ACCY_FN Dots fold(const Dots& earlier, const Dots& later) {
 }
 
 template <int Count>
-ACCY_FN Dots fold_all(const Dots* keys) {
+ACCY_FN Column fold_all(const Column* keys) {
   if constexpr (Count == 1) {
     return *keys;
   } else {
@@ -58,47 +59,49 @@ ACCY_FN Dots fold_all(const Dots* keys) {
   }
 }
 
-struct Scorer {
-  const Acc* q;
-  Matrix<ReadK> k;
-  int last;  // stands in for the keys after it
-  Matrix<InV> next;
-
-  template <int Count>
-  ACCY_FN Dots dots(int first) const {
-    if constexpr (Count > kKeysAtOnce) {
-      const Dots earlier = dots<Count / 2>(first);
-      return fold<Count / 2>(earlier, dots<Count / 2>(first + Count / 2));
-    } else {
-      const ReadK* keys[Count];
+// sums[j].of[r] += left(r) * right(j). Only the shorter side is held, to spare registers.
+template <int Count, class Left, class Right>
+ACCY_FN void add_products(Column (&sums)[Count], Left left, Right right) {
+  constexpr bool kByColumns = kRows <= Count;
 #pragma unroll
-      for (int j = 0; j < Count; ++j) {
-        keys[j] = k.row(lesser(first + j, last));
-        if constexpr (!kPacksV) fetch_row<kValueFeatures>(next.row(first + j));
-      }
-      Dots sums[Count] = {};
-#pragma unroll 2
-      for (Index f = 0; f < kFeatures; f += kWidth) {
-#pragma unroll
-        for (int r = 0; r < kRows; ++r) {
-#pragma unroll
-          for (int j = 0; j < Count; ++j) {
-            sums[j].of[r] = mul_add(load<kWidth>(q + r * Index(kKeyPitch) + f),
-                                    load_as<Acc, kWidth>(keys[j] + f), sums[j].of[r]);
-          }
-        }
-      }
-      return fold_all<Count>(sums);
-    }
+  for (int i = 0; i < kRows * Count; ++i) {
+    const int r = kByColumns ? i % kRows : i / Count;
+    const int j = kByColumns ? i / kRows : i % Count;
+    sums[j].of[r] = mul_add(left(r), right(j), sums[j].of[r]);
   }
-};
+}
 
-[[gnu::noinline]] static void score_keys(Scorer scorer, Acc scale, Acc* __restrict scores) {
-#pragma nounroll
-  for (int key = 0; key <= scorer.last; key += kWidth) {
-    const Dots dots = scorer.dots<kWidth>(key);
+// The partial dot products of the next `Count` keys, past which it moves `k` and `v`.
+template <int Count>
+ACCY_FN void multiply_keys(const Acc* q, Matrix<ReadK>& k, Matrix<InV>& v, Column* dots) {
+  constexpr int kNow = ceil_div(Count, ceil_div(Count, kAtOnce));
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) store(scores + r * kTileKeys + key, dots.of[r] * scale);
+  for (int j = 0; j < kNow; ++j, v.data += v.pitch) {
+    if constexpr (!kPacksV) fetch_row<kValueFeatures>(v.data);
+  }
+  Column sums[kNow] = {};
+#pragma unroll 2
+  for (Index f = 0; f < kFeatures; f += kWidth) {
+    add_products(
+        sums, [&](Index r) { return load<kWidth>(q + r * kKeyPitch + f); },
+        [&](int j) { return load_as<Acc, kWidth>(k.row(j) + f); });
+  }
+#pragma unroll
+  for (int j = 0; j < kNow; ++j) dots[j] = sums[j];
+  k.data = k.row(kNow);
+  if constexpr (kNow < Count) multiply_keys<Count - kNow>(q, k, v, dots + kNow);
+}
+
+// `keys` are whole vectors.
+[[gnu::noinline]] static void score_keys(const Acc* q, Matrix<ReadK> k, Matrix<InV> v, int keys,
+                                         Acc scale, Acc* scores) {
+#pragma nounroll
+  for (int key = 0; key < keys; key += kWidth) {
+    Column dots[kWidth];
+    multiply_keys<kWidth>(q, k, v, dots);
+    const Column column = fold_all<kWidth>(dots);
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) store(scores + r * kTileKeys + key, column.of[r] * scale);
   }
 }
 
@@ -144,7 +147,7 @@ ACCY_FN Lanes across(Lanes lanes, Join join) {
 }
 
 constexpr int kValueVectors = ceil_div(kValueFeatures, kWidth);
-constexpr int kPasses = ceil_div(kValueVectors, kVectorsAtOnce);
+constexpr int kPasses = ceil_div(kValueVectors, kAtOnce);
 
 struct Adder {
   Matrix<ReadV> v;
@@ -156,23 +159,18 @@ struct Adder {
   // One pass over the keys, for the features from `f` on. Each fetches its share of `next`.
   template <int Vectors>
   ACCY_FN void add(Index f, Acc* sums) {
-    Lanes chains[kRows][Vectors] = {};
+    Column chains[Vectors] = {};
     const auto add_key = [&](Index key) {
-#pragma unroll
-      for (int r = 0; r < kRows; ++r) {
-#pragma unroll
-        for (int i = 0; i < Vectors; ++i) {
-          chains[r][i] = mul_add(load_as<Acc, kWidth>(v.row(key) + f + i * kWidth),
-                                 weights[r * kTileKeys + key], chains[r][i]);
-        }
-      }
+      add_products(
+          chains, [&](int r) { return splat<Lanes>(weights[r * kTileKeys + key]); },
+          [&](int i) { return load_as<Acc, kWidth>(v.row(key) + f + i * kWidth); });
     };
     Index key = 0;
 #pragma nounroll
     for (; key + kPasses <= keys; key += kPasses) {
       if constexpr (!kPacksK) fetch_row<kFeatures>(next.data);
       next.data += next.pitch;
-#pragma unroll 4
+#pragma unroll 2
       for (Index j = 0; j < kPasses; ++j) [[clang::always_inline]]
         add_key(key + j);
     }
@@ -184,19 +182,20 @@ struct Adder {
 #pragma unroll
       for (int i = 0; i < Vectors; ++i) {
         Acc* const at = sums + r * Index(kValuePitch) + f + i * kWidth;
-        store(at, mul_add(load<kWidth>(at), decays[r], chains[r][i]));
+        store(at, mul_add(load<kWidth>(at), decays[r], chains[i].of[r]));
       }
     }
   }
 };
 
 [[gnu::noinline]] static void add_values(Adder adder, Acc* __restrict sums) {
-  constexpr int kRest = kValueVectors % kVectorsAtOnce;
+  // The first few passes take one vector more than the others.
+  constexpr int kShort = kValueVectors / kPasses;
+  constexpr Index kInLong = kValueVectors % kPasses * (kShort + 1);
 #pragma nounroll
-  for (Index i = 0; i < kValueVectors - kRest; i += kVectorsAtOnce) {
-    adder.add<kVectorsAtOnce>(i * kWidth, sums);
-  }
-  if constexpr (kRest > 0) adder.add<kRest>((kValueVectors - kRest) * kWidth, sums);
+  for (Index i = 0; i < kInLong; i += kShort + 1) adder.add<kShort + 1>(i * kWidth, sums);
+#pragma nounroll
+  for (Index i = kInLong; i < kValueVectors; i += kShort) adder.add<kShort>(i * kWidth, sums);
 }
 
 template <bool Packs, class T, class Pack>
@@ -223,8 +222,18 @@ ACCY_FN void attend_tile(const Block& block, Keys tile) {
     const int count = block.visible(row + kRows - 1, tile);
     if (count == 0) continue;
     const Keys keys{tile.first, tile.first + count};
-    score_keys({block.own(args.packed_q) + row * kKeyPitch, k, count - 1, stored_v}, args.scale,
-               scores);
+    const Acc* const q = block.own(args.packed_q) + row * kKeyPitch;
+    const int whole = kPacksK ? round_up(count, kWidth) : count / kWidth * kWidth;
+    score_keys(q, k, stored_v, whole, args.scale, scores);
+    if (whole < count) {
+      // Keys after these must not be read, so stale ones of a buffer fill the vector.
+      ReadK* const last = reinterpret_cast<ReadK*>(block.own(args.packed_k));
+#pragma nounroll
+      for (Index key = whole; key < count; ++key) {
+        __builtin_memcpy(last + (key - whole) * kFeatures, k.row(key), kFeatures * sizeof(ReadK));
+      }
+      score_keys(q, {last, kFeatures}, stored_v, kWidth, args.scale, scores + whole);
+    }
     const bool hides = kHasScore || block.visible(row, tile) < round_up(count, kWidth);
 #pragma nounroll
     for (int r = 0; hides && r < kRows; ++r) {
