@@ -1,4 +1,4 @@
-"""map, reduce, gather, segment-sum and compact against NumPy."""
+"""map, reduce, gather, segment-sum, compact and attention against NumPy."""
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
@@ -58,3 +58,24 @@ def test_specs_of_indices_and_offsets_are_valid(accy):
     sums = accy.compute("segment-sum", np.ones(100, np.int16), "i64:4")
     assert sums.min() >= 0
     assert 0 < sums.sum() <= 100
+
+
+def test_attention_and_its_optional_scale(each):
+    q, k, v = np.float32([[2, 0, 0, 0]]), np.eye(3, 4, dtype="f"), np.float32([[1], [0], [np.nan]])
+    inputs = q, k, v, np.array(2), "--lengths"
+    for flags, score in [((), 1), (("--scale", "none"), 1), (("--scale", "-1.5"), -3)]:
+        result = each.compute("attention", *inputs, *flags)
+        assert_allclose(result, [[1 / (1 + np.exp(-score))]], rtol=1e-6)
+    call = "--device", each.device, "run", "attention", "in0.npy", "in1.npy", "in2.npy"
+    assert "lengths holds 4" in each.fails(*call, each.save("n.npy", 4), "--lengths", "-o", "y.npy")
+
+
+def test_an_optional_field_is_recorded_only_if_given(accy):
+    call = "run", "attention", "f32:1x4", "f32:3x4", "f32:3x1", "-o", "y.npy"
+    for flags in [(), ("--scale", "0.25")]:
+        accy(*call, *flags, env={"ACCY_RECORD": "calls.txt"})
+    lines = [
+        line for line in (accy.folder / "calls.txt").read_text().splitlines() if line[0] != "#"
+    ]
+    assert [line.count("--scale") for line in lines] == [0, 1]
+    assert "--scale 0.25" in lines[1]
