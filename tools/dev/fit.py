@@ -81,6 +81,13 @@ def map_call() -> str:
     return f"{any_matrix()} --expression {text} --axis {draw.randrange(2)}"
 
 
+def attention() -> str:
+    features = draw.choice([64, 128])  # each count costs a compile
+    heads, members, queries, keys = sizes(16, 8, 1024, 8192, most=MOST_MULTIPLIES // features)
+    cache = f"{draw.choice(['f16', 'f32'])}:{heads}x{keys}x{features}"
+    return f"f32:{heads * members}x{queries}x{features} {cache} {cache}"
+
+
 # For each op, the tensors and flags of a random call.
 CALLS: dict[str, Callable[[], str]] = {
     "matmul": matmul,
@@ -95,6 +102,7 @@ CALLS: dict[str, Callable[[], str]] = {
     "gather": gather,
     "compact": compact,
     "segment-sum": segment_sum,
+    "attention": attention,
 }
 
 
