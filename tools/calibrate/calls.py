@@ -97,7 +97,8 @@ def needs_tensor_cores(call: str, profile: str) -> bool:
     fast = dtype in ("f16", "i8", "u8") or (
         profile != "sm_75" and (dtype == "bf16" or (profile != "sm_89" and "--tf32" in words))
     )
-    return words[0] == "matmul" and shape.startswith("4096x4096") and fast
+    large = {"matmul": "4096x4096", "attention": "32x4096x"}
+    return words[0] in large and shape.startswith(large[words[0]]) and fast
 
 
 def matrix(dtype: str, batches: str, rows: int, columns: int, by_rows: bool, padding: int) -> str:
@@ -165,6 +166,18 @@ def sorts(family: str) -> Iterator[str]:
             yield f"{family} {dtype}:{shape} {ending}"
 
 
+def attentions() -> Iterator[str]:
+    types = [("f16", "f16"), ("bf16", "bf16"), ("f32", "f32"), ("f32", "f16"), ("f64", "f64")]
+    # Heads, queries, key heads and keys.
+    sizes = [(32, 4096, 32, 4096), (32, 1, 8, 4096), (12, 1, 12, 1000), (16, 8191, 4, 8191)]
+    endings = ["--causal", "i32:1 --lengths", "f16:1x{} --score 9*tanh(x/9)+e0*index(-2)"]
+    for (dtype, cache), (heads, queries, key_heads, keys), features, ending in itertools.product(
+        types, sizes, [64, 100, 128, 256], endings
+    ):
+        k = f"{cache}:{key_heads}x{keys}x{features}"
+        yield f"attention {dtype}:{heads}x{queries}x{features} {k} {k} {ending.format(keys)}"
+
+
 def of_each_type(*patterns: str) -> Iterator[str]:
     return (pattern.replace("T:", f"{dtype}:") for dtype in NUMBERS for pattern in patterns)
 
@@ -177,6 +190,7 @@ FAMILIES = {
     "matmul": itertools.chain(matmuls(), complex_products()),
     "syrk": syrks("syrk", PRODUCT_TYPES),
     "herk": syrks("herk", [("c64", ""), ("c128", "")]),
+    "attention": attentions(),
     "scan": scans(),
     "sort": sorts("sort"),
     "argsort": sorts("argsort"),

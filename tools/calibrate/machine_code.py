@@ -110,14 +110,18 @@ class Kernel:
 
     def busiest_loop(self, opcodes: set[str], *needed: str) -> Code:
         """Of the innermost loops with those and any `needed` ones, the one that has most."""
-        found = {
-            loop: n
+        loops = self.innermost_loops(opcodes, *needed)
+        return max(loops, key=lambda code: count(code, *opcodes), default=[])
+
+    def innermost_loops(self, opcodes: set[str], *needed: str) -> list[Code]:
+        found = [
+            loop
             for loop in self.loops()
-            if (n := count(code := self.within(loop), *opcodes))
+            if count(code := self.within(loop), *opcodes)
             and all(count(code, opcode) for opcode in needed)
-        }
+        ]
         inner = [a for a in found if not any(b != a and b[0] in a and b[-1] in a for b in found)]
-        return self.within(max(inner, key=found.__getitem__, default=range(0)))
+        return [self.within(loop) for loop in inner]
 
     def within(self, places: range) -> Code:
         return self.code[places.start : places.stop]

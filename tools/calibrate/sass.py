@@ -1,4 +1,4 @@
-"""Compares the machine code of accy's default kernels with CUTLASS's and CUB's."""
+"""Compares the machine code of accy's default kernels with CUTLASS's, CUB's and Triton's."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import nvrtc
-from context import HERE, Context, ProgramError, digest, print_table, remembered
+from context import HERE, Context, ProgramError, digest, print_table, python_script, remembered
 from counts import CUB_PROBLEMS, product
 from executed import executed
 from machine_code import TENSOR_OPCODES, Code, Kernel, bank_conflicts, count, disassemble
@@ -44,6 +44,10 @@ def our_source(context: Context, profile: str, call: str, *flags: str) -> str:
     return str(part["code"])
 
 
+def constants_in(source: str) -> dict[str, int]:
+    return {name: int(n) for name, n in re.findall(r"(k\w+)\{(\d+)\}", source)}
+
+
 def assembled(context: Context, profile: str, source: str) -> Kernel:
     return disassemble(nvrtc.own(context).compile(source, profile).cubin)[0]
 
@@ -64,7 +68,7 @@ def our_stage(context: Context, profile: str, call: str, candidate: str) -> Code
     """What a warp runs for each stage: the main loop, with every turn of the loop within it."""
     source = our_source(context, profile, call, "--kernel", candidate)
     kernel = assembled(context, profile, source)
-    constants = {name: int(n) for name, n in re.findall(r"(k\w+)\{(\d+)\}", source)}
+    constants = constants_in(source)
     turns = constants["kDepth"] // constants["kUnrolledDepths"] if "tiled" in candidate else 1
     return [*kernel.main_loop(), *list(kernel.busiest_loop({"FFMA"})) * (turns - 1)]
 
@@ -96,6 +100,29 @@ def matmul_figures(context: Context, profile: str, dtype: str) -> Iterator[Figur
             share = max(bank_conflicts(stage) / count(stage, "FFMA") for stage in stages)
             measure = "% of FFMAs with a bank conflict, in the worst order"
             yield Figure(profile, subject, measure, 100 * share, 100 * MOST_CONFLICTS)
+
+
+def attention_figures(context: Context, features: int) -> Iterator[Figure]:
+    """The loops over unmasked keys, with equal tiles. After sm_80, Triton takes to wgmma."""
+    call = "attention" + f" f16:32x{SIDE}x{features}" * 3
+    for candidate in chosen_candidates(context, "sm_80", call):
+        if "mma" not in candidate:
+            if context.kernel:
+                continue
+            raise ProgramError(f"{candidate} leaves the tensor cores idle for: {call}")
+        source = our_source(context, "sm_80", call, "--kernel", candidate)
+        constants = constants_in(source)
+        rows, keys, warps = constants["kRows"], constants["kTileKeys"], constants["kThreads"] // 32
+        cubin = context.folder / "attention_peer.cubin"
+        context.must_run([*python_script("attention_peer.py"), rows, keys, features, warps, cubin])
+        loops = [
+            min(kernel.innermost_loops(TENSOR_OPCODES), key=len)
+            for kernel in [assembled(context, "sm_80", source), disassemble(cubin.read_bytes())[0]]
+        ]
+        subject = f"f16 attention of {features} features `{candidate}`"
+        stalls = (sum(instruction.stall for instruction in loop) for loop in loops)
+        yield beside("sm_80", subject, "instructions a tile", *map(len, loops))
+        yield beside("sm_80", subject, "stall cycles a tile", *stalls)
 
 
 def cub_executed(context: Context, profile: str, job: str, items: str) -> dict[str, int]:
@@ -143,6 +170,9 @@ def figures(context: Context) -> Iterator[Figure]:
     for profile in context.profiles(["sm_90", "sm_80"]) if context.wants("matmul") else []:
         for dtype in ["bf16", "f32"]:
             yield from matmul_figures(context, profile, dtype)
+    if context.wants("attention") and "sm_80" in context.profiles(["sm_80"]):
+        for features in [64, 128]:
+            yield from attention_figures(context, features)
     for profile in context.profiles(["sm_90"]):
         yield from cub_figures(context, profile)
         if context.wants("map") and not context.kernel:

@@ -112,11 +112,12 @@ Index DeviceData::count_differences(const GpuCall& problem, const Tensor& actual
   // Allows a last bit of bf16, or well over f32's error and under TF32's, or the like for f64, both
   // of the element itself and of a typical one.
   double relative = 0;
-  if (problem.call.multiplies())
+  const bool averages = problem.call.op == "attention";
+  if (problem.call.multiplies() || averages)
     relative = problem.dtype == DType::bf16             ? 0x1p-7
                : part_type(problem.dtype) == DType::f32 ? 1e-4
                                                         : 1e-12;
-  const double absolute = relative * std::sqrt(problem.call.k) / 3;
+  const double absolute = relative * (averages ? 0.5 : std::sqrt(problem.call.k) / 3);
 
   const Buffer counter = empty(DType::i64, {}, actual.device());
   fill(counter, 0);

@@ -38,8 +38,16 @@ Timer from_cold(const std::function<void()>& call) {
   };
 }
 
-// The driver for a copy, and else the plugin that serves the op. On gpusim that may be missing.
+// The driver for a copy, and else the plugin that serves the op. On gpusim that may be missing. The
+// toolkit has no attention, so that is held against accy's plainest kernel.
 Contender gpu_peer(const Operands& x) {
+  if (x.problem.call.op == "attention") {
+    std::vector<Tensor> tensors = x.tensors;
+    tensors.back() = x.expected[0];
+    const auto run = [=, &x] { dispatcher().run(x.op.view(), tensors, {.kernel = "general"}); };
+    run();
+    return {.name = "accy's general", .time = from_cold(run), .slow = true};
+  }
   kit::Call call = x.problem.call;
   for (std::size_t i = 0; i < x.inputs; ++i) call.in[i] = x.tensors[i].data();
   for (std::size_t i = 0; i < x.expected.size(); ++i) call.out[i] = x.expected[i].data();

@@ -45,6 +45,13 @@ GpuCall top(Index k, Index rows, Index length) {
           {.op = "topk", .dtype = "f32", .m = rows, .n = length, .k = k}};
 }
 
+GpuCall attention(DType dtype, Index queries, Index keys, Index features) {
+  GpuCall problem = matmul(dtype, queries, keys, features, 32);
+  problem.kind = problem.call.op = "attention";
+  problem.name = formatted("attention {} 32x{}x{}x{}", dtype, queries, keys, features);
+  return problem;
+}
+
 }  // namespace
 
 OwnedOp GpuCall::op() const {
@@ -54,12 +61,17 @@ OwnedOp GpuCall::op() const {
   if (call.op == "scan") return Scan{.axis = call.axis};
   if (call.op == "sort") return Sort{.axis = call.axis};
   if (call.op == "topk") return TopK{.k = call.k};
+  if (call.op == "attention") return Attention{.causal = true};
   return Copy{};
 }
 
 std::vector<Layout> GpuCall::inputs() const {
   if (call.squares()) return {Layout::row_major(dtype, {call.batch, call.n, call.k})};
   if (call.op == "topk") return {Layout::row_major(dtype, {call.m, call.n})};
+  if (call.op == "attention") {
+    const Layout cache = Layout::row_major(dtype, {call.batch / 4, call.n, call.k});
+    return {outputs()[0], cache, cache};
+  }
   if (call.op != "matmul") return outputs();
   std::vector<Layout> layouts{Layout::row_major(dtype, {call.batch, call.m, call.k}),
                               Layout::row_major(dtype, {call.batch, call.k, call.n})};
@@ -70,6 +82,7 @@ std::vector<Layout> GpuCall::inputs() const {
 
 std::vector<Layout> GpuCall::outputs() const {
   if (call.multiplies()) return {Layout::row_major(dtype, {call.batch, call.m, call.n})};
+  if (call.op == "attention") return {Layout::row_major(dtype, {call.batch, call.m, call.k})};
   if (call.op != "topk")
     return std::vector(pairs ? 2 : 1, Layout::row_major(dtype, {call.m, call.n}));
   return {Layout::row_major(dtype, {call.m, call.k}),
@@ -88,6 +101,9 @@ std::pair<double, const char*> GpuCall::work_and_rate() const {
   const double multiplies = (is_complex(dtype) ? 4 : 1) * call.k * elements;
   if (call.op == "matmul") return {2e-3 * multiplies, "TFLOP/s"};
   if (call.squares()) return {1e-3 * multiplies, "TFLOP/s"};
+  if (call.op == "attention") {
+    return {4e-3 * call.k * elements * (1 - (call.m - 1) / (2.0 * call.n)), "TFLOP/s"};
+  }
   if (call.op == "sort" || call.op == "topk") return {elements, "G keys/s"};
   return {2 * bytes_of(dtype) * elements, "GB/s"};
 }
@@ -98,7 +114,8 @@ GpuCall GpuCall::scaled_down() const {
   GpuCall small = *this;
   small.call.batch = at_most(call.batch, 8);
   small.call.m = at_most(call.m, 40);
-  small.call.n = at_most(call.n, call.op == "matmul" ? 72 : call.m > 1 ? 1024 : 20000);
+  const bool is_product = call.op == "matmul" || call.op == "attention";
+  small.call.n = at_most(call.n, is_product ? 72 : call.m > 1 ? 1024 : 20000);
   if (call.squares()) small.call.n = small.call.m;
   // TMA takes no small factors.
   small.call.k = at_most(call.k, dtype == DType::bf16 && call.m >= 2048 ? 2048 : 96);
@@ -156,6 +173,11 @@ std::vector<GpuCall> gpu_calls() {
   all.push_back(lines("sort", 1 << 14, 1024, 1));
   all.push_back(top(50, 64, 50257));
   all.push_back(top(10, 1, 1 << 24));
+
+  all.push_back(attention(bf16, 2048, 2048, 64));
+  all.push_back(attention(bf16, 2048, 2048, 128));
+  all.push_back(attention(bf16, 1, 32768, 128));
+  all.push_back(attention(f32, 1024, 1024, 64));
   return all;
 }
 

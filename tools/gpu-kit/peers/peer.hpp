@@ -10,10 +10,12 @@ namespace kit {
 
 // One call on row-major tensors in the current context.
 struct Call {
-  std::string_view op;     // "matmul", "syrk", "herk", "scan", "sort", "topk" or "copy"
+  std::string_view op;  // "matmul", "syrk", "herk", "scan", "sort", "topk", "attention" or "copy"
   std::string_view dtype;  // as accy names it
   // A matmul is `batch` of m x n x k, and so is a syrk, whose b is the transpose of a, and a herk,
   // which conjugates that. The others work on m rows of n, along `axis`; a topk keeps k of each.
+  // An attention is causal, with `batch` heads of m queries, n keys and k features, and a quarter
+  // as many heads of keys.
   std::int64_t batch = 1;
   std::int64_t m = 1;
   std::int64_t n = 1;

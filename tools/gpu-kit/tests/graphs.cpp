@@ -1,5 +1,6 @@
 // The application's side of streams and graphs.
 #include <algorithm>
+#include <cmath>
 
 #include "accy/accy.hpp"
 #include "tools/gpu-kit/tests/tests.hpp"
@@ -110,6 +111,37 @@ void capture_a_first_call(Context& /*context*/, Tally& tally) {
   }
 }
 
+// With equal keys and the values 0, 1, 2, ..., attention gives the mean of those that are in use.
+void replay_with_other_lengths(Context& /*context*/, Tally& tally) {
+  constexpr Index kKeys = 2000;
+  const Application application;
+  CUstream stream = application.new_stream();
+  const auto halves = [](std::string_view expression, const Dims& shape) {
+    Buffer buffer = empty(DType::f16, shape, cuda(0));
+    run(Map{expression}, {buffer});
+    return buffer;
+  };
+  const Buffer q = halves("1", {4, 1, 16});
+  const Buffer k = halves("1", {1, kKeys, 16});
+  const Buffer v = halves("index(1)", {1, kKeys, 16});
+  const Buffer lengths = on_gpu({1});
+  const Buffer out = empty(DType::f32, q.shape(), cuda(0));
+  const Graph graph(stream, [&] {
+    run(Attention{.causal = true, .lengths = true}, {q, k, v, lengths, out}, {.stream = stream});
+  });
+  for (const int length : {2000, 3, 0, 701}) {
+    std::vector<float> means(out.tensor().size());
+    copy(view(&length, {1}), lengths, stream);
+    graph.launch(stream);
+    copy(out, view(means.data(), out.shape()), stream);
+    const auto is_right = [&](float mean) {
+      return std::abs(mean - std::max(length - 1, 0) / 2.0) < 0.01;
+    };
+    tally.add(formatted("length {}", length),
+              std::ranges::all_of(means, is_right) ? "" : formatted("a mean is {}", means[0]));
+  }
+}
+
 // The log of refusals is host memory that kernels write, and here it is mapped during the capture.
 void report_bad_indices(Context& /*context*/, Tally& tally) {
   const Application application;
@@ -160,6 +192,7 @@ std::shared_ptr<Backend> through_graphs(std::shared_ptr<Backend> gpu) {
 
 std::vector<Test> first_capture_tests() {
   return {{"embedding graphs first call", capture_a_first_call},
+          {"embedding graphs every length", replay_with_other_lengths},
           {"embedding bad indices", report_bad_indices}};
 }
 

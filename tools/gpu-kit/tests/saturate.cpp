@@ -37,6 +37,9 @@ std::vector<SaturatingTest> saturating_calls(bool simulated) {
   const Layout a = dense(bf16, {side, depth});
   const Layout c = dense(bf16, {side, side});
   const Sample product{Matmul{}, {a, dense(bf16, {depth, side}), c}};
+  // Its long rows take several spans of keys.
+  const Layout queries = dense(bf16, {simulated ? 2 : 32, simulated ? 70 : 2048, 64});
+  const Layout cache = dense(bf16, {simulated ? 1 : 8, simulated ? 100 : 4500, 64});
   const auto all = [&](const OwnedOp& op, std::size_t count, DType dtype, Index size) {
     return Sample{op, std::vector(count, dense(dtype, {size}))};
   };
@@ -44,6 +47,10 @@ std::vector<SaturatingTest> saturating_calls(bool simulated) {
       {"selftest saturate matmul loaders", product, {"loaders"}, true},
       {"selftest saturate matmul wgmma", product, {"wgmma"}, true},
       {"selftest saturate syrk wgmma", {Syrk{}, {a, c}}, {"wgmma"}, true},
+      {"selftest saturate attention",
+       {Attention{.causal = true}, {queries, cache, cache, queries}},
+       {"mma", "fma_32"},
+       true},
       {"selftest saturate scan i32", all(scan, 2, i32, length), {"lookback", "ordered"}},
       {"selftest saturate scan i64", all(scan, 2, i64, length / 2), {"lookback", "ordered"}},
       {"selftest saturate scan columns", {scan, {columns, columns}}, {"strips"}},
