@@ -30,6 +30,7 @@ ACCY_RATE(copy_stream_factor, 1.02);
 ACCY_RATE(map_pass_cycles, 12);        // to start a pass over a row, and to join its lanes
 ACCY_RATE(map_block_cycles, 40);       // to start a block of rows
 ACCY_RATE(map_band_cycles, 8);         // to fetch and update a vector of totals, across rows
+ACCY_RATE(decode_weight_cycles, 0.4);  // for a quantised weight, in vectors
 ACCY_RATE(transpose_tile_cycles, 40);  // to start one
 ACCY_RATE(transpose_vector_cycles, 1.5);
 ACCY_RATE(transpose_buffered_vector_cycles, 2.5);

@@ -1,5 +1,6 @@
 // Copy and Map: the element-wise ops, and Map's reductions of whole rows.
 #include "families/common/types.hpp"
+#include "families/copy/decoding.hpp"
 #include "families/copy/problem.hpp"
 #include "families/copy/rows/problem.hpp"
 
@@ -61,13 +62,14 @@ void check(const Copy& /*op*/, std::span<const Layout> tensors) {
 }
 
 Problem analyze(const Copy& /*op*/, Request& request) {
+  if (is_quantized(request.operands[0].dtype)) return decoding_problem(request);
   return problem_of(Shape(request, std::nullopt));
 }
 
 std::vector<Layout> outputs(const Copy& /*op*/, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.size() != 1) refuse("takes 1 input, x, not {}", inputs.size());
-  return {Layout::row_major(dtype.value_or(inputs[0].dtype), inputs[0].shape)};
+  return {Layout::row_major(dtype.value_or(decoded_type(inputs[0].dtype)), inputs[0].shape)};
 }
 
 // Map is an expression of several inputs. Without reductions, it runs on the same kernels.
@@ -147,7 +149,7 @@ const Family* make_copy_family() {
                              .grid = "f32:N --grid N=1024..16777216\n"
                                      "f32:MxN@1,M --grid M=16..4096,N=16..4096",
                              .version = 2,
-                             .kinds = kNumberKinds},
+                             .kinds = kNumberKinds | kQuantizedKinds},
                             {roles, check, analyze, outputs}, copy_testing());
 }
 

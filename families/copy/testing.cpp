@@ -41,7 +41,20 @@ std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, 
   return layouts;
 }
 
+Sample sample_decoding(Random& random) {
+  const DType type = random_quantized_type(random);
+  Dims shape = random_shape(2, 40, random);
+  const auto axis = int(random.between(0, std::ssize(shape)));
+  shape.push_back(random.between(1, 3) * type_info(type).block_elements);
+  std::swap(shape[axis], shape[shape.size() - 1]);
+  const DType output = random.chance(0.6) ? DType::f32 : random_type(random);
+  return {Copy{},
+          {random_quantized_layout(type, shape, axis, random),
+           random_layout(output, shape, Role::Access::write, random)}};
+}
+
 Sample sample_copy(const DeviceInfo& device, Random& random) {
+  if (random.chance(0.2)) return sample_decoding(random);
   const auto [in_type, out_type] = random_types(0.4, random);
   return {Copy{},
           sample_layouts({&in_type, 1}, out_type, device.is_cuda() ? 12'000 : 50'000, random)};

@@ -14,6 +14,7 @@ struct CpuRows {
   std::string name() const { return !vector ? "general" : stream ? "rows_stream" : "rows"; }
 
   std::string unfit(const GatherShape& shape) const {
+    if (stream && is_quantized(shape.in_type)) return "takes no quantised x";
     return std::string(vector && !shape.moves_rows() ? kNeedsRows : "");
   }
 

@@ -46,7 +46,7 @@ std::vector<Layout> outputs(const Gather& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.size() != 2) refuse("takes 2 inputs, x and indices, not {}", inputs.size());
   const Layout& x = inputs[0];
-  return {Layout::row_major(dtype.value_or(x.dtype),
+  return {Layout::row_major(dtype.value_or(decoded_type(x.dtype)),
                             gathered_shape(x.shape, inputs[1].shape, axis_of(op, x)))};
 }
 
@@ -118,7 +118,7 @@ std::vector<Layout> outputs(const Compact& /*op*/, std::span<const Layout> input
 const Family* make_gather_family() {
   return new FamilyOf<Gather>({.summary = "The parts of x that indices select along an axis",
                                .grid = "f32:65536xN i64:M --grid M=16..16384,N=1..1024",
-                               .kinds = kNumberKinds},
+                               .kinds = kNumberKinds | kQuantizedKinds},
                               {roles, check, analyze, outputs, check_data}, gather_testing());
 }
 

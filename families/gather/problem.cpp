@@ -36,8 +36,10 @@ GatherShape::GatherShape(DeviceInfo device_info, std::span<const Operand> operan
     strides[kIndices].push_back(indexed ? indices.strides[i - axis] : 0);
   }
   walk = fold(out.shape, strides);
-  alignment = std::gcd(std::gcd(row_alignment(x, 0, walk.strides[kX]), axis_stride),
-                       row_alignment(out, 0, walk.strides[kOut]));
+  // Weights are decoded at any address.
+  const Index x_alignment = is_quantized(in_type) ? 0 : row_alignment(x, 0, walk.strides[kX]);
+  alignment =
+      std::gcd(std::gcd(x_alignment, axis_stride), row_alignment(out, 0, walk.strides[kOut]));
   simplify_cast(in_type, out_type);
 }
 
@@ -46,7 +48,7 @@ bool GatherShape::moves_packs() const {
 }
 
 double GatherShape::traffic(Index line) const {
-  const Index element = bytes_of(in_type);
+  const Index element = is_quantized(in_type) ? 1 : bytes_of(in_type);  // about
   const Index run = step(kIndices) == 0 ? columns() : 1;
   const Index run_bytes = std::max(run * std::min(std::abs(step(kX)) * element, line), line);
   const Index written = std::min(std::abs(step(kOut)) * bytes_of(out_type), line);

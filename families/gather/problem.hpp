@@ -40,7 +40,7 @@ struct GatherShape {
   Index columns() const { return walk.sizes[column_axis()]; }
   Index step(int tensor) const { return walk.strides[tensor][column_axis()]; }
   double elements() const { return double(walk.count()); }
-  Index widest() const { return std::max(bytes_of(in_type), bytes_of(out_type)); }
+  Index widest() const { return std::max(bytes_of(decoded_type(in_type)), bytes_of(out_type)); }
   // Whether one index selects a whole row, contiguous on both sides.
   bool moves_rows() const { return step(kX) == 1 && step(kIndices) == 0 && step(kOut) == 1; }
   // Whether CUDA can move those rows in whole packs, of 16 bytes on the wider side.

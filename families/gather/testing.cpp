@@ -5,7 +5,21 @@
 namespace accy::gathering {
 namespace {
 
+// Mostly rows, but also single weights out of the blocks.
+Sample sample_embeddings(Random& random) {
+  const DType type = random_quantized_type(random);
+  const Dims shape{random_size(50, random), random.between(1, 3) * type_info(type).block_elements};
+  const int axis = random.chance(0.2) ? 1 : 0;
+  const Dims picks = random_shape(2, 12, random);
+  const DType output = random.chance(0.6) ? DType::f32 : random_type(random);
+  return {Gather{axis},
+          {random_quantized_layout(type, shape, 1, random),
+           random_layout(random.pick({DType::i32, DType::i64}), picks, Role::Access::read, random),
+           random_layout(output, gathered_shape(shape, picks, axis), Role::Access::write, random)}};
+}
+
 Sample sample_gather(const DeviceInfo& device, Random& random) {
+  if (random.chance(0.2)) return sample_embeddings(random);
   const auto [input, output] = random_types(0.7, random);
   Dims shape = random_shape(2, 300, random);
   const Index budget = (device.is_cuda() ? 8'000 : 40'000) / Layout{.shape = shape}.size();

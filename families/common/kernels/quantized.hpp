@@ -265,6 +265,23 @@ struct PointerOf<T> {
 template <class T>
 using Pointer = typename PointerOf<T>::Type;
 
+// Of an element, or of a weight's block.
+template <class T>
+ACCY_FN const u8* address_of(const T* element) {
+  return reinterpret_cast<const u8*>(element);
+}
+template <Quantized Format>
+ACCY_FN const u8* address_of(WeightPointer<Format> weight) {
+  return weight.block().bytes;
+}
+
+// What that many elements take, or that many weights in whole blocks.
+template <class T>
+ACCY_FN constexpr Index bytes_for(Index elements) {
+  if constexpr (Quantized<T>) elements /= T::kWeights;
+  return elements * Index{sizeof(T)};
+}
+
 #ifndef __CUDA_ARCH__
 // N neighbours, from a multiple of N. N is a power of two.
 template <class Acc, int N, Quantized Format>

@@ -2,6 +2,7 @@
 //
 // Args: those of for_each_row, whose walks are over x, the indices and out. The indices are
 // contiguous.
+#include "families/common/kernels/cpu_quantized.hpp"
 #include "families/common/kernels/cpu_row.hpp"
 #include "families/common/kernels/cpu_search.hpp"
 
@@ -21,15 +22,16 @@ ACCY_FN void gather_row(const Args& args, Start start, Index row, Index count) {
     return (index + (index >> 63 & args.axis_size)) * args.axis_stride;
   };
   const auto& strides = args.plane.strides;
-  const In* const x = args.x + start(0);
+  const Pointer<In> x = Pointer<In>{args.x} + start(0);
   const StoredIndex* const indices = args.indices + start(1);
   Out* const out = args.out + start(2);
   if constexpr (kVector) {
     const Index ahead = row + kRowsAhead < args.plane.sizes[0] ? kRowsAhead : 0;
-    const auto* const later = reinterpret_cast<const u8*>(x + ahead * strides[0][0] +
-                                                          selected(indices[ahead * strides[1][0]]));
+    const u8* const later =
+        address_of(x + ahead * strides[0][0] + selected(indices[ahead * strides[1][0]]));
 #pragma nounroll
-    for (Index at = 0; at < lesser<Index>(kPrefetchedBytes, count * sizeof(In)); at += kCacheLine) {
+    for (Index at = 0; at < lesser<Index>(kPrefetchedBytes, bytes_for<In>(count));
+         at += kCacheLine) {
       __builtin_prefetch(later + at);
     }
     copy_row<kStream>(x + selected(*indices), out, count);

@@ -3,8 +3,7 @@
 //
 // Args: `packs` walks x, the indices and out. A bad index reads nothing, gives zeros and is
 // refused.
-#include "families/common/kernels/cuda_pack.cuh"
-#include "families/common/kernels/element.hpp"
+#include "families/common/kernels/cuda_quantized.cuh"
 
 using given::In, given::Out;
 using given::kSkipsBad;    // whether a bad index only leaves its part of out as it is
@@ -12,6 +11,17 @@ using given::kThreads;     // of a block
 using given::kUnroll;      // the packs of a thread
 using given::kWidth;       // the elements of a pack
 using given::StoredIndex;  // the indices' type
+
+using Loaded = Packed<Decoded<In>, kWidth>;
+
+template <class T>
+ACCY_FN Loaded load_at(const T* x, Index offset) {
+  if constexpr (Quantized<T>) {
+    return Loaded::of(load_pack<kWidth>(Pointer<T>{x} + offset));
+  } else {
+    return Loaded::load(x + offset);
+  }
+}
 
 // A template, since Args has no host with kSkipsBad.
 template <class A>
@@ -40,7 +50,7 @@ ACCY_KERNEL(kThreads, 3) {
       indices[u] = args.indices[at[1]];
       targets[u] = at[2];
     }
-    Packed<In, kWidth> loaded[kUnroll] = {};
+    Loaded loaded[kUnroll] = {};
     bool good[kUnroll];
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
@@ -48,13 +58,12 @@ ACCY_KERNEL(kThreads, 3) {
       good[u] = u64(index) < u64(args.axis_size);
       all_good &= good[u];
       if (!good[u]) bad_index = StoredIndex(indices[u]);
-      if (good[u])
-        loaded[u] = Packed<In, kWidth>::load(args.x + sources[u] + index * args.axis_stride);
+      if (good[u]) loaded[u] = load_at(args.x, sources[u] + index * args.axis_stride);
     }
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
       if (first + u * kThreads >= total || (kSkipsBad && !good[u])) continue;
-      const Pack<In, kWidth> items = loaded[u].unpack();
+      const auto items = loaded[u].unpack();
       Pack<Out, kWidth> converted;
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) converted[i] = cast<Out>(items[i]);
