@@ -218,7 +218,7 @@ class Arranger {
   void offer_matmuls(int node, const Reading& a, const Reading& b) {
     const View& left = a.input.view;
     const View& right = b.input.view;
-    if (left.dtype != right.dtype) return;
+    if (left.dtype == DType::boolean && right.dtype == DType::boolean) return;
     const std::optional<Run> k = estimator_.depth(left, right, labels(node));
     if (!k) return;
     const std::vector<Dims> orders = matrix_orders(node, left, right);
@@ -244,12 +244,12 @@ class Arranger {
     const Labels summed = labels(left) & ~labels(node);
     if (summed == 0) return;
 
-    // Matmul takes factors of one type, so an operand that meets an intermediate may be widened.
-    const DType given = readings[0][0].input.view.dtype;
-    const DType dtype = given == readings[1][0].input.view.dtype ? given : contraction_.accumulator;
     std::vector<Dims> depths;
     for (const int side : {0, 1}) add_distinct(depths, readings[side][0].input.view.order(summed));
     for (const int side : {0, 1}) {
+      // Matmul does not take bool by bool.
+      const DType own = readings[side][0].input.view.dtype;
+      const DType dtype = own == DType::boolean ? DType::u8 : own;
       for (const Dims& depth : depths) add_copies(node, side, dtype, depth, readings[side]);
     }
 

@@ -233,7 +233,12 @@ class Emitter {
     return to;
   }
 
-  void multiply(const Value& a, const Value& b, const Value& c) {
+  void multiply(Value a, Value b, const Value& c) {
+    // Map would take u64 beside a signed integer as f64. Products that wrap are those of i64.
+    for (Value* factor : {&a, &b}) {
+      const bool wraps = is_integer(whole_.accumulator) && a.view.dtype != b.view.dtype;
+      if (wraps && factor->view.dtype == DType::u64) factor->view.dtype = DType::i64;
+    }
     const Dims order = c.view.order();
     schedule_.call(Map{"e0 * e1"}, {use(a, order), use(b, order), use(c, order)});
   }

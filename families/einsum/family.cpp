@@ -9,14 +9,8 @@ namespace accy::einsum {
 namespace {
 
 void check_types(std::span<const Layout> operands) {
-  for (std::size_t i = 1; i < operands.size(); ++i) {
-    if (operands[i].dtype != operands[0].dtype) {
-      refuse("the operands must share one type: {} is {}, {} is {}", operand_name(0), operands[0],
-             operand_name(i), operands[i]);
-    }
-  }
-  if (operands.size() > 1 && operands[0].dtype == DType::boolean) {
-    refuse("bool cannot be multiplied: {} is {}", operand_name(0), operands[0]);
+  if (operands.size() > 1 && common_type(operands) == DType::boolean) {
+    refuse("bool cannot be multiplied by bool: {} is {}", operand_name(0), operands[0]);
   }
 }
 
@@ -72,7 +66,7 @@ Problem analyze(const Einsum& op, Request& request) {
 std::vector<Layout> outputs(const Einsum& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   const Dims shape = Equation(op.equation, inputs).output_shape();
-  return {Layout::row_major(dtype.value_or(inputs[0].dtype), shape)};
+  return {Layout::row_major(dtype.value_or(common_type(inputs)), shape)};
 }
 
 }  // namespace

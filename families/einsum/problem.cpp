@@ -22,17 +22,39 @@ View view_of(const Layout& layout, const Dims& labels, const Dims& sizes) {
 
 // Integers that go into a floating output are summed in a type that holds every partial sum, as far
 // as f64 can.
-DType intermediate_type(std::span<const View> inputs, DType out, Index terms) {
-  const DType given = inputs[0].dtype;
+DType intermediate_type(std::span<const Layout> inputs, DType out, Index terms) {
+  const DType given = product_type(inputs, out);
   // Real operands have a real product.
   out = part_type(out);
   if (is_inexact(given) || !is_floating(out)) return accumulator_type(given, out);
-  const int bits = 8 * int(bytes_of(given)) - (is_signed_integer(given) ? 1 : 0);
-  const bool small = std::ldexp(double(terms), bits * int(inputs.size())) <= 0x1p24;
+  int bits = 0;
+  for (const Layout& input : inputs) {
+    bits += 8 * int(bytes_of(input.dtype)) - (is_signed_integer(input.dtype) ? 1 : 0);
+  }
+  const bool small = std::ldexp(double(terms), bits) <= 0x1p24;
   return small ? accumulator_type(given, out) : DType::f64;
 }
 
 }  // namespace
+
+DType common_type(std::span<const Layout> operands) {
+  DType common = DType::boolean;
+  // Floats first: f16 holds an i8 and a u8, but not the i16 that those two make.
+  for (const bool inexact : {true, false}) {
+    for (const Layout& operand : operands) {
+      if (is_inexact(operand.dtype) != inexact) continue;
+      common = promoted_type(common, operand.dtype);
+    }
+  }
+  return common;
+}
+
+DType product_type(std::span<const Layout> operands, DType out) {
+  const DType common = common_type(operands);
+  const auto inexact = [](const Layout& layout) { return is_inexact(layout.dtype); };
+  const bool wraps = is_integer(out) && std::ranges::none_of(operands, inexact);
+  return wraps && is_floating(common) ? DType::i64 : common;
+}
 
 Dims View::order(Labels some) const {
   Dims sorted;
@@ -66,7 +88,8 @@ Contraction::Contraction(const Equation& equation, std::span<const Operand> oper
   }
   axes.push_back(equation.output);
   terms = Index(std::min(network.size(seen & ~out.labels), double(kMaxBytes)));
-  accumulator = intermediate_type(inputs, out.dtype, terms);
+  const std::vector<Layout> given(operands.begin(), operands.end() - 1);
+  accumulator = intermediate_type(given, out.dtype, terms);
   network.output = out.labels;
   for (const View& input : inputs) {
     const Labels kept = input.labels & shared;
@@ -173,8 +196,13 @@ ProblemKey key_of(const Equation& equation, const Request& request, bool symmetr
     terms.push_back(to_string(labels));
   }
   const Operand& out = request.operands.back();
-  return {.operation = formatted("{}->{} out={} symmetric={:d}", joined(terms, ""), equation.output,
-                                 out.dtype, symmetric),
+  std::string operation = formatted("{}->{} out={} symmetric={:d}", joined(terms, ""),
+                                    equation.output, out.dtype, symmetric);
+  for (std::size_t i = 1; i < terms.size(); ++i) {
+    const DType type = request.operands[i].dtype;
+    if (type != request.operands[0].dtype) operation += formatted(" type{}={}", i, type);
+  }
+  return {.operation = std::move(operation),
           .dtype = request.operands[0].dtype,
           .extents = {largest, out.size()}};
 }

@@ -60,6 +60,11 @@ struct Contraction {
   std::vector<Run> runs(Labels labels, const View& first, const View& second) const;
 };
 
+// NumPy's result_type.
+DType common_type(std::span<const Layout> operands);
+// The same, but that integers stay integers for an integer output.
+DType product_type(std::span<const Layout> operands, DType out);
+
 // `symmetric` says whether a step is a matrix times its own transpose.
 ProblemKey key_of(const Equation& equation, const Request& request, bool symmetric);
 

@@ -77,12 +77,14 @@ Sample sample_einsum(const DeviceInfo& /*device*/, Random& random) {
 
   const DType dtype =
       random.pick({DType::f32, DType::f32, DType::f16, DType::f64, DType::i8, DType::c64});
+  const bool is_mixed = random.chance(0.3);
   std::vector<std::string> terms;
   std::vector<Layout> layouts;
   for (Index operands = random.between(1, 4); operands > 0; --operands) {
     std::string term = shuffled(labels, random).substr(0, random.between(0, 3));
     if (!term.empty() && random.chance(0.1)) term += term[0];
-    layouts.push_back(layout_of(dtype, term, Role::Access::read));
+    const bool differs = is_mixed && !terms.empty();
+    layouts.push_back(layout_of(differs ? random_type(random) : dtype, term, Role::Access::read));
     terms.push_back(std::move(term));
   }
   std::string equation = joined(terms, ",");
@@ -120,7 +122,9 @@ void fill(const Einsum& op, std::span<const Tensor> tensors, Random& random) {
 // The definition: a sum, over all values of the labels that the output lacks, of products.
 void reference(const Einsum& op, std::span<const Tensor> tensors) {
   const Equation equation = equation_of_call(op, tensors);
-  const DType accumulator = accumulator_type(tensors[0].dtype(), tensors.back().dtype());
+  const DType out = tensors.back().dtype();
+  const DType accumulator =
+      accumulator_type(product_type(layouts_of(tensors.first(tensors.size() - 1)), out), out);
   if (is_complex(accumulator))
     return sum_products<std::complex<double>>(equation, tensors, accumulator);
   (is_floating(accumulator) ? sum_products<double> : sum_products<std::uint64_t>)(equation, tensors,

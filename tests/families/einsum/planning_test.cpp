@@ -198,7 +198,6 @@ TEST(EinsumEquation, RefusalsNameTheCause) {
   refused({std::string(4097, ' ')}, {scalar, scalar}, {"4096"});
   refused({std::string(63, ',')}, {scalar, scalar}, {"64 operands", "63"});
   refused({std::string(18, ','), Strategy::optimal}, {20, scalar}, {"524288", "262144"});
-  refused({","}, {scalar, {DType::f64}, scalar}, {"share one type", "f64"});
   refused({","}, {3, Layout{DType::boolean}}, {"bool"});
 }
 

@@ -33,11 +33,14 @@ inline DType term_type(const Call& call, DType input) {
 
 inline void cast_terms(Call& call) { cast(call, 0, term_type(call, call.input(0).dtype())); }
 
-// The first inputs, which are multiplied together, get one type that is not bool. `dtype` is an
-// epilogue's, if there is one, and so does not narrow them.
+// The first inputs, which are multiplied together, may have any types. They are cast only if all
+// are bool, or if `dtype` narrows them by more than wrapping. With an epilogue, `dtype` is its own.
 inline void cast_factors(Call& call, std::size_t count, bool multiplied, bool epilogue = false) {
-  DType common = result_type(call.inputs().first(count));
-  if (!epilogue) common = term_type(call, common);
+  const Tensors factors = call.inputs().first(count);
+  const DType usual = result_type(factors);
+  DType common = epilogue ? usual : term_type(call, usual);
+  const bool wraps = is_integer(usual) && is_integer(common);
+  if (wraps || (common == usual && common != DType::boolean)) return;
   if (common == DType::boolean && multiplied) {
     const Tensor* out = call.given_output();
     call.dtype = out != nullptr ? out->dtype() : call.dtype.value_or(DType::boolean);

@@ -155,7 +155,7 @@ void weaken_numbers(const Map& op, Call& call) {
 
 void weaken_numbers(const Matmul& op, Call& call) {
   if (std::ranges::none_of(call.arguments().inputs.subspan(2), is_number)) return;
-  const DType factor = call.input(0).dtype();
+  const DType factor = result_type(call.inputs().first(2));
   const DType output = output_type(call, factor);
   const DType real = promoted(factor, DType::f32);
   Inputs inputs(call, 2, op.epilogue);
