@@ -129,7 +129,22 @@ ACCY_RATE(dot_l2_step_cycles, 0.16);
 ACCY_RATE(dot_l2_vector_cycles, 0.96);
 ACCY_RATE(dot_strided_line_cycles, 2);
 ACCY_RATE(dot_lone_fetch_share, 0.28);  // of the time to fetch b, that one stream waits for
-ACCY_RATE(dot_exposed, 0.52);
+ACCY_RATE(dot_exposed, 0.25);
+
+// Matmul: quantised weights. A run is 32 of them in each lane.
+ACCY_RATE(layer_fetch_share, 0.6);     // of main memory's time
+ACCY_RATE(layer_startup_share, 0.3);   // of the time to wake threads
+ACCY_RATE(weights_unpack_cycles, 10);  // for a run of 4-bit codes
+ACCY_RATE(weights_vector_cycles, 5);   // to decode neighbours, but for their codes
+ACCY_RATE(weights_block_cycles, 300);
+ACCY_RATE(weights_tile_cycles, 40);
+ACCY_RATE(weights_prepare_cycles, 25);  // for each digit of a run of a
+ACCY_RATE(weights_exposed, 0.15);
+ACCY_RATE(pack_weight_cycles, 1.5);    // for each vector
+ACCY_RATE(decode_weight_cycles, 0.8);  // the same in registers
+ACCY_RATE(decode_row_cycles, 0.64);    // for each row that it multiplies
+ACCY_RATE(digits_dot_cycles, 10);      // for a run and a digit
+ACCY_RATE(digits_row_cycles, 0.5);     // for a run, with the sums in memory
 
 // Matmul and syrk: `dot` of packed rows, and `gram`.
 ACCY_RATE(dots_block_cycles, 110);
@@ -140,7 +155,8 @@ ACCY_RATE(dots_tail_cycles, 11);  // for a last step of less than a vector
 ACCY_RATE(dots_load_cycles, 0.13);
 ACCY_RATE(dots_l2_row_cycles, 0.15);  // for each vector of a row that is not in L1
 ACCY_RATE(gram_l2_row_cycles, 0.03);
-ACCY_RATE(dots_fetch_share, 0.48);  // of the time to fetch the rows, that is waited for
+ACCY_RATE(dots_fetch_share, 0.48);    // of the time to fetch the rows, that is waited for
+ACCY_RATE(dots_restart_bytes, 1000);  // that take as long to fetch as starting on a column
 ACCY_RATE(dots_exposed, 0.1);
 ACCY_RATE(dots_many_rows_exposed, 0.77);
 

@@ -11,6 +11,7 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog) {
     offer_exact(catalog);
     offer_stream(catalog);
     offer_dot(catalog);
+    offer_weights(catalog);
   }
   offer_gram(catalog);
   offer_whole(catalog, CpuGeneral{});

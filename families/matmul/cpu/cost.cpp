@@ -24,10 +24,28 @@ double finish_cycles(const Shape& shape, Index rows, Index columns, Index lanes)
                                                     singles * rates::finish_element_cycles(device));
 }
 
+double unpack_cycles(const Shape& shape, const Matrix& weights) {
+  using enum DType;
+  const DType type = weights.dtype;
+  const bool has_high_bits = type == q5_0 || type == q5_1 || type == q5_k || type == q6_k;
+  return rates::weights_unpack_cycles(shape.device) * (type == mxfp4 ? 4 : has_high_bits ? 2.3 : 1);
+}
+
+double decode_cycles(const Shape& shape, const Matrix& weights) {
+  return rates::weights_vector_cycles(shape.device) + unpack_cycles(shape, weights) / 3;
+}
+
 double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index depth,
                    Order target, Index lanes) {
   const DeviceInfo& device = shape.device;
   const Order order = order_of(factor);
+  if (is_quantized(factor.dtype)) {
+    const auto vectors = double(ceil_div(outers, lanes) * depth);
+    if (order == Order::along_depth && target == Order::along_outer && lanes >= 4) {
+      return vectors * (rates::pack_weight_cycles(device) + unpack_cycles(shape, factor) / kRun);
+    }
+    return vectors * decode_cycles(shape, factor) * double(order == target ? 1 : lanes);
+  }
   Index in_squares = 0;
   if (order == Order::along_depth && depth >= lanes) in_squares = round_up(outers, lanes);
   if (order == Order::along_outer) {
@@ -48,8 +66,16 @@ double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index
          double(calls) * rates::pack_call_cycles(device) + double(single_lines) * single_line;
 }
 
+bool is_layer(const Shape& shape) {
+  const bool has_halves = bytes_of(shape.a.dtype) != bytes_of(shape.b.dtype) &&
+                          is_floating(shape.a.dtype) && is_floating(shape.b.dtype) &&
+                          shape.sum == DType::f32;
+  return shape.has_quantized() || has_halves;
+}
+
 double fetch_share(const Shape& shape) {
   const DeviceInfo& device = shape.device;
+  if (is_layer(shape)) return rates::layer_fetch_share(device);
   const double bytes = shape.bytes();
   const auto beyond = [&](Index cache_bytes, double usable) {
     return std::clamp(1 - usable * double(cache_bytes) / bytes, 0.0, 1.0);

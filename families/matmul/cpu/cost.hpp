@@ -14,6 +14,10 @@ inline constexpr double kLoadsPerCycle = 2;
 double fma_cycles(const Shape& shape);
 // To finish a block of c through memory.
 double finish_cycles(const Shape& shape, Index rows, Index columns, Index lanes);
+// To bring the codes and scales of a run into each lane: kernels/cpu/block_lanes.hpp.
+double unpack_cycles(const Shape& shape, const Matrix& weights);
+// To decode a vector of neighbouring weights, or one weight.
+double decode_cycles(const Shape& shape, const Matrix& weights);
 // For kernels/cpu/pack.hpp to copy a block of a factor that is already in a cache.
 double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index depth,
                    Order target, Index lanes);
@@ -22,6 +26,10 @@ double pack_cycles(const Shape& shape, const Matrix& factor, Index outers, Index
 inline bool exceeds_l2(const Shape& shape) {
   return shape.bytes() > double(shape.device.cpu.l2_bytes);
 }
+// Whether it multiplies by weights that were made small, and so is likely one of a model's many
+// layers. They then come from memory however few they are, and the last layer has woken the
+// threads.
+bool is_layer(const Shape& shape);
 // What reading a problem this large costs, as a share of reading as much from main memory.
 double fetch_share(const Shape& shape);
 // For one thread to bring in that many of its bytes.

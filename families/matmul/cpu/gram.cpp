@@ -102,8 +102,10 @@ struct PackedDots {
                                                   : rates::dots_many_rows_exposed(device);
     // The block's sums stay in L2.
     const Index most_columns = std::max(kMostRows, (Index{1} << 14) / shape.m());
-    return partition(
-        shape, {shape.m(), gram ? shape.n() : kColumns, shape.m(), most_columns, cycles, exposed});
+    // Each column is a run of its own, where the streams of `dot` go through many.
+    const double runs = gram ? 0 : double(shape.batches() * shape.n()) * passes;
+    return partition(shape, {shape.m(), gram ? shape.n() : kColumns, shape.m(), most_columns,
+                             cycles, exposed, runs * rates::dots_restart_bytes(device)});
   }
 };
 

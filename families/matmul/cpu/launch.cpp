@@ -49,8 +49,10 @@ Index packed_stride(const Shape& shape, Index depth) {
 }
 
 Index step_depth(const Shape& shape, Index deepest) {
-  return round_up(ceil_div(shape.slice, ceil_div(shape.slice, deepest)),
-                  Index{is_chained(shape) ? kChainDepth : 32});
+  const Index whole =
+      std::max({is_chained(shape) ? kChainDepth : 32, type_info(shape.a.dtype).block_elements,
+                type_info(shape.b.dtype).block_elements});
+  return round_up(ceil_div(shape.slice, ceil_div(shape.slice, deepest)), whole);
 }
 
 Index cpu_slices(const Shape& shape) {

@@ -50,6 +50,7 @@ void offer_direct(Catalog<Shape>& catalog);
 void offer_exact(Catalog<Shape>& catalog);
 void offer_stream(Catalog<Shape>& catalog);
 void offer_dot(Catalog<Shape>& catalog);
+void offer_weights(Catalog<Shape>& catalog);
 void offer_gram(Catalog<Shape>& catalog);
 
 }  // namespace accy::matmul

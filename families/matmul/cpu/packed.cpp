@@ -25,6 +25,8 @@ bool packs_a(const Shape& shape) {
 }
 
 struct Packed {
+  static constexpr bool kDecodes = true;
+
   struct Blocking {
     Index depth;  // of a step along k
     Index strip;  // columns of b that are packed at once

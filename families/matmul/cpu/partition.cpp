@@ -37,7 +37,8 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
   const Index m = shape.m();
   const Index n = shape.n();
   const Index batches = shape.batches();
-  const double far_bytes = shape.bytes() * fetch_share(shape);
+  const double far_bytes = (shape.bytes() + rules.restart_bytes) * fetch_share(shape);
+  const double waking = is_layer(shape) ? rates::layer_startup_share(device) : 1;
 
   Partition best{.ns = HUGE_VAL};
   std::array<Index, 3> last{};
@@ -50,7 +51,8 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
     cut.workers = std::min(threads, cut.blocks);
     cut.claim = ceil_div(cut.blocks, cut.workers * kClaims);
     // Threads wake each other in a tree, and the caller then waits for the last.
-    const double overhead = startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
+    const double overhead =
+        waking * startup_ns(device, cut.workers) * (1 + std::log2(double(cut.workers)));
     const double memory = traffic_ns(device, far_bytes, cut.workers);
     // A block's cycles are slow to work out, and rounding makes many cuts the same.
     const std::array figures{cut.rows, cut.columns, cut.workers};
@@ -76,7 +78,8 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
   const Index least_across = ceil_div(n, rules.most_columns);
   consider(1, least_down, least_across);
   // Even two threads have twice the overhead of a launch.
-  for (Index fewer = 1; fewer < device.units && best.ns > 2 * device.launch_ns; fewer *= 2) {
+  for (Index fewer = 1; fewer < device.units && best.ns > 2 * waking * device.launch_ns;
+       fewer *= 2) {
     const Index threads = std::min<Index>(2 * fewer, device.units);
     const Index least_rounds = ceil_div(batches * least_down * least_across, threads);
     const Index most_down = std::min(ceil_div(m, rules.row_step), least_down + threads);

@@ -16,6 +16,8 @@ struct BlockRules {
   std::function<double(Index rows, Index columns)> cycles{};  // of one block
   // The share of the shorter of arithmetic and memory traffic that the longer does not hide.
   double exposed = 0;
+  // What starting its runs through memory costs, as so many more bytes.
+  double restart_bytes = 0;
 };
 
 struct Partition {

@@ -6,6 +6,8 @@ namespace accy::matmul {
 namespace {
 
 struct Stream {
+  static constexpr bool kDecodes = true;
+
   RegisterTile tile;
 
   std::string name() const { return formatted("stream_{}x{}", tile.rows, tile.vectors); }
@@ -42,6 +44,7 @@ struct Stream {
                               (is_native(shape, shape.b) ? 1 : 2) * used.vectors);
     const double slots = vector_slots(device);
     double step = used.step_cycles(shape, used.rows, loads * slots);
+    if (is_quantized(shape.b.dtype)) step += double(used.vectors) * decode_cycles(shape, shape.b);
     if (shape.b.column_stride % used.lanes != 0) {
       // A vector as wide as a line always straddles two.
       const bool wide = device.cpu.vector_bytes == kCacheLineBytes;

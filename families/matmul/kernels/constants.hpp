@@ -31,6 +31,9 @@ constexpr int kChainDepth = 128;
 // The rows of b that the CPU's `stream` reads side by side.
 constexpr int kStreams = 8;
 
+// The CPU goes through quantised weights by runs of this many, which are one or two groups.
+constexpr int kRun = 32;
+
 // On CUDA: the neighbours that one access moves, where an operand's alignment allows.
 constexpr int kQuad = 4;
 // A step is the depth of one tensor-core instruction: this many bytes of any type.

@@ -91,6 +91,7 @@ TEST(MatmulCatalog, ModelsChooseByShape) {
     EXPECT_THAT(choice(product(16, 16, 16, false, 4096)), StartsWith("direct"));
     EXPECT_THAT(choice(product(1, 4096, 4096)), StartsWith("stream_1"));
     EXPECT_THAT(choice(product(1, 4096, 4096, true)), StartsWith("dot"));
+    EXPECT_EQ(choice(product(1, 50257, 768, true)), "dot_1x8");
     EXPECT_THAT(choice(product(4096, 3, 4096)), StartsWith("dot"));
     EXPECT_THAT(choice(product(32, 50257, 768, true)), EndsWith("_t"));
     EXPECT_THAT(choice(product(16, 16, 1 << 20)), EndsWith("_split"));

@@ -9,6 +9,19 @@ ACCY_FN void prefetch(const void* base, Index bytes = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(base) + bytes), 0, 2);
 }
 
+// Of an element, or of a quantised one's block.
+ACCY_FN const void* address_of(const void* element) { return element; }
+template <Quantized Format>
+ACCY_FN const void* address_of(WeightPointer<Format> weight) {
+  return weight.block().bytes;
+}
+
+template <class T>
+ACCY_FN constexpr Index bytes_of(Index elements) {
+  if constexpr (Quantized<T>) return elements * T::kBytes / T::kWeights;
+  return elements * Index(sizeof(T));
+}
+
 // From one product to the next, in elements, but for where an outer batch axis steps.
 ACCY_FN Index batch_stride(const Args& args, int tensor) {
   constexpr int kRank = sizeof(args.batches.sizes) / sizeof(Index);
@@ -31,15 +44,14 @@ class Lookahead {
 
   template <Order Contiguous, class In>
   ACCY_FN static Lookahead over(const Factor<Contiguous, In>& factor, Index outers, Index depth) {
-    constexpr Index kBytes = sizeof(In);
     constexpr int kParts = kPartsIn<Contiguous>;
-    if (Contiguous == Order::strided || Contiguous == Order::strided_pairs)
-      return none(factor.data);
+    const void* const start = address_of(factor.data);
+    if (Contiguous == Order::strided || Contiguous == Order::strided_pairs) return none(start);
     if (Contiguous == Order::along_outer) {
-      return {factor.data, outers * kBytes, depth, factor.depth_stride() * kBytes};
+      return {start, bytes_of<In>(outers), depth, bytes_of<In>(factor.depth_stride())};
     }
-    return {factor.data, depth * kParts * kBytes, outers / kParts,
-            factor.outer_stride() * kParts * kBytes};
+    return {start, bytes_of<In>(depth * kParts), outers / kParts,
+            bytes_of<In>(factor.outer_stride() * kParts)};
   }
 
   ACCY_FN bool done() const { return runs_ <= 0; }

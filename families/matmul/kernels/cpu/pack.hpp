@@ -73,11 +73,12 @@ struct PackedRows {
 template <int Columns>
 struct Panels {
   static constexpr Order kOrder = Order::along_outer;
+  static constexpr int kPitch = Columns;
 
   Sum* data;
   Index stride;  // from one panel to the next
 
-  ACCY_FN Index pitch() const { return Columns; }
+  ACCY_FN Index pitch() const { return kPitch; }
   ACCY_FN Sum* at(u64 outer, Index word) const {
     return data + outer / Columns * stride + word * Columns + outer % Columns;
   }

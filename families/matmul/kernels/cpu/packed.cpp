@@ -9,7 +9,7 @@
 // Args has strip_columns, and where a worker's packed rows and saved sums lie in its workspace.
 // Limit: with kChained, block_depth is a whole number of chains.
 #include "families/matmul/kernels/cpu/lookahead.hpp"
-#include "families/matmul/kernels/cpu/pack.hpp"
+#include "families/matmul/kernels/cpu/pack_weights.hpp"
 #include "families/matmul/kernels/cpu/tile.hpp"
 
 using given::kFinishInRegisters;  // whether whole tiles go from registers to c
@@ -146,7 +146,7 @@ ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Bl
   }
   if (start >= product.k) {
     if (batch_stride(args, kTensorB) == 0) return Lookahead::none(&args);
-    b.data += batch_stride(args, kTensorB);
+    b.data = b.data + batch_stride(args, kTensorB);
     start = 0;
   }
   return Lookahead::over(b.from(block.column + j, start),
@@ -179,7 +179,7 @@ ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Bl
   for (Index start = 0; start < product.k; start += args.block_depth) {
     const Index depth = lesser(args.block_depth, product.k - start);
     const auto a_block = product.a.from(block.row, start);
-    const Sum* a = reinterpret_cast<const Sum*>(a_block.data);
+    const Sum* a = static_cast<const Sum*>(address_of(a_block.data));
     Index a_stride = a_block.outer_stride();
     if constexpr (kPacksA) {
       const PackedRows rows{workspace + args.packed_a_offset, args.packed_a_stride};

@@ -47,10 +47,10 @@ template <int Steps>
     tile.resume(saved);
 #pragma unroll
     for (int step = 0; step < Steps; ++step) {
-      const InB* b = product.b.at(block.column + j, start + step * gap);
+      const Pointer<InB> b = product.b.at(block.column + j, start + step * gap);
       tile.each([&](int i, int v) {
-        if (i == 0 && v * kWidth * sizeof(InB) % kCacheLine == 0)
-          prefetch(b + v * kWidth, kBytesAhead);
+        if (i == 0 && bytes_of<InB>(v * kWidth) % kCacheLine == 0)
+          prefetch(address_of(b + v * kWidth), kBytesAhead);
         tile.sums[i][v] = multiply_add(splat<Sums>(a[row + i][step]),
                                        load_as<Sum, kWidth>(b + starts.of[v]), tile.sums[i][v]);
       });
