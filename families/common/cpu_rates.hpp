@@ -140,11 +140,11 @@ ACCY_RATE(weights_block_cycles, 300);
 ACCY_RATE(weights_tile_cycles, 40);
 ACCY_RATE(weights_prepare_cycles, 25);  // for each digit of a run of a
 ACCY_RATE(weights_exposed, 0.15);
-ACCY_RATE(pack_weight_cycles, 1.5);    // for each vector
-ACCY_RATE(decode_weight_cycles, 0.8);  // the same in registers
-ACCY_RATE(decode_row_cycles, 0.64);    // for each row that it multiplies
-ACCY_RATE(digits_dot_cycles, 10);      // for a run and a digit
-ACCY_RATE(digits_row_cycles, 0.5);     // for a run, with the sums in memory
+ACCY_RATE(pack_weight_cycles, 1.5);      // for each vector
+ACCY_RATE(in_place_weight_cycles, 0.8);  // the same in registers
+ACCY_RATE(in_place_row_cycles, 0.64);    // for each row that it multiplies
+ACCY_RATE(digits_dot_cycles, 10);        // for a run and a digit
+ACCY_RATE(digits_row_cycles, 0.5);       // for a run, with the sums in memory
 
 // Matmul and syrk: `dot` of packed rows, and `gram`.
 ACCY_RATE(dots_block_cycles, 110);

@@ -75,8 +75,8 @@ struct InPlaceWeights {
   double run_cycles(const Shape& shape, Index block_rows) const {
     const DeviceInfo& device = shape.device;
     if (method == Method::decode) {
-      return kRun * (rates::decode_weight_cycles(device) +
-                     rates::decode_row_cycles(device) * double(rows));
+      return kRun * (rates::in_place_weight_cycles(device) +
+                     rates::in_place_row_cycles(device) * double(rows));
     }
     const double dots = rates::digits_dot_cycles(device) * double(digits()) * byte_dot_work(shape);
     const double in_memory = rows > 1 ? rates::digits_row_cycles(device) : 0;
