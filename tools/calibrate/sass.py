@@ -2,11 +2,12 @@
 
 import itertools
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import nvrtc
-from context import HERE, Context, ProgramError, digest, print_table, python_script, remembered
+from context import HERE, Context, ProgramError, digest, print_table, remembered
 from counts import CUB_PROBLEMS, product
 from executed import executed
 from machine_code import TENSOR_OPCODES, Code, Kernel, bank_conflicts, count, disassemble
@@ -114,7 +115,8 @@ def attention_figures(context: Context, features: int) -> Iterator[Figure]:
         constants = constants_in(source)
         rows, keys, warps = constants["kRows"], constants["kTileKeys"], constants["kThreads"] // 32
         cubin = context.folder / "attention_peer.cubin"
-        context.must_run([*python_script("attention_peer.py"), rows, keys, features, warps, cubin])
+        peer = [sys.executable, "-B", HERE / "attention_peer.py"]
+        context.must_run([*peer, rows, keys, features, warps, cubin])
         loops = [
             min(kernel.innermost_loops(TENSOR_OPCODES), key=len)
             for kernel in [assembled(context, "sm_80", source), disassemble(cubin.read_bytes())[0]]
