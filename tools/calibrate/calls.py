@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
 NUMBERS = ["f16", "bf16", "f32", "f64", *INTEGERS]
 TYPES = [*NUMBERS, "bool"]
+COMPLEX = ["c64", "c128"]
 
 ORDERS = [True, False]  # whether a factor is stored by rows
 
@@ -178,8 +179,21 @@ def attentions() -> Iterator[str]:
         yield f"attention {dtype}:{heads}x{queries}x{features} {k} {k} {ending.format(keys)}"
 
 
-def of_each_type(*patterns: str) -> Iterator[str]:
-    return (pattern.replace("T:", f"{dtype}:") for dtype in NUMBERS for pattern in patterns)
+def of_each_type(*patterns: str, types: Sequence[str] = NUMBERS) -> Iterator[str]:
+    return (pattern.replace("T:", f"{dtype}:") for dtype in types for pattern in patterns)
+
+
+def other_complex_calls() -> Iterator[str]:
+    return of_each_type(
+        *("scan T:16777216", "scan T:4095x4097 bool:4095x4097 --combine prod"),
+        *("scan T:4096x4096 --axis 0", "scan T:4096x4096 --axis 0 --combine prod"),
+        *("reduce T:16777216 --combine prod", "reduce T:4096x4096 --axes 0"),
+        *("map T:16777216 T:16777216 --expression exp(e0)/e1", "copy T:4096x4096@1,4096"),
+        *("gather T:50257x768 i64:4096", "compact T:16777216 bool:16777216"),
+        "segment-sum T:1048576 i64:4097",
+        "einsum T:64x65x66 T:66x65x67 T:67 --equation abc,cbd,d->ad",
+        types=COMPLEX,
+    )
 
 
 # Integers compute in floats too.
@@ -189,7 +203,7 @@ LAYER_NORM = "d=e0-mean(e0);d*rsqrt(mean(d*d)+1e-5)*e1+e2"
 FAMILIES = {
     "matmul": itertools.chain(matmuls(), complex_products()),
     "syrk": syrks("syrk", PRODUCT_TYPES),
-    "herk": syrks("herk", [("c64", ""), ("c128", "")]),
+    "herk": syrks("herk", [(dtype, "") for dtype in COMPLEX]),
     "attention": attentions(),
     "scan": scans(),
     "sort": sorts("sort"),
@@ -221,3 +235,5 @@ FAMILIES = {
     "einsum": of_each_type("einsum T:64x65x66 T:66x65x67 T:67 --equation abc,cbd,d->ad"),
 }
 CALLS = {family: [" ".join(call.split()) for call in calls] for family, calls in FAMILIES.items()}
+for call in other_complex_calls():
+    CALLS[call.split()[0]].append(call)
