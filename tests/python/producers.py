@@ -94,6 +94,15 @@ class CopyingArray(HostArray):
         return capsule
 
 
+class OpaqueArray(HostArray):
+    """Its elements are handles, which DLPack has a type for and accy has not."""
+
+    def __dlpack__(self, **options):
+        capsule = self.array.__dlpack__()
+        open_capsule(capsule, CAPSULE_NAME).contents.code = 3
+        return capsule
+
+
 class FutureArray(HostArray):
     def __dlpack__(self, **options):
         capsule = self.array.__dlpack__(max_version=(1, 0))

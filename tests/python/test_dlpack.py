@@ -15,6 +15,7 @@ from producers import (
     GpuArray,
     HostArray,
     NamespacedArray,
+    OpaqueArray,
     head_of,
     is_busy,
     new_stream,
@@ -55,7 +56,7 @@ def test_a_read_only_array_is_only_read():
 
 def test_what_accy_cannot_read_is_refused():
     with pytest.raises(TypeError, match="no element type"):
-        accy.sort(HostArray(X.astype(complex)))
+        accy.sort(OpaqueArray(X))
     broken = HostArray(X)
     broken.__dlpack__ = lambda **_: "a capsule"
     with pytest.raises(BufferError, match="a capsule"):

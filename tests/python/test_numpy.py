@@ -283,7 +283,7 @@ def test_errors_are_numpys(name, arguments, keywords):
         (TypeError, "out holds float32", lambda: accy.cumsum(V, dtype=int, out=V.copy())),
         (TypeError, "combine must be a str", lambda: accy.scan(V, combine=max)),
         (TypeError, "descending must be a bool", lambda: accy.sort(V, descending="no")),
-        (TypeError, "alpha must be a real", lambda: accy.matmul(M, N, alpha=1j)),
+        (TypeError, "alpha must be a number", lambda: accy.matmul(M, N, alpha="1")),
         (TypeError, "extras", lambda: accy.matmul(M, N, extras=N[0])),
         (TypeError, "must be a pair", lambda: accy.topk(V, out=V[:1].copy())),
         (TypeError, "must be a pair", lambda: accy.sort(V, values=V, out=V.copy())),

@@ -31,4 +31,4 @@ def test_herk(each):
 @pytest.mark.parametrize("op", ["syrk", "herk"])
 def test_a_grid_of_two_sizes_tunes_both_ways_of_transposing(accy, op):
     problems = accy.json("tune", op, "--grid", "N=16,K=16", "--device", "cpu")["problems"]
-    assert ["--trans" in problem["call"] for problem in problems] == [False, True]
+    assert ["--trans" in problem["line"] for problem in problems] == [False, True]
