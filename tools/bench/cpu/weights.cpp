@@ -8,6 +8,8 @@
 namespace accy::bench {
 namespace {
 
+using detail::is_quantized, detail::type_info;
+
 constexpr DType kTypes[] = {DType::f16,  DType::bf16, DType::q8_0,
                             DType::q4_0, DType::q4_k, DType::q6_k};
 
