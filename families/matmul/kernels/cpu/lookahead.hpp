@@ -9,13 +9,6 @@ ACCY_FN void prefetch(const void* base, Index bytes = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(base) + bytes), 0, 2);
 }
 
-// Of an element, or of a quantised one's block.
-ACCY_FN const void* address_of(const void* element) { return element; }
-template <Quantized Format>
-ACCY_FN const void* address_of(WeightPointer<Format> weight) {
-  return weight.block().bytes;
-}
-
 template <class T>
 ACCY_FN constexpr Index bytes_of(Index elements) {
   if constexpr (Quantized<T>) return elements * T::kBytes / T::kWeights;

@@ -179,7 +179,7 @@ ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Bl
   for (Index start = 0; start < product.k; start += args.block_depth) {
     const Index depth = lesser(args.block_depth, product.k - start);
     const auto a_block = product.a.from(block.row, start);
-    const Sum* a = static_cast<const Sum*>(address_of(a_block.data));
+    const Sum* a = reinterpret_cast<const Sum*>(address_of(a_block.data));
     Index a_stride = a_block.outer_stride();
     if constexpr (kPacksA) {
       const PackedRows rows{workspace + args.packed_a_offset, args.packed_a_stride};
