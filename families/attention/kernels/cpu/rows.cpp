@@ -28,18 +28,19 @@ struct Column {
   Lanes of[kRows];
 };
 
-// From two that hold the partial dot products of `Count` keys each, adds neighbours to make one
-// that holds them all. With as many keys as lanes, they are in order. Sums cross 16-byte groups
-// last, since that costs more.
+// From two that hold the partial dot products of `Count` keys each, makes one that holds them all.
+// With as many keys as lanes, they are in order. Sums cross 16-byte groups last, since that costs
+// more. Within a group they add its halves, which is quicker than adding neighbours.
 template <int Count>
 ACCY_FN Column fold(const Column& earlier, const Column& later) {
   constexpr int kGroup = 16 / sizeof(Acc);
   constexpr auto first = [](int i) {
     if (Count >= kGroup) return i / kGroup * 2 * kGroup + i % kGroup;
-    return i / kGroup * kGroup + 2 * i % kGroup + (2 * i / kGroup % 2) * kWidth;
+    return i / kGroup * kGroup + i % kGroup / (2 * Count) * Count + i % Count +
+           i / Count % 2 * kWidth;
   };
   constexpr auto second = [](int i) {
-    return decltype(first){}(i) + (Count >= kGroup ? kGroup : 1);
+    return decltype(first){}(i) + (Count >= kGroup ? kGroup : kGroup / 2);
   };
   Column both;
 #pragma unroll
