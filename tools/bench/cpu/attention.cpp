@@ -74,14 +74,17 @@ void one_query_contest(CpuContest& c, Index heads, Index key_heads, Index keys, 
     return true;
   };
 
-  // Both at once, which is quicker than one after the other.
+  // Each thread reads four streams side by side, which is far quicker than one.
   const auto read = [=] {
-    const auto* const k = reinterpret_cast<const std::uint64_t*>(next_cache());
-    const Index words = size / 4;
-    in_parts(words, [=](Index from, Index to) {
-      std::uint64_t bits = 0;
-      for (Index i = from; i < to; ++i) bits ^= k[i] ^ k[words + i];
-      asm volatile("" ::"r"(bits));
+    using Words [[gnu::vector_size(32)]] = std::uint64_t;
+    const auto* const cache = reinterpret_cast<const Words*>(next_cache());
+    const Index part = size / Index(sizeof(Words));
+    in_parts(part, [=](Index from, Index to) {
+      Words bits{};
+      for (Index i = from; i < to; ++i) {
+        bits ^= cache[i] ^ cache[part + i] ^ cache[2 * part + i] ^ cache[3 * part + i];
+      }
+      asm volatile("" ::"m"(bits));
     });
   };
   c.peers.push_back({"reading k and v", "", timed(read)});
