@@ -37,6 +37,8 @@ PRODUCT_SIZES = [
 
 # A call, a profile and a candidate.
 ONCE_SPILLED = [
+    ("map f16:4095x4096 --axis 0 --expression p=exp(e0-max(e0));p/sum(p)", "sm_100", "along_128"),
+    ("map f16:999x16383 --expression p=exp(e0-max(e0));p/sum(p)", "sm_120", "along_512"),
     ("matmul bf16:4096x4096 bf16:4096x4096", "sm_90", "mma_128x256_k4_s3"),
     ("matmul bf16:4096x4096@1,4096 bf16:4096x4096", "sm_90", "mma_128x256_k4_s3"),
     ("matmul f64:4095x4095 f64:4095x4095", "sm_90", "mma_128x128_k2_s5"),
@@ -220,7 +222,10 @@ FAMILIES = {
     "map": of_each_type(
         *("map T:16777216 T:16777216 --expression e0*e1+e0", "map T:4095x4097 --expression e0+1"),
         "map T:4096x4096@1,4096 f32:4096 --expression gelu(e0+e1)",
-        *(f"map T:{shape} --expression {SOFTMAX}" for shape in ["4096x1024", "64x50257", "999x16383"]),
+        *(
+            f"map T:{shape} --expression {SOFTMAX}"
+            for shape in ["4096x1024", "64x50257", "999x8191"]
+        ),
         f"map T:4095x4096 --axis 0 --expression {SOFTMAX}",
         *(f"map T:4096x{n} T:{n} T:{n} --expression {LAYER_NORM}" for n in [61, 4096, 8192]),
         "map T:65536x384 T:384 --expression sum((e0-e1)*(e0-e1))+max(e0)",

@@ -75,6 +75,10 @@ struct CudaTeams {
       }
       most = std::max(most, bytes / 4);
     }
+    // The compiler holds the offset of each element that is not contiguous.
+    for (int t = 0; t <= shape.out(); ++t) {
+      if (reading(shape, t) == Reading::strided) most += 2 * width(shape);
+    }
     return std::max<Index>(most, 1);
   }
 
@@ -93,7 +97,9 @@ struct CudaTeams {
     };
     Schedule keeping = schedule(true);
     const auto packs = Index(std::bit_ceil(std::uint64_t(ceil_div(shape.length, team * pack))));
-    if (!split && packs <= most_packs(keeping, kMostHeldElements)) {
+    // The largest blocks have half the registers for each thread.
+    if (!split &&
+        packs <= most_packs(keeping, kMostHeldElements * CudaEffort::kThreads / threads())) {
       return {std::move(keeping), true, packs, {shape.length, 1}};
     }
     Schedule rereading = schedule(false);
