@@ -1,4 +1,5 @@
 // Copy and Map: the element-wise ops, and Map's reductions of whole rows.
+#include "families/common/memo.hpp"
 #include "families/common/types.hpp"
 #include "families/copy/decoding.hpp"
 #include "families/copy/problem.hpp"
@@ -32,18 +33,24 @@ void stage_if_too_many_strides(Request& request, const expression::Scope& scope,
   if (words + 16 <= kMaxArgumentWords) return;
   for (int t = 0; t < std::ssize(request.operands); ++t) {
     Dims shape = *scope.shape;
-    shape[*scope.axis] = row_length(request.operands[t], scope);
+    shape[*scope.axis] = row_length(request.operands[t], shape, *scope.axis);
     request.stage(
         t, with_contiguous_rows(Layout::row_major(request.operands[t].dtype, shape), *scope.axis));
   }
 }
 
-// Whether a Map's value can change along the rows of its reductions.
-bool varies_along_rows(const Map& op, std::span<const Layout> inputs,
-                       const expression::Scope& scope) {
-  std::vector<bool> vary;
-  for (const Layout& input : inputs) vary.push_back(row_length(input, scope) != 1);
-  return expression::varies_along_axis("expression", op.expression, scope, vary);
+// Whether a Map's value can change along that axis of that shape. Every call from Python that has
+// no `out` asks this.
+bool varies_along(const Map& op, std::span<const Layout> inputs, const Dims& shape, int axis) {
+  std::string key{char(shape.size()), char(axis)};
+  for (const Layout& input : inputs) key += row_length(input, shape, axis) != 1 ? 'v' : '-';
+  constinit static Memo<bool> known;
+  return known.get(key.append(":").append(op.expression), [&] {
+    std::vector<bool> vary;
+    for (const Layout& input : inputs) vary.push_back(row_length(input, shape, axis) != 1);
+    return expression::varies_along_axis("expression", op.expression,
+                                         scope_over(op, inputs, DType::f32, shape), vary);
+  });
 }
 
 // Copy broadcasts and casts between any layouts. The runtime stages other ops' operands with it, so
@@ -91,7 +98,7 @@ void check(const Map& op, std::span<const Layout> tensors) {
   }
   parse_formula(op, tensors);
   if (tensors.back().shape != *scope.shape &&
-      varies_along_rows(op, tensors.first(tensors.size() - 1), scope)) {
+      varies_along(op, tensors.first(tensors.size() - 1), *scope.shape, *scope.axis)) {
     refuse("out must have the shape {}, since the value of {} changes along axis {}: out is {}",
            *scope.shape, in_quotes(op.expression), op.axis, tensors.back());
   }
@@ -136,8 +143,8 @@ std::vector<Layout> outputs(const Map& op, std::span<const Layout> inputs,
   if (!dtype && is_complex(output) && is_real(op, inputs, output, shape))
     output = part_type(output);
   if (reductions.any && !shape.empty()) {
-    const expression::Scope scope = scope_over(op, inputs, output, shape);
-    if (!varies_along_rows(op, inputs, scope)) shape[*scope.axis] = 1;
+    const int axis = normalize_axis(op.axis, Layout::row_major(output, shape), "out");
+    if (!varies_along(op, inputs, shape, axis)) shape[axis] = 1;
   }
   return {Layout::row_major(output, shape)};
 }

@@ -30,14 +30,14 @@ expression::Scope scope_of(const Map& op, std::span<const Layout> tensors) {
   expression::Scope scope = scope_over(op, inputs, out.dtype, out.shape);
   for (std::size_t input = 0; scope.axis && input < inputs.size(); ++input) {
     Index& length = (*scope.shape)[*scope.axis];
-    if (length == 1) length = row_length(inputs[input], scope);
+    if (length == 1) length = row_length(inputs[input], out.shape, *scope.axis);
   }
   return scope;
 }
 
-Index row_length(const Layout& input, const expression::Scope& scope) {
-  const int axis = *scope.axis + input.rank() - int(scope.shape->size());
-  return axis < 0 ? 1 : input.shape[axis];
+Index row_length(const Layout& input, const Dims& shape, int axis) {
+  const int own = axis + input.rank() - int(shape.size());
+  return own < 0 ? 1 : input.shape[own];
 }
 
 Expression parse_formula(const Map& op, std::span<const Layout> tensors) {

@@ -19,8 +19,8 @@ expression::Scope scope_over(const Map& op, std::span<const Layout> inputs, DTyp
 // The same for tensors of these layouts: the inputs, and then out. The shape is out's, but that the
 // rows of reductions have their whole length.
 expression::Scope scope_of(const Map& op, std::span<const Layout> tensors);
-// An input's own extent along the axis of the scope's reductions.
-Index row_length(const Layout& input, const expression::Scope& scope);
+// An input's own extent along that axis of the shape that it broadcasts to.
+Index row_length(const Layout& input, const Dims& shape, int axis);
 // A Map's expression, in that scope.
 Expression parse_formula(const Map& op, std::span<const Layout> tensors);
 

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kMaxTextBytes = 4096;
 constexpr int kMaxNesting = 64;
+constexpr std::string_view kBlanks = " \t\r\n\f\v";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
@@ -52,8 +53,8 @@ std::size_t token_length(std::string_view rest) {
 }
 
 Token token_after(std::string_view text, const Token& token) {
-  const std::size_t start = std::min(
-      text.find_first_not_of(" \t\r\n\f\v", token.position + token.text.size()), text.size());
+  const std::size_t start =
+      std::min(text.find_first_not_of(kBlanks, token.position + token.text.size()), text.size());
   const std::string_view rest = text.substr(start);
   return {rest.substr(0, rest.empty() ? 0 : token_length(rest)), start};
 }
@@ -301,13 +302,14 @@ DType inexact_casts(std::string_view text) {
 
 Reductions reductions_in(std::string_view text) {
   Reductions found;
-  // Every call from Python asks this too, and each reduction has an m in its name.
-  if (text.find('m') == text.npos) return found;
-  for (Token token = token_after(text, {}); !token.text.empty();) {
-    const std::string_view name = token.text;
-    token = token_after(text, token);
-    const Operator* op = token.text == "(" ? find_operator(Form::reduction, name) : nullptr;
-    if (op == nullptr || has_several_arguments(text.substr(token.position))) continue;
+  // Every call from Python asks this too, so it looks only at what precedes a parenthesis.
+  for (std::size_t at = text.find('('); at != text.npos; at = text.find('(', at + 1)) {
+    const std::size_t end = text.substr(0, at).find_last_not_of(kBlanks) + 1;
+    std::size_t start = end;
+    while (start > 0 && (is_letter(text[start - 1]) || is_digit(text[start - 1]))) --start;
+    const std::string_view name = text.substr(start, end - start);
+    const Operator* op = name.size() >= 3 ? find_operator(Form::reduction, name) : nullptr;
+    if (op == nullptr || has_several_arguments(text.substr(at))) continue;
     found.any = true;
     found.sum = found.sum || op->code == Code::row_sum;
     found.mean = found.mean || op->code == Code::row_mean;
