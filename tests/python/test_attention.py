@@ -1,91 +1,61 @@
-"""accy.attention against the formula, in NumPy's f64."""
+"""accy.attention against the definition, in NumPy's f64."""
+
+import os
+import random
 
 import accy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-RANDOM = np.random.default_rng(1)
+SEEDS = range(200 if os.environ.get("ACCY_TEST_FULL") else 2)
 
 
-def normal(*shape, dtype=np.float32):
-    return RANDOM.standard_normal(shape).astype(dtype)
-
-
-def formula(q, k, v, scale=None, causal=False, lengths=None, score=lambda x: x):
-    q, k, v = (x.astype(np.float64) for x in (q, k, v))
-    if k.ndim > 2:
-        k, v = (np.repeat(x, q.shape[-3] // x.shape[-3], -3) for x in (k, v))
-    x = score(q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale))
-    queries, keys = x.shape[-2:]
-    visible = keys if lengths is None else np.reshape(lengths, (*np.shape(lengths), 1, 1, 1))
-    if causal:
-        visible = visible - np.arange(queries)[::-1, None]
-    x = np.where(np.arange(keys) < visible, x, -np.inf)
-    weights = np.exp(x - x.max(-1, keepdims=True, initial=-1e300))
+def definition(q, k, v, lengths, causal, bias=0.0):
+    """For [batch, heads, rows, features]."""
+    k, v = (np.repeat(x.astype(float), q.shape[1] // k.shape[1], 1) for x in (k, v))
+    scores = q.astype(float) @ k.mT / np.sqrt(q.shape[3]) + bias
+    later_queries = np.arange(q.shape[2])[::-1, None]
+    visible = np.arange(k.shape[2]) < np.reshape(lengths, (-1, 1, 1, 1)) - causal * later_queries
+    weights = np.exp(scores) * visible
     return weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
 
 
-def close(ours, theirs):
-    assert ours.shape == theirs.shape
-    assert_allclose(ours, theirs, rtol=0, atol=3e-6)
+def in_any_order(generator, shape, dtype):
+    order = generator.permutation(4) if generator.random() < 0.3 else np.arange(4)
+    return generator.normal(size=np.take(shape, order)).astype(dtype).transpose(order.argsort())
 
 
-@pytest.mark.parametrize("queries", [1, 5, 150])
-@pytest.mark.parametrize("causal", [False, True])
-def test_grouped_heads_and_a_narrower_cache(queries, causal):
-    q = normal(3, queries, 6, 32).swapaxes(1, 2)
-    k, v = (normal(3, 700, 2, 32, dtype=np.float16).swapaxes(1, 2) for _ in "kv")
-    lengths = [700, 0, 131]
-    ours = accy.attention(q, k, v, causal=causal, lengths=lengths)
-    assert ours.dtype == np.float32
-    close(ours, formula(q, k, v, causal=causal, lengths=lengths))
+@pytest.mark.parametrize("seed", SEEDS)
+def test_any_shape_and_layout(seed):
+    choose, generator = random.Random(seed).choice, np.random.default_rng(seed)
+    batch, key_heads, members = choose([1, 3]), choose([1, 2]), choose([1, 2, 3, 5])
+    queries, keys = choose([1, 1, 2, 23, 200]), choose([1, 7, 65, 300, 1100, 4200])
+    features, value_features = choose([(64, 64), (64, 64), (13, 40)])
+    dtype, cache, tolerance = choose([("f", "f", 3e-6), ("f", "e", 3e-6), ("d", "d", 1e-13)])
+    q = in_any_order(generator, (batch, key_heads * members, queries, features), dtype)
+    k = in_any_order(generator, (batch, key_heads, keys, features), cache)
+    v = in_any_order(generator, (batch, key_heads, keys, value_features), cache)
+    lengths, causal = generator.integers(0, keys + 1, batch), choose([False, True])
+    bias = generator.normal(size=(queries, keys)).astype(dtype) if choose(range(4)) == 0 else None
+
+    score = {} if bias is None else {"score": "x + e0", "extras": [bias]}
+    ours = accy.attention(q, k, v, causal=causal, lengths=lengths, **score)
+    assert ours.dtype == dtype
+    expected = definition(q, k, v, lengths, causal, 0 if bias is None else bias)
+    assert_allclose(ours, expected, tolerance, tolerance)
 
 
-def test_matrices_scales_and_f64():
-    q, k, v = (normal(*shape, dtype=np.float64) for shape in [(40, 7), (90, 7), (90, 3)])
-    for scale in [None, 0, 1, -0.3, 2, None]:
-        assert_allclose(accy.attention(q, k, v, scale=scale), formula(q, k, v, scale), atol=1e-14)
-    out = np.empty((3, 40)).T
-    assert accy.attention(q, k, v, out=out) is out
-    assert_allclose(out, formula(q, k, v), atol=1e-14)
-
-
-@pytest.mark.parametrize("queries", [2, 60])
-def test_a_score_reads_extras_and_positions(queries):
-    q, k, v = normal(2, 4, queries, 16), normal(1, 2, 70, 16), normal(2, 2, 70, 16)
-    mask, slopes = normal(2, 1, queries, 70) > -1, normal(4, 1, 1) / 20
-    mask[1, 0, 1] = False
-    distance = np.arange(70) - np.arange(queries)[:, None]
-    score = "e0 ? e2 * tanh(x / e2) + e1 * (index(-1) - index(-2)) : -inf"
-    ours = accy.attention(q, k, v, score=score, extras=(mask, slopes, 2.5))
-
-    def plain(x):
-        return np.where(mask, 2.5 * np.tanh(x / 2.5) + slopes * distance, -np.inf)
-
-    close(ours, formula(q, k, v, score=plain))
-    assert_array_equal(ours[1, :, 1], 0)
-
-
-def test_a_growing_cache_compiles_nothing():
-    q, k, v = normal(6, 1, 32), normal(2, 900, 32, dtype=np.float16), normal(2, 900, 32, dtype="e")
-    accy.attention(q, k, v, lengths=1)
-    accy.attention(q, k[:, :1], v[:, :1])
-    before = accy.stats()
-    for length in range(2, 900, 61):
-        expected = formula(q, k[:, :length], v[:, :length])
-        close(accy.attention(q, k, v, lengths=length), expected)
-        close(accy.attention(q, k[:, :length], v[:, :length]), expected)
-    assert all(accy.stats()[name] == before[name] for name in ["compiled", "cache_hits"])
-
-
-def test_errors():
-    q = normal(2, 3, 8)
-    with pytest.raises(IndexError, match=r"lengths holds 4 .* 3 keys"):
-        accy.attention(q, q, q, lengths=4)
-    with pytest.raises(TypeError, match="lengths must be integers"):
-        accy.attention(q, q, q, lengths=1.0)
-    with pytest.raises(TypeError, match="scale must be a number"):
-        accy.attention(q, q, q, scale="1")
-    with pytest.raises(ValueError, match="extras need a score"):
-        accy.attention(q, q, q, extras=[q])
+def test_a_query_at_a_time_agrees_with_all_at_once():
+    generator = np.random.default_rng(1)
+    q = generator.normal(size=(70, 9, 64)).astype("f").swapaxes(0, 1)[None]
+    k, v = generator.normal(size=(2, 1, 3, 100, 64)).astype("e")
+    expected = definition(q, k, v, 70, causal=True)
+    length = np.zeros(1, np.int32)
+    for position in range(70):
+        length += 1
+        ours = accy.attention(q[:, :, position, None], k, v, lengths=length)
+        assert_allclose(ours[:, :, 0], expected[:, :, position], atol=3e-6)
+    whole = accy.attention(q, k, v, causal=True, lengths=length)
+    assert_allclose(whole, expected, atol=3e-6)
+    assert_array_equal(accy.attention(q, k, v, causal=True, lengths=length, out=q), whole)

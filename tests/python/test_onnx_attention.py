@@ -3,6 +3,7 @@
 Only Y is compared. The other outputs are copies of inputs, or the scores, which accy never stores.
 """
 
+import os
 import warnings
 
 import accy
@@ -23,6 +24,8 @@ def load_cases():
 
 
 CASES = load_cases()
+# Most cases compile a kernel of their own.
+CHOSEN = CASES if os.environ.get("ACCY_TEST_FULL") else CASES[::7]
 
 
 def in_heads(x, heads):
@@ -76,7 +79,7 @@ def test_there_are_cases():
     assert len(CASES) > 60
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name.removeprefix("test_attention_"))
+@pytest.mark.parametrize("case", CHOSEN, ids=lambda case: case.name.removeprefix("test_attention_"))
 def test_onnx_case(case):
     (node,) = case.model.graph.node
     ((given, (expected, *_)),) = case.data_sets

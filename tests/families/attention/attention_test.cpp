@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -19,6 +20,17 @@ using testing::FloatNear;
 using testing::Pointwise;
 
 bool on_gpu() { return test::device() != cpu(); }
+
+// Those that fit. A quick run takes one candidate for each file of kernels.
+std::vector<std::string> kernels_for(const Attention& op, Tensors tensors) {
+  static constexpr std::string_view kQuick[] = {"tiles_3", "rows", "mma_128", "fma_32", "general"};
+  std::vector<std::string> names = test::fitting_kernels(op, tensors);
+  std::erase_if(names, [](const std::string& name) {
+    return !test::full() && std::ranges::count(kQuick, name) == 0;
+  });
+  EXPECT_GE(names.size(), 2);
+  return names;
+}
 
 // A call of [batch, heads, rows, 16] with lengths, whose inputs a test may spoil. Most tests share
 // its types, and so its kernels. Tensor cores take them.
@@ -72,7 +84,7 @@ struct Case {
     }
     const std::vector<Tensor> held(buffers.begin(), buffers.end());
     const auto nans = [&] { return test::Array<float>::filled(shape(), NAN); };
-    for (const std::string& kernel : test::fitting_kernels(op, with(held, nans()))) {
+    for (const std::string& kernel : kernels_for(op, with(held, nans()))) {
       const test::Array<float> out = nans();
       run(op, with(held, out), {.kernel = kernel});
       EXPECT_THAT(out.values(), Pointwise(testing::NanSensitiveFloatNear(tolerance), wanted))
@@ -154,7 +166,7 @@ TEST(Attention, KeysPastALengthAreNotRead) {
   const test::Array<int> length(std::vector{int(kInUse)});
   const auto out = test::Array<float>::filled({kInUse, 16}, 0);
   const std::vector<Tensor> tensors{ones, cache, cache, length, out};
-  for (const std::string& kernel : test::fitting_kernels(Attention{.lengths = true}, tensors)) {
+  for (const std::string& kernel : kernels_for(Attention{.lengths = true}, tensors)) {
     run(Attention{.lengths = true}, tensors, {.kernel = kernel});
     EXPECT_THAT(out.values(), Each(FloatNear(1, 1e-6F))) << kernel;
   }
