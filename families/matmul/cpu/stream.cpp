@@ -72,7 +72,7 @@ struct Stream {
              finish_cycles(shape, rows, columns, used.lanes);
     };
     // The saved sums stay in L2.
-    const Index sums = std::max<Index>(device.cpu.l2_bytes / 4 / shape.sum_bytes(), 1 << 12);
+    const Index sums = std::max<Index>(device.cpu.l2_bytes / 2 / shape.sum_bytes(), 1 << 12);
     return partition(shape, {shape.m(), used.columns(), shape.m(), sums / shape.m(), cycles,
                              rates::stream_exposed(device)});
   }

@@ -59,6 +59,16 @@ template <int Steps>
   });
 }
 
+// In a block that is narrower than b, the tiles' fetching runs off the edge and not on to the next
+// rows. This fetches how those begin.
+ACCY_FN void fetch_beginnings(const FactorB& b, Index gap) {
+#pragma nounroll
+  for (int at = 0; at < kBytesAhead; at += kCacheLine) {
+#pragma unroll
+    for (int step = 0; step < kStreams; ++step) prefetch(address_of(b.at(0, step * gap)), at);
+  }
+}
+
 ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index worker) {
     Sum* const workspace = static_cast<Sum*>(args.workspace) + worker * args.worker_words;
@@ -69,6 +79,7 @@ ACCY_KERNEL() {
     const Index gap = product.k / kStreams;
 #pragma nounroll
     for (Index start = 0; start < gap; ++start) {
+      if (block.columns < args.n) fetch_beginnings(product.b.from(block.column, start + 1), gap);
       add_steps<kStreams>(product, block, start, gap, workspace);
       if (ends_chain<kStreams>(start)) totals.carry_all();
     }
