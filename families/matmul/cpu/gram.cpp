@@ -38,6 +38,11 @@ struct PackedDots {
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
   double predict(const Shape& shape) const { return plan(widened(shape)).ns; }
+  // A Gram matrix fetches its next rows, if they have room in L2 beside the packed ones.
+  bool fetches_rows(const Shape& shape) const {
+    return gram &&
+           2 * shape.m() * dots_depth(shape) * shape.sum_bytes() <= shape.device.cpu.l2_bytes;
+  }
 
   void launch(const Shape& given, Program& program) const {
     const Shape shape = widened(given);
@@ -48,9 +53,6 @@ struct PackedDots {
     const Index a_offset =
         saved_words(shape) *
         round_up((cut.rows + tile.rows) * round_up(cut.columns, kColumns), kCacheLineBytes);
-    // A Gram matrix fetches its next rows, which need room in L2 beside the packed ones.
-    const bool has_room =
-        !gram || 4 * cut.rows * depth * shape.sum_bytes() <= shape.device.cpu.l2_bytes;
 
     KernelBuilder kernel =
         cpu_kernel(shape, {"gram.cpp", order_of(shape.a), Order::along_depth, lanes, tile}, cut);
@@ -58,7 +60,7 @@ struct PackedDots {
         .index("block_depth", depth)
         .index("packed_a_offset", a_offset)
         .index("packed_a_stride", a_stride)
-        .index("looks_ahead", exceeds_l2(shape) && has_room ? 1 : 0);
+        .index("looks_ahead", exceeds_l2(shape) && (!gram || fetches_rows(shape)) ? 1 : 0);
     add_workspace(kernel, program, shape, cut, a_offset + round_up(cut.rows, lanes) * a_stride);
     program.steps.emplace_back(kernel.launch());
   }
@@ -88,10 +90,10 @@ struct PackedDots {
                passes * totalling;
       });
     };
+    const double waited = fetches_rows(shape) ? 0 : rates::dots_fetch_share(device);
     const auto cycles = [&](Index rows, Index columns) {
-      const double packing =
-          pack_cycles(shape, shape.a, rows, k, Order::along_depth, lanes) +
-          rates::dots_fetch_share(device) * fetch_cycles(shape, shape.a, rows * k);
+      const double packing = pack_cycles(shape, shape.a, rows, k, Order::along_depth, lanes) +
+                             waited * fetch_cycles(shape, shape.a, rows * k);
       const double sweeps =
           double(ceil_div(columns, kColumns)) * four_columns(gram ? (rows + kColumns) / 2 : rows);
       return rates::dots_block_cycles(device) + packing + sweeps +

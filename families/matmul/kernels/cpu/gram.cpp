@@ -38,6 +38,7 @@ struct NextColumns {
   Index step;
 
   ACCY_FN bool done() const { return step == 0; }
+  ACCY_FN static Index stop(Index, Index end) { return end; }
   ACCY_FN void advance(const Column* const (&b)[kTileColumns]) {
 #pragma unroll
     for (int j = 0; j < kTileColumns; j += kPartsB) prefetch(b[j], offset);
@@ -45,8 +46,17 @@ struct NextColumns {
   }
 };
 
-// Fetches the rows that the next step packs.
+// Fetches the rows that the next step packs, in the first rounds of each tile. Lines that were
+// asked for all at once would come more slowly than the tiles go, and stall them.
 struct NextRows : Lookahead {
+  Index lines_per_tile;
+
+  ACCY_FN NextRows(const Lookahead& rows, Index tiles)
+      : Lookahead(rows), lines_per_tile(ceil_div(rows.lines(), tiles)) {}
+
+  ACCY_FN Index stop(Index at, Index end) const {
+    return lesser(at + lines_per_tile * kWidth, end);
+  }
   ACCY_FN void advance(const Column* const (&)[kTileColumns]) { Lookahead::advance(); }
 };
 
@@ -67,13 +77,13 @@ template <int Rows, class Next>
     if (!next.done()) {
       Next ahead = next;
 #pragma nounroll
-      for (; at + kWidth <= end; at += kWidth) {
+      for (const Index stop = next.stop(at, end); at + kWidth <= stop; at += kWidth) {
         ahead.advance(b);
         tile.add(a, columns, at);
       }
       next = ahead;
     }
-#pragma nounroll
+#pragma unroll 2
     for (; at + kWidth <= end; at += kWidth) tile.add(a, columns, at);
     if (at < end) tile.add_last(a, columns, end, end - at);
     at = end;
@@ -124,10 +134,11 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
   const Index step = args.looks_ahead ? ceil_div(Index(kWidth * kPartsB * sizeof(InB)),
                                                  ceil_div(block.rows, kTileRows))
                                       : 0;
+  const Index gram_tiles = ceil_div(block.rows * block.rows, 2 * kTileRows * kTileColumns);
   for (Index start = 0; start < product.k; start += args.block_depth) {
     const Index depth = lesser(args.block_depth, product.k - start);
     pack(product.a.from(block.row, start), block.rows, block.rows, depth, a);
-    NextRows next_rows{rows_after(args, product, block, start)};
+    NextRows next_rows(rows_after(args, product, block, start), gram_tiles);
 
 #pragma nounroll
     for (Index j = 0; j < block.columns; j += kTileColumns) {

@@ -48,6 +48,7 @@ class Lookahead {
   }
 
   ACCY_FN bool done() const { return runs_ <= 0; }
+  ACCY_FN Index lines() const { return runs_ * ceil_div(run_bytes_, kCacheLine); }
   ACCY_FN void advance() {
     prefetch(nullptr, at_);
     at_ += kCacheLine;
