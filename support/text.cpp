@@ -3,9 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
-#include <set>
-
-#include "support/process.hpp"
 
 namespace accy {
 
@@ -81,14 +78,6 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
     text.replace(at, from.size(), to);
   }
   return text;
-}
-
-std::string_view interned(std::string_view text) {
-  constinit static Mutex mutex;
-  constinit static std::set<std::string>* texts = nullptr;
-  const std::lock_guard lock(mutex);
-  if (texts == nullptr) texts = new std::set<std::string>;
-  return *texts->emplace(text).first;
 }
 
 std::optional<std::string_view> variable_value(const char* name) {
