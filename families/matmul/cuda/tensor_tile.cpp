@@ -15,7 +15,10 @@ using Producer = TensorTile::Producer;
 std::string unless_typed(const TensorTile& tile, const Shape& shape) {
   if (shape.has_quantized()) return "takes no quantised factor";
   if (shape.is_complex()) return "needs real numbers";
-  if (shape.a.dtype != shape.b.dtype) return "needs factors of one type";
+  const auto is_byte = [](DType type) { return type == DType::i8 || type == DType::u8; };
+  const bool may_mix =
+      is_byte(shape.a.dtype) && is_byte(shape.b.dtype) && tile.producer != Producer::tma;
+  if (shape.a.dtype != shape.b.dtype && !may_mix) return "needs factors of one type";
   const DType in = operand_type(shape);
   const bool bytes = bytes_of(in) == 1 && !is_floating(shape.sum) && shape.sum_bytes() == 4;
   const bool halves = is_floating(in) && bytes_of(in) == 2 && shape.sum == DType::f32;

@@ -50,8 +50,9 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
 
 // What the two have in common.
 
-// What the tensor cores multiply. Factors reach them unconverted, so both are of this type.
-inline DType operand_type(const Shape& shape) { return shape.factor_type(); }
+// What the tensor cores multiply. Factors reach them unconverted, so both are of this type, but for
+// the sign of bytes.
+inline DType operand_type(const Shape& shape) { return shape.a.dtype; }
 
 // Elements along k in a stage.
 inline int stage_depth(const TensorTile& tile, const Shape& shape) {

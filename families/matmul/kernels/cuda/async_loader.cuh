@@ -12,29 +12,6 @@ using given::kAccessBytesA, given::kAccessBytesB;  // that one load of a moves
 using given::kOrderA, given::kOrderB, given::kRows, given::kColumns, given::kGram;
 using given::kRaggedA, given::kRaggedB;  // whether a's lines end within an access
 
-constexpr bool kHasAsyncCopies = __CUDA_ARCH__ >= 800;
-
-// A copy that is not `live` does nothing, without a branch. Else it reads `bytes` and adds zeros.
-// Unless Ragged that is all or none, which the hardware takes as a predicate.
-template <int Size, bool Ragged>
-ACCY_FN void copy_async(u32 to, u64 from, int bytes, bool live) {
-#define ACCY_COPY(cache, amount)                                                       \
-  asm volatile(                                                                        \
-      "{ .reg .pred live, none; setp.ne.u32 live, %4, 0; setp.eq.u32 none, %3, 0;\n"   \
-      "@live cp.async." cache ".shared.global.L2::128B [%0], [%1], %2, " amount ";\n}" \
-      :                                                                                \
-      : "r"(shared_address(to)), "l"(from), "n"(Size), "r"(bytes), "r"(u32(live))      \
-      : "memory")
-  if constexpr (Size < 16) {
-    ACCY_COPY("ca", "none");
-  } else if constexpr (Ragged) {
-    ACCY_COPY("cg", "%3");
-  } else {
-    ACCY_COPY("cg", "none");
-  }
-#undef ACCY_COPY
-}
-
 // Predicated by hand: on dozens of related branches in a row, the compiler takes minutes.
 template <class Word>
 ACCY_FN Word load_or_zero(u64 from, bool exists) {
@@ -74,8 +51,8 @@ class FactorLoader {
   static constexpr bool kAsync = kHasAsyncCopies && AccessBytes >= 4;
 
   // `outers` is how many of the Extent exist.
-  ACCY_FN FactorLoader(const Factor<Contiguous, Operand>& factor, int outers, int depths,
-                       u32 thread)
+  template <class In>
+  ACCY_FN FactorLoader(const Factor<Contiguous, In>& factor, int outers, int depths, u32 thread)
       : from_(__cvta_generic_to_global(factor.at(outer_of(thread), depth_of(thread)))),
         line_stride_(sizeof(Operand) *
                      (Stage::kByOuter ? factor.depth_stride() : factor.outer_stride())),

@@ -6,6 +6,8 @@
 
 #include "families/matmul/kernels/cuda/shared_layout.cuh"
 
+using given::InA, given::InB;
+
 constexpr int kFragmentSide = 16;
 
 // A fragment of a alternates between its two halves of outers. One of b is two operands of 8
@@ -116,6 +118,16 @@ ACCY_FN void multiply_fragments(S* d, const F& a, const F& b, int half) {
   asm volatile("mma.sync.aligned." shape ".row.col." types " {%0, %1}, {%2}, {%3}, {%0, %1};" \
                : sum(d[2 * (rows)]), sum(d[2 * (rows) + 1])                                   \
                : word(a0), word(b0))
+#define ACCY_MMA_OF_BYTES(form, shape, ...)         \
+  if constexpr (kSame<InA, i8> && kSame<InB, i8>) { \
+    form(shape, "s32.s8.s8.s32", __VA_ARGS__);      \
+  } else if constexpr (kSame<InA, i8>) {            \
+    form(shape, "s32.s8.u8.s32", __VA_ARGS__);      \
+  } else if constexpr (kSame<InB, i8>) {            \
+    form(shape, "s32.u8.s8.s32", __VA_ARGS__);      \
+  } else {                                          \
+    form(shape, "s32.u8.u8.s32", __VA_ARGS__);      \
+  }
 
   if constexpr (kSame<Operand, f64> && __CUDA_ARCH__ >= 900) {
     ACCY_MMA_16X8_SHALLOW("m16n8k4", "f64.f64.f64.f64", "+d", "d", a[0], a[1], b[half]);
@@ -127,10 +139,8 @@ ACCY_FN void multiply_fragments(S* d, const F& a, const F& b, int half) {
 #pragma unroll
     for (int q = 0; q < 4; ++q) {
       const auto right = b[2 * half + q / 2];
-      if constexpr (kSame<Operand, i8>) {
-        ACCY_MMA_8X8("m8n8k16", "s32.s8.s8.s32", "+r", "r", q % 2, a[q], right);
-      } else if constexpr (kSame<Operand, u8>) {
-        ACCY_MMA_8X8("m8n8k16", "s32.u8.u8.s32", "+r", "r", q % 2, a[q], right);
+      if constexpr (sizeof(Operand) == 1) {
+        ACCY_MMA_OF_BYTES(ACCY_MMA_8X8, "m8n8k16", "+r", "r", q % 2, a[q], right)
       } else if (q % 2 == 0) {
         ACCY_MMA_16X8_SHALLOW("m16n8k8", "f32.f16.f16.f32", "+f", "r", a[q], a[q | 1], right);
       }
@@ -141,11 +151,10 @@ ACCY_FN void multiply_fragments(S* d, const F& a, const F& b, int half) {
     ACCY_MMA_16X8("m16n8k16", "f32.bf16.bf16.f32", "+f");
   } else if constexpr (kSame<Operand, f32>) {
     ACCY_MMA_16X8("m16n8k8", "f32.tf32.tf32.f32", "+f");
-  } else if constexpr (kSame<Operand, i8>) {
-    ACCY_MMA_16X8("m16n8k32", "s32.s8.s8.s32", "+r");
   } else {
-    ACCY_MMA_16X8("m16n8k32", "s32.u8.u8.s32", "+r");
+    ACCY_MMA_OF_BYTES(ACCY_MMA_16X8, "m16n8k32", "+r")
   }
+#undef ACCY_MMA_OF_BYTES
 #undef ACCY_MMA_16X8
 #undef ACCY_MMA_16X8_SHALLOW
 #undef ACCY_MMA_8X8

@@ -2,20 +2,12 @@
 #pragma once
 
 #include "families/matmul/kernels/cuda/output.cuh"
+#include "families/matmul/kernels/cuda/shared_memory.cuh"
 
 using given::InA, given::InB, given::kOrderA, given::kOrderB;
 using given::kGram;                   // whether one tile is all of a times its transpose
 using given::kRows, given::kColumns;  // of a block's tile of c
 using given::kSteps;                  // in a stage
-
-// Shared memory is named by offsets into the launch's dynamic part.
-template <class T>
-ACCY_FN T& shared_at(u32 offset) {
-  return *reinterpret_cast<T*>(dynamic_shared<u8>() + offset);
-}
-ACCY_FN u32 shared_address(u32 offset) {
-  return u32(__cvta_generic_to_shared(dynamic_shared<u8>())) + offset;
-}
 
 // Lines of bytes, cut into panels at most 128 bytes wide. The atoms in each 128 bytes are permuted
 // by those bytes' position, so that an atom of each of 128 / Atom lines covers every bank once.
@@ -38,9 +30,10 @@ struct SwizzledTile {
   }
 };
 
-// What the tensor cores multiply. Factors reach them unconverted.
+// What the tensor cores multiply. Factors reach them unconverted, and only bytes may differ in
+// type.
 using Operand = InA;
-static_assert(kSame<InA, InB>);
+static_assert(kSame<InA, InB> || sizeof(InA) + sizeof(InB) == 2);
 
 // Elements along k, in a step and in a stage.
 constexpr int kStepDepth = kStepBytes / sizeof(Operand);
