@@ -224,7 +224,8 @@ bool has_quads(const Matrix& matrix) {
          whole(down ? matrix.rows : parts * matrix.columns) &&
          whole(down ? matrix.column_stride : parts * matrix.row_stride) &&
          std::ranges::all_of(matrix.batch_strides, whole) &&
-         matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype));
+         (is_quantized(matrix.dtype) ||
+          matrix.alignment >= std::min<Index>(16, 4 * bytes_of(matrix.dtype)));
 }
 
 DType Shape::factor_type() const { return matmul::factor_type(a.dtype, b.dtype, c.dtype); }

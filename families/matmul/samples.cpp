@@ -175,6 +175,26 @@ Sample random_quantized_call(Random& random) {
   return sample;
 }
 
+// Activations by narrower weights that lie along k, with several stages and often several tiles.
+Sample random_weights_call(Random& random) {
+  using enum DType;
+  const DType activations = random.pick({f32, f16, f16, bf16});
+  const DType type = random.chance(0.7) ? random_quantized_type(random)
+                                        : random.pick({activations == f32 ? f16 : i8, i8, u8});
+  const Index rows =
+      random.pick<Index>({1, random.between(2, 4), random.between(5, 16), random.between(17, 70)});
+  const bool deep = random.chance(0.4);
+  const Index k = round_up(deep ? random.between(2048, 2300) : random_size(800, random),
+                           type_info(type).block_elements);
+  const Index columns = deep ? random_size(20, random) : random.between(rows, 140);
+  const Dims batch = deep || random.chance(0.7) ? Dims{} : Dims{2};
+  Sample sample = random_call_of(activations, decoded_type(type), random.pick({f32, activations}),
+                                 {rows, columns, k}, batch, random);
+  Layout& b = sample.layouts[1];
+  b = random_quantized_layout(type, b.shape, std::max(b.rank() - 2, 0), random);
+  return sample;
+}
+
 // `in` is not bool.
 Sample random_syrk_of(DType in, DType out, const DeviceInfo& device, Random& random) {
   // A complex product is four real ones.
@@ -252,6 +272,7 @@ Sample random_complex_call(Random& random) {
 }  // namespace
 
 Sample sample_matmul(const DeviceInfo& device, Random& random) {
+  if (device.is_cuda() && random.chance(0.15)) return random_weights_call(random);
   if (device.is_cuda() && random.chance(0.4)) return random_tensor_call(device, random);
   if (random.chance(0.2)) return random_quantized_call(random);
   if (random.chance(kComplexShare)) return random_complex_call(random);

@@ -144,6 +144,28 @@ static void test_outputs_are_described(void) {
   accy_op_destroy(op);
 }
 
+static void test_quantised_weights_are_multiplied(void) {
+  /* Two blocks of q4_0. Their scales are 1 and 2, and their first codes 3 and -1; the rest are 0.
+   */
+  unsigned char blocks[2][18];
+  memset(blocks, 0x88, sizeof blocks);
+  memcpy(blocks[0], (unsigned char[]){0x00, 0x3c, 0x8b}, 3);
+  memcpy(blocks[1], (unsigned char[]){0x00, 0x40, 0x87}, 3);
+  signed char x[32] = {5, 6};
+  float c[2] = {0};
+  const int64_t shape[] = {2, 32};
+  const accy_tensor product[] = {on_host(blocks, ACCY_Q4_0, 2, shape),
+                                 on_host(x, ACCY_I8, 1, &shape[1]), on_host(c, ACCY_F32, 1, shape)};
+
+  accy_op* op = op_named("matmul");
+  compute(op, product, 3);
+  HOLDS(c, float, 15, -10);
+  const accy_tensor ragged[] = {on_host(blocks, ACCY_Q4_0, 2, kSquare),
+                                on_host(x, ACCY_I8, 1, shape), product[2]};
+  REFUSED(accy_run(NULL, op, ragged, 3, NULL), "whole blocks");
+  accy_op_destroy(op);
+}
+
 static void test_a_plan_keeps_its_pin_and_outlives_its_op_and_runtime(void) {
   int32_t keys[] = {3, 1, 4, 2};
   accy_tensor row = on_host(NULL, ACCY_I32, 1, kFour);
@@ -454,6 +476,7 @@ static void test_a_thread_has_its_own_message_and_needs_little_stack(void) {
 int main(int argc, char** argv) {
   if (argc == 2 && strcmp(argv[1], "cuda") == 0) device = ACCY_CUDA(0);
   test_each_kind_of_field_reaches_the_kernel();
+  test_quantised_weights_are_multiplied();
   test_a_plan_keeps_its_pin_and_outlives_its_op_and_runtime();
   test_a_workspace_is_used_if_it_suffices();
   test_a_bad_index_is_reported_by_the_call_or_the_next_wait();

@@ -6,7 +6,7 @@ import accy
 import gguf
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from producers import GpuArray, NamespacedArray, driver, new_stream
 
 TYPES = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q4_k", "q5_k", "q6_k", "mxfp4"]
@@ -25,6 +25,12 @@ def any_bytes(name, *rows, blocks=2):
 def decoded(raw, name):
     with np.errstate(all="ignore"):
         return gguf.dequantize(np.ascontiguousarray(raw), kind_of(name))
+
+
+def finite_bytes(name, rows, blocks):
+    """Random blocks, without those whose scales are huge or not finite."""
+    pool = any_bytes(name, 8 * rows * blocks, blocks=1)
+    return pool[np.abs(decoded(pool, name)).max(1) < 100][: rows * blocks].reshape(rows, -1)
 
 
 @pytest.fixture
@@ -60,6 +66,19 @@ def test_gather_looks_rows_up(name, gpu):
     with pytest.raises(IndexError, match="holds 9"):
         accy.gather(w, [0, 9], out=out)
     assert not out.any()
+
+
+@pytest.mark.parametrize("name", TYPES if FULL else ["q4_k", "mxfp4"])
+@pytest.mark.parametrize(
+    ("dtype", "kernel"), [("f4", "weights_4x128"), ("f2", "weights_mma_16x128")]
+)
+def test_a_gpu_multiplies_to_the_accuracy_of_f32(name, dtype, kernel, gpu):
+    raw = finite_bytes(name, 20, 3)
+    values = decoded(raw, name).astype(np.float64)
+    x = np.random.default_rng(1).standard_normal((3, values.shape[1])).astype(dtype)
+    y = accy.matmul(gpu(x), accy.quantized(gpu(raw), name).T, dtype="f4", kernel=kernel).numpy()
+    scale = np.abs(x) @ np.abs(values.T)
+    assert_allclose(y / scale, x @ values.T / scale, rtol=0, atol=1e-6)
 
 
 def test_views_are_numpys():

@@ -34,6 +34,15 @@ def test_recorded_calls_can_be_tuned_with_grids(accy):
     ]
 
 
+def test_a_bundle_multiplies_with_no_compiler(each):
+    x = np.linspace(-1, 1, 64, dtype=np.float32)
+    call = ["matmul", each.save("w.npy", RAW) + ":q8_0", x]
+    each.compute(*call, env={"ACCY_RECORD": "calls.txt"})
+    each("compile", "--workload", "calls.txt", "--bundle", "app.bundle")
+    shipped = {"ACCY_BUNDLE": "app.bundle", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "/dev/null/no"}
+    assert_allclose(each.compute(*call, env=shipped), VALUES @ x, atol=1e-5)
+
+
 def test_bad_input_is_refused_by_name(accy):
     accy.save("w.npy", RAW)
     accy.save("x.npy", VALUES)

@@ -3,6 +3,7 @@
 #include "families/matmul/cuda/skinny.hpp"
 #include "families/matmul/cuda/tensor_tile.hpp"
 #include "families/matmul/cuda/tiled.hpp"
+#include "families/matmul/cuda/weights.hpp"
 #include "families/matmul/split.hpp"
 
 namespace accy::matmul {
@@ -24,6 +25,18 @@ struct Offer {
   }
 };
 
+void offer_for_weights(Catalog<Shape>& catalog) {
+  // Two stages of 128 columns take up to 88 KiB.
+  const int columns = catalog.shape().device.cuda.shared_bytes_per_block >= 88 << 10 ? 128 : 64;
+  for (const int rows : {1, 4, 16}) {
+    offer_whole_and_split(catalog, WeightTile{.tiling = {rows, columns}, .warps = columns / 16});
+  }
+  offer_whole_and_split(catalog,
+                        WeightTile{.tiling = {16, columns}, .warps = columns / 16, .tensor = true});
+  offer_whole_and_split(catalog,
+                        WeightTile{.tiling = {64, columns}, .warps = columns / 32, .tensor = true});
+}
+
 void offer_for_all_of_c(const Offer& offer) {
   using enum TensorTile::Producer;
   offer.tiled({.tiling = {128, 256}, .depth = 8, .thread_rows = 8, .thread_columns = 16});
@@ -36,6 +49,7 @@ void offer_for_all_of_c(const Offer& offer) {
   for (const Order order : {Order::along_depth, Order::along_outer}) {
     for (const int rows : {1, 4}) offer_whole_and_split(offer.catalog, Skinny{order, rows});
   }
+  offer_for_weights(offer.catalog);
 
   offer.tensor({.tiling = {128, 256}, .steps = 4, .stages = 3, .warps_down = 2, .warps_across = 4});
   offer.tensor({.tiling = {128, 128}, .steps = 2, .stages = 5, .warps_down = 2, .warps_across = 2},

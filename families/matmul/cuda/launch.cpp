@@ -25,7 +25,7 @@ double fma_product_ns(const Shape& shape, CudaEffort effort) {
 }
 
 double moved_bytes(const Matrix& factor) {
-  return order_of(factor) == Order::strided ? 32 : double(bytes_of(factor.dtype));
+  return order_of(factor) == Order::strided ? 32 : element_bytes(factor);
 }
 
 Index cuda_slices(const Shape& shape, Index blocks) {

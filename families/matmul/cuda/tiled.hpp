@@ -7,6 +7,8 @@
 namespace accy::matmul {
 
 struct Tiled {
+  static constexpr bool kDecodes = true;
+
   Tiling tiling;
   int depth;
   int thread_rows;
@@ -19,6 +21,7 @@ struct Tiled {
       return "has too few registers for 8-byte sums";
     }
     if (is_chained(shape) && sums() > 64) return "has too few registers for so long a sum";
+    if (shape.has_quantized() && sums() > 64) return "has too few registers to decode";
     if (sums() > 64 && (shape.m() < tiling.rows || shape.n() <= tiling.columns / 2)) {
       return "needs 128 rows, and over 128 columns";
     }
@@ -29,12 +32,20 @@ struct Tiled {
 
   double predict(const Shape& shape) const {
     const auto k = double(round_up(shape.slice, depth));
-    const auto loads = [](const Matrix& factor) { return has_quads(factor) ? 2.0 : 6.0; };
+    const auto loads = [](const Matrix& factor) {
+      return is_quantized(factor.dtype) ? 12.0 : has_quads(factor) ? 2.0 : 6.0;
+    };
     const double fetches =
         tiling.rows * loads(shape.a) + (tiling.outers() - tiling.rows) * loads(shape.b);
     // Lanes share the quads that they read, so each costs shared memory half of its bytes.
     const double reads = double(thread_rows + thread_columns) / kQuad;
     const double read_bytes = reads * kQuad * double(shape.sum_bytes()) / 2;
+    // Blocks are read byte by byte and from many lines, through the path that shared memory uses.
+    const auto decoding_bytes = [](const Matrix& factor) {
+      return is_quantized(factor.dtype) ? 48.0 : 0.0;
+    };
+    const double decoded =
+        tiling.rows * decoding_bytes(shape.a) + tiling.columns * decoding_bytes(shape.b);
     return fma_product_ns(
         shape, {.blocks = tiling.count(shape),
                 .threads = threads(),
@@ -42,9 +53,10 @@ struct Tiled {
                 .shared_bytes = 2 * depth * (tiling.outers() + 2 * kQuad) * shape.sum_bytes(),
                 .instructions =
                     k * (reads + fetches / threads()) + sums() * (2 + shape.finish_cost()) + 150,
-                .round_trips = k / depth,
+                // A weight is decoded as soon as it is asked for, so nothing hides that wait.
+                .round_trips = k / depth * (shape.has_quantized() ? 2 : 1),
                 .multiplies = k * sums() * threads(),
-                .shared_traffic = k * read_bytes * threads(),
+                .shared_traffic = k * (read_bytes * threads() + decoded),
                 .cache_traffic = k * tiling.loaded_bytes(shape)});
   }
 
@@ -79,7 +91,8 @@ struct Tiled {
   bool is_crowded(const Shape& shape) const {
     constexpr int kRoomyRegisters = 80;
     const int carried = is_chained(shape) ? sums() + kQuad : 0;  // high parts, and a quad of totals
-    const int values = sums() + carried + tiling.outers() * depth / threads();
+    const int decoding = shape.has_quantized() ? 16 : 0;
+    const int values = sums() + carried + decoding + tiling.outers() * depth / threads();
     return registers(shape) - values * shape.sum_bytes() / 4 < kRoomyRegisters;
   }
 };

@@ -5,6 +5,7 @@
 // never read, and are stored as zeros.
 #pragma once
 
+#include "families/common/kernels/cuda_quantized.cuh"
 #include "families/matmul/kernels/cuda/output.cuh"
 
 // A quad of 8-byte sums takes two accesses of 16 bytes. With a gap of as many after every 128
@@ -65,7 +66,7 @@ class Loader {
       const int depth = depth_of(pass * Threads);
       held_[pass] = {};
       if (outer < outers_ && depth < depths) {
-        held_[pass] = *reinterpret_cast<const Pack<In, kWidth>*>(factor_.at(outer, depth));
+        held_[pass] = load_pack<kWidth>(factor_.at(outer, depth));
       }
     }
     factor_ = factor_.from(0, Depth);
@@ -122,5 +123,5 @@ class Loader {
   Factor<Contiguous, In> factor_;  // from this thread's first slot
   int outers_;
   typename Stage<Extent, Depth>::Cursor cursor_;
-  Pack<In, kWidth> held_[kPasses];
+  Pack<Decoded<In>, kWidth> held_[kPasses];
 };
