@@ -11,6 +11,7 @@ INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"]
 NUMBERS = ["f16", "bf16", "f32", "f64", *INTEGERS]
 TYPES = [*NUMBERS, "bool"]
 COMPLEX = ["c64", "c128"]
+QUANTIZED = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q4_k", "q5_k", "q6_k", "mxfp4"]
 
 ORDERS = [True, False]  # whether a factor is stored by rows
 
@@ -90,6 +91,8 @@ ONCE_SPILLED = [
         "sm_100",
         "tiled_32x32x16_split",
     ),
+    ("matmul f32:16x11008 q8_0:11008x4096@1,11008", "sm_75", "weights_16x64_split"),
+    ("matmul f32:4x11008 q6_k:11008x4096@1,11008", "sm_100", "weights_4x128"),
 ]
 
 
@@ -136,6 +139,17 @@ def complex_products() -> Iterator[str]:
             a = matrix(left, batches, m, k, a_by_rows, padding)
             b = matrix(right, batches, k, n, b_by_rows, padding)
             yield f"matmul {a} {b} {ending}"
+
+
+def layers() -> Iterator[str]:
+    """Activations by weights of another type."""
+    pairs = [*itertools.product(["f32", "f16", "bf16"], [*QUANTIZED, "i8"])]
+    pairs += [("f32", "f16"), ("f32", "bf16"), ("u8", "i8")]
+    sizes = [(m, 4096, k) for m in (1, 4, 16, 512) for k in (4096, 11008)]
+    for (x, w), (m, n, k), by_rows in itertools.product(pairs, sizes, ORDERS):
+        call = f"matmul {x}:{m}x{k} {matrix(w, '', k, n, by_rows, 1)}"
+        yield f"{call} --dtype {'i32' if x == 'u8' else x}"
+        yield f"{call} f32:{n} --epilogue silu(x+e0) --dtype f32"
 
 
 def syrks(op: str, types: Sequence[tuple[str, str]]) -> Iterator[str]:
@@ -198,12 +212,20 @@ def other_complex_calls() -> Iterator[str]:
     )
 
 
+def decodings() -> Iterator[str]:
+    return of_each_type(
+        *("copy T:4096x4096", "copy T:4096x4096@1,4096 --dtype f16"),
+        *("gather T:50257x768 i64:4096", "gather T:99x4096 i32:999 --axis 1"),
+        types=QUANTIZED,
+    )
+
+
 # Integers compute in floats too.
 SOFTMAX = "p=exp(f32(e0)-max(e0));p/sum(p)"
 LAYER_NORM = "d=e0-mean(e0);d*rsqrt(mean(d*d)+1e-5)*e1+e2"
 
 FAMILIES = {
-    "matmul": itertools.chain(matmuls(), complex_products()),
+    "matmul": itertools.chain(matmuls(), complex_products(), layers()),
     "syrk": syrks("syrk", PRODUCT_TYPES),
     "herk": syrks("herk", [(dtype, "") for dtype in COMPLEX]),
     "attention": attentions(),
@@ -240,5 +262,5 @@ FAMILIES = {
     "einsum": of_each_type("einsum T:64x65x66 T:66x65x67 T:67 --equation abc,cbd,d->ad"),
 }
 CALLS = {family: [" ".join(call.split()) for call in calls] for family, calls in FAMILIES.items()}
-for call in other_complex_calls():
+for call in itertools.chain(other_complex_calls(), decodings()):
     CALLS[call.split()[0]].append(call)

@@ -18,6 +18,15 @@ MOST_RATIO = 1.1
 MOST_CONFLICTS = 0.03
 MOST_FUNCTION_INSTRUCTIONS = 35
 SIDE = 4096
+# The activations, their rows, the weights, a candidate, and the most instructions for a weight. No
+# peer has these formats, so each limit is a tenth over what the kernel took when it was written.
+LAYERS = [
+    ("f32", 1, "q4_0", "weights_1x128", 9.5),
+    ("f32", 1, "q4_k", "weights_1x128", 11.5),
+    ("f16", 16, "q4_0", "weights_mma_16x128", 8.4),
+    ("f16", 512, "q8_0", "weights_mma_64x128", 8.6),
+    ("bf16", 512, "q4_k", "weights_mma_64x128", 14.3),
+]
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,21 @@ def matmul_figures(context: Context, profile: str, dtype: str) -> Iterator[Figur
             yield Figure(profile, subject, measure, 100 * share, 100 * MOST_CONFLICTS)
 
 
+def weight_figures(context: Context, profile: str) -> Iterator[Figure]:
+    for dtype, rows, weights, candidate, limit in LAYERS:
+        if context.kernel not in candidate:
+            continue
+        call = f"matmul {dtype}:{rows}x{SIDE} {weights}:{SIDE}x{SIDE}@1,{SIDE}"
+        source = our_source(context, profile, call, "--kernel", candidate)
+        kernel, constants = assembled(context, profile, source), constants_in(source)
+        if not any(each.opcode == "LDGSTS" and each.name.endswith(".128") for each in kernel.code):
+            raise ProgramError(f"{candidate} does not copy 16 bytes at once for: {call}")
+        decoded = 32 * constants["kUnrolledRuns"] * constants["kColumns"] / constants["kThreads"]
+        subject = f"{dtype} by {weights} `{candidate}`"
+        each_weight = len(kernel.main_loop()) / decoded
+        yield Figure(profile, subject, "instructions a weight", each_weight, limit)
+
+
 def attention_figures(context: Context, features: int) -> Iterator[Figure]:
     """The loops over unmasked keys, with equal tiles. After sm_80, Triton takes to wgmma."""
     call = "attention" + f" f16:32x{SIDE}x{features}" * 3
@@ -172,6 +196,7 @@ def figures(context: Context) -> Iterator[Figure]:
     for profile in context.profiles(["sm_90", "sm_80"]) if context.wants("matmul") else []:
         for dtype in ["bf16", "f32"]:
             yield from matmul_figures(context, profile, dtype)
+        yield from weight_figures(context, profile)
     if context.wants("attention") and "sm_80" in context.profiles(["sm_80"]):
         for features in [64, 128]:
             yield from attention_figures(context, features)
