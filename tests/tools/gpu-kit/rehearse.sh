@@ -56,18 +56,18 @@ expect_lines '^selftest pytorch' '^selftest matmul wgmma' '^embedding matmul ven
 
 expect_run 0 "${run[@]}" --output "first run" 'selftest gather 1' 'saturate compact' \
   'embedding gather' 'first call' 'bad indices' 'syrk vendor' 'memcheck gather' 'bench copy' \
-  'bench a.T' 'bench GELU' 'bench f64' 'bench syrk lower' 'bench herk lower' \
+  'bench a.T' 'bench GELU' 'bench f64' 'bench 16x4096x4096 q8_0' 'bench syrk lower' 'bench herk lower' \
   'bench scan f16 2^20' 'bench pairs 2^16' 'every length' \
   'bench topk 64x50257' 'host copy' 'times copy' 'spread compact f32:1024'
 cmp output "first run/report.md" || fail "the report is not what was printed"
 expect_lines '^passed +rows_x4' '^passed +lookback' '^passed +its own stream' '^passed +replay 3' \
   '^\| selftest \| 2 of 2 passed' '^\| embedding \| 6 of 6 passed' '^\| sanitizer \| 1 of 1 passed' \
-  '^\| embedding syrk vendor \| 1 skipped' '^\| bench \| 9 of 9 ran; 8 skipped' \
+  '^\| embedding syrk vendor \| 1 skipped' '^\| bench \| 10 of 10 ran; 9 skipped' \
   '^\| host \| 1 of 1 ran \|' '^\| cubins \| skipped' '^0 not passed' \
   '^\| copy f32 .*agrees with the peer' '^\| matmul .* a.T.*agrees with the host \| .*\(model\)' \
   '^\| matmul .* gelu.*agrees with the host' '^\| matmul f64 .*agrees with the host' \
   '^\| syrk f32 .*agrees with the host' '^\| herk c64 .*agrees with the host' \
-  '^\| scan f16 .*agrees with the host' \
+  '^\| matmul .* by q8_0.*agrees with the host' '^\| scan f16 .*agrees with the host' \
   '^\| sort u32 pairs .*agrees with the host' '^\| topk f32 .*agrees with the host' \
   '^\| copy f32 .* [2-9] agree \|' '^\| compact f32:1024 .* [2-9] agree \|'
 ! grep -E '[0-9] (ns|us|µs|ms|GB/s|TFLOP/s|G keys/s)' output || fail "gpusim's times are shown"

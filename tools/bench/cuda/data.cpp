@@ -99,6 +99,13 @@ void DeviceData::launch(const std::string& name, const Tensor& array,
 }
 
 void DeviceData::randomize(const GpuCall& problem, const Tensor& tensor, std::uint64_t seed) {
+  if (is_quantized(tensor.dtype())) {
+    const Buffer weights = empty(tensor.dtype(), {tensor.size()});
+    Random random(seed);
+    fill_weights(weights, random, Weights::fractional);
+    return gpu_.upload(tensor.data(), weights.data(), bytes_of(tensor.dtype(), tensor.size()),
+                       nullptr);
+  }
   launch("randomize", tensor, {seed, problem.call.op == "scan"});
 }
 

@@ -49,7 +49,7 @@ Contender gpu_peer(const Operands& x) {
     return {.name = "accy's general", .time = from_cold(run), .slow = true};
   }
   kit::Call call = x.problem.call;
-  for (std::size_t i = 0; i < x.inputs; ++i) call.in[i] = x.tensors[i].data();
+  for (std::size_t i = 0; i < x.inputs; ++i) call.in[i] = x.peer_inputs[i].data();
   for (std::size_t i = 0; i < x.expected.size(); ++i) call.out[i] = x.expected[i].data();
   if (call.op == "copy") {
     const auto run =

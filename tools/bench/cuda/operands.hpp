@@ -2,6 +2,7 @@
 #pragma once
 
 #include "accy/buffer.hpp"
+#include "accy/ops/copy.hpp"
 #include "jit/cuda/context.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/tuning/check.hpp"
@@ -44,12 +45,17 @@ inline Choice choice_for(const Signature& call) {
   return plan_checked(gpu_context(), call, gpu_target(), {}, Goal::load).choice;
 }
 
+// The layout has no negative strides. `owners` gains the memory.
+inline Tensor allocate(const Layout& layout, Device device, std::vector<Buffer>& owners) {
+  return layout.at(owners.emplace_back(empty(DType::u8, {layout.reach().end}, device)).data(),
+                   device);
+}
+
 // A call's random inputs and its outputs, and room for what those should hold.
 struct Operands {
   explicit Operands(const GpuCall& full_size) : problem(at_device_scale(full_size)) {
     for (const Layout& layout : signature.layouts()) {
-      const Buffer& buffer = buffers.emplace_back(empty(layout.dtype, layout.shape, cuda(0)));
-      tensors.push_back(layout.at(buffer.data(), cuda(0)));
+      tensors.push_back(allocate(layout, cuda(0), buffers));
     }
     for (std::size_t i = 0; i < inputs; ++i) session().data.randomize(problem, tensors[i], i + 1);
     for (const Layout& layout : problem.outputs()) {
@@ -57,6 +63,11 @@ struct Operands {
       session().data.fill(expected.back(), 0x7f);
     }
     clear_outputs();
+    peer_inputs.assign(tensors.begin(), tensors.begin() + inputs);
+    if (problem.weights) {
+      peer_inputs[1] = buffers.emplace_back(empty(problem.dtype, tensors[1].shape(), cuda(0)));
+      dispatcher().run(OwnedOp(Copy{}).view(), std::array{tensors[1], peer_inputs[1]}, {});
+    }
   }
 
   void run() const { dispatcher().run(op.view(), tensors, {}); }
@@ -84,7 +95,7 @@ struct Operands {
     std::vector<Buffer> memory;
     std::vector<Tensor> host;
     for (const Tensor& tensor : tensors) {
-      host.push_back(memory.emplace_back(empty(tensor.dtype(), tensor.shape())));
+      host.push_back(allocate(Layout::of(tensor), cpu(), memory));
       if (host.size() <= inputs || problem.call.lower) copy(tensor, host.back());
     }
     signature.family->reference(op.view(), host);
@@ -98,6 +109,7 @@ struct Operands {
   std::size_t inputs = problem.inputs().size();
   std::vector<Buffer> buffers;
   std::vector<Tensor> tensors;  // inputs, then outputs
+  std::vector<Tensor> peer_inputs;
   std::vector<Tensor> expected;
 };
 

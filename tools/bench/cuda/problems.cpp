@@ -14,6 +14,14 @@ GpuCall matmul(DType dtype, Index m, Index n, Index k, Index batch = 1) {
           {.op = "matmul", .dtype = to_string(dtype), .batch = batch, .m = m, .n = n, .k = k}};
 }
 
+GpuCall layer(DType dtype, DType weights, Index m) {
+  GpuCall problem = matmul(dtype, m, 4096, 4096);
+  problem.name += formatted(" by {}", weights);
+  problem.kind = "matmul by smaller weights";
+  problem.weights = weights;
+  return problem;
+}
+
 // cuBLAS can leave a half untouched only for one matrix of 32 bits or more. A complex one is a
 // herk.
 GpuCall syrk(DType dtype, Index n, Index k, Index batch = 1) {
@@ -76,6 +84,7 @@ std::vector<Layout> GpuCall::inputs() const {
   std::vector<Layout> layouts{Layout::row_major(dtype, {call.batch, call.m, call.k}),
                               Layout::row_major(dtype, {call.batch, call.k, call.n})};
   if (call.a_transposed) layouts[0].strides = {call.m * call.k, Index{1}, call.m};
+  if (weights) layouts[1] = {*weights, layouts[1].shape, {call.n * call.k, Index{1}, call.k}};
   if (call.bias_and_gelu) layouts.push_back(Layout::row_major(dtype, {call.n}));
   return layouts;
 }
@@ -119,6 +128,7 @@ GpuCall GpuCall::scaled_down() const {
   if (call.squares()) small.call.n = small.call.m;
   // TMA takes no small factors.
   small.call.k = at_most(call.k, dtype == DType::bf16 && call.m >= 2048 ? 2048 : 96);
+  if (weights) small.call.k = 512;
   return small;
 }
 
@@ -147,6 +157,10 @@ std::vector<GpuCall> gpu_calls() {
   for (std::size_t i = first_irregular; i < all.size(); ++i) {
     all[i].kind = "skinny, odd and batched matmul";
   }
+
+  for (const DType weights : {f16, q4_0}) all.push_back(layer(f32, weights, 1));
+  for (const Index m : {1, 16, 512}) all.push_back(layer(bf16, q4_k, m));
+  all.push_back(layer(bf16, q8_0, 16));
 
   for (const DType dtype : {bf16, f32}) {
     for (const Index n : {32, 64, 128}) all.push_back(syrk(dtype, n, 256, 4096));

@@ -1,6 +1,7 @@
 // The calls that are measured on a GPU.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct GpuCall {
   kit::Call call{};    // without its pointers
   bool pairs = false;  // a sort that carries values
   std::string kind{call.op};
+  // The type of a matmul's b, which then lies along k. The peer gets it decoded to `dtype`.
+  std::optional<DType> weights{};
 
   OwnedOp op() const;
   // All are without gaps.

@@ -37,6 +37,10 @@ std::vector<SaturatingTest> saturating_calls(bool simulated) {
   const Layout a = dense(bf16, {side, depth});
   const Layout c = dense(bf16, {side, side});
   const Sample product{Matmul{}, {a, dense(bf16, {depth, side}), c}};
+  // Columns start at every even place in a sector, and reuse both buffers of stages.
+  const Layout weights{q4_0, {1056, simulated ? 20 : 65536}, {1, 1056}};
+  const Sample layer{Matmul{},
+                     {dense(f16, {13, 1056}), weights, dense(f32, {13, weights.shape[1]})}};
   // Its long rows take several spans of keys.
   const Layout queries = dense(bf16, {simulated ? 2 : 32, simulated ? 70 : 2048, 64});
   const Layout cache = dense(bf16, {simulated ? 1 : 8, simulated ? 100 : 4500, 64});
@@ -46,6 +50,7 @@ std::vector<SaturatingTest> saturating_calls(bool simulated) {
   return {
       {"selftest saturate matmul loaders", product, {"loaders"}, true},
       {"selftest saturate matmul wgmma", product, {"wgmma"}, true},
+      {"selftest saturate matmul weights", layer, {"weights"}, true},
       {"selftest saturate syrk wgmma", {Syrk{}, {a, c}}, {"wgmma"}, true},
       {"selftest saturate attention",
        {Attention{.causal = true}, {queries, cache, cache, queries}},
