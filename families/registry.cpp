@@ -8,6 +8,7 @@
   FAMILY(matmul, matmul)        \
   FAMILY(matmul, syrk)          \
   FAMILY(matmul, herk)          \
+  FAMILY(matmul, matmul_topk)   \
   FAMILY(sort, sort)            \
   FAMILY(sort, argsort)         \
   FAMILY(sort, topk)            \

@@ -6,6 +6,21 @@
 namespace accy::matmul {
 namespace {
 
+// The epilogue's argument for an extra or a position.
+std::string extra_code(const Shape& shape, std::size_t extra) {
+  const std::string_view type = type_info(shape.extras[extra].dtype).kernel_name;
+  const std::size_t tensor = kFirstExtra + extra;
+  const std::size_t stored = shape.stored_extras().size();
+  if (extra < stored) {
+    return formatted("place.template read<{}, Math<{}>>(args.e{})", tensor, type, extra);
+  }
+  std::string position = formatted("place.template position<{}, {}>()", tensor, type);
+  if (!shape.origin || !shape.epilogue) return position;
+  const int axis = shape.epilogue->positions()[extra - stored].axis;
+  return formatted("{} + {}(args.counters[{}]{})", position, type, axis,
+                   axis == shape.origin->last_axis ? " - args.setback" : "");
+}
+
 // Defines Finished, the type that is converted to c's, and apply_epilogue, which gives lanes of it.
 std::string epilogue_code(const Shape& shape) {
   std::string code;
@@ -14,12 +29,7 @@ std::string epilogue_code(const Shape& shape) {
     code = shape.epilogue->function("epilogue");
     result = "epilogue<Like<Finished, V>>(x";
     for (std::size_t extra = 0; extra < shape.extras.size(); ++extra) {
-      const std::string_view type = type_info(shape.extras[extra].dtype).kernel_name;
-      const std::size_t tensor = kFirstExtra + extra;
-      result +=
-          extra < shape.stored_extras().size()
-              ? formatted(", place.template read<{}, Math<{}>>(args.e{})", tensor, type, extra)
-              : formatted(", place.template position<{}, {}>()", tensor, type);
+      result += ", " + extra_code(shape, extra);
     }
     result += ')';
   }
@@ -95,6 +105,10 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
     }
     batches.strides.push_back(extra.batch_strides);
     plane.strides.push_back({extra.row_stride, extra.column_stride});
+  }
+  if (shape.origin) {
+    kernel.pointer("counters", "const i64", shape.origin->counters)
+        .index("setback", shape.origin->setback);
   }
   kernel.walk("batches", batches).walk("plane", plane);
   return kernel;

@@ -1,7 +1,8 @@
-// The ops matmul, syrk and herk, which share one problem and its kernels.
+// The ops matmul, syrk, herk and matmul-topk, which share one problem and its kernels.
 #include "families/common/types.hpp"
 #include "families/matmul/arguments.hpp"
 #include "families/matmul/rules.hpp"
+#include "families/matmul/topk/problem.hpp"
 
 namespace accy::matmul {
 namespace {
@@ -181,6 +182,76 @@ std::vector<Layout> outputs(const Herk& op, std::span<const Layout> inputs,
   return outputs(as_syrk(op), inputs, dtype);
 }
 
+// The product's shape, with k along the last axis. Refuses a bad k.
+Dims selected_shape(const MatmulTopK& op, const Layout& a, const Layout& b) {
+  Dims shape = result_shape(a, b);
+  if (shape.empty()) refuse("a @ b has no axis to select along: a is {}, b is {}", a, b);
+  Index& length = shape[shape.size() - 1];
+  if (op.k < 0 || op.k > length) {
+    refuse("k must be from 0 to {}, the length of the rows of a @ b: a is {}, b is {}, k is {}",
+           length, a, b, op.k);
+  }
+  length = op.k;
+  return shape;
+}
+
+std::vector<Role> roles(const MatmulTopK& op, std::size_t tensors) {
+  if (tensors <= kFixedTensors) {
+    refuse("takes a, b, extras..., values, indices, but got {} tensors", tensors);
+  }
+  std::vector<Role> all = roles(product_of(op), tensors - 1);
+  all.back().name = "values";
+  all.push_back({"indices", Role::Access::write});
+  return all;
+}
+
+void check(const MatmulTopK& op, std::span<const Layout> tensors) {
+  const Layout& a = tensors[0];
+  const Layout& b = tensors[1];
+  const Layout& values = tensors[tensors.size() - 2];
+  const Layout& indices = tensors.back();
+  const Dims shape = selected_shape(op, a, b);
+  for (const auto& [name, output] : {std::pair("values", values), std::pair("indices", indices)}) {
+    if (output.shape == shape) continue;
+    refuse("{0} must have the shape {1}: a is {2}, b is {3}, k is {4}, {0} is {5}", name, shape, a,
+           b, op.k, output);
+  }
+  if (tensors.size() > kFixedTensors + 1 && op.epilogue.empty()) {
+    refuse("got {} tensors, but takes only a, b, values and indices without an epilogue",
+           tensors.size());
+  }
+  expect_kinds("values", values, kRealKinds);
+  expect_index_type("indices", indices);
+
+  std::vector<Layout> product = product_layouts(tensors);
+  const Dims scores = product.back().shape;
+  double count = 1;
+  for (const Index size : scores) count *= double(size);
+  if (count > double(kMaxBytes)) refuse("a @ b, of shape {}, has too many elements", scores);
+  if (indices.dtype == DType::i32 && scores[scores.size() - 1] - 1 > INT32_MAX) {
+    refuse("indices is {}, but i32 cannot count the rows of a @ b, {}; use i64", indices, scores);
+  }
+  if (count > 0) product.back() = Layout::row_major(values.dtype, scores);
+  check(product_of(op), product);
+}
+
+Problem analyze(const MatmulTopK& /*op*/, Request& request) {
+  const Search search(request);
+  Catalog<Search> catalog(search, search.key());
+  if (!request.device.is_cuda()) offer_fused(catalog);
+  offer_tiles(catalog);
+  return catalog.take();
+}
+
+// A given type is that of the values.
+std::vector<Layout> outputs(const MatmulTopK& op, std::span<const Layout> inputs,
+                            std::optional<DType> dtype) {
+  if (inputs.size() < 2) refuse("takes the inputs a, b, extras..., but got {}", inputs.size());
+  const Dims shape = selected_shape(op, inputs[0], inputs[1]);
+  return {Layout::row_major(dtype.value_or(promoted_type(inputs[0].dtype, inputs[1].dtype)), shape),
+          Layout::row_major(DType::i64, shape)};
+}
+
 }  // namespace
 
 const Family* make_matmul_family() {
@@ -206,6 +277,16 @@ const Family* make_herk_family() {
                              .updated_output = "c",
                              .kinds = kNumberKinds},
                             {roles, check, analyze, outputs}, herk_testing());
+}
+
+const Family* make_matmul_topk_family() {
+  return new FamilyOf<MatmulTopK>(
+      {.summary =
+           "A B [EXTRA...]: the k greatest in each row of epilogue(a @ b), and their indices",
+       .grid = "f32:MxD f32:DxN --k 10 --grid M=1..1024:4,N=256..65536:4,D=16..1024:4,"
+               "MND=16384..1073741824",
+       .kinds = kRealKinds | kQuantizedKinds},
+      {roles, check, analyze, outputs}, matmul_topk_testing());
 }
 
 }  // namespace accy::matmul

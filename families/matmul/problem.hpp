@@ -53,6 +53,13 @@ ColumnStep step_of(const Matrix& matrix);
 // Whether every run of four elements along the contiguous axis is whole and aligned.
 bool has_quads(const Matrix& matrix);
 
+// Where c starts in a larger product, whose positions the epilogue is to see.
+struct Origin {
+  BufferRef counters;  // an i64 for each axis
+  int last_axis = 0;
+  Index setback = 0;  // which is taken off that axis's counter
+};
+
 struct Shape {
   DeviceInfo device{};
   Dims batch{};  // at least one axis
@@ -81,6 +88,7 @@ struct Shape {
   std::optional<Expression> epilogue{};
   // Whether it may have a kernel of its own, with its sizes as constants.
   bool exact = false;
+  std::optional<Origin> origin{};
 
   std::span<const Matrix> stored_extras() const {
     return {extras.data(), extras.size() - (epilogue ? epilogue->positions().size() : 0)};

@@ -11,6 +11,7 @@
 #include "accy/ops/herk.hpp"
 #include "accy/ops/map.hpp"
 #include "accy/ops/matmul.hpp"
+#include "accy/ops/matmul_topk.hpp"
 #include "accy/ops/reduce.hpp"
 #include "accy/ops/scan.hpp"
 #include "accy/ops/segment_sum.hpp"

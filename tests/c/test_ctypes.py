@@ -135,6 +135,7 @@ CALLS = [
     ("sort", [X], {"descending": True}, [-np.sort(-X)]),
     ("argsort", [X], {}, [X.argsort()]),
     ("topk", [X], {"k": 2, "smallest": True}, [np.sort(X)[:, :2], X.argsort()[:, :2]]),
+    ("matmul-topk", [X[0], X.T], {"k": 4}, [-np.sort(-X @ X[0]), np.argsort(-X @ X[0])]),
     ("map", [X, X[0]], {"expression": "e0 * e1"}, [X * X[0]]),
     ("reduce", [X], {"axes": [0]}, [X.sum(0)]),
     ("einsum", [X, X], {"equation": "ij,kj->ki", "strategy": "greedy"}, [X @ X.T]),

@@ -73,6 +73,13 @@ def test_argsort(each):
     assert_array_equal(each.compute("argsort", A), np.argsort(A, kind="stable"), strict=True)
 
 
+def test_matmul_topk(each):
+    flags = ["--k", "2", "--smallest", "--epilogue", "e0 - 2 * x"]
+    values, indices = each.compute("matmul-topk", A, B, C, *flags, outputs=2)
+    assert_array_equal(indices, np.argsort(C - 2 * A @ B, kind="stable")[:, :2], strict=True)
+    assert_array_equal(values, np.sort(C - 2 * A @ B)[:, :2], strict=True)
+
+
 def test_topk_has_two_outputs(each):
     values, indices = each.compute("topk", A, "--k", "3", outputs=2)
     order = np.argsort(-A, kind="stable")[:, :3]

@@ -236,6 +236,11 @@ FAMILIES = {
         *("topk T:64x50257 --k 50", "topk T:16777216 --k 10", "topk T:65536x100 --k 4"),
         *("topk T:16x1000003 --k 1000 --smallest", "topk T:4096x4096 --k 200"),
     ),
+    # Its only launch of its own applies an epilogue that sees positions.
+    "matmul-topk": of_each_type(
+        "matmul-topk T:4096x64 T:64x100000 f32:100000 --k 10 --epilogue index(0)==index(1)?0:x+e0",
+        types=["f16", "f32", "f64", "i8"],
+    ),
     "reduce": of_each_type(
         *("reduce T:16777216", "reduce T:4095x4097 --axes 1 --combine max"),
         *("reduce T:4096x4096 --axes 0", "reduce T:63x65x67x69 --axes 0,2 --combine prod"),

@@ -116,7 +116,7 @@ class Context:
         """`accy run` with the candidate pinned, and its outputs in the folder."""
         words = call.split()
         inputs = sum(":" in word for word in words)
-        outputs = 2 if words[0] == "topk" or (words[0] == "sort" and inputs == 2) else 1
+        outputs = 2 if words[0].endswith("topk") or (words[0] == "sort" and inputs == 2) else 1
         files = [word for i in range(outputs) for word in ["-o", folder / f"out{i}.npy"]]
         return [self.accy, "run", *words, "--device", "cuda", "--kernel", candidate, *files]
 

@@ -1,4 +1,4 @@
-// Exact nearest-neighbour search: one matmul scores every point for every query, and top-k picks.
+// Exact nearest-neighbour search: one op scores every point for every query, and keeps the best.
 #include <accy/accy.hpp>
 #include <algorithm>
 #include <cmath>
@@ -18,13 +18,12 @@ void find_nearest(const accy::Tensor& queries, const accy::Tensor& points,
     return accy::empty(accy::DType::f32, shape, points.device());
   };
   const accy::Buffer norms = scratch({points.shape()[0]});
-  const accy::Buffer scores = scratch({queries.shape()[0], points.shape()[0]});
   const accy::Buffer best_scores = scratch(nearest.shape());
 
   accy::run(accy::Einsum{"pd,pd->p"}, {points, points, norms});
-  // The transpose is only a view, and the epilogue runs inside the matmul's kernel.
-  accy::run(accy::Matmul{.epilogue = "e0 - 2 * x"}, {queries, points.transpose(), norms, scores});
-  accy::run(accy::TopK{.k = nearest.shape()[1], .smallest = true}, {scores, best_scores, nearest});
+  // The transpose is only a view, and no table of all the scores is stored.
+  accy::run(accy::MatmulTopK{.k = nearest.shape()[1], .smallest = true, .epilogue = "e0 - 2 * x"},
+            {queries, points.transpose(), norms, best_scores, nearest});
 }
 
 constexpr int kPoints = 5000;

@@ -6,3 +6,4 @@ accy_add_test(matmul_cuda_test SOURCES cuda_test.cpp cuda_weights_test.cpp hoppe
 accy_add_test(syrk_test SOURCES syrk_cpu_test.cpp syrk_test.cpp LIBRARIES accy_harness
               DEVICES cpu cuda)
 accy_add_test(complex_matmul_test SOURCES complex_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
+accy_add_test(matmul_topk_test SOURCES topk_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)

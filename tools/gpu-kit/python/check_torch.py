@@ -27,6 +27,8 @@ def results_agree() -> None:
     same(accy.sort(x), x.sort().values)
     rows = torch.tensor([5, -1, 0], device="cuda")
     same(accy.gather(x, rows), x[rows])
+    queries, points = numbers(300, 64), numbers(64, 50_000)
+    same(accy.matmul_topk(queries, points, 10)[0], (queries @ points).topk(10).values)
     q, k, v = (numbers(2, 8, 700, 64, dtype=torch.float16) for _ in range(3))
     attended = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
     torch.testing.assert_close(accy.attention(q, k, v, causal=True), attended, rtol=0, atol=1e-2)

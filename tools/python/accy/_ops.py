@@ -80,6 +80,19 @@ def topk(
     """The k greatest along an axis, greatest first, and their indices."""
 
 
+@runs("matmul_topk")
+def matmul_topk(
+    a: ArrayLike,
+    b: ArrayLike,
+    k: int = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    extras: tuple[ArrayLike, ...] | list[ArrayLike] = (),
+    out: Pair | None = None,
+) -> tuple[Result, Result]:
+    """topk of the rows of matmul(a, b), which is never stored whole."""
+
+
 @runs("scan")
 def scan(
     a: ArrayLike,

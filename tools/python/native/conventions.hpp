@@ -133,6 +133,10 @@ inline void adapt_inputs(const Matmul& op, Call& call) {
   weaken_numbers(op, call);
 }
 
+inline void adapt_inputs(const MatmulTopK& op, Call& call) {
+  adapt_inputs(Matmul{.epilogue = op.epilogue}, call);
+}
+
 template <class Op>
 concept OfOneHalf = requires(Op op) { op.uplo; };
 
@@ -203,6 +207,10 @@ void add_pair(const Op& op, Call& call) {
 }
 
 inline void add_outputs(const TopK& op, Call& call, const Axes& /*axes*/) { add_pair(op, call); }
+
+inline void add_outputs(const MatmulTopK& op, Call& call, const Axes& /*axes*/) {
+  add_pair(op, call);
+}
 
 inline void add_outputs(const Sort& op, Call& call, const Axes& /*axes*/) {
   (call.input_count() == 2 ? add_pair<Sort> : add_default_outputs<Sort>)(op, call);

@@ -121,8 +121,8 @@ void fill_module(nb::module_& module) {
   numpy::import_api();
   nb::set_leak_warnings(false);  // a daemon thread may hold a function at exit
   nb::register_exception_translator(translate);
-  bind_ops<Argsort, Attention, Compact, Copy, Einsum, Gather, Herk, Map, Matmul, Reduce, Scan,
-           SegmentSum, Sort, Syrk, TopK>(module);
+  bind_ops<Argsort, Attention, Compact, Copy, Einsum, Gather, Herk, Map, Matmul, MatmulTopK, Reduce,
+           Scan, SegmentSum, Sort, Syrk, TopK>(module);
   bind_quantized(module);
 
   const nb::call_guard<ReleasedGil> without_gil;

@@ -23,19 +23,30 @@ constexpr int kWidestPairBytes = 0;
 constexpr bool kPairs = kMayPair && kVectorBytes <= kWidestPairBytes;
 constexpr int kWordDepth = kPairs ? 2 : 1;
 
+// Each lane holds two i16. This is the sum of their two products.
 template <class V>
-ACCY_FN V multiply_add_words(V a, V b, V sum) {
+ACCY_FN V pair_products(V a, V b) {
   using Halves = Vec<i16, sizeof(V) / 2>;
-  if constexpr (!kPairs) {
-    return multiply_add(a, b, sum);
+  if constexpr (sizeof(V) > kWidestPairBytes) {
+    using Wide = Like<i32, V>;
+    return V((Wide(a) >> 16) * (Wide(b) >> 16)) + V((Wide(a << 16) >> 16) * (Wide(b << 16) >> 16));
 #ifdef __SSE2__
   } else if constexpr (sizeof(V) == 64) {
-    return sum + V(__builtin_ia32_pmaddwd512(Halves(a), Halves(b)));
+    return V(__builtin_ia32_pmaddwd512(Halves(a), Halves(b)));
   } else if constexpr (sizeof(V) == 32) {
-    return sum + V(__builtin_ia32_pmaddwd256(Halves(a), Halves(b)));
+    return V(__builtin_ia32_pmaddwd256(Halves(a), Halves(b)));
   } else {
-    return sum + V(__builtin_ia32_pmaddwd128(Halves(a), Halves(b)));
+    return V(__builtin_ia32_pmaddwd128(Halves(a), Halves(b)));
 #endif
+  }
+}
+
+template <class V>
+ACCY_FN V multiply_add_words(V a, V b, V sum) {
+  if constexpr (kPairs) {
+    return sum + pair_products(a, b);
+  } else {
+    return multiply_add(a, b, sum);
   }
 }
 
