@@ -90,9 +90,11 @@ def per_multiply(loop: Code) -> dict[str, float]:
 
 
 def matmul_figures(context: Context, profile: str, dtype: str) -> Iterator[Figure]:
+    """A c64 product runs f32's tiles, and so has the same peer."""
     call = product(dtype, SIDE, SIDE)
+    on_fma = dtype != "bf16"
     for candidate in chosen_candidates(context, profile, call):
-        suits = ("mma" in candidate) == (dtype == "bf16")
+        suits = ("mma" in candidate) != on_fma
         theirs = cutlass_kernel(context, profile, candidate) if suits else None
         if theirs is None:
             if context.kernel:
@@ -101,12 +103,12 @@ def matmul_figures(context: Context, profile: str, dtype: str) -> Iterator[Figur
         subject = f"{dtype} `{candidate}`"
         stages = [
             our_stage(context, profile, product(dtype, SIDE, SIDE, *orders), candidate)
-            for orders in itertools.product([True, False] if dtype == "f32" else [True], repeat=2)
+            for orders in itertools.product([True, False] if on_fma else [True], repeat=2)
         ]
         peer = per_multiply(theirs.main_loop())
         for name, ours in per_multiply(stages[0]).items():
             yield beside(profile, subject, f"{name} a multiply", ours, peer[name])
-        if dtype == "f32":
+        if on_fma:
             share = max(bank_conflicts(stage) / count(stage, "FFMA") for stage in stages)
             measure = "% of FFMAs with a bank conflict, in the worst order"
             yield Figure(profile, subject, measure, 100 * share, 100 * MOST_CONFLICTS)
@@ -194,7 +196,7 @@ def function_figures(context: Context, profile: str) -> Iterator[Figure]:
 
 def figures(context: Context) -> Iterator[Figure]:
     for profile in context.profiles(["sm_90", "sm_80"]) if context.wants("matmul") else []:
-        for dtype in ["bf16", "f32"]:
+        for dtype in ["bf16", "f32", "c64"]:
             yield from matmul_figures(context, profile, dtype)
         yield from weight_figures(context, profile)
     if context.wants("attention") and "sm_80" in context.profiles(["sm_80"]):
