@@ -138,12 +138,13 @@ ACCY_RATE(weights_unpack_cycles, 10);  // for a run of 4-bit codes
 ACCY_RATE(weights_vector_cycles, 5);   // to decode neighbours, but for their codes
 ACCY_RATE(weights_block_cycles, 300);
 ACCY_RATE(weights_tile_cycles, 40);
-ACCY_RATE(weights_prepare_cycles, 25);  // for each digit of a run of a
+ACCY_RATE(weights_prepare_cycles, 35);  // for each digit of a run of a
 ACCY_RATE(weights_exposed, 0.15);
 ACCY_RATE(pack_weight_cycles, 1.5);      // for each vector
-ACCY_RATE(in_place_weight_cycles, 0.8);  // the same in registers
-ACCY_RATE(in_place_row_cycles, 0.64);    // for each row that it multiplies
-ACCY_RATE(digits_dot_cycles, 10);        // for a run and a digit
+ACCY_RATE(in_place_weight_cycles, 1.6);  // the same in registers
+ACCY_RATE(in_place_row_cycles, 0.52);    // for each row that it multiplies
+ACCY_RATE(in_place_pieces_share, 0.64);  // of both, for one row that is not transposed
+ACCY_RATE(digits_dot_cycles, 12.5);      // for a run and a digit
 ACCY_RATE(digits_row_cycles, 0.5);       // for a run, with the sums in memory
 
 // Matmul and syrk: `dot` of packed rows, and `gram`.

@@ -13,7 +13,7 @@ double byte_dot_work(const Shape& shape) {
   const bool has_pairs = shape.device.family == "x86-64" && shape.device.target != "x86-64";
   if (!has_pairs) return 3;
   // Sums of wider codes leave i16 sooner.
-  return shape.b.dtype == DType::q8_0 || shape.b.dtype == DType::q6_k ? 1.55 : 1;
+  return shape.b.dtype == DType::q8_0 ? 1.45 : shape.b.dtype == DType::q6_k ? 1.2 : 1;
 }
 
 struct InPlaceWeights {
@@ -75,8 +75,12 @@ struct InPlaceWeights {
   double run_cycles(const Shape& shape, Index block_rows) const {
     const DeviceInfo& device = shape.device;
     if (method == Method::decode) {
-      return kRun * (rates::in_place_weight_cycles(device) +
-                     rates::in_place_row_cycles(device) * double(rows));
+      using enum DType;
+      const DType type = shape.b.dtype;
+      const bool by_pieces = rows == 1 && (type == q4_0 || type == q5_0 || type == q8_0);
+      const double vector =
+          rates::in_place_weight_cycles(device) + rates::in_place_row_cycles(device) * double(rows);
+      return kRun * vector * (by_pieces ? rates::in_place_pieces_share(device) : 1);
     }
     const double dots = rates::digits_dot_cycles(device) * double(digits()) * byte_dot_work(shape);
     const double in_memory = rows > 1 ? rates::digits_row_cycles(device) : 0;

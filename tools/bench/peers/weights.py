@@ -21,6 +21,9 @@ class InitParams(ctypes.Structure):
     _fields_ = (("bytes", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
 
 
+QUIET = ctypes.CFUNCTYPE(None)(lambda: None)
+
+
 def ggml(x: Any, raw: Any, kind: str, copies: int, threads: int) -> Callable[[], Any]:
     """Repacks the weights if ggml has a layout for them on this machine."""
     folder = Path(importlib.import_module("llama_cpp").__path__[0]) / "lib"
@@ -34,6 +37,7 @@ def ggml(x: Any, raw: Any, kind: str, copies: int, threads: int) -> Callable[[],
     def pool() -> Any:
         return call("init", InitParams(4 << 20, None, True))
 
+    call("log_set", QUIET, None)
     (m, k), n = x.shape, len(raw)
     backend = call("backend_cpu_init")
     call("backend_cpu_set_n_threads", backend, threads)

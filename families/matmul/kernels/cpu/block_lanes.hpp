@@ -11,6 +11,10 @@ using Words = Vec<u32, kWidth>;
 using Ints = Vec<i32, kWidth>;
 using Reals = Vec<f32, kWidth>;
 
+// Gives the caller a frame pointer. Without one the compiler cannot align the vectors that it
+// spills, and on some calls half of them straddle cache lines.
+ACCY_FN void align_spills() { asm volatile("" ::"r"(__builtin_frame_address(0))); }
+
 // Where each lane's row starts.
 struct LaneRows {
   const u8* of[kWidth];

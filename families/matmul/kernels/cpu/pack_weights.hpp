@@ -26,6 +26,7 @@ ACCY_FN void pack_lanes(const LaneRows& rows, Index depth, Sum* __restrict to) {
 template <Order Contiguous, Quantized Format, class Destination>
 [[gnu::noinline]] static void pack(const Factor<Contiguous, Format> factor, Index outers,
                                    Index padded, Index depth, const Destination to) {
+  align_spills();
   constexpr bool kIntoPanels = Destination::kOrder == Order::along_outer;
   if constexpr (Contiguous == Order::along_depth && kIntoPanels && kWidth >= 4) {
 #pragma nounroll

@@ -85,6 +85,7 @@ template <class Method>
 [[gnu::noinline]] static void multiply_tile(const typename Method::Run* __restrict runs, int rows,
                                             const LaneRows& __restrict lanes, Index row_bytes,
                                             Sums* __restrict totals) {
+  align_spills();
   const LaneRows columns = lanes;
   const int height = Method::height(rows);
   Method method;
@@ -97,6 +98,8 @@ template <class Method>
     for (int i = 0; i < height; ++i) sums[i] = 0.0F;
 #pragma nounroll
     do {
+      // Or the compiler would step each lane's pointer.
+      asm("" : "+r"(at));
       const BlockLanes<InB> block(columns, at);
       const ScaleLanes<InB> scales(block);
 #pragma unroll Method::kUnrollsRuns ? kRunsInBlock : 1
