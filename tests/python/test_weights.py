@@ -3,10 +3,9 @@
 import tracemalloc
 
 import accy
+import gguf
 import numpy as np
 import pytest
-
-gguf = pytest.importorskip("gguf")
 
 # Where each type's f16 scales lie in a block.
 SCALES = {"q4_0": [0], "q4_1": [0, 2], "q5_0": [0], "q5_1": [0, 2], "q8_0": [0]}

@@ -1,4 +1,4 @@
-accy_add_test(matmul_test SOURCES results_test.cpp kernels_test.cpp sums_test.cpp
+accy_add_test(matmul_test SOURCES results_test.cpp kernels_test.cpp sums_test.cpp weights_test.cpp
               LIBRARIES accy_harness DEVICES cpu cuda)
 accy_add_test(matmul_catalog_test SOURCES catalog_test.cpp LIBRARIES accy_harness)
 accy_add_test(matmul_cuda_test SOURCES cuda_test.cpp cuda_weights_test.cpp hopper_test.cpp

@@ -9,12 +9,6 @@ ACCY_FN void prefetch(const void* base, Index bytes = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(base) + bytes), 0, 2);
 }
 
-template <class T>
-ACCY_FN constexpr Index bytes_of(Index elements) {
-  if constexpr (Quantized<T>) return elements * T::kBytes / T::kWeights;
-  return elements * Index(sizeof(T));
-}
-
 // From one product to the next, in elements, but for where an outer batch axis steps.
 ACCY_FN Index batch_stride(const Args& args, int tensor) {
   constexpr int kRank = sizeof(args.batches.sizes) / sizeof(Index);
@@ -41,10 +35,10 @@ class Lookahead {
     const void* const start = address_of(factor.data);
     if (Contiguous == Order::strided || Contiguous == Order::strided_pairs) return none(start);
     if (Contiguous == Order::along_outer) {
-      return {start, bytes_of<In>(outers), depth, bytes_of<In>(factor.depth_stride())};
+      return {start, bytes_for<In>(outers), depth, bytes_for<In>(factor.depth_stride())};
     }
-    return {start, bytes_of<In>(depth * kParts), outers / kParts,
-            bytes_of<In>(factor.outer_stride() * kParts)};
+    return {start, bytes_for<In>(depth * kParts), outers / kParts,
+            bytes_for<In>(factor.outer_stride() * kParts)};
   }
 
   ACCY_FN bool done() const { return runs_ <= 0; }

@@ -49,7 +49,7 @@ template <int Steps>
     for (int step = 0; step < Steps; ++step) {
       const Pointer<InB> b = product.b.at(block.column + j, start + step * gap);
       tile.each([&](int i, int v) {
-        if (i == 0 && bytes_of<InB>(v * kWidth) % kCacheLine == 0)
+        if (i == 0 && bytes_for<InB>(v * kWidth) % kCacheLine == 0)
           prefetch(address_of(b + v * kWidth), kBytesAhead);
         tile.sums[i][v] = multiply_add(splat<Sums>(a[row + i][step]),
                                        load_as<Sum, kWidth>(b + starts.of[v]), tile.sums[i][v]);
