@@ -37,24 +37,27 @@ void fill_weights(std::span<std::uint8_t> bytes, DType type, Generator& random) 
   }
 }
 
-std::uint64_t read_words(std::span<const std::uint64_t> words) {
-  constexpr Index kStreams = 4;
-  const Index part = std::ssize(words) / kStreams;
+// Several streams keep more lines on their way than one does.
+std::uint64_t read_lines(std::span<const std::uint8_t> bytes) {
+  constexpr std::size_t kStreams = 8;
+  constexpr std::size_t kLine = 64;
+  // Not a multiple of a page, or the streams would share a set of the cache.
+  const std::size_t part = ((bytes.size() / kStreams / kLine - 1) | 1) * kLine;
+  const std::uint8_t* const first = bytes.data();
   std::uint64_t sum = 0;
-  for (Index i = 0; i < part; ++i) {
-    for (Index stream = 0; stream < kStreams; ++stream) sum += words[stream * part + i];
+  for (std::size_t at = 0; at < part; at += kLine) {
+    for (std::size_t stream = 0; stream < kStreams; ++stream) sum += first[stream * part + at];
   }
   return sum;
 }
 
-// Only reads the bytes, on all the threads.
+// Only brings in the bytes, on all the threads.
 std::function<void()> reader(CpuContest& c, std::span<const std::uint8_t> bytes) {
-  const std::span words(reinterpret_cast<const std::uint64_t*>(bytes.data()), bytes.size() / 8);
   const std::span<std::uint64_t> sums = c.zeros<std::uint64_t>({c.threads});
-  const std::size_t share = words.size() / sums.size();
+  const std::size_t share = bytes.size() / sums.size();
   return [=] {
     in_parallel(std::ssize(sums),
-                [&](Index i) { sums[i] = read_words(words.subspan(i * share, share)); });
+                [&](Index i) { sums[i] = read_lines(bytes.subspan(i * share, share)); });
   };
 }
 

@@ -113,10 +113,17 @@ struct ScaleLanes {
   Reals offsets[kGroups];
 
   ACCY_FN explicit ScaleLanes(const BlockLanes<Format>& block) {
+    // Stored only at the end, or the compiler would read the block's fields again after each.
+    Reals all[2][kGroups];
 #pragma unroll
     for (int group = 0; group < kGroups; ++group) {
-      scales[group] = Format::scale(block, group);
-      if constexpr (Format::kHasOffset) offsets[group] = Format::offset(block, group);
+      all[0][group] = Format::scale(block, group);
+      if constexpr (Format::kHasOffset) all[1][group] = Format::offset(block, group);
+    }
+#pragma unroll
+    for (int group = 0; group < kGroups; ++group) {
+      scales[group] = all[0][group];
+      if constexpr (Format::kHasOffset) offsets[group] = all[1][group];
     }
   }
 };
@@ -181,9 +188,10 @@ struct GroupLanes {
     }
   }
 
-  // No weight is larger.
-  ACCY_FN Reals largest() const {
-    if constexpr (!Format::kHasOffset) return __builtin_elementwise_abs(scale) * f32(Format::kBias);
+  // No weight is larger than kLargest times this.
+  static constexpr f32 kLargest = Format::kHasOffset ? 1 : Format::kBias;
+  ACCY_FN Reals reach() const {
+    if constexpr (!Format::kHasOffset) return __builtin_elementwise_abs(scale);
     const Reals half = scale * (Format::kTop / 2.0F);
     return __builtin_elementwise_abs(half) + __builtin_elementwise_abs(offset + half);
   }

@@ -101,7 +101,10 @@ ACCY_FN Ints add_pairs(P pairs) {
 // and the right ones from -127 to 127.
 template <int Least, int Most, int Factor, int Count>
 ACCY_FN Ints byte_dots(const Words (&left)[Count], const Ints (&right)[Count]) {
-  constexpr int kWithinI16 = 32767 / (2 * 127 * greater(Most, -Least));
+  // Half of a factor that is too large for i16 goes into the pairs.
+  constexpr i16 kEarly = Factor > 32767 ? 2 : 1;
+  constexpr int kWithinI16 = 32767 / (kEarly * 2 * 127 * greater(Most, -Least));
+  static_assert(Factor % kEarly == 0);
   Ints sums = 0;
   Pairs pairs = 0;
 #pragma unroll
@@ -111,7 +114,7 @@ ACCY_FN Ints byte_dots(const Words (&left)[Count], const Ints (&right)[Count]) {
     } else {
       pairs += pair_dots<(Least < 0)>(convert<i32>(left[i]), right[i]);
       if ((i + 1) % kWithinI16 != 0 && i + 1 < Count) continue;
-      sums += add_pairs<Factor>(pairs);
+      sums += add_pairs<Factor / kEarly>(pairs * kEarly);
       pairs = 0;
     }
   }

@@ -23,7 +23,8 @@ class Decoding {
           })) {}
   };
 
-  static constexpr bool kUnrollsRuns = false;
+  static constexpr int kRunsAtOnce = 1;
+  static constexpr bool kFetchesAhead = false;
 
   ACCY_FN static int height(Index /*rows*/) { return kTileRows; }
 

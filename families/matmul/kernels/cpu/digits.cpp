@@ -1,5 +1,5 @@
 // Rows of a times quantised weights, by dot products of bytes: weights.hpp with each run of a as
-// integers times one step. The integers have kDigits digits in base 255, each from -127 to 127.
+// integers times one step. The integers have kDigits digits in base 254, each from -127 to 127.
 // Their dots with the codes are exact, and so is taking the bias out.
 //
 // One digit is round_to_i8. Three hold a run's largest values whole, and the rest to the same last
@@ -13,9 +13,9 @@ using given::InB, given::kTileRows;
 using given::kDigits;  // 1 or 3
 
 constexpr bool kBounds = kDigits > 1;
-constexpr int kBase = 255;
-// The top digit has one sum, and any others share one.
-constexpr int kLevels = kDigits > 1 ? 2 : 1;
+constexpr int kBase = 254;
+// The digits share one sum if i32 holds it, as it does for q4_0. Else the top one has its own.
+constexpr int kLevels = kDigits == 1 || (!InB::kHasOffset && InB::kBias <= 8) ? 1 : 2;
 // Codes keep their bias if the machine's dots take them as they are.
 constexpr int kTakenBias = InB::kTop > 127 && !kDotsTakeU8 ? InB::kBias : 0;
 
@@ -45,7 +45,7 @@ struct DigitRun {
 #pragma unroll
       for (int part = 0; part < kGroupsInRun; ++part) {
         const i32 sum = group_sum(digits, part);
-        i32& level = unbias[part][lesser(digit, 1)];
+        i32& level = unbias[part][lesser(digit, kLevels - 1)];
         level = level * kBase + sum * (kTakenBias - InB::kBias);
         whole += sum;
       }
@@ -66,7 +66,7 @@ struct DigitRun {
     // A subnormal step rounds up, so that no quotient passes 127.
     if constexpr (kDigits == 1) return largest / 127 + 0x1p-149F;
     // A power of two, which loses nothing. Three digits reach just short of 2^23.
-    const u32 exponent = bit_cast<u32>(largest * 1.0125F) & 0x7f800000U;
+    const u32 exponent = bit_cast<u32>(largest * 1.021F) & 0x7f800000U;
     return bit_cast<f32>(greater(exponent, 23U << 23)) * 0x1p-22F;
   }
 
@@ -87,13 +87,18 @@ static_assert(sizeof(DigitRun) <= (kDigits + 1) * kRun);
 class Digits {
  public:
   using Run = DigitRun;
-  static constexpr bool kUnrollsRuns = kTileRows == 1;
+  // With three digits, only those that share bytes: a long loop is slow on a core that is shared.
+  static constexpr int kRunsAtOnce = kTileRows > 1 ? 1
+                                                   : lesser(kRunsInBlock, kGroupsInRun > 1 ? 4
+                                                                          : kDigits > 1    ? 2
+                                                                                           : 8);
+  static constexpr bool kFetchesAhead = kTileRows == 1;
 
   ACCY_FN static int height(Index rows) { return kTileRows == 1 ? 1 : int(rows); }
 
   ACCY_FN void add(const Group& group, int part, const Run* runs, int height, Sums* sums) {
     Ints dots[kLevels];
-    if constexpr (kTileRows == 1 && kRunsInBlock == 1) {
+    if constexpr (kTileRows == 1) {
       constexpr int kPieces = InB::kGroup / kPiece;
       Ints pieces[kLevels][4];
 #pragma unroll
@@ -127,7 +132,7 @@ class Digits {
 
   ACCY_FN void conclude(Sums* totals, int height) const {
     for (int row = 0; kBounds && row < height; ++row) {
-      totals[row] = select(errors_[row] <= sizes_[row] * kMostError, totals[row],
+      totals[row] = select(errors_[row] * Group::kLargest <= sizes_[row] * kMostError, totals[row],
                            splat<Sums>(__builtin_nanf("")));
     }
   }
@@ -149,9 +154,11 @@ class Digits {
       for (int i = 0; i < Count; ++i) digits[i] = load(digit, i);
       return byte_dots<-kTakenBias, InB::kTop - kTakenBias, Factor>(codes, digits);
     };
-    dots[0] = times.template operator()<1>(0);
+    constexpr int kTopFactor = kDigits > 1 && kLevels == 1 ? kBase * kBase : 1;
+    dots[0] = times.template operator()<kTopFactor>(0);
     if constexpr (kDigits > 1) {
-      dots[1] = times.template operator()<kBase>(1) + times.template operator()<1>(2);
+      const Ints lower = times.template operator()<kBase>(1) + times.template operator()<1>(2);
+      dots[kLevels - 1] = kLevels == 1 ? dots[0] + lower : lower;
     }
   }
 
@@ -161,7 +168,7 @@ class Digits {
       return convert<f32>(dots[level] + (kTakenBias == InB::kBias ? 0 : a.unbias[part][level]));
     };
     Sums dot = unbiased(0);
-    if constexpr (kDigits > 1) dot = multiply_add(dot, Sums(kBase * kBase), unbiased(1));
+    if constexpr (kLevels > 1) dot = multiply_add(dot, Sums(kBase * kBase), unbiased(1));
     const Sums step = splat<Sums>(a.step);
     if constexpr (!kBounds) {
       sums[row] = multiply_add(dot * group.scale, step, sums[row]);
@@ -171,7 +178,7 @@ class Digits {
       if (InB::kHasOffset) sum = multiply_add(group.offset, splat<Sums>(a.total), sum);
       sums[row] += sum;
       sizes_[row] += __builtin_elementwise_abs(sum);
-      errors_[row] = multiply_add(group.largest(), splat<Sums>(a.slack[part]), errors_[row]);
+      errors_[row] = multiply_add(group.reach(), splat<Sums>(a.slack[part]), errors_[row]);
     }
   }
 

@@ -9,7 +9,8 @@
 // `Method` is the arithmetic, with a new object for each tile. It has
 //
 //   struct Run;                            made from a run of a, as a Vec<f32, kRun>
-//   static constexpr bool kUnrollsRuns;    whether a block's runs are spelled out
+//   static constexpr int kRunsAtOnce;      of a block, that are spelled out
+//   static constexpr bool kFetchesAhead;   whether it is fast enough to wait for memory
 //   static int height(rows);               the rows that it multiplies for a block of that many
 //   void add(group, part, runs, height, sums);   `part` counts the groups of a run
 //   void conclude(totals, height);         makes NaN of any that it cannot vouch for
@@ -81,10 +82,26 @@ template <class Run>
   return convert<f32>(totals);
 }
 
+// One step's share of the blocks that are soon to come. The hardware alone keeps up with small
+// ones.
+template <int Steps>
+ACCY_FN void fetch_ahead(const LaneRows& columns, Index at, u32 step) {
+  constexpr int kBytesAhead = 448;
+  constexpr int kShare = InB::kBytes > kCacheLine / 2 ? ceil_div(kWidth, Steps) : 0;
+#pragma unroll
+  for (int i = 0; i < kShare; ++i) {
+    const u8* const block = columns.of[(step * kShare + i) % kWidth] + at + kBytesAhead;
+#pragma unroll
+    for (int line = 0; line < InB::kBytes; line += kCacheLine) __builtin_prefetch(block + line);
+  }
+}
+
 template <class Method>
 [[gnu::noinline]] static void multiply_tile(const typename Method::Run* __restrict runs, int rows,
                                             const LaneRows& __restrict lanes, Index row_bytes,
                                             Sums* __restrict totals) {
+  constexpr u32 kAtOnce = Method::kRunsAtOnce;
+  constexpr u32 kSteps = kRunsInBlock / kAtOnce;
   align_spills();
   const LaneRows columns = lanes;
   const int height = Method::height(rows);
@@ -102,11 +119,17 @@ template <class Method>
       asm("" : "+r"(at));
       const BlockLanes<InB> block(columns, at);
       const ScaleLanes<InB> scales(block);
-#pragma unroll Method::kUnrollsRuns ? kRunsInBlock : 1
-      for (u32 run = 0; run < kRunsInBlock; ++run, runs += height) {
+#pragma nounroll
+      for (u32 step = 0; step < kSteps; ++step, runs += kAtOnce * height) {
+        // The copy must stay in registers, so only a constant may index it.
+        if (Method::kFetchesAhead) fetch_ahead<kSteps>(kSteps == 1 ? columns : lanes, at, step);
+#pragma unroll kAtOnce == 1 ? kGroupsInRun : 1
+        for (u32 part = 0; part < kGroupsInRun; ++part) {
 #pragma unroll
-        for (int part = 0; part < kGroupsInRun; ++part) {
-          method.add(Group(block, scales, run * kGroupsInRun + part), part, runs, height, sums);
+          for (u32 i = 0; i < kAtOnce; ++i) {
+            const Group group(block, scales, (step * kAtOnce + i) * kGroupsInRun + part);
+            method.add(group, part, runs + i * height, height, sums);
+          }
         }
       }
     } while ((at += InB::kBytes) < end);
