@@ -9,12 +9,16 @@
 #include "families/matmul/kernels/cpu/blocks.hpp"
 #include "families/matmul/kernels/cpu/dot_tile.hpp"
 
-using given::kChained, given::kWidth;
+using given::InB, given::kChained, given::kOrderA, given::kOrderB, given::kWidth;
 using given::kTileColumns;  // dot products in a tile
 
 // Enough FMAs are in flight with this many vectors of sums for each column.
 constexpr int kChains = kTileColumns == 1 ? 4 : 1;
 constexpr int kGroupColumns = 64 * kTileColumns;
+// Converting 16-bit floats takes so many instructions that the core sees too few lines ahead.
+constexpr bool kFetchesAhead =
+    kIsHalf<InB> && kChains == 1 && kOrderA == Order::along_depth && kOrderB == Order::along_depth;
+constexpr int kLinesAhead = 6;
 
 // A strided line keeps few loads in flight, so each chain takes a part of k as a stream of its own.
 // That only hinders if the steps are whole pages, which all fall in one set of the cache.
@@ -50,6 +54,17 @@ ACCY_FN void multiply_tile(const FactorA& row, const FactorB& factor, Index k, I
 #pragma nounroll
   do {
     const Index end = kChained ? lesser(depth + kChainDepth * advance, last) : last;
+    if constexpr (kFetchesAhead) {
+      constexpr int kLine = kCacheLine / sizeof(InB);
+#pragma nounroll
+      for (; depth + kLine <= end; depth += kLine) {
+#pragma unroll
+        for (const FactorB& column : b)
+          __builtin_prefetch(column.at(0, depth + kLinesAhead * kLine));
+#pragma unroll
+        for (int i = 0; i < kLine; i += kWidth) chains[0].add(a, b, depth + i);
+      }
+    }
 #pragma nounroll
     for (; depth < end; depth += advance) {
 #pragma unroll
