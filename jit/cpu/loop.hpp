@@ -29,6 +29,15 @@ class Loop {
 
   // How many threads it can keep busy.
   int width() const { return width_; }
+  const void* context() const { return context_; }
+
+  // Fetches what that thread will read first. The loop may be null, or have ended.
+  static void prefetch(const Loop* loop, int thread) {
+    if (loop == nullptr) return;
+    __builtin_prefetch(loop);
+    __builtin_prefetch(&loop->shares_[0]);
+    __builtin_prefetch(&loop->shares_[thread % kMostShares]);
+  }
 
   // Runs tasks until none is left to claim.
   void drain(int thread) {

@@ -26,6 +26,8 @@ constexpr int kMostSlots = 512;
 // Calls that follow one another closely find the workers awake.
 constexpr auto kWorkerSpin = 200us;
 constexpr auto kCallerSpin = 1ms;
+// Yielding takes over a microsecond even if the core is kept, and a loop may come in that time.
+constexpr auto kSpinBeforeYielding = 50us;
 // A sleeping caller looks this often for nested loops to help with.
 constexpr timespec kCallerSleep{.tv_sec = 0, .tv_nsec = 100'000};
 constexpr auto kRetryAfter = 1s;
@@ -35,13 +37,13 @@ void futex_wait(Word& word, std::uint32_t value, const timespec* longest = nullp
 }
 void futex_wake(Word& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
 
-// Spins for a limited time, and now and then yields the core.
+// Spins for a limited time. If that goes on for long, it now and then yields the core.
 class SpinWait {
  public:
   // False once the time is up.
   bool spin(Clock::duration longest) {
-    constexpr int kSpinsPerYield = 32;
-    if (++spins_ % kSpinsPerYield != 0) {
+    constexpr int kSpinsPerLook = 32;
+    if (++spins_ % kSpinsPerLook != 0) {
 #if defined(__x86_64__)
       __builtin_ia32_pause();
 #else
@@ -49,9 +51,9 @@ class SpinWait {
 #endif
       return true;
     }
-    sched_yield();
     const Clock::time_point now = Clock::now();
-    if (spins_ == kSpinsPerYield) start_ = now;
+    if (spins_ == kSpinsPerLook) start_ = now;
+    if (now - start_ > kSpinBeforeYielding) sched_yield();
     return now - start_ < longest;
   }
 
@@ -73,7 +75,8 @@ struct alignas(64) Slot {
   }
 
   Word state = 0;
-  std::atomic<Loop*> loop = nullptr;  // null if the slot is free
+  std::atomic<Loop*> loop = nullptr;           // null if the slot is free
+  std::atomic<const void*> context = nullptr;  // the loop's
   std::atomic<const Slot*> outermost = nullptr;
   std::atomic<int> depth = 0;  // of nesting
   std::atomic<int> width = 0;  // Loop::width
@@ -150,6 +153,9 @@ OpenLoop find_open_loop(Eligible eligible) {
 template <class Eligible>
 void join(OpenLoop found, Eligible eligible) {
   Slot& slot = *found.slot;
+  // Each of these lines is in the caller's cache, which can be 250 ns away, so ask for all at once.
+  Loop::prefetch(slot.loop.load(kRelaxed), thread_index);
+  __builtin_prefetch(slot.context.load(kRelaxed));
   if ((slot.state++ & Slot::kOpen) != 0 && eligible(slot)) {
     wake_helpers(found.wanted - 1, slot.threads.load(kRelaxed));
     tsan_acquire(&slot.opened);
@@ -214,6 +220,7 @@ Slot* publish(Loop& loop, int threads) {
     const Slot* const outer = current_slot;
     slot.outermost.store(outer ? outer->outermost.load(kRelaxed) : &slot, kRelaxed);
     slot.depth.store(outer ? outer->depth.load(kRelaxed) + 1 : 0, kRelaxed);
+    slot.context.store(loop.context(), kRelaxed);
     slot.width.store(loop.width(), kRelaxed);
     slot.threads.store(threads, kRelaxed);
     slot.core.store(sched_getcpu(), kRelaxed);
