@@ -67,6 +67,14 @@ bool has_whole_strides(PyArrayObject* array) {
   return true;
 }
 
+// Quick for other subclasses too, such as the numpy.memmap in which weights come.
+bool is_masked(nb::handle array) {
+  if (PyArray_CheckExact(array.ptr())) return false;
+  static nb::handle masked_class;  // under the GIL
+  if (!masked_class) masked_class = nb::getattr(import_module("numpy.ma"), "MaskedArray").release();
+  return PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(masked_class.ptr())) != 0;
+}
+
 // The array is aligned.
 Array view_of(nb::object owner) {
   const DType dtype = dtype_from(PyArray_DESCR(as_array(owner)));
@@ -91,11 +99,11 @@ void import_api() {
 bool is_array(nb::handle value) { return PyArray_Check(value.ptr()); }
 
 Array read(nb::handle value, std::optional<DType> dtype) {
-  if (PyArray_CheckExact(value.ptr())) {
+  if (is_array(value)) {
+    if (is_masked(value)) {
+      raise(PyExc_TypeError, "accy would ignore a masked array's mask; pass its filled() or data");
+    }
     if (!dtype && PyArray_ISBEHAVED_RO(as_array(value))) return view_of(nb::borrow(value));
-  } else if (is_array(value) &&
-             nb::isinstance(value, import_module("numpy.ma").attr("MaskedArray"))) {
-    raise(PyExc_TypeError, "accy would ignore a masked array's mask; pass its filled() or data");
   }
   PyArray_Descr* wanted = dtype ? descriptor_of(*dtype) : nullptr;
   nb::object array = checked(may_switch_threads([&] {

@@ -41,7 +41,10 @@ void parse(const char* name, nb::handle value, std::int64_t& field) {
 void parse(const char* name, nb::handle value, Scalar& field) {
   if (PyNumber_Check(value.ptr()) == 0) refuse_type(name, "a number", value);
   // Integers stay exact. Scalars of array libraries give theirs by item().
-  const nb::object number = nb::hasattr(value, "item") ? value.attr("item")() : nb::borrow(value);
+  // Asking Python's own numbers for it would cost an exception.
+  const bool is_plain = PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr());
+  const nb::object number =
+      !is_plain && nb::hasattr(value, "item") ? value.attr("item")() : nb::borrow(value);
   if (std::int64_t integer = 0; nb::try_cast(number, integer, false)) {
     field = integer;
   } else if (std::uint64_t large = 0; nb::try_cast(number, large, false)) {
