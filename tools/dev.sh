@@ -24,6 +24,8 @@ usage: tools/dev.sh VERB
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
   example          run matmul, sort and scan on a language model's embeddings, which it downloads
+  generate [PROMPT [OPTION...]]
+                   download the language model SmolLM2-135M-Instruct (270 MB), and let it answer
 
 CMAKE_BUILD_PARALLEL_LEVEL limits the number of jobs. ACCY_CUDA_ROOT or CUDA_HOME names a CUDA
 Toolkit; without one, NVRTC and the headers come from NVIDIA's wheels.
@@ -226,6 +228,19 @@ case "$verb $*" in
     need_python example
     compile build accy_cli gpusim
     "$venv/bin/python" tools/examples/embeddings.py --accy build/bin/accy --gpusim build/gpusim
+    ;;
+  "generate "*)
+    need_packages python3-dev
+    need_python checks
+    configure release "${with_python[@]}"
+    compile build accy_python_package >&2
+    model=build/models/SmolLM2-135M-Instruct-F16.gguf # the benchmark looks for it there
+    if [[ ! -f $model ]]; then
+      need_python example
+      "$venv/bin/python" tools/examples/fetch_model.py "$model"
+    fi
+    (($# > 0)) || set -- "What is the capital of France, and what is it known for?"
+    PYTHONPATH=build/python "$venv/bin/python" -B tools/examples/generate.py "$model" "$@"
     ;;
   "help " | "--help " | "-h ")
     usage

@@ -3,11 +3,12 @@
 import ctypes as c
 import functools
 import os
+from types import SimpleNamespace
 
 import numpy as np
 
 CPU, CUDA = 1, 2
-TYPE_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
+TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 
 
 class HostArray:
@@ -146,6 +147,7 @@ class GpuArray:
     """Row-major. The library does all its work on `GpuArray.stream`."""
 
     stream = None
+    strides = None  # in bytes, of a GpuView
 
     def __init__(self, pointer, shape, dtype, owner=None):
         self.pointer, self.shape, self.dtype, self.owner = pointer, shape, dtype, owner
@@ -199,5 +201,45 @@ class GpuArray:
             shape=(c.c_int64 * len(self.shape))(*self.shape),
             deleter=Deleter(self.releases.append),
         )
+        if self.strides:
+            steps = [stride // self.dtype.itemsize for stride in self.strides]
+            tensor.strides = (c.c_int64 * len(steps))(*steps)
         self.exports.append(tensor)
         return new_capsule(c.addressof(tensor), CAPSULE_NAME, None)
+
+
+class GpuView(GpuArray):
+    """Has NumPy's views, which NumPy works out on an array that it never reads."""
+
+    exported = []  # noqa: RUF012 (kept for good, since a consumer may outlive any of them)
+
+    def __dlpack__(self, **options):
+        self.exported.append(self)
+        return super().__dlpack__(**options)
+
+    def viewed(self, how):
+        layout = {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str}
+        interface = layout | {"data": (self.pointer, False), "version": 3}
+        seen = how(np.asarray(SimpleNamespace(__array_interface__=interface)))
+        view = GpuView(seen.ctypes.data, seen.shape, seen.dtype, self)
+        view.strides = seen.strides
+        return view
+
+    def __getitem__(self, key):
+        return self.viewed(lambda array: array[key])
+
+    def reshape(self, *shape):
+        return self.viewed(lambda array: array.reshape(shape, copy=False))
+
+    def swapaxes(self, first, second):
+        return self.viewed(lambda array: array.swapaxes(first, second))
+
+    def view(self, dtype):
+        return self.viewed(lambda array: array.view(dtype))
+
+    @property
+    def T(self):
+        return self.viewed(np.transpose)
+
+    def item(self):
+        return self.numpy().item()
