@@ -1,5 +1,6 @@
 // The CPU's candidates for Copy and Map.
 #include "families/common/cpu_effort.hpp"
+#include "families/common/short_rows.hpp"
 #include "families/copy/problem.hpp"
 
 namespace accy::copying {
@@ -82,6 +83,99 @@ struct CpuRows {
   }
 };
 
+// Puts the lanes along the long axis of a narrow matrix, and takes its short rows whole.
+struct CpuNarrow {
+  // A call as such matrices. Either out's rows are the short ones, or an input's are.
+  struct Matrices {
+    explicit Matrices(const Shape& call) : shape(call) {
+      const int axis =
+          call.columns() <= kLongestWholeRow ? call.column_axis() : call.transposed_axis();
+      along = call.walk.without(axis);
+      across = call.walk.plane(axis).pick(std::array{0});
+    }
+
+    Index length() const { return across.sizes[0]; }
+    Index rows() const { return along.sizes[along.rank() - 1]; }
+    Index row_step(int tensor) const { return along.strides[tensor][along.rank() - 1]; }
+
+    // Its row step if the tensor passes through shuffles, and else 0.
+    Index pitch(int tensor) const {
+      const bool contiguous = length() == 1 || across.strides[tensor][0] == 1;
+      const Index most = tensor == shape.out() ? length() : kLongestWholeRow;
+      const Index step = row_step(tensor);
+      const bool near = step > 1 && step >= length() && step <= most;
+      return contiguous && near && !shape.is_position(tensor) ? step : 0;
+    }
+    std::vector<Index> pitches() const {
+      std::vector<Index> all;
+      for (int tensor = 0; tensor <= shape.out(); ++tensor) all.push_back(pitch(tensor));
+      return all;
+    }
+    // Of an input's columns.
+    Reading reading(int input) const {
+      if (row_step(input) == 0) return Reading::broadcast;
+      return row_step(input) == 1 ? Reading::forward : Reading::strided;
+    }
+
+    const Shape& shape;
+    Walk along;   // all but the short axis
+    Walk across;  // that axis, of size 1 if there is none
+  };
+
+  std::string name() const { return "narrow"; }
+
+  std::string unfit(const Shape& shape) const {
+    if (is_complex(shape.accumulator()) || std::ranges::any_of(shape.types, is_complex)) {
+      return "needs real elements";
+    }
+    const Matrices matrices(shape);
+    if (matrices.length() > kLongestWholeRow || std::ranges::max(matrices.pitches()) == 0) {
+      return formatted("needs rows that start up to {} elements apart", kLongestWholeRow);
+    }
+    const bool writable = matrices.pitch(shape.out()) > 0 || matrices.row_step(shape.out()) == 1;
+    return writable ? "" : "needs an out without gaps";
+  }
+
+  CpuEffort effort(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
+    const Matrices matrices(shape);
+    const auto length = double(matrices.length());
+    const Index lanes = lanes_of(shape);
+    double group = length * step_cycles(shape, rates::copy_vector_cycles);
+    for (int tensor = 0; tensor <= shape.out(); ++tensor) {
+      if (matrices.pitch(tensor) > 0) {
+        group += rates::transpose_vector_cycles(device) / 2 * double(matrices.pitch(tensor));
+      } else if (matrices.reading(tensor) == Reading::strided) {
+        group += rates::copy_strided_lane_cycles(device) * length * double(lanes);
+      }
+    }
+    const double single = rates::copy_scalar_row_cycles(device) +
+                          length * step_cycles(shape, rates::copy_scalar_cycles);
+    const Index groups = matrices.rows() / lanes;
+    const double matrix = rates::transpose_tile_cycles(device) + double(groups) * group +
+                          double(matrices.rows() % lanes) * single;
+    return {.cycles = matrix * shape.elements() / (length * double(matrices.rows())),
+            .bytes = shape.traffic(kCacheLineBytes, shape.transposed_axis()) +
+                     fetched_for_writing(shape),
+            .least_shared_ns = kLeastSharedPassNs};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    const Matrices matrices(shape);
+    std::string pitches;
+    for (const Index pitch : matrices.pitches()) pitches += formatted("{}, ", pitch);
+    return {{row_kernel(shape, "copy/kernels/cpu/narrow.cpp", false,
+                        [&](int input) { return matrices.reading(input); })
+                 .constant("kLength", matrices.length())
+                 .code(formatted("constexpr int kPitches[] = {{{}}};", pitches))
+                 .flag("kHasGaps", std::ranges::max(matrices.pitches()) > matrices.length())
+                 .walk("across", matrices.across)
+                 .row_tasks(matrices.along, effort(shape).tasks(shape.device))
+                 .launch()}};
+  }
+};
+
 // Goes tile by tile, where an input and out are contiguous along different axes.
 struct CpuTranspose {
   enum class Method {
@@ -105,17 +199,14 @@ struct CpuTranspose {
   }
 
   // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side,
-  // if the stack has room.
+  // if the stack has room. A direct tile has two cache lines each way, so few are open at once.
   Index side(const Shape& shape) const {
-    return stream() ? std::min<Index>(256 / shape.widest(), 128) : nominal_side;
+    if (stream()) return std::min<Index>(256 / shape.widest(), 128);
+    return method == Method::direct ? 2 * kCacheLineBytes / shape.widest() : nominal_side;
   }
-  // A direct tile is one cache line wide, so few lines of x are open at once.
   Index columns(const Shape& shape) const {
-    if (stream()) {
-      const bool alone = shape.inputs_read(Reading::transposed, shape.transposed_axis()) == 1;
-      return alone ? std::min<Index>(2 * side(shape), 128) : side(shape);
-    }
-    return method == Method::direct ? kCacheLineBytes / shape.widest() : side(shape);
+    const bool alone = shape.inputs_read(Reading::transposed, shape.transposed_axis()) == 1;
+    return stream() && alone ? std::min<Index>(2 * side(shape), 128) : side(shape);
   }
 
   std::string unfit(const Shape& shape) const {
@@ -133,11 +224,12 @@ struct CpuTranspose {
   double tile_cycles(const Shape& shape, Index rows, Index width) const {
     const int axis = shape.transposed_axis();
     const Index lanes = lanes_of(shape);
-    const bool in_blocks = rows * shape.widest() >= 16 && width >= lanes;
+    const bool in_blocks = std::min(rows, width) * shape.widest() >= 16;
     const Rate& vector = method == Method::buffered ? rates::transpose_buffered_vector_cycles
                                                     : rates::transpose_vector_cycles;
-    const double each = in_blocks ? vector(shape.device) / double(lanes)
-                                  : rates::transpose_element_cycles(shape.device);
+    const double each =
+        in_blocks ? vector(shape.device) / double(width < lanes ? 16 / shape.widest() : lanes)
+                  : rates::transpose_element_cycles(shape.device);
     const Index elements = rows * width * shape.inputs_read(Reading::transposed, axis);
     const double transposing = rates::transpose_tile_cycles(shape.device) + each * double(elements);
     if (unstaged()) return transposing;
@@ -167,11 +259,13 @@ struct CpuTranspose {
         method == Method::direct && (crowds(shape.step(0)) || crowds(shape.walk.strides[1][axis]));
     const double crowding = crowded ? rates::transpose_crowded_factor(shape.device) : 1;
     const double waste = crowded ? crowding : short_run_factor(shape);
+    // Short runs suffer most where others' data has pushed theirs out of the last cache, so they
+    // count on only a quarter of it.
+    const double traffic = shape.traffic(kCacheLineBytes, axis);
     const double tiles = shape.elements() / double(rows * width);
     return {.cycles = crowding * tiles * tile_cycles(shape, rows, width) + row_ends,
-            .bytes = waste * (shape.traffic(kCacheLineBytes, axis) +
-                              (stream() ? 0 : fetched_for_writing(shape))),
-            .cacheable = !stream(),
+            .bytes = waste * (traffic + (stream() ? 0 : fetched_for_writing(shape))),
+            .cacheable = !stream() && 4 * traffic <= double(shape.device.last_level_cache_bytes),
             .pieces = shape.tiles(side(shape), columns(shape)).count(),
             .least_shared_ns = kLeastSharedPassNs};
   }
@@ -180,6 +274,8 @@ struct CpuTranspose {
   Program lower(const Shape& shape) const {
     const int axis = shape.transposed_axis();
     const Walk tiles = shape.tiles(side(shape), columns(shape));
+    // Fetching ahead only costs time while the nearer caches serve.
+    const bool far = shape.traffic(kCacheLineBytes, axis) > double(8 * shape.device.cpu.l2_bytes);
     return {{row_kernel(shape, "copy/kernels/cpu/transpose.cpp", stream(),
                         [&](int input) { return shape.reading(input, axis); })
                  .flag("kDirect", unstaged())
@@ -187,6 +283,7 @@ struct CpuTranspose {
                  .constant("kTileRows", side(shape))
                  .constant("kTileColumns", columns(shape))
                  .index("per_task", ceil_div(tiles.count(), effort(shape).tasks(shape.device)))
+                 .index("fetch", far)
                  .walk("plane", shape.walk.plane(axis))
                  .padded_walk("tiles", tiles)
                  .launch()}};
@@ -198,6 +295,7 @@ struct CpuTranspose {
 void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(CpuRows{.vector = true});
   catalog.offer(CpuRows{.vector = true, .stream = true});
+  catalog.offer(CpuNarrow{});
   using enum CpuTranspose::Method;
   if (!catalog.shape().formula) {
     for (const auto method : {direct, buffered}) catalog.offer(CpuTranspose{method});

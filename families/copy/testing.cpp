@@ -19,9 +19,28 @@ Layout sample_input(DType dtype, const Dims& shape, Random& random) {
   return random_layout(dtype, own, Role::Access::read, random);
 }
 
+// Matrices with one short axis, which in each tensor is contiguous or not, and may have gaps.
+std::vector<Layout> sample_narrow(std::span<const DType> inputs, DType output, Random& random) {
+  const Index rows = random.between(17, 300);
+  const Index length = 1 + random_size(15, random);
+  const Dims shape{random.between(1, 2), rows, length};
+  const auto layout = [&](DType dtype, Index gap) -> Layout {
+    if (random.chance(0.3)) return {dtype, shape, {(rows + gap) * length, 1, rows + gap}};
+    return {dtype, shape, {rows * (length + gap), length + gap, 1}};
+  };
+  std::vector<Layout> layouts;
+  for (const DType dtype : inputs) {
+    layouts.push_back(random.chance(0.6) ? layout(dtype, random.pick({0, 0, 1, 3}))
+                                         : sample_input(dtype, shape, random));
+  }
+  layouts.push_back(layout(output, 0));
+  return layouts;
+}
+
 // For inputs of these types, and then for out. Often the first input is transposed.
 std::vector<Layout> sample_layouts(std::span<const DType> inputs, DType output, Index most_elements,
                                    Random& random) {
+  if (random.chance(0.15)) return sample_narrow(inputs, output, random);
   std::vector<Layout> layouts;
   if (!inputs.empty() && random.chance(0.3)) {
     const Index rows = 1 + random_size(150, random);

@@ -1,5 +1,6 @@
 // The CPU's candidates.
 #include "families/common/cpu_effort.hpp"
+#include "families/common/short_rows.hpp"
 #include "families/reduce/problem.hpp"
 
 namespace accy::reducing {
@@ -98,6 +99,50 @@ struct CpuRows {
   }
 };
 
+// Many totals of one short run each, one in each vector lane.
+struct CpuLanes {
+  static constexpr Index kLongest = 32;
+
+  std::string name() const { return "lanes"; }
+
+  static ShortRows runs(const Shape& shape) {
+    return {shape.run(), shape.accumulator(), shape.column_step(Shape::kX) == shape.run()};
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (!shape.has_contiguous_runs() || shape.length() != shape.run() || shape.run() > kLongest) {
+      return formatted("needs totals of up to {} contiguous elements", kLongest);
+    }
+    if (shape.column_step(Shape::kOut) != 1) return "needs totals that are neighbours in out";
+    return runs(shape).fit() ? "" : "needs real runs of over 16 bytes, or end to end";
+  }
+
+  CpuEffort effort(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
+    const Index singles = shape.columns() % lanes_of(shape);
+    const Index groups = shape.columns() / lanes_of(shape);
+    const double column =
+        combine_cycles(shape) + rates::reduce_op_cycles(device) * (runs(shape).shuffles() + 1);
+    const double single = rates::reduce_scalar_run_cycles(device) +
+                          double(shape.run()) * rates::reduce_shuffle_cycles(device);
+    const double line = rates::reduce_vector_run_cycles(device) +
+                        double(groups * runs(shape).columns()) * column + double(singles) * single;
+    return {.cycles = line * double(shape.outputs()) / double(shape.columns()),
+            .bytes = shape.traffic_along(kCacheLineBytes),
+            .pieces = ceil_div(shape.outputs(), lanes_of(shape)),
+            .least_shared_ns = kLeastSharedPassNs};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    return {{shape.kernel("reduce/kernels/cpu_lanes.cpp")
+                 .constant("kLength", runs(shape).whole() ? shape.run() : 0)
+                 .index("length", shape.run())
+                 .row_tasks(shape.kept, effort(shape).tasks(shape.device))
+                 .launch()}};
+  }
+};
+
 // Neighbouring totals, one in each vector lane. With `split`, the threads share their length.
 struct CpuColumns {
   static constexpr Index kStripBytes = 16384;
@@ -185,6 +230,7 @@ struct CpuColumns {
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   catalog.offer(CpuRows{.vector = true});
+  catalog.offer(CpuLanes{});
   catalog.offer(CpuColumns{});
   catalog.offer(CpuColumns{.split = true});
   catalog.offer(CpuRows{});

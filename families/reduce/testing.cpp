@@ -17,6 +17,10 @@ Sample sample_reduce(const DeviceInfo& device, Random& random) {
     const Index axis = random.between(0, 1);
     std::swap(shape[1], shape[axis]);
     reduce.axes = {axis};
+  } else if (random.chance(0.2)) {
+    // Many short ones.
+    shape = {random.between(8, 200), random_size(32, random)};
+    reduce.axes = {1};
   } else {
     for (Index axis = 0; axis < std::ssize(shape); ++axis) {
       if (random.chance(0.5))

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "families/common/cpu_effort.hpp"
+#include "families/common/short_rows.hpp"
 #include "families/scan/problem.hpp"
 
 namespace accy::scan {
@@ -168,6 +169,51 @@ struct CpuScanRows {
                                       : "scan/kernels/cpu/rows.cpp";
     return {{sweep_kernel(shape, file, vector ? shape.direction() : 0, stream)
                  .constant("kLengthBelow", length_below(shape))
+                 .index("tasks", effort(shape).tasks(shape.device))
+                 .launch()}};
+  }
+};
+
+// Many short rows, one in each vector lane.
+struct CpuScanLanes {
+  // A floating sum rounds its first term once for each of the others.
+  static constexpr Index kLongest = 160;
+
+  std::string name() const { return "lanes"; }
+
+  static ShortRows rows(const Shape& shape) {
+    return {shape.length(), shape.operation.accumulator,
+            shape.column_stride(Shape::kX) == shape.length() &&
+                shape.column_stride(Shape::kOut) == shape.length()};
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (shape.direction() == 0) return std::string(kNeedsContiguousRows);
+    if (shape.segmented) return "needs rows without heads";
+    if (shape.rows.walk.rank() > 1) return "needs evenly spaced rows";
+    if (shape.length() > kLongest) return formatted("needs rows of up to {}", kLongest);
+    return rows(shape).fit() ? "" : "needs real rows of over 16 bytes, or end to end";
+  }
+
+  CpuEffort effort(const Shape& shape) const {
+    const DeviceInfo& device = shape.device;
+    const Index singles = shape.count() % lanes_of(shape);
+    const Index groups = shape.count() / lanes_of(shape);
+    // A vector is loaded and stored in pieces.
+    const double ops = 2 * rows(shape).shuffles() + 2 + join_ops(shape);
+    const double column = ops / rates::scan_ops_per_cycle(device) * vector_slots(device);
+    return {.cycles = double(groups * rows(shape).columns()) * column +
+                      double(singles * shape.length()) * serial_cycles(shape),
+            .bytes = shape.traffic_along(kCacheLineBytes) + allocation_traffic(shape, false),
+            .cacheable = fits_cache(shape),
+            .pieces = std::max<Index>(groups, 1)};
+  }
+  double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
+
+  Program lower(const Shape& shape) const {
+    return {{shape.kernel("scan/kernels/cpu/lanes.cpp")
+                 .constant("kDirection", shape.direction())
+                 .constant("kLength", rows(shape).whole() ? shape.length() : 0)
                  .index("tasks", effort(shape).tasks(shape.device))
                  .launch()}};
   }
@@ -368,6 +414,7 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog) {
     for (const bool chunked : {false, true}) catalog.offer(CpuScanBands{chunked, stream});
     catalog.offer(CpuScanColumns{stream});
   }
+  catalog.offer(CpuScanLanes{});
   catalog.offer(CpuScanRows{});
 }
 

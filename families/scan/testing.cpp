@@ -49,9 +49,13 @@ Sample sample_scan(const DeviceInfo& device, Random& random) {
 
   const Index budget = device.is_cuda() ? 60'000 : 200'000;
   const bool long_rows = random.chance(0.4);
-  const Index length = long_rows ? random.between(budget / 12, budget) : random_size(2000, random);
-  const Dims others = random_shape(3, std::min<Index>(budget / length, 600), random);
-  const Index axis = long_rows ? std::ssize(others) : random.between(0, std::ssize(others));
+  const bool short_rows = !long_rows && random.chance(0.3);
+  const Index length = long_rows ? random.between(budget / 12, budget)
+                                 : random_size(short_rows ? 160 : 2000, random);
+  const Dims others = short_rows ? Dims{random.between(8, 200)}
+                                 : random_shape(3, std::min<Index>(budget / length, 600), random);
+  const Index axis =
+      long_rows || short_rows ? std::ssize(others) : random.between(0, std::ssize(others));
   Dims shape = others;
   shape.push_back(length);
   std::swap(shape[axis], shape[others.size()]);

@@ -104,6 +104,23 @@ TEST(Copy, TransposesOnBothSidesOfEachTile) {
   }
 }
 
+TEST(Copy, MovesNarrowMatricesOfEveryLength) {
+  if (test::device() != cpu()) GTEST_SKIP() << "for a kernel of the CPU";
+  constexpr Index kRows = 131;
+  // Each length and size has its own shuffles, so unless the test is full it takes a few.
+  int turn = 0;
+  for (const DType dtype : {DType::u8, DType::u16, DType::u32, DType::u64}) {
+    for (Index length = 2; length <= 16; ++length) {
+      if (!test::full() && ++turn % 16 != 2) continue;
+      const Layout by_rows = Layout::row_major(dtype, {kRows, length});
+      const Layout by_columns{dtype, by_rows.shape, {1, kRows}};
+      expect_copy_right(by_rows, by_columns);
+      expect_copy_right(by_columns, by_rows);
+    }
+  }
+  expect_copy_right({DType::u32, {128, 2}, {3, 1}}, Layout::row_major(DType::u32, {128, 2}));
+}
+
 TEST(Copy, RefusesBadCalls) {
   const auto x = Array<float>::filled({2, 3}, 1);
   const auto out = Array<float>::filled({3}, 7);

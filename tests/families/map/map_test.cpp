@@ -77,6 +77,19 @@ TEST(Map, WorksInPlaceOfAnyInputWithoutACopy) {
   }
 }
 
+TEST(Map, BroadcastsOverShortRowsInPlace) {
+  constexpr int kRows = 131;
+  std::vector<int> scales(kRows), expected;
+  for (int row = 0; row < kRows; ++row) {
+    scales[row] = row;
+    for (const int bias : {10, 20, 30}) expected.push_back(2 * row + bias);
+  }
+  const auto x = Array<int>::filled({kRows, 3}, 2);
+  run(Map{"e0 * e1 + e2"}, {x, Array(scales, {kRows, 1}), Array<int>({10, 20, 30}), x},
+      {.kernel = test::device() == cpu() ? "narrow" : ""});
+  EXPECT_EQ(x.values(), expected);
+}
+
 TEST(Map, ReadsOverlappingInputsFirst) {
   const Array<float> x({1, 4, 9, 16});
   const Tensor& all = x.tensor();

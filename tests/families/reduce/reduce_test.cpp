@@ -63,6 +63,13 @@ TEST(Reduce, AccumulatesInTheWiderTypeAndKeepsNaN) {
   EXPECT_THAT(most.values(), Each(testing::IsNan()));
 }
 
+TEST(Reduce, IsRightOnManyShortRuns) {
+  for (const Index n : {2, 9, 17, 18, 19, 32}) {
+    expect_reduce_right({.axes = {1}}, Layout::row_major(DType::f32, {35, n}), {35});
+  }
+  expect_reduce_right({.axes = {1}}, {DType::f32, {35, 5}, {7, 1}}, {35});
+}
+
 TEST(Reduce, IsRightOnBothSidesOfEachVectorStripAndPart) {
   for (const Index n : {2, 7, 8, 9, 33, 40, 129, 2049, 8193}) {
     expect_reduce_right({.axes = {1}}, Layout::row_major(DType::f32, {3, n}), {3});

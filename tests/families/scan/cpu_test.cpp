@@ -63,6 +63,27 @@ TEST(CpuScan, ChunksGiveTheSameBitsOnAnyNumberOfThreads) {
   for (const int threads : {2, 3, 16}) EXPECT_TRUE(in_place_on(threads) == alone) << threads;
 }
 
+// Rows that are taken whole, and blocks with each overlap, the last rows going singly.
+TEST(CpuScan, LanesGiveTheBitsOfAPlainLoopInPlace) {
+  constexpr Index kRows = 35;
+  Random random(1);
+  for (const Index length : {3, 17, 18, 19, 20, 160}) {
+    for (const bool reverse : {false, true}) {
+      std::vector<float> sums(kRows * length);
+      for (float& term : sums) term = static_cast<float>(random.unit());
+      std::vector<float> expected = sums;
+      for (auto row = expected.begin(); row != expected.end(); row += length) {
+        if (reverse) std::reverse(row, row + length);
+        std::partial_sum(row, row + length, row);
+        if (reverse) std::reverse(row, row + length);
+      }
+      const Tensor x = view(sums.data(), {kRows, length});
+      run(Scan{.reverse = reverse}, {x, x}, {.kernel = "lanes"});
+      EXPECT_EQ(sums, expected) << length << (reverse ? " in reverse" : "");
+    }
+  }
+}
+
 TEST(CpuScan, CompilesForEveryInstructionSet) {
   const Layout tall = Layout::row_major(DType::f32, {40'000, 40});
   const Layout wide = Layout::row_major(DType::f32, {40, 40'000});

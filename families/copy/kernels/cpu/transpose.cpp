@@ -4,7 +4,8 @@
 //
 // Args: `plane` is the two transposed axes, and `tiles` walks the tiles' corners. They and `data`
 // have an entry for each input, and then for out. `tiles` has two more: the corner's row and
-// column.
+// column. With kDirect, `fetch` says whether to fetch the next tile ahead.
+#include "families/common/kernels/cpu_interleave.hpp"
 #include "families/copy/kernels/cpu/mapper.hpp"
 
 using given::Inputs;     // a List of Input
@@ -20,38 +21,17 @@ using given::Out;
 template <class T>
 using Moved = If<sizeof(T) == 16, T, Unsigned<sizeof(T)>>;
 
-// A block is kRows x kColumns. Registers are shuffled only within 16 bytes, which is cheap on every
-// processor; the loads put the pieces in their places.
-template <class T>
+// A block is kRows x kColumns.
+template <class T, int Columns = lesser<int>(kLanes<T>, kTileColumns)>
 struct Block {
   static constexpr int kRows = 16 / sizeof(T);
-  static constexpr int kColumns = lesser<int>(kLanes<T>, kTileColumns);
+  static constexpr int kColumns = Columns;
   using Row = Vec<T, kColumns>;
-
-  template <int N = kColumns>
-  ACCY_FN static Vec<T, N> load_pieces(const T* x, Index step) {
-    if constexpr (N == kRows) {
-      return load<N>(x);
-    } else {
-      return [&]<int... I>(Sequence<int, I...>) -> Vec<T, N> {
-        return __builtin_shufflevector(load_pieces<N / 2>(x, step),
-                                       load_pieces<N / 2>(x + N / 2 * step, step), I...);
-      }(__make_integer_seq<Sequence, int, N>{});
-    }
-  }
-
-  template <int Half>
-  ACCY_FN static Row interleave(Row a, Row b) {
-    return permute(a, b, [](int i) {
-      return i % 2 * kColumns + i / kRows * kRows + i % kRows / 2 + Half * kRows / 2;
-    });
-  }
 
   ACCY_FN static void transpose(const T* x, Index x_step, T* to, Index to_step) {
     Row rows[kRows];
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) rows[i] = load_pieces(x + i * x_step, x_step);
-    finish(rows, to, to_step);
+    load_columns(rows, x, x_step);
+    write(rows, to, to_step);
   }
 
   // Where a register holds a cache line, four blocks at once read each line of x only once.
@@ -78,36 +58,54 @@ struct Block {
     }
 #pragma unroll(kRows > 4 ? 1 : 4)
     for (int block = 0; block < 4; ++block) {
-      finish(blocks[block], to + block * kRows * to_step, to_step);
+      deinterleave(blocks[block]);
+      write(blocks[block], to + block * kRows * to_step, to_step);
     }
   }
 
-  ACCY_FN static void finish(const Row (&pieces)[kRows], T* to, Index to_step) {
-    Row rows[kRows];
+  ACCY_FN static void write(const Row (&rows)[kRows], T* to, Index to_step) {
 #pragma unroll
-    for (int i = 0; i < kRows; ++i) rows[i] = pieces[i];
-#pragma unroll
-    for (int round = 1; round < kRows; round *= 2) {
-      Row next[kRows];
-#pragma unroll
-      for (int i = 0; i < kRows / 2; ++i) {
-        next[2 * i] = interleave<0>(rows[i], rows[i + kRows / 2]);
-        next[2 * i + 1] = interleave<1>(rows[i], rows[i + kRows / 2]);
-      }
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) rows[i] = next[i];
-    }
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) store(to + i * to_step, rows[i]);
+    for (int i = 0; i < kRows; ++i, to = stepped(to, to_step)) store(to, rows[i]);
   }
 };
 
-// to[r * to_step + c] = x[r + c * x_step]. Blocks at the far edges overlap their neighbours.
+// Calls body(first) for pieces of that size, from `first` on. The last may overlap the one before.
+template <int Size, class Body>
+ACCY_FN void for_each_piece(Index first, Index end, Body body) {
+#pragma nounroll
+  for (; first < end; first += Size) [[clang::always_inline]]
+    body(lesser(first, end - Size));
+}
+
+// to[r * to_step + c] = x[r + c * x_step].
 template <class T>
-[[gnu::noinline]] static void transpose_tile(const T* x, Index x_step, T* to, Index to_step,
-                                             Index rows, Index columns) {
-  using B = Block<T>;
+struct Tile {
+  const T* x;
+  Index x_step;
+  T* to;
+  Index to_step;
+  Index rows, columns;
+  Index x_ahead = 0, to_ahead = 0;  // the offsets of a tile to fetch meanwhile, if any
+};
+
+// A block covers `Bytes` of each of `Runs` runs that lie `step` apart. The blocks
+// that share their lines take turns to fetch them.
+template <int Runs, int Bytes, class T>
+ACCY_FN void fetch_share(const T* first, Index step) {
+  constexpr int kTurns = greater(kCacheLine / Bytes, 1);
+  const u64 turn = reinterpret_cast<u64>(first) / Bytes % kTurns;
+  first += turn * Runs / kTurns * step;
+#pragma unroll
+  for (int i = 0; i < ceil_div(Runs, kTurns); ++i, first = stepped(first, step)) {
+    __builtin_prefetch(first);
+  }
+}
+
+template <class T, class B = Block<T>>
+[[gnu::noinline]] static void transpose_tile(const Tile<T>& tile) {
+  const auto [x, x_step, to, to_step, rows, columns, x_ahead, to_ahead] = tile;
   if (rows < B::kRows || columns < B::kColumns) {
+    if constexpr (B::kColumns > B::kRows) return transpose_tile<T, Block<T, B::kRows>>(tile);
 #pragma nounroll
     for (Index r = 0; r < rows; ++r) {
 #pragma clang loop vectorize(disable) unroll(disable)
@@ -115,30 +113,47 @@ template <class T>
     }
     return;
   }
+  // Moves that many rows of a block's columns.
+  const auto move = [&]<int Rows>(Index r, Index c) __attribute__((always_inline)) {
+    const T* const from = x + r + c * x_step;
+    T* const corner = to + r * to_step + c;
+    if (kDirect && x_ahead != 0) {
+      fetch_share<B::kColumns, Rows * sizeof(T)>(from + x_ahead, x_step);
+      fetch_share<Rows, sizeof(typename B::Row)>(corner + to_ahead, to_step);
+    }
+    if constexpr (Rows == B::kRows) {
+      B::transpose(from, x_step, corner, to_step);
+    } else {
+      B::transpose_square(from, x_step, corner, to_step);
+    }
+  };
+  // Stores miss the cache at a greater cost than loads, so out's lines are finished first. Where
+  // the stores go to the stack, x's are.
+  if constexpr (kDirect && !kBuffered && !B::kHasSquares) {
+    for_each_piece<B::kRows>(0, rows, [&](Index r) {
+      for_each_piece<B::kColumns>(0, columns,
+                                  [&](Index c) { move.template operator()<B::kRows>(r, c); });
+    });
+  } else {
+    for_each_piece<B::kColumns>(0, columns, [&](Index c) {
+      Index first = 0;
+      if constexpr (B::kHasSquares) {
 #pragma nounroll
-  for (Index next_column = 0; next_column < columns; next_column += B::kColumns) {
-    const Index c = lesser(next_column, columns - B::kColumns);
-    Index next_row = 0;
-    if constexpr (B::kHasSquares) {
-#pragma nounroll
-      for (; next_row + B::kColumns <= rows; next_row += B::kColumns) {
-        B::transpose_square(x + next_row + c * x_step, x_step, to + next_row * to_step + c,
-                            to_step);
+        for (; first + B::kColumns <= rows; first += B::kColumns) {
+          move.template operator()<B::kColumns>(first, c);
+        }
       }
-    }
-#pragma nounroll
-    for (; next_row < rows; next_row += B::kRows) {
-      const Index r = lesser(next_row, rows - B::kRows);
-      B::transpose(x + r + c * x_step, x_step, to + r * to_step + c, to_step);
-    }
+      for_each_piece<B::kRows>(first, rows,
+                               [&](Index r) { move.template operator()<B::kRows>(r, c); });
+    });
   }
 }
 
 // Elements of 16 bytes, down as many columns at once as fill a line of `to`.
 template <class T>
   requires(sizeof(T) == 16)
-[[gnu::noinline]] static void transpose_tile(const T* x, Index x_step, T* to, Index to_step,
-                                             Index rows, Index columns) {
+[[gnu::noinline]] static void transpose_tile(const Tile<T>& tile) {
+  const auto [x, x_step, to, to_step, rows, columns, x_ahead, to_ahead] = tile;
   constexpr int kLine = kCacheLine / sizeof(T);
   Index c = 0;
   const auto move = [&]<int N> {
@@ -208,8 +223,8 @@ class TileInput {
         first_(first),
         end_(end) {
     if constexpr (kStaged) {
-      transpose_tile(reinterpret_cast<const Bits*>(corner_ + first * step_), step_, tile_, kPitch,
-                     rows, end - first);
+      transpose_tile<Bits>({reinterpret_cast<const Bits*>(corner_ + first * step_), step_, tile_,
+                            kPitch, rows, end - first});
     }
   }
 
@@ -277,7 +292,9 @@ ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& ne
     if (kBuffered && rows == kTileRows && left >= kTileColumns) {
       if constexpr (kBuffered) transpose_buffered(x, x_step, to, out_step);
     } else {
-      transpose_tile(x, x_step, to, out_step, rows, lesser<Index>(kTileColumns, left));
+      const auto ahead = [&](int t) { return args.fetch ? next[t] - tile[t] : 0; };
+      transpose_tile<Moved<Out>>({x, x_step, to, out_step, rows, lesser<Index>(kTileColumns, left),
+                                  ahead(0), ahead(kOut)});
     }
   } else {
     // How far a row's piece lies to the right of the tile. The leftmost piece also has all before.
@@ -288,7 +305,7 @@ ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& ne
     const bool rows_agree = shift(0) == shift(1);
     const Index first = rows_agree && !leftmost ? lesser(shift(0), left) : 0;
     const Index end = lesser(kTileColumns + (rows_agree ? shift(0) : kOverhang), left);
-    [&](const TileInput<In>&... inputs) {
+    [&](const TileInput<In>&... inputs) __attribute__((always_inline)) {
 #pragma nounroll
       for (Index r = 0; r < rows; ++r) {
         if constexpr (kStream) (inputs.prefetch(r), ...);
