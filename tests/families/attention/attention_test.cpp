@@ -216,6 +216,7 @@ TEST(Attention, JoinsSlicesAndSpansOfKeys) {
   sliced.op.causal = true;
   sliced.expect_of_every_kernel(sliced.expected());
 
+  if (on_gpu() && !test::full()) return;
   // So many items that none is sliced.
   std::vector<int> lengths(on_gpu() ? 530 : 70, 0);
   lengths[1] = 2 * 4096 + 70;
@@ -225,7 +226,7 @@ TEST(Attention, JoinsSlicesAndSpansOfKeys) {
 
 // Equal terms all round one way, and rising scores rescale the sums at every tile.
 TEST(Attention, StaysAccurateOnVeryLongRows) {
-  if (on_gpu() && !test::full()) GTEST_SKIP() << "on gpusim, for ACCY_TEST_FULL";
+  if (!test::full()) GTEST_SKIP() << "needs ACCY_TEST_FULL";
   const Index keys = on_gpu() ? 1 << 15 : 1 << 19;
   Case call(1, 1, keys, {int(keys)}, DType::f32);
   Case::set_row(call.q, 0, 1);
