@@ -2,23 +2,28 @@
 // family.cpp.
 #include "runtime/family.hpp"
 
-#define ACCY_FAMILIES(FAMILY)   \
-  FAMILY(copying, copy)         \
-  FAMILY(scan, scan)            \
-  FAMILY(matmul, matmul)        \
-  FAMILY(matmul, syrk)          \
-  FAMILY(matmul, herk)          \
-  FAMILY(matmul, matmul_topk)   \
-  FAMILY(sort, sort)            \
-  FAMILY(sort, argsort)         \
-  FAMILY(sort, topk)            \
-  FAMILY(copying, map)          \
-  FAMILY(reducing, reduce)      \
-  FAMILY(einsum, einsum)        \
-  FAMILY(gathering, gather)     \
-  FAMILY(segments, segment_sum) \
-  FAMILY(gathering, compact)    \
-  FAMILY(attention, attention)  \
+#define ACCY_FAMILIES(FAMILY)          \
+  FAMILY(copying, copy)                \
+  FAMILY(scan, scan)                   \
+  FAMILY(matmul, matmul)               \
+  FAMILY(matmul, syrk)                 \
+  FAMILY(matmul, herk)                 \
+  FAMILY(matmul, matmul_topk)          \
+  FAMILY(sort, sort)                   \
+  FAMILY(sort, argsort)                \
+  FAMILY(sort, topk)                   \
+  FAMILY(copying, map)                 \
+  FAMILY(reducing, reduce)             \
+  FAMILY(einsum, einsum)               \
+  FAMILY(gathering, gather)            \
+  FAMILY(segments, segment_sum)        \
+  FAMILY(gathering, compact)           \
+  FAMILY(attention, attention)         \
+  FAMILY(gathering, take_along_axis)   \
+  FAMILY(gathering, run_length_encode) \
+  FAMILY(segments, segment_reduce)     \
+  FAMILY(scattering, scatter)          \
+  FAMILY(searching, search_sorted)     \
   /* the end */
 
 namespace accy {

@@ -59,8 +59,8 @@ class Family {
                                       std::optional<DType> dtype) const = 0;
 
   // Refuses, with refuse_data, what the kernels would in a constrained input. It is asked of values
-  // that are about to go to a GPU, whose report would come late. `outputs` has taken the inputs.
-  virtual void check_data(OpView /*op*/, std::span<const Layout> /*inputs*/, std::size_t /*input*/,
+  // that are about to go to a GPU, whose report would come late. `check` has passed the tensors.
+  virtual void check_data(OpView /*op*/, std::span<const Layout> /*tensors*/, std::size_t /*input*/,
                           const Tensor& /*values*/) const {}
 
   // For the tuner and selftest, on host tensors.

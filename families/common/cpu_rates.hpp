@@ -245,6 +245,22 @@ ACCY_RATE(segment_run_cycles, 20);    // for each sum
 ACCY_RATE(segment_strip_cycles, 50);  // for each segment of a strip
 ACCY_RATE(segment_general_factor, 1.05);
 
+// Scatter.
+ACCY_RATE(scatter_element_cycles, 2);  // for a row of one element, beside its join
+ACCY_RATE(scatter_row_cycles, 15);     // to start a longer one
+ACCY_RATE(scatter_miss_cycles, 6);     // for a row that is not in the L2 cache
+ACCY_RATE(scatter_owner_cycles, 3);    // to tell whether an index is a thread's own
+ACCY_RATE(scatter_cell_cycles, 4);     // to clear one of a table, and to join it to out
+ACCY_RATE(scatter_sort_call_cycles, 500);
+ACCY_RATE(scatter_sort_key_cycles, 25);
+ACCY_RATE(scatter_run_cycles, 8);  // for each row of the sorted list
+
+// Search of sorted rows.
+ACCY_RATE(search_query_cycles, 2);
+ACCY_RATE(search_probe_cycles, 2);
+ACCY_RATE(search_far_probe_cycles, 15);  // more, for one that misses the L2 cache
+ACCY_RATE(search_node_cycles, 3.5);
+
 // Attention.
 ACCY_RATE(attention_piece_cycles, 300);       // to start a block's slice
 ACCY_RATE(attention_pack_vector_cycles, 2);   // to convert one of k or v

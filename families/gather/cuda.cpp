@@ -1,7 +1,7 @@
 // CUDA's candidates for Gather and Compact.
-#include "families/common/combiner.hpp"
 #include "families/common/cuda_effort.hpp"
 #include "families/gather/problem.hpp"
+#include "families/gather/ranking.hpp"
 
 namespace accy::gathering {
 namespace {
@@ -9,8 +9,6 @@ namespace {
 // A thread's instructions.
 constexpr Index kPackInstructions = 24;  // for a pack, with its index, but without its elements
 constexpr Index kAxisInstructions = 25;  // for a pack's place along each outer axis: a division
-constexpr double kCompactTileInstructions = 80;
-constexpr double kCompactRowInstructions = 20;
 
 // Gathers packs of 16 bytes, or single elements.
 struct CudaPacks {
@@ -65,18 +63,10 @@ struct CudaLookback {
     return std::string(!lists && shape.row.count() != 1 ? kNeedsElements : "");
   }
 
-  CudaEffort effort(const CompactShape& shape) const {
-    const auto listed = double(shape.rows() * (bytes_of(DType::i64) + bytes_of(shape.mask.dtype)));
-    return {.blocks = std::max<Index>(ceil_div(shape.rows(), CudaEffort::kThreads * items), 1),
-            .bytes = lists ? listed : shape.traffic(),
-            .instructions = kCompactTileInstructions + kCompactRowInstructions * double(items),
-            .round_trips = 4};  // with the ticket and the look-back
-  }
-
   static GatherShape gather(const CompactShape& shape, BufferRef list) {
     const Operand operands[] = {
         shape.x, {Layout::row_major(DType::i64, {shape.rows()})}, shape.out};
-    GatherShape rows(shape.device, operands, 0);
+    GatherShape rows(Gather{}, shape.device, operands);
     rows.starts[GatherShape::kIndices] = list;
     return rows;
   }
@@ -86,44 +76,30 @@ struct CudaLookback {
   bool gathers(const CompactShape& shape) const { return lists && shape.x.size() != 0; }
 
   double predict(const CompactShape& shape) const {
-    const double pass = fill_ns(shape.device) + effort(shape).ns(shape.device);
+    const auto listed = double(shape.rows() * (bytes_of(DType::i64) + bytes_of(shape.mask.dtype)));
+    const double pass =
+        Ranking{shape.rows(), items}.ns(shape.device, lists ? listed : shape.traffic());
     if (!gathers(shape)) return pass;
     const GatherShape rows = gather(shape, {});
     return pass + fill_ns(shape.device) + mover(rows).predict(rows);
   }
 
   Program lower(const CompactShape& shape) const {
-    constexpr Index kTicketBytes = 128;  // a cache line of its own
-    const Index tiles = effort(shape).blocks;
-    if (tiles > kMaxBlocks) {
-      fail(ErrorCode::unsupported, "{} rows are past the limit of {} on CUDA", shape.rows(),
-           kMaxBlocks * CudaEffort::kThreads * items);
-    }
-    const DType count_type = shape.rows() >> 32 != 0 ? DType::u64 : DType::u32;
-    // A tile's status has a word of 8 bytes for each 4 of its count.
-    const Index state_bytes = kTicketBytes + tiles * 2 * bytes_of(count_type);
     const Index list_bytes = shape.rows() * bytes_of(DType::i64);
     Program program;
-    const BufferRef state = program.scratch(state_bytes);
     const BufferRef target = lists ? program.scratch(list_bytes) : BufferRef::of_operand(2);
-    program.steps.emplace_back(Fill{.buffer = state, .bytes = state_bytes});
     // The places that no row takes hold a bad index, which the gather skips.
     if (lists)
       program.steps.emplace_back(Fill{.buffer = target, .bytes = list_bytes, .byte = 0x7f});
     KernelBuilder kernel = shape.kernel("gather/kernels/cuda/compact.cu");
-    Combiner("sum", "", count_type, count_type).define_in(kernel);
-    program.steps.emplace_back(kernel.type("In", lists ? DType::i64 : shape.in_type)
-                                   .type("Out", lists ? DType::i64 : shape.out_type)
-                                   .constant("kThreads", CudaEffort::kThreads)
-                                   .constant("kItems", items)
-                                   .flag("kLists", lists)
-                                   .pointer("x", "const In", BufferRef::of_operand(0))
-                                   .pointer("out", "Out", target)
-                                   .pointer("tickets", "u32", state)
-                                   .pointer("statuses", "u64", state + kTicketBytes)
-                                   .index("mask_row", shape.mask.strides[0])
-                                   .index("out_row", lists ? 1 : shape.out.strides[0])
-                                   .launch(effort(shape).geometry()));
+    kernel.type("In", lists ? DType::i64 : shape.in_type)
+        .type("Out", lists ? DType::i64 : shape.out_type)
+        .flag("kLists", lists)
+        .pointer("x", "const In", BufferRef::of_operand(0))
+        .pointer("out", "Out", target)
+        .index("mask_row", shape.mask.strides[0])
+        .index("out_row", lists ? 1 : shape.out.strides[0]);
+    Ranking{shape.rows(), items}.launch(kernel, program);
     if (gathers(shape)) {
       const GatherShape rows = gather(shape, target);
       program.steps.push_back(mover(rows).lower(rows).steps[0]);

@@ -1,27 +1,45 @@
-// Gather and Compact, the ops that select parts of a tensor. They are one family because, on CUDA,
-// Compact moves long rows with Gather's kernel.
+// Gather, TakeAlongAxis and Compact, the ops that select parts of a tensor. The first two have the
+// same kernels, with which Compact too moves long rows on CUDA. `runs/` has RunLengthEncode.
 #include <limits>
 
-#include "families/common/sampling.hpp"
+#include "families/common/indices.hpp"
 #include "families/common/types.hpp"
 #include "families/gather/problem.hpp"
 
 namespace accy::gathering {
 namespace {
 
-// Gather selects by indices, as NumPy's take does.
+// Gather and TakeAlongAxis select by indices, and differ only in the shape of the result.
 
-std::vector<Role> roles(const Gather& /*op*/, std::size_t tensors) {
+Dims result_shape(const Gather& op, const Layout& x, const Layout& indices) {
+  return gathered_shape(x.shape, indices.shape, axis_of(op, x));
+}
+
+Dims result_shape(const TakeAlongAxis& op, const Layout& x, const Layout& indices) {
+  const int axis = axis_of(op, x);
+  if (indices.rank() != x.rank()) {
+    refuse("indices must have as many axes as x: x is {}, indices is {}", x, indices);
+  }
+  const std::optional<Dims> shape = broadcast_shapes(first_along(x, axis).shape, indices.shape);
+  if (!shape) {
+    refuse("all axes but {} must broadcast together: x is {}, indices is {}", axis, x, indices);
+  }
+  return *shape;
+}
+
+template <Indexed Op>
+std::vector<Role> roles(const Op& /*op*/, std::size_t tensors) {
   if (tensors != 3) refuse("takes 3 tensors, x, indices and out, not {}", tensors);
   return {{.name = "x"},
           {.name = "indices", .constrained = true},
           {.name = "out", .access = Role::Access::write}};
 }
 
-void check(const Gather& op, std::span<const Layout> tensors) {
+template <Indexed Op>
+void check(const Op& op, std::span<const Layout> tensors) {
   const Layout& x = tensors[0];
   const Layout& indices = tensors[1];
-  const Dims shape = gathered_shape(x.shape, indices.shape, axis_of(op, x));
+  const Dims shape = result_shape(op, x, indices);
   expect_index_type("indices", indices);
   expect_no_imaginary_loss("x", x, "out", tensors[2]);
   if (tensors[2].shape != shape) {
@@ -30,40 +48,26 @@ void check(const Gather& op, std::span<const Layout> tensors) {
   }
 }
 
-Problem analyze(const Gather& op, Request& request) {
-  // The CPU checks the indices as one contiguous run.
-  const Operand& indices = request.operands[GatherShape::kIndices];
-  const Walk order = Walk{indices.shape, {indices.strides}}.merged();
-  const bool contiguous = order.count() == 1 || order.strides[0] == Dims{1};
-  if (!request.device.is_cuda() && !contiguous) {
-    request.stage(GatherShape::kIndices, Layout::row_major(indices.dtype, indices.shape));
-  }
-  return problem_of(
-      GatherShape(request.device, request.operands, axis_of(op, request.operands[0])));
+template <Indexed Op>
+Problem analyze(const Op& op, Request& request) {
+  // The CPU checks the indices as one run.
+  if (!request.device.is_cuda()) stage_unless_contiguous(request, GatherShape::kIndices);
+  return problem_of(GatherShape(op, request.device, request.operands));
 }
 
-std::vector<Layout> outputs(const Gather& op, std::span<const Layout> inputs,
+template <Indexed Op>
+std::vector<Layout> outputs(const Op& op, std::span<const Layout> inputs,
                             std::optional<DType> dtype) {
   if (inputs.size() != 2) refuse("takes 2 inputs, x and indices, not {}", inputs.size());
   const Layout& x = inputs[0];
-  return {Layout::row_major(dtype.value_or(decoded_type(x.dtype)),
-                            gathered_shape(x.shape, inputs[1].shape, axis_of(op, x)))};
+  return {Layout::row_major(dtype.value_or(decoded_type(x.dtype)), result_shape(op, x, inputs[1]))};
 }
 
-void check_data(const Gather& op, std::span<const Layout> inputs, std::size_t input,
+template <Indexed Op>
+void check_data(const Op& op, std::span<const Layout> tensors, std::size_t input,
                 const Tensor& values) {
-  if (input != GatherShape::kIndices) return;
-  const int axis = axis_of(op, inputs[GatherShape::kX]);
-  const Index size = inputs[GatherShape::kX].shape[axis];
-  Index position = 0;
-  for_each_index(values.shape(), [&](const Dims& place) {
-    const auto index = load_at(values, place).as<Index>();
-    if (index < -size || index >= size) {
-      refuse_data("indices holds {} at position {}, but axis {} of x has size {}", index, position,
-                  axis, size);
-    }
-    ++position;
-  });
+  const Layout& x = tensors[GatherShape::kX];
+  if (input == GatherShape::kIndices) check_indices(values, "x", x, axis_of(op, x));
 }
 
 // Compact selects the rows that a mask keeps, and counts them.
@@ -120,6 +124,14 @@ const Family* make_gather_family() {
                                .grid = "f32:65536xN i64:M --grid M=16..16384,N=1..1024",
                                .kinds = kNumberKinds | kQuantizedKinds},
                               {roles, check, analyze, outputs, check_data}, gather_testing());
+}
+
+const Family* make_take_along_axis_family() {
+  return new FamilyOf<TakeAlongAxis>(
+      {.summary = "The elements of x that indices select within each row along an axis",
+       .grid = "f32:MxN i64:MxN --grid M=1..4096,N=16..4096",
+       .kinds = kNumberKinds},
+      {roles, check, analyze, outputs, check_data}, take_along_axis_testing());
 }
 
 const Family* make_compact_family() {

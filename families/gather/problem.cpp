@@ -16,8 +16,36 @@ Dims gathered_shape(const Dims& x, const Dims& indices, int axis) {
   return shape;
 }
 
+Layout first_along(const Layout& x, int axis) {
+  Layout first = x;
+  first.shape[axis] = 1;
+  return first;
+}
+
+GatherShape::Strides GatherShape::strides_over_out(const Gather& op,
+                                                   std::span<const Operand> operands) {
+  const Operand& x = operands[kX];
+  const Operand& indices = operands[kIndices];
+  const int axis = axis_of(op, x);
+  Strides strides{Dims{}, Dims{}, operands[kOut].strides};
+  for (int i = 0; i < operands[kOut].rank(); ++i) {
+    const bool indexed = i >= axis && i < axis + indices.rank();
+    strides[kX].push_back(indexed ? 0 : x.strides[i < axis ? i : i + 1 - indices.rank()]);
+    strides[kIndices].push_back(indexed ? indices.strides[i - axis] : 0);
+  }
+  return strides;
+}
+
+GatherShape::Strides GatherShape::strides_over_out(const TakeAlongAxis& op,
+                                                   std::span<const Operand> operands) {
+  const Operand& x = operands[kX];
+  const Operand& out = operands[kOut];
+  return {*broadcast_strides(first_along(x, axis_of(op, x)), out.shape),
+          *broadcast_strides(operands[kIndices], out.shape), out.strides};
+}
+
 GatherShape::GatherShape(DeviceInfo device_info, std::span<const Operand> operands,
-                         int gathered_axis)
+                         int gathered_axis, const Strides& strides)
     : device(std::move(device_info)),
       in_type(operands[kX].dtype),
       index_type(operands[kIndices].dtype),
@@ -27,14 +55,7 @@ GatherShape::GatherShape(DeviceInfo device_info, std::span<const Operand> operan
       axis_stride(axis_size > 1 ? operands[kX].strides[axis] : 0),
       index_count(operands[kIndices].size()) {
   const Operand& x = operands[kX];
-  const Operand& indices = operands[kIndices];
   const Operand& out = operands[kOut];
-  Dims strides[] = {{}, {}, out.strides};
-  for (int i = 0; i < out.rank(); ++i) {
-    const bool indexed = i >= axis && i < axis + indices.rank();
-    strides[kX].push_back(indexed ? 0 : x.strides[i < axis ? i : i + 1 - indices.rank()]);
-    strides[kIndices].push_back(indexed ? indices.strides[i - axis] : 0);
-  }
   walk = fold(out.shape, strides);
   // Weights are decoded at any address.
   const Index x_alignment = is_quantized(in_type) ? 0 : row_alignment(x, 0, walk.strides[kX]);

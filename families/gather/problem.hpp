@@ -3,15 +3,22 @@
 
 #include "accy/ops/compact.hpp"
 #include "accy/ops/gather.hpp"
+#include "accy/ops/take_along_axis.hpp"
 #include "families/common/definition.hpp"
 #include "families/common/kernel_builder.hpp"
 
 namespace accy::gathering {
 
-// A Gather's axis, counted from the front.
-inline int axis_of(const Gather& op, const Layout& x) { return normalize_axis(op.axis, x, "x"); }
+// The ops that select by indices.
+template <class Op>
+concept Indexed = std::same_as<Op, Gather> || std::same_as<Op, TakeAlongAxis>;
+
+// Counted from the front.
+int axis_of(const Indexed auto& op, const Layout& x) { return normalize_axis(op.axis, x, "x"); }
 // X's shape, with the indices' in place of that axis.
 Dims gathered_shape(const Dims& x, const Dims& indices, int axis);
+// X with one element along that axis, as it broadcasts against the indices of a TakeAlongAxis.
+Layout first_along(const Layout& x, int axis);
 
 struct GatherShape {
   static constexpr int kX = 0;
@@ -19,7 +26,9 @@ struct GatherShape {
   static constexpr int kOut = 2;
 
   // The operands are x, indices and out.
-  GatherShape(DeviceInfo device_info, std::span<const Operand> operands, int gathered_axis);
+  GatherShape(const Indexed auto& op, DeviceInfo device_info, std::span<const Operand> operands)
+      : GatherShape(std::move(device_info), operands, axis_of(op, operands[kX]),
+                    strides_over_out(op, operands)) {}
 
   DeviceInfo device;
   DType in_type;  // unsigned, as is out_type, if the cast only moves bits
@@ -51,6 +60,14 @@ struct GatherShape {
   ProblemKey key() const;
   // With the types, the pointers and the gathered axis.
   KernelBuilder kernel(std::string_view file) const;
+
+ private:
+  using Strides = std::array<Dims, 3>;  // of each operand, along out's axes
+
+  static Strides strides_over_out(const Gather& op, std::span<const Operand> operands);
+  static Strides strides_over_out(const TakeAlongAxis& op, std::span<const Operand> operands);
+  GatherShape(DeviceInfo device_info, std::span<const Operand> operands, int gathered_axis,
+              const Strides& strides);
 };
 
 struct CompactShape {
@@ -92,6 +109,7 @@ void offer_cuda_algorithms(Catalog<GatherShape>& catalog);
 void offer_cuda_algorithms(Catalog<CompactShape>& catalog);
 
 Testing<Gather> gather_testing();
+Testing<TakeAlongAxis> take_along_axis_testing();
 Testing<Compact> compact_testing();
 
 }  // namespace accy::gathering

@@ -1,4 +1,5 @@
-// What selftest and the tuner use of Gather and Compact: seeded calls and data, and references.
+// What selftest and the tuner use of Gather, TakeAlongAxis and Compact: seeded calls and data, and
+// references.
 #include "families/common/sampling.hpp"
 #include "families/gather/problem.hpp"
 
@@ -34,7 +35,8 @@ Sample sample_gather(const DeviceInfo& device, Random& random) {
            random_layout(output, out_shape, Role::Access::write, random)}};
 }
 
-void fill(const Gather& op, std::span<const Tensor> tensors, Random& random) {
+template <Indexed Op>
+void fill(const Op& op, std::span<const Tensor> tensors, Random& random) {
   fill_for_casting(tensors[0], random);
   Index size = tensors[0].shape()[axis_of(op, Layout::of(tensors[0]))];
   if (size == 0 && tensors[2].size() != 0) refuse("no index is valid for an empty axis");
@@ -53,6 +55,39 @@ void reference(const Gather& op, std::span<const Tensor> tensors) {
     Dims source(place.first(axis));
     source.push_back(index < 0 ? index + x.shape()[axis] : index);
     for (const Index later : place.subspan(axis + rank)) source.push_back(later);
+    move_element(x, source, tensors[2], target);
+  });
+}
+
+Sample sample_take_along_axis(const DeviceInfo& device, Random& random) {
+  const auto [input, output] = random_types(0.7, random);
+  Dims shape = random_shape(2, 300, random);
+  const Index budget = (device.is_cuda() ? 8'000 : 40'000) / Layout{.shape = shape}.size();
+  const Index axis = random.between(0, std::ssize(shape));
+  shape.push_back(random_size(budget, random));
+  std::swap(shape[axis], shape[shape.size() - 1]);
+  // Each other axis may be broadcast, in either input. Whole rows move if the indices' last is.
+  Dims x = shape;
+  Dims picks = shape;
+  for (Index other = 0; other < std::ssize(shape); ++other) {
+    if (other != axis && random.chance(0.5)) (random.chance(0.2) ? x : picks)[other] = 1;
+  }
+  x[axis] = random_size(100, random);
+  return {TakeAlongAxis{random.chance(0.5) ? axis : axis - std::ssize(shape)},
+          {random_layout(input, x, Role::Access::read, random),
+           random_layout(random.pick({DType::i32, DType::i64}), picks, Role::Access::read, random),
+           random_layout(output, shape, Role::Access::write, random)}};
+}
+
+void reference(const TakeAlongAxis& op, std::span<const Tensor> tensors) {
+  const Tensor& x = tensors[0];
+  const Tensor indices = broadcast_to(tensors[1], tensors[2].shape());
+  const int axis = axis_of(op, Layout::of(x));
+  for_each_index(indices.shape(), [&](const Dims& target) {
+    Dims source = target;
+    for (int other = 0; other < x.rank(); ++other) source[other] %= x.shape()[other];
+    const auto index = load_at(indices, target).as<Index>();
+    source[axis] = index < 0 ? index + x.shape()[axis] : index;
     move_element(x, source, tensors[2], target);
   });
 }
@@ -109,6 +144,9 @@ void reference(const Compact& /*op*/, std::span<const Tensor> tensors) {
 }  // namespace
 
 Testing<Gather> gather_testing() { return {sample_gather, fill, reference}; }
+Testing<TakeAlongAxis> take_along_axis_testing() {
+  return {sample_take_along_axis, fill, reference};
+}
 Testing<Compact> compact_testing() { return {sample_compact, fill, reference}; }
 
 }  // namespace accy::gathering

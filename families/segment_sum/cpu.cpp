@@ -1,10 +1,17 @@
 // The CPU's candidates.
 #include "families/common/cpu_effort.hpp"
-#include "families/segment_sum/kernels/method.hpp"
 #include "families/segment_sum/problem.hpp"
 
 namespace accy::segments {
 namespace {
+
+// Vectors lie along a segment or across the columns, or single elements are joined.
+enum class Method { along, across, elements };
+
+// Why the elements of one column are joined by a plain loop; empty if they are joined in groups.
+std::string_view why_by_loop(const Shape& shape) {
+  return shape.combiner.is_float_product() ? "takes no floating product" : shape.in_order;
+}
 
 struct CpuSegments {
   static constexpr Index kStripBytes = 8192;
@@ -19,6 +26,7 @@ struct CpuSegments {
     if (method == Method::along && !shape.has_contiguous_segments()) {
       return "needs x contiguous along its first axis";
     }
+    if (method == Method::along) return std::string(why_by_loop(shape));
     const bool lacks_columns = method == Method::across && !shape.has_contiguous_columns();
     return lacks_columns ? "needs rows of several contiguous elements" : "";
   }
@@ -29,7 +37,7 @@ struct CpuSegments {
   Walk strips(const Shape& shape) const { return shape.columns.in_packs(strip(shape)); }
 
   CpuEffort effort(const Shape& shape) const {
-    const Index lanes = shape.device.cpu.vector_bytes / bytes_of(shape.accumulator());
+    const Index lanes = shape.device.cpu.vector_bytes / bytes_of(part_type(shape.accumulator()));
     const auto length = double(shape.mean_length());
     const Index steps = shape.width() < lanes ? shape.width() : ceil_div(shape.width(), lanes);
     // The end of a segment is a mispredicted branch.
@@ -53,10 +61,13 @@ struct CpuSegments {
   Program lower(const Shape& shape) const {
     const Index tasks = effort(shape).tasks(shape.device);
     const Index groups = std::min(tasks, shape.segments());
-    return {{shape.kernel("segment_sum/kernels/cpu_segments.cpp")
-                 .include("segment_sum/kernels/method.hpp")
-                 .enumerator("kMethod", "accy::segments::Method", method)
-                 .flag("kAssociative", true)
+    const std::string_view file = method == Method::across ? "segment_sum/kernels/cpu_strips.cpp"
+                                  : why_by_loop(shape).empty()
+                                      ? "segment_sum/kernels/cpu_runs.cpp"
+                                      : "segment_sum/kernels/cpu_in_order.cpp";
+    return {{shape.kernel(file)
+                 .flag("kContiguous", method == Method::along)
+                 .flag("kAssociative", shape.in_order.empty())
                  .flag("kProductInParts", false)
                  .constant("kStrip", strip(shape))
                  .index("groups", groups)

@@ -11,12 +11,22 @@ struct CudaTeams {
   Index team = 1;  // threads for each segment
 
   std::string name() const { return team == 1 ? "thread" : team == 32 ? "warp" : "block"; }
-  static std::string unfit(const Shape& /*shape*/) { return ""; }
+
+  // Whether threads may take rows in turn. Otherwise another kernel keeps their order.
+  static bool commutes(const Shape& shape) {
+    return shape.combiner.commutative() && !is_complex(shape.accumulator());
+  }
+
+  std::string unfit(const Shape& shape) const {
+    if (team == 1 || commutes(shape)) return "";
+    return std::string(team > kWarpThreads ? "needs a real sum, min or max, or an integer product"
+                                           : shape.in_order);
+  }
 
   // The team's lanes that take neighbouring columns; the others take neighbouring rows. It decides
   // the last bits, so alignment has no say in it.
   Index across(const Shape& shape) const {
-    if (team == 1 || !shape.has_contiguous_columns()) return 1;
+    if (team == 1 || !commutes(shape) || !shape.has_contiguous_columns()) return 1;
     return team > 32 && shape.width() >= 64 ? 32 : 4;
   }
   bool packs_along(const Shape& shape) const {
@@ -24,6 +34,7 @@ struct CudaTeams {
   }
   // At most 32 bytes of sums in a thread.
   Index width(const Shape& shape) const {
+    if (!commutes(shape)) return 1;
     const Index most = std::min(16 / bytes_of(shape.x.dtype), 32 / bytes_of(shape.accumulator()));
     const bool whole = shape.has_contiguous_columns() && shape.width() % most == 0;
     return packs_along(shape) || (whole && shape.aligned()) ? most : 1;
@@ -51,7 +62,9 @@ struct CudaTeams {
   double predict(const Shape& shape) const { return effort(shape).ns(shape.device); }
 
   Program lower(const Shape& shape) const {
-    return {{shape.kernel("segment_sum/kernels/cuda_teams.cu")
+    return {{shape
+                 .kernel(commutes(shape) ? "segment_sum/kernels/cuda_teams.cu"
+                                         : "segment_sum/kernels/cuda_in_order.cu")
                  .constant("kThreads", CudaEffort::kThreads)
                  .constant("kTeam", team)
                  .constant("kAcross", across(shape))

@@ -1,9 +1,10 @@
-// A call of SegmentSum as its algorithms see it: rows of x, which the offsets cut into segments.
+// A call of SegmentReduce as its algorithms see it: rows of x, which the offsets cut into segments.
 #pragma once
 
 #include <cstdlib>
 #include <numeric>
 
+#include "accy/ops/segment_reduce.hpp"
 #include "accy/ops/segment_sum.hpp"
 #include "families/common/combiner.hpp"
 #include "families/common/definition.hpp"
@@ -11,15 +12,25 @@
 
 namespace accy::segments {
 
+// SegmentSum is SegmentReduce with its default fields.
+inline SegmentReduce reduction_of(const SegmentSum& /*op*/) { return {}; }
+inline SegmentReduce reduction_of(const SegmentReduce& op) { return op; }
+
+inline Combiner combiner_of(const SegmentReduce& op, DType input, DType output) {
+  return {op.combine, op.identity, input, output};
+}
+
 // The offsets are data, so every prediction takes the segments to be equally long.
 struct Shape {
-  explicit Shape(const Request& request)
+  Shape(const SegmentReduce& op, const Request& request)
       : device(request.device),
         x(request.operands[0]),
         offsets(request.operands[1]),
         out(request.operands[2]),
+        stated(combiner_of(op, x.dtype, out.dtype)),
         // Kernels pad with the identity, and 0 + -0 would lose the sign.
-        combiner("sum", "-0", x.dtype, out.dtype) {
+        combiner(op.combine, stated.is_float_sum() ? "-0" : "", x.dtype, out.dtype),
+        in_order(why_in_order(op.combine, x.dtype, out.dtype, device)) {
     const Dims strides[] = {without_axis(out.strides, 0), without_axis(x.strides, 0)};
     columns = fold(without_axis(x.shape, 0), strides);
     std::swap(columns.strides[0], columns.strides[1]);
@@ -29,8 +40,10 @@ struct Shape {
   Operand x;
   Operand offsets;
   Operand out;
-  Combiner combiner;
-  Walk columns;  // over one row, in x and out
+  Combiner stated;            // whose identity is the total of an empty segment
+  Combiner combiner;          // whose identity is the named operator's own, and changes no bit
+  std::string_view in_order;  // why rows may not be joined in groups; empty if they may
+  Walk columns;               // over one row, in x and out
 
   Index rows() const { return x.shape[0]; }
   Index segments() const { return out.shape[0]; }
@@ -63,8 +76,10 @@ struct Shape {
     const std::string_view layout = has_contiguous_columns()    ? "columns"
                                     : has_contiguous_segments() ? "segments"
                                                                 : "strided";
-    return {.operation = formatted("out={} offsets={} layout={} aligned={:d}", out.dtype,
-                                   offsets.dtype, layout, device.is_cuda() && aligned()),
+    std::string operation = formatted("out={} offsets={} layout={} aligned={:d}", out.dtype,
+                                      offsets.dtype, layout, device.is_cuda() && aligned());
+    if (combiner.kind != Combine::sum) operation += " combine=" + combiner.combine.canonical();
+    return {.operation = std::move(operation),
             .dtype = x.dtype,
             .extents = {segments(), mean_length(), columns.count()},
             .weights = {1, 1, 1}};
@@ -73,13 +88,15 @@ struct Shape {
   KernelBuilder kernel(std::string_view file) const {
     KernelBuilder builder(device, file);
     combiner.define_in(builder);
-    builder.type("In", x.dtype)
+    builder.code(stated.identity.function("empty_total"))
+        .type("In", x.dtype)
         .type("Offset", offsets.dtype)
         .type("Out", out.dtype)
         .pointer("x", "const In", BufferRef::of_operand(0))
         .pointer("offsets", "const Offset", BufferRef::of_operand(1))
         .pointer("out", "Out", BufferRef::of_operand(2))
         .index("rows", rows())
+        .index("least_rows", stated.has_identity ? 0 : 1)
         .index("segments", segments())
         .index("x_row", x.strides[0])
         .index("out_row", out.strides[0])
@@ -93,5 +110,6 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog);
 void offer_cuda_algorithms(Catalog<Shape>& catalog);
 
 Testing<SegmentSum> segment_sum_testing();
+Testing<SegmentReduce> segment_reduce_testing();
 
 }  // namespace accy::segments

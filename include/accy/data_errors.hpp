@@ -8,7 +8,7 @@
 namespace accy::detail {
 
 // Throws the DataError that `op` would find in those of its inputs that are still on the host.
-ACCY_API void check_data(OpView op, Tensors inputs);
+ACCY_API void check_data(OpView op, Tensors tensors);
 
 // Throws a DataError if a kernel that this thread launched has met bad data, on any stream, and
 // nothing has reported that yet. It does not wait, and calls no driver.

@@ -1,21 +1,24 @@
 #include "accy/data_errors.hpp"
 
-#include "accy/outputs.hpp"
 #include "jit/backend.hpp"
 #include "runtime/call/signature.hpp"
+#include "support/float_mode.hpp"
+#include "support/stack.hpp"
 
 namespace accy {
 
-void detail::check_data(OpView op, Tensors inputs) {
-  if (outputs_of(op, inputs, std::nullopt).front().size() == 0) return;
+void detail::check_data(OpView op, Tensors tensors) {
   naming_errors(op.name, [&] {
-    std::vector<Layout> layouts;
-    layouts.reserve(inputs.size());
-    for (const Tensor& input : inputs) layouts.push_back(Layout::of(input));
-    const Family& family = find_family(builtin_families(), op.name);
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].device() == cpu()) family.check_data(op, layouts, i, inputs[i]);
-    }
+    const DefaultFloatMode mode;  // an expression's literals are read once, for all later calls
+    with_stack_room(kCallStackBytes, [&] {
+      const Family& family = find_family(builtin_families(), op.name);
+      const Signature signature = Signature::of_tensors(family, op, tensors, DeviceInfo{});
+      if (signature.writes_nothing()) return;
+      for (std::size_t i = 0; i < tensors.size(); ++i) {
+        if (!signature.roles[i].constrained || tensors[i].device() != cpu()) continue;
+        family.check_data(op, signature.layouts(), i, tensors[i]);
+      }
+    });
   });
 }
 

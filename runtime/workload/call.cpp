@@ -18,7 +18,10 @@ std::vector<Layout> layouts_of(const CallArguments& call) {
   for (const std::string& spec : call.inputs) all.push_back(parse_spec(spec));
   for (const std::string& spec : call.output_specs) all.push_back(parse_spec(spec));
   const bool implied = call.output_specs.empty();
-  if (implied) {
+  if (needs_initial_out(family.info())) {
+    if (!call.initial) refuse("needs --out, the tensor to update");
+    all.push_back(parse_spec(*call.initial));
+  } else if (implied) {
     for (Layout& output : infer_outputs(family, op, all, call.dtype))
       all.push_back(std::move(output));
   } else if (call.dtype) {

@@ -36,6 +36,10 @@ struct CallArguments {
   std::vector<std::pair<std::size_t, char>> lettered_fields;
 };
 
+// Whether the op updates an output named `out`. Then --out gives its initial value, from which it
+// takes its shape too.
+inline bool needs_initial_out(const Family::Info& info) { return info.updated_output == "out"; }
+
 // Its tensors are specs, such as "f32:64x32". Refuses what the op does.
 Signature signature_of(const CallArguments& call, const DeviceInfo& device);
 

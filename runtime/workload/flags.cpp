@@ -73,8 +73,9 @@ std::vector<CallFlag> op_flags(const Family::Info& info) {
   for (std::size_t i = 0; i < info.fields.size(); ++i)
     flags.push_back(field_flag(info.fields[i], i));
   if (!info.updated_output.empty()) {
+    const std::string_view otherwise = needs_initial_out(info) ? "" : "; zeros by default";
     flags.push_back({flag_for(info.updated_output), "TENSOR",
-                     formatted("The initial {}; zeros by default", info.updated_output),
+                     formatted("The initial {}{}", info.updated_output, otherwise),
                      [](auto& call, auto, auto text) { call.initial = text; }});
   }
   flags.push_back({"--dtype", "TYPE", "The result's type; NumPy's by default",
@@ -82,19 +83,22 @@ std::vector<CallFlag> op_flags(const Family::Info& info) {
   return flags;
 }
 
-std::vector<CallFlag> placement_flags() {
-  return {{"--out", "SPEC", "An output's type and layout; give one for each",
-           [](auto& call, auto, auto text) { call.output_specs.emplace_back(text); }, "", true},
-          {"--align", "BYTES,...", "Each tensor's alignment",
-           [](auto& call, auto name, auto text) { call.alignments = parse_integers(name, text); }},
-          {"--in-place", "OUTPUT,...", "These are the very tensors of their inputs",
-           adding_names_to(&CallArguments::in_place)},
-          {"--overlapped", "INPUT,...", "An output overlaps these, so they are copied first",
-           adding_names_to(&CallArguments::overlapped)},
-          {"--twin", "INPUT,...", "These view the memory of an earlier input",
-           adding_names_to(&CallArguments::twins)},
-          {"--prepared", "", "Plan as accy::prepare does",
-           [](auto& call, auto name, auto text) { call.prepared = parse_switch(name, text); }}};
+std::vector<CallFlag> placement_flags(const Family::Info& info) {
+  std::vector<CallFlag> flags{
+      {"--out", "SPEC", "An output's type and layout; give one for each",
+       [](auto& call, auto, auto text) { call.output_specs.emplace_back(text); }, "", true},
+      {"--align", "BYTES,...", "Each tensor's alignment",
+       [](auto& call, auto name, auto text) { call.alignments = parse_integers(name, text); }},
+      {"--in-place", "OUTPUT,...", "These are the very tensors of their inputs",
+       adding_names_to(&CallArguments::in_place)},
+      {"--overlapped", "INPUT,...", "An output overlaps these, so they are copied first",
+       adding_names_to(&CallArguments::overlapped)},
+      {"--twin", "INPUT,...", "These view the memory of an earlier input",
+       adding_names_to(&CallArguments::twins)},
+      {"--prepared", "", "Plan as accy::prepare does",
+       [](auto& call, auto name, auto text) { call.prepared = parse_switch(name, text); }}};
+  if (needs_initial_out(info)) flags.erase(flags.begin());
+  return flags;
 }
 
 std::vector<CallFlag> choice_flags() {
@@ -126,7 +130,8 @@ CallArguments parse_call(const std::vector<std::string>& words) {
   CallArguments call;
   start_call(call, find_family(builtin_families(), lowered(words.front())));
   std::vector<CallFlag> flags{grid_flag()};
-  for (const auto& group : {op_flags(call.family->info()), placement_flags(), choice_flags()}) {
+  const Family::Info& info = call.family->info();
+  for (const auto& group : {op_flags(info), placement_flags(info), choice_flags()}) {
     flags.insert(flags.end(), group.begin(), group.end());
   }
 

@@ -24,7 +24,7 @@ struct CallFlag {
 // The op's fields, its updated output and --dtype.
 std::vector<CallFlag> op_flags(const Family::Info& info);
 // How an application's tensors lie.
-std::vector<CallFlag> placement_flags();
+std::vector<CallFlag> placement_flags(const Family::Info& info);
 // --device, --kernel and --deterministic.
 std::vector<CallFlag> choice_flags();
 CallFlag grid_flag();

@@ -143,6 +143,8 @@ CALLS = [
     ("segment-sum", [X, ROWS], {}, [np.stack([X[:3].sum(0), 0 * X[0]])]),
     ("attention", [X, X, X], {"scale": 0.0}, [np.tile(X.mean(0), (4, 1))]),
     ("attention", [X, X, X, ROWS[:1] + 1], {"lengths": True}, [np.tile(X[0], (4, 1))]),
+    ("search-sorted", [ROWS, ROWS], {"right": True}, [np.array([1, 3, 3])]),
+    ("take-along-axis", [X, X.argsort()], {}, [np.sort(X)]),
     ("compact", [X[0], X[0] >= 0], {}, [X[0], np.int64(6)]),
 ]
 

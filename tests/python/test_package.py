@@ -24,7 +24,7 @@ def test_the_command_has_the_same_version_and_every_op_has_a_function(python):
     refusal = python("-m", "accy", "selftest", "no-such-op", status=2)
     ops = re.search(r"(\w[\w-]*, )+[\w-]+", refusal)[0].replace("-", "_").split(", ")
     assert "matmul" in ops
-    assert set(ops) <= set(accy.__all__)
+    assert {op.replace("search_sorted", "searchsorted") for op in ops} <= set(accy.__all__)
 
 
 def test_the_module_exports_only_its_entry_point():

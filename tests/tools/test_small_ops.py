@@ -1,4 +1,4 @@
-"""map, reduce, gather, segment-sum, compact and attention against NumPy."""
+"""The ops with few flags, against NumPy."""
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
@@ -33,6 +33,17 @@ def test_gather(each):
 def test_segment_sum(each):
     result = each.compute("segment-sum", X, np.array([0, 3, 3, 4]))
     assert_array_equal(result, np.stack([X[:3].sum(0), X[:0].sum(0), X[3:].sum(0)]), strict=True)
+
+
+def test_scatter_takes_its_initial_out(each):
+    initial, indices = each.save("out.npy", X[0, 0]), np.array([5, 0, 5])
+    expected = X[0, 0].copy()
+    np.add.at(expected, indices, X[1, 0, :3])
+    result = each.compute("scatter", X[1, 0, :3], indices, "--out", initial, "--combine", "sum")
+    assert_array_equal(result, expected, strict=True)
+    call = "--device", each.device, "run", "scatter", "in0.npy", "in1.npy", "-o", "y.npy"
+    assert "needs --out" in each.fails(*call)
+    assert "axis 0 of out has size 5" in each.fails(*call, "--out", "i16:5")
 
 
 def test_compact_pads_with_zeros(each):

@@ -246,6 +246,24 @@ FAMILIES = {
         *("reduce T:4096x4096 --axes 0", "reduce T:63x65x67x69 --axes 0,2 --combine prod"),
     ),
     "segment-sum": of_each_type("segment-sum T:1048576 i64:4097", "segment-sum T:65536x63 i32:99"),
+    "segment-reduce": of_each_type(
+        *(
+            "segment-reduce T:1048576 i64:4097 --combine max",
+            "segment-reduce T:65536x63 i32:99 --combine prod",
+        ),
+    ),
+    "scatter": of_each_type(
+        *(
+            "scatter T:1048576 i64:1048576 --out T:1000 --combine sum",
+            "scatter T:8x4x128 i32:4 --out T:8x4096x128 --axis 1",
+        ),
+        "scatter T:4096x63 i64:4096 --out T:100000x63 --combine max",
+    ),
+    "search-sorted": of_each_type(
+        "search-sorted T:4096 T:1048576", "search-sorted T:63x999 f32:63x65"
+    ),
+    "run-length-encode": of_each_type("run-length-encode T:16777216"),
+    "take-along-axis": of_each_type("take-along-axis T:99x4097 i64:99x50"),
     "map": of_each_type(
         *("map T:16777216 T:16777216 --expression e0*e1+e0", "map T:4095x4097 --expression e0+1"),
         "map T:4096x4096@1,4096 f32:4096 --expression gelu(e0+e1)",

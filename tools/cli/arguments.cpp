@@ -59,7 +59,7 @@ void add_op(CLI::App& app, CallArguments& call, const Family::Info& info) {
                 "FILE.npy, FILE.npy:bf16, FILE.npy:q4_0, or random data: f32:64x32, f32:64x32@1,64",
                 [&call](auto, auto text) { call.inputs.emplace_back(text); }));
   add_call_flags(app, call, op_flags(info));
-  add_call_flags(app, call, placement_flags(), "As an application would call it");
+  add_call_flags(app, call, placement_flags(info), "As an application would call it");
 }
 
 // N/N is 0/N, so that shards may be counted from 0 or from 1.

@@ -147,8 +147,7 @@ std::span<const Tensor> OpCall::load_tensors() {
     } else if (target_.info.is_cuda() || !arguments_.alignments.empty()) {
       const std::shared_ptr<void> initial = initial_bytes(i);
       if (signature_.roles[i].constrained && !signature_.writes_nothing()) {
-        const std::vector<Layout> layouts = signature_.layouts();
-        signature_.family->check_data(signature_.op.view(), {layouts.data(), inputs_.size()}, i,
+        signature_.family->check_data(signature_.op.view(), signature_.layouts(), i,
                                       place_in(initial, layout));
       }
       memory_.push_back(device_memory(layout));

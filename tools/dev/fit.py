@@ -76,6 +76,16 @@ def segment_sum() -> str:
     return f"f32:{rows}x{length} i64:{1 + sizes(rows)[0]}"
 
 
+def scatter() -> str:
+    rows, length = sizes(1 << 22, 256)
+    out = f"f32:{sizes(1 << 16)[0]}x{length}"
+    return f"f32:{rows}x{length} i64:{rows} --out {out} --combine {draw.choice(['sum', 'max'])}"
+
+
+def search_sorted() -> str:
+    return f"i64:{sizes(1 << 22)[0]} i64:{sizes(1 << 20)[0]}"
+
+
 def map_call() -> str:
     text = draw.choice(["e0*e0+1", "e0*rsqrt(mean(e0*e0))", "p=exp(e0-max(e0));p/sum(p)"])
     return f"{any_matrix()} --expression {text} --axis {draw.randrange(2)}"
@@ -102,6 +112,8 @@ CALLS: dict[str, Callable[[], str]] = {
     "gather": gather,
     "compact": compact,
     "segment-sum": segment_sum,
+    "scatter": scatter,
+    "search-sorted": search_sorted,
     "attention": attention,
 }
 

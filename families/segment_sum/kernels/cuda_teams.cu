@@ -1,5 +1,5 @@
-// A team of kTeam threads (one, a warp or the block) sums kAcross packs of columns of one segment.
-// Its other lanes take rows in turn, joined at the end. A bad segment is refused, and gives 0.
+// A team of kTeam threads (one, a warp or the block) totals kAcross packs of columns of one
+// segment. Its other lanes take rows in turn, joined at the end. So the operator must commute.
 //
 // A pack is kWidth neighbouring columns or, with kAlong, as many neighbouring rows of one column.
 // Those start at multiples of kWidth in x, so kAligned changes how they are loaded, and never the
@@ -9,11 +9,11 @@
 // segment.
 #include "families/common/kernels/carry.hpp"
 #include "families/common/kernels/cuda_pack.cuh"
+#include "families/segment_sum/kernels/cuda_segments.cuh"
 
-using given::identity;  // identity<V>() is -0, which changes no sum
-using given::In, given::Offset, given::Out, given::Acc;  // of the three tensors, and of the sums
-using given::kAligned;                                   // whether a whole pack can be one access
-using given::kAlong;                                     // whether a pack runs down a column
+using given::identity;                                // identity<V>() changes no bit of a total
+using given::kAligned;                                // whether a whole pack can be one access
+using given::kAlong;                                  // whether a pack runs down a column
 using given::kThreads, given::kTeam, given::kAcross;  // of a block, and a team's threads and packs
 using given::kWidth, given::kUnroll;  // the elements of a pack, and the packs loaded at once
 
@@ -105,28 +105,21 @@ ACCY_KERNEL(kThreads, sizeof(Acc) == 8 ? 3 : 0) {
   const Index stride = Index(gridDim.x) * kTeams;
   for (Index base = Index(blockIdx.x) * kTeams; base < items; base += stride) {
     const Index item = base + threadIdx.x / kTeam;
-    const Index segment = groups == 1 ? item : item / groups;
-    const Index pack = (item - segment * groups) * kAcross + threadIdx.x % kAcross;
+    const Index number = groups == 1 ? item : item / groups;
+    const Index pack = (item - number * groups) * kAcross + threadIdx.x % kAcross;
     const bool present = item < items && pack < packs;
-    Index begin = present ? args.offsets[segment * args.offsets_step] : 0;
-    Index end = present ? args.offsets[(segment + 1) * args.offsets_step] : 0;
-    const bool bad = begin < 0 || end < begin || end > args.rows;
-    if (bad || begin == end) begin = end = 0;
+    const Segment segment = present ? Segment::at(args, number) : Segment{};
 
     const auto at = args.packs.at(pack);
     const Sums sums = sum_of_team<kTeam>(
-        sum_rows(args.x + at[0], kAlong ? 1 : args.x_row, begin, end), base + stride < items);
+        sum_rows(args.x + at[0], kAlong ? 1 : args.x_row, segment.begin, segment.end),
+        base + stride < items);
     if (!present || threadIdx.x % kTeam >= kAcross) continue;
 #pragma unroll
     for (int i = 0; i < kSums; ++i) {
-      args.out[segment * args.out_row + at[1] + i * args.out_column] =
-          cast<Out>(end == 0 ? Acc(0) : sums[i]);
+      args.out[number * args.out_row + at[1] + i * args.out_column] =
+          cast<Out>(segment.result(sums[i]));
     }
-    if (bad) {
-      // Here, and with the offsets read again, it costs the sums no register.
-      const Offset* const ends = args.offsets + segment * args.offsets_step;
-      args.host.refuse("offsets holds {} and {} for segment {}: no range of the {} rows of x",
-                       ends[0], ends[args.offsets_step], segment, args.rows);
-    }
+    if (segment.bad) refuse_segment(args, number);
   }
 }

@@ -96,5 +96,32 @@ TEST(Compact, RefusesBadCalls) {
 
 TEST(Compact, PassesSelftest) { test::expect_selftest_passes("compact", test::full() ? 40 : 1); }
 
+TEST(RunLengthEncode, JoinsWhatSortFindsEqual) {
+  const Array<float> x({-0.0F, 0, 2, NAN, -NAN, 2});
+  const auto values = Array<float>::filled({6}, 7);
+  const auto offsets = Count::filled({7}, -1);
+  const auto count = Count::filled({}, -1);
+  run(RunLengthEncode{}, {x, values, offsets, count});
+  EXPECT_THAT(values.values(), ElementsAre(0, 2, testing::IsNan(), 2, 7, 7));
+  EXPECT_THAT(offsets.values(), ElementsAre(0, 2, 3, 5, 6, -1, -1));
+  EXPECT_THAT(count.values(), Each(4));
+  test::expect_refusal([&] { run(RunLengthEncode{}, {x, values, count, count}); },
+                       {"run-length-encode", "one more element"});
+}
+
+TEST(RunLengthEncode, IsRightOnBothSidesOfEachWordAndTile) {
+  for (const Index length : {0, 1, 128, 129, 4097, test::device() == cpu() ? 200'001 : 9000}) {
+    const Layout x = Layout::row_major(DType::f32, {length});
+    test::expect_every_kernel_right(
+        {RunLengthEncode{},
+         {x, x, Layout::row_major(DType::i64, {length + 1}), Layout::row_major(DType::i64, {})}},
+        length);
+  }
+}
+
+TEST(RunLengthEncode, PassesSelftest) {
+  test::expect_selftest_passes("run-length-encode", test::full() ? 40 : 1);
+}
+
 }  // namespace
 }  // namespace accy

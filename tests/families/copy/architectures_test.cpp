@@ -10,8 +10,9 @@
 namespace accy {
 namespace {
 
-constexpr std::string_view kSmallFamilies[] = {"copy",   "map",         "reduce",
-                                               "gather", "segment-sum", "compact"};
+constexpr std::string_view kSmallFamilies[] = {"copy",    "map",           "reduce",
+                                               "gather",  "segment-sum",   "compact",
+                                               "scatter", "search-sorted", "run-length-encode"};
 
 // One call that fits each candidate. Unless the test is full, the architectures take turns.
 TEST(SmallFamilies, CompileForOtherArchitectures) {

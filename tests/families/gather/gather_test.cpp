@@ -87,5 +87,20 @@ TEST(Gather, RefusesBadCalls) {
 
 TEST(Gather, PassesSelftest) { test::expect_selftest_passes("gather", test::full() ? 40 : 1); }
 
+TEST(TakeAlongAxis, GivesEachRowItsOwnIndices) {
+  const Array<float> x({1, 2, 3, 4, 5, 6}, {2, 3});
+  const auto out = Array<float>::filled({2, 2}, 0);
+  run(TakeAlongAxis{}, {x, Indices({2, 0, -2, 1}, {2, 2}), out});
+  EXPECT_THAT(out.values(), ElementsAre(3, 1, 5, 5));
+  test::expect_refusal([&] { run(TakeAlongAxis{}, {x, Indices({0, 1}), out}); },
+                       {"take-along-axis", "as many axes"});
+  test::expect_refusal([&] { run(TakeAlongAxis{0}, {x, Indices::filled({2, 2}, 0), out}); },
+                       {"all axes but 0 must broadcast"});
+}
+
+TEST(TakeAlongAxis, PassesSelftest) {
+  test::expect_selftest_passes("take-along-axis", test::full() ? 40 : 1);
+}
+
 }  // namespace
 }  // namespace accy

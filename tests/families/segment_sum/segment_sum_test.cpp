@@ -79,5 +79,34 @@ TEST(SegmentSum, PassesSelftest) {
   test::expect_selftest_passes("segment-sum", test::full() ? 40 : 1);
 }
 
+TEST(SegmentReduce, OnlyAnEmptySegmentGivesTheIdentity) {
+  const Array<float> x({-3, -1, -2, -5});
+  const Offsets offsets({0, 3, 3, 4});
+  const auto out = Array<float>::filled({3}, 7);
+  const SegmentReduce op{.combine = "max", .identity = "9"};
+  for (const std::string& kernel : test::fitting_kernels(op, {x, offsets, out})) {
+    run(op, {x, offsets, out}, {.kernel = kernel});
+    EXPECT_THAT(out.values(), testing::ElementsAre(-1, 9, -5)) << kernel;
+  }
+}
+
+TEST(SegmentReduce, AnExpressionGoesInOrderAndNeedsAnIdentityOnlyIfEmpty) {
+  const Array<float> x({1, 2, 3, 4, 5, 6});
+  const auto out = Array<float>::filled({2}, 7);
+  const SegmentReduce digits{.combine = "a * 10 + b"};
+  run(digits, {x, Offsets({0, 5, 6}), out});
+  EXPECT_THAT(out.values(), testing::ElementsAre(12345, 6));
+  test::expect_refusal(
+      [&] {
+        run(digits, {x, Offsets({0, 6, 6}), out});
+        synchronize(test::device());
+      },
+      {"segment 1 is empty", "no identity"});
+}
+
+TEST(SegmentReduce, PassesSelftest) {
+  test::expect_selftest_passes("segment-reduce", test::full() ? 40 : 1);
+}
+
 }  // namespace
 }  // namespace accy

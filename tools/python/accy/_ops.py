@@ -9,15 +9,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal  # noqa: F401 (the stub has fields of this type)
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from accy import _equations
 from accy._declare import DECLARED, runs, wraps
+from accy._exchange import shape_of
 from accy._types import Array, ArrayLike, DTypeLike, Pair, Result
 
 _PRODUCT: dict[str, Any] = {"combine": "prod"}
+_FEWEST_COUNTED = 1 << 14  # for fewer keys, one sort is quicker than the calls that count them
+_SMALLEST: dict[str, Any] = {"smallest": True}
 
 
 @runs("matmul")
@@ -159,11 +163,111 @@ def prod(
     return reduce(a, axis, dtype, out, keepdims, **_PRODUCT, **keywords)
 
 
+def _extreme(combine: str, a: Any, axis: Any, out: Any, keepdims: bool, **keywords: Any) -> Any:
+    _require_elements(combine, a, axis)
+    keywords["combine"] = combine
+    return reduce(a, axis, None, out, keepdims, **keywords)
+
+
+@wraps("reduce")
+def max(
+    a: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    **keywords: Any,
+) -> Result:
+    """NumPy's max."""
+    return _extreme("max", a, axis, out, keepdims, **keywords)
+
+
+@wraps("reduce")
+def min(
+    a: ArrayLike,
+    axis: int | tuple[int, ...] | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    **keywords: Any,
+) -> Result:
+    """NumPy's min."""
+    return _extreme("min", a, axis, out, keepdims, **keywords)
+
+
+def _require_elements(function: str, a: Any, axis: Any) -> None:
+    shape = shape_of(a)
+    if 0 in shape:
+        along = (
+            shape if axis is None else [shape[i] for i in normalize_axis_tuple(axis, len(shape))]
+        )
+        if 0 in along:
+            raise ValueError(f"accy {function}: an empty axis has none, and the shape is {shape}")
+
+
+def _has_integers(a: Any) -> bool:
+    """False too if the array does not say."""
+    return str(getattr(a, "dtype", "")).removeprefix("torch.").startswith(("int", "uint"))
+
+
+def _on_stream(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of a function's lesser steps, to which a pin does not apply."""
+    return {"stream": keywords.get("stream")}
+
+
+def _shape_winners(
+    winners: Any, a: Any, axis: int | None, out: Any, keepdims: bool, **keywords: Any
+) -> Any:
+    """The indices of a top 1, without their axis or with all of a's."""
+    rank = len(shape_of(a))
+    kept = 0 if not keepdims else rank if axis is None or rank == 0 else 1
+    return take(winners, np.zeros((1,) * kept, int).tolist(), axis, out, **keywords)
+
+
+@wraps("topk")
+def argmax(
+    a: ArrayLike,
+    axis: int | None = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+    **keywords: Any,
+) -> Result:
+    """NumPy's argmax: the first of the greatest, or the first NaN."""
+    _require_elements("argmax", a, axis)
+    winners = topk(a, 1, axis, **keywords)[1]
+    return _shape_winners(winners, a, axis, out, keepdims, **_on_stream(keywords))
+
+
+@wraps("topk")
+def argmin(
+    a: ArrayLike,
+    axis: int | None = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+    **keywords: Any,
+) -> Result:
+    """NumPy's argmin: the first of the least, or the first NaN."""
+    _require_elements("argmin", a, axis)
+    winners = topk(a, 1, axis, **_SMALLEST, **keywords)[1]
+    on_stream = _on_stream(keywords)
+    if not _has_integers(a):
+        greatest, first = topk(a, 1, axis, **keywords)  # to which NaN is the greatest
+        map("isnan(e0) ? e1 : e2", greatest, first, winners, out=winners, **on_stream)
+    return _shape_winners(winners, a, axis, out, keepdims, **on_stream)
+
+
 @runs("segment_sum")
 def segment_sum(
     a: ArrayLike, offsets: ArrayLike, dtype: DTypeLike | None = None, out: Array | None = None
 ) -> Result:
     """For each i, the sum of the rows a[offsets[i]:offsets[i + 1]]."""
+
+
+@runs("segment_reduce")
+def segment_reduce(
+    a: ArrayLike, offsets: ArrayLike, dtype: DTypeLike | None = None, out: Array | None = None
+) -> Result:
+    """For each i, the total of the rows a[offsets[i]:offsets[i + 1]]."""
 
 
 @runs("gather")
@@ -178,6 +282,119 @@ def take(
     a: ArrayLike, indices: ArrayLike, axis: int | None = None, out: Array | None = None
 ) -> Result:
     """NumPy's take."""
+
+
+@runs("take_along_axis")
+def take_along_axis(
+    arr: ArrayLike, indices: ArrayLike, axis: int | None = -1, *, out: Array | None = None
+) -> Result:
+    """NumPy's take_along_axis."""
+
+
+@runs("scatter")
+def _scatter(values: ArrayLike, indices: ArrayLike, out: Any, axis: Any, combine: str) -> Any:
+    """In the order of the op's tensors."""
+
+
+@wraps("scatter")
+def scatter(
+    out: Array,
+    indices: ArrayLike,
+    values: ArrayLike,
+    axis: int = 0,
+    combine: str = "",
+    **keywords: Any,
+) -> Result:
+    """Updates the parts of `out` that the indices select along an axis, and returns `out`.
+
+    `combine` is sum, prod, min, max, or an expression of a and b. With none, the last value wins.
+    """
+    return _scatter(values, indices, out, axis, combine, **keywords)
+
+
+@runs("search_sorted")
+def _search_sorted(a: ArrayLike, v: ArrayLike, right: bool, dtype: Any, out: Any) -> Any:
+    """With the op's own field."""
+
+
+@wraps("search_sorted")
+def searchsorted(
+    a: ArrayLike,
+    v: ArrayLike,
+    side: Literal["left", "right"] = "left",
+    *,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    **keywords: Any,
+) -> Result:
+    """NumPy's searchsorted. All axes of `a` but the last are batches, which broadcast with v's."""
+    if side not in ("left", "right"):
+        raise ValueError(f"accy searchsorted: side is {side!r}, which is neither left nor right")
+    return _search_sorted(a, v, side == "right", dtype, out, **keywords)
+
+
+@runs("run_length_encode")
+def run_length_encode(a: ArrayLike) -> tuple[Result, Result]:
+    """The first element of each run of equal neighbours, and the offsets between the runs."""
+
+
+def _part(vector: Any, start: int, stop: int) -> Any:
+    """Also of an array that offers nothing but DLPack."""
+    return (
+        vector[start:stop] if hasattr(vector, "__getitem__") else take(vector, range(start, stop))
+    )
+
+
+def _count_dense(ar: Any, **on_stream: Any) -> tuple[Any, Any] | None:
+    """The distinct values and their counts, without a sort, for integers in a small range."""
+    if not _has_integers(ar) or not hasattr(ar, "reshape"):
+        return None
+    keys = ar.reshape(-1)
+    if len(keys) < _FEWEST_COUNTED:
+        return None
+    most_bins = len(keys) // 4
+    for part in (keys[:_FEWEST_COUNTED], keys):  # the first few rule most others out
+        low, high = int(min(part, **on_stream)), int(max(part, **on_stream))
+        if high - low >= most_bins:
+            return None
+    if low >= 0 and high < most_bins and str(ar.dtype).removeprefix("torch.") in ("int32", "int64"):
+        low = 0  # they are indices as they stand
+    else:
+        keys = map("e0 - e1", keys, low, dtype=np.int64, **on_stream)
+    counts = map("0", keys[: high - low + 1], dtype=np.int64, **on_stream)
+    scatter(counts, keys, 1, combine="sum", **on_stream)
+    values = map("index(0) + e1", ar.reshape(-1)[: len(counts)], low, dtype=ar.dtype, **on_stream)
+    return compact(values, counts, **on_stream), compact(counts, counts, **on_stream)
+
+
+@wraps("sort")
+def unique(
+    ar: ArrayLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    **keywords: Any,
+) -> Result:
+    """NumPy's unique, of all the elements. It waits for a GPU, to learn how many there are."""
+    on_stream = _on_stream(keywords)
+    may_count = not return_index and not keywords.get("kernel")
+    if counted := may_count and _count_dense(ar, **on_stream):
+        values, counts = counted
+    else:
+        order = argsort(ar, None, **keywords) if return_index else None
+        keys = sort(ar, None, **keywords) if order is None else take(ar, order, **on_stream)
+        values, offsets = run_length_encode(keys, **on_stream)
+        runs = shape_of(values)[0]
+        starts, ends = _part(offsets, 0, runs), _part(offsets, 1, runs + 1)
+        counts = map("e0 - e1", ends, starts, **on_stream) if return_counts else None
+    results = [copy(values, **on_stream)]  # a view would keep room for many more
+    if return_index:
+        results.append(take(order, starts, **on_stream))
+    if return_inverse:
+        results.append(searchsorted(values, ar, **on_stream))
+    if return_counts:
+        results.append(counts)
+    return tuple(results) if len(results) > 1 else results[0]
 
 
 @runs("compact")

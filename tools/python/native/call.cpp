@@ -153,12 +153,16 @@ void Call::reread(std::size_t index, DType type) {
   replace(index, read(arguments_.inputs[index], type));
 }
 
-void Call::check_data(detail::OpView op, std::size_t index) const {
+void Call::check_on_host(std::size_t index) {
   const nb::handle argument = arguments_.inputs[index];
-  if (device_ == cpu() || numpy::is_array(argument) || is_foreign(argument)) return;
-  const Array on_host = numpy::read(argument, tensors_[index].dtype());
-  std::vector<Tensor> mixed(inputs().begin(), inputs().end());
-  mixed[index] = on_host.tensor;
+  if (device_ != cpu() && !numpy::is_array(argument) && !is_foreign(argument)) unchecked_ = index;
+}
+
+void Call::check_data(detail::OpView op) const {
+  std::vector<Tensor> mixed = tensors_;
+  Tensor& input = mixed[*unchecked_];
+  const Array on_host = numpy::read(arguments_.inputs[*unchecked_], input.dtype());
+  input = on_host.tensor.reshape(input.shape());
   detail::check_data(op, mixed);
 }
 
@@ -207,34 +211,37 @@ void Call::check_copied_outputs() const {
 }
 
 void Call::keep_counted_rows() {
+  const Tensor& count = tensors_.back();
   std::int64_t rows = 0;
   if (device_ == cpu()) {
-    rows = *static_cast<const std::int64_t*>(output(1).data());
+    rows = *static_cast<const std::int64_t*>(count.data());
   } else {
     const ReleasedGil released;
-    copy(output(1), view(&rows, {}), options_.stream);
+    copy(count, view(&rows, {}), options_.stream);
     detail::report_data_errors();
   }
-  counted_rows_ = rows;
   outputs_.pop_back();
+  for (std::size_t index = 0; index < outputs_.size(); ++index) {
+    outputs_[index].rows = rows + output(index).shape()[0] - output(0).shape()[0];
+  }
 }
 
 nb::object Call::result(std::size_t index) {
-  auto& [owner, given] = outputs_[index];
+  auto& [owner, given, rows] = outputs_[index];
   if (outputs_[index].is_copy()) numpy::assign(owner, given);
   // An array that cannot be sliced gets a view of its first rows, as if they were accy's.
-  if (given.is_valid() && (!counted_rows_ || has_attribute(given, "__getitem__"))) {
+  if (given.is_valid() && (!rows || has_attribute(given, "__getitem__"))) {
     owner = given;
   } else if (dlpack::is_allocation(owner)) {
     const Tensor& whole = output(index);
-    const Array array{counted_rows_ ? whole.slice(0, 0, *counted_rows_) : whole, owner};
+    const Array array{rows ? whole.slice(0, 0, *rows) : whole, owner};
     return call_method(exchange_, "adopt", dlpack::produce(array), numpy::dtype_name(whole.dtype()),
                        nb::bool_(returns_scalars));
   } else if (output(index).rank() == 0 && returns_scalars && kind_ != Kind::foreign) {
     return numpy::scalar_or_array(std::move(owner));
   }
-  if (!counted_rows_) return std::move(owner);
-  return call_method(owner, "__getitem__", nb::slice(*counted_rows_));
+  if (!rows) return std::move(owner);
+  return call_method(owner, "__getitem__", nb::slice(*rows));
 }
 
 nb::object Call::results() {

@@ -44,6 +44,7 @@ class Call {
 
   template <Operation Op>
   void run(const Op& op) {
+    if (unchecked_) check_data({detail::OpTraits<Op>::name, detail::field_values(op)});
     const ReleasedGil released;
     detail::report_data_errors();  // copying a list to the GPU has waited
     accy::run(op, tensors_, options_);
@@ -55,15 +56,13 @@ class Call {
     const ReleasedGil released;
     accy::run(op, tensors, {.stream = options_.stream});
   }
-  // Refuses bad values in an input that came as a list or a number, before a GPU meets them.
-  template <Operation Op>
-  void check_data(const Op& op, std::size_t index) const {
-    check_data({detail::OpTraits<Op>::name, detail::field_values(op)}, index);
-  }
+  // If that input came as a list or a number, `run` refuses bad values before a GPU meets them.
+  void check_on_host(std::size_t index);
 
   // Last, the results.
 
-  // Keeps only the first output's first rows, as many as the second output counts.
+  // The last output is a count, and no result. Of each other, this keeps as many rows as that, and
+  // as many more as it has beyond the first output's.
   void keep_counted_rows();
   bool returns_scalars = true;  // in place of NumPy arrays with no axes
   nb::object results();
@@ -72,11 +71,12 @@ class Call {
   struct Output {
     nb::object owner;
     nb::object given{};  // the caller's array, of which the owner may be a well-behaved copy
+    std::optional<std::int64_t> rows{};  // if only its first are the result
 
     bool is_copy() const;
   };
 
-  void check_data(detail::OpView op, std::size_t index) const;
+  void check_data(detail::OpView op) const;
   // Settles the results' kind, the device and the stream, from the first arrays.
   void note_library(nb::handle argument, nb::handle stream);
   Array read(nb::handle argument, std::optional<DType> type = {});
@@ -102,7 +102,7 @@ class Call {
   std::vector<nb::object> input_owners_;  // of those that the arguments do not keep alive
   std::vector<Output> outputs_;
   std::optional<Array> first_given_;
-  std::optional<std::int64_t> counted_rows_;
+  std::optional<std::size_t> unchecked_;  // the input to check on the host
 };
 
 }  // namespace accy::python

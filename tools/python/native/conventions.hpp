@@ -50,8 +50,7 @@ inline void cast_factors(Call& call, std::size_t count, bool multiplied, bool ep
   for (std::size_t input = 0; input < count; ++input) cast(call, input, common);
 }
 
-template <Operation Op>
-void cast_indices(const Op& op, Call& call, const char* name, std::size_t input = 1) {
+inline void cast_indices(Call& call, const char* name, std::size_t input = 1) {
   const Tensor& indices = call.input(input);
   const bool whole = is_integer(indices.dtype()) || indices.dtype() == DType::boolean;
   if (!whole && indices.size() != 0) {  // NumPy reads an empty list as floats
@@ -59,7 +58,7 @@ void cast_indices(const Op& op, Call& call, const char* name, std::size_t input 
           numpy::dtype_name(indices.dtype()).ptr());
   }
   if (indices.dtype() != DType::i32) cast(call, input, DType::i64);
-  call.check_data(op, input);
+  call.check_on_host(input);
 }
 
 inline void flatten(Call& call, std::size_t input) {
@@ -85,13 +84,16 @@ inline void require_out_for_beta(const Call& call, Scalar beta) {
 template <class Op>
 concept AlongAnAxis = requires(Op op) { op.axis; };
 
+template <class Op>
+concept TakesByIndex = std::same_as<Op, Gather> || std::same_as<Op, TakeAlongAxis>;
+
 inline void apply_axes(auto& /*op*/, Call& /*call*/, Axes& /*axes*/) {}
 
 template <AlongAnAxis Op>
 void apply_axes(Op& op, Call& call, Axes& axes) {
   // To all of NumPy's functions but sort, a scalar is a vector of one element.
   if (axes.axis.is_none() || (call.input(0).rank() == 0 && !std::is_same_v<Op, Sort>)) {
-    const std::size_t alike = std::is_same_v<Op, Gather> ? 1 : call.input_count();
+    const std::size_t alike = TakesByIndex<Op> ? 1 : call.input_count();
     for (std::size_t input = 0; input < alike; ++input) flatten(call, input);
   }
   if (!axes.axis.is_none()) parse("axis", axes.axis, op.axis);
@@ -105,6 +107,13 @@ inline void apply_axes(Map& op, Call& call, Axes& axes) {
   int rank = call.given_output() != nullptr ? call.given_output()->rank() : 0;
   for (const Tensor& input : call.inputs()) rank = std::max(rank, input.rank());
   numpy::check_axis(op.axis, rank);
+}
+
+// Its axis is one of out, which cannot be flattened in place.
+inline void apply_axes(Scatter& op, Call& call, Axes& axes) {
+  if (call.given_output() == nullptr) raise(PyExc_TypeError, "accy scatter: out must be an array");
+  parse("axis", axes.axis, op.axis);
+  numpy::check_axis(op.axis, call.given_output()->rank());
 }
 
 inline void apply_axes(Reduce& op, Call& call, Axes& axes) {
@@ -157,9 +166,11 @@ inline void adapt_inputs(const Scan& /*op*/, Call& call) {
 
 inline void adapt_inputs(const Reduce& /*op*/, Call& call) { cast_terms(call); }
 
-inline void adapt_inputs(const SegmentSum& op, Call& call) {
+template <class Op>
+  requires std::same_as<Op, SegmentSum> || std::same_as<Op, SegmentReduce>
+void adapt_inputs(const Op& /*op*/, Call& call) {
   cast_terms(call);
-  cast_indices(op, call, "offsets");
+  cast_indices(call, "offsets");
 }
 
 template <class Op>
@@ -171,10 +182,14 @@ void adapt_inputs(const Op& /*op*/, Call& call) {
   }
 }
 
-inline void adapt_inputs(const Gather& op, Call& call) { cast_indices(op, call, "indices"); }
+template <class Op>
+  requires TakesByIndex<Op> || std::same_as<Op, Scatter>
+void adapt_inputs(const Op& /*op*/, Call& call) {
+  cast_indices(call, "indices");
+}
 
 inline void adapt_inputs(const Attention& op, Call& call) {
-  if (op.lengths) cast_indices(op, call, "lengths", 3);
+  if (op.lengths) cast_indices(call, "lengths", 3);
   weaken_numbers(op, call);
 }
 
@@ -233,10 +248,14 @@ void add_outputs(const Op& op, Call& call, const Axes& /*axes*/) {
   }
 }
 
-// The count is never the caller's.
-inline void add_outputs(const Compact& op, Call& call, const Axes& /*axes*/) {
+// Their last output is a count, which is never the caller's.
+template <class Op>
+concept Counted = std::same_as<Op, Compact> || std::same_as<Op, RunLengthEncode>;
+
+template <Counted Op>
+void add_outputs(const Op& op, Call& call, const Axes& /*axes*/) {
   if (PyTuple_Check(call.arguments().out.ptr())) {
-    raise(PyExc_TypeError, "accy compact: out must be an array, not a tuple");
+    raise(PyExc_TypeError, "accy %s: out must be an array, not a tuple", call.op());
   }
   call.add_outputs(outputs_of(op, call.inputs()));
 }

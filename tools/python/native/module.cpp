@@ -57,7 +57,7 @@ nb::object call_op(const Arguments& arguments) {
   adapt_inputs(op, call);
   add_outputs(op, call, axes);
   call.run(op);
-  if constexpr (std::is_same_v<Op, Compact>) call.keep_counted_rows();
+  if constexpr (Counted<Op>) call.keep_counted_rows();
   return call.results();
 }
 
@@ -122,7 +122,8 @@ void fill_module(nb::module_& module) {
   nb::set_leak_warnings(false);  // a daemon thread may hold a function at exit
   nb::register_exception_translator(translate);
   bind_ops<Argsort, Attention, Compact, Copy, Einsum, Gather, Herk, Map, Matmul, MatmulTopK, Reduce,
-           Scan, SegmentSum, Sort, Syrk, TopK>(module);
+           RunLengthEncode, Scan, Scatter, SearchSorted, SegmentReduce, SegmentSum, Sort, Syrk,
+           TakeAlongAxis, TopK>(module);
   bind_quantized(module);
 
   const nb::call_guard<ReleasedGil> without_gil;
