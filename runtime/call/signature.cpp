@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/call/field_text.hpp"
 #include "runtime/call/overlap.hpp"
 #include "runtime/call/placement.hpp"
 
@@ -27,19 +28,6 @@ void check_enumerations(const Family::Info& info, OpView op) {
              joined({field.choices.begin(), field.choices.end()}));
     }
   }
-}
-
-std::string field_text(const FieldInfo& field, const FieldValue& value) {
-  if (!field.choices.empty()) return std::string(field.choices[std::get<Index>(value)]);
-  if (std::holds_alternative<std::monostate>(value)) return "none";
-  if (const auto* list = std::get_if<Integers>(&value)) return to_string(Dims(*list));
-  if (const auto* text = std::get_if<std::string_view>(&value)) return in_quotes(*text);
-  if (const auto* scalar = std::get_if<Scalar>(&value)) {
-    return scalar->imag() == 0 ? formatted("{}", scalar->as<double>())
-                               : formatted("{}{:+}j", scalar->as<double>(), scalar->imag());
-  }
-  if (const auto* flag = std::get_if<bool>(&value)) return formatted("{}", *flag);
-  return formatted("{}", std::get<Index>(value));
 }
 
 }  // namespace
@@ -158,8 +146,10 @@ std::string to_string(const Signature& signature) {
   const OpView op = signature.op.view();
   std::vector<std::string> fields;
   for (std::size_t i = 0; i < info.fields.size(); ++i) {
-    const std::string value = field_text(info.fields[i], op.fields[i]);
+    std::string value = field_text(info.fields[i], op.fields[i]);
     if (value == field_text(info.fields[i], info.fields[i].default_value)) continue;
+    if (const auto* list = std::get_if<Integers>(&op.fields[i])) value = to_string(Dims(*list));
+    if (std::holds_alternative<std::string_view>(op.fields[i])) value = in_quotes(value);
     fields.push_back(formatted("{}={}", info.fields[i].name, value));
   }
   std::vector<std::string> operands;

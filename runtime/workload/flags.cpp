@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/call/field_text.hpp"
 #include "runtime/workload/grid.hpp"
 #include "runtime/workload/text.hpp"
 #include "runtime/workload/values.hpp"
@@ -10,26 +11,18 @@
 namespace accy {
 namespace {
 
+std::string value_name_of(const FieldInfo& field) {
+  const FieldValue& kind = field.default_value;
+  if (!field.choices.empty()) return joined({field.choices.begin(), field.choices.end()}, "|");
+  if (std::holds_alternative<bool>(kind)) return "";
+  if (std::holds_alternative<Index>(kind)) return "INTEGER";
+  if (std::holds_alternative<Integers>(kind)) return "INTEGER,...";
+  return std::holds_alternative<std::string_view>(kind) ? "TEXT" : "NUMBER";
+}
+
 CallFlag field_flag(const FieldInfo& field, std::size_t index) {
-  CallFlag flag{flag_for(field.name), "", std::string(field.help), {}};
-  const FieldValue& initial = field.default_value;
-  if (!field.choices.empty()) {
-    flag.value_name = joined({field.choices.begin(), field.choices.end()}, "|");
-    flag.default_text = field.choices[std::get<Index>(initial)];
-  } else if (std::holds_alternative<Integers>(initial)) {
-    flag.value_name = "INTEGER,...";
-  } else if (const auto* integer = std::get_if<Index>(&initial)) {
-    flag.value_name = "INTEGER";
-    flag.default_text = formatted("{}", *integer);
-  } else if (const auto* scalar = std::get_if<Scalar>(&initial)) {
-    flag.value_name = "NUMBER";
-    flag.default_text = formatted("{}", scalar->as<double>());
-  } else if (const auto* words = std::get_if<std::string_view>(&initial)) {
-    flag.value_name = "TEXT";
-    flag.default_text = *words;
-  } else if (std::holds_alternative<std::monostate>(initial)) {
-    flag.value_name = "NUMBER";
-  }
+  CallFlag flag{flag_for(field.name), value_name_of(field), std::string(field.help), {}};
+  flag.default_text = field_text(field, field.default_value);
   flag.set = [&field, index](CallArguments& call, std::string_view name, std::string_view text) {
     const FieldValue& kind = field.default_value;
     if (!field.choices.empty()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "runtime/call/field_text.hpp"
 #include "runtime/call/placement.hpp"
 
 namespace accy {
@@ -32,35 +33,17 @@ std::string quoted_word(std::string_view word) {
   return text + '"';
 }
 
-// What follows a field's flag.
-std::string flag_suffix(const FieldInfo& field, const FieldValue& value) {
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "" : "=false";
-  if (std::holds_alternative<std::monostate>(value)) return " none";
-  std::string word;
-  if (const auto* integer = std::get_if<Index>(&value)) {
-    word = field.choices.empty() ? formatted("{}", *integer) : field.choices[*integer];
-  } else if (const auto* list = std::get_if<Integers>(&value)) {
-    word = joined_integers(*list, ",");
-  } else if (const auto* text = std::get_if<std::string_view>(&value)) {
-    word = *text;
-  } else if (const auto scalar = std::get<Scalar>(value); scalar.kind() == Scalar::Kind::floating) {
-    word = formatted("{}", scalar.as<double>());
-    if (scalar.imag() != 0) word += formatted("{:+}j", scalar.imag());
-  } else {
-    word = scalar.kind() == Scalar::Kind::signed_integer
-               ? formatted("{}", scalar.as<Index>())
-               : formatted("{}", scalar.as<std::uint64_t>());
-  }
-  return ' ' + quoted_word(word);
-}
-
 std::string field_words(const Family::Info& info, OpView op) {
   std::string text;
   for (std::size_t i = 0; i < info.fields.size(); ++i) {
     const FieldInfo& field = info.fields[i];
-    const std::string suffix = flag_suffix(field, op.fields[i]);
-    if (suffix != flag_suffix(field, field.default_value)) {
-      text += ' ' + flag_for(field.name) + suffix;
+    const std::string value = field_text(field, op.fields[i]);
+    if (value == field_text(field, field.default_value)) continue;
+    text += ' ' + flag_for(field.name);
+    if (const auto* flag = std::get_if<bool>(&op.fields[i])) {
+      text += *flag ? "" : "=false";
+    } else {
+      text += ' ' + quoted_word(value);
     }
   }
   return text;

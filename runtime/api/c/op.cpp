@@ -8,11 +8,12 @@
 #include "runtime/api/c/structs.hpp"
 #include "runtime/api/c/tensors.hpp"
 #include "runtime/api/ops.hpp"
+#include "runtime/call/field_text.hpp"
 
 namespace accy::c {
 namespace {
 
-// How C sees each alternative of FieldValue. A new one does not compile until it is added to both.
+// How C sees each alternative of FieldValue. A new one does not compile until it is added.
 struct KindOf {
   accy_field_kind operator()(bool) const { return ACCY_FIELD_BOOL; }
   accy_field_kind operator()(std::int64_t) const { return ACCY_FIELD_INT; }
@@ -21,22 +22,9 @@ struct KindOf {
   accy_field_kind operator()(Integers) const { return ACCY_FIELD_INTS; }
   accy_field_kind operator()(std::monostate) const { return ACCY_FIELD_SCALAR; }
 };
-struct TextOf {
-  std::string operator()(bool flag) const { return formatted("{}", flag); }
-  std::string operator()(std::int64_t integer) const { return formatted("{}", integer); }
-  std::string operator()(Scalar number) const { return formatted("{}", number.as<double>()); }
-  std::string operator()(std::string_view text) const { return std::string(text); }
-  std::string operator()(Integers list) const { return joined_integers(list); }
-  std::string operator()(std::monostate) const { return "none"; }
-};
 
 accy_field_kind kind_of(const FieldInfo& field) {
   return field.choices.empty() ? std::visit(KindOf{}, field.default_value) : ACCY_FIELD_CHOICE;
-}
-
-std::string default_text(const FieldInfo& field) {
-  if (field.choices.empty()) return std::visit(TextOf{}, field.default_value);
-  return std::string(field.choices[std::get<std::int64_t>(field.default_value)]);
 }
 
 std::string what_it_takes(const FieldInfo& field) {
@@ -95,7 +83,7 @@ class Descriptions {
     return {.struct_size = 0,
             .name = keep(field.name),
             .help = keep(field.help),
-            .default_text = keep(default_text(field)),
+            .default_text = keep(field_text(field, field.default_value)),
             .choices = choices.data(),
             .choice_count = static_cast<std::int32_t>(choices.size()),
             .kind = kind_of(field)};
