@@ -296,16 +296,16 @@ class Grammar {
         count = static_cast<int>(parse_count(name, text, kMostSelftestRuns));
       })->default_str(count > 0 ? std::to_string(count) : "");
     };
-    add_count("--runs", "Random calls for each candidate", arguments_.runs);
-    add_count("--repeats", "Times to run each call", arguments_.repeats);
+    add_count("--runs", "Random calls for each candidate", arguments_.selftest.runs);
+    add_count("--repeats", "Times to run each call", arguments_.selftest.repeats);
     add_count("--pass-over", "Prefer calls as long as the longest of the first N",
-              arguments_.pass_over);
-    app.add_flag("--exact", arguments_.exact, "--kernel is a whole name");
+              arguments_.selftest.pass_over);
+    app.add_flag("--exact", arguments_.selftest.exact, "--kernel is a whole name");
     add_value(app, "--without", "TEXT", "None of the candidates with this in their names",
-              [this](auto, auto text) { arguments_.without = text; });
+              [this](auto, auto text) { arguments_.selftest.without = text; });
     app.add_flag("--trace", arguments_.trace, "Name each candidate and call before it runs");
     app.add_flag_callback(
-        "--list", [this] { arguments_.runs = 0; }, "Name the candidates, and run none");
+        "--list", [this] { arguments_.selftest.runs = 0; }, "Name the candidates, and run none");
     add_seed(app);
   }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/deployment/sweep.hpp"
+#include "runtime/tuning/selftest.hpp"
 
 namespace accy::cli {
 
@@ -33,11 +34,7 @@ struct Arguments : CallArguments {
   bool all = false;
   double seconds = 1;
   std::uint64_t seed = 1;
-  int runs = 3;
-  int repeats = 1;
-  int pass_over = 0;
-  bool exact = false;
-  std::string without;
+  SelftestOptions selftest;
   bool trace = false;
   std::vector<const Family*> families;
   bool tuning_too = false;

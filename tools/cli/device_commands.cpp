@@ -31,13 +31,9 @@ void selftest_command(const Arguments& arguments) {
   Context& context = dispatcher->context();
   const Device device = arguments.device ? *arguments.device : default_device();
   const Target target(context.backend(device));
-  SelftestOptions options{.runs = arguments.runs,
-                          .seed = arguments.seed,
-                          .kernel = arguments.kernel,
-                          .exact = arguments.exact,
-                          .repeats = arguments.repeats,
-                          .pass_over = arguments.pass_over,
-                          .without = arguments.without};
+  SelftestOptions options = arguments.selftest;
+  options.seed = arguments.seed;
+  options.kernel = arguments.kernel;
   if (arguments.trace && !arguments.json) {
     options.before_call = [](const std::string& kernel, const Signature& call) {
       print(formatted("running  {} on {}\n", kernel, to_string(call)));
@@ -60,9 +56,8 @@ void selftest_command(const Arguments& arguments) {
       break;
     }
   }
-  if (report.results.empty() && !arguments.without.empty()) {
-    refuse("--without: no candidate is left on {} without {}", device,
-           in_quotes(arguments.without));
+  if (report.results.empty() && !options.without.empty()) {
+    refuse("--without: no candidate is left on {} without {}", device, in_quotes(options.without));
   }
   if (report.results.empty()) {
     refuse("--kernel: no candidate on {} has {} in its name", device, in_quotes(arguments.kernel));
