@@ -112,7 +112,7 @@ std::map<std::string, std::string, std::less<>> parse_pins(const Config& config)
     const std::vector<std::string_view> parts = split(pin, '=');
     if (parts.size() != 2 || trimmed(parts[0]).empty() || trimmed(parts[1]).empty() ||
         !pins.emplace(lowered(trimmed(parts[0])), lowered(trimmed(parts[1]))).second) {
-      refuse("accy: {} is {}, but must be family=kernel,... with each family once",
+      refuse("accy: {} is {}, but must be op=candidate,... with each op once",
              config.pins ? "Config::pins" : "ACCY_PIN", in_quotes(text));
     }
   }

@@ -182,7 +182,7 @@ const Family& find_family(std::span<const Family* const> families, std::string_v
   std::vector<std::string> names;
   names.reserve(families.size());
   for (const Family* family : families) names.emplace_back(family->info().name);
-  refuse("there is no family {}; the families are {}", in_quotes(name), joined(names));
+  refuse("there is no op {}; the ops are {}", in_quotes(name), joined(names));
 }
 
 }  // namespace accy

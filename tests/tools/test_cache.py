@@ -42,6 +42,13 @@ def test_compile_fills_the_cache_for_one_candidate_or_all(each):
     assert each.json("run", *COPY, "--kernel", names[-1], "-o", "y.npy")["compiled"] == 0
 
 
+@pytest.mark.parametrize("alpha", [str(2**62 + 1), str(2**64 - 1), "0.1", "1-2.5j"])
+def test_explain_shows_a_scalar_exactly(accy, alpha):
+    dtype = "u64" if alpha.isdigit() else "c64"
+    report = accy.json("explain", "matmul", f"{dtype}:2x2", f"{dtype}:2x2", "--alpha", alpha)
+    assert report["call"].startswith(f"matmul(alpha={alpha}) ")
+
+
 def test_explain_and_emitting_source_compile_and_tune_nothing(each):
     cache = each.use_empty_cache()
     each.env["ACCY_TUNE"] = "blocking"

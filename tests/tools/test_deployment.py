@@ -142,7 +142,7 @@ def test_a_workload_as_users_save_it_is_tuned_once(tuner):
 @pytest.mark.parametrize(
     ("line", "fault"),
     [
-        (b"fft f32:8", "no family"),
+        (b"fft f32:8", "no op"),
         (b"copy f32:8 --fast", "--fast"),
         (b"copy 'f32:8", "not closed"),
         (b"matmul f32:2x3 f32:2x3", "inner sizes"),

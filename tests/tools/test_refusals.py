@@ -47,6 +47,7 @@ WRONG_CALLS = [
     ("run copy f32:4 --device cuda:-1 -o y.npy", '"cuda:-1"'),
     ("run copy f32:4 --kernel nonesuch -o y.npy", "these fit"),
     ("bench copy f32:4 --seconds 0", "--seconds"),
+    ("bench copy f32:4 --seconds 1+2j", "--seconds"),
     ("tune copy f32:0 -o t.aqt", "empty"),
     ("tune copy f32:4 -o y.npy", "not a valid tuning table"),
     ("compile copy f32:4 --arch sm_11", "sm_90"),

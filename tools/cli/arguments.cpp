@@ -234,8 +234,9 @@ class Grammar {
     app.add_flag("--all", arguments_.all, "Time every candidate that fits");
     add_value(app, "--seconds", "NUMBER", "Stop after about this long",
               [this](std::string_view name, std::string_view text) {
-                arguments_.seconds = parse_scalar(name, text).as<double>();
-                if (std::isfinite(arguments_.seconds) && arguments_.seconds > 0) return;
+                const Scalar given = parse_scalar(name, text);
+                const double seconds = arguments_.seconds = given.as<double>();
+                if (std::isfinite(seconds) && seconds > 0 && given.imag() == 0) return;
                 refuse("{}: {} is not a positive time", name, in_quotes(text));
               })
         ->default_str(formatted("{}", arguments_.seconds));
