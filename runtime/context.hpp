@@ -15,7 +15,7 @@ namespace accy {
 
 // Each part is safe from many threads.
 struct Context {
-  // Reads the tables and bundles. Refuses bad ones, and pins for unknown families.
+  // Reads the tables and bundles. Refuses bad ones, and pins for unknown ops.
   explicit Context(const Config& config, Platform parts = {});
 
   const Family& family(std::string_view name) const { return find_family(platform.families, name); }
@@ -33,7 +33,7 @@ struct Context {
   Tables tables{platform.shipped_tables, settings.log};
   Results results{store, settings.log};
   CheckVerdicts verdicts{store};
-  // One tuning at a time: rivals for the device would spoil each other's timings.
+  // One tuning at a time: two at once would spoil each other's timings.
   ForkSafeMutex tuning_mutex;
 
  private:

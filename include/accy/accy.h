@@ -6,11 +6,9 @@
  * - A struct starts with its own size. Zero it, and set `struct_size` to its sizeof. accy takes the
  *   fields that a smaller one lacks as zero, and refuses a larger one that sets fields it does not
  *   know. In an array, every element has the same size.
- * - accy copies what it keeps of your text and arrays. Text that it gives you is never yours to
- * free.
+ * - accy copies what it keeps of your text and arrays. Never free the text that it gives you.
  * - A null accy_runtime is the default one, which is made from the environment.
- * - Threads may share anything, but no thread may use an object while another changes or destroys
- * it.
+ * - Threads may share any object, but must not use it while another changes or destroys it.
  */
 #ifndef ACCY_ACCY_H
 #define ACCY_ACCY_H
@@ -135,7 +133,7 @@ typedef struct accy_field_info {
   size_t struct_size;
   const char* name;
   const char* help;
-  const char* default_text;   /* for people, such as "-1", "false" or "sum" */
+  const char* default_text;   /* for people, such as "-1" or "sum"; "none" if it is optional */
   const char* const* choices; /* `choice_count` names */
   int32_t choice_count;
   accy_field_kind kind;
@@ -158,7 +156,7 @@ accy_status accy_op_set_real(accy_op* op, const char* field, double value);
 accy_status accy_op_set_complex(accy_op* op, const char* field, double real, double imag);
 accy_status accy_op_set_text(accy_op* op, const char* field, const char* value);
 accy_status accy_op_set_ints(accy_op* op, const char* field, const int64_t* values, size_t count);
-/* Gives the field its default again. */
+/* Gives the field its default again. An optional one is then left out. */
 accy_status accy_op_reset(accy_op* op, const char* field);
 
 /* A row-major tensor that is yet to be allocated. */
@@ -198,8 +196,8 @@ typedef struct accy_config {
   const char* const* tables;  /* ACCY_TABLE: files, and then a null */
   const char* const* bundles; /* ACCY_BUNDLE: likewise */
   const char* record;         /* ACCY_RECORD */
-  const char* pins;           /* ACCY_PIN: "family=kernel,..." */
-  double tune_budget;         /* ACCY_TUNE_BUDGET, in seconds for one key */
+  const char* pins;           /* ACCY_PIN: "op=candidate,..." */
+  double tune_budget;         /* ACCY_TUNE_BUDGET, in seconds for one call */
   int32_t tune;               /* ACCY_TUNE: ACCY_TUNE_OFF, ... */
   int32_t jit;                /* ACCY_JIT: ACCY_ON or ACCY_OFF */
   int32_t deterministic;      /* ACCY_DETERMINISTIC: likewise */
@@ -217,7 +215,7 @@ typedef struct accy_stats {
   size_t struct_size;
   uint64_t compiled;      /* kernels compiled */
   uint64_t cache_hits;    /* kernels read from a bundle or the disk cache */
-  uint64_t tuned;         /* keys tuned */
+  uint64_t tuned;         /* calls tuned */
   uint64_t planned;       /* plans built; a warm call builds none */
   uint64_t ptx_fallbacks; /* CUDA kernels loaded as PTX, their cubin being declined */
 } accy_stats;

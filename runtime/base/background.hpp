@@ -1,8 +1,9 @@
 // The process's one thread for work that no caller waits for, such as tuning.
 //
-// Its jobs run one at a time, and give way in two manners. What needs no device, such as compiling,
-// is done aside at low priority. What launches kernels stays at normal priority, since a thread
-// pool's threads would inherit a lower one for good, and instead rests for most of the time.
+// Its jobs run one at a time, and leave the CPU to the application in two ways. Work that needs no
+// device, such as compiling, runs on a helper thread of low priority. Work that launches kernels
+// sleeps for most of the time instead, since a pool's threads would inherit a low priority for
+// good.
 //
 // A job stops at its next yield when its owner cancels it or the process exits. A forked child
 // starts with no jobs.
@@ -18,10 +19,11 @@ struct Cancelled {};
 
 enum class AtExit { finish, abandon };
 
-// What a job's work is given, to give way with. Each function may throw Cancelled.
+// Passed to a job's work, which calls it to let the application run. Each function may throw
+// Cancelled.
 class Job {
  public:
-  // Rests in proportion to the work since the last rest.
+  // Sleeps in proportion to the work done since the last yield.
   void yield();
   // Sleeps, even if the job is waited for.
   void pause(std::chrono::milliseconds time);
@@ -32,7 +34,7 @@ class Job {
 
 // Does nothing once the process is exiting, or if the queue is very long.
 void submit(const void* owner, std::function<void(Job&)> work);
-// Returns when the owner has no job left. Meanwhile jobs do not rest.
+// Returns when the owner has no job left. Meanwhile `yield` does not sleep.
 void wait(const void* owner);
 // Drops the owner's jobs, and returns when none is running.
 void cancel(const void* owner);

@@ -12,7 +12,7 @@
 
 namespace accy {
 
-// What a runtime stands on. Tests replace parts of it.
+// A runtime's dependencies, which tests replace with fakes.
 struct Platform {
   std::span<const Family* const> families = builtin_families();
   std::function<std::shared_ptr<Backend>(Device, int threads, bool vendor)> open = open_backend;
@@ -20,7 +20,7 @@ struct Platform {
   std::vector<std::filesystem::path> shipped_tables = installed_places("accy-tables");  // folders
 };
 
-// What is planned for: a device at hand, or only the description of one.
+// What a call is planned for: an open device, or without a back end only the description of one.
 struct Target {
   Target(std::shared_ptr<Backend> device, void* queue = nullptr)
       : info(device->info()), backend(std::move(device)), stream(queue) {}

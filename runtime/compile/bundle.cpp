@@ -83,7 +83,7 @@ std::string serialize_bundle(const Bundle& bundle) {
   for (const std::string& target : bundle.targets) add(Section::target, "", target);
   add(Section::workload, "", bundle.workload);
   add(Section::table, "", serialize_table(bundle.table));
-  for (const auto& [stamp, product] : bundle.kernels) add(Section::kernel, stamp, product);
+  for (const auto& [stamp, binary] : bundle.kernels) add(Section::kernel, stamp, binary);
   append_little_endian(bytes, bundle_checksum(bytes));
   if (bytes.size() > kMaxBundleBytes) refuse("a bundle's limit is {} bytes", kMaxBundleBytes);
   return bytes;

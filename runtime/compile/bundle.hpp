@@ -12,7 +12,7 @@
 
 namespace accy {
 
-// This accy's, such as "0.1.0".
+// The library's version, such as "0.1.0".
 std::string_view accy_version();
 
 struct Bundle {
@@ -20,12 +20,12 @@ struct Bundle {
   std::vector<std::string> targets{};
   std::string workload{};
   Table table{};
-  std::map<std::string, std::string> kernels{};  // products, by their stamps without a compiler
+  std::map<std::string, std::string> kernels{};  // binaries, by KernelLibrary::stamp
 };
 
 inline constexpr std::uint64_t kMaxBundleBytes = std::uint64_t{2} << 30;
 
-// Whether they start as a bundle does.
+// Whether the bytes start with a bundle's magic number.
 bool is_bundle(std::string_view bytes);
 // Refuses bytes that are not exactly one undamaged bundle, naming the file that they came from.
 Bundle parse_bundle(std::string_view bytes, const std::filesystem::path& file);

@@ -1,8 +1,8 @@
 // From source to loaded kernel: memory, then bundles, then the cache, then the compiler. Threads
 // that miss on one kernel compile it once, and different kernels compile in parallel.
 //
-// Memory is searched by a source's short text. Its includes are pasted in, and the whole is hashed
-// into a stamp, only for a kernel that is not there.
+// Memory is searched by Source::text, which is short since it only names its includes. They are
+// pasted in, and the whole is hashed into a stamp, only for a kernel that is not in memory.
 #pragma once
 
 #include <atomic>

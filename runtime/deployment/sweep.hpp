@@ -1,6 +1,6 @@
-// Tuning a whole workload: each call after its inner calls, and each grid at its points and then
-// between those whose winners differ. Each result is in the cache folder as soon as it is measured,
-// which is all that resuming needs.
+// Tuning a whole workload. A call is tuned after the calls that it makes. A grid is tuned at its
+// points, and then between neighbours whose winners differ. Each result goes to the cache folder as
+// soon as it is measured, so an interrupted run can resume.
 #pragma once
 
 #include <filesystem>
@@ -33,10 +33,10 @@ struct TunedProblem {
   std::string device;
   TuningKey key;
   std::string untuned;   // the model's choice
-  std::string kernel{};  // the winner; that again after a tie
+  std::string kernel{};  // the winner, or after a tie the model's choice
   std::shared_ptr<const TuningResult> result{};
   bool measured = false;  // by this run
-  std::string skipped{};  // why, if it was
+  std::string skipped{};  // why it was skipped; empty if it was not
 
   // 0 if it was not timed.
   double median_ns(const std::string& name) const;
@@ -45,7 +45,7 @@ struct TunedProblem {
 
 struct SweepResult {
   std::vector<TunedProblem> problems;
-  std::optional<TunedProblem> only;  // the single call's
+  std::optional<TunedProblem> only;  // with `single_call`, that call's own problem
 };
 
 // Every line is checked before anything is measured.

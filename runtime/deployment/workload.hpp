@@ -55,14 +55,14 @@ struct Destinations {
 
 Workload assign_targets(Context& context, WorkloadFile file, const Destinations& destinations);
 
-// How long work on a whole workload tells its caller how far it is, and learns that it should stop.
-// This one shows nothing, and never stops the work.
+// Tuning and packing report their progress to this, and ask it whether to stop. The base class
+// shows nothing, and never stops them.
 class Progress {
  public:
   virtual ~Progress() = default;
 
   virtual void expect(std::size_t /*more_steps*/) {}
-  // Counts the step before as done.
+  // Counts the previous step as done.
   virtual void start(std::string_view /*step*/) {}
   // A tuning then ends after the problem in hand.
   virtual bool is_interrupted() const { return false; }

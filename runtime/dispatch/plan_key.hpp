@@ -37,8 +37,8 @@ struct Invocation {
   std::uint64_t hash() const;
 };
 
-// Everything that a plan depends on. A call is compared with it where it lies, so a look-up builds
-// and allocates nothing.
+// Everything that a plan depends on. It is compared directly with the caller's arguments, so a
+// look-up builds no key and allocates nothing.
 class PlanKey {
  public:
   PlanKey(const Invocation& call, const Signature& signature, int useful_alignment);

@@ -43,13 +43,13 @@ Choice choose_deterministic(const Analysis& analysis, const Analysis& nominal);
 // the model. At least one candidate must fit.
 Choice choose(const Analysis& analysis, const Evidence& evidence);
 
-// Nearby problems share a tuning, and so its rejections. A stale one of another key has lapsed once
-// a current result has verified that kernel.
+// Rules out the kernels that a tuning of this key, or of one near it, found wrong. If that tuning
+// is stale and of another key, a current result in which the kernel was right overrides it.
 void rule_out_rejected(Analysis& analysis, const Evidence& evidence);
 
 // Whether the key lacks a tuning: within the cut-off is neither a current result nor a usable row.
-// A result of another key does not count if it did not try this one's predicted best, or if this
-// one has a stale rejection to reconsider.
+// Another key's result does not count if it did not time this key's predicted best, or if a stale
+// result of this key rejected a kernel, which deserves another try.
 bool is_miss(const Analysis& analysis, const Evidence& evidence);
 
 }  // namespace accy

@@ -59,7 +59,7 @@ struct PlannedCall {
   std::vector<std::string> check_remarks{};
 
   const Candidate& candidate() const { return *analysis->find(choice.kernel); }
-  // Whether only a pin's word, which is final, stands behind the choice.
+  // Whether a pin made the choice. Unlike a preferred kernel, it has no fallback.
   bool is_pinned() const { return pin && policy.preferred.empty(); }
 };
 

@@ -11,7 +11,8 @@
 
 namespace accy {
 
-// The greatest sum of weight * abs(log2(ratio of extents)) at which one problem speaks for another.
+// The distance between two keys is the sum of weight * abs(log2(ratio of extents)). One key's
+// winner serves another up to this distance.
 inline constexpr int kNearestCutOff = 1;
 
 namespace detail {

@@ -36,7 +36,7 @@ std::string serialize_table(const Table& table, const std::filesystem::path& fil
 Table read_table(const std::filesystem::path& path);
 void write_table(const std::filesystem::path& path, const Table& table);
 
-// The product stamp of a table's bytes: "accy.kernel.family_tuning-0123456789abcdef".
+// A name that identifies a table's bytes: "accy.kernel.family_tuning-0123456789abcdef".
 std::string table_stamp(std::string_view bytes);
 
 }  // namespace accy

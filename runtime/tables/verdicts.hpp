@@ -17,8 +17,8 @@ struct CheckVerdict {
   bool confirmed = false;
 };
 
-// A subject names kernels' sources on one model of device with one driver, and is safe as a file's
-// name.
+// A subject says what was checked: the kernels' sources, the model of device and the driver. It is
+// safe as a file's name.
 class CheckVerdicts {
  public:
   explicit CheckVerdicts(const Store& store) : store_(store) {}

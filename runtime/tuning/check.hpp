@@ -1,7 +1,7 @@
 // Some kernels use hardware that only a real device can vouch for. Before its first use on one,
 // each of those runs a small call beside the last resort, and the verdict is kept with the cache.
 //
-// Any choice may be such a kernel, so the functions here are how a plan is completed.
+// Any plan may choose such a kernel, so every plan is loaded through the functions here.
 #pragma once
 
 #include <string>

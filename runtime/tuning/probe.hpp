@@ -8,7 +8,7 @@
 namespace accy {
 
 // A call for which the candidate has the very kernels that it has for the analysed one. Its
-// extents are as near to a tile's as that allows. Nothing if it stays too large to run in passing.
+// extents are as near to a tile's as that allows. Nothing if even that is too large to wait for.
 std::optional<Signature> probe_for(const Analysis& analysis, const Candidate& candidate);
 
 // What a probe is planned for: the device with one unit, so that a persistent block takes several

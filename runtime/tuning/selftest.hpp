@@ -23,7 +23,8 @@ struct SelftestOptions {
   std::string kernel{};  // only those whose names have this in them
   bool exact = false;    // only the one with that very name
   int repeats = 1;       // of each call, against one reference, so that a race has more chances
-  // Each candidate passes over this many calls that fit, and then wants one as long as the longest.
+  // To test on larger calls: each candidate skips this many calls that fit it, and then prefers
+  // those that are predicted to take as long as the longest that it skipped.
   int pass_over = 0;
   std::string without{};  // none of those whose names have this in them
 

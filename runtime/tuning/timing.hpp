@@ -1,4 +1,4 @@
-// Timing rivals fairly, and deciding whether one has won.
+// Timing candidates fairly, and deciding whether one has won.
 #pragma once
 
 #include <cstdint>
@@ -18,19 +18,20 @@ struct Runner {
   std::function<double(int repeats)> time;
 };
 
-// The fewest whose median one stall cannot decide.
+// The fewest samples whose median survives one outlier.
 inline constexpr int kEnoughRounds = 3;
 
+// Whether to stop timing the runners that are clearly slower than the leader.
 enum class Losers { drop, keep };
 
 // Warms up, then times in interleaved rounds, so that drift favours nobody, for about `seconds`.
-// Every runner gets at least one sample, and three if they fit but for a stall. Where losers are
-// dropped, those that are close get three in any case. A background job's rests do not count.
+// Every runner gets at least one sample. It gets three if only a stall has used up the time, or if
+// losers are dropped and it is not one. The time that a background job sleeps does not count.
 std::vector<Timing> race(const std::vector<Runner>& runners, double seconds, Losers losers,
                          background::Job* job = nullptr);
 
-// The margin rule, on timings in the model's order, best first. Those within 2% of the fastest
-// count as one, under the name of the first. It wins if anything else was measured.
+// The timings are in the model's order, best first. Of those within 2% of the fastest, the first
+// wins. If all are within 2%, that is a tie, and there is no winner.
 std::optional<Record> clear_winner(const std::vector<Timing>& timings);
 
 }  // namespace accy

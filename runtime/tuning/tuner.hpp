@@ -15,13 +15,13 @@ enum class TuningMode { online, offline };
 // that runs untuned is among them.
 std::vector<const Candidate*> pick_contenders(const Analysis& analysis, double budget_seconds);
 
-// The predicted time of the launches of the smallest contest, which is of two contenders.
+// The predicted time of the launches of the smallest online tuning, which times two candidates.
 double least_online_ns(const Analysis& analysis, const Settings& settings);
-// The time that an online contest's launches may be predicted to take: the budget, or its floor.
+// The most that this may be for a call to be tuned: the budget, but at least 0.1 s.
 double online_allowance_ns(const Settings& settings);
 
-// Compiles the contenders, verifies them on private buffers, times the right ones, applies the
-// margin rule, and saves the result. Their inner calls follow `pins`. The caller holds the
+// Compiles the contenders, verifies them on private buffers, times the right ones, looks for a
+// clear_winner, and saves the result. Their inner calls follow `pins`. The caller holds the
 // context's tuning_mutex.
 TuningResult measure_and_save(Context& context, const Analysis& analysis, const Target& target,
                               TuningMode mode, const std::vector<FamilyPin>& pins = {});
