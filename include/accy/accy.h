@@ -170,7 +170,7 @@ typedef struct accy_output {
 
 /* The outputs that `op` takes after these inputs, whose data is not read. They have NumPy's types,
    unless `dtype` gives the first one's. `outputs` has room for `capacity`, and only the first needs
-   its size set. With a capacity of 0 they are only counted. */
+   its size set. With a capacity of 0 they are only counted. accy_run may still refuse the call. */
 accy_status accy_outputs_of(const accy_op* op, const accy_tensor* inputs, size_t input_count,
                             accy_dtype dtype, accy_output* outputs, size_t capacity, size_t* count);
 

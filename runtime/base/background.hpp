@@ -2,8 +2,7 @@
 //
 // Its jobs run one at a time, and leave the CPU to the application in two ways. Work that needs no
 // device, such as compiling, runs on a helper thread of low priority. Work that launches kernels
-// sleeps for most of the time instead, since a pool's threads would inherit a low priority for
-// good.
+// sleeps for most of the time instead, since a pool's threads would inherit a low priority.
 //
 // A job stops at its next yield when its owner cancels it or the process exits. A forked child
 // starts with no jobs.
@@ -19,8 +18,7 @@ struct Cancelled {};
 
 enum class AtExit { finish, abandon };
 
-// Passed to a job's work, which calls it to let the application run. Each function may throw
-// Cancelled.
+// A job's work calls this to let the application run. Each function may throw Cancelled.
 class Job {
  public:
   // Sleeps in proportion to the work done since the last yield.

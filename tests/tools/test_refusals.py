@@ -24,7 +24,7 @@ WRONG_CALLS = [
     ("run sort f32:4 f32:4 -o y.npy -o ./y.npy", "two outputs"),
     ("run sort -o y.npy", "input"),
     ("run matmul f32:2x3 f32:4x2 -o y.npy", "f32[4, 2]"),
-    ("run matmul f32:2x2 f64:2x2 -o y.npy", "f64"),
+    ("run matmul bool:2x2 bool:2x2 -o y.npy", "bool"),
     ("run matmul f32:2x2 f32:2x2 --alpha two -o y.npy", "--alpha"),
     ("run matmul f32:2x2 f32:2x2 --alpha 1e999 -o y.npy", "--alpha"),
     ("run matmul f32:2x2 f32:2x2 --c f32:2x3 -o y.npy", "--c"),
