@@ -133,7 +133,7 @@ ACCY_RATE(dot_exposed, 0.25);
 
 // Matmul: quantised weights. A run is 32 of them in each lane.
 ACCY_RATE(layer_fetch_share, 0.6);     // of main memory's time
-ACCY_RATE(layer_startup_share, 0.3);   // of the time to wake threads
+ACCY_RATE(layer_startup_share, 0.65);  // of the time to wake threads
 ACCY_RATE(weights_unpack_cycles, 10);  // for a run of 4-bit codes
 ACCY_RATE(weights_vector_cycles, 5);   // to decode neighbours, but for their codes
 ACCY_RATE(weights_block_cycles, 300);
@@ -157,7 +157,7 @@ ACCY_RATE(dots_load_cycles, 0.13);
 ACCY_RATE(dots_l2_row_cycles, 0.15);  // for each vector of a row that is not in L1
 ACCY_RATE(gram_l2_row_cycles, 0.03);
 ACCY_RATE(dots_fetch_share, 0.48);    // of the time to fetch the rows, that is waited for
-ACCY_RATE(dots_restart_bytes, 1000);  // that take as long to fetch as starting on a column
+ACCY_RATE(dots_restart_bytes, 2300);  // that take as long to fetch as starting on a column
 ACCY_RATE(dots_exposed, 0.1);
 ACCY_RATE(dots_many_rows_exposed, 0.77);
 

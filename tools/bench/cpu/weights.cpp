@@ -16,7 +16,7 @@ constexpr DType kTypes[] = {DType::f16,  DType::bf16, DType::q8_0,
 // A run goes through this many bytes of copies of the weights, so that they come from memory. If
 // that would take too long it takes fewer, and as many other bytes are read before it.
 constexpr Index kCycleBytes = Index{96} << 20;
-constexpr Index kMostMultiplies = Index{1} << 29;
+constexpr Index kMostMultiplies = Index{1} << 28;
 
 struct Layer {
   DType type;
@@ -70,15 +70,16 @@ void weights_contest(CpuContest& c, const Layer& layer) {
 
   const auto x = c.uniform<float>({m, k});
   const auto y = c.zeros<float>({m, n});
-  const auto cycle = c.zeros<std::uint8_t>({whole_cycle * bytes});
+  const auto cycle = c.zeros<std::uint8_t>({copies * bytes});
   fill_weights(cycle.first(bytes), type, c.random);
-  for (Index i = 1; i < whole_cycle; ++i) std::memcpy(&cycle[i * bytes], cycle.data(), bytes);
+  for (Index i = 1; i < copies; ++i) std::memcpy(&cycle[i * bytes], cycle.data(), bytes);
   std::vector<std::vector<Tensor>> calls;
   calls.reserve(copies);
   for (Index i = 0; i < copies; ++i) {
     calls.push_back({x, view(&cycle[i * bytes], type, {n, k}).transpose(0, 1), y});
   }
 
+  c.effort.seconds = 0.1;
   c.calls = int(copies);
   c.work = double(m == 1 ? bytes : 2 * m * n * k);
   c.rate = m == 1 ? "GB/s" : "GFLOP/s";
@@ -107,10 +108,12 @@ void weights_contest(CpuContest& c, const Layer& layer) {
   }
 
   if (copies < whole_cycle) {
-    const auto evict = reader(c, c.zeros<std::uint8_t>({kCycleBytes}));
+    static const std::vector<std::uint8_t> kOthers(kCycleBytes, 1);
+    const auto evict = reader(c, kOthers);
     c.accy.time = resetting(c.accy.time, evict);
     for (Contender& peer : c.peers) {
       if (peer.time) peer.time = resetting(peer.time, evict);
+      peer.slow = m * n * k > 16 * kMostMultiplies;
     }
   } else if (m == 1) {
     c.peers.push_back({.name = "reading", .time = timed(reader(c, cycle)), .apart = true});
@@ -132,7 +135,7 @@ void list_weights(Problems& problems) {
   for (const Index m : {1, 8, 128, 512}) {
     for (const bool rounds : {false, true}) {
       for (const DType type : kTypes) {
-        if (rounds && !is_quantized(type)) continue;
+        if (rounds && (!is_quantized(type) || m > 8)) continue;
         problems.push_back(weights_problem({type, m, 4096, 4096, rounds}));
         problems.push_back(weights_problem({type, m, 576, 1536, rounds}));
       }
