@@ -104,8 +104,9 @@ struct PackedDots {
                                                   : rates::dots_many_rows_exposed(device);
     // The block's sums stay in L2.
     const Index most_columns = std::max(kMostRows, (Index{1} << 14) / shape.m());
-    // Each column is a run of its own, where the streams of `dot` go through many.
-    const double runs = gram ? 0 : double(shape.batches() * shape.n()) * passes;
+    // Each column is a run of its own, where the streams of `dot` go through many. One row is done
+    // with four columns too soon for the next four to have come.
+    const double runs = gram || shape.m() > 1 ? 0 : double(shape.batches() * shape.n()) * passes;
     return partition(shape, {shape.m(), gram ? shape.n() : kColumns, shape.m(), most_columns,
                              cycles, exposed, runs * rates::dots_restart_bytes(device)});
   }

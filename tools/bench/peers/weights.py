@@ -93,7 +93,8 @@ def onnx_runtime(x: Any, raw: Any, kind: str, copies: int, threads: int) -> Call
         codes = nibbles[..., ::2] | nibbles[..., 1::2] << 4
 
     fields = {"K": k, "N": n, "bits": int(kind[1]), "block_size": 32, "accuracy_level": 4}
-    nodes, constants = [], []
+    nodes = []
+    constants: list[Any] = []
     for i in range(copies):
         inputs = ["x", f"codes{i}", f"scales{i}"]
         nodes.append(
