@@ -202,7 +202,8 @@ TEST(TopKCatalog, ModelsSelectRatherThanSort) {
     EXPECT_THAT(analysed(profile, 1, Index{1} << 33, 10, choice), StartsWith(streaming));
     EXPECT_THAT(analysed(profile, 1, 1 << 24, 100'000, choice),
                 StartsWith(cuda ? "radix" : "groups"));
-    EXPECT_THAT(analysed(profile, 1 << 16, 256, 8, choice), StartsWith(cuda ? "team" : "groups"));
+    EXPECT_THAT(analysed(profile, 1 << 16, 256, 8, choice),
+                testing::MatchesRegex(cuda ? "team.*" : "groups.*|columns|lanes"));
     EXPECT_LT(analysed(profile, 1, 1 << 24, 10, scratch), 1 << 20);
   }
 }

@@ -23,6 +23,11 @@ ACCY_FN void copy_unless_same(const T* from, T* to, Index count) {
   if (from != to) __builtin_memcpy(to, from, count * sizeof(T));
 }
 
+template <class T, int N>
+ACCY_FN u64 mask_of(Vec<T, N> comparison) {
+  return bit_cast<Unsigned<N / 8>>(__builtin_convertvector(comparison, Vec<bool, N>));
+}
+
 template <int N>
 struct Width {};
 
@@ -136,25 +141,63 @@ ACCY_FN void reverse_into(const T* from, T* to, Index length, Index begin, Index
   }
 }
 
-// Reversing a row has reversed each run of equal keys too. This turns those back.
-[[gnu::noinline]] inline void restore_ties(const Row& row, Index length, Order order) {
-  constexpr int kStep = kLanes<Bits>;
+// The first position from `at` on that does not tie with the one before it.
+[[gnu::noinline]] inline Index next_run(const Bits* keys, Index length, Order order, Index at) {
+#pragma nounroll
+  while (at > 0 && at < length && order.code(keys[at]) == order.code(keys[at - 1])) ++at;
+  return at;
+}
+
+// Bit i says whether keys i and i + 1 tie, of `count` keys that are in order.
+ACCY_FN u64 tie_bits(const Bits* keys, Index count, Order order) {
+  // Between two keys of one sign, neither a zero nor NaN, only keys of the same bits tie.
+  if (count > 64 && !order.is_shared(order.code(keys[0])) &&
+      !order.is_shared(order.code(keys[64])) &&
+      (!kIsFloating<Key> || Bits(keys[0] ^ keys[64]) < Order::kSign)) {
+    return mask_of(load<64>(keys) == load<64>(keys + 1));
+  }
+  u64 bits = 0;
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (Index i = 0; i < lesser<Index>(count - 1, 64); ++i) {
+    bits |= u64(order.code(keys[i]) == order.code(keys[i + 1])) << i;
+  }
+  return bits;
+}
+
+// Reversing a row has reversed each run of equal keys too. This turns back those from `begin` to
+// `end`, which cut no run.
+[[gnu::noinline]] inline void restore_ties(const Row row, Index length, Order order, Index begin,
+                                           Index end) {
   const Bits* const keys = kIndices ? row.keys : row.keys_out;
-  for (Index begin = 0, end; begin < length; begin = end) {
-    while (begin + kStep < length &&
-           !__builtin_reduce_or(order.code(load<kStep>(keys + begin)) ==
-                                order.code(load<kStep>(keys + begin + 1)))) {
-      begin += kStep;
+  for (Index next; begin < end; begin = next) {
+    next = begin + 64;
+    for (u64 ties = tie_bits(keys + begin, end - begin, order); ties != 0;) {
+      const Index first = begin + __builtin_ctzll(ties);
+      const u64 carried = ties + (ties & -ties);  // its lowest bit is that of the run's last key
+      if (carried == 0) next = next_run(keys, end, order, next);
+      const Index last = carried == 0 ? next - 1 : begin + __builtin_ctzll(carried);
+      ties &= carried;
+      Index low = kIndices ? length - 1 - last : first;
+      Index high = low + last - first;
+#pragma clang loop unroll(disable) vectorize(disable)
+      do {
+        swap(row.values_out[low], row.values_out[high]);
+        if constexpr (kValues) swap(row.keys_out[low], row.keys_out[high]);
+      } while (++low < --high);
     }
-    const Bits code = order.code(keys[begin]);
-#pragma nounroll
-    for (end = begin + 1; end < length && order.code(keys[end]) == code;) ++end;
-    const Index first = kIndices ? length - end : begin;
-#pragma nounroll
-    for (Index low = first, high = first + end - begin - 1; low < high; ++low, --high) {
-      swap(row.values_out[low], row.values_out[high]);
-      if constexpr (kValues) swap(row.keys_out[low], row.keys_out[high]);
-    }
+  }
+}
+
+// The indices of the runs that start from `begin` to `end` of a falling row. They go in pieces, so
+// that ties are restored in the cache.
+ACCY_FN void write_falling_indices(const Row& row, Index length, Order order, Index begin,
+                                   Index end) {
+  constexpr Index kPiece = 1024;
+  begin = next_run(row.keys, end, order, begin);
+  for (Index next; begin < end; begin = next) {
+    next = next_run(row.keys, length, order, lesser(begin + kPiece, end));
+    write_monotonic(row, length, true, length - next, length - begin);
+    restore_ties(row, length, order, begin, next);
   }
 }
 
@@ -176,10 +219,9 @@ ACCY_FN bool finish_if_monotonic(const Row& row, Index length, Order order, Team
     return true;
   }
   few.divide(length, [&](Index, Index begin, Index end) {
+    if (kIndices && falling) return write_falling_indices(row, length, order, begin, end);
     write_monotonic(row, length, falling, begin, end);
   });
-  if constexpr (kStable) {
-    if (falling) restore_ties(row, length, order);
-  }
+  if (kValues && falling) restore_ties(row, length, order, 0, length);
   return true;
 }

@@ -3,16 +3,10 @@
 // That pass notes the least code of each group of `args.group_keys` keys. Every result lies in one
 // of the first k groups in the stable order of those codes, or in the row's tail, and is no greater
 // than the k-th of them. So only those groups are read again, and few of their keys pass.
-//
-// With `args.ranks` the results are written in order; else in the order of their indices.
-//
-// A worker has `args.pitch` entries of `args.codes` and `args.places`: those of the groups, and
-// from `args.first_survivor` those of the keys that pass. `args.enough`, a little over k, may be
-// left where k are wanted.
-#include "families/sort/kernels/cpu/topk_shortlist.hpp"
+#pragma accy short_pipeline
+#include "families/sort/kernels/cpu/topk_select.hpp"
 
-using given::kMostRanked;  // the greatest k with `args.ranks`
-using given::kUnit;        // the keys that are looked at in one step
+using given::kUnit;
 
 // Hardware prefetchers stop at each page, and one stream alone does not keep memory busy.
 constexpr int kStreams = kUnit > 8 ? 4 : 1;
@@ -51,48 +45,6 @@ constexpr int kBytesAhead = 1024;
   }
 }
 
-// Adds the keys whose codes are at most `limit` to a shortlist.
-struct Filter {
-  const Bits* keys;
-  Order order;
-  Bits limit;
-  Shortlist survivors;
-
-  ACCY_FN void take_eight(Eight<Bits> eight, Index first, u8 wanted = 0xff) {
-    const Eight<Bits> codes = order.code(eight);
-    survivors.add(__builtin_convertvector(codes, Eight<Code>), kFirstEight + Place(first),
-                  mask_of(codes <= limit) & wanted);
-  }
-
-  ACCY_FN void take_units(Index begin, Index end) {
-#pragma clang loop unroll(disable)
-    for (; begin < end; begin += kUnit) {
-      if constexpr (kUnit == 8) {
-        take_eight(load<8>(keys + begin), begin);
-      } else {
-        u64 passing = mask_of(order.code(load<kUnit>(keys + begin)) <= limit);
-        while (passing != 0) {
-          const int first = __builtin_ctzll(passing) & ~7;
-          take_eight(load<8>(keys + begin + first), begin + first);
-          passing &= ~(u64(0xff) << first);
-        }
-      }
-    }
-  }
-
-  // The row's last keys.
-  ACCY_FN void take_tail(Index begin, Index length) {
-#pragma clang loop unroll(disable)
-    for (; begin + 8 <= length; begin += 8) take_eight(load<8>(keys + begin), begin);
-    if (length >= 8) {
-      take_eight(load<8>(keys + length - 8), length - 8, u8(0xff00 >> (length - begin)));
-      return;
-    }
-#pragma clang loop unroll(disable) vectorize(disable)
-    for (; begin < length; ++begin) take_eight(keys[begin], begin, 1);
-  }
-};
-
 ACCY_FN Shortlist find_survivors(const Args& args, const Host& host, const Bits* keys,
                                  Index worker) {
   Shortlist groups{args.codes + worker * args.pitch, args.places + worker * args.pitch,
@@ -119,28 +71,4 @@ ACCY_FN Shortlist find_survivors(const Args& args, const Host& host, const Bits*
   return filter.survivors;
 }
 
-[[gnu::noinline]] inline void select_row(const Args& args, const Host& host, const Row& row,
-                                         Index worker) {
-  Shortlist survivors = find_survivors(args, host, row.keys, worker);
-  // Ranking a few more is cheaper than ruling them out.
-  const Index most = args.ranks ? greater<Index>(args.enough, 16) : args.k;
-  if (survivors.count > most) survivors.trim(args.k, most);
-  Place ranked[2 * kMostRanked];
-  if (args.ranks) survivors.rank(ranked);
-  const Place* const results = args.ranks ? ranked : survivors.places;
-#pragma clang loop unroll(disable) vectorize(disable)
-  for (Index i = 0; i < args.k; ++i) write_result(args, row, i, results[i], Value(results[i]));
-}
-
-ACCY_KERNEL() {
-  const Index rows = args.rows.count();
-  Index claimed = 0;
-  host.parallel_for(args.workers, [&](Index worker) __attribute__((noinline)) {
-    Index first;
-    while ((first = __atomic_fetch_add(&claimed, args.batch, __ATOMIC_RELAXED)) < rows) {
-      for (Index row = first; row < lesser(first + args.batch, rows); ++row) {
-        select_row(args, host, row_at(args, row), worker);
-      }
-    }
-  });
-}
+ACCY_KERNEL() { select_rows<find_survivors>(args, host); }

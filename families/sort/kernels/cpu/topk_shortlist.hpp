@@ -2,6 +2,7 @@
 // key, or the number of its group. Entries are in the order of their places.
 #pragma once
 
+#include "families/sort/kernels/cpu/rows.hpp"
 #include "families/sort/kernels/topk.hpp"
 
 using given::Code, given::Place;  // unsigned and at least 32 bits; a Code holds Bits
@@ -22,11 +23,6 @@ struct SetBits {
   }
 };
 constexpr SetBits kSetBits;
-
-template <class T, int N>
-ACCY_FN u64 mask_of(Vec<T, N> comparison) {
-  return bit_cast<Unsigned<N / 8>>(__builtin_convertvector(comparison, Vec<bool, N>));
-}
 
 template <class T>
 ACCY_FN Eight<T> compressed(Eight<T> items, u8 mask) {
@@ -51,18 +47,26 @@ struct Shortlist {
     count += __builtin_popcount(mask);
   }
 
-  // Leaves the first k in the stable order, and at most `most` in all, which are fewer than there
-  // are. Returns a code that none exceeds. The search steps from code to code for a small k, and
-  // else bisects, so no input takes more passes than a code has bits.
-  [[gnu::noinline]] Code trim(Index k, Index most) {
+  // The codes below `limit`, and the first `ties` that equal it.
+  struct Cut {
+    Code limit;
+    Index ties;
+  };
+
+  // One that leaves the first k in the stable order, and at most `most` in all, which are fewer
+  // than there are. The search steps from code to code for a small k, and else bisects, so no input
+  // takes more than one pass for each bit of a code, and one more.
+  [[gnu::noinline]] Cut find_cut(Index k, Index most) const {
     const bool steps = k <= 8;
     store(codes + count, Step(~Code(0)));  // no probe is this high
     Code low = least_from(0);
     Code high = Order::kOnes;
     Index below_low = 0;
     Index up_to_high = count;
-    while (low < high && up_to_high > most) {
-      const Code probe = steps ? low : low + (high - low) / 2;
+    // Floats are mostly within a few powers of two of the best, so that is tried first.
+    Code reach = kIsFloating<Key> ? Code(4) << Order::kFractionBits : ~Code(0);
+    for (; low < high && up_to_high > most; reach = ~Code(0)) {
+      const Code probe = steps ? low : low + lesser<Code>((high - low) / 2, reach);
       const Code next = steps ? least_from(probe + 1) : probe + 1;
       const Index up_to_probe = count_up_to(probe);
       const bool enough = up_to_probe >= k;
@@ -71,8 +75,14 @@ struct Shortlist {
       low = __builtin_unpredictable(enough) ? low : next;
       below_low = __builtin_unpredictable(enough) ? below_low : up_to_probe;
     }
-    keep(high, up_to_high > most ? k - below_low : count);
-    return high;
+    return {high, up_to_high > most ? k - below_low : count};
+  }
+
+  // Makes that cut, and returns its limit.
+  [[gnu::noinline]] Code trim(Index k, Index most) {
+    const Cut cut = find_cut(k, most);
+    keep(cut.limit, cut.ties);
+    return cut.limit;
   }
 
   // Sets ranked[r] to the place of rank r in the stable order.
@@ -118,7 +128,6 @@ struct Shortlist {
     return Index(__builtin_reduce_add(counts));
   }
 
-  // The codes below `limit`, and the first `ties` that equal it.
   ACCY_FN void keep(Code limit, Index ties) {
     Shortlist kept{codes, places};
     const Index all = count;
