@@ -118,10 +118,10 @@ struct Fused {
     return round_up(ceil_div(shape.k(), 2) + 1, 4);
   }
 
-  // What a strip is read as takes a quarter of L2.
+  // What a strip is read as takes under half of L2.
   Index strip_rows(const Search& search, const Shape& shape) const {
     const Index row_bytes = shape.k() * (screens ? 2 : shape.sum_bytes());
-    const Index rows = std::max(shape.device.cpu.l2_bytes / 4 / row_bytes, search.k);
+    const Index rows = std::max(shape.device.cpu.l2_bytes * 3 / 8 / row_bytes, search.k);
     return std::min(round_up(rows, kTile.rows), kMostStripRows);
   }
 
@@ -185,6 +185,7 @@ struct Fused {
 
   Plan plan(const Search& search, const Shape& shape) const {
     constexpr Index kMostBlockBytes = Index{4} << 20;
+    constexpr Index kClaimsEach = 32;
     const DeviceInfo& device = shape.device;
     const Index width = panel_columns(shape);
     // A block of queries repays the reading of every point. If those are few, it can stay in L2.
@@ -199,6 +200,7 @@ struct Fused {
       Partition cut{.rows = shape.m(), .columns = round_up(ceil_div(shape.n(), across), width)};
       cut.blocks = shape.batches() * ceil_div(shape.n(), cut.columns);
       cut.workers = std::min(workers, cut.blocks);
+      cut.claim = ceil_div(cut.blocks, cut.workers * kClaimsEach);
       const Index words = offsets_of(search, shape, cut.columns).words(ranges);
       const bool fits = cut.workers * words * shape.sum_bytes() <= kBudgetBytes;
       if (workers * ranges > 1 && (!fits || shape.m() / ranges < search.k)) return;

@@ -95,9 +95,15 @@ ACCY_FN void keep_in_register(V& sum) {
 
 // The integer products of rounded rows, in whole tiles, and a rounded panel.
 [[gnu::noinline]] static void multiply_rounded(const Sum* rows, Index count, Index stride,
-                                               const Sum* panel, Index words, Sum* dots) {
+                                               const Sum* panel, Index words, Sum* dots,
+                                               Lookahead& __restrict ahead) {
+  constexpr int kLinesAhead = 3;  // for each tile
 #pragma nounroll
   for (; count > 0; count -= kTileRows, rows += kTileRows * stride) {
+#pragma unroll
+    for (int line = 0; line < kLinesAhead; ++line) {
+      if (!ahead.done()) ahead.advance();
+    }
     const u32* lines[kTileRows];
 #pragma unroll
     for (int i = 0; i < kTileRows; ++i) {
@@ -142,9 +148,10 @@ struct Bounds {
   ACCY_FN Sums bound(Index row, int v) const {
     const auto dot =
         bit_cast<Vec<i32, kWidth>>(load<kWidth>(dots + row * kTileColumns + v * kWidth));
-    const Sums unit = load<kWidth>(panel + v * kWidth) * points[row * stride];
+    const Sums unit = load<kWidth>(panel + v * kWidth);
     const auto end = [&](f32 offset) {
-      return scorers[v](first + row, (convert<Sum>(dot) + offset) * unit);
+      const Sums sum = multiply_add(convert<Sum>(dot), unit, offset * unit) * points[row * stride];
+      return scorers[v](first + row, sum);
     };
     constexpr bool kUpper = Hopeful != kSmallest;
     if constexpr (kTrend != 0) return end(kTrend * (kUpper ? error : -error));
@@ -214,7 +221,8 @@ struct Screen {
     const Sum* const panel = rounded_panel(queries, column);
     const Sum* const points = rounded_points(queries, strip);
     Sum* const dots = queries.workspace_of(strip.range) + args.dots;
-    multiply_rounded(points, strip.rows, args.rounded_stride, panel, ceil_div(args.k, 2), dots);
+    multiply_rounded(points, strip.rows, args.rounded_stride, panel, ceil_div(args.k, 2), dots,
+                     strip.next);
 
     static_assert(kTileVectors == 2);
     const Scorer scorers[] = {queries.scorer(column), queries.scorer(column + kWidth)};

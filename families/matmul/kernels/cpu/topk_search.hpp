@@ -12,6 +12,7 @@
 // Limits: a range, and its first strip, have at least `results` points. Sums are not chained.
 #pragma once
 
+#include "families/matmul/kernels/cpu/lookahead.hpp"
 #include "families/matmul/kernels/cpu/pack_weights.hpp"
 #include "families/matmul/kernels/cpu/tile.hpp"
 #include "families/matmul/kernels/cpu/topk_ranking.hpp"
@@ -47,7 +48,19 @@ struct Strip {
   Index rows;
   const Sum* points;
   Index stride;
+  mutable Lookahead next;  // what is read after it, which a filter may fetch meanwhile
 };
+
+// The points from `first` to `end`, or if there are none, the next block of queries.
+ACCY_FN Lookahead source_after(const Queries& queries, Index first, Index end) {
+  const auto& [args, product, block, workspace] = queries;
+  if (first < end) {
+    return Lookahead::over(product.a.from(first, 0), lesser(args.strip_rows, end - first), args.k);
+  }
+  const Index column = block.column + block.columns;
+  if (column == args.n) return Lookahead::none(workspace);
+  return Lookahead::over(product.b.from(column, 0), lesser(block.columns, args.n - column), args.k);
+}
 
 // Scores the listed rows of the strip for the panel at `column`.
 [[gnu::noinline]] static void offer_rows(const Queries& __restrict queries,
@@ -101,7 +114,8 @@ template <class Filter>
                 .first = first,
                 .rows = lesser(args.strip_rows, end - first),
                 .points = reinterpret_cast<const Sum*>(address_of(points.data)),
-                .stride = points.outer_stride()};
+                .stride = points.outer_stride(),
+                .next = source_after(queries, first + args.strip_rows, end)};
     if constexpr (kPacksA) {
       const PackedRows rows{workspace + args.packed_points, args.packed_stride};
       pack(points, strip.rows, strip.rows, args.k, rows);
