@@ -22,14 +22,20 @@ struct CodeRange {
   }
 };
 
+struct LeaveAlone {
+  ACCY_FN void operator()(const Word*, Index) const {}
+};
+
 struct RowSort {
   const Args& args;
   Team team;
   Row row;
 
-  void sort(Word* words, Index count) const {
-    Quicksort{team, args.length}.sort(words, count, args.depth_limit);
+  template <class Finish>
+  void sort(Word* words, Index count, Finish finish) const {
+    Quicksort<Finish>{team, args.length, finish}.sort(words, count, args.depth_limit);
   }
+  void sort(Word* words, Index count) const { sort(words, count, LeaveAlone{}); }
 
   Packing packing_for(CodeRange range) const {
     const int dropped = bit_width(range.greatest - range.least) - int(args.code_bits);
@@ -116,6 +122,16 @@ struct RowSort {
         packing.pack<N>(keys, words, i);
       });
     });
+    const auto unpack = [&](Index, Index begin, Index end) {
+      for_each_vector<kWordLanes>(begin, end, [=, to = row]<int N>(Width<N>, Index i) {
+        packing.unpack<N>(to, words, spare, i);
+      });
+    };
+    if constexpr (kWholeCodes && !kValues) {
+      return sort(words, length, [&](const Word* range, Index count) {
+        unpack(0, range - words, range - words + count);
+      });
+    }
     sort(words, length);
     if (!kWholeCodes && packing.dropped_bits > 0) break_ties(words, length);
     if constexpr (kValues) {
@@ -123,11 +139,7 @@ struct RowSort {
         packing.gather(row, words, spare, begin, end);
       });
     }
-    team.divide(length, [&](Index, Index begin, Index end) {
-      for_each_vector<kWordLanes>(begin, end, [=, to = row]<int N>(Width<N>, Index i) {
-        packing.unpack<N>(to, words, spare, i);
-      });
-    });
+    team.divide(length, unpack);
   }
 };
 

@@ -99,17 +99,28 @@ ACCY_FN Words wide_sample(const Word* words, Index count) {
                 median(picks[2], picks[5], picks[8]));
 }
 
+// Calls finish(words, count) on each range as soon as it is final, while it is still in the cache.
+template <class Finish>
 struct Quicksort {
   Team team;
   Index length;  // of the whole row
+  Finish finish;
 
   [[gnu::noinline]] void sort(Word* words, Index count, Index depth_left) const {
-    if (count <= kLeafWords) return sort_leaf(words, words, count);
-    if (count <= kCachedWords) return sort_cached(words, count, depth_left);
-    if (depth_left == 0) return heapsort(words, count);
     Word pivot;
-    if (!choose_pivot(words, count, wide_sample(words, count), pivot)) return;
+    if (count <= kLeafWords) {
+      sort_leaf(words, words, count);
+    } else if (count <= kCachedWords) {
+      sort_cached(words, count, depth_left);
+    } else if (depth_left == 0) {
+      heapsort(words, count);
+    } else if (choose_pivot(words, count, wide_sample(words, count), pivot)) {
+      return split(words, count, pivot, depth_left);
+    }
+    finish(words, count);
+  }
 
+  [[gnu::noinline]] void split(Word* words, Index count, Word pivot, Index depth_left) const {
     // A range gets threads in proportion to its size, since the others are busy elsewhere.
     const Team helpers = Team{team.host, team.parts * count / length}.sized_for(count);
     const Index lows = helpers.parts > 1 ? partition(words, count, pivot, helpers)
