@@ -39,7 +39,7 @@ def test_a_point_is_not_its_own_neighbour_in_any_tile():
     scores = norms - 2 * points @ points.mT + 1000 * np.eye(700, dtype=np.float32)
     scores[1] += 1
     epilogue = "e0 - 2 * x + e1 * (index(-1) == index(-2)) + index(0)"
-    for kernel in ("tiles_64k", None):
+    for kernel in ("tiles_64k", "fused"):
         options = {"epilogue": epilogue, "extras": [norms, 1000.0], "kernel": kernel}
         check(accy.matmul_topk(points, points.mT, 4, smallest=True, **options), scores, 4, True)
 
