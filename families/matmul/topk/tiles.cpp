@@ -50,6 +50,7 @@ Dims tile_extents(const Search& search, Index most_scores) {
   // What is left of the promised 64 MiB is for the parts that do not grow with a tile.
   constexpr Index kBudgetBytes = Index{56} << 20;
   constexpr Index kMostFiltered = 256;  // results that CUDA's TopK finds without a long sort
+  constexpr Index kDeepestPack = 512;
   constexpr Index kLeastRows = 64;
   constexpr Index kScoresPerResult = 128;
 
@@ -73,8 +74,11 @@ Dims tile_extents(const Search& search, Index most_scores) {
     extents[last] = std::min(width, search.length());
   }
   const Index merged_bytes = extents[last] < search.length() ? 2 * search.k * pair_bytes : 0;
-  Index rows =
-      std::min(scores / extents[last], kBudgetBytes / (extents[last] * bytes + merged_bytes));
+  // The CPU's threads may each pack some of the rows.
+  const Index packed_bytes =
+      search.device.is_cuda() ? 0 : 8 * std::min(search.depth(), kDeepestPack);
+  Index rows = std::min(scores / extents[last],
+                        kBudgetBytes / (extents[last] * bytes + merged_bytes + packed_bytes));
   for (int axis = last - 1; axis >= 0; --axis) {
     if (rows < extents[axis]) extents[axis] = std::max(floor(rows), granule(search, axis));
     rows /= extents[axis];
