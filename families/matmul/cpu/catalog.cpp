@@ -9,6 +9,7 @@ void offer_cpu_algorithms(Catalog<Shape>& catalog) {
   if (catalog.shape().part == Part::all) {
     offer_direct(catalog);
     offer_exact(catalog);
+    offer_outer(catalog);
     offer_stream(catalog);
     offer_dot(catalog);
     offer_weights(catalog);

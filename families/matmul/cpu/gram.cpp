@@ -37,7 +37,12 @@ struct PackedDots {
     return contiguous ? "" : "needs the larger factor contiguous along k";
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
-  double predict(const Shape& shape) const { return plan(widened(shape)).ns; }
+  // A lone row uses nothing twice, and then the eight long streams of `dot_1x8` read faster.
+  double predict(const Shape& given) const {
+    constexpr double kLoneRowHandicap = 1.25;
+    const Shape shape = widened(given);
+    return plan(shape).ns * (!gram && shape.m() == 1 ? kLoneRowHandicap : 1);
+  }
   // A Gram matrix fetches its next rows, if they have room in L2 beside the packed ones.
   bool fetches_rows(const Shape& shape) const {
     return gram &&

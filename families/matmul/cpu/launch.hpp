@@ -48,6 +48,7 @@ Index cpu_slices(const Shape& shape);
 void offer_packed(Catalog<Shape>& catalog);
 void offer_direct(Catalog<Shape>& catalog);
 void offer_exact(Catalog<Shape>& catalog);
+void offer_outer(Catalog<Shape>& catalog);
 void offer_stream(Catalog<Shape>& catalog);
 void offer_dot(Catalog<Shape>& catalog);
 void offer_weights(Catalog<Shape>& catalog);
