@@ -381,7 +381,7 @@ def unique(
     if counted := may_count and _count_dense(ar, **on_stream):
         values, counts = counted
     else:
-        order = argsort(ar, None, **keywords) if return_index else None
+        order: Any = argsort(ar, None, **keywords) if return_index else None
         keys = sort(ar, None, **keywords) if order is None else take(ar, order, **on_stream)
         values, offsets = run_length_encode(keys, **on_stream)
         runs = shape_of(values)[0]
