@@ -55,7 +55,8 @@ void reference(const Scatter& op, std::span<const Tensor> tensors) {
   const Tensor values =
       broadcast_to(tensors[kValues], selected_shape(op, Layout::of(indices), Layout::of(out)));
   const std::optional<Combiner> combiner = combiner_of(op, values.dtype(), out.dtype());
-  std::unordered_map<std::byte*, Scalar> totals;  // of the elements of out that are selected
+  auto* const origin = static_cast<std::byte*>(out.data());
+  std::unordered_map<Index, Scalar> totals;  // of the selected elements of out, by their offsets
   for_each_index(values.shape(), [&](const Dims& source) {
     const std::span<const Index> place(source.data(), source.size());
     const std::size_t rank = indices.shape().size();
@@ -65,10 +66,10 @@ void reference(const Scatter& op, std::span<const Tensor> tensors) {
     for (const Index later : place.subspan(axis + rank)) target.push_back(later);
     if (!combiner) return move_element(values, source, out, target);
     const Scalar initial = convert(load_at(out, target), combiner->accumulator);
-    Scalar& total = totals.try_emplace(element_at(out, target), initial).first->second;
+    Scalar& total = totals.try_emplace(element_at(out, target) - origin, initial).first->second;
     total = combiner->apply(total, convert(load_at(values, source), combiner->accumulator));
   });
-  for (const auto& [element, total] : totals) store(element, out.dtype(), total);
+  for (const auto& [offset, total] : totals) store(origin + offset, out.dtype(), total);
 }
 
 }  // namespace
