@@ -86,6 +86,36 @@ template <int Rows>
   tile.finish(*corner, Rows, Starts(kTileColumns));
 }
 
+// Prefetches what finishing a tile will touch. To find the extras, it stands in for a Place in an
+// epilogue whose value is dropped.
+struct TileFetcher : Place {
+  int rows;
+
+  template <int Which, class T>
+  ACCY_FN void fetch(const T* tensor) const {
+    const Index stride = row_stride(args, Which);
+    if (kStep<Which> != ColumnStep::unit || (Which != kTensorC && stride == 0)) return;
+    const T* line = address<Which>(tensor);
+#pragma nounroll
+    for (int i = 0; i < rows; i += kRowParts, line += stride) {
+#pragma unroll
+      for (int at = kTileVectors * kCells * sizeof(T); at > 0; at -= kCacheLine)
+        prefetch(line, at - 1);
+    }
+  }
+
+  template <int Which, class To, class T>
+  ACCY_FN VecOf<To, kCells> read(const T* tensor) const {
+    fetch<Which>(tensor);
+    return {};
+  }
+
+  ACCY_FN void fetch_all() const {
+    fetch<kTensorC>(args.c);
+    given::apply_epilogue(VecOf<given::Acc, kCells>{}, args, *this);
+  }
+};
+
 // Multiplies up to `height` rows of a by the strip's panels. Returns the end of their saved sums.
 [[gnu::noinline]] static Sum* sweep(const Args& __restrict args, const Product& __restrict product,
                                     const Pass& __restrict pass, const Sum* a, Index row, int rows,
@@ -108,15 +138,7 @@ template <int Rows>
     const Index columns = lesser<Index>(pass.columns - j, kTileColumns);
 #pragma nounroll
     for (Index at = pitch; at < pitch + size; at += kCacheLine / sizeof(Sum)) prefetch(saved + at);
-    if (pass.last && Place::kStep<kTensorC> == ColumnStep::unit) {
-      const Raw<Out>* c = corner.output();
-#pragma nounroll
-      for (int i = 0; i < rows; i += kRowParts, c += row_stride(args, kTensorC)) {
-#pragma unroll
-        for (int at = kTileVectors * kCells * sizeof(Out); at > 0; at -= kCacheLine)
-          prefetch(c, at - 1);
-      }
-    }
+    if (pass.last) TileFetcher{corner, rows}.fetch_all();
 
     const bool whole = rows == height && columns == kTileColumns &&
                        is_written(row, corner.column + kTileColumns - 1) &&
