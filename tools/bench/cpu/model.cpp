@@ -18,7 +18,7 @@ struct Task {
   int rounds;
 };
 
-constexpr Task kPrompt{"prompt", 512, 512, 512, 3};
+constexpr Task kPrompt{"prompt", 512, 512, 512, 2};
 constexpr Task kGeneration{"generation", 128, 1, 16, 8};
 
 constexpr const char* kImports = R"(
@@ -40,7 +40,7 @@ Contender reader(const char* name, const char* modules, const std::string& engin
                                                          kImports, engine, task.tokens, task.batch),
                                    .run = fmt::format("reading.advance({})", task.piece)},
                                   threads);
-  // The set-up stands in for the run that is thrown away. The median drops a round that compiles.
+  // The set-up stands in for the run that is thrown away.
   if (contender.time) {
     contender.time = [time = contender.time, first = true](int runs) mutable {
       return std::exchange(first, false) ? 0 : time(runs);
@@ -60,9 +60,10 @@ void model_contest(CpuContest& c, const Task& task, const char* type, bool round
   }
   if (!exists(file_of(type))) return;
 
-  c.accy = reader("accy", "accy, gguf, ml_dtypes, tokenizers",
-                  fmt::format("accy({}, {}, bool({:d}))", path_of(type), task.tokens, rounds), task,
-                  c.threads);
+  c.accy = reader(
+      "accy", "accy, gguf, ml_dtypes, tokenizers",
+      fmt::format("accy({}, {}, {}, bool({:d}))", path_of(type), task.tokens, task.batch, rounds),
+      task, c.threads);
   c.peers.push_back(
       reader("llama.cpp", "llama_cpp",
              fmt::format("LlamaCpp({}, {}, {}, threads)", path_of(type), task.tokens, task.batch),
@@ -75,17 +76,18 @@ void model_contest(CpuContest& c, const Task& task, const char* type, bool round
 }
 
 void list_model(Problems& problems) {
-  for (const Task& task : {kPrompt, kGeneration}) {
-    for (const bool rounds : {false, true}) {
-      const std::string kind = fmt::format("{}{}", task.name, rounds ? ", round_to_i8" : "");
-      for (const char* type : {"F16", "Q8_0", "Q4_0", "Q4_K_M"}) {
-        if (rounds && std::string_view(type) == "F16") continue;
-        const std::string name =
-            fmt::format("{} {} of {}, {}", type, task.name, task.tokens, rounds ? "i8" : "f32");
-        problems.push_back(cpu_problem(kind, name, model_contest, task, type, rounds));
-      }
+  const auto add = [&](const Task& task, bool rounds, std::initializer_list<const char*> types) {
+    const std::string kind = fmt::format("{}{}", task.name, rounds ? ", round_to_i8" : "");
+    for (const char* type : types) {
+      const std::string name =
+          fmt::format("{} {} of {}, {}", type, task.name, task.tokens, rounds ? "i8" : "f32");
+      problems.push_back(cpu_problem(kind, name, model_contest, task, type, rounds));
     }
-  }
+  };
+  add(kPrompt, false, {"F16", "Q8_0", "Q4_0", "Q4_K_M"});
+  add(kPrompt, true, {"Q4_0"});  // the quantised file that llama.cpp reads fastest
+  add(kGeneration, false, {"F16", "Q8_0", "Q4_0", "Q4_K_M"});
+  add(kGeneration, true, {"Q8_0", "Q4_0", "Q4_K_M"});
 }
 
 const Registration kModel({"model", "a language model from Python, beside llama.cpp", list_model});

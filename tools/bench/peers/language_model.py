@@ -30,8 +30,17 @@ def opened(path: Path) -> Any:
     return importlib.import_module("model_file").ModelFile(path)
 
 
-def accy(path: Path, context: int, round_to_i8: bool) -> Any:
-    return importlib.import_module("generate").Model(opened(path), context, round_to_i8)
+def accy(path: Path, context: int, batch: int, round_to_i8: bool) -> Any:
+    """With its kernels loaded and, as in llama.cpp, its cache's pages touched."""
+    model = importlib.import_module("generate").Model(opened(path), context, round_to_i8)
+    layers = model.layers
+    for layer in layers:
+        layer.cache.fill(0)
+    kinds = {tuple(array.dtype for array in vars(layer).values()): layer for layer in layers[:-1]}
+    model.layers = [*kinds.values(), layers[-1]]
+    model.read([0] * batch)
+    model.layers, model.length = layers, 0
+    return model
 
 
 def quantize(f16: Path, path: Path, kind: str) -> None:
