@@ -44,9 +44,9 @@ GatherShape::Strides GatherShape::strides_over_out(const TakeAlongAxis& op,
           *broadcast_strides(operands[kIndices], out.shape), out.strides};
 }
 
-GatherShape::GatherShape(DeviceInfo device_info, std::span<const Operand> operands,
+GatherShape::GatherShape(const DeviceInfo& device_info, std::span<const Operand> operands,
                          int gathered_axis, const Strides& strides)
-    : device(std::move(device_info)),
+    : device(device_info),
       in_type(operands[kX].dtype),
       index_type(operands[kIndices].dtype),
       out_type(operands[kOut].dtype),

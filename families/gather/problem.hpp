@@ -26,8 +26,9 @@ struct GatherShape {
   static constexpr int kOut = 2;
 
   // The operands are x, indices and out.
-  GatherShape(const Indexed auto& op, DeviceInfo device_info, std::span<const Operand> operands)
-      : GatherShape(std::move(device_info), operands, axis_of(op, operands[kX]),
+  GatherShape(const Indexed auto& op, const DeviceInfo& device_info,
+              std::span<const Operand> operands)
+      : GatherShape(device_info, operands, axis_of(op, operands[kX]),
                     strides_over_out(op, operands)) {}
 
   DeviceInfo device;
@@ -66,7 +67,7 @@ struct GatherShape {
 
   static Strides strides_over_out(const Gather& op, std::span<const Operand> operands);
   static Strides strides_over_out(const TakeAlongAxis& op, std::span<const Operand> operands);
-  GatherShape(DeviceInfo device_info, std::span<const Operand> operands, int gathered_axis,
+  GatherShape(const DeviceInfo& device_info, std::span<const Operand> operands, int gathered_axis,
               const Strides& strides);
 };
 
