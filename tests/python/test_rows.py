@@ -109,6 +109,17 @@ def test_exact_integers_stay_exact():
     check(accy.map("sum(e0 >= 0)", x, dtype=np.int32), [2**24 + 3], np.int32)
 
 
+def test_extremes_of_more_than_64_bits_are_exact():
+    ends = np.array([2**62 + 1, 2**62 + 3, 2**32 - 1, 2**62 + 2], np.int64)
+    starts = np.array([-(2**62), -(2**62), 0, -(2**62)], np.int64)
+    longest = "d = e0 - e1; d == max(d) ? e2 : 0"
+    check(accy.map(longest, ends, starts, np.ones(4)), [0, 1, 0, 0], np.float64)
+    # The differences are -2, 3 and -1. No type holds both inputs.
+    unsigned, signed = np.array([1, 9, 0], np.uint64), np.array([3, 6, 1], np.int64)
+    spread = "d = e0 - e1; max(d) - min(d)"
+    check(accy.map(spread, unsigned, signed, dtype=np.uint64), [5], np.uint64)
+
+
 @pytest.mark.parametrize(("dtype", "axis"), [(np.complex64, 1), (np.complex128, 0)])
 def test_complex_sums_and_means(dtype, axis):
     generator = np.random.default_rng(1)

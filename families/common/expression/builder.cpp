@@ -73,11 +73,20 @@ std::optional<Integer> Builder::reduce(Code code, const Integer& value, Index le
     if (type.wide) return std::nullopt;
     return Integer{add({code, type, {cast(term.node, type)}}), range};
   };
-  const std::optional<Integer> total = whole(value);
-  if (total || code != Code::row_sum) return total;
-  const std::optional<Integer> high = whole(exactly(Code::shift_right, value, constant(32)));
-  const std::optional<Integer> low = whole(exactly(Code::bit_and, value, constant(0xffffffff)));
-  if (!high || !low) return std::nullopt;
+  if (const std::optional<Integer> total = whole(value)) return total;
+
+  // It is too wide for a total, so its halves have one each.
+  constexpr Int128 kLowBits = 0xffffffff;
+  const Integer high_half = exactly(Code::shift_right, value, constant(32));
+  const std::optional<Integer> high = whole(high_half);
+  if (!high) return std::nullopt;
+  Integer low_half = exactly(Code::bit_and, value, constant(kLowBits));
+  if (code != Code::row_sum) {  // only those with the extreme high half compete
+    low_half = choose(exactly(Code::equal, high_half, *high).node, low_half,
+                      constant(code == Code::row_min ? kLowBits : 0));
+  }
+  const std::optional<Integer> low = whole(low_half);
+  if (!low) return std::nullopt;
   return exactly(Code::add, exactly(Code::shift_left, *high, constant(32)), *low);
 }
 

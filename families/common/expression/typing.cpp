@@ -261,6 +261,8 @@ class Typing {
       value.kind = Kind::working;
       value.working = working;
     }
+    // Rounding keeps the order, and a wide extreme takes two passes.
+    if (floating_ && code != Code::row_sum && exact->range.storage().wide) value.working = working;
     return value;
   }
 
