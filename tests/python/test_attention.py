@@ -59,3 +59,10 @@ def test_a_query_at_a_time_agrees_with_all_at_once():
     whole = accy.attention(q, k, v, causal=True, lengths=length)
     assert_allclose(whole, expected, atol=3e-6)
     assert_array_equal(accy.attention(q, k, v, causal=True, lengths=length, out=q), whole)
+
+
+def test_lengths_are_counts_and_no_flag():
+    x = np.ones((3, 4), np.float32)
+    for flag in (True, False, [True]):
+        with pytest.raises(TypeError, match="counts of keys in use, not bool"):
+            accy.attention(x, x, x, lengths=flag)

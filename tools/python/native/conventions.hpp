@@ -189,6 +189,11 @@ void adapt_inputs(const Op& /*op*/, Call& call) {
 }
 
 inline void adapt_inputs(const Attention& op, Call& call) {
+  // The op's field of this name is a bool, and True must not pass for a length of 1.
+  if (op.lengths && call.input(3).dtype() == DType::boolean) {
+    raise(PyExc_TypeError, "accy %s: lengths must be the counts of keys in use, not bool",
+          call.op());
+  }
   if (op.lengths) cast_indices(call, "lengths", 3);
   weaken_numbers(op, call);
 }
