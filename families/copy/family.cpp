@@ -93,6 +93,12 @@ void check(const Map& op, std::span<const Layout> tensors) {
   const expression::Scope scope = scope_of(op, tensors);
   for (std::size_t input = 0; input + 1 < tensors.size(); ++input) {
     if (broadcast_strides(tensors[input], *scope.shape)) continue;
+    if (scope.axis) {
+      refuse(
+          "e{0} does not broadcast to {1}, which is out's shape with whole rows along axis {2}: "
+          "e{0} is {3}, out is {4}. A reduction keeps its axis, with extent 1",
+          input, *scope.shape, op.axis, tensors[input], tensors.back());
+    }
     refuse("e{0} does not broadcast to out's shape: e{0} is {1}, out is {2}", input, tensors[input],
            tensors.back());
   }

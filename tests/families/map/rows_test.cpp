@@ -113,7 +113,9 @@ TEST(MapRows, RefusesBadCalls) {
   };
   expect_refused({"e0 - mean(e0)"}, {"out must have the shape [2, 3]", "changes along axis -1"});
   expect_refused({"sum(e0) + index(1)"}, {"out must have the shape [2, 3]"});
-  expect_refused({"sum(e0)", 0}, {"e0 does not broadcast"});
+  expect_refused({"sum(e0)", 0}, {"e0 does not broadcast to [2, 1]", "along axis 0"});
+  test::expect_refusal([&] { run(Map{"sum(e0)"}, {x, out.tensor().reshape({2})}); },
+                       {"out is f32[2]", "keeps its axis"});
   expect_refused({"sum(e0)", 2}, {"axis", "2"});
   expect_refused({"mean(e0) + sum(e0, 1)"}, {"sum takes 1 argument, not 2"});
   EXPECT_THAT(out.values(), Each(7));
