@@ -79,11 +79,12 @@ void fill(const Attention& op, std::span<const Tensor> tensors, Random& random) 
   }
 }
 
-// The matrix that is a tensor's last two axes at that index of the others.
-std::vector<double> matrix_at(const Tensor& tensor, Dims index) {
+// The first `count` rows of the matrix that is a tensor's last two axes at that index of the
+// others.
+std::vector<double> matrix_at(const Tensor& tensor, Dims index, Index count) {
   const std::size_t rows = index.size() - 2;
   std::vector<double> elements;
-  for_each_index({tensor.shape()[rows], tensor.shape()[rows + 1]}, [&](const Dims& place) {
+  for_each_index({count, tensor.shape()[rows + 1]}, [&](const Dims& place) {
     index[rows] = place[0];
     index[rows + 1] = place[1];
     elements.push_back(load_at(tensor, index).as<double>());
@@ -142,10 +143,10 @@ void reference(const Attention& op, std::span<const Tensor> tensors) {
   for_each_index(sizes.shape(sizes.heads, 1, 1), [&](const Dims& head) {
     Dims index = head;
     if (sizes.has_heads) index[sizes.batch.size()] /= sizes.members();
-    const std::vector<double> keys = matrix_at(k, index);
-    const std::vector<double> values = matrix_at(v, index);
-    const std::vector<double> queries = matrix_at(q, head);
     const Index length = length_at(head);
+    const std::vector<double> keys = matrix_at(k, index, length);
+    const std::vector<double> values = matrix_at(v, index, length);
+    const std::vector<double> queries = matrix_at(q, head, sizes.queries);
     index = head;
     Index& query = index[index.size() - 2];
     Index& column = index[index.size() - 1];
