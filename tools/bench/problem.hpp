@@ -32,7 +32,7 @@ using Timer = std::function<double(int runs)>;
 
 // The loop is compiled with `run`, so even a run of a few nanoseconds is timed truly.
 template <class Run>
-Timer timed(Run run) {
+Timer timed(const Run& run) {
   return [run](int runs) {
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < runs; ++i) run();

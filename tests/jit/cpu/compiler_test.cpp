@@ -13,7 +13,7 @@
 namespace accy::test {
 namespace {
 
-std::string compile_for(const std::string& target, const Source& source) {
+std::string compile_for(std::string_view target, const Source& source) {
   return jit_cpu::compiler().compile(source, target);
 }
 

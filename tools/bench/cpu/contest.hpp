@@ -80,8 +80,10 @@ Config untuned(int threads);
 
 // A problem whose contest is made by set_up(contest, arguments...).
 template <class SetUp, class... Arguments>
-Problem cpu_problem(std::string kind, std::string name, SetUp set_up, Arguments... arguments) {
-  return {std::move(kind), std::move(name), [=](const Setting& setting) {
+Problem cpu_problem(std::string kind, std::string name, SetUp set_up,
+                    const Arguments&... arguments) {
+  return {std::move(kind), std::move(name),
+          [set_up, ... arguments = arguments](const Setting& setting) {
             auto contest = std::make_unique<CpuContest>(setting.threads);
             set_up(*contest, arguments...);
             return contest;

@@ -7,7 +7,7 @@ namespace accy::bench {
 namespace {
 
 // By default faiss uses its BLAS only for many queries, but it is the faster way from a few up.
-constexpr const char* kSetUp = R"(
+constexpr const char* kFaissSetUp = R"(
 faiss.omp_set_num_threads(threads)
 faiss.cvar.distance_compute_blas_threshold = 1 if len(queries) >= 20 else 1 << 30
 found = {}
@@ -33,7 +33,7 @@ void neighbours_contest(CpuContest& c, Index count, Index features, Index query_
   c.peers.push_back(in_python({.name = "faiss",
                                .modules = "faiss",
                                .arrays = {{"points", points}, {"queries", queries}},
-                               .set_up = fmt::format("{}k = {}", kSetUp, k),
+                               .set_up = fmt::format("{}k = {}", kFaissSetUp, k),
                                .run = "found.update(distances=faiss.knn(queries, points, k)[0])",
                                .ours = distances,
                                .result = "found['distances']",

@@ -20,7 +20,7 @@ constexpr Recipe kRecipes[] = {
 
 // PyTorch's norms take no `out`, so its allocator is told to keep what is freed. Otherwise their
 // time would be that of page faults.
-constexpr const char* kSetUp = R"(
+constexpr const char* kTorchSetUp = R"(
 import ctypes
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
@@ -43,7 +43,7 @@ void rows_contest(CpuContest& c, const Recipe& recipe, Index rows, Index length)
   Contender pytorch = in_python({.name = "PyTorch",
                                  .modules = "torch",
                                  .arrays = {{"x", x}, {"w", w}, {"b", b}},
-                                 .set_up = kSetUp,
+                                 .set_up = kTorchSetUp,
                                  .run = recipe.in_pytorch,
                                  .ours = y,
                                  .tolerance = 1e-5},

@@ -23,7 +23,7 @@ constexpr Matrix kMatrices[] = {{200, 200}, {1024, 1024}, {4096, 4096}, {5001, 5
 // is_right(row, column) holds throughout `m` if accy's result is the definition's.
 template <class Op, class IsRight>
 void against_copies(CpuContest& c, const Op& op, const std::vector<Tensor>& tensors, Matrix m,
-                    IsRight is_right) {
+                    const IsRight& is_right) {
   Index bytes = 0;
   for (const Tensor& tensor : tensors) bytes += tensor.size() * Index(size_of(tensor.dtype()));
   c.accy.time = c.running(op, tensors);

@@ -53,7 +53,7 @@ std::uint64_t read_lines(std::span<const std::uint8_t> bytes) {
 
 // Only brings in the bytes, on all the threads.
 std::function<void()> reader(CpuContest& c, std::span<const std::uint8_t> bytes) {
-  const std::span<std::uint64_t> sums = c.zeros<std::uint64_t>({c.threads});
+  const Array<std::uint64_t> sums = c.zeros<std::uint64_t>({c.threads});
   const std::size_t share = bytes.size() / sums.size();
   return [=] {
     in_parallel(std::ssize(sums),

@@ -16,7 +16,7 @@ struct Blas : Library {
 
   // A contender that runs `run` with that many of the library's own threads.
   template <class Run>
-  Contender with_threads(int threads, Run run, std::function<bool()> agrees) const {
+  Contender with_threads(int threads, const Run& run, std::function<bool()> agrees) const {
     const auto time = [=, this, timer = timed(run)](int runs) {
       set_threads(threads);
       return timer(runs);
@@ -27,7 +27,8 @@ struct Blas : Library {
   // One that runs one(i) for each matrix of a batch. A lone matrix gets the library's own threads;
   // in a batch they do better on separate matrices than inside each.
   template <class One>
-  Contender for_each_matrix(Index batch, int threads, One one, std::function<bool()> agrees) const {
+  Contender for_each_matrix(Index batch, int threads, const One& one,
+                            std::function<bool()> agrees) const {
     const auto all = [=] { in_parallel(batch, one); };
     return with_threads(batch == 1 ? threads : 1, all, std::move(agrees));
   }

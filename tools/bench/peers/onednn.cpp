@@ -16,10 +16,10 @@ constexpr int kCpuEngine = 1;
 constexpr unsigned kInOrderStream = 1;
 constexpr int kF32 = 3;
 constexpr int kGeluErf = 0x31;
-constexpr int kSource = 1;
-constexpr int kDestination = 17;
-constexpr int kWeights = 33;
-constexpr int kBias = 41;
+constexpr int kSourceArgument = 1;
+constexpr int kDestinationArgument = 17;
+constexpr int kWeightsArgument = 33;
+constexpr int kBiasArgument = 41;
 
 struct Argument {
   int role;
@@ -95,9 +95,10 @@ Contender onednn_matmul(const Tensor& a, const Tensor& b, const Tensor* bias, co
     call("post_ops_append_eltwise", post_ops, kGeluErf, 0.0F, 0.0F);
     call("primitive_attr_set_post_ops", attributes, post_ops);
   }
-  void* description = objects->make("primitive_desc", "matmul_primitive_desc_create", engine,
-                                    describe(kSource, &a), describe(kWeights, &b),
-                                    describe(kBias, bias), describe(kDestination, &c), attributes);
+  void* description =
+      objects->make("primitive_desc", "matmul_primitive_desc_create", engine,
+                    describe(kSourceArgument, &a), describe(kWeightsArgument, &b),
+                    describe(kBiasArgument, bias), describe(kDestinationArgument, &c), attributes);
   void* primitive = objects->make("primitive", "primitive_create", description);
 
   // A CPU stream has finished its work when this returns.

@@ -29,9 +29,9 @@ class Worker {
       throw std::runtime_error("cannot make a socket for Python");
     }
     socket_ = ends[0];
-    process_ = spawn({python, "-BP", ACCY_SOURCE_DIR "/tools/bench/peers/worker.py", modules,
-                      build_folder() / "python"},
-                     variables, ends[1], {STDIN_FILENO});
+    const char* worker = ACCY_SOURCE_DIR "/tools/bench/peers/worker.py";
+    process_ = spawn({python, "-BP", worker, modules, build_folder() / "python"}, variables,
+                     ends[1], {STDIN_FILENO});
     close(ends[1]);
     clock_getcpuclockid(process_, &cpu_clock);
     version = read_line();
