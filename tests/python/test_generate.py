@@ -217,6 +217,8 @@ def refusal(path, prompt="hi"):
         ({"llama.block_count": None}, "the file has no setting llama.block_count"),
         ({"llama.attention.head_count": [4, 2]}, "head_count is [4, 2], but must be one positive"),
         ({"llama.rope.scaling.type": "yarn"}, "scaling.type is yarn, but must be none"),
+        ({"llama.rope.scaling.factor": 4.0}, "scaling.factor is 4.0, but must be 1"),
+        ({"llama.rope.scale_linear": 2.0}, "scale_linear is 2.0, but must be 1"),
         ({"llama.rope.dimension_count": 8}, "dimension_count is 8, but must be 16"),
         ({"tokenizer.ggml.model": "bert"}, "tokenizer.ggml.model is bert, but must be"),
         ({"tokenizer.ggml.pre": "qwen2"}, "tokenizer.ggml.pre is qwen2, but must be gpt-2 or"),

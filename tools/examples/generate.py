@@ -43,6 +43,8 @@ class Model:
     ) -> None:
         file.choice("general.architecture", "llama")
         file.choice("llama.rope.scaling.type", "none", default="none")
+        for factor in ("scaling.factor", "scale_linear"):  # either scales, even with no type
+            file.choice(f"llama.rope.{factor}", 1, default=1)
         width = file.count("llama.embedding_length")
         hidden = file.count("llama.feed_forward_length")
         self.heads = heads = file.count("llama.attention.head_count")
