@@ -201,8 +201,9 @@ Layout transposed(Layout matrices) {
 
 Order order_of(const Matrix& factor) {
   if (factor.row_stride == 1) return Order::along_outer;
-  return factor.column_stride == factor.parts() || factor.columns == 1 ? Order::along_depth
-                                                                       : Order::strided;
+  // A lone column is as good as contiguous, unless that would promise whole blocks along it.
+  const bool is_lone = factor.columns == 1 && !is_quantized(factor.dtype);
+  return factor.column_stride == factor.parts() || is_lone ? Order::along_depth : Order::strided;
 }
 
 bool runs_along_k(const Matrix& factor) {

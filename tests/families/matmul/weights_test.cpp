@@ -1,4 +1,4 @@
-// The CPU's kernels for quantised factors, on machines other than this one.
+// The CPU's kernels for quantised factors, in a rare layout and on machines other than this one.
 // tests/python/test_weights.py compares this one's with the gguf package.
 #include "runtime/plan/analysis.hpp"
 #include "runtime/tuning/check.hpp"
@@ -45,6 +45,14 @@ void with_call(const Context& context, const Case& c, const DeviceInfo& machine,
     if (candidate.name.starts_with(c.kernel)) return check(signature, candidate.name);
   }
   ADD_FAILURE() << "there is no such candidate";
+}
+
+TEST(QuantizedKernels, DoNotTakeALoneStepAlongKForABlock) {
+  if (device() != cpu()) GTEST_SKIP() << "only the CPU packs whole blocks";
+  const Layout blocks_across_batches{q8_0, {32, 1, 3}, {1, 0, 32}};
+  expect_every_kernel_right({Matmul{},
+                             {Layout::row_major(f32, {32, 5, 1}), blocks_across_batches,
+                              Layout::row_major(f32, {32, 5, 3})}});
 }
 
 // Clang splits vectors that are too wide, so this machine can run another's tiles.
