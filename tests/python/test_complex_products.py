@@ -39,6 +39,14 @@ def test_an_epilogue_may_give_a_real_result():
     assert_allclose(ours, abs(A @ B + 1j), rtol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_a_real_dtype_is_refused_by_the_op_that_was_called(dtype):
+    with pytest.raises(ValueError, match=r"accy matmul: .* imaginary"):
+        accy.matmul(A, B, dtype=dtype)
+    with pytest.raises(ValueError, match=r"accy reduce: .* imaginary"):
+        accy.sum(A, dtype=dtype)
+
+
 def test_syrk_transposes_and_herk_conjugates_too():
     same(accy.syrk(A), np.tril(A @ A.T))
     same(accy.herk(A), np.tril(A @ A.conj().T))

@@ -49,6 +49,12 @@ def test_weights_are_either_factor_with_batches_and_an_epilogue():
     np.testing.assert_allclose(result, np.maximum(decoded @ x + bias, 0), atol=1e-5)
 
 
+def test_an_integer_dtype_truncates_the_result_and_neither_factor():
+    w, decoded = random_weights("q8_0", (37, 64), np.random.default_rng(8))
+    x = np.full((1, 64), 0.75, np.float32)
+    np.testing.assert_array_equal(accy.matmul(x, w.T, dtype="i4"), np.trunc(x @ decoded.T))
+
+
 @pytest.mark.parametrize(("kind", "rows"), [("q4_0", 1), ("q4_k", 11), ("q8_0", 11)])
 def test_round_to_i8_moves_a_value_by_half_a_step_of_its_block(kind, rows):
     rng = np.random.default_rng(3)

@@ -25,18 +25,21 @@ inline void cast(Call& call, std::size_t input, DType dtype) {
   if (own != dtype && !is_quantized(own)) call.convert(input, dtype);
 }
 
-// NumPy casts to `dtype` before it adds, and accy after. Only for floats is that the same.
+// NumPy casts to `dtype` before it adds, and accy after. Only for floats is that the same. Complex
+// terms stay, so that it is the op that refuses a real `dtype`.
 inline DType term_type(const Call& call, DType input) {
-  if (!call.dtype || is_floating(parts_of(*call.dtype))) return input;
+  if (!call.dtype || is_floating(parts_of(*call.dtype)) || is_complex(input)) return input;
   return promoted(input, *call.dtype) == *call.dtype ? input : *call.dtype;
 }
 
 inline void cast_terms(Call& call) { cast(call, 0, term_type(call, call.input(0).dtype())); }
 
 // The first inputs, which are multiplied together, may have any types. They are cast only if all
-// are bool, or if `dtype` narrows them by more than wrapping. With an epilogue, `dtype` is its own.
+// are bool, or if `dtype` narrows them by more than wrapping. With an epilogue, `dtype` is its own,
+// and beside quantised weights, which cannot be cast, it is the result's alone.
 inline void cast_factors(Call& call, std::size_t count, bool multiplied, bool epilogue = false) {
   const Tensors factors = call.inputs().first(count);
+  if (std::ranges::any_of(factors, is_quantized, &Tensor::dtype)) return;
   const DType usual = result_type(factors);
   DType common = epilogue ? usual : term_type(call, usual);
   const bool wraps = is_integer(usual) && is_integer(common);
