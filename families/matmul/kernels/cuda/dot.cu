@@ -11,6 +11,10 @@ using given::kQuadsB;  // whether b is read in aligned quads
 using given::kRows;    // of c, that a block takes
 using given::kWarps;   // in a block
 
+// The parts of complex numbers alternate, so neither lies in quads.
+constexpr bool kWholeQuadsA = kQuadsA && kRowParts == 1;
+constexpr bool kWholeQuadsB = kQuadsB && kColumnParts == 1;
+
 ACCY_KERNEL(kWarps* kWarp) {
   const u32 across = ceil_div(u64(args.n), kWarps * kColumnParts);
   const u32 down = ceil_div(u64(args.m), kRows);
@@ -40,17 +44,16 @@ ACCY_KERNEL(kWarps* kWarp) {
     Pack<InB, kQuad> right[kInFlight];
 #pragma unroll
     for (int u = 0; u < kInFlight; ++u) {
-      right[u] =
-          load_quad < kQuadsB && kColumnParts == 1 > (b + start * b_stride + u * kSpan * b_stride,
-                                                      b_stride, product.k - start - u * kSpan);
+      right[u] = load_quad<kWholeQuadsB>(b + start * b_stride + u * kSpan * b_stride, b_stride,
+                                         product.k - start - u * kSpan);
     }
 #pragma unroll
     for (int u = 0; u < kInFlight; ++u) {
       const Index depth = start + u * kSpan;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) {
-        const auto left = load_quad < kQuadsA &&
-                          kRowParts == 1 > (a[i] + depth * a_stride, a_stride, product.k - depth);
+        const auto left =
+            load_quad<kWholeQuadsA>(a[i] + depth * a_stride, a_stride, product.k - depth);
 #pragma unroll
         for (int d = 0; d < kQuad; ++d) {
           sums[i] = multiply_add(cast<Sum>(left[d]), cast<Sum>(right[u][d]), sums[i]);
