@@ -110,6 +110,10 @@ check_python() {
   "$venv/bin/ruff" check --quiet tools tests
   "$venv/bin/ruff" format --quiet --diff tools tests
   "$venv/bin/mypy" --no-error-summary
+  # These call the package's ops with fields as keywords, whose types the build writes.
+  configure release "${with_python[@]}"
+  compile build accy_python_package
+  MYPYPATH=build/python "$venv/bin/mypy" --no-error-summary tools/examples/*.py tools/gpu-kit/python/*.py
 }
 
 check_shell() { sources sh | xargs -0 shellcheck --external-sources .ci/run; }

@@ -187,6 +187,8 @@ def main() -> None:
     vocabulary = Vocabulary(file)
     prompt = vocabulary.encode(arguments.prompt, as_question=not arguments.raw)
     model = Model(file, len(prompt) + arguments.tokens, arguments.round_to_i8)
+    if len(prompt) == model.context:
+        raise ValueError(f"the prompt's {len(prompt)} tokens leave no room in the model's context")
     text_of = vocabulary.decoder()
     times = []
     for token in model.generate(prompt):

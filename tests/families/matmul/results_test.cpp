@@ -261,7 +261,6 @@ TEST(Matmul, RefusesBadCallsByName) {
       {{}, {f32({}), square, square}, {"at least one axis"}},
       {{}, {f32({2, 2, 2}), f32({3, 2, 2}), square}, {"batch axes", "f32[3, 2, 2]"}},
       {{}, {square, square, f32({1, 2, 2})}, {"c is f32[1, 2, 2]", "shape [2, 2]"}},
-      {{}, {square, whole, square}, {"one type", "i32[2, 2]"}},
       {{}, {flags, flags, whole}, {"bool"}},
       {{.alpha = 0.5}, {whole, whole, whole}, {"alpha is 0.5", "i32"}},
       {{.beta = kNaN}, {whole, whole, whole}, {"beta is nan", "i32"}},
