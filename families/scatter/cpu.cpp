@@ -122,11 +122,11 @@ struct CpuTable {
   Index hot_bytes(const Shape& shape) const {
     return packed ? kCacheLineBytes / kPackedKeys : cell_bytes(shape);
   }
-  // Of one plane. No two share a cache line.
+  // Of one plane. Only split ones are kept apart, since a thread takes the others in long runs.
   Index table_bytes(const Shape& shape) const {
     const Index lines = packed ? ceil_div(shape.keys, kPackedKeys) : 0;
-    return round_up(lines * kCacheLineBytes + shape.keys * shape.columns() * cell_bytes(shape),
-                    2 * kCacheLineBytes);
+    const Index bytes = lines * kCacheLineBytes + shape.keys * shape.columns() * cell_bytes(shape);
+    return round_up(bytes, split ? 2 * kCacheLineBytes : packed ? kCacheLineBytes : 1);
   }
 
   CpuEffort effort(const Shape& shape, Index parts) const {

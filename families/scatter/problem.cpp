@@ -30,7 +30,10 @@ Walk walk_of_list(const Scatter& op, const Layout& values, const Layout& indices
 }
 
 DType term_type(DType values, DType out) {
-  return is_inexact(values) && is_integer(out) ? promoted_type(values, out) : values;
+  if (!is_integer(out)) return values;
+  if (is_inexact(values)) return promoted_type(values, out);
+  if (!is_floating(promoted_type(values, out))) return values;
+  return is_signed_integer(out) ? DType::i64 : DType::u64;  // no integer holds both
 }
 
 std::optional<Combiner> combiner_of(const Scatter& op, DType values, DType out) {

@@ -22,7 +22,7 @@ Walk walk_of_list(const Scatter& op, const Layout& values, const Layout& indices
                   const Layout& out);
 
 // The type that the operator's accumulator is chosen for. Out's own values are among its terms, so
-// floats must not round an integer out's.
+// floats must not round an integer out's, nor integers take them for the other sign.
 DType term_type(DType values, DType out);
 // None if the last value wins.
 std::optional<Combiner> combiner_of(const Scatter& op, DType values, DType out);

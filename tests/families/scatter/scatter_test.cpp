@@ -66,6 +66,15 @@ TEST(Scatter, InfinitiesSurviveASum) {
       [](const auto& out) { EXPECT_THAT(out, ElementsAre(HUGE_VAL, -HUGE_VAL)); });
 }
 
+TEST(Scatter, ComparesOutInItsOwnSign) {
+  constexpr std::uint64_t kLarge = (std::uint64_t{1} << 63) + 5;
+  for_each_kernel<std::uint64_t>(
+      {.combine = "max"}, Array<std::int64_t>({5, 5}), Indices({0, 1}), {kLarge, 1},
+      [&](const auto& out) { EXPECT_THAT(out, ElementsAre(kLarge, 5)); });
+  for_each_kernel<int>({.combine = "min"}, Array<std::uint64_t>({1, 2}), Indices({0, 1}), {-5, 3},
+                       [](const auto& out) { EXPECT_THAT(out, ElementsAre(-5, 2)); });
+}
+
 TEST(Scatter, BadIndicesAreErrors) {
   using Limits = std::numeric_limits<std::int64_t>;
   const Scatter op{.combine = "sum"};
@@ -94,6 +103,14 @@ TEST(Scatter, ScratchDoesNotGrowWithOut) {
   const Plan plan = prepare(Scatter{.combine = "sum"},
                             {Array<float>::filled({100}, 1), Indices::filled({100}, 1), vast});
   EXPECT_LT(plan.workspace_bytes(), 1 << 14);
+}
+
+TEST(Scatter, TablesOfShortRowsAreNotPadded) {
+  if (test::device() != cpu()) GTEST_SKIP();
+  const Tensor pairs = view(nullptr, DType::f16, {1 << 20, 2});
+  const Plan plan = prepare(Scatter{.axis = 1, .combine = "sum"}, {pairs, Indices({1, 1}), pairs},
+                            {.kernel = "table"});
+  EXPECT_LE(plan.workspace_bytes(), 17 << 20);
 }
 
 TEST(Scatter, IsRightWhenThreadsOrLevelsShareTheWork) {
