@@ -13,9 +13,11 @@ from producers import (
     CopyingArray,
     FutureArray,
     GpuArray,
+    GpuView,
     HostArray,
     NamespacedArray,
     OpaqueArray,
+    driver,
     head_of,
     is_busy,
     new_stream,
@@ -236,3 +238,12 @@ def test_arrays_stay_where_they_are(x):
         accy.matmul(x, X)
     with pytest.raises(ValueError, match="stream is -1"):
         accy.cumsum(x, stream=-1)
+
+
+def test_unique_counts_on_the_librarys_stream_and_sorts_on_another(x):
+    keys = np.arange(1 << 14, dtype=np.int32) % 7 - 3
+    for stream in (None, new_stream()):
+        ours = accy.unique(GpuView.of(keys), return_counts=True, stream=stream)
+        driver().cuCtxSynchronize()
+        for mine, theirs in zip(ours, np.unique(keys, return_counts=True), strict=True):
+            assert mine.numpy().tolist() == theirs.tolist()

@@ -1,5 +1,6 @@
 """Makes a function from its declaration and from the op's own description of its fields."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from inspect import Parameter, Signature
@@ -73,11 +74,29 @@ def runs(op: str) -> Callable[[Function], Function]:
     return build
 
 
+def taking_only(names: frozenset[str], function: Function) -> Function:
+    """Refuses the keywords that the function's **keywords would otherwise let in."""
+
+    @functools.wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        for name in keywords:
+            if name not in names:
+                raise TypeError(
+                    f"{function.__name__}() got an unexpected keyword argument {name!r}"
+                )
+        return function(*arguments, **keywords)
+
+    return cast(Function, checked)
+
+
 def wraps(op: str) -> Callable[[Function], Function]:
     """Spells out the **keywords of a function that passes them on to the op."""
 
     def describe(function: Function) -> Function:
-        vars(function)["__signature__"], function.__doc__ = declare(function, op)
+        signature, doc = declare(function, op)
+        if function.__name__ != op:  # it sets the op's fields itself, so its caller must not
+            function = taking_only(frozenset(signature.parameters), function)
+        vars(function)["__signature__"], function.__doc__ = signature, doc
         function.__module__ = "accy"
         return function
 

@@ -200,7 +200,7 @@ def _require_elements(function: str, a: Any, axis: Any) -> None:
             shape if axis is None else [shape[i] for i in normalize_axis_tuple(axis, len(shape))]
         )
         if 0 in along:
-            raise ValueError(f"accy {function}: an empty axis has none, and the shape is {shape}")
+            raise ValueError(f"accy {function}: cannot search an empty axis of the shape {shape}")
 
 
 def _has_integers(a: Any) -> bool:
@@ -345,26 +345,26 @@ def _part(vector: Any, start: int, stop: int) -> Any:
     )
 
 
-def _count_dense(ar: Any, **on_stream: Any) -> tuple[Any, Any] | None:
+def _count_dense(ar: Any) -> tuple[Any, Any] | None:
     """The distinct values and their counts, without a sort, for integers in a small range."""
     if not _has_integers(ar) or not hasattr(ar, "reshape"):
         return None
     keys = ar.reshape(-1)
-    if len(keys) < _FEWEST_COUNTED:
+    if keys.shape[0] < _FEWEST_COUNTED:
         return None
-    most_bins = len(keys) // 4
+    most_bins = keys.shape[0] // 4
     for part in (keys[:_FEWEST_COUNTED], keys):  # the first few rule most others out
-        low, high = int(min(part, **on_stream)), int(max(part, **on_stream))
+        low, high = min(part).item(), max(part).item()
         if high - low >= most_bins:
             return None
     if low >= 0 and high < most_bins and str(ar.dtype).removeprefix("torch.") in ("int32", "int64"):
-        low = 0  # they are indices as they stand
+        low, bins = 0, keys
     else:
-        keys = map("e0 - e1", keys, low, dtype=np.int64, **on_stream)
-    counts = map("0", keys[: high - low + 1], dtype=np.int64, **on_stream)
-    scatter(counts, keys, 1, combine="sum", **on_stream)
-    values = map("index(0) + e1", ar.reshape(-1)[: len(counts)], low, dtype=ar.dtype, **on_stream)
-    return compact(values, counts, **on_stream), compact(counts, counts, **on_stream)
+        bins = map("e0 - e1", keys, low, dtype=np.int64)
+    like = keys[: high - low + 1]  # gives new arrays their length, library and device
+    counts = scatter(map("0", like, dtype=np.int64), bins, 1, combine="sum")
+    values = map("index(0) + e1", like, low, dtype=ar.dtype)
+    return compact(values, counts), compact(counts, counts)
 
 
 @wraps("sort")
@@ -377,8 +377,9 @@ def unique(
 ) -> Result:
     """NumPy's unique, of all the elements. It waits for a GPU, to learn how many there are."""
     on_stream = _on_stream(keywords)
-    may_count = not return_index and not keywords.get("kernel")
-    if counted := may_count and _count_dense(ar, **on_stream):
+    # Counting reads the range through the array's library, which waits for no stream but its own.
+    may_count = not return_index and not keywords.get("kernel") and on_stream["stream"] is None
+    if counted := may_count and _count_dense(ar):
         values, counts = counted
     else:
         order: Any = argsort(ar, None, **keywords) if return_index else None

@@ -185,10 +185,25 @@ void adapt_inputs(const Op& /*op*/, Call& call) {
   }
 }
 
-template <class Op>
-  requires TakesByIndex<Op> || std::same_as<Op, Scatter>
-void adapt_inputs(const Op& /*op*/, Call& call) {
+// NumPy's take reads bools as 0 and 1. Elsewhere the caller means a mask.
+inline void refuse_mask(Call& call) {
+  if (call.input(1).dtype() != DType::boolean) return;
+  raise(PyExc_TypeError, "accy %s: indices must be integers, not a mask of bools", call.op());
+}
+
+inline void adapt_inputs(const Gather& /*op*/, Call& call) { cast_indices(call, "indices"); }
+
+inline void adapt_inputs(const TakeAlongAxis& /*op*/, Call& call) {
+  refuse_mask(call);
   cast_indices(call, "indices");
+}
+
+inline void adapt_inputs(const Scatter& /*op*/, Call& call) {
+  refuse_mask(call);
+  cast_indices(call, "indices");
+  // As in NumPy, a Python int takes an integer out's type, which must hold it.
+  const DType out = call.given_output()->dtype();
+  if (is_integer(out) && PyLong_CheckExact(call.arguments().inputs[0].ptr())) call.reread(0, out);
 }
 
 inline void adapt_inputs(const Attention& op, Call& call) {
