@@ -63,6 +63,32 @@ TEST_F(CudaCapture, AColdOpIsRecordedAndNotTuned) {
   EXPECT_EQ(x.read(), triangular);
 }
 
+// The graph moves the position on, so each replay writes another row.
+TEST_F(CudaCapture, AGraphAppendsToACacheUntilItIsFull) {
+  CUstream stream = make_stream();
+  for (const char* kernel : {"few", "sorted"}) {
+    const DeviceInts rows(gpu, {1, 2});
+    const DeviceInts position(gpu, {1});
+    const DeviceInts cache(gpu, Ints(8, -1));
+    const auto on_gpu = [](const DeviceInts& ints, const Dims& shape) {
+      return view(ints.data(), DType::i32, shape, cuda(0));
+    };
+    const auto append = [&] {
+      const Tensor row = on_gpu(rows, {2, 1});
+      const Tensor at = on_gpu(position, {1});
+      run(Scatter{.axis = 1}, {row, at, on_gpu(cache, {2, 4})},
+          {.stream = stream, .kernel = kernel});
+      for (const Tensor& next : {row, at}) run(Map{"e0 + 1"}, {next, next}, {.stream = stream});
+    };
+    capture_and_replay(stream, 2, append);
+    EXPECT_EQ(cache.read(stream), (Ints{-1, 1, 2, -1, -1, 2, 3, -1})) << kernel;
+
+    capture_and_replay(stream, 2, append);
+    expect_refusal([&] { synchronize(cuda(0), stream); }, {"scatter", "holds 4", "size 4"});
+    EXPECT_EQ(cache.read(stream), (Ints{-1, 1, 2, 3, -1, 2, 3, 4})) << kernel;
+  }
+}
+
 TEST_F(CudaCapture, AWorkspaceKeepsAGraphFitForCloning) {
   CUstream stream = make_stream();
   const DeviceInts x(gpu, Ints(50'000, 1));

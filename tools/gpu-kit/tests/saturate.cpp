@@ -65,6 +65,9 @@ std::vector<SaturatingTest> saturating_calls(bool simulated) {
       {"selftest saturate compact",
        {Compact{}, {words, dense(boolean, {length}), words, dense(i64, {})}},
        {"lookback"}},
+      {"selftest saturate run-length-encode",
+       {RunLengthEncode{}, {words, words, dense(i32, {length + 1}), dense(i64, {})}},
+       {"lookback"}},
   };
 }
 
