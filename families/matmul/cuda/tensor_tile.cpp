@@ -85,14 +85,6 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   return route;
 }
 
-Shape on_usual_gpu(Shape shape) {
-  DeviceInfo& device = shape.device;
-  device.units = device.cuda.usual.units;
-  device.clock_ghz = device.cuda.usual.clock_ghz;
-  device.memory_gbps = device.cuda.usual.memory_gbps;
-  return shape;
-}
-
 // Copies change no bit of the result, so the model chooses among them. They do change the kernels,
 // which a bundle holds for a whole architecture, so it is asked about the usual GPU.
 std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
@@ -116,6 +108,14 @@ std::optional<Route> best_route(const TensorTile& tile, const Shape& shape) {
 }
 
 }  // namespace
+
+Shape on_usual_gpu(Shape shape) {
+  DeviceInfo& device = shape.device;
+  device.units = device.cuda.usual.units;
+  device.clock_ghz = device.cuda.usual.clock_ghz;
+  device.memory_gbps = device.cuda.usual.memory_gbps;
+  return shape;
+}
 
 bool TensorTile::exists_on(const DeviceInfo& device) const {
   const int capability = device.cuda.capability;

@@ -70,4 +70,7 @@ double tensor_product_ns(const TensorTile& tile, const Shape& shape, CudaEffort 
 KernelBuilder tensor_kernel(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan,
                             std::string_view file);
 
+// For choices that must be the same on every GPU of an architecture.
+Shape on_usual_gpu(Shape shape);
+
 }  // namespace accy::matmul

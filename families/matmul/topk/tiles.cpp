@@ -5,6 +5,7 @@
 // searched. So one kernel sums all of a row, and equal columns get equal scores.
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "accy/ops/copy.hpp"
 #include "accy/ops/map.hpp"
@@ -13,6 +14,7 @@
 #include "families/common/cpu_effort.hpp"
 #include "families/common/cuda_effort.hpp"
 #include "families/common/types.hpp"
+#include "families/matmul/cuda/tensor_tile.hpp"
 #include "families/matmul/split.hpp"
 #include "families/matmul/topk/problem.hpp"
 
@@ -45,10 +47,11 @@ Index granule(const Search& search, int axis) {
   return least;
 }
 
+// What is left of the promised 64 MiB is for the parts that do not grow with a tile.
+constexpr Index kBudgetBytes = Index{56} << 20;
+
 // Those that divide an axis are powers of two, so that few kernels count the tiles.
 Dims tile_extents(const Search& search, Index most_scores) {
-  // What is left of the promised 64 MiB is for the parts that do not grow with a tile.
-  constexpr Index kBudgetBytes = Index{56} << 20;
   constexpr Index kMostFiltered = 256;  // results that CUDA's TopK finds without a long sort
   constexpr Index kDeepestPack = 512;
   constexpr Index kLeastRows = 64;
@@ -103,6 +106,43 @@ std::vector<Operand> tile_operands(const Search& search, const Dims& extents) {
   }
   tile.back() = {Layout::row_major(search.values.dtype, extents), "c", 16};
   return tile;
+}
+
+// The last tile of rows, which may be shorter than the others.
+Dims last_extents(const Search& search, Dims extents) {
+  for (int axis = 0; axis < search.last_axis(); ++axis) {
+    extents[axis] = (search.shape()[axis] - 1) % extents[axis] + 1;
+  }
+  return extents;
+}
+
+// The candidate that the models prefer.
+Candidate fastest(const Shape& tile) {
+  Catalog<Shape> catalog(tile, {});
+  (tile.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
+  return std::ranges::min(catalog.take().candidates, {}, [](const Candidate& candidate) {
+    return candidate.unfit.empty() ? candidate.predicted_ns : HUGE_VAL;
+  });
+}
+
+// Whether a tile's Matmul would copy so much of its factors, to align them for the tensor cores,
+// that the budget is passed. The tile decides the result's bits, so addresses do not count.
+bool copies_too_much(const Search& search, const Dims& extents) {
+  if (!search.device.is_cuda()) return false;
+  const int last = search.last_axis();
+  std::vector<Operand> tile = tile_operands(search, extents);
+  for (const std::size_t factor : {0, 1}) {
+    if (is_quantized(tile[factor].dtype) || tile[factor].dtype == DType::f32) return false;
+    const std::optional<int> own = axis_along(search, factor, last);
+    const Index step = own ? bytes_of(tile[factor].dtype, tile[factor].strides[*own]) : 0;
+    tile[factor].alignment = int(std::gcd(16, (search.length() - extents[last]) * step));
+  }
+  // The scores, their sums, and the best so far with their indices.
+  const Index rows = tile.back().size() / extents[last];
+  const Index score_bytes = bytes_of(search.values.dtype);
+  const Index held = rows * (extents[last] + 2 * search.k) * (score_bytes + 8);
+  const Index inner = fastest(on_usual_gpu(search.product(tile))).lower().scratch_bytes;
+  return inner > 0 && held + inner > kBudgetBytes;
 }
 
 // Cursor i moves the call's tensor i.
@@ -328,28 +368,28 @@ struct Tiles {
     return differs ? "" : formatted("needs over {} scores", most_scores);
   }
 
+  Dims extents_for(const Search& search) const {
+    Dims extents = tile_extents(search, most_scores);
+    Index scores = Layout{.shape = extents}.size();
+    while (scores > search.k && (copies_too_much(search, extents) ||
+                                 copies_too_much(search, last_extents(search, extents)))) {
+      scores /= 2;
+      extents = tile_extents(search, scores);
+    }
+    return extents;
+  }
+
   double predict(const Search& search) const {
-    const Dims extents = tile_extents(search, most_scores);
+    const Dims extents = extents_for(search);
     const Index width = extents[search.last_axis()];
     const Index rows = Layout{.shape = extents}.size() / width;
     const double tiles = double(search.rows()) / double(rows) * waves(search.length(), width);
-    return tiles * (product_ns(search.product(tile_operands(search, extents))) +
+    return tiles * (fastest(search.product(tile_operands(search, extents))).predicted_ns +
                     selection_ns(search, rows, width));
   }
 
   Program lower(const Search& search) const {
-    return TileLoops(search, tile_extents(search, most_scores)).emit();
-  }
-
-  // The least that the models predict.
-  static double product_ns(const Shape& tile) {
-    Catalog<Shape> catalog(tile, {});
-    (tile.device.is_cuda() ? offer_cuda_algorithms : offer_cpu_algorithms)(catalog);
-    double least = HUGE_VAL;
-    for (const Candidate& candidate : catalog.take().candidates) {
-      if (candidate.unfit.empty()) least = std::min(least, candidate.predicted_ns);
-    }
-    return least;
+    return TileLoops(search, extents_for(search)).emit();
   }
 
   // A rough model of TopK and the merge, whose own are in another family.

@@ -205,6 +205,26 @@ TEST(MatmulTopK, HasAtMost64MiBOfScratch) {
   }
 }
 
+// The tensor cores take copies of factors with such strides, which count too.
+TEST(MatmulTopK, HasAtMost64MiBOfScratchForUnalignedFactors) {
+  Context context{Config{}};
+  Random random(4);
+  for (int draw = 0; draw < (full() ? 300 : 20); ++draw) {
+    const DeviceInfo info = describe_architecture(random.pick({"sm_80", "sm_90"}));
+    const DType dtype = random.pick({DType::f16, DType::i8, DType::f64});
+    const Index count = 1000 + random_size(1 << 20, random);
+    const Index features = random.pick({4097, 30'001, 1'000'001});
+    Sample call = nearest(random_size(1 << 14, random), count, features, random_size(1000, random));
+    call.layouts[0].dtype = dtype;
+    call.layouts[1] =
+        random.pick({points(count, features, dtype), dense({features, count}, dtype)});
+    call.layouts[3].dtype = dtype == DType::i8 ? DType::i32 : dtype;
+    const Signature signature = signature_of(call, info);
+    EXPECT_LE(scratch_bytes(plan_call(context, signature, info, {})), 64 << 20)
+        << workload_line(signature, info, {});
+  }
+}
+
 // Clang splits or widens vectors that the machine lacks, so any width runs anywhere.
 TEST(MatmulTopK, IsRightOnManyThreadsAndAtEveryVectorWidth) {
   if (device() != cpu()) GTEST_SKIP();
