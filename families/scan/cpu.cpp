@@ -342,7 +342,8 @@ struct CpuScanBands {
   static Index parts(const Shape& shape) { return ceil_div(shape.columns(), width(shape)); }
   // Few sizes, so that few kernels serve all shapes.
   static Index most_parts(const Shape& shape) {
-    return parts(shape) <= 2 ? 2 : parts(shape) <= 4 ? 4 : parts(shape) <= 16 ? 16 : kMostParts;
+    const Index count = parts(shape);
+    return count <= 2 ? count : count <= 4 ? 4 : count <= 16 ? 16 : kMostParts;
   }
   static Index chunk(const Shape& shape) {
     return round_up(kChunkBytes / (shape.columns() * bytes_of(shape.operation.accumulator)), 4);

@@ -28,17 +28,22 @@ struct BandPass {
   using Chains = Chain<Part>[kParts];
   static constexpr bool kNested = kChunked && kFloatSum;
   // Pairs start at even positions. They halve the chain of additions that wait on each other.
-  static constexpr int kLines = kFloatSum ? 2 : 1;
+  static constexpr int kPaired = kFloatSum ? 2 : 1;
+  // The lines in one turn of the loop. The shortest cost less than a turn does.
+  static constexpr int kLines = !kFloatSum && kParts <= 2 ? 4 : kPaired;
+
+  // Where the last part starts.
+  ACCY_FN static Index last_column(Index columns) { return kParts == 1 ? 0 : columns - kWidth; }
 
   // Calls body(part, column), for the last part first. A few parts stay in registers.
   template <class Body>
   ACCY_FN static void for_each_part(Index columns, Body body) {
-    const Index last = columns - kWidth;
+    const Index last = last_column(columns);
     body(kParts - 1, last);
     if constexpr (kParts <= 4) {
 #pragma unroll
       for (int part = 0; part < kParts - 1; ++part) {
-        if (part * kWidth < last) body(part, part * kWidth);
+        if (kParts == 2 || part * kWidth < last) body(part, part * kWidth);
       }
     } else {
 #pragma clang loop vectorize(disable) unroll(disable)
@@ -101,7 +106,7 @@ struct BandPass {
       chains[part] = Chain<Part>::of(read<true>(args, plane, first, column));
     });
     take.operator()<1>(first + 1, first + 2);
-    take.operator()<kLines>(first + 2, first + 4);
+    take.operator()<kPaired>(first + 2, first + 4);
     in_pages(args.columns, chains, first + 4, first + args.chunk,
              [&](Index begin, Index end)
                  __attribute__((always_inline)) { take.operator()<4>(begin, end); });
@@ -130,7 +135,7 @@ struct BandPass {
     Part last[Lines];
     for_each_part(args.columns, [&](Index part, Index column) __attribute__((always_inline)) {
       Chain<Part>& chain = chains[part];
-      Run<Part> local, through;
+      Run<Part> base, local, through;
 #pragma unroll
       for (int l = 0; l < Lines; ++l) {
         if (kParts > 2 || part == kParts - 1)
@@ -138,8 +143,9 @@ struct BandPass {
         const Run<Part> element = read<First>(args, line, l, column);
         if constexpr (First) chain = Chain<Part>::of(element);
         const Run<Part> before = l == 0 ? chain.low() : through;
-        local = l == 0 ? element : join(local, element);
-        through = First ? before : join(chain.low(), local);
+        if (l % kPaired == 0) base = before;
+        local = l % kPaired == 0 ? element : join(local, element);
+        through = First ? before : join(base, local);
         const Run<Part> own = chain.total(kExclusive ? before : through);
         const Part total = kNested && !First ? join(earlier.parts[part], own).value() : own.value;
         const Part result = kExclusive ? exclusive(total, element.restarts) : total;
@@ -153,7 +159,7 @@ struct BandPass {
     });
 #pragma unroll
     for (int l = 0; l < Lines; ++l)
-      store_as(to + l * args.out_step + args.columns - kWidth, last[l]);
+      store_as(to + l * args.out_step + last_column(args.columns), last[l]);
     line = moved(args, line, Lines);
     // Opaque, or each address gets a counter of its own, and those do not fit the registers.
     asm("" : "+r"(line.x), "+r"(line.out));
@@ -182,7 +188,7 @@ struct BandPass {
     alignas(kCacheLine) Out staged[kStaged];
     const Index lines = kStream ? kStaged / args.columns : end - first;
     for (Index count; first < end; first += count) {
-      count = first + lines >= end ? end - first : ((first + lines) & -kLines) - first;
+      count = first + lines >= end ? end - first : ((first + lines) & -kPaired) - first;
       Row line = moved(args, plane, first);
       Out* const out = line.out;
       if constexpr (kStream) line.out = staged;
@@ -190,9 +196,9 @@ struct BandPass {
                [&](Index begin, Index stop) __attribute__((always_inline)) {
 #pragma nounroll
                  for (Index left = stop - begin; left > 0; --left) {
-                   if (kLines > 1 && (stop - left) % 2 == 0) {
+                   if (kLines > 1 && (stop - left) % kPaired == 0) {
 #pragma nounroll
-                     for (; left >= 2; left -= 2)
+                     for (; left >= kLines; left -= kLines)
                        scan_lines<kLines>(args, line, chains, before, ahead);
                      if (left == 0) break;
                    }
