@@ -198,16 +198,40 @@ struct CpuTranspose {
     return stream() ? "transpose_stream" : formatted("transpose_{}", nominal_side);
   }
 
-  // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side,
-  // if the stack has room. A direct tile has two cache lines each way, so few are open at once.
-  Index side(const Shape& shape) const {
-    if (stream()) return std::min<Index>(256 / shape.widest(), 128);
-    return method == Method::direct ? 2 * kCacheLineBytes / shape.widest() : nominal_side;
+  // Whether it fetches each tile during the one before. That only costs time while the nearer
+  // caches serve.
+  bool fetches(const Shape& shape) const {
+    return method == Method::direct && shape.traffic(kCacheLineBytes, shape.transposed_axis()) >
+                                           double(8 * shape.device.cpu.l2_bytes);
   }
-  Index columns(const Shape& shape) const {
+
+  struct Tile {
+    Index rows, columns;
+  };
+  Tile tile_for(const Shape& shape) const {
+    const Index line = kCacheLineBytes / shape.widest();
+    if (stream()) return streamed_tile(shape);
+    // Few lines are open at once. But short rows of out go whole, to write it in one pass.
+    if (fetches(shape)) return {2 * line, shape.columns() <= 16 * line ? 16 * line : 2 * line};
+    // A wide tile is started less often, but keeps a line open for each column. With this stride
+    // those would not fit their cache sets.
+    const bool wide = method == Method::direct && shape.step(0) % (4 * line) != 0;
+    return {nominal_side, wide ? 4 * nominal_side : nominal_side};
+  }
+  // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side.
+  // To copy small elements, the stack has room for that only if x's side is one cache line. With 2
+  // bytes that pays only where x's runs all start alike within their lines.
+  static Tile streamed_tile(const Shape& shape) {
+    const Index line = kCacheLineBytes / shape.widest();
     const bool alone = shape.inputs_read(Reading::transposed, shape.transposed_axis()) == 1;
-    return stream() && alone ? std::min<Index>(2 * side(shape), 128) : side(shape);
+    const bool pays = shape.widest() == 1 || (shape.widest() == 2 && shape.step(0) % line == 0);
+    if (pays && !shape.formula && bytes_of(shape.types[0]) == shape.widest())
+      return {line, 8 * line};
+    const Index side = std::min<Index>(4 * line, 128);
+    return {side, alone ? std::min<Index>(2 * side, 128) : side};
   }
+  Index side(const Shape& shape) const { return tile_for(shape).rows; }
+  Index columns(const Shape& shape) const { return tile_for(shape).columns; }
 
   std::string unfit(const Shape& shape) const {
     const int axis = shape.transposed_axis();
@@ -274,16 +298,14 @@ struct CpuTranspose {
   Program lower(const Shape& shape) const {
     const int axis = shape.transposed_axis();
     const Walk tiles = shape.tiles(side(shape), columns(shape));
-    // Fetching ahead only costs time while the nearer caches serve.
-    const bool far = shape.traffic(kCacheLineBytes, axis) > double(8 * shape.device.cpu.l2_bytes);
     return {{row_kernel(shape, "copy/kernels/cpu/transpose.cpp", stream(),
                         [&](int input) { return shape.reading(input, axis); })
                  .flag("kDirect", unstaged())
                  .flag("kBuffered", method == Method::buffered)
+                 .flag("kFetch", fetches(shape))
                  .constant("kTileRows", side(shape))
                  .constant("kTileColumns", columns(shape))
                  .index("per_task", ceil_div(tiles.count(), effort(shape).tasks(shape.device)))
-                 .index("fetch", far)
                  .walk("plane", shape.walk.plane(axis))
                  .padded_walk("tiles", tiles)
                  .launch()}};

@@ -6,6 +6,7 @@
 #include "runtime/tuning/check.hpp"
 #include "runtime/tuning/selftest.hpp"
 #include "tests/harness/harness.hpp"
+#include "tests/harness/instruction_sets.hpp"
 
 namespace accy {
 namespace {
@@ -58,6 +59,54 @@ TEST(SmallFamilies, PassSelftestWithOtherVectorWidths) {
         EXPECT_EQ(verdict.passed, 3) << name << " " << verdict.kernel << ": " << verdict.failure;
       }
     }
+  }
+}
+
+struct PinnedCall {
+  std::string kernel;
+  Sample call;
+};
+
+// Calls with a short axis, whose other one ends in part of a vector.
+std::vector<PinnedCall> short_calls() {
+  using enum DType;
+  const auto rows = [](DType dtype, Index length) {
+    return Layout::row_major(dtype, {131, length});
+  };
+  const Layout totals = Layout::row_major(f32, {131});
+  return {
+      {"outer",
+       {Matmul{.beta = 2}, {rows(f32, 3), Layout::row_major(f32, {3, 1045}), rows(f32, 1045)}}},
+      {"lanes", {Scan{.exclusive = true, .reverse = true}, {rows(i16, 19), rows(i32, 19)}}},
+      {"lanes", {Reduce{.axes = {1}}, {rows(f16, 5), totals}}},
+      {"narrow", {Copy{}, {{u8, {131, 3}, {4, 1}}, rows(f64, 3)}}},
+      {"band", {Scan{.axis = 0, .exclusive = true}, {rows(i32, 2), rows(u8, 2), rows(i32, 2)}}},
+      {"transpose_stream", {Copy{}, {{u16, {131, 600}, {1, 160}}, rows(u16, 600)}}},
+      // Large enough to fetch its tiles ahead.
+      {"transpose_direct", {Copy{}, {{u64, {131, 8501}, {1, 131}}, rows(u64, 8501)}}},
+  };
+}
+
+TEST(ShortAxes, AreRightAtOtherVectorWidths) {
+  Context context(Config{});
+  Target target = context.backend(cpu());
+  const DeviceInfo native = target.info;
+  for (const int bytes : {16, 64}) {
+    target.info = test::with_vector_bytes(native, bytes);
+    for (const auto& [kernel, call] : short_calls()) {
+      const OpView op = call.op.view();
+      const auto signature =
+          Signature::of_layouts(context.family(op.name), op, call.layouts, target.info);
+      EXPECT_EQ(test_call(context, signature, target, {kernel}, 1).at(0).failure, "")
+          << op.name << " by " << kernel << " with vectors of " << bytes << " bytes";
+    }
+  }
+}
+
+TEST(ShortAxes, CompileForEveryInstructionSet) {
+  for (const auto& [kernel, call] : short_calls()) {
+    // The samples of the other families reach their kernels.
+    if (test::full() || kernel == "outer") test::expect_compiles_everywhere(call, kernel);
   }
 }
 

@@ -104,6 +104,12 @@ TEST(Copy, TransposesOnBothSidesOfEachTile) {
   }
 }
 
+TEST(Copy, TransposesSmallAndLargeElementsOverSeveralWideTiles) {
+  for (const DType dtype : {DType::u8, DType::c128}) {
+    expect_copy_right({dtype, {101, 1100}, {1, 101}}, Layout::row_major(dtype, {101, 1100}));
+  }
+}
+
 TEST(Copy, MovesNarrowMatricesOfEveryLength) {
   if (test::device() != cpu()) GTEST_SKIP() << "for a kernel of the CPU";
   constexpr Index kRows = 131;

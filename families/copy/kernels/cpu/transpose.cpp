@@ -4,13 +4,14 @@
 //
 // Args: `plane` is the two transposed axes, and `tiles` walks the tiles' corners. They and `data`
 // have an entry for each input, and then for out. `tiles` has two more: the corner's row and
-// column. With kDirect, `fetch` says whether to fetch the next tile ahead.
+// column.
 #include "families/common/kernels/cpu_interleave.hpp"
 #include "families/copy/kernels/cpu/mapper.hpp"
 
 using given::Inputs;     // a List of Input
 using given::kBuffered;  // with kDirect: x's tile is first copied as it is, to suit any strides
 using given::kDirect;    // a copy within one type, which goes from the registers straight to out
+using given::kFetch;     // with kDirect: whether the next tile is fetched during this one
 using given::kOut;       // out's entry, which is the number of inputs
 using given::kStream;    // whether stores bypass the caches
 using given::kTileRows, given::kTileColumns;
@@ -32,6 +33,14 @@ struct Block {
     Row rows[kRows];
     load_columns(rows, x, x_step);
     write(rows, to, to_step);
+  }
+
+  // A block of kColumns x kRows, which opens only kRows lines of x.
+  ACCY_FN static void transpose_tall(const T* x, Index x_step, T* to, Index to_step) {
+    Row columns[kRows];
+#pragma unroll
+    for (int i = 0; i < kRows; ++i, x = stepped(x, x_step)) columns[i] = load<kColumns>(x);
+    store_columns(columns, to, to_step);
   }
 
   // Where a register holds a cache line, four blocks at once read each line of x only once.
@@ -85,7 +94,7 @@ struct Tile {
   T* to;
   Index to_step;
   Index rows, columns;
-  Index x_ahead = 0, to_ahead = 0;  // the offsets of a tile to fetch meanwhile, if any
+  Index x_ahead = 0, to_ahead = 0;  // with kFetch, the offsets of the next tile
 };
 
 // A block covers `Bytes` of each of `Runs` runs that lie `step` apart. The blocks
@@ -102,6 +111,7 @@ ACCY_FN void fetch_share(const T* first, Index step) {
 }
 
 template <class T, class B = Block<T>>
+  requires(sizeof(T) < 16)
 [[gnu::noinline]] static void transpose_tile(const Tile<T>& tile) {
   const auto [x, x_step, to, to_step, rows, columns, x_ahead, to_ahead] = tile;
   if (rows < B::kRows || columns < B::kColumns) {
@@ -113,11 +123,23 @@ template <class T, class B = Block<T>>
     }
     return;
   }
+  // A block of small elements opens more lines of x than a cache set has ways, and a large matrix's
+  // stride may put them all in one.
+  if constexpr (kStream && sizeof(T) <= 2 && kTileRows * sizeof(T) == kCacheLine &&
+                !B::kHasSquares) {
+    if (rows >= B::kColumns) {
+      return for_each_piece<B::kRows>(0, columns, [&](Index c) {
+        for_each_piece<B::kColumns>(0, rows, [&](Index r) {
+          B::transpose_tall(x + r + c * x_step, x_step, to + r * to_step + c, to_step);
+        });
+      });
+    }
+  }
   // Moves that many rows of a block's columns.
   const auto move = [&]<int Rows>(Index r, Index c) __attribute__((always_inline)) {
     const T* const from = x + r + c * x_step;
     T* const corner = to + r * to_step + c;
-    if (kDirect && x_ahead != 0) {
+    if constexpr (kFetch) {
       fetch_share<B::kColumns, Rows * sizeof(T)>(from + x_ahead, x_step);
       fetch_share<Rows, sizeof(typename B::Row)>(corner + to_ahead, to_step);
     }
@@ -128,8 +150,8 @@ template <class T, class B = Block<T>>
     }
   };
   // Stores miss the cache at a greater cost than loads, so out's lines are finished first. Where
-  // the stores go to the stack, x's are.
-  if constexpr (kDirect && !kBuffered && !B::kHasSquares) {
+  // the stores go to the stack, x's are, as they are for large elements in the nearer caches.
+  if constexpr (kDirect && !kBuffered && !B::kHasSquares && (kFetch || sizeof(T) < 8)) {
     for_each_piece<B::kRows>(0, rows, [&](Index r) {
       for_each_piece<B::kColumns>(0, columns,
                                   [&](Index c) { move.template operator()<B::kRows>(r, c); });
@@ -292,9 +314,8 @@ ACCY_FN void map_tile(const Args& args, const Position& tile, const Position& ne
     if (kBuffered && rows == kTileRows && left >= kTileColumns) {
       if constexpr (kBuffered) transpose_buffered(x, x_step, to, out_step);
     } else {
-      const auto ahead = [&](int t) { return args.fetch ? next[t] - tile[t] : 0; };
       transpose_tile<Moved<Out>>({x, x_step, to, out_step, rows, lesser<Index>(kTileColumns, left),
-                                  ahead(0), ahead(kOut)});
+                                  next[0] - tile[0], next[kOut] - tile[kOut]});
     }
   } else {
     // How far a row's piece lies to the right of the tile. The leftmost piece also has all before.
