@@ -125,6 +125,16 @@ Candidate fastest(const Shape& tile) {
   });
 }
 
+// Whether the budget is passed by a tile and the scratch of that candidate for its Matmul.
+bool passes_budget(const Search& search, const Dims& extents, const Candidate& product) {
+  // The scores, their sums, and the best so far with their indices.
+  const Index width = extents[search.last_axis()];
+  const Index rows = Layout{.shape = extents}.size() / width;
+  const Index held = rows * (width + 2 * search.k) * (bytes_of(search.values.dtype) + 8);
+  const Index inner = product.lower().scratch_bytes;
+  return inner > 0 && held + inner > kBudgetBytes;
+}
+
 // Whether a tile's Matmul would copy so much of its factors, to align them for the tensor cores,
 // that the budget is passed. The tile decides the result's bits, so addresses do not count.
 bool copies_too_much(const Search& search, const Dims& extents) {
@@ -137,12 +147,7 @@ bool copies_too_much(const Search& search, const Dims& extents) {
     const Index step = own ? bytes_of(tile[factor].dtype, tile[factor].strides[*own]) : 0;
     tile[factor].alignment = int(std::gcd(16, (search.length() - extents[last]) * step));
   }
-  // The scores, their sums, and the best so far with their indices.
-  const Index rows = tile.back().size() / extents[last];
-  const Index score_bytes = bytes_of(search.values.dtype);
-  const Index held = rows * (extents[last] + 2 * search.k) * (score_bytes + 8);
-  const Index inner = fastest(on_usual_gpu(search.product(tile))).lower().scratch_bytes;
-  return inner > 0 && held + inner > kBudgetBytes;
+  return passes_budget(search, extents, fastest(on_usual_gpu(search.product(tile))));
 }
 
 // Cursor i moves the call's tensor i.
@@ -357,6 +362,9 @@ class TileLoops {
 };
 
 struct Tiles {
+  static constexpr Index kThreadsInBudget = 32;
+  static constexpr double kPenalty = 1000;
+
   Index most_scores = kMaxBytes;
 
   std::string name() const {
@@ -384,8 +392,13 @@ struct Tiles {
     const Index width = extents[search.last_axis()];
     const Index rows = Layout{.shape = extents}.size() / width;
     const double tiles = double(search.rows()) / double(rows) * waves(search.length(), width);
-    return tiles * (fastest(search.product(tile_operands(search, extents))).predicted_ns +
-                    selection_ns(search, rows, width));
+    const Candidate product = fastest(search.product(tile_operands(search, extents)));
+    // Each thread packs factors of its own. A tile that shrank for that would make the result's
+    // bits depend on the threads, so this one gives way to smaller ones instead.
+    const bool crowded = !search.device.is_cuda() && search.device.units > kThreadsInBudget &&
+                         passes_budget(search, extents, product);
+    return tiles * (product.predicted_ns + selection_ns(search, rows, width)) *
+           (crowded ? kPenalty : 1);
   }
 
   Program lower(const Search& search) const {

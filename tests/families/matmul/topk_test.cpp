@@ -187,7 +187,7 @@ TEST(MatmulTopK, HasAtMost64MiBOfScratch) {
   DeviceInfo info = describe_architecture(device() == cpu() ? "x86-64-v3" : "sm_90");
   Random random(3);
   for (int draw = 0; draw < (full() ? 1000 : 150); ++draw) {
-    if (device() == cpu()) info.units = random.pick({1, 2, 16, 32});
+    if (device() == cpu()) info.units = random.pick({1, 2, 32, 128});
     const Index count = random_size(1 << 30, random);
     const Index queries = random_size(1 << 24, random);
     const Index features = 32 * random_size(random.chance(0.9) ? 128 : 1 << 13, random);
