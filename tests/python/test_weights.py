@@ -55,7 +55,7 @@ def test_an_integer_dtype_truncates_the_result_and_neither_factor():
     np.testing.assert_array_equal(accy.matmul(x, w.T, dtype="i4"), np.trunc(x @ decoded.T))
 
 
-@pytest.mark.parametrize(("kind", "rows"), [("q4_0", 1), ("q4_k", 11), ("q8_0", 11)])
+@pytest.mark.parametrize(("kind", "rows"), [("q4_0", 1), ("q6_k", 1), ("q4_k", 11), ("q8_0", 11)])
 def test_round_to_i8_moves_a_value_by_half_a_step_of_its_block(kind, rows):
     rng = np.random.default_rng(3)
     w, decoded = random_weights(kind, (37, 512), rng)
@@ -67,7 +67,7 @@ def test_round_to_i8_moves_a_value_by_half_a_step_of_its_block(kind, rows):
     assert_product(accy.matmul(x, w.T, round_to_i8=True, kernel=kernel), rounded, decoded.T)
 
 
-@pytest.mark.parametrize("kind", ["q4_0", "q4_k"])
+@pytest.mark.parametrize("kind", ["q4_0", "q4_k", "q6_k"])
 def test_a_huge_value_that_meets_zeros_does_not_hide_its_neighbours(kind):
     rng = np.random.default_rng(4)
     w, decoded = random_weights(kind, (300, 256), rng)

@@ -40,8 +40,8 @@ ACCY_FN auto half(Word word) {
 }
 
 // The `Bits` bits of each byte from bit `first` up.
-template <int Bits, class Word>
-ACCY_FN Word each_byte(Word word, u32 first) {
+template <int Bits, class Word, class Number>
+ACCY_FN Word each_byte(Word word, Number first) {
   return word >> first & ((1U << Bits) - 1) * kEachByte;
 }
 
@@ -160,18 +160,19 @@ struct q5_k : gguf::SuperBlock<176, 31> {
 };
 
 // Each half has 64 bytes of low bits, and further on 32 of high bits. Then come an i8 for each
-// group, and the f16 that it multiplies.
+// group, and the f16 that it multiplies. `quad` and `group` may be vectors, for different parts of
+// one block in each lane.
 struct q6_k : gguf::Format<256, 210, 63, 32> {
   static constexpr int kBody = 0;
   static constexpr int kGroup = 16;
 
-  template <class Block>
-  ACCY_FN static auto codes(const Block& block, u32 quad) {
+  template <class Block, class Number>
+  ACCY_FN static auto codes(const Block& block, Number quad) {
     return gguf::each_byte<4>(block.word(quad / 32 * 16 + quad % 16), quad / 16 % 2 * 4) |
            gguf::each_byte<2>(block.word(32 + quad / 32 * 8 + quad % 8), quad / 8 % 4 * 2) << 4;
   }
-  template <class Block>
-  ACCY_FN static auto scale(const Block& block, u32 group) {
+  template <class Block, class Number>
+  ACCY_FN static auto scale(const Block& block, Number group) {
     const auto multiple = convert<i32>(block.word(48 + group / 4) << (24 - group % 4 * 8)) >> 24;
     return gguf::half(block.template field<u16>(208)) * convert<f32>(multiple);
   }

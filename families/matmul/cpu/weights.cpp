@@ -51,9 +51,19 @@ struct InPlaceWeights {
   double predict(const Shape& shape) const { return plan(turned(shape)).ns; }
 
   Index digits() const { return method == Method::digits ? 3 : 1; }
+  // Whether kernels/cpu/digits_along.cpp takes it.
+  bool goes_along(const Shape& shape) const {
+    return method != Method::decode && rows == 1 && shape.b.dtype == DType::q6_k &&
+           shape.k() <= Index{1} << 15;
+  }
+  const char* source(const Shape& shape) const {
+    if (method == Method::decode) return "decode.cpp";
+    return goes_along(shape) ? "digits_along.cpp" : "digits.cpp";
+  }
   // Of one prepared row.
   Index row_bytes(const Shape& shape) const {
-    return shape.k() * (method == Method::rounded ? 2 : 4);
+    if (method == Method::decode) return shape.k() * Index{sizeof(float)};
+    return shape.k() * (digits() + (goes_along(shape) ? 2 : 1));
   }
 
   void launch(const Shape& given, Program& program) const {
@@ -62,9 +72,7 @@ struct InPlaceWeights {
     const bool decodes = method == Method::decode;
     const Order a = shape.a.column_stride == 1 ? Order::along_depth : Order::strided;
     KernelBuilder kernel = cpu_kernel(
-        unchained(shape),
-        {decodes ? "decode.cpp" : "digits.cpp", a, Order::along_depth, lanes_of(shape), {rows}},
-        cut);
+        unchained(shape), {source(shape), a, Order::along_depth, lanes_of(shape), {rows}}, cut);
     if (!decodes) kernel.constant("kDigits", digits());
     add_workspace(kernel, program, shape, cut,
                   (decodes ? rows : cut.rows) * row_bytes(shape) / shape.sum_bytes());

@@ -17,7 +17,8 @@ struct Case {
 
 // The quick ones have each kind of decoder and of kernel once.
 std::vector<Case> cases() {
-  if (!full()) return {{q8_0, "digits_1"}, {q4_k, "rounded_32"}, {q5_0, "decode_1"}};
+  if (!full())
+    return {{q8_0, "digits_1"}, {q6_k, "digits_1"}, {q4_k, "rounded_32"}, {q5_0, "decode_1"}};
   std::vector<Case> all;
   for (const DType type : {q4_0, q4_1, q5_0, q5_1, q8_0, q4_k, q5_k, q6_k, mxfp4}) {
     for (const char* kernel :

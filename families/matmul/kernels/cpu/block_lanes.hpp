@@ -15,6 +15,15 @@ using Reals = Vec<f32, kWidth>;
 // spills, and on some calls half of them straddle cache lines.
 ACCY_FN void align_spills() { asm volatile("" ::"r"(__builtin_frame_address(0))); }
 
+// The same vector, but the compiler cannot see where it came from.
+template <class V>
+ACCY_FN V opaque(V vector) {
+#ifdef __AVX2__
+  if constexpr (sizeof(V) == 32) asm("" : "+x"(vector));
+#endif
+  return vector;
+}
+
 // Where each lane's row starts.
 struct LaneRows {
   const u8* of[kWidth];
@@ -35,6 +44,12 @@ ACCY_FN V zipped(V a, V b) {
   return permute(a, b, [](int i) {
     return i / 4 * 4 + 2 * Half + (Size == 1 ? i % 4 / 2 : i % 2) + i / Size % 2 * kWidth;
   });
+}
+
+// Within each 16 bytes, takes every other lane of a and then of b, from lane First on.
+template <int First, class V>
+ACCY_FN V unzipped(V a, V b) {
+  return permute(a, b, [](int i) { return i / 4 * 4 + First + i % 2 * 2 + i / 2 % 2 * kWidth; });
 }
 
 // Transposes the square in each 16 bytes.
@@ -149,24 +164,43 @@ ACCY_FN Reals raised(Words four, int byte) {
   return convert<f32>(convert<i32>(top));
 }
 
+// What turns each lane's codes into weights.
+template <Quantized Format>
+struct Scaling {
+  Reals scale;
+  Reals offset = 0.0F;
+
+  template <class Block, class Number>
+  ACCY_FN Scaling(const Block& block, Number group) : scale(Format::scale(block, group)) {
+    if constexpr (Format::kHasOffset) offset = Format::offset(block, group);
+  }
+  ACCY_FN Scaling(const ScaleLanes<Format>& all, u32 group) : scale(all.scales[group]) {
+    if constexpr (Format::kHasOffset) offset = all.offsets[group];
+  }
+
+  // No weight is larger than kLargest times this.
+  static constexpr f32 kLargest = Format::kHasOffset ? 1 : Format::kBias;
+  ACCY_FN Reals reach() const {
+    if constexpr (!Format::kHasOffset) return __builtin_elementwise_abs(scale);
+    const Reals half = scale * (Format::kTop / 2.0F);
+    return __builtin_elementwise_abs(half) + __builtin_elementwise_abs(offset + half);
+  }
+};
+
 // One group of a block in each lane.
 template <Quantized Format>
-struct GroupLanes {
+struct GroupLanes : Scaling<Format> {
+  using Scaling<Format>::scale, Scaling<Format>::offset;
+
   static constexpr int kQuads = Format::kGroup / 4;
 
   const BlockLanes<Format>& block;
   u32 number;
-  Reals scale;
-  Reals offset = 0.0F;
 
   ACCY_FN GroupLanes(const BlockLanes<Format>& lanes, u32 group)
-      : block(lanes), number(group), scale(Format::scale(lanes, group)) {
-    if constexpr (Format::kHasOffset) offset = Format::offset(lanes, group);
-  }
+      : Scaling<Format>(lanes, group), block(lanes), number(group) {}
   ACCY_FN GroupLanes(const BlockLanes<Format>& lanes, const ScaleLanes<Format>& all, u32 group)
-      : block(lanes), number(group), scale(all.scales[group]) {
-    if constexpr (Format::kHasOffset) offset = all.offsets[group];
-  }
+      : Scaling<Format>(all, group), block(lanes), number(group) {}
 
   ACCY_FN Words codes(u32 quad) const { return Format::codes(block, number * kQuads + quad); }
 
@@ -186,13 +220,5 @@ struct GroupLanes {
     } else {
       return raised_code(i) * (scale * 0x1p-24F);
     }
-  }
-
-  // No weight is larger than kLargest times this.
-  static constexpr f32 kLargest = Format::kHasOffset ? 1 : Format::kBias;
-  ACCY_FN Reals reach() const {
-    if constexpr (!Format::kHasOffset) return __builtin_elementwise_abs(scale);
-    const Reals half = scale * (Format::kTop / 2.0F);
-    return __builtin_elementwise_abs(half) + __builtin_elementwise_abs(offset + half);
   }
 };

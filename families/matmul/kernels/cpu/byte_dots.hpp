@@ -81,42 +81,53 @@ ACCY_FN Pairs pair_dots(V left, V right) {
   }
 }
 
-// The sum of each lane's two, times Factor.
-template <int Factor, class P>
-ACCY_FN Ints add_pairs(P pairs) {
+// The sum of each lane's two, times a factor.
+template <class P>
+ACCY_FN Ints add_pairs(P pairs, i16 factor) {
   if constexpr (sizeof(P) > kWidestPairDotBytes) {
-    return (convert<i32>(pairs.even) + convert<i32>(pairs.odd)) * Factor;
+    return (convert<i32>(pairs.even) + convert<i32>(pairs.odd)) * i32{factor};
 #ifdef __x86_64__
   } else if constexpr (sizeof(P) == 64) {
-    return __builtin_ia32_pmaddwd512(pairs, P(Factor));
+    return __builtin_ia32_pmaddwd512(pairs, P(factor));
   } else if constexpr (sizeof(P) == 32) {
-    return __builtin_ia32_pmaddwd256(pairs, P(Factor));
+    return __builtin_ia32_pmaddwd256(pairs, P(factor));
   } else {
-    return __builtin_ia32_pmaddwd128(pairs, P(Factor));
+    return __builtin_ia32_pmaddwd128(pairs, P(factor));
 #endif
   }
 }
 
-// Factor times the sum of the dots of left[i] and right[i]. The left bytes are from Least to Most,
-// and the right ones from -127 to 127.
-template <int Least, int Most, int Factor, int Count>
-ACCY_FN Ints byte_dots(const Words (&left)[Count], const Ints (&right)[Count]) {
-  // Half of a factor that is too large for i16 goes into the pairs.
-  constexpr i16 kEarly = Factor > 32767 ? 2 : 1;
-  constexpr int kWithinI16 = 32767 / (kEarly * 2 * 127 * greater(Most, -Least));
-  static_assert(Factor % kEarly == 0);
-  Ints sums = 0;
-  Pairs pairs = 0;
-#pragma unroll
-  for (int i = 0; i < Count; ++i) {
+// A multiple of a sum of dots, whose left bytes are from Least to Most, and right ones from -127 to
+// 127. The factor and the count of dots must be constants once loops are unrolled.
+template <int Least, int Most>
+class DotSum {
+ public:
+  ACCY_FN explicit DotSum(i32 factor = 1) : factor_(factor) {}
+
+  ACCY_FN void add(Words left, Ints right) {
     if constexpr (kHasDots) {
-      sums = add_dots(sums, convert<i32>(left[i]), right[i]);
+      sums_ = add_dots(sums_, convert<i32>(left), right);
     } else {
-      pairs += pair_dots<(Least < 0)>(convert<i32>(left[i]), right[i]);
-      if ((i + 1) % kWithinI16 != 0 && i + 1 < Count) continue;
-      sums += add_pairs<Factor / kEarly>(pairs * kEarly);
-      pairs = 0;
+      if (++waiting_ * early() * kLargestPair > kLargestI16) *this = DotSum(factor_, total());
+      // Or the compiler would put off all the additions to the end, and spill their terms.
+      pairs_ = opaque(pairs_ + pair_dots<(Least < 0)>(convert<i32>(left), right));
     }
   }
-  return kHasDots ? sums * Factor : sums;
-}
+
+  ACCY_FN Ints total() const {
+    return kHasDots ? sums_ * factor_ : sums_ + add_pairs(pairs_ * early(), factor_ / early());
+  }
+
+ private:
+  static constexpr int kLargestI16 = 32767;
+  static constexpr int kLargestPair = 2 * 127 * greater(Most, -Least);
+
+  ACCY_FN DotSum(i32 factor, Ints sums) : sums_(sums), factor_(factor), waiting_(1) {}
+  // Half of a factor that is too large for i16 goes into the pairs.
+  ACCY_FN i16 early() const { return factor_ > kLargestI16 ? 2 : 1; }
+
+  Ints sums_ = 0;
+  Pairs pairs_ = 0;
+  i32 factor_;
+  int waiting_ = 0;  // dots in the pairs
+};

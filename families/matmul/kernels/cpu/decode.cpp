@@ -11,6 +11,7 @@ class Decoding {
   // mxfp4's weights can overflow.
   static constexpr bool kFactorsScales = !InB::kHasOffset && !kSame<InB, mxfp4>;
   static constexpr bool kByPieces = kFactorsScales && kTileRows == 1 && kRunsInBlock == 1;
+  static constexpr int kPiece = 16;  // codes, in four quads
 
  public:
   struct Run {
@@ -51,10 +52,10 @@ class Decoding {
     Sums pieces[4];
 #pragma unroll
     for (int i = 0; i < InB::kGroup / 4; ++i) {
-      const Sums left = load_for_pieces(a + 4 * i);
+      const Sums left = load_for_pieces<4>(a + 4 * i);
 #pragma unroll
       for (int row = 0; row < 4; ++row) {
-        const Sums b = raised(signed_codes<InB>(piece_codes(group, i / 4, row)), i % 4);
+        const Sums b = raised(signed_codes<InB>(piece_codes<4>(group, i / 4 * 4, row)), i % 4);
         pieces[row] = i == 0 ? left * b : multiply_add(left, b, pieces[row]);
       }
     }
@@ -84,4 +85,4 @@ class Decoding {
   }
 };
 
-ACCY_KERNEL() { multiply_weights<Decoding>(args, host); }
+ACCY_KERNEL() { multiply_weights<ColumnsInLanes<Decoding>>(args, host); }

@@ -1,12 +1,13 @@
 // Rows of a times quantised rows of b, which are read where they lie and decoded in registers.
 //
 // A block's rows of a are first prepared, run by run, in the workspace. A tile is those rows by
-// kWidth columns, one in each lane, and goes through all of k. Its columns lie far apart, so each
-// is a long stream that the hardware's prefetcher follows even if k is short. Each group is summed
-// apart, and groups are added in spans, so no sum has more roundings than a chain. Their order
-// depends only on k.
+// kWidth columns, one in each lane of its sums, and goes through all of k. Its columns lie far
+// apart, so each is a long stream that the hardware's prefetcher follows even if k is short. Each
+// group is summed apart, and groups are added in spans, so no sum has more roundings than a chain.
+// Their order depends only on k.
 //
-// `Method` is the arithmetic, with a new object for each tile. It has
+// ColumnsInLanes sums a tile with each column in its lane from the start. Its `Method` is the
+// arithmetic, with a new object for each tile, and has
 //
 //   struct Run;                            made from a run of a, as a Vec<f32, kRun>
 //   static constexpr int kRunsAtOnce;      of a block, that are spelled out
@@ -44,9 +45,9 @@ ACCY_FN Vec<f32, kRun> load_run(const FactorA& a, Index row, Index depth) {
 
 // Runs lie by depth and then by row. Rows past the block's repeat its last.
 template <class Run>
-[[gnu::noinline]] static void prepare(const Product& __restrict product,
-                                      const Block& __restrict block, int height,
-                                      Run* __restrict runs) {
+[[gnu::noinline]] static void prepare_runs(const Product& __restrict product,
+                                           const Block& __restrict block, int height,
+                                           Run* __restrict runs) {
 #pragma nounroll
   for (Index i = 0; i < height; ++i) {
     const Index row = block.row + lesser(i, block.rows - 1);
@@ -82,18 +83,22 @@ template <class Run>
   return convert<f32>(totals);
 }
 
+// Asks for as much of a column as a block, from some way past this one.
+ACCY_FN void fetch_past(const u8* block) {
+  constexpr int kBytesAhead = 448;
+#pragma unroll
+  for (int line = 0; line < InB::kBytes; line += kCacheLine) {
+    __builtin_prefetch(block + kBytesAhead + line);
+  }
+}
+
 // One step's share of the blocks that are soon to come. The hardware alone keeps up with small
 // ones.
 template <int Steps>
 ACCY_FN void fetch_ahead(const LaneRows& columns, Index at, u32 step) {
-  constexpr int kBytesAhead = 448;
   constexpr int kShare = InB::kBytes > kCacheLine / 2 ? ceil_div(kWidth, Steps) : 0;
 #pragma unroll
-  for (int i = 0; i < kShare; ++i) {
-    const u8* const block = columns.of[(step * kShare + i) % kWidth] + at + kBytesAhead;
-#pragma unroll
-    for (int line = 0; line < InB::kBytes; line += kCacheLine) __builtin_prefetch(block + line);
-  }
+  for (int i = 0; i < kShare; ++i) fetch_past(columns.of[(step * kShare + i) % kWidth] + at);
 }
 
 template <class Method>
@@ -138,6 +143,17 @@ template <class Method>
   method.conclude(totals, height);
 }
 
+// What multiply_weights takes: how to prepare a block's rows of a, and how to sum a tile from them.
+template <class Method>
+struct ColumnsInLanes {
+  using Prepared = typename Method::Run;
+
+  ACCY_FN static void prepare(const Product& product, const Block& block, Prepared* runs) {
+    prepare_runs(product, block, Method::height(block.rows), runs);
+  }
+  static constexpr auto& multiply = multiply_tile<Method>;
+};
+
 // Up to kWidth tiles in a row, between which a lane's columns are neighbours.
 struct Tiles {
   Sums sums[kWidth][kTileRows] = {};
@@ -156,10 +172,10 @@ struct Tiles {
   }
 };
 
-template <class Method>
+template <class Tile>
 ACCY_FN void multiply_block(const Args& args, const Product& product, const Block& block,
-                            typename Method::Run* runs) {
-  prepare(product, block, Method::height(block.rows), runs);
+                            typename Tile::Prepared* prepared) {
+  Tile::prepare(product, block, prepared);
   // An odd gap keeps the streams in different sets of the cache.
   const Index gap = ceil_div(block.columns, kWidth) | (block.columns >= 128 * kWidth ? 1 : 0);
   Tiles tiles;
@@ -171,8 +187,7 @@ ACCY_FN void multiply_block(const Args& args, const Product& product, const Bloc
       const LaneRows columns(product.b.at(block.column + j, 0), product.b.outer_stride(),
                              block.columns - j, gap);
       Sums* const sums = tiles.sums[j - first];
-      multiply_tile<Method>(runs, block.rows, columns, product.k / InB::kWeights * InB::kBytes,
-                            sums);
+      Tile::multiply(prepared, block.rows, columns, product.k / InB::kWeights * InB::kBytes, sums);
 #pragma nounroll
       for (Index i = 0; i < block.rows; ++i) {
         const auto doubtful = sums[i] - sums[i] != 0.0F;
@@ -189,11 +204,11 @@ ACCY_FN void multiply_block(const Args& args, const Product& product, const Bloc
   }
 }
 
-template <class Method>
+template <class Tile>
 ACCY_FN void multiply_weights(const Args& args, const Host& host) {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index worker) {
     Sum* const workspace = static_cast<Sum*>(args.workspace) + worker * args.worker_words;
-    multiply_block<Method>(args, product, block,
-                           reinterpret_cast<typename Method::Run*>(workspace));
+    multiply_block<Tile>(args, product, block,
+                         reinterpret_cast<typename Tile::Prepared*>(workspace));
   });
 }
