@@ -17,6 +17,8 @@ constexpr DType kTypes[] = {DType::f16,  DType::bf16, DType::q8_0,
 // that would take too long it takes fewer, and as many other bytes are read before it.
 constexpr Index kCycleBytes = Index{96} << 20;
 constexpr Index kMostMultiplies = Index{1} << 28;
+// The other rows repeat these, since drawing them all would take longer than the timing.
+constexpr Index kDrawnRows = 61;
 
 struct Layer {
   DType type;
@@ -34,6 +36,13 @@ void fill_weights(std::span<std::uint8_t> bytes, DType type, Generator& random) 
     std::uint8_t& top = bytes[at + (type == DType::q6_k ? block - 1 : 1)];
     top = (top & 0x83) | (type == DType::bf16 ? 0x3c : 0x20);
     if (type == DType::q4_k) bytes[at + 3] = top;
+  }
+}
+
+// Fills the bytes with copies of their start.
+void repeat(std::span<std::uint8_t> bytes, std::size_t period) {
+  for (std::size_t at = period; at < bytes.size(); at += period) {
+    std::memcpy(&bytes[at], bytes.data(), std::min(period, bytes.size() - at));
   }
 }
 
@@ -71,8 +80,9 @@ void weights_contest(CpuContest& c, const Layer& layer) {
   const auto x = c.uniform<float>({m, k});
   const auto y = c.zeros<float>({m, n});
   const auto cycle = c.zeros<std::uint8_t>({copies * bytes});
-  fill_weights(cycle.first(bytes), type, c.random);
-  for (Index i = 1; i < copies; ++i) std::memcpy(&cycle[i * bytes], cycle.data(), bytes);
+  fill_weights(cycle.first(kDrawnRows * row_bytes), type, c.random);
+  repeat(cycle.first(bytes), kDrawnRows * row_bytes);
+  repeat(cycle, bytes);
   std::vector<std::vector<Tensor>> calls;
   calls.reserve(copies);
   for (Index i = 0; i < copies; ++i) {
@@ -90,15 +100,16 @@ void weights_contest(CpuContest& c, const Layer& layer) {
     const std::string set_up = fmt::format(
         "import runpy\n"
         "make = runpy.run_path(str(root / 'tools/bench/peers/weights.py'))['{}']\n"
-        "multiply = make(x, raw, '{}', {}, threads)",
+        "multiply, kept = make(x, raw, '{}', {}, threads), dict()",
         function, type_info(layer.type).name, copies);
     c.peers.push_back(
         in_python({.name = name,
                    .modules = modules,
                    .arrays = {{"x", x}, {"raw", view(cycle.data(), {layer.n, row_bytes})}},
                    .set_up = set_up,
-                   .run = "multiply()",
+                   .run = "kept.update(y=multiply())",
                    .ours = y,
+                   .result = "kept['y']",
                    .tolerance = 0.03},
                   c.threads));
   };

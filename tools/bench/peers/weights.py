@@ -64,8 +64,10 @@ def ggml(x: Any, raw: Any, kind: str, copies: int, threads: int) -> Callable[[],
     # It gives every product the same memory, as in a model.
     allocator = call("gallocr_new", call("backend_cpu_buffer_type"))
     call("gallocr_alloc_graph", allocator, graph)
-    for tensor, array in [(rows, x), *((matrix, raw) for matrix in weights)]:
+    for tensor, array in (rows, x), (weights[0], raw):
         call("backend_tensor_set", tensor, array.ctypes.data, 0, array.nbytes)
+    for matrix in weights[1:]:  # quicker than repacking each
+        ctypes.memmove(call("get_data", matrix), call("get_data", weights[0]), raw.nbytes)
     last = ctypes.cast(call("get_data", products[-1]), ctypes.POINTER(ctypes.c_float))
     result = np.ctypeslib.as_array(last, (m, n))
 
