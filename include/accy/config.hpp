@@ -24,7 +24,7 @@ struct Config {
   std::vector<std::filesystem::path> tables{};       // ACCY_TABLE; later ones win
   std::vector<std::filesystem::path> bundles{};      // ACCY_BUNDLE
   std::optional<bool> jit{};                         // ACCY_JIT
-  std::optional<std::string> pins{};                 // ACCY_PIN: "family=kernel,..."
+  std::optional<std::string> pins{};                 // ACCY_PIN: "op=kernel,..."
   std::optional<std::filesystem::path> record{};     // ACCY_RECORD
   std::optional<bool> deterministic{};               // ACCY_DETERMINISTIC
   std::optional<int> threads{};                      // ACCY_THREADS

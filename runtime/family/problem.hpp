@@ -134,7 +134,7 @@ class Catalog {
   Problem take() { return std::move(problem_); }
 
  private:
-  static constexpr std::size_t kUsualMost = 24;
+  static constexpr std::size_t kUsualMost = 40;
 
   std::shared_ptr<const Shape> shape_;
   Problem problem_;

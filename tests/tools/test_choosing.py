@@ -178,6 +178,7 @@ def test_selftest_lists_candidates_and_takes_a_whole_name(each):
     plan = each.json("explain", *COPY)
     listed = each.json("selftest", "copy", "--list")
     names = [candidate["name"] for candidate in plan["candidates"] + plan["unfit"]]
+    names.append("decode")  # which only quantised tensors are offered
     assert sorted(result["kernel"] for result in listed["results"]) == sorted(names)
     assert (listed["skipped"], listed["compiled"]) == (len(names), 0)
     line = ["selftest", "copy", "--exact", "--runs", "1", "--repeats", "3", "--pass-over", "2"]
