@@ -15,7 +15,7 @@ Combiner combiner_for(const Request& request) {
     return Combiner(reduce.combine, identity, request.operands[0].dtype, request.operands[1].dtype);
   };
   if (request.operands[0].size() == 0) return with(reduce.identity);
-  const Combiner own = with("");
+  Combiner own = with("");
   if (!own.is_float_sum()) return own;
   return with(is_complex(own.accumulator) ? "-complex(0, 0)" : "-0");
 }

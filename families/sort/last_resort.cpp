@@ -101,8 +101,8 @@ struct FullSort {
                                     {shape.view(shape.in.keys, shape.key_type, shape.length),
                                      shape.view(order, shape.index_type, shape.length)}});
     const bool cuda = shape.device.is_cuda();
-    KernelBuilder kernel = shape.kernel(cuda ? "cuda/topk_take.cu" : "cpu/topk_take.cpp",
-                                        {shape.in.keys, order}, shape.out, shape.length);
+    KernelBuilder kernel = shape.level_kernel(cuda ? "cuda/topk_take.cu" : "cpu/topk_take.cpp",
+                                              {shape.in.keys, order}, shape.out, shape.length);
     const Index blocks = std::min(ceil_div(shape.rows * shape.k, kCudaThreads), kMaxBlocks);
     program.steps.emplace_back(
         cuda ? kernel.constant("kThreads", kCudaThreads).launch({blocks, kCudaThreads})

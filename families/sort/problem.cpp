@@ -210,8 +210,8 @@ ProblemKey TopKShape::key() const {
       .weights = {1, 1, 0.5}};
 }
 
-KernelBuilder TopKShape::kernel(std::string_view file, const Arrays& from, const Arrays& to,
-                                Index keys) const {
+KernelBuilder TopKShape::level_kernel(std::string_view file, const Arrays& from, const Arrays& to,
+                                      Index keys) const {
   KernelBuilder builder = KeyRows::kernel(file, from, to, keys);
   builder.index("k", k)
       .index("keys_out_step", to.keys.step)

@@ -115,9 +115,9 @@ struct TopKShape : KeyRows {
 
   ProblemKey key() const;
   // These add what kernels/topk.hpp needs.
-  KernelBuilder kernel(std::string_view file, const Arrays& from, const Arrays& to,
-                       Index keys) const;
-  KernelBuilder kernel(std::string_view file) const { return kernel(file, in, out, length); }
+  KernelBuilder level_kernel(std::string_view file, const Arrays& from, const Arrays& to,
+                             Index keys) const;
+  KernelBuilder kernel(std::string_view file) const { return level_kernel(file, in, out, length); }
 
   // Orders results that were written in the order of their indices.
   Call sort_results() const;

@@ -24,7 +24,7 @@ struct Platform {
 struct Target {
   Target(std::shared_ptr<Backend> device, void* queue = nullptr)
       : info(device->info()), backend(std::move(device)), stream(queue) {}
-  explicit Target(DeviceInfo description) : info(std::move(description)) {}
+  explicit Target(const DeviceInfo& description) : info(description) {}
 
   DeviceInfo info;
   std::shared_ptr<Backend> backend;

@@ -75,6 +75,7 @@ bool parse_switch(std::string_view what, std::string_view text) {
 DType parse_type(std::string_view what, std::string_view text) {
   if (const auto dtype = parse_dtype(lowered(trimmed(text)))) return *dtype;
   std::vector<std::string> names;
+  names.reserve(std::size(kAllTypes));
   for (const DType dtype : kAllTypes) names.emplace_back(to_string(dtype));
   refuse("{}: {} is not a type; the types are {}", what, in_quotes(text), joined(names));
 }

@@ -21,7 +21,11 @@ static void expect(int holds, int line, const char* what) {
 #define FAILS(call, status, words) EXPECT((call) == (status) && strstr(accy_error_message(), words))
 #define REFUSED(call, words) FAILS(call, ACCY_INVALID_ARGUMENT, words)
 #define HOLDS(array, type, ...) \
-  EXPECT(memcmp(array, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})) == 0)
+  EXPECT(same_bytes(array, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__})))
+
+static int same_bytes(const void* a, const void* b, size_t bytes) {
+  return memcmp(a, b, bytes) == 0;
+}
 
 /* Counts this thread's allocations, in accy's libraries too. */
 void* __libc_malloc(size_t bytes);

@@ -34,6 +34,7 @@ struct Holdings {
   Index modules = 0;
 
   void rise_to_the_present() {
+    malloc_trim(0);  // the holes between gpusim's modules take more passes to level off
     const struct mallinfo2 heap = mallinfo2();
     Index pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;

@@ -92,7 +92,7 @@ ONCE_SPILLED = [
         "tiled_32x32x16_split",
     ),
     ("matmul f32:16x11008 q8_0:11008x4096@1,11008", "sm_75", "weights_16x64_split"),
-    ("matmul f32:4x11008 q6_k:11008x4096@1,11008", "sm_100", "weights_4x128"),
+    ("matmul f32:4x11008 q6_k:11008x4096@1,11008", "sm_100", "weights_4x128_split"),
 ]
 
 

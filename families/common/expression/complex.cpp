@@ -112,7 +112,7 @@ Complex exponential(const Complex& z, bool single) {
   const Real first{Code::exp, {pick(large, z.re * 0.5, z.re)}};
   const Real second = pick(large, first, 1);
   // A zero needs no angle, and a real number stays real even if it is infinite.
-  const Real angle = pick(both(equals(z.re, -INFINITY), is_not_a_number(z.im - z.im)), 0, z.im);
+  const Real angle = pick(both(equals(z.re, -INFINITY), is_not_a_number(z.im * 0.0)), 0, z.im);
   const Complex turn{{Code::cos, {angle}}, {Code::sin, {angle}}};
   const auto [re, im] = turn.times(first).times(second);
   return {re, pick(z.im, im, z.im)};

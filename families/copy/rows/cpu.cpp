@@ -174,8 +174,8 @@ struct CpuBlocks {
         rates::copy_strided_lane_cycles(device) * double(strided * width(shape));
     if (across()) {
       const double bands = waves(length, 8) * rates::map_band_cycles(device);
-      const double vectors =
-          waves(shape.neighbours(), width(shape)) * double(shape.rows() / shape.neighbours());
+      const Index planes = shape.rows() / shape.neighbours();
+      const double vectors = waves(shape.neighbours(), width(shape)) * double(planes);
       return vectors * (double(length) * (per_vector + 1) + bands);
     }
     const Rate& ends = !last    ? rates::map_pass_cycles

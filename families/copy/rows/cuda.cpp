@@ -128,7 +128,8 @@ struct CudaTeams {
         .instructions = kRowInstructions,
         .round_trips = split ? first : 0.0};
     std::vector<bool> cached(shape.types.size());
-    const bool fits_cache = double(shape.length) * double(shape.device.units * 2048 / team) * 4 <
+    const Index resident_rows = shape.device.units * 2048 / team;
+    const bool fits_cache = double(shape.length) * double(resident_rows) * 4 <
                             double(shape.device.last_level_cache_bytes);
     for (int pass = first; pass < end; ++pass) {
       const bool last = pass == passes.result.pass;

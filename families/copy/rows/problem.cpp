@@ -34,13 +34,13 @@ Shape::Shape(const Request& request, const expression::Scope& scope, Expression 
   const Dims& shape = *scope.shape;
   const int axis = *scope.axis;
   std::vector<Dims> strides;
-  const auto add = [&](const Layout& layout, Argument start, Index alignment) {
+  const auto add = [&](const Layout& layout, const Argument& start, Index alignment) {
     const Dims own = *broadcast_strides(layout, shape);
     for (const Index stride : strides.emplace_back(without_axis(own, axis))) {
       alignment = std::gcd(alignment, stride);
     }
     types.push_back(layout.dtype);
-    starts.push_back(std::move(start));
+    starts.push_back(start);
     steps.push_back(layout.size() == 0 ? 1 : own[axis]);
     alignments.push_back(std::max<Index>(alignment, 1));
   };

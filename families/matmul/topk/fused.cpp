@@ -178,8 +178,8 @@ struct Fused {
     const double packing = packs_points(shape) ? pack_cycles(shape, shape.a, points, shape.k(),
                                                              Order::along_depth, lanes)
                                                : 0;
-    return double(round_up(queries, panel_columns(shape)) / lanes) * vector + packing +
-           (screens ? double(points) * rounding : 0) +
+    const Index vectors = round_up(queries, panel_columns(shape)) / lanes;
+    return double(vectors) * vector + packing + (screens ? double(points) * rounding : 0) +
            fetch_cycles(shape, shape.a, points * shape.k());
   }
 

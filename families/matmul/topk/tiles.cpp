@@ -318,6 +318,7 @@ class TileLoops {
   // Writes the scores of a tile that starts `seen` columns before its counter.
   void multiply(Index seen) {
     std::vector<View> tensors;
+    tensors.reserve(inputs_ + 1);
     for (std::size_t input = 0; input < inputs_; ++input) {
       tensors.push_back({address(input), within(search_, input, extents_)});
     }
@@ -326,6 +327,7 @@ class TileLoops {
 
     // A Matmul's positions would start again in each tile, so the epilogue is applied apart.
     std::vector<Operand> operands;
+    operands.reserve(tensors.size());
     for (const View& tensor : tensors) {
       operands.push_back({tensor.layout, "", alignment_of(tensor.layout.dtype)});
     }

@@ -136,7 +136,7 @@ struct FilterSelect {
                             ? shape.out
                             : Arrays{shape.scratch_rows(shape.key_bytes, results, program),
                                      shape.scratch_rows(shape.value_bytes, results, program)};
-      KernelBuilder kernel = shape.kernel("cuda/topk_filter.cu", from, to, level.length);
+      KernelBuilder kernel = shape.level_kernel("cuda/topk_filter.cu", from, to, level.length);
       kernel.constant("kCapacity", capacity)
           .index("span", level.span)
           .index("spans", level.spans())

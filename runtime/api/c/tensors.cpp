@@ -70,7 +70,8 @@ accy_status accy_describe_dtype(accy_dtype dtype, accy_dtype_info* info) {
     const detail::TypeInfo& type = detail::type_info(to_dtype(dtype));
     write_struct(info, "info",
                  {.struct_size = 0,
-                  .name = type.name.data(),  // a literal, so it ends in a null
+                  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is a literal
+                  .name = type.name.data(),
                   .block_elements = type.block_elements,
                   .block_bytes = type.block_bytes});
   });

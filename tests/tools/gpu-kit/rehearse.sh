@@ -50,7 +50,11 @@ expect_run 0 "${run[@]}" --list
 for op in $("$kit/bin/accy" selftest --device cuda --list | awk '$1 == "skipped" { print $2 }' | uniq); do
   expect_lines "^selftest $op seed 3" "^embedding streams $op$" "^embedding graphs $op$" \
     "^sanitizer racecheck $op$"
-  [[ $op == einsum ]] || expect_lines "^spread $op f32:" "^spread $op bf16:"
+  case $op in
+    einsum) ;;
+    herk | search-sorted) expect_lines "^spread $op (c64|i64):" ;;
+    *) expect_lines "^spread $op f32:" "^spread $op bf16:" ;;
+  esac
 done
 expect_lines '^selftest pytorch' '^selftest matmul wgmma' '^embedding matmul vendor'
 
