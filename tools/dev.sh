@@ -146,7 +146,19 @@ check_sanitizers() {
   run_tests sanitize --label-regex '^sanitize$'
 }
 
-lint_stages=(check_format check_python check_shell check_tidy)
+quick_lint=(check_format check_python check_shell)
+
+# clang-tidy runs meanwhile, whenever the other stages leave a core idle.
+check_everything() {
+  (trap - INT; renice -n 19 "$BASHPID" >/dev/null; stages check_tidy) >build/tidy.log 2>&1 &
+  local tidy=$! status
+  set +e
+  (stages check_tests check_registers check_layers "${quick_lint[@]}" check_sanitizers)
+  status=$?
+  wait "$tidy" || status=1
+  cat build/tidy.log
+  return "$status"
+}
 
 need_checkers() {
   need_packages "${build_packages[@]}" "${lint_packages[@]}" "${bench_packages[@]}" python3-dev
@@ -168,13 +180,14 @@ case "$verb $*" in
   "test " | "test --full")
     (($# == 0)) || export ACCY_TEST_FULL=1
     need_checkers
-    need_packages "${test_packages[@]}"
+    need_packages "${test_packages[@]}" "${sanitizer_packages[@]}"
+    need_cuda
     try_for_torch
-    stages check_tests check_registers check_layers "${lint_stages[@]}" check_sanitizers
+    check_everything
     ;;
   "lint ")
     need_checkers
-    stages "${lint_stages[@]}"
+    stages "${quick_lint[@]}" check_tidy
     ;;
   "fuzz "*)
     configure_sanitizers
