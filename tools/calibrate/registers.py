@@ -25,6 +25,7 @@ PROFILES = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120"]
 # Raise it when a report would come out differently for the same kernel.
 REPORT_VERSION = "2"
 # A sample takes each call's default kernels, and this many of its others.
+ANGLE_REDUCTION_BYTES = 40
 OTHERS_SAMPLED = 2
 # The families with the most kernels, and the least room in their registers, are drawn more often.
 WEIGHTS = {"matmul": 12, "syrk": 3, "sort": 3, "argsort": 2, "scan": 2}
@@ -105,6 +106,9 @@ def examine(use: Use, folder: Path) -> Report:
         return max(map(int, re.findall(pattern, product.log)))
 
     registers, local_bytes = figure(r"Used (\d+) registers"), figure(r"(\d+) bytes stack frame")
+    # For huge angles, CUDA's sine and cosine multiply by the table `i2opi`, into a local array.
+    if "i2opi" in product.ptx and figure(r"(\d+) bytes spill stores") == 0:
+        local_bytes = max(local_bytes - ANGLE_REDUCTION_BYTES, 0)
     local = 0
     if local_bytes > 0:
         kernel = disassemble(product.cubin)[0]
