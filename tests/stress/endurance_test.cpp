@@ -118,7 +118,7 @@ TEST_F(Endurance, MemoryDescriptorsAndModulesLevelOff) {
   const Holdings& early = peaks[1];
   const Holdings& last = peaks.back();
   EXPECT_LE(last.heap_bytes, 1.05 * early.heap_bytes);
-  EXPECT_LE(last.resident_bytes, 1.05 * early.resident_bytes);
+  EXPECT_LE(last.resident_bytes, 1.1 * early.resident_bytes);  // the system pages libraries too
   EXPECT_LE(last.modules, 1.05 * early.modules);
   EXPECT_GT(last.modules, 1000) << "they are counted";
   EXPECT_EQ(last.descriptors, early.descriptors);

@@ -23,9 +23,9 @@ from problems import default_candidates
 
 PROFILES = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_100", "sm_120"]
 # Raise it when a report would come out differently for the same kernel.
-REPORT_VERSION = "2"
-# A sample takes each call's default kernels, and this many of its others.
+REPORT_VERSION = "3"
 ANGLE_REDUCTION_BYTES = 40
+# A sample takes each call's default kernels, and this many of its others.
 OTHERS_SAMPLED = 2
 # The families with the most kernels, and the least room in their registers, are drawn more often.
 WEIGHTS = {"matmul": 12, "syrk": 3, "sort": 3, "argsort": 2, "scan": 2}
