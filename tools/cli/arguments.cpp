@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <span>
 
 #include "runtime/workload/flags.hpp"
 #include "runtime/workload/values.hpp"
@@ -83,7 +84,7 @@ Setter setting_file(std::optional<std::filesystem::path>& file) {
 // or after a subcommand, and each level's help is complete.
 class Grammar {
  public:
-  Grammar() {
+  explicit Grammar(std::span<const char* const> words) : words_(words) {
     root_.set_version_flag("--version", "accy " ACCY_VERSION);
     root_.require_subcommand(0, 1)->ignore_case();
     add_common_flags(root_);
@@ -108,9 +109,9 @@ class Grammar {
     add_selftest_command();
   }
 
-  Arguments parse(int argc, const char* const* argv) {
+  Arguments parse() {
     try {
-      root_.parse(argc, argv);
+      root_.parse(static_cast<int>(words_.size()), words_.data());
     } catch (const CLI::CallForHelp&) {
       print(root_.help());
       return {};
@@ -148,6 +149,10 @@ class Grammar {
     refuse("{}: {}\nSee {} --help.", path, cause, path);
   }
 
+  bool mentions(std::string_view name) const {
+    return std::ranges::any_of(words_, [&](const char* word) { return lowered(word) == name; });
+  }
+
   // Without a command, it only groups others.
   CLI::App& add_command(CLI::App& parent, std::string_view name, std::string_view help,
                         Arguments::Command command = nullptr) {
@@ -169,7 +174,13 @@ class Grammar {
     verb.callback([this, command] {
       if (arguments_.workload) arguments_.command = command;
     });
+    // Declaring every op's flags under every verb would take longer than most calls do.
+    if (!mentions(name)) return;
     for (const Family* family : builtin_families()) {
+      if (const Family::Info& info = family->info(); !mentions(info.name)) {
+        verb.add_subcommand(std::string(info.name), std::string(info.summary))->group("Ops");
+        continue;
+      }
       CLI::App& app = add_command(verb, family->info().name, family->info().summary, command);
       app.group("Ops");
       app.preparse_callback([this, family](std::size_t) { start_call(arguments_, *family); });
@@ -310,12 +321,15 @@ class Grammar {
     add_seed(app);
   }
 
+  std::span<const char* const> words_;
   Arguments arguments_;
   CLI::App root_{"Chooses, compiles, caches and tunes kernels, for CUDA and the CPU", "accy"};
 };
 
 }  // namespace
 
-Arguments parse_arguments(int argc, const char* const* argv) { return Grammar().parse(argc, argv); }
+Arguments parse_arguments(int argc, const char* const* argv) {
+  return Grammar({argv, argv + argc}).parse();
+}
 
 }  // namespace accy::cli
