@@ -53,8 +53,8 @@ void rows_contest(CpuContest& c, const Recipe& recipe, Index rows, Index length)
 }
 
 Problem rows_problem(const Recipe& recipe, Index rows, Index length) {
-  return cpu_problem(recipe.name, fmt::format("f32 {}x{}", rows, length), rows_contest, recipe,
-                     rows, length);
+  return cpu_problem(recipe.name, fmt::format("{} f32 {}x{}", recipe.name, rows, length),
+                     rows_contest, recipe, rows, length);
 }
 
 void list_rows(Problems& problems) {
