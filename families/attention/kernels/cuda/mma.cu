@@ -7,28 +7,11 @@
 //
 // Lane 4g + t holds, of each 16 x 8 sums, columns 2t and 2t + 1 of row g, and then of row g + 8.
 #include "families/attention/kernels/cuda/block.cuh"
+#include "families/common/kernels/cuda_ldmatrix.cuh"
 
 using given::kBands;  // of a warp
 
 using Sums = Pack<f32, 4>;
-
-// Four matrices of 8 x 8. Lane 8m + r names row r of the m-th.
-template <bool Transposed>
-ACCY_FN Pack<u32, 4> load_matrices(const InQ* row) {
-  Pack<u32, 4> m;
-#define ACCY_LOAD(form)                                                                   \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])                           \
-               : "r"(shared_address(row))                                                 \
-               : "memory")
-  if constexpr (Transposed) {
-    ACCY_LOAD(".trans");
-  } else {
-    ACCY_LOAD("");
-  }
-#undef ACCY_LOAD
-  return m;
-}
 
 // d += a @ b, for 16 x 16 of a and 16 x 8 of b.
 ACCY_FN void multiply(Sums& d, const Pack<u32, 4>& a, u32 b0, u32 b1) {
@@ -139,11 +122,11 @@ class Warp {
       Pack<u32, 4> a[kBands];
 #pragma unroll
       for (int band = 0; band < kBands; ++band) {
-        a[band] = load_matrices<false>(q + 16 * band * StageQ::kPitch + f);
+        a[band] = load_matrices<false>(shared_address(q + 16 * band * StageQ::kPitch + f));
       }
 #pragma unroll
       for (int n = 0; n < kKeyGroups; n += 2) {
-        const Pack<u32, 4> b = load_matrices<false>(k + 8 * n * StageK::kPitch + f);
+        const Pack<u32, 4> b = load_matrices<false>(shared_address(k + 8 * n * StageK::kPitch + f));
 #pragma unroll
         for (int band = 0; band < kBands; ++band) {
           if (f == 0) scores_[band][n] = scores_[band][n + 1] = {};
@@ -172,7 +155,8 @@ class Warp {
       }
 #pragma unroll
       for (int n = 0; n < kValueGroups; n += 2) {
-        const Pack<u32, 4> b = load_matrices<true>(v + key * StageV::kPitch + 8 * n);
+        const Pack<u32, 4> b =
+            load_matrices<true>(shared_address(v + key * StageV::kPitch + 8 * n));
 #pragma unroll
         for (int band = 0; band < kBands; ++band) {
           multiply(sums_[band][n], a[band], b[0], b[1]);

@@ -4,6 +4,7 @@
 // each half of the step; of f64, the step's t-th element.
 #pragma once
 
+#include "families/common/kernels/cuda_ldmatrix.cuh"
 #include "families/matmul/kernels/cuda/shared_layout.cuh"
 
 using given::InA, given::InB;
@@ -13,23 +14,6 @@ constexpr int kFragmentSide = 16;
 // A fragment of a alternates between its two halves of outers. One of b is two operands of 8
 // outers.
 using Fragment = If<kSame<Operand, f64>, Pack<f64, 2>, Pack<u32, 4>>;
-
-template <bool Transposed>
-ACCY_FN Pack<u32, 4> load_matrices(u32 offset) {
-  Pack<u32, 4> m;
-#define ACCY_LOAD(form)                                                                   \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(m[0]), "=r"(m[1]), "=r"(m[2]), "=r"(m[3])                           \
-               : "r"(shared_address(offset))                                              \
-               : "memory")
-  if constexpr (Transposed) {
-    ACCY_LOAD(".trans");
-  } else {
-    ACCY_LOAD("");
-  }
-#undef ACCY_LOAD
-  return m;
-}
 
 template <class Stage, bool IsB, class Result = Fragment>
 class FragmentReader {
@@ -65,7 +49,7 @@ class FragmentReader {
 #pragma unroll
       for (int q = 0; q < 4; ++q) words[q] = shared_at<u32>(at(outer_of(q), depth_of(q)));
     } else if constexpr (Stage::kInterleaved) {
-      const Pack<u32, 4> m = load_matrices<true>(at(0, 0));
+      const Pack<u32, 4> m = load_matrices<true>(shared_address(at(0, 0)));
       const u32 even = swapped_ ? 0x2064 : 0x6420;
 #pragma unroll
       for (int q = 0; q < 4; ++q) {
@@ -73,7 +57,7 @@ class FragmentReader {
         words[q] = __byte_perm(m[pair], m[pair + 1], outer_of(q) == 0 ? even : even + 0x1111);
       }
     } else {
-      words = load_matrices<Stage::kByOuter>(at(0, 0));
+      words = load_matrices<Stage::kByOuter>(shared_address(at(0, 0)));
     }
     return words;
   }
