@@ -37,9 +37,10 @@ struct Holdings {
     malloc_trim(0);  // the holes between gpusim's modules take more passes to level off
     const struct mallinfo2 heap = mallinfo2();
     Index pages = 0;
-    std::ifstream("/proc/self/statm") >> pages >> pages;
+    Index of_files = 0;  // which the system drops and reads again as it likes
+    std::ifstream("/proc/self/statm") >> pages >> pages >> of_files;
     heap_bytes = std::max<Index>(heap_bytes, heap.uordblks + heap.hblkhd);
-    resident_bytes = std::max(resident_bytes, pages * getpagesize());
+    resident_bytes = std::max(resident_bytes, (pages - of_files) * getpagesize());
     descriptors = std::max(descriptors,
                            std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}));
     modules = std::max(modules, device() == cpu() ? code_pages() : loaded_modules);
@@ -118,7 +119,7 @@ TEST_F(Endurance, MemoryDescriptorsAndModulesLevelOff) {
   const Holdings& early = peaks[1];
   const Holdings& last = peaks.back();
   EXPECT_LE(last.heap_bytes, 1.05 * early.heap_bytes);
-  EXPECT_LE(last.resident_bytes, 1.1 * early.resident_bytes);  // the system pages libraries too
+  EXPECT_LE(last.resident_bytes, 1.05 * early.resident_bytes);
   EXPECT_LE(last.modules, 1.05 * early.modules);
   EXPECT_GT(last.modules, 1000) << "they are counted";
   EXPECT_EQ(last.descriptors, early.descriptors);
