@@ -35,6 +35,9 @@ struct DeviceInfo {
 
   // Whether a candidate may call a library of the device's vendor.
   bool allows_vendor = false;
+  // Whether kernels are wanted in their form for any size, which bundles hold: with as little of
+  // the call's extents and strides built in as speed allows.
+  bool any_size = false;
 
   // Pointer alignment beyond this many bytes makes no difference to any kernel.
   int useful_alignment = 1;

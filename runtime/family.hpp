@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -22,6 +23,9 @@ struct Sample {
   std::vector<Layout> layouts;
 };
 
+// For Family::labels: an axis whose extent is always 1.
+inline constexpr Index kUnitLabel = std::numeric_limits<Index>::min();
+
 // One op and its kernels. A family has no state, and touches no device. Its refusals name the
 // tensors and values at fault; the runtime puts the op's name in front.
 class Family {
@@ -40,6 +44,8 @@ class Family {
     // The kinds of type that it takes. The runtime refuses any other by name, so the functions
     // below never see one. `check` can narrow them for one tensor, with expect_kinds.
     Kinds kinds = kRealKinds;
+    // The integer field that is a size, as top-k's k is, if any. A bundle serves all its values.
+    std::string_view size_field = "";
   };
 
   virtual ~Family() = default;
@@ -57,6 +63,12 @@ class Family {
   // Row-major outputs for these inputs, of NumPy's type unless one is given.
   virtual std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
                                       std::optional<DType> dtype) const = 0;
+
+  // Which extents go together, so that the runtime can make the same call at other sizes. Each axis
+  // of each input gets a number as its label, as in einsum: axes with one label have one extent, or
+  // broadcast. Outputs are left out if `outputs` gives their shapes. `check` has passed the
+  // tensors.
+  virtual std::vector<Dims> labels(OpView op, std::span<const Layout> tensors) const = 0;
 
   // Refuses, with refuse_data, what the kernels would in a constrained input. It is asked of values
   // that are about to go to a GPU, whose report would come late. `check` has passed the tensors.

@@ -51,13 +51,28 @@ void check_data(const Attention& op, std::span<const Layout> inputs, std::size_t
   });
 }
 
+// The heads of k and v are 'h', the keys 'n' and the features of v 'e'. The rest line up with q's.
+std::vector<Dims> labels(const Attention& op, std::span<const Layout> tensors) {
+  std::vector<Dims> all{labels_from_end(tensors[kQ].rank()),
+                        labels_from_end(tensors[kK].rank(), {{-3, 'h'}, {-2, 'n'}}),
+                        labels_from_end(tensors[kV].rank(), {{-3, 'h'}, {-2, 'n'}, {-1, 'e'}})};
+  if (op.lengths) {
+    Dims& batch = all.emplace_back(labels_from_end(tensors[kLengthsOperand].rank()));
+    for (Index& label : batch) label -= 3;
+  }
+  for (std::size_t extra = first_extra(op); extra + 1 < tensors.size(); ++extra) {
+    all.push_back(labels_from_end(tensors[extra].rank(), {{-1, 'n'}}));
+  }
+  return all;
+}
+
 }  // namespace
 
 const Family* make_attention_family() {
   return new FamilyOf<Attention>(
       {.summary = "softmax(q @ k.T) @ v for each head, without storing the scores",
        .grid = "f32:8xMx64 f32:8xNx64 f32:8xNx64 --grid M=1..1024,N=64..4096"},
-      {roles, check_call, analyze, outputs, check_data}, attention_testing());
+      {roles, check_call, analyze, outputs, labels, check_data}, attention_testing());
 }
 
 }  // namespace accy::attention

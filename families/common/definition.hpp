@@ -2,7 +2,7 @@
 // Description, means what its namesake in runtime/family.hpp does.
 #pragma once
 
-#include "runtime/family.hpp"
+#include "families/common/labels.hpp"
 
 namespace accy {
 
@@ -12,6 +12,7 @@ struct Description {
   std::string_view updated_output{};
   std::uint32_t version = 1;
   Kinds kinds = kRealKinds;
+  std::string_view size_field{};
 };
 
 // What a family.cpp has for each op.
@@ -21,6 +22,7 @@ struct Rules {
   void (*check)(const Op&, std::span<const Layout> tensors);
   Problem (*analyze)(const Op&, Request&);
   std::vector<Layout> (*outputs)(const Op&, std::span<const Layout> inputs, std::optional<DType>);
+  std::vector<Dims> (*labels)(const Op&, std::span<const Layout> tensors);
   void (*check_data)(const Op&, std::span<const Layout>, std::size_t, const Tensor&) = nullptr;
 };
 
@@ -43,6 +45,7 @@ class FamilyOf final : public Family {
     info_.grid = description.grid;
     info_.updated_output = description.updated_output;
     info_.kinds = description.kinds;
+    info_.size_field = description.size_field;
   }
 
   const Info& info() const override { return info_; }
@@ -58,6 +61,9 @@ class FamilyOf final : public Family {
   std::vector<Layout> outputs(OpView op, std::span<const Layout> inputs,
                               std::optional<DType> dtype) const override {
     return rules_.outputs(decode<Op>(op), inputs, dtype);
+  }
+  std::vector<Dims> labels(OpView op, std::span<const Layout> tensors) const override {
+    return rules_.labels(decode<Op>(op), tensors);
   }
   void check_data(OpView op, std::span<const Layout> inputs, std::size_t input,
                   const Tensor& values) const override {

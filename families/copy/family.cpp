@@ -163,7 +163,7 @@ const Family* make_copy_family() {
                                      "f32:MxN@1,M --grid M=16..4096,N=16..4096",
                              .version = 2,
                              .kinds = kNumberKinds | kQuantizedKinds},
-                            {roles, check, analyze, outputs}, copy_testing());
+                            {roles, check, analyze, outputs, labels_of_one_shape}, copy_testing());
 }
 
 const Family* make_map_family() {
@@ -172,7 +172,7 @@ const Family* make_map_family() {
                                     "f32:MxN --expression p=exp(e0-max(e0));p/sum(p) "
                                     "--grid M=1..65536,N=4..1048576,MN=1024..16777216",
                             .kinds = kNumberKinds},
-                           {roles, check, analyze, outputs}, map_testing());
+                           {roles, check, analyze, outputs, labels_of_one_shape}, map_testing());
 }
 
 }  // namespace accy::copying

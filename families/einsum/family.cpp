@@ -69,12 +69,16 @@ std::vector<Layout> outputs(const Einsum& op, std::span<const Layout> inputs,
   return {Layout::row_major(dtype.value_or(common_type(inputs)), shape)};
 }
 
+std::vector<Dims> labels(const Einsum& op, std::span<const Layout> tensors) {
+  return Equation(op.equation, tensors.first(tensors.size() - 1)).inputs;
+}
+
 }  // namespace
 
 const Family* make_einsum_family() {
   return new FamilyOf<Einsum>(
       {.summary = "OPERAND...: NumPy's einsum, contracted in pairs", .kinds = kNumberKinds},
-      {roles, check, analyze, outputs}, einsum_testing());
+      {roles, check, analyze, outputs, labels}, einsum_testing());
 }
 
 }  // namespace accy::einsum

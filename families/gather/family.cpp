@@ -117,13 +117,24 @@ std::vector<Layout> outputs(const Compact& /*op*/, std::span<const Layout> input
           Layout::row_major(DType::i64, {})};
 }
 
+std::vector<Dims> labels(const TakeAlongAxis& op, std::span<const Layout> tensors) {
+  const int rank = tensors[0].rank();
+  return {labels_from_end(rank, {{axis_of(op, tensors[0]) - rank, 'n'}}), labels_from_end(rank)};
+}
+
+std::vector<Dims> labels(const Compact& /*op*/, std::span<const Layout> tensors) {
+  const Dims x = labels_from_end(tensors[0].rank());
+  return {x, {x[0]}};
+}
+
 }  // namespace
 
 const Family* make_gather_family() {
   return new FamilyOf<Gather>({.summary = "The parts of x that indices select along an axis",
                                .grid = "f32:65536xN i64:M --grid M=16..16384,N=1..1024",
                                .kinds = kNumberKinds | kQuantizedKinds},
-                              {roles, check, analyze, outputs, check_data}, gather_testing());
+                              {roles, check, analyze, outputs, labels_of_any_shapes<2>, check_data},
+                              gather_testing());
 }
 
 const Family* make_take_along_axis_family() {
@@ -131,14 +142,14 @@ const Family* make_take_along_axis_family() {
       {.summary = "The elements of x that indices select within each row along an axis",
        .grid = "f32:MxN i64:MxN --grid M=1..4096,N=16..4096",
        .kinds = kNumberKinds},
-      {roles, check, analyze, outputs, check_data}, take_along_axis_testing());
+      {roles, check, analyze, outputs, labels, check_data}, take_along_axis_testing());
 }
 
 const Family* make_compact_family() {
   return new FamilyOf<Compact>({.summary = "The rows of x where mask is not zero, and their count",
                                 .grid = "f32:M bool:M --grid M=1024..16777216",
                                 .kinds = kNumberKinds},
-                               {roles, check, analyze, outputs}, compact_testing());
+                               {roles, check, analyze, outputs, labels}, compact_testing());
 }
 
 }  // namespace accy::gathering

@@ -252,6 +252,23 @@ std::vector<Layout> outputs(const MatmulTopK& op, std::span<const Layout> inputs
           Layout::row_major(DType::i64, shape)};
 }
 
+// A vector has only k, and c then lacks its other axis.
+template <std::size_t Outputs, class Op>
+std::vector<Dims> labels(const Op& /*op*/, std::span<const Layout> tensors) {
+  const int a = tensors[0].rank();
+  const int b = tensors[1].rank();
+  Dims c;
+  for (const Index label : labels_from_end(std::max({a, b, 2}))) {
+    if (!(label == -2 && a == 1) && !(label == -1 && b == 1)) c.push_back(label);
+  }
+  std::vector<Dims> all{labels_from_end(a, {{-1, 'k'}}),
+                        labels_from_end(b, {{b == 1 ? -1 : -2, 'k'}})};
+  for (const Layout& extra : tensors.first(tensors.size() - Outputs).subspan(2)) {
+    all.push_back(last_labels(c, extra.rank()));
+  }
+  return all;
+}
+
 }  // namespace
 
 const Family* make_matmul_family() {
@@ -260,7 +277,7 @@ const Family* make_matmul_family() {
        .grid = "f32:MxK f32:KxN --grid M=1..4096,N=16..4096,K=16..4096,MNK=16384..4294967296",
        .updated_output = "c",
        .kinds = kNumberKinds | kQuantizedKinds},
-      {roles, check, analyze, outputs}, matmul_testing());
+      {roles, check, analyze, outputs, labels<1>}, matmul_testing());
 }
 
 const Family* make_syrk_family() {
@@ -268,7 +285,8 @@ const Family* make_syrk_family() {
                              .grid = kSyrkGrid,
                              .updated_output = "c",
                              .kinds = kNumberKinds},
-                            {roles, check, analyze, outputs}, syrk_testing());
+                            {roles, check, analyze, outputs, labels_of_any_shapes<1>},
+                            syrk_testing());
 }
 
 const Family* make_herk_family() {
@@ -276,7 +294,8 @@ const Family* make_herk_family() {
                              .grid = kHerkGrid,
                              .updated_output = "c",
                              .kinds = kNumberKinds},
-                            {roles, check, analyze, outputs}, herk_testing());
+                            {roles, check, analyze, outputs, labels_of_any_shapes<1>},
+                            herk_testing());
 }
 
 const Family* make_matmul_topk_family() {
@@ -285,8 +304,9 @@ const Family* make_matmul_topk_family() {
            "A B [EXTRA...]: the k greatest in each row of epilogue(a @ b), and their indices",
        .grid = "f32:MxD f32:DxN --k 10 --grid M=1..1024:4,N=256..65536:4,D=16..1024:4,"
                "MND=16384..1073741824",
-       .kinds = kRealKinds | kQuantizedKinds},
-      {roles, check, analyze, outputs}, matmul_topk_testing());
+       .kinds = kRealKinds | kQuantizedKinds,
+       .size_field = "k"},
+      {roles, check, analyze, outputs, labels<2>}, matmul_topk_testing());
 }
 
 }  // namespace accy::matmul

@@ -44,6 +44,17 @@ std::vector<Layout> outputs(const Reduce& reduce, std::span<const Layout> inputs
   return {Layout::row_major(dtype.value_or(usual), ReducedAxes(reduce, inputs[0]).dropped)};
 }
 
+std::vector<Dims> labels(const Reduce& op, std::span<const Layout> tensors) {
+  const bool keeps_axes = tensors[1].rank() == tensors[0].rank();
+  if (!keeps_axes) return distinct_labels(tensors.first(1));
+  std::vector<Dims> all = labels_of_one_shape(op, tensors);
+  const ReducedAxes axes(op, tensors[0]);
+  for (int axis = 0; axis < tensors[0].rank(); ++axis) {
+    if (axes.is_reduced[axis]) all[1][axis] = kUnitLabel;
+  }
+  return all;
+}
+
 }  // namespace
 
 const Family* make_reduce_family() {
@@ -52,7 +63,7 @@ const Family* make_reduce_family() {
        .grid = "f32:RxN --axes 1 --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
                "f32:NxC --axes 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216",
        .kinds = kNumberKinds},
-      {roles, check, analyze, outputs}, reduce_testing());
+      {roles, check, analyze, outputs, labels}, reduce_testing());
 }
 
 }  // namespace accy::reducing

@@ -61,7 +61,7 @@ const Family* make_scan_family() {
        .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216\n"
                "f32:NxC --axis 0 --grid C=2..65536,N=8..1048576,NC=1024..16777216",
        .kinds = kNumberKinds},
-      {roles, check, analyze, outputs}, scan_testing());
+      {roles, check, analyze, outputs, labels_of_one_shape}, scan_testing());
 }
 
 }  // namespace accy::scan

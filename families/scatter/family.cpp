@@ -53,6 +53,13 @@ void check_data(const Scatter& op, std::span<const Layout> tensors, std::size_t 
   if (input == kIndices) check_indices(values, "out", tensors[kOut], axis_of(op, tensors[kOut]));
 }
 
+std::vector<Dims> labels(const Scatter& op, std::span<const Layout> tensors) {
+  std::vector<Dims> all = distinct_labels(tensors);
+  const Dims selected = selected_shape(op, {.shape = all[kIndices]}, {.shape = all[kOut]});
+  all[kValues] = last_labels(selected, tensors[kValues].rank());
+  return all;
+}
+
 }  // namespace
 
 const Family* make_scatter_family() {
@@ -61,7 +68,7 @@ const Family* make_scatter_family() {
        .grid = "f32:M i64:M --out f32:N --combine sum --grid M=1024..4194304,N=16..1048576",
        .updated_output = "out",
        .kinds = kNumberKinds},
-      {roles, check, analyze, outputs, check_data}, scatter_testing());
+      {roles, check, analyze, outputs, labels, check_data}, scatter_testing());
 }
 
 }  // namespace accy::scattering

@@ -41,13 +41,17 @@ std::vector<Layout> outputs(const SearchSorted& /*op*/, std::span<const Layout> 
   return {Layout::row_major(dtype.value_or(DType::i64), result_shape(inputs[0], inputs[1]))};
 }
 
+std::vector<Dims> labels(const SearchSorted& /*op*/, std::span<const Layout> tensors) {
+  return {labels_from_end(tensors[0].rank(), {{-1, 'n'}}), labels_from_end(tensors[1].rank())};
+}
+
 }  // namespace
 
 const Family* make_search_sorted_family() {
   return new FamilyOf<SearchSorted>(
       {.summary = "Where each element of x belongs in the rows of sorted",
        .grid = "i64:N i64:M --grid N=16..4194304,M=16..1048576"},
-      {roles, check, analyze, outputs}, search_sorted_testing());
+      {roles, check, analyze, outputs, labels}, search_sorted_testing());
 }
 
 }  // namespace accy::searching

@@ -88,11 +88,11 @@ void check_data(const Op& op, std::span<const Layout> tensors, std::size_t input
 }  // namespace
 
 const Family* make_segment_sum_family() {
-  return new FamilyOf<SegmentSum>({.summary = "Sums of the rows of x between neighbouring offsets",
-                                   .grid = "f32:M i64:N --grid M=1024..4194304,N=16..65536",
-                                   .kinds = kNumberKinds},
-                                  {roles, check, analyze, outputs, check_data},
-                                  segment_sum_testing());
+  return new FamilyOf<SegmentSum>(
+      {.summary = "Sums of the rows of x between neighbouring offsets",
+       .grid = "f32:M i64:N --grid M=1024..4194304,N=16..65536",
+       .kinds = kNumberKinds},
+      {roles, check, analyze, outputs, labels_of_any_shapes<2>, check_data}, segment_sum_testing());
 }
 
 const Family* make_segment_reduce_family() {
@@ -100,7 +100,8 @@ const Family* make_segment_reduce_family() {
       {.summary = "Totals of the rows of x between neighbouring offsets, by any operator",
        .grid = "f32:M i64:N --combine max --grid M=1024..4194304,N=16..65536",
        .kinds = kNumberKinds},
-      {roles, check, analyze, outputs, check_data}, segment_reduce_testing());
+      {roles, check, analyze, outputs, labels_of_any_shapes<2>, check_data},
+      segment_reduce_testing());
 }
 
 }  // namespace accy::segments

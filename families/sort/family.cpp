@@ -148,20 +148,23 @@ const Family* make_sort_family() {
   return new FamilyOf<Sort>({.summary = "Sort keys along an axis, and values with them if given",
                              .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216",
                              .kinds = kNumberKinds},
-                            {roles, check, analyze_rows<Sort>, outputs}, sort_testing());
+                            {roles, check, analyze_rows<Sort>, outputs, labels_of_one_shape},
+                            sort_testing());
 }
 
 const Family* make_argsort_family() {
   return new FamilyOf<Argsort>(
       {.summary = "The indices that sort keys stably along an axis",
        .grid = "f32:RxN --grid R=1..65536,N=8..16777216,RN=1024..16777216"},
-      {roles, check, analyze_rows<Argsort>, outputs}, argsort_testing());
+      {roles, check, analyze_rows<Argsort>, outputs, labels_of_one_shape}, argsort_testing());
 }
 
 const Family* make_topk_family() {
   return new FamilyOf<TopK>({.summary = "The k greatest of x along an axis, and their indices",
-                             .grid = "f32:RxN --k 32 --grid R=1..256,N=64..262144"},
-                            {roles, check, analyze, outputs}, topk_testing());
+                             .grid = "f32:RxN --k 32 --grid R=1..256,N=64..262144",
+                             .size_field = "k"},
+                            {roles, check, analyze, outputs, labels_of_any_shapes<1>},
+                            topk_testing());
 }
 
 }  // namespace accy::sort

@@ -208,6 +208,7 @@ typedef struct accy_config {
      are destroyed. */
   void (*log_sink)(void* context, int32_t level, const char* message);
   void* log_context;
+  int64_t background_compile; /* ACCY_JIT=background: ACCY_ON or ACCY_OFF */
 } accy_config;
 
 /* Counts since a runtime was made. */
@@ -227,8 +228,10 @@ typedef struct accy_runtime accy_runtime;
 accy_status accy_runtime_create(const accy_config* config, accy_runtime** runtime);
 void accy_runtime_destroy(accy_runtime* runtime);
 accy_status accy_get_stats(const accy_runtime* runtime, accy_stats* stats);
-/* Returns when the runtime has no tuning under way or waiting. */
+/* Returns when the runtime has no tuning or background compile under way or waiting. */
 accy_status accy_wait_for_tuning(const accy_runtime* runtime);
+/* Loads or compiles, in parallel, all the kernels of a workload or of a bundle's. */
+accy_status accy_warm_up(const accy_runtime* runtime, const char* workload_file);
 
 /* ---- Running ---- */
 

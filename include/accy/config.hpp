@@ -32,6 +32,8 @@ struct Config {
   // Takes the log instead of standard error, one call at a time.
   std::function<void(LogLevel, std::string_view)> log_sink{};
   std::optional<bool> vendor{};  // ACCY_VENDOR: whether cuBLAS or CBLAS is a candidate
+  // ACCY_JIT=background: `run` uses a kernel that is at hand while a better one compiles.
+  std::optional<bool> background_compile{};
 };
 
 }  // namespace accy

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -87,8 +88,11 @@ class ACCY_API Runtime {
     accy::synchronize(device, stream);
   }
 
+  // Loads or compiles, in parallel, all the kernels of a workload or of a bundle's.
+  void warm_up(const std::filesystem::path& workload_file) const;
+
   Stats stats() const;
-  // Returns when this runtime has no tuning under way or waiting.
+  // Returns when this runtime has no tuning or background compile under way or waiting.
   void wait_for_tuning() const;
 
   // For bindings to other languages, which learn the op at run time.
@@ -112,6 +116,10 @@ void run(const Op& op, Tensors tensors, const RunOptions& options = {}) {
 template <Operation Op>
 Plan prepare(const Op& op, Tensors tensors, const RunOptions& options = {}) {
   return detail::default_runtime().prepare(op, tensors, options);
+}
+
+inline void warm_up(const std::filesystem::path& workload_file) {
+  detail::default_runtime().warm_up(workload_file);
 }
 
 inline Stats stats() { return detail::default_runtime().stats(); }

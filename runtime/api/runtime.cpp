@@ -1,10 +1,14 @@
 #include "accy/runtime.hpp"
 
 #include "runtime/api/ops.hpp"
+#include "runtime/deployment/warm_up.hpp"
 #include "runtime/dispatch/dispatcher.hpp"
 #include "runtime/dispatch/prepared.hpp"
 #include "runtime/tuning/online.hpp"
+#include "support/cancellation.hpp"
+#include "support/float_mode.hpp"
 #include "support/log.hpp"
+#include "support/stack.hpp"
 
 namespace accy {
 namespace {
@@ -48,6 +52,15 @@ void Runtime::run_erased(const detail::OpView& op, Tensors tensors,
 Plan Runtime::prepare_erased(detail::OpView op, Tensors tensors, const RunOptions& options) const {
   unless_moved_from(dispatcher_, "Runtime");
   return Plan(detail::Prepared::make(dispatcher_, op, tensors, options));
+}
+
+void Runtime::warm_up(const std::filesystem::path& workload_file) const {
+  Context& context = unless_moved_from(dispatcher_, "Runtime").context();
+  const DefaultFloatMode mode;
+  const CancellationDelay uncancelled;
+  naming_errors("warm_up", [&] {
+    with_stack_room(kCallStackBytes, [&] { accy::warm_up(context, workload_file); });
+  });
 }
 
 Stats Runtime::stats() const { return unless_moved_from(dispatcher_, "Runtime").context().stats(); }

@@ -30,6 +30,7 @@ struct Target {
   std::shared_ptr<Backend> backend;
   void* stream = nullptr;
   background::Job* job = nullptr;  // set if the work must give way to the application
+  bool may_compile = true;         // if not, a kernel that is not at hand is missing
 };
 
 }  // namespace accy

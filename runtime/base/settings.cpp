@@ -55,6 +55,28 @@ std::optional<bool> switch_setting(std::optional<bool> field, const char* field_
       {{"on", true}, {"off", false}, {"1", true}, {"0", false}, {"true", true}, {"false", false}});
 }
 
+enum class Jit { off, on, background };
+
+// Two fields share the variable. Each that is unset takes its part of it.
+Jit jit_setting(const Config& config) {
+  using enum Jit;
+  if (config.jit == false) return off;
+  Jit jit = on;
+  if (!config.jit || !config.background_compile) {
+    jit = word_setting<Jit>({}, "jit", "ACCY_JIT", "on, off or background",
+                            {{"on", on},
+                             {"off", off},
+                             {"background", background},
+                             {"1", on},
+                             {"0", off},
+                             {"true", on},
+                             {"false", off}})
+              .value_or(on);
+  }
+  if (jit == off && !config.jit) return off;
+  return config.background_compile.value_or(jit == background) ? background : on;
+}
+
 // "500M", "1.5 GiB", "4096".
 std::optional<std::uint64_t> parse_size(std::string_view text) {
   const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
@@ -150,7 +172,9 @@ Settings Settings::resolve(const Config& config) {
               parse_number<double>, [](double value) { return std::isfinite(value) && value > 0; })
           .value_or(settings.tune_budget);
   settings.tables = paths_setting(config.tables, "ACCY_TABLE");
-  settings.jit = switch_setting(config.jit, "jit", "ACCY_JIT").value_or(settings.jit);
+  const Jit jit = jit_setting(config);
+  settings.jit = jit != Jit::off;
+  settings.background_compile = jit == Jit::background;
   settings.pins = parse_pins(config);
   settings.vendor = switch_setting(config.vendor, "vendor", "ACCY_VENDOR").value_or(false);
   settings.deterministic =

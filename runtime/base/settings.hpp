@@ -23,6 +23,7 @@ struct Settings {
   std::vector<std::filesystem::path> bundles;
   std::optional<std::filesystem::path> record;
   bool jit = true;
+  bool background_compile = false;
   std::map<std::string, std::string, std::less<>> pins;  // by family
   bool deterministic = false;
   bool vendor = false;

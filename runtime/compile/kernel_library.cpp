@@ -12,7 +12,6 @@ namespace {
 
 // Plans hold their own kernels, so forgetting an entry costs at most a read of the cache.
 constexpr std::size_t kMostEntries = 1024;
-constexpr std::size_t kMostCompilerThreads = 8;
 
 // Compilers and back ends throw when they reject code. Their other errors are passed on.
 template <class Action>
@@ -43,7 +42,10 @@ struct KernelLibrary::Entry {
   const Stamp stamp;
   std::uint64_t last_used = 0;  // under the library's lock
 
-  ForkSafeMutex mutex;  // what follows is changed with it, and within a ForkDelay
+  // Held by the caller that compiles it. `mutex` is not, so that others can see that it is missing.
+  ForkSafeMutex compiling;
+  ForkSafeMutex mutex;                  // what follows is changed with it, and within a ForkDelay
+  std::optional<Stamp> portable_stamp;  // for the device's portable target, once it is needed
   std::optional<std::string> binary;
   KernelFailure rejection;  // compiling again would only repeat it
   std::map<std::shared_ptr<Backend>, std::shared_ptr<const Kernel>> loaded;
@@ -119,11 +121,17 @@ std::shared_ptr<KernelLibrary::Entry> KernelLibrary::entry(const Source& source,
 }
 
 // From a bundle or the cache. To find none is no failure, if it can be compiled.
-KernelFailure KernelLibrary::read_binary(const Entry& entry, const DeviceInfo& device,
+KernelFailure KernelLibrary::read_binary(Entry& entry, const Target& target,
                                          std::optional<std::string>& binary) const {
+  const DeviceInfo& device = target.info;
   std::vector<Stamp> stamps{entry.stamp};
   if (!device.portable_target.empty()) {
-    stamps.push_back(hash(entry.source, device.kind, device.portable_target));
+    if (!entry.portable_stamp) {
+      Stamp portable = hash(entry.source, device.kind, device.portable_target);
+      const ForkDelay delay;
+      entry.portable_stamp = std::move(portable);
+    }
+    stamps.push_back(*entry.portable_stamp);
   }
   for (const Stamp& stamp : stamps) {
     const auto found = bundled_.find(stamp.text());
@@ -150,6 +158,7 @@ KernelFailure KernelLibrary::read_binary(const Entry& entry, const DeviceInfo& d
     if (!binary) binary = store_.get(stamp.with(compiler));
   }
   if (!binary && !settings_.jit) return missing("ACCY_JIT or Config::jit is off");
+  if (!binary && !target.may_compile) return missing("this call does not wait for a compiler");
   return std::nullopt;
 }
 
@@ -165,7 +174,7 @@ KernelFailure KernelLibrary::obtain(LockedEntry& locked, const Target& target) {
     entry.rejection = std::move(rejection);
     entry.settled = true;
   };
-  if (KernelFailure missing = read_binary(entry, target.info, *binary)) return missing;
+  if (KernelFailure missing = read_binary(entry, target, *binary)) return missing;
   if (*binary) {
     settle(std::nullopt);
     ++counters_.cache_hits;
@@ -177,13 +186,16 @@ KernelFailure KernelLibrary::obtain(LockedEntry& locked, const Target& target) {
   const auto work = [compiler, binary, source = entry.source, name = entry.target] {
     with_stack_room(kCompilerStackBytes, [&] { *binary = compiler->compile(source, name); });
   };
-  const auto start = std::chrono::steady_clock::now();
+  locked.lock.unlock();
   // The application must not wait for a compile of low priority, so it may make its own meanwhile.
-  if (target.job != nullptr) locked.lock.unlock();
+  std::unique_lock<ForkSafeMutex> alone;
+  if (target.job == nullptr) alone = lock_unless_loading(entry.compiling);
+  const auto start = std::chrono::steady_clock::now();
   KernelFailure rejection = rejection_by([&] {
+    if (entry.settled) return;
     target.job != nullptr ? target.job->aside(work, background::AtExit::abandon) : work();
   });
-  if (target.job != nullptr) locked.lock.lock();
+  locked.lock.lock();
   if (entry.settled) return entry.rejection;
   settle(std::move(rejection));
   if (entry.rejection) return entry.rejection;
@@ -246,9 +258,8 @@ KernelLibrary::Entries KernelLibrary::entries_compiled_in_parallel(
     const auto& found = all.emplace_back(entry(*source, target.info));
     if (!found->settled && std::ranges::count(missing, found) == 0) missing.push_back(found);
   }
-  if (missing.size() < 2 || !settings_.jit || target.job != nullptr || is_inside_loader()) {
-    return all;
-  }
+  const bool compiles_here = settings_.jit && target.may_compile && target.job == nullptr;
+  if (missing.size() < 2 || !compiles_here || is_inside_loader()) return all;
 
   std::atomic<std::size_t> next{0};
   const auto work = [&] {
@@ -264,7 +275,7 @@ KernelLibrary::Entries KernelLibrary::entries_compiled_in_parallel(
   const std::size_t allowed = settings_.threads != 0 ? settings_.threads : default_thread_count();
   std::vector<Thread> others;
   try {
-    while (others.size() + 1 < std::min({missing.size(), allowed, kMostCompilerThreads})) {
+    while (others.size() + 1 < std::min(missing.size(), allowed)) {
       others.emplace_back("accy-compiler", work);
     }
   } catch (const Error& error) {

@@ -32,8 +32,9 @@ struct Counters {
 
 using Kernels = std::vector<std::shared_ptr<const Kernel>>;
 
-// Why a kernel cannot be had: `compile_failed`, or `missing_kernel` if compiling is off or if there
-// are bundles and no compiler. Planning then tries another, so this is returned and not thrown.
+// Why a kernel cannot be had: `compile_failed`, or `missing_kernel` if it may not be compiled, or
+// if there are bundles and no compiler. Planning then tries another, so this is returned and not
+// thrown.
 using KernelFailure = std::optional<Error>;
 
 // One for each launch, in order.
@@ -69,7 +70,7 @@ class KernelLibrary {
   Entries entries_compiled_in_parallel(std::span<const Source* const> sources,
                                        const Target& target);
   KernelFailure obtain(LockedEntry& locked, const Target& target);
-  KernelFailure read_binary(const Entry& entry, const DeviceInfo& device,
+  KernelFailure read_binary(Entry& entry, const Target& target,
                             std::optional<std::string>& binary) const;
   KernelFailure load_binary(Entry& entry, const Target& target);
 

@@ -8,18 +8,17 @@
 #include "runtime/tuning/check.hpp"
 #include "runtime/tuning/probe.hpp"
 #include "runtime/workload/text.hpp"
+#include "support/cores.hpp"
 
 namespace accy {
 namespace {
-
-constexpr std::size_t kCompiledAtOnce = 16;
 
 // Finds every kernel that calls may need where the bundle is used. An architecture is no device
 // that a table knows, so the rows of all devices have a say.
 class Packer {
  public:
-  Packer(Context& context, const Table& inherited, bool all)
-      : context_(context), all_(all), measured_(context.results.winners()) {
+  Packer(Context& context, const Table& inherited, const PackOptions& options)
+      : context_(context), options_(options), measured_(context.results.winners()) {
     named_ = context.tables.merged();
     named_.insert(inherited.begin(), inherited.end());
     for (const Table* table : {&named_, &measured_}) {
@@ -28,42 +27,58 @@ class Packer {
   }
 
   void add(const WorkItem& item) {
+    const DeviceInfo& device = item.target.info;
     const CallOptions options{item.call.kernel, item.call.deterministic};
-    for (const auto& [point, signature] : signatures_of(Grid(item.call), item.target.info)) {
-      const std::string line = workload_line(signature, item.target.info, options);
-      if (lines_.insert(line).second) bundle_.workload += line + '\n';
-      gather(signature, item.target, options);
+    for (const Signature& signature : calls_of(item)) {
+      const std::string line = workload_line(signature, device, options);
+      if (lines_.insert(line).second) list_.bundle.workload += line + '\n';
+      if (!signature.writes_nothing()) gather(signature, item.target, options);
+      if (!options_.every_size) continue;
+      Outline outline(signature);
+      const std::string kind = formatted("{} {} {} {}", outline.text(), device.name, options.kernel,
+                                         options.deterministic);
+      if (kinds_.insert(kind).second) to_cover_.push_back({&item, std::move(outline), line});
     }
   }
 
-  Bundle finish(Progress& progress) {
-    for (const auto& [name, needs] : by_target_) progress.expect(needs.sources.size());
-    for (const auto& [name, needs] : by_target_) {
-      bundle_.targets.emplace_back(name);
-      std::vector<const Source*> sources;
-      sources.reserve(needs.sources.size());
-      for (const auto& [stamp, source] : needs.sources) sources.push_back(&source);
-      std::size_t done = 0;
-      for (const auto& [stamp, source] : needs.sources) {
-        progress.start(formatted("{} for {}", source.name, name));
-        if (done % kCompiledAtOnce == 0) {
-          const std::size_t count = std::min(kCompiledAtOnce, sources.size() - done);
-          context_.library.compile(std::span(sources).subspan(done, count), Target(needs.device));
-        }
-        bundle_.kernels.emplace(stamp, context_.library.binary(source, needs.device));
-        ++done;
-      }
+  // Other sizes come last, since the kernels of any line may serve them.
+  PackingList finish(Progress& progress) {
+    progress.expect(to_cover_.size());
+    for (const Kind& kind : to_cover_) {
+      const WorkItem& item = *kind.item;
+      progress.start("other sizes of " + kind.line);
+      item.naming_origin([&] {
+        cover_every_size(context_, kind.outline, item.target,
+                         {.pinned = item.call.kernel, .deterministic = item.call.deterministic},
+                         sources_for(item.target.info));
+      });
     }
-    bundle_.version = accy_version();
-    bundle_.table.insert(named_.begin(), named_.end());
-    return std::move(bundle_);
+    list_.bundle.version = accy_version();
+    list_.bundle.table.insert(named_.begin(), named_.end());
+    return std::move(list_);
   }
 
  private:
-  struct Needs {
-    DeviceInfo device;
-    std::map<std::string, Source> sources{};  // by stamp
+  struct Kind {
+    const WorkItem* item;
+    Outline outline;
+    std::string line;
   };
+
+  // An empty call needs no kernel, but its other sizes do.
+  static std::vector<Signature> calls_of(const WorkItem& item) {
+    if (item.call.grid.empty()) return {signature_of(item.call, item.target.info)};
+    std::vector<Signature> calls;
+    for (auto& [point, signature] : signatures_of(Grid(item.call), item.target.info)) {
+      calls.push_back(std::move(signature));
+    }
+    return calls;
+  }
+
+  SourceSet& sources_for(const DeviceInfo& device) {
+    return list_.by_target.try_emplace(device.target, PackingList::Needs{device})
+        .first->second.sources;
+  }
 
   // Of what this machine has measured, the bundle takes all that differs from the key only in its
   // device and extents. As here, a current result comes before a table's row, and a stale one
@@ -87,7 +102,7 @@ class Packer {
         plan_checked(context_, analysis.signature(), target, policy, Goal::lower).choice;
     std::set<std::string> kernels{here.kernel, analysis.candidates().back().name};
     for (const Candidate* candidate : analysis.ranked()) {
-      if (all_) kernels.insert(candidate->name);
+      if (options_.all_candidates) kernels.insert(candidate->name);
     }
     if (!options.kernel.empty() || options.deterministic) return kernels;
 
@@ -107,17 +122,14 @@ class Packer {
   void gather(const Signature& signature, const Target& target, const CallOptions& options) {
     const DeviceInfo& device = target.info;
     if (!gathered_.emplace(device.name, workload_line(signature, device, options)).second) return;
-    Needs& needs = by_target_.try_emplace(device.target, Needs{device}).first->second;
+    SourceSet& sources = sources_for(device);
     std::set<std::string> packed;
     const auto pack_choices = [&](const Analysis& analysis) {
       for (const std::string& kernel : kernels_for(analysis, options)) {
         if (!packed.insert(kernel).second) continue;
         const Candidate& candidate = *analysis.find(kernel);
         const Program program = lower(analysis, candidate);
-        for (const Source* source : sources_of(program)) {
-          const Stamp stamp = context_.library.stamp(*source, device);
-          needs.sources.emplace(stamp.text(), *source);
-        }
+        for (const Source* source : sources_of(program)) sources.emplace(source->text, *source);
         for (const Signature& inner : calls_made_by(context_, analysis, candidate)) {
           gather(inner, target, {.deterministic = options.deterministic});
         }
@@ -136,24 +148,48 @@ class Packer {
   }
 
   Context& context_;
-  bool all_;
+  PackOptions options_;
   Table measured_;
   Table named_;
   std::set<std::uint64_t> devices_;
   std::set<TuningKey> adopted_;
   std::set<std::string> lines_;
   std::set<std::pair<std::string, std::string>> gathered_;
-  std::map<std::string_view, Needs> by_target_;
-  Bundle bundle_;
+  std::set<std::string> kinds_;
+  std::vector<Kind> to_cover_;
+  PackingList list_;
 };
 
 }  // namespace
 
-Bundle pack_workload(Context& context, const Workload& workload, bool all_candidates,
-                     Progress& progress) {
-  Packer packer(context, workload.table, all_candidates);
+PackingList list_kernels(Context& context, const Workload& workload, const PackOptions& options,
+                         Progress& progress) {
+  Packer packer(context, workload.table, options);
   for (const WorkItem& item : workload.items) item.naming_origin([&] { packer.add(item); });
   return packer.finish(progress);
+}
+
+Bundle compile_bundle(Context& context, PackingList list, Progress& progress) {
+  // Few enough for the progress to move, and enough to keep the cores busy.
+  const std::size_t at_once = std::size_t{8} * default_thread_count();
+  for (const auto& [name, needs] : list.by_target) progress.expect(needs.sources.size());
+  for (const auto& [name, needs] : list.by_target) {
+    list.bundle.targets.emplace_back(name);
+    std::vector<const Source*> sources;
+    sources.reserve(needs.sources.size());
+    for (const auto& [text, source] : needs.sources) sources.push_back(&source);
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      progress.start(formatted("{} for {}", sources[i]->name, name));
+      if (i % at_once == 0) {
+        context.library.compile(
+            std::span(sources).subspan(i, std::min(at_once, sources.size() - i)),
+            Target(needs.device));
+      }
+      list.bundle.kernels.emplace(context.library.stamp(*sources[i], needs.device).text(),
+                                  context.library.binary(*sources[i], needs.device));
+    }
+  }
+  return std::move(list.bundle);
 }
 
 }  // namespace accy

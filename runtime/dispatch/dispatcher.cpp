@@ -1,11 +1,9 @@
 #include "runtime/dispatch/dispatcher.hpp"
 
-#include <algorithm>
 #include <atomic>
 
 #include "runtime/tuning/check.hpp"
 #include "runtime/tuning/online.hpp"
-#include "runtime/workload/text.hpp"
 #include "support/cancellation.hpp"
 #include "support/float_mode.hpp"
 #include "support/stack.hpp"
@@ -15,11 +13,13 @@ namespace {
 
 std::atomic<std::uint64_t> next_dispatcher_id{1};
 
-// Whether this machine's measurements or checks had a say, so that the same call may once have had
-// another kernel.
-bool follows_measurements(const PlannedCall& call) {
+bool has_stand_in(const PlannedCall& call) { return call.missing.has_value(); }
+
+// Whether this machine's measurements, its checks or the code at hand had a say, so that the same
+// call may have another kernel at another time.
+bool depends_on_history(const PlannedCall& call) {
   return (call.evidence && !call.evidence->measured.empty()) || !call.check_remarks.empty() ||
-         std::ranges::any_of(call.inner, follows_measurements);
+         has_stand_in(call);
 }
 
 }  // namespace
@@ -27,8 +27,7 @@ bool follows_measurements(const PlannedCall& call) {
 Dispatcher::Dispatcher(const Config& config, Platform platform)
     : id_(next_dispatcher_id++), context_(config, std::move(platform)) {
   naming_setting(config.record ? "Config::record" : "ACCY_RECORD", [&] {
-    if (context_.settings.record)
-      recorder_.emplace(*context_.settings.record, context_.settings.log);
+    if (context_.settings.record) recorder_.emplace(context_);
   });
 }
 
@@ -61,10 +60,17 @@ void Dispatcher::run(const OpView& op, std::span<const Tensor> tensors, const Ru
   });
 }
 
-void Dispatcher::record(const PlannedCall& call) {
-  if (!recorder_ || !call.analysis) return;
-  recorder_->add(workload_line(*call.signature, call.analysis->device(),
-                               {call.pin ? call.pin->kernel : "", call.policy.deterministic}));
+// False, with the call as it was, if it must wait for a compiler.
+bool Dispatcher::load_without_compiling(PlannedCall& call, Target target) {
+  const auto is_bound = [](const PlannedCall& each) { return each.is_bound(); };
+  if (!context_.settings.background_compile || call.signature->exact_sizes ||
+      any_call(call, is_bound)) {
+    return false;
+  }
+  target.may_compile = false;
+  if (!try_check_and_load(context_, call, target, Goal::load)) return true;
+  call = plan_call(context_, *call.signature, target.info, call.policy);
+  return false;
 }
 
 Dispatcher::Loaded Dispatcher::plan_and_load(Signature signature, const Target& target,
@@ -77,7 +83,7 @@ Dispatcher::Loaded Dispatcher::plan_and_load(Signature signature, const Target& 
                            policy.deterministic,
                            {pins.begin(), pins.end()}})};
   PlannedCall& call = loaded.call;
-  record(call);  // even if its kernel turns out to be missing
+  if (recorder_) recorder_->add(call);  // even if its kernel turns out to be missing
 
   if (needs_tuning(context_, call, target)) {
     if (target.backend->capturing(target.stream)) {
@@ -88,12 +94,17 @@ Dispatcher::Loaded Dispatcher::plan_and_load(Signature signature, const Target& 
       loaded.awaits_tuning = true;
     }
   }
-  check_and_load(context_, call, target, Goal::load);
+  if (!load_without_compiling(call, target)) {
+    check_and_load(context_, call, target, Goal::load);
+  } else if (any_call(call, has_stand_in)) {
+    loaded.awaits_compiling = true;
+    loaded.is_provisional |= target.backend->capturing(target.stream);
+  }
 
   for_each_call(call, [&](const PlannedCall& each) {
     loaded.is_provisional |= each.check_postponed;
     // An outer call's line stands for its inner calls, unless a pin changes those.
-    if (each.pin || &each == &call) record(each);
+    if (recorder_ && each.pin && &each != &call) recorder_->add(each);
   });
   loaded.awaits_tuning &= !loaded.is_provisional;
   ++context_.counters.planned;
@@ -108,21 +119,21 @@ Dispatcher::NewPlan Dispatcher::make_plan(const Invocation& call, void* stream) 
       Signature::of_tensors(context_.family(call.op.name), call.op, call.tensors, target.info);
   signature.check_addresses(call.tensors, Signature::Nulls::refused);
   PlanKey key(call, signature, target.info.useful_alignment);
-  const auto [planned, is_provisional, awaits_tuning] =
+  const auto [planned, is_provisional, awaits_tuning, awaits_compiling] =
       plan_and_load(std::move(signature), target, call.policy);
   context_.settings.log.debug("{} runs {}, selected by {}", *planned.signature,
                               planned.choice.kernel, to_string(planned.choice.selected_by));
   Executable executable(planned, target);
-  // The caller may have sized its workspace before those measurements.
-  if (follows_measurements(planned)) executable.excuse_small_workspaces();
+  // The caller may have sized its workspace for that other kernel.
+  if (any_call(planned, depends_on_history)) executable.excuse_small_workspaces();
   auto plan = std::make_shared<const CachedPlan>(std::move(key), std::move(executable));
   if (is_provisional) return {plan, false};
   plans_.insert(plan);
-  if (awaits_tuning) {
-    tune_in_background(context_, planned, target, [weak = std::weak_ptr(plan)](Executable tuned) {
-      if (const auto cached = weak.lock()) cached->replace(std::move(tuned));
-    });
-  }
+  const auto swap_in = [weak = std::weak_ptr(plan)](Executable better) {
+    if (const auto cached = weak.lock()) cached->replace(std::move(better));
+  };
+  if (awaits_compiling) compile_in_background(context_, planned, target, swap_in);
+  if (awaits_tuning) tune_in_background(context_, planned, target, swap_in);
   return {plan, true};
 }
 

@@ -1,5 +1,6 @@
 // What a Runtime is. A warm call finds its plan and launches. A cold one is planned, and here it is
-// decided what else it brings about: a line in the recorded workload, and a tuning now or later.
+// decided what else it brings about: a line in the recorded workload, a tuning now or later, and
+// a compile in the background.
 #pragma once
 
 #include <memory>
@@ -35,10 +36,13 @@ class Dispatcher {
 
   struct Loaded {
     PlannedCall call;
-    // A tuning or a check had to wait for a graph's capture to end, so a later call plans again.
+    // A tuning, a compile or a check had to wait for a graph's capture to end, so a later call
+    // plans again.
     bool is_provisional = false;
     // It has misses, which the caller should hand to tune_in_background.
     bool awaits_tuning = false;
+    // It has stand-ins, for compile_in_background.
+    bool awaits_compiling = false;
   };
   // The cold path of an application's call, without the caches of plans.
   Loaded plan_and_load(Signature signature, const Target& target, const PolicyView& policy);
@@ -54,7 +58,7 @@ class Dispatcher {
 
   NewPlan make_plan(const Invocation& call, void* stream);
   std::shared_ptr<const CachedPlan> find_or_plan(const Invocation& call, void* stream);
-  void record(const PlannedCall& call);
+  bool load_without_compiling(PlannedCall& call, Target target);
 
   const std::uint64_t id_;  // never reused, unlike an address
   Context context_;

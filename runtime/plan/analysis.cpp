@@ -19,7 +19,18 @@ DeviceInfo with_nominal_resources(DeviceInfo device) {
   return device;
 }
 
+std::vector<Operand> least_aligned(std::vector<Operand> operands) {
+  for (Operand& operand : operands) operand.alignment = alignment_of(operand.dtype);
+  return operands;
+}
+
 }  // namespace
+
+std::string_view to_string(Generality generality) {
+  constexpr std::string_view kWords[] = {"", " in its form for any size",
+                                         " in its form for any size and alignment"};
+  return kWords[static_cast<int>(generality)];
+}
 
 Analysis::Analysis(const Signature& signature, const DeviceInfo& device)
     : Analysis(signature, Request{signature.op.view(), signature.operands, device,
@@ -41,10 +52,8 @@ Analysis::Analysis(const Signature& signature, Request request)
 }
 
 Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& device) {
-  std::vector<Operand> operands = signature.operands;
-  for (Operand& operand : operands) operand.alignment = alignment_of(operand.dtype);
   Analysis analysis(signature, Request{.op = signature.op.view(),
-                                       .operands = std::move(operands),
+                                       .operands = least_aligned(signature.operands),
                                        .device = with_nominal_resources(device),
                                        .terms = signature.terms});
   for (Candidate& candidate : analysis.problem_.candidates) {
@@ -53,6 +62,19 @@ Analysis Analysis::normalized(const Signature& signature, const DeviceInfo& devi
     if (candidate.needs_check) candidate.unfit = "whether it may run depends on a check";
   }
   return analysis;
+}
+
+Analysis Analysis::generalized(Generality generality) const {
+  if (generality == Generality::none) return *this;
+  Request request{.op = signature_->op.view(),
+                  .operands = signature_->operands,
+                  .device = device(),
+                  .terms = signature_->terms};
+  request.device.any_size = true;
+  if (generality == Generality::any_size_and_alignment) {
+    request.operands = least_aligned(std::move(request.operands));
+  }
+  return {*signature_, std::move(request)};
 }
 
 const Candidate* Analysis::find(std::string_view name) const {
@@ -84,6 +106,11 @@ const Candidate& Analysis::predicted_best() const {
 void Analysis::rule_out(std::string_view name, std::string reason) {
   const auto found = std::ranges::find(problem_.candidates, name, &Candidate::name);
   if (found != problem_.candidates.end() && found->unfit.empty()) found->unfit = std::move(reason);
+  ruled_out_.emplace_back(name);
+}
+
+bool Analysis::is_ruled_out(std::string_view name) const {
+  return std::ranges::find(ruled_out_, name) != ruled_out_.end();
 }
 
 Analysis Analysis::without_checked_kernels() const {

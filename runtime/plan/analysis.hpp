@@ -9,6 +9,11 @@
 
 namespace accy {
 
+// How little of a call its kernels have built in. Each serves more calls than the one before.
+enum class Generality { none, any_size, any_size_and_alignment };
+// To follow a candidate's name.
+std::string_view to_string(Generality generality);
+
 // A call as its family sees it on one device. It must not outlive the signature.
 class Analysis {
  public:
@@ -18,6 +23,9 @@ class Analysis {
   // With nothing left that `deterministic` must ignore: nominal resources, least alignment, and
   // only reproducible candidates.
   static Analysis normalized(const Signature& signature, const DeviceInfo& device);
+
+  // The same call and candidates, with their kernels in that form.
+  Analysis generalized(Generality generality) const;
 
   const Signature& signature() const { return *signature_; }
   const DeviceInfo& device() const { return request_.device; }
@@ -33,6 +41,7 @@ class Analysis {
   // The first of those that the model may choose: what runs if nothing is known.
   const Candidate& predicted_best() const;
   void rule_out(std::string_view name, std::string reason);
+  bool is_ruled_out(std::string_view name) const;
   // With what is left if every check fails.
   Analysis without_checked_kernels() const;
 
@@ -43,6 +52,7 @@ class Analysis {
   Request request_;
   Problem problem_;
   TuningKey key_;
+  std::vector<std::string> ruled_out_;
 };
 
 }  // namespace accy

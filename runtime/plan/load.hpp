@@ -13,9 +13,17 @@ enum class Goal {
   load,     // ready to become an Executable
 };
 
+struct LoadOutcome {
+  KernelFailure failure{};   // that no call could fall back from
+  bool chose_again = false;  // look over the new choice, and ask again
+};
+
 // Gets the code of the call and its inner calls. If a kernel is missing or does not compile, the
-// nearest call that may choose another does so, and this returns false: look over the new choice,
-// and ask again. Throws the failure if none may.
-[[nodiscard]] bool load(Context& context, PlannedCall& call, const Target& target, Goal goal);
+// nearest call that may choose another does so.
+[[nodiscard]] LoadOutcome load(Context& context, PlannedCall& call, const Target& target,
+                               Goal goal);
+
+// Gives a call whose kernel is not at hand its next stand-in. False if it has none left.
+[[nodiscard]] bool take_stand_in(Context& context, PlannedCall& call);
 
 }  // namespace accy

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/plan/lower.hpp"
+#include "runtime/workload/text.hpp"
 
 namespace accy {
 namespace {
@@ -45,9 +46,10 @@ Choice choice_for(Context& context, PlannedCall& call) {
 
 }  // namespace
 
-PlannedCall plan_call(Context& context, Signature signature, const DeviceInfo& device,
-                      Policy policy) {
-  PlannedCall call{std::make_shared<const Signature>(std::move(signature)), std::move(policy)};
+PlannedCall choose_for(Context& context, Signature signature, const DeviceInfo& device,
+                       Policy policy) {
+  PlannedCall call{std::make_shared<const Signature>(std::move(signature)), std::move(policy),
+                   device};
   call.policy.deterministic |= context.settings.deterministic;
   if (call.signature->writes_nothing()) {
     call.choice.reasons = {"the output is empty"};
@@ -55,7 +57,14 @@ PlannedCall plan_call(Context& context, Signature signature, const DeviceInfo& d
   }
   call.analysis.emplace(*call.signature, device);
   call.pin = pin_for(*call.analysis, call.policy, context.settings);
-  choose_again(context, call);
+  call.choice = choice_for(context, call);
+  return call;
+}
+
+PlannedCall plan_call(Context& context, Signature signature, const DeviceInfo& device,
+                      Policy policy) {
+  PlannedCall call = choose_for(context, std::move(signature), device, std::move(policy));
+  if (call.analysis) replace_choice(context, call, std::move(call.choice));
   return call;
 }
 
@@ -70,9 +79,18 @@ void replace_choice(Context& context, PlannedCall& call, Choice choice) {
   call.inner.clear();
   for (Signature& inner : inner_calls(context, *call.analysis, call.program)) {
     call.inner.push_back(plan_call(
-        context, std::move(inner), call.analysis->device(),
+        context, std::move(inner), call.device,
         {.deterministic = call.policy.deterministic, .scoped_pins = call.policy.scoped_pins}));
   }
+}
+
+std::vector<StandIn> stand_ins(const PlannedCall& call) {
+  return stand_ins(*call.analysis, call.is_bound() ? &call.candidate() : nullptr);
+}
+
+std::string workload_line(const PlannedCall& call) {
+  return workload_line(*call.signature, call.device,
+                       {call.pin ? call.pin->kernel : "", call.policy.deterministic});
 }
 
 std::vector<const Source*> sources_of(const PlannedCall& call) {

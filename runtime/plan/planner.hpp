@@ -16,6 +16,7 @@
 
 #include "runtime/context.hpp"
 #include "runtime/plan/choose.hpp"
+#include "runtime/plan/stand_in.hpp"
 
 namespace accy {
 
@@ -37,6 +38,7 @@ struct Policy {
 struct PlannedCall {
   std::shared_ptr<const Signature> signature;
   Policy policy;
+  DeviceInfo device;
   std::optional<Analysis> analysis{};  // none if there is nothing to write
 
   // What the choice rests on: a pin or a preference, else the evidence, unless it is deterministic.
@@ -50,8 +52,12 @@ struct PlannedCall {
 
   // What loading has found.
   bool has_code = false;
-  Kernels kernels{};                // one for each launch
-  std::optional<Choice> missing{};  // the first choice, if its code was not at hand
+  Kernels kernels{};  // one for each launch
+  struct Missing {
+    Choice choice;                   // the first
+    std::vector<StandIn> stand_ins;  // those not yet tried
+  };
+  std::optional<Missing> missing{};  // if the code of the first choice was not at hand
 
   // What checks have found. See tuning/check.hpp.
   bool passed_check = false;  // the present choice
@@ -61,8 +67,13 @@ struct PlannedCall {
   const Candidate& candidate() const { return *analysis->find(choice.kernel); }
   // Whether a pin made the choice. Unlike a preferred kernel, it has no fallback.
   bool is_pinned() const { return pin && policy.preferred.empty(); }
+  // Whether no other candidate may run.
+  bool is_bound() const { return is_pinned() || policy.deterministic; }
 };
 
+// The first step alone.
+PlannedCall choose_for(Context& context, Signature signature, const DeviceInfo& device,
+                       Policy policy);
 // Chooses and lowers. Refuses a pin that is unknown or does not fit.
 PlannedCall plan_call(Context& context, Signature signature, const DeviceInfo& device,
                       Policy policy);
@@ -78,6 +89,20 @@ void for_each_call(Planned& call, const Visit& visit) {
   visit(call);
   for (Planned& inner : call.inner) for_each_call(inner, visit);
 }
+
+// Whether the test holds for the call or any within it.
+template <class Test>
+bool any_call(const PlannedCall& call, const Test& test) {
+  bool found = false;
+  for_each_call(call, [&](const PlannedCall& each) { found = found || test(each); });
+  return found;
+}
+
+// All that may run the call, its own choice too.
+std::vector<StandIn> stand_ins(const PlannedCall& call);
+
+// The line of a workload that stands for the call.
+std::string workload_line(const PlannedCall& call);
 
 // One for each launch, of the inner calls too, in order.
 std::vector<const Source*> sources_of(const PlannedCall& call);

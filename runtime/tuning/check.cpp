@@ -9,9 +9,6 @@ namespace {
 
 constexpr std::uint64_t kProbeSeed = 1;
 
-// Its inner calls, which are copies, are then the same on every device that a bundle serves.
-Policy probe_policy(const std::string& kernel) { return {.pinned = kernel, .deterministic = true}; }
-
 class Check {
  public:
   Check(Context& context, const PlannedCall& call, const Target& target)
@@ -32,10 +29,12 @@ class Check {
       return {.reason = "it has not been checked on this device, and cannot be now",
               .postponed = true};
     }
+    // A stand-in is often missing, which is quicker to find than its probe.
+    if (goal == Goal::load) code();
     const std::optional<Signature> probe = probe_for(*call_.analysis, call_.candidate());
     if (!probe) return {.reason = "it has no small problem to be checked on"};
     Target small = target_;
-    small.info = probe_device(small.info);
+    small.info = probe_device(call_.analysis->device());
     if (goal == Goal::load) return outcome_of(run(*probe, small));
     for (const std::string& kernel : {call_.choice.kernel, plain_kernel()}) {
       if (goal == Goal::compile) plan_checked(context_, *probe, small, probe_policy(kernel), goal);
@@ -53,7 +52,11 @@ class Check {
     return stamp.text();
   }
   std::string code() const {
-    context_.library.compile(sources_of(call_.program), target_);  // as a job must, if it is one
+    // For the target, which says whether and how it may be compiled.
+    if (const KernelFailure failure =
+            context_.library.compile(sources_of(call_.program), target_)) {
+      throw Error(*failure);
+    }
     return stamp_of(
         [&](const Source& source) { return context_.library.binary(source, target_.info); });
   }
@@ -112,7 +115,8 @@ class Check {
 };
 
 // A pin is the user's word. A preference is not: for other pointers, it may mean other code.
-void choose_until_cleared(Context& context, PlannedCall& call, const Target& target, Goal goal) {
+KernelFailure choose_until_cleared(Context& context, PlannedCall& call, const Target& target,
+                                   Goal goal) {
   while (call.analysis && !call.is_pinned() && !call.passed_check && call.candidate().needs_check) {
     const CheckOutcome outcome = check_choice(context, call, target, goal);
     call.passed_check = outcome.may_run;
@@ -120,11 +124,18 @@ void choose_until_cleared(Context& context, PlannedCall& call, const Target& tar
     call.check_remarks.push_back(formatted("{} {}: {}", call.choice.kernel,
                                            outcome.may_run ? "may run" : "is skipped",
                                            outcome.reason));
-    if (outcome.may_run) return;
+    if (outcome.may_run) break;
+    if (outcome.lacks_code || call.missing) {
+      if (!take_stand_in(context, call)) {
+        return Error(ErrorCode::missing_kernel, call.check_remarks.back());
+      }
+      continue;
+    }
     call.pin.reset();
     call.analysis->rule_out(call.choice.kernel, outcome.reason);
     choose_again(context, call);
   }
+  return std::nullopt;
 }
 
 // Compiles what the call will run if every check fails.
@@ -144,20 +155,36 @@ CheckOutcome check_choice(Context& context, const PlannedCall& call, const Targe
   if (error.code() == ErrorCode::device_lost) throw;
   const std::string_view cause = split(error.what(), '\n').front();
   context.settings.log.info("not using {}, which cannot be checked: {}", call.choice.kernel, cause);
-  return {.reason = formatted("it cannot be checked: {}", cause)};
+  return {.reason = formatted("it cannot be checked: {}", cause),
+          .lacks_code = error.code() == ErrorCode::missing_kernel};
 }
 
-void check_and_load(Context& context, PlannedCall& call, const Target& target, Goal goal) {
-  do {
-    for_each_call(call,
-                  [&](PlannedCall& each) { choose_until_cleared(context, each, target, goal); });
-  } while (!load(context, call, target, goal));
+KernelFailure try_check_and_load(Context& context, PlannedCall& call, const Target& target,
+                                 Goal goal) {
+  LoadOutcome outcome{.chose_again = true};
+  while (outcome.chose_again && !outcome.failure) {
+    for_each_call(call, [&](PlannedCall& each) {
+      if (!outcome.failure) outcome.failure = choose_until_cleared(context, each, target, goal);
+    });
+    if (!outcome.failure) outcome = load(context, call, target, goal);
+  }
+  if (outcome.failure) return outcome.failure;
 
   for_each_call(call, [&](PlannedCall& each) {
     std::ranges::copy(each.check_remarks, std::back_inserter(each.choice.reasons));
-    if (goal == Goal::compile && each.passed_check)
+    if (goal == Goal::compile && each.passed_check && !each.missing) {
       compile_for_failed_checks(context, each, target);
+    }
   });
+  return std::nullopt;
+}
+
+void check_and_load(Context& context, PlannedCall& call, const Target& target, Goal goal) {
+  const KernelFailure failure = try_check_and_load(context, call, target, goal);
+  if (!failure) return;
+  if (failure->code() != ErrorCode::missing_kernel) throw Error(*failure);
+  fail(failure->code(), "{}. Add this line to the bundle's workload: {}", failure->what(),
+       workload_line(call));
 }
 
 PlannedCall plan_checked(Context& context, const Signature& signature, const Target& target,

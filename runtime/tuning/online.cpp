@@ -32,9 +32,30 @@ void tune_miss(Context& context, const PlannedCall& call, const Target& target) 
   context.settings.log.info("not tuning {}: {}", *call.signature, error.what());
 }
 
-void log_not_tuning(const Log& log, const Signature& call, const Error& error) {
-  const std::string message = formatted("not tuning {}: {}", call, error.what());
-  error.code() == ErrorCode::device_lost ? log.warn("{}", message) : log.info("{}", message);
+// Submits a job that plans the call again, and calls work(new plan, target of the job). Its failure
+// goes to report(signature, error).
+template <class Work, class Report>
+void replan_in_background(Context& context, const PlannedCall& call, Target side, Work work,
+                          Report report) {
+  try {
+    side.stream = side.backend->side_stream(side.stream);
+  } catch (const Error& error) {
+    return report(*call.signature, error);
+  }
+  background::submit(&context, [&context, side, signature = call.signature, policy = call.policy,
+                                work, report](background::Job& job) mutable {
+    side.job = &job;
+    try {
+      PlannedCall again = plan_call(context, *signature, side.info, policy);
+      work(again, side);
+    } catch (const Error& error) {
+      report(*signature, error);
+    }
+  });
+}
+
+bool fell_back(const PlannedCall& call) {
+  return call.missing || call.choice.selected_by == SelectedBy::last_resort;
 }
 
 }  // namespace
@@ -61,29 +82,38 @@ void tune_misses(Context& context, PlannedCall& call, const Target& target) {
 
 void tune_in_background(Context& context, const PlannedCall& call, const Target& target,
                         std::function<void(Executable)> deliver) {
-  Target side = target;
-  try {
-    side.stream = target.backend->side_stream(target.stream);
-  } catch (const Error& error) {
-    return log_not_tuning(context.settings.log, *call.signature, error);
-  }
-  background::submit(&context, [&context, side, signature = call.signature, policy = call.policy,
-                                deliver = std::move(deliver)](background::Job& job) mutable {
-    side.job = &job;
-    try {
-      PlannedCall again = plan_call(context, *signature, side.info, policy);
-      if (needs_tuning(context, again, side)) tune_misses(context, again, side);
-      if (needs_tuning(context, again, side)) return;
-      check_and_load(context, again, side, Goal::load);
-      if (deliver) deliver(Executable(again, side));
-    } catch (const Error& error) {
-      log_not_tuning(context.settings.log, *signature, error);
-    }
-  });
+  const auto tune = [&context, deliver = std::move(deliver)](PlannedCall& again,
+                                                             const Target& side) {
+    if (needs_tuning(context, again, side)) tune_misses(context, again, side);
+    if (needs_tuning(context, again, side)) return;
+    check_and_load(context, again, side, Goal::load);
+    if (deliver) deliver(Executable(again, side));
+  };
+  const auto report = [&log = context.settings.log](const Signature& signature,
+                                                    const Error& error) {
+    const std::string message = formatted("not tuning {}: {}", signature, error.what());
+    error.code() == ErrorCode::device_lost ? log.warn("{}", message) : log.info("{}", message);
+  };
+  replan_in_background(context, call, target, tune, report);
+}
+
+void compile_in_background(Context& context, const PlannedCall& call, const Target& target,
+                           std::function<void(Executable)> deliver) {
+  const auto compile = [&context, deliver = std::move(deliver)](PlannedCall& again,
+                                                                const Target& side) {
+    check_and_load(context, again, side, Goal::load);
+    if (!any_call(again, fell_back)) deliver(Executable(again, side));
+  };
+  const auto report = [&log = context.settings.log](const Signature& signature,
+                                                    const Error& error) {
+    log.warn("{} keeps the kernel that it has: {}", signature, error.what());
+  };
+  replan_in_background(context, call, target, compile, report);
 }
 
 void wait_for_tuning(Context& context) {
-  if (context.settings.tune == Tune::background) return background::wait(&context);
+  background::wait(&context);
+  if (context.settings.tune != Tune::blocking) return;
   const std::unique_lock lock = lock_unless_loading(context.tuning_mutex);
 }
 

@@ -1,4 +1,5 @@
-// Tuning the misses that planning reports, as ACCY_TUNE asks: now, or in the background.
+// Bettering an application's plans: tuning their misses now or in the background, as ACCY_TUNE
+// asks, and compiling in the background what they did without.
 #pragma once
 
 #include <functional>
@@ -19,7 +20,12 @@ void tune_misses(Context& context, PlannedCall& call, const Target& target);
 void tune_in_background(Context& context, const PlannedCall& call, const Target& target,
                         std::function<void(Executable)> deliver = {});
 
-// Returns when the context has no tuning under way or waiting.
+// For a call that has stand-ins. Plans it again as such a job, which compiles its kernels and hands
+// over the new plan. If one does not compile, that is logged, and nothing is handed over.
+void compile_in_background(Context& context, const PlannedCall& call, const Target& target,
+                           std::function<void(Executable)> deliver);
+
+// Returns when the context has no job or tuning under way or waiting.
 void wait_for_tuning(Context& context);
 
 }  // namespace accy

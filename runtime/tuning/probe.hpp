@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "runtime/plan/analysis.hpp"
+#include "runtime/plan/planner.hpp"
 
 namespace accy {
 
@@ -14,5 +14,11 @@ std::optional<Signature> probe_for(const Analysis& analysis, const Candidate& ca
 // What a probe is planned for: the device with one unit, so that a persistent block takes several
 // tiles, and goes round its pipeline, even on a small problem.
 DeviceInfo probe_device(DeviceInfo device);
+
+// The probe's inner calls, which are copies, are then the same on every device that a bundle
+// serves.
+inline Policy probe_policy(const std::string& kernel) {
+  return {.pinned = kernel, .deterministic = true};
+}
 
 }  // namespace accy

@@ -55,6 +55,10 @@ class ScaleFamily final : public Family {
     return {inputs[0]};
   }
 
+  std::vector<Dims> labels(OpView /*op*/, std::span<const Layout> /*tensors*/) const override {
+    return {{0}, {0}};
+  }
+
   Sample sample(const DeviceInfo& /*device*/, Random& random) const override {
     const Layout vector = Layout::row_major(DType::f32, {random.between(1, 20)});
     return {Scale{.factor = 3}, {vector, vector}};

@@ -261,6 +261,8 @@ class Grammar {
     add_value(app, "--bundle", "FILE", "Pack the kernels, the tables and the workload into this",
               setting_file(arguments_.bundle));
     app.add_flag("--all", arguments_.all, "Compile every candidate that fits");
+    app.add_flag("--given-sizes", arguments_.given_sizes,
+                 "Make a smaller bundle, for the given sizes and not for all");
     add_value(app, "--emit", "FORM", "Print the code: source; ptx or cubin; object for the CPU",
               [this](auto, auto text) { arguments_.emit = lowered(trimmed(text)); });
     add_value(app, "--part", "N", "Of a candidate with several kernels, emit only the Nth",

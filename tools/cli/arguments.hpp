@@ -32,6 +32,7 @@ struct Arguments : CallArguments {
   std::optional<std::string> emit;
   std::optional<Index> part;
   bool all = false;
+  bool given_sizes = false;
   double seconds = 1;
   std::uint64_t seed = 1;
   SelftestOptions selftest;

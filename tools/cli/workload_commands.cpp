@@ -123,7 +123,10 @@ void pack_command(const Arguments& arguments) {
   if (arguments.bundle) file.emplace(std::span(&*arguments.bundle, 1));
 
   ProgressBar progress;
-  const Bundle bundle = pack_workload(context, workload, arguments.all, progress);
+  const PackOptions options{.every_size = arguments.bundle && !arguments.given_sizes,
+                            .all_candidates = arguments.all};
+  const Bundle bundle =
+      compile_bundle(context, list_kernels(context, workload, options, progress), progress);
   progress.erase();
   const std::string bytes = file ? serialize_bundle(bundle) : "";
   if (file) file->stage(0, {bytes}, FileUse::code);

@@ -58,7 +58,7 @@ const Family* make_run_length_encode_family() {
   return new FamilyOf<RunLengthEncode>(
       {.summary = "The runs of equal neighbours in x: their values, offsets and count",
        .grid = "f32:M --grid M=1024..16777216"},
-      {roles, check, analyze, outputs}, run_length_encode_testing());
+      {roles, check, analyze, outputs, labels_of_any_shapes<1>}, run_length_encode_testing());
 }
 
 }  // namespace accy::gathering

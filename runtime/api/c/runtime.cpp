@@ -29,7 +29,7 @@ static_assert(ACCY_TUNE_BLOCKING == 1 + static_cast<int>(Tune::blocking));
 static_assert(ACCY_LOG_OFF == 1 + static_cast<int>(LogLevel::off));
 
 template <class T>
-std::optional<T> to_setting(std::int32_t value, std::int32_t last, std::string_view name) {
+std::optional<T> to_setting(std::int64_t value, std::int32_t last, std::string_view name) {
   if (value == 0) return std::nullopt;
   if (value < 0 || value > last) {
     refuse("{} in config is {}, which is none of its constants", name, value);
@@ -61,7 +61,9 @@ Config to_config(const accy_config& given) {
                 .deterministic = to_setting<bool>(given.deterministic, ACCY_ON, "deterministic"),
                 .threads = unless_zero(given.threads),
                 .log_level = to_setting<LogLevel>(given.log_level, ACCY_LOG_OFF, "log_level"),
-                .vendor = to_setting<bool>(given.vendor, ACCY_ON, "vendor")};
+                .vendor = to_setting<bool>(given.vendor, ACCY_ON, "vendor"),
+                .background_compile =
+                    to_setting<bool>(given.background_compile, ACCY_ON, "background_compile")};
   if (given.log_sink != nullptr) {
     config.log_sink = [sink = given.log_sink, context = given.log_context](LogLevel level,
                                                                            std::string_view text) {
@@ -115,6 +117,11 @@ accy_status accy_get_stats(const accy_runtime* runtime, accy_stats* stats) {
 
 accy_status accy_wait_for_tuning(const accy_runtime* runtime) {
   return guarded(__func__, [&] { or_default(runtime).wait_for_tuning(); });
+}
+
+accy_status accy_warm_up(const accy_runtime* runtime, const char* workload_file) {
+  return guarded(__func__,
+                 [&] { or_default(runtime).warm_up(required(workload_file, "workload_file")); });
 }
 
 accy_status accy_run(const accy_runtime* runtime, const accy_op* op, const accy_tensor* tensors,

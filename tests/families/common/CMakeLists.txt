@@ -4,3 +4,5 @@ accy_add_test(common_kernels_test SOURCES kernels_test.cpp LIBRARIES accy_harnes
 accy_add_test(portability_test SOURCES portability_test.cpp LIBRARIES accy_harness)
 accy_add_test(regrouping_test SOURCES regrouping_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
 accy_add_test(complex_test SOURCES complex_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
+accy_add_test(bundle_test SOURCES bundle_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
+target_compile_definitions(bundle_test PRIVATE "ACCY_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")

@@ -1,4 +1,6 @@
 // accy._native: an entry for each op, made from its OpTraits.
+#include <nanobind/stl/filesystem.h>
+
 #include <algorithm>
 #include <string>
 
@@ -129,7 +131,10 @@ void fill_module(nb::module_& module) {
   const nb::call_guard<ReleasedGil> without_gil;
   module.def("stats", counters,
              "Counts of kernels compiled, cache hits and more, since the start.");
-  module.def("wait_for_tuning", wait_for_tuning, without_gil, "Waits for background tuning.");
+  module.def("wait_for_tuning", wait_for_tuning, without_gil,
+             "Waits for background tuning and compiling.");
+  module.def("warm_up", warm_up, nb::arg("workload_file"), without_gil,
+             "Loads or compiles, in parallel, all the kernels of a workload or of a bundle's.");
   module.def("synchronize", wait_for_handle, without_gil);
   module.def("report_data_errors", detail::report_data_errors);
   module.def("shape_in", shape_in);

@@ -1,0 +1,140 @@
+#include "runtime/deployment/cover.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/deployment/variations.hpp"
+#include "runtime/deployment/workload.hpp"
+#include "runtime/plan/lower.hpp"
+#include "runtime/tuning/probe.hpp"
+
+namespace accy {
+namespace {
+
+// The search ends when this many calls in a row, inner ones too, have needed nothing new.
+constexpr Index kPatience = 3000;
+// A stand-in's predicted time may be this many times the best.
+constexpr double kNearTolerance = 1.05;
+constexpr double kTolerance = 1.3;
+constexpr double kAnyTime = std::numeric_limits<double>::infinity();
+// A more general form is worth this much time, since it spares other kernels.
+constexpr double kPriceOfGenerality = 1.1;
+// What a warm call takes beside its kernels.
+constexpr double kCallNs = 100;
+
+double tolerance_for(Variations::Kinship kinship) {
+  using enum Variations::Kinship;
+  return kinship == one_size ? kNearTolerance : kinship == sizes ? kTolerance : kAnyTime;
+}
+
+bool is_last_resort(const StandIn& option) {
+  return option.candidate == &option.analysis->candidates().back();
+}
+
+class Cover {
+ public:
+  Cover(Context& context, SourceSet& kernels) : context_(context), kernels_(kernels) {}
+
+  Index calls() const { return calls_; }
+
+  void add(const Signature& signature, const DeviceInfo& device, const Policy& policy,
+           double tolerance) {
+    ++calls_;
+    const PlannedCall call = choose_for(context_, signature, device, policy);
+    std::vector<StandIn> options = stand_ins(call);
+    add_calls_of(one_within(tolerance, options), call, tolerance);
+    if (call.is_bound()) return;
+
+    // A search can overlook a rare size. The most general kernels, of which there are few, catch
+    // that, and a failed check too.
+    std::erase_if(options, [](const StandIn& option) {
+      return option.generality != Generality::any_size_and_alignment ||
+             option.candidate->needs_check;
+    });
+    add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
+    std::erase_if(options, std::not_fn(is_last_resort));
+    add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
+  }
+
+ private:
+  bool has_kernels_of(const StandIn& option) const {
+    const Program program = option.candidate->lower();
+    return std::ranges::all_of(
+        sources_of(program), [&](const Source* source) { return kernels_.contains(source->text); });
+  }
+
+  // The option that loading would take, after adding one if that would be too slow.
+  const StandIn& one_within(double tolerance, const std::vector<StandIn>& options) {
+    const StandIn& best = options.front();
+    const auto is_within = [&](double factor, const StandIn& option) {
+      return option.candidate->predicted_ns + kCallNs <=
+                 factor * (best.candidate->predicted_ns + kCallNs) &&
+             (!is_last_resort(option) || is_last_resort(best));
+    };
+    const StandIn* wanted = &best;
+    for (const StandIn& option : options) {
+      if (!is_within(tolerance, option)) break;
+      if (has_kernels_of(option)) return option;
+      if (option.generality > wanted->generality &&
+          is_within(std::min(tolerance, kPriceOfGenerality), option)) {
+        wanted = &option;
+      }
+    }
+    add_kernels_of(*wanted);
+    return *wanted;
+  }
+
+  void add_kernels_of(const StandIn& option) {
+    const auto& [generality, analysis, candidate] = option;
+    const Program program = candidate->lower();
+    for (const Source* source : sources_of(program)) kernels_.emplace(source->text, *source);
+    if (!candidate->needs_check) return;
+    if (const std::optional<Signature> probe = probe_for(*analysis, *candidate)) {
+      for (const Candidate* each : {candidate, &analysis->candidates().back()}) {
+        add(*probe, probe_device(analysis->device()), probe_policy(each->name), kAnyTime);
+      }
+    }
+  }
+
+  void add_calls_of(const StandIn& option, const PlannedCall& call, double tolerance) {
+    for (const Signature& inner : calls_made_by(context_, *option.analysis, *option.candidate)) {
+      add(inner, call.device, {.deterministic = call.policy.deterministic}, tolerance);
+    }
+  }
+
+  Context& context_;
+  SourceSet& kernels_;
+  Index calls_ = 0;
+};
+
+}  // namespace
+
+void cover_every_size(Context& context, const Outline& outline, const Target& target,
+                      const Policy& policy, SourceSet& kernels) {
+  constexpr std::uint64_t kSeed = 1;
+  std::vector<DeviceInfo> devices{target.info};
+  if (!target.backend) std::ranges::copy(relatives_of(target.info), std::back_inserter(devices));
+  Variations variations(outline, target.info, kSeed);
+  Cover cover(context, kernels);
+  for (Index draw = 0, idle = 0; idle < kPatience; ++draw, ++idle) {
+    const std::optional<Variations::Variation> variation = variations.next();
+    if (!variation) continue;
+    const std::size_t kernels_before = kernels.size();
+    const Index calls_before = cover.calls();
+    try {
+      cover.add(variation->call, devices[draw % std::ssize(devices)], policy,
+                tolerance_for(variation->kinship));
+    } catch (const Error& error) {
+      // The application's own call would be refused too: a pin does not fit, or a limit is passed.
+      if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::unsupported) {
+        throw;
+      }
+    }
+    idle += (cover.calls() - calls_before) / 8;
+    if (kernels.size() == kernels_before) continue;
+    idle = 0;
+    variations.dwell();
+  }
+}
+
+}  // namespace accy

@@ -1,0 +1,105 @@
+#include "runtime/deployment/variations.hpp"
+
+#include <cmath>
+
+#include "runtime/call/placement.hpp"
+
+namespace accy {
+
+Variations::Variations(Outline outline, const DeviceInfo& device, std::uint64_t seed)
+    : device_(device),
+      random_(seed),
+      original_{outline, outline.extents(), Kinship::one_size},
+      last_(original_) {}
+
+Index Variations::draw_extent(const std::vector<Index>& others) {
+  const double kind = random_.unit();
+  if (kind < 0.02) return 0;
+  if (kind < 0.17) return 1;
+  if (kind < 0.37) return random_.between(2, 17);
+  if (kind < 0.45) return others[random_.between(0, std::ssize(others) - 1)];
+  const auto extent = Index(std::exp2(1 + random_.unit() * (kind < 0.9 ? 13 : 32)));
+  return random_.chance(0.5) ? extent : round_up(extent, random_.pick<Index>({2, 4, 8, 16, 64}));
+}
+
+void Variations::redraw(Draw& draw, std::size_t label) {
+  draw.extents[label] = round_up(draw_extent(draw.extents), draw.outline.labels[label].multiple);
+}
+
+// Twins view one block of memory, so their axes agree in the order of their strides.
+void Variations::tie_twins(Draw& draw) const {
+  const Outline& outline = original_.outline;
+  for (std::size_t t = 0; t < outline.labelled; ++t) {
+    const int twin = outline.call.operands[t].twin_of;
+    if (twin < 0) continue;
+    const Outline::Axes& own = outline.tensors[t];
+    const Outline::Axes& other = outline.tensors[twin];
+    for (std::size_t i = 0; i < std::min(own.size(), other.size()); ++i) {
+      if (own[i].label == Outline::kNoLabel || other[i].label == Outline::kNoLabel) continue;
+      draw.extents[own[i].label] = draw.extents[other[i].label];
+    }
+  }
+}
+
+void Variations::vary_layout(Outline& outline) {
+  for (std::size_t t = 0; t < outline.tensors.size(); ++t) {
+    Outline::Axes& axes = outline.tensors[t];
+    const Operand& operand = outline.call.operands[t];
+    const bool may_broadcast = !outline.call.roles[t].is_output();
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      if (i > 0 && axes[i - 1].stride != 0 && random_.chance(0.2)) axes[i].padded ^= true;
+      if (may_broadcast && operand.shape[axes[i].number] == 1 && random_.chance(0.3)) {
+        axes[i].label = Outline::kNoLabel;
+      }
+    }
+    if (operand.in_place()) outline.tensors[operand.in_place_of] = axes;
+  }
+}
+
+void Variations::vary_alignment(Signature& call) {
+  const double share = random_.pick({0.0, 0.0, 0.5, 1.0});
+  for (Operand& operand : call.operands) {
+    const Index elements = random_.chance(share) ? random_.between(1, 8) : 0;
+    operand.alignment = alignment_class(elements * alignment_of(operand.dtype), operand.dtype,
+                                        device_.useful_alignment);
+    const int same = std::max(operand.in_place_of, operand.twin_of);
+    if (same >= 0) operand.alignment = call.operands[same].alignment;
+  }
+}
+
+std::optional<Variations::Variation> Variations::next() {
+  const auto labels = std::ssize(original_.extents);
+  const auto redraw_one = [&] {
+    if (labels > 0) redraw(last_, random_.between(0, labels - 1));
+  };
+  const double kind = random_.unit();
+  if (kind < 0.1) {
+    last_ = original_;
+    redraw_one();
+  } else if (kind < 0.45 && !fruitful_.empty()) {
+    last_ = fruitful_[random_.between(0, std::ssize(fruitful_) - 1)];
+    last_.kinship = std::max(last_.kinship, Kinship::sizes);
+    redraw_one();
+  } else {
+    last_ = original_;
+    last_.kinship = random_.chance(0.25) ? Kinship::layout : Kinship::sizes;
+    if (last_.kinship == Kinship::layout) vary_layout(last_.outline);
+    // With many labels, the sizes would be too large if all were new.
+    const double share = random_.pick({0.5, 1.0}) * std::min(1.0, 6.0 / double(labels));
+    for (Index label = 0; label < labels; ++label) {
+      if (random_.chance(share)) redraw(last_, label);
+    }
+  }
+  if (random_.chance(0.5)) tie_twins(last_);
+
+  const bool is_near = last_.kinship == Kinship::one_size;
+  const Index skew = is_near || random_.chance(0.5) ? 0 : random_.between(1, 15);
+  std::optional<Signature> call = last_.outline.at(last_.extents, device_, skew);
+  if (!call || call->writes_nothing()) return std::nullopt;
+  // No bundle can have a kernel of its own for each size.
+  call->exact_sizes = false;
+  if (!is_near) vary_alignment(*call);
+  return Variation{std::move(*call), last_.kinship};
+}
+
+}  // namespace accy

@@ -1,0 +1,52 @@
+// Calls that an application may make if it has made one: the same outline at random sizes and
+// alignments. The sizes favour those at which kernels change, such as 0, 1 and short rows.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/call/outline.hpp"
+
+namespace accy {
+
+class Variations {
+ public:
+  // How far a variation is from the call.
+  enum class Kinship {
+    one_size,  // as when a batch or a sequence grows
+    sizes,     // any extents and alignments
+    layout,    // also other gaps between rows, and other guesses at which axes of 1 broadcast
+  };
+  struct Variation {
+    Signature call;
+    Kinship kinship;
+  };
+
+  Variations(Outline outline, const DeviceInfo& device, std::uint64_t seed);
+
+  // Nothing if the op refuses what was drawn.
+  std::optional<Variation> next();
+  // The last variation showed something new, so later ones are often drawn near it.
+  void dwell() { fruitful_.push_back(last_); }
+
+ private:
+  struct Draw {
+    Outline outline;
+    std::vector<Index> extents;
+    Kinship kinship;
+  };
+
+  Index draw_extent(const std::vector<Index>& others);
+  void redraw(Draw& draw, std::size_t label);
+  void tie_twins(Draw& draw) const;
+  void vary_layout(Outline& outline);
+  void vary_alignment(Signature& call);
+
+  DeviceInfo device_;
+  Random random_;
+  Draw original_;
+  Draw last_;
+  std::vector<Draw> fruitful_;
+};
+
+}  // namespace accy
