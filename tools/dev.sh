@@ -20,6 +20,7 @@ usage: tools/dev.sh VERB
   bench [--newest] [ARG...]
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   fit [OP...]      time the CPU's candidates, and refit families/common/cpu_rates.hpp; see --help
+  wheel            build the portable Python wheels in build/wheels; needs micromamba
   package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
@@ -221,9 +222,11 @@ case "$verb $*" in
     python3 -B tools/dev/fit.py --accy build/bin/accy "$@"
     clang-format-19 -i families/common/cpu_rates.hpp
     ;;
+  "wheel ")
+    CMAKE_BUILD_PARALLEL_LEVEL=$jobs tools/dev/wheel.sh
+    ;;
   "package "*)
     need_packages git pkgconf python3-dev
-    venv=$root/build/neighbours need_python neighbours --no-compile
     configure release
     compile build gpusim
     ACCY_CUDA_ROOT=$cuda_root CMAKE_BUILD_PARALLEL_LEVEL=$jobs tests/package/as_a_user.sh "$@"

@@ -59,18 +59,22 @@ need_python() {
   cp "$wanted" "$installed"
 }
 
+# need_conda PREFIX PACKAGE...: makes PREFIX from conda-forge, unless it has that very list already.
+need_conda() {
+  local installed=$1/installed.txt
+  [[ -f $installed && $(<"$installed") == "${*:2}" ]] && return
+  command -v micromamba >/dev/null ||
+    die "micromamba (https://mamba.readthedocs.io) is needed to install: ${*:2}"
+  echo "Installing ${*:2}"
+  rm -rf "$1"
+  micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}"
+  echo "${*:2}" >"$installed"
+}
+
 # Adds to ACCY_BENCH_PEERS a prefix with the benchmark's peers from conda-forge.
 need_newest_peers() {
-  local prefix=$PWD/build/peers
-  local installed=$prefix/installed.txt
-  export ACCY_BENCH_PEERS=$prefix${ACCY_BENCH_PEERS:+:$ACCY_BENCH_PEERS}
-  [[ -f $installed && $(<"$installed") == "${newest_peers[*]}" ]] && return
-  command -v micromamba >/dev/null ||
-    die "--newest needs micromamba (https://mamba.readthedocs.io). Install it, or set" \
-      "ACCY_BENCH_PEERS to a conda prefix that has: ${newest_peers[*]}"
-  echo "Installing ${newest_peers[*]}"
-  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${newest_peers[@]}"
-  echo "${newest_peers[*]}" >"$installed"
+  need_conda "$PWD/build/peers" "${newest_peers[@]}"
+  export ACCY_BENCH_PEERS=$PWD/build/peers${ACCY_BENCH_PEERS:+:$ACCY_BENCH_PEERS}
 }
 
 # Puts PyTorch in build/torch, if that is quick. Nothing fails without it: its tests are then
