@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_set>
 
 #include "runtime/deployment/variations.hpp"
 #include "runtime/deployment/workload.hpp"
@@ -27,10 +28,6 @@ double tolerance_for(Variations::Kinship kinship) {
   return kinship == one_size ? kNearTolerance : kinship == sizes ? kTolerance : kAnyTime;
 }
 
-bool is_last_resort(const StandIn& option) {
-  return option.candidate == &option.analysis->candidates().back();
-}
-
 class Cover {
  public:
   Cover(Context& context, SourceSet& kernels) : context_(context), kernels_(kernels) {}
@@ -52,12 +49,13 @@ class Cover {
              option.candidate->needs_check;
     });
     add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
-    std::erase_if(options, std::not_fn(is_last_resort));
+    std::erase_if(options, std::not_fn(&StandIn::is_last_resort));
     add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
   }
 
  private:
   bool has_kernels_of(const StandIn& option) const {
+    if (!tried_.contains(option.candidate->name)) return false;
     const Program program = option.candidate->lower();
     return std::ranges::all_of(
         sources_of(program), [&](const Source* source) { return kernels_.contains(source->text); });
@@ -69,7 +67,7 @@ class Cover {
     const auto is_within = [&](double factor, const StandIn& option) {
       return option.candidate->predicted_ns + kCallNs <=
                  factor * (best.candidate->predicted_ns + kCallNs) &&
-             (!is_last_resort(option) || is_last_resort(best));
+             (!option.is_last_resort() || best.is_last_resort());
     };
     const StandIn* wanted = &best;
     for (const StandIn& option : options) {
@@ -86,6 +84,7 @@ class Cover {
 
   void add_kernels_of(const StandIn& option) {
     const auto& [generality, analysis, candidate] = option;
+    tried_.insert(candidate->name);
     const Program program = candidate->lower();
     for (const Source* source : sources_of(program)) kernels_.emplace(source->text, *source);
     if (!candidate->needs_check) return;
@@ -104,6 +103,8 @@ class Cover {
 
   Context& context_;
   SourceSet& kernels_;
+  // Lowering takes most of the time, and a candidate that was never added seldom has its kernels.
+  std::unordered_set<std::string> tried_;
   Index calls_ = 0;
 };
 

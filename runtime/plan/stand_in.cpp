@@ -1,6 +1,7 @@
 #include "runtime/plan/stand_in.hpp"
 
 #include <algorithm>
+#include <functional>
 
 namespace accy {
 
@@ -24,6 +25,9 @@ std::vector<StandIn> stand_ins(const Analysis& analysis, const Candidate* only) 
   }
   std::ranges::stable_sort(all, {},
                            [](const StandIn& each) { return each.candidate->predicted_ns; });
+  if (!all.empty() && !all.front().is_last_resort()) {
+    std::ranges::stable_partition(all, std::not_fn(&StandIn::is_last_resort));
+  }
   return all;
 }
 

@@ -1,7 +1,5 @@
 // A bundle serves every size. Nothing is compiled here: the loader picks among the kernels that
 // packing has listed, and the model prices them. The benchmark's group `bundle` times the same.
-#include <set>
-
 #include "support/file.hpp"
 #include "tests/harness/harness.hpp"
 #include "tools/bench/planning/dry_bundle.hpp"
@@ -41,6 +39,8 @@ void expect_every_size_served(const CallArguments& line, const DeviceInfo& devic
   const std::string recorded = workload_line(outline.call, device, {});
   SCOPED_TRACE(formatted("{} for {}", recorded, device.target));
   bench::DryBundle bundle(line, Target(device));
+  // With --gtest_output=json, this shows what a family builds into its kernels.
+  testing::Test::RecordProperty(recorded, joined(bundle.kernels(), "\n"));
   Random random(7);
   double sum = 0;
   double least = 1;
@@ -65,8 +65,8 @@ void expect_every_size_served(const CallArguments& line, const DeviceInfo& devic
   }
   ASSERT_GT(served, 100);
   EXPECT_GE(sum / served, 0.85);
-  std::puts(formatted("{:4} kernels, mean {:.2f}, least {:.2f}: {}", bundle.kernels(), sum / served,
-                      least, recorded)
+  std::puts(formatted("{:4} kernels, mean {:.2f}, least {:.2f}: {}", bundle.kernels().size(),
+                      sum / served, least, recorded)
                 .c_str());
 }
 

@@ -21,12 +21,13 @@ class DryBundle {
     PackingList list = list_kernels(packer, {{{{"", line}, "", target}}, {}}, {}, unseen);
     for (const auto& [text, source] : list.by_target.at(target.info.target).sources) {
       list.bundle.kernels[packer.library.stamp(source, target.info).text()] = "?";
+      kernels_.push_back(text);
     }
-    kernels_ = list.bundle.kernels.size();
     deployed_.library.add_bundle("dry", list.bundle);
   }
 
-  std::size_t kernels() const { return kernels_; }
+  // The text of each.
+  const std::vector<std::string>& kernels() const { return kernels_; }
 
   // With the kernels that loading would find. Throws `missing_kernel` as that would.
   PlannedCall plan(const Signature& call, const DeviceInfo& device, Policy policy = {}) {
@@ -39,7 +40,7 @@ class DryBundle {
   }
 
   Context deployed_{without_cache(false)};
-  std::size_t kernels_ = 0;
+  std::vector<std::string> kernels_;
 };
 
 // The call at sizes whose logarithms are uniform, with that chance of each being 0. Half of the
