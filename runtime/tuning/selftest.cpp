@@ -108,7 +108,8 @@ class TestCall {
     for (const Operand& operand : signature_.operands) alignments.push_back(operand.alignment);
     return {
         .kernel = kernel,
-        .failure = formatted("{}, aligned to {}: {}", to_string(signature_), alignments, fault)};
+        .failure = formatted("{}, aligned to {}{}: {}", to_string(signature_), alignments,
+                             target_.info.any_size ? to_string(Generality::any_size) : "", fault)};
   }
 
  private:
@@ -152,7 +153,9 @@ std::vector<Verdict> selftest(Context& context, const Family& family, const Targ
     const std::uint64_t data_seed = random.bits();
     signature.exact_sizes = data_seed % 4 == 0;  // as under `prepare`
     if (signature.writes_nothing()) continue;
-    const Analysis analysis(signature, target.info);
+    Target form = target;
+    form.info.any_size = data_seed % 4 == 1;  // as in a bundle
+    const Analysis analysis(signature, form.info);
     std::vector<std::string> kernels;
     for (const Candidate& candidate : analysis.candidates()) {
       if (!is_wanted(candidate.name, options)) continue;
@@ -167,7 +170,7 @@ std::vector<Verdict> selftest(Context& context, const Family& family, const Targ
       if (verdict.passed == 0) add_reason(verdict.unfit, candidate.unfit);
     }
     if (!kernels.empty()) {
-      const TestCall call(context, signature, target, data_seed);
+      const TestCall call(context, signature, form, data_seed);
       for (const std::string& kernel : kernels) {
         if (options.before_call) options.before_call(kernel, signature);
         const Verdict outcome = call.test(kernel, options.repeats);
