@@ -184,6 +184,8 @@ static void test_a_plan_keeps_its_pin_and_outlives_its_op_and_runtime(void) {
   OK(accy_prepare(runtime, op, (accy_tensor[]){row, row}, 2, &options, &plan));
   EXPECT(stats_of(runtime).planned == 1);
   OK(accy_wait_for_tuning(runtime));
+  OK(accy_warm_up(runtime, "/dev/null"));
+  REFUSED(accy_warm_up(runtime, NULL), "workload_file");
   accy_op_destroy(op);
   accy_runtime_destroy(runtime);
 

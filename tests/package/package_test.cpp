@@ -284,9 +284,9 @@ TEST_F(Package, ARecordedApplicationRunsFromABundleWithoutCompilersOrACache) {
   for (const char* device : {"cpu", "cuda"}) {
     ASSERT_THAT(consumer({"families", device}, {"ACCY_RECORD=" + calls}), SucceedsQuietly());
   }
-  ASSERT_THAT(
-      run_program(prefix() / BINDIR / "accy", {"compile", "--workload", calls, "--bundle", bundle}),
-      SucceedsQuietly());
+  ASSERT_THAT(run_program(prefix() / BINDIR / "accy",
+                          {"compile", "--workload", calls, "--bundle", bundle, "--given-sizes"}),
+              SucceedsQuietly());
   fs::rename(library("libaccy_cpu_compiler.so"), library("hidden"));
   for (const char* device : {"cpu", "cuda"}) {
     const Outcome outcome = consumer(

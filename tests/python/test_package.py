@@ -46,6 +46,21 @@ def test_it_shares_the_runtime_of_cpp_code_in_the_process():
     assert stats(ctypes.c_void_p(default_runtime())).planned == accy.stats()["planned"] > 0
 
 
+def test_warm_up_gets_the_kernels_of_a_workload(tmp_path):
+    def kernels():
+        return accy.stats()["compiled"] + accy.stats()["cache_hits"]
+
+    calls = tmp_path / "calls.txt"
+    calls.write_text("map i16:5 --expression 'e0 * 41' --device cpu\n")
+    before = kernels()
+    accy.warm_up(calls)
+    assert kernels() == before + 1
+    assert_array_equal(accy.map("e0 * 41", np.arange(5, dtype=np.int16)), np.arange(5) * 41)
+    assert kernels() == before + 1
+    with pytest.raises(OSError, match=r"none\.txt"):
+        accy.warm_up(str(tmp_path / "none.txt"))
+
+
 def test_signatures_and_help_have_the_ops_fields():
     parameters = inspect.signature(accy.einsum).parameters
     assert parameters["strategy"].default == "auto"

@@ -52,7 +52,7 @@ def main(command, gpusim):
     (folder / "table.json").write_bytes(accy("table", "show", "table.aqt", "--json"))
 
     bundle = scratch / "app.bundle"
-    accy("compile", "--workload", "calls.txt", "--bundle", bundle)
+    accy("compile", "--workload", "calls.txt", "--bundle", bundle, "--given-sizes")
     (folder / "app.bundle.xz").write_bytes(lzma.compress(bundle.read_bytes()))
 
     choices = {}

@@ -1,7 +1,7 @@
 # On a scripted device, or none.
 accy_add_test(runtime_test
-  SOURCES background_test.cpp checking_test.cpp deployment_test.cpp dispatch_test.cpp
-          guest_test.cpp host_test.cpp
+  SOURCES background_compile_test.cpp background_test.cpp checking_test.cpp deployment_test.cpp
+          dispatch_test.cpp guest_test.cpp host_test.cpp
           nearest_test.cpp overlap_test.cpp scripted.cpp selection_test.cpp settings_test.cpp
           table_test.cpp tensor_test.cpp tuner_test.cpp
   LIBRARIES accy_harness LABELS sanitize)

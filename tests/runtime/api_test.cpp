@@ -2,6 +2,7 @@
 #include <numeric>
 #include <thread>
 
+#include "support/file.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -31,6 +32,33 @@ TEST(Api, BuffersMayBeEmptyButNotBeyondMemory) {
   expect_error([] { empty(DType::u8, {Index{1} << 56}, device()); }, ErrorCode::out_of_memory,
                {"accy empty"});
   expect_refusal([] { empty(DType::u8, {1}, cuda(99)); }, {"cuda:99"});
+}
+
+TEST(Api, AfterWarmingUpARecordedCallNeedsNoKernel) {
+  const TemporaryFolder folder;
+  const std::filesystem::path calls = folder.path() / "calls.txt";
+  const Array<int> x({3, 1, 2});
+  const auto sums = Array<int>::filled({3}, 0);
+  const auto work = [&](const Runtime& runtime) {
+    runtime.run(Copy{}, {x, sums});
+    runtime.run(Scan{}, {sums, sums});
+    EXPECT_THAT(sums.values(), ElementsAre(3, 4, 6));
+  };
+  const auto kernels_of = [](const Runtime& runtime) {
+    return runtime.stats().compiled + runtime.stats().cache_hits;
+  };
+  const Runtime recording(Config{.record = calls});
+  work(recording);
+
+  const Runtime runtime(Config{});
+  runtime.warm_up(calls);
+  EXPECT_EQ(kernels_of(runtime), kernels_of(recording));
+  work(runtime);
+  EXPECT_EQ(kernels_of(runtime), kernels_of(recording));
+
+  write_file(calls, "copy i32:3\nmatmul f32:2x3 f32:2x3\n");
+  expect_refusal([&] { runtime.warm_up(calls); }, {"warm_up", "line 2", "inner sizes"});
+  expect_error([&] { runtime.warm_up(folder.path() / "none.txt"); }, ErrorCode::io, {"none.txt"});
 }
 
 TEST(Api, AnOutputMayOverlapAnInput) {

@@ -126,6 +126,19 @@ TEST_F(Deployment, EachDistinctCallIsRecordedOnceWithAllThatDecidesItsKernel) {
             "scale f32:4 --prepared --device cpu\n");
 }
 
+TEST_F(Deployment, CallsThatShareAKernelAndATuningShareALine) {
+  config.record = folder.path() / "calls.txt";
+  kernels["a_default"].specialized_on_alignment = true;
+  const auto dispatcher = start();
+  for (const int length : {100, 101, 110, 90, 10000, 10001}) run_ones(*dispatcher, {}, length);
+  alignas(16) float data[204] = {};
+  run_on(*dispatcher, {.factor = 2}, {view(data + 1, {100}), view(data + 104, {100})});
+  EXPECT_EQ(read_file(*config.record, 1000),
+            "scale f32:100 --factor 2 --device cpu\n"
+            "scale f32:10000 --factor 2 --device cpu\n"
+            "scale f32:100 --factor 2 --align 4,16 --device cpu\n");
+}
+
 TEST_F(Deployment, ARecordThatCannotBeWrittenIsNamedAndLaterCostsOneWarning) {
   config.record = folder.path() / "missing" / "calls.txt";
   expect_error([&] { start(); }, ErrorCode::io, {"Config::record", "calls.txt"});
@@ -164,8 +177,9 @@ TEST_F(Deployment, ABundleServesWithoutACompilerButOnlyItsOwnVersion) {
     EXPECT_EQ(run_ones(*start()).selected_by, SelectedBy::table);
     EXPECT_EQ(run_ones(*start(), {}, 1000).kernel, "b_rival");
   }
-  expect_error([&] { run_ones(*start(), {.kernel = "a_default"}); }, ErrorCode::missing_kernel,
-               {"app.bundle", "for chip"});
+  expect_error(
+      [&] { run_ones(*start(), {.kernel = "a_default"}); }, ErrorCode::missing_kernel,
+      {"app.bundle", "for chip", "scale f32:8 --factor 2 --kernel a_default --device cpu"});
   EXPECT_EQ(log, "");
   EXPECT_FALSE(std::filesystem::exists(*config.cache_dir));
 

@@ -39,6 +39,19 @@ TEST(Settings, AFieldComesBeforeItsVariableAndThatBeforeTheDefault) {
   EXPECT_TRUE(with_variable("ACCY_JIT", "off", {.jit = true}).jit);
 }
 
+TEST(Settings, TwoFieldsShareTheVariableForCompiling) {
+  const auto mode = [](const char* value, const Config& config) {
+    const Settings settings = with_variable("ACCY_JIT", value, config);
+    return std::pair(settings.jit, settings.background_compile);
+  };
+  EXPECT_EQ(mode("Background", {}), std::pair(true, true));
+  EXPECT_EQ(mode("background", {.jit = true}), std::pair(true, true));
+  EXPECT_EQ(mode("background", {.jit = false}), std::pair(false, false));
+  EXPECT_EQ(mode("background", {.background_compile = false}), std::pair(true, false));
+  EXPECT_EQ(mode("", {.background_compile = true}), std::pair(true, true));
+  EXPECT_EQ(mode("off", {.background_compile = true}), std::pair(false, false));
+}
+
 TEST(Settings, TakeValuesAsPeopleTypeThem) {
   EXPECT_EQ(with_variable("ACCY_TUNE", " Blocking\r").tune, Tune::blocking);
   EXPECT_EQ(with_variable("ACCY_TUNE_BUDGET", "0.25").tune_budget, 0.25);

@@ -71,7 +71,7 @@ def test_a_bundle_runs_with_no_compiler_and_no_cache(each):
     # The architecture's stand-in is not the device of the row, whose kernel must be packed anyway.
     [device] = each.json("devices")["devices"]
     architecture = device["target"].split(",")[0]
-    packing = ["compile", "--workload", "calls.txt", "--bundle", "app.bundle"]
+    packing = ["compile", "--workload", "calls.txt", "--bundle", "app.bundle", "--given-sizes"]
     each.call(*packing, "--arch", architecture, env={"ACCY_TABLE": "t.aqt"})
     assert rows_of(each, "app.bundle") == [(key["extents"], other)]
 
@@ -83,11 +83,25 @@ def test_a_bundle_runs_with_no_compiler_and_no_cache(each):
     each("run", *call, "-o", "z.npy", "--kernel", "general", env=shipped)
     missing = each.fails("run", "sort", "x.npy", "-o", "z.npy", status=1, env=shipped)
     assert "app.bundle" in missing
+    assert f"workload: sort i32:3x80 --device {each.device}" in missing
 
-    each.call("compile", "--workload", "app.bundle", "--bundle", "new", "--arch", architecture)
+    again = ["compile", "--workload", "app.bundle", "--bundle", "new", "--given-sizes"]
+    each.call(*again, "--arch", architecture)
     assert each.files()["new"] == each.files()["app.bundle"]
     each.write("app.bundle", each.files()["new"][:-9] + b"\0" * 9)
     assert "app.bundle" in each.fails("run", *call, "-o", "z.npy", env=shipped)
+
+
+def test_a_bundle_of_one_call_runs_it_at_other_sizes(each):
+    each("compile", "gather", "f32:100x16", "i64:16", "--bundle", "b")
+    shipped = {"ACCY_BUNDLE": "b", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "off"}
+    random = np.random.default_rng(1)
+    for rows, width, count in [(1, 1, 1), (7, 1, 300), (50, 3, 1), (9, 1001, 5), (3, 8, 0)]:
+        x = random.standard_normal((rows, width)).astype(np.float32)
+        indices = random.integers(0, rows, count)
+        inputs = [each.save("x.npy", x), each.save("i.npy", indices)]
+        assert each("run", "gather", *inputs, "-o", "y.npy", env=shipped).stderr == b""
+        assert np.array_equal(each.load("y.npy"), x[indices])
 
 
 @pytest.mark.parametrize(
@@ -99,7 +113,8 @@ def test_a_bundle_for_an_architecture_has_the_choice_of_any_count_of_threads(acc
     op = ["matmul", f"f32:{shape}"] if flags else ["scan"]
     call = [*op, f"f32:{shape}", *flags.split()]
     [device] = accy.json("devices")["devices"]
-    accy.call("compile", *call, "--bundle", "b", "--arch", device["target"].split(",")[0])
+    architecture = device["target"].split(",")[0]
+    accy.call("compile", *call, "--bundle", "b", "--given-sizes", "--arch", architecture)
     shipped = {"ACCY_BUNDLE": "b", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "off"}
     for threads in ["1", "2", "64"]:
         wanted = accy.json("explain", *call, env={"ACCY_THREADS": threads})["kernel"]
@@ -112,7 +127,7 @@ def test_a_bundles_last_resort_serves_sums_of_any_length(each, op):
     def call(k):
         return [op, f"f32:8x{k}", *([f"f32:{k}x8"] if op == "matmul" else [])]
 
-    each.json("compile", *call(64), "--kernel", "general", "--bundle", "short.bundle")
+    each.json("compile", *call(64), "--kernel", "general", "--bundle", "short.bundle", "--given-sizes")
     offline = {"ACCY_BUNDLE": "short.bundle", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "empty"}
     assert each.json("explain", *call(1 << 20), env=offline)["kernel"] == "general"
 
@@ -124,7 +139,7 @@ def test_the_tuners_tensors_count_together_against_a_gpus_memory(each):
 
 
 def test_one_bundle_holds_several_architectures(accy):
-    architectures = ["--arch", "sm_80", "--arch", "x86-64-v2,x86-64-v3"]
+    architectures = ["--arch", "sm_80", "--arch", "x86-64-v2,x86-64-v3", "--given-sizes"]
     report = accy.call("compile", "copy", "u8:64", "--bundle", "b", *architectures, "--json")
     assert json.loads(report.stdout)["targets"] == ["sm_80", "x86-64-v2", "x86-64-v3"]
 

@@ -38,7 +38,7 @@ def test_a_bundle_multiplies_with_no_compiler(each):
     x = np.linspace(-1, 1, 64, dtype=np.float32)
     call = ["matmul", each.save("w.npy", RAW) + ":q8_0", x]
     each.compute(*call, env={"ACCY_RECORD": "calls.txt"})
-    each("compile", "--workload", "calls.txt", "--bundle", "app.bundle")
+    each("compile", "--workload", "calls.txt", "--bundle", "app.bundle", "--given-sizes")
     shipped = {"ACCY_BUNDLE": "app.bundle", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "/dev/null/no"}
     assert_allclose(each.compute(*call, env=shipped), VALUES @ x, atol=1e-5)
 
