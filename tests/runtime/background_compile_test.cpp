@@ -91,7 +91,7 @@ TEST_F(BackgroundCompile, PrepareWaits) {
   cache("z_general");
   const auto plan = detail::Prepared::make(start(), OwnedOp(Scale{}).view(),
                                            std::vector(2, view(nullptr, DType::f32, {8})), {});
-  EXPECT_EQ(plan->explanation().kernel, "a_default");
+  EXPECT_EQ(plan->explanation().choice.kernel, "a_default");
   EXPECT_EQ(own_compiles, 1);
 }
 

@@ -128,7 +128,7 @@ TEST_F(Deployment, EachDistinctCallIsRecordedOnceWithAllThatDecidesItsKernel) {
 
 TEST_F(Deployment, CallsThatShareAKernelAndATuningShareALine) {
   config.record = folder.path() / "calls.txt";
-  kernels["a_default"].specialized_on_alignment = true;
+  kernels["a_default"].needs_alignment = 16;
   const auto dispatcher = start();
   for (const int length : {100, 101, 110, 90, 10000, 10001}) run_ones(*dispatcher, {}, length);
   alignas(16) float data[204] = {};
