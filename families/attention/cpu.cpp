@@ -75,7 +75,8 @@ class Schedule {
 
   double ns() const { return effort_.ns(shape_.device); }
 
-  Program lower(KernelBuilder& kernel, bool has_panels) const {
+  // Adds the buffers and the sizes, and ends in the indices that Shape::add_features describes.
+  Program describe(KernelBuilder& kernel, bool has_panels) const {
     const Index key_pitch = pitch_of(shape_, shape_.features);
     const Index value_pitch = pitch_of(shape_, shape_.value_features);
     const Index partial_bytes = (2 + value_pitch) * bytes_of(DType::f64);
@@ -104,11 +105,7 @@ class Schedule {
     const double all_keys = double(shape_.head_count()) * double(shape_.keys + 1);
     const double worker_keys =
         all_keys * 2 * shape_.device.launch_ns / effort_.ns_on(shape_.device, 1);
-    kernel.constant("kFeatures", shape_.features)
-        .constant("kValueFeatures", shape_.value_features)
-        .constant("kKeyPitch", key_pitch)
-        .constant("kValuePitch", value_pitch)
-        .constant("kTileKeys", blocking_.tile_keys)
+    kernel.constant("kTileKeys", blocking_.tile_keys)
         .pointer("shared_partials", "void", program.scratch(partials * partial_bytes))
         .index("worker_bytes", worker_bytes)
         .index("block_rows", block_rows_)
@@ -116,7 +113,7 @@ class Schedule {
         .index("slice_keys", blocking_.slice_keys)
         .index("most_workers", workers_)
         .index("worker_keys", std::max<Index>(Index(worker_keys), 1));
-    program.steps.emplace_back(shape_.launch(kernel));
+    shape_.add_features(kernel).index("key_pitch", key_pitch).index("value_pitch", value_pitch);
     return program;
   }
 
@@ -162,7 +159,9 @@ struct CpuTiles {
   Program lower(const Shape& shape) const {
     KernelBuilder kernel = shape.kernel("tiles.cpp");
     kernel.constant("kVectors", vectors).constant("kHeight", height(shape));
-    return schedule(shape).lower(kernel, true);
+    Program program = schedule(shape).describe(kernel, true);
+    program.steps.emplace_back(shape.launch(kernel));
+    return program;
   }
 };
 
@@ -188,35 +187,43 @@ struct CpuRows {
     const DeviceInfo& device = shape.device;
     const double multiply = rates::attention_row_multiply_cycles(device) +
                             rates::attention_row_load_cycles(device) / double(run(shape));
-    return {shape,
-            {.run = run(shape),
-             .most_rows = 8 * run(shape),
-             .tile_keys = 64,
-             .slice_keys = 256,
-             .pieces = 64,
-             .pair_cycles = vectors_of(shape) * multiply +
-                            rates::attention_row_fold_cycles(device) + weigh_cycles(shape),
-             .key_cycles = (packs(shape, kK) ? pack_cycles(shape, kK) : 0) +
-                           (packs(shape, kV) ? pack_cycles(shape, kV) : 0),
-             .row_cycles = vectors_of(shape) * rates::attention_row_start_cycles(device)}};
+    // For each key, where the loops over features have no constant bounds.
+    constexpr double kLoopCycles = 4;
+    const double looping = device.any_size ? kLoopCycles / double(run(shape)) : 0;
+    return {
+        shape,
+        {.run = run(shape),
+         .most_rows = 8 * run(shape),
+         .tile_keys = 64,
+         .slice_keys = 256,
+         .pieces = 64,
+         .pair_cycles = vectors_of(shape) * multiply + rates::attention_row_fold_cycles(device) +
+                        weigh_cycles(shape) + looping,
+         .key_cycles = (packs(shape, kK) ? pack_cycles(shape, kK) : 0) +
+                       (packs(shape, kV) ? pack_cycles(shape, kV) : 0),
+         .row_cycles = vectors_of(shape) * rates::attention_row_start_cycles(device)}};
   }
   static double predict(const Shape& shape) { return schedule(shape).ns(); }
 
   static Program lower(const Shape& shape) {
+    const Index vectors =
+        shape.device.any_size ? 0 : ceil_div(shape.value_features, lanes_of(shape));
     KernelBuilder kernel = shape.kernel("rows.cpp");
     kernel.constant("kRows", run(shape))
         .constant("kAtOnce", at_once(shape))
-        .flag("kPacksK", packs(shape, kK))
-        .flag("kPacksV", packs(shape, kV));
-    return schedule(shape).lower(kernel, false);
+        .constant("kValueVectors", vectors);
+    Program program = schedule(shape).describe(kernel, false);
+    kernel.index("packs_k", packs(shape, kK) ? 1 : 0).index("packs_v", packs(shape, kV) ? 1 : 0);
+    program.steps.emplace_back(shape.launch(kernel));
+    return program;
   }
 };
 
 }  // namespace
 
 void offer_cpu_algorithms(Catalog<Shape>& catalog) {
-  for (const Index vectors : {3, 2, 1}) catalog.offer(CpuTiles{vectors});
   catalog.offer(CpuRows{});
+  for (const Index vectors : {3, 2, 1}) catalog.offer(CpuTiles{vectors});
 }
 
 }  // namespace accy::attention

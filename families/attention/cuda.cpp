@@ -18,6 +18,7 @@ struct Tiling {
   Index warps;
   Index tile_keys;
   Index value_padded;
+  Index value_fetched;  // features of v that a fetch is priced by
   DType staged_q;
   DType wide;            // of partial sums
   Index own_bytes = 0;   // of shared memory, after the stages
@@ -76,8 +77,11 @@ struct Tiling {
 
   // `tile` has the instructions, multiplies and shared traffic of one tile's arithmetic.
   double ns(const Shape& shape, CudaEffort tile) const {
+    // An estimate, for the bounds and addresses that are not built in.
+    constexpr double kAnySizeInstructions = 1.15;
     const auto fetch = [&](WalkTensor tensor) {
-      const double elements = double(tile_keys * padded(shape.features_of(tensor))) / threads();
+      const Index features = tensor == kV ? value_fetched : padded(shape.features);
+      const double elements = double(tile_keys * features) / threads();
       return shape.is_in_packs(tensor) ? elements * double(bytes_of(shape.type(tensor))) / 4
                                        : elements * 16;
     };
@@ -93,7 +97,8 @@ struct Tiling {
         .registers = int(held_words) + 64,
         .shared_bytes = shared_bytes(shape),
         .bytes = shape.bytes() + joining(shape).bytes,
-        .instructions = 600 + tiles * (tile.instructions + rescoring + fetch(kK) + fetch(kV)),
+        .instructions = 600 + tiles * (tile.instructions + rescoring + fetch(kK) + fetch(kV)) *
+                                  (shape.device.any_size ? kAnySizeInstructions : 1),
         .round_trips = 2 + tiles * (async ? 2 : 8),
         .exchanges = tiles * tile.exchanges,
         .prefetches = async,
@@ -122,16 +127,16 @@ struct Tiling {
         .constant("kResidentBlocks", 8 / warps)
         .constant("kRows", rows)
         .constant("kTileKeys", tile_keys)
-        .constant("kFeatures", shape.features)
-        .constant("kValueFeatures", shape.value_features)
-        .constant("kPadded", padded(shape.features))
+        .constant("kPadded", shape.device.any_size ? 0 : padded(shape.features))
         .constant("kValuePadded", value_padded)
-        .flag("kPacksQ", shape.is_in_packs(kQ) && shape.type(kQ) == staged_q)
-        .flag("kPacksK", shape.is_in_packs(kK))
-        .flag("kPacksV", shape.is_in_packs(kV))
-        .flag("kPacksOut", shape.is_in_packs(kOut))
-        .flag("kPartial", is_partial(shape))
         .index("row_blocks", row_blocks(shape));
+    shape.add_features(kernel)
+        .index("padded", padded(shape.features))
+        .index("packs_q", Index{shape.is_in_packs(kQ) && shape.type(kQ) == staged_q})
+        .index("packs_k", Index{shape.is_in_packs(kK)})
+        .index("packs_v", Index{shape.is_in_packs(kV)})
+        .index("packs_out", Index{shape.is_in_packs(kOut)})
+        .index("partial", Index{is_partial(shape)});
     program.steps.emplace_back(
         shape.launch(kernel, {blocks(shape), threads(), shared_bytes(shape)}));
     if (is_partial(shape)) {
@@ -152,13 +157,21 @@ struct CudaMma {
   Index bands(const Shape& shape) const {
     return rows == 128 && !shape.score && shape.value_features <= 128 ? 2 : 1;
   }
+  // The form for any size has three widths of v, of which the last is all that the registers hold.
+  // The bands and the tile, which decide the last bits, change only between them.
+  static Index value_width(const Shape& shape) {
+    const Index least = Tiling::padded(shape.value_features);
+    if (!shape.device.any_size) return least;
+    return least <= 64 ? 64 : least <= 128 ? 128 : std::max<Index>(least, 288);
+  }
   Tiling tiling(const Shape& shape) const {
-    const Index value_padded = Tiling::padded(shape.value_features);
+    const Index value_padded = value_width(shape);
     const Index tile_keys = rows > 16 && bands(shape) * value_padded <= 128 ? 64 : 32;
     return {.rows = rows,
             .warps = rows / 16 / bands(shape),
             .tile_keys = tile_keys,
             .value_padded = value_padded,
+            .value_fetched = value_padded,
             .staged_q = shape.type(kQ),
             .wide = DType::f32,
             .held_words = bands(shape) * (tile_keys + value_padded + 8) / 2};
@@ -215,6 +228,7 @@ struct CudaFma {
             .warps = warps,
             .tile_keys = tile_keys,
             .value_padded = held * kWarpThreads,
+            .value_fetched = Tiling::padded(shape.value_features),
             .staged_q = shape.accumulator,
             .wide = DType::f64,
             .own_bytes = bytes_of(shape.accumulator, warps * warp_rows * tile_keys),

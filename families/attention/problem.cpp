@@ -125,6 +125,11 @@ ProblemKey Shape::key() const {
 }
 
 KernelBuilder Shape::kernel(std::string_view file) const {
+  // Which axes merge depends on the sizes, so the form for any size has room for them all.
+  Walk walk = over_heads;
+  while (device.any_size && walk.sizes.size() <= batch.size()) {
+    walk.append(1, std::vector<Index>(walk.strides.size()));
+  }
   KernelBuilder kernel(
       device, formatted("attention/kernels/{}/{}", device.is_cuda() ? "cuda" : "cpu", file));
   kernel.type("InQ", type(kQ))
@@ -144,7 +149,7 @@ KernelBuilder Shape::kernel(std::string_view file) const {
       .scalar("scale", accumulator)
       .index("causal", causal ? 1 : 0)
       .index("key_heads", key_heads)
-      .padded_walk("heads", over_heads)
+      .padded_walk("heads", walk)
       .walk("plane", plane);
   for (std::size_t i = first_extra; i + 1 < operands.size(); ++i) {
     kernel.pointer(formatted("e{}", i - first_extra),
@@ -153,6 +158,11 @@ KernelBuilder Shape::kernel(std::string_view file) const {
   }
   if (has_lengths && device.is_cuda()) kernel.host();
   return kernel;
+}
+
+KernelBuilder& Shape::add_features(KernelBuilder& kernel) const {
+  if (!device.any_size) kernel.fix_indices();
+  return kernel.index("features", features).index("value_features", value_features);
 }
 
 Launch Shape::launch(const KernelBuilder& kernel, const Geometry& geometry) const {

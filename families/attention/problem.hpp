@@ -45,6 +45,9 @@ struct Shape : Sizes {
 
   // Starts a kernel of attention/kernels/cpu or cuda, with what head.hpp describes.
   KernelBuilder kernel(std::string_view file) const;
+  // Adds `features` and `value_features` to Args. They and all later indices are built into the
+  // kernel, except in its form for any size. Both forms give the same bits.
+  KernelBuilder& add_features(KernelBuilder& kernel) const;
   Launch launch(const KernelBuilder& kernel, const Geometry& geometry = {}) const;
 };
 

@@ -8,7 +8,7 @@
 namespace accy::attention {
 namespace {
 
-// Kernels have the counts of features as constants of type int.
+// Kernels count features in an int.
 constexpr Index kMostFeatures = Index{1} << 28;
 
 // Counted from the last. A missing axis has size 1.

@@ -1,6 +1,8 @@
 // A block of stacked rows in one worker's hands, and the steps that both CPU kernels take with it.
 //
-// Args has the first worker's buffers, and `worker_bytes` from each worker's to the next's.
+// Args has the first worker's buffers, and `worker_bytes` from each worker's to the next's. A row
+// of k has `features` and one of v `value_features`. In a buffer, such rows are `key_pitch` and
+// `value_pitch` apart. Those four are constants, except in the form for any size.
 #pragma once
 
 #include "families/attention/kernels/cpu/lanes.hpp"
@@ -54,17 +56,16 @@ struct Block {
   }
 
   ACCY_FN Matrix<Acc> pack_keys(Keys tile) const {
-    return pack<kFeatures, kKeyPitch>(key(tile.first), stride(args, kK, kKey),
-                                      stride(args, kK, kFeature), tile.count(), own(args.packed_k));
+    return pack(key(tile.first), stride(args, kK, kKey), stride(args, kK, kFeature), tile.count(),
+                args.features, own(args.packed_k), args.key_pitch);
   }
   ACCY_FN Matrix<Acc> pack_values(Keys tile) const {
-    return pack<kValueFeatures, kValuePitch>(value(tile.first), stride(args, kV, kKey),
-                                             stride(args, kV, kFeature), tile.count(),
-                                             own(args.packed_v));
+    return pack(value(tile.first), stride(args, kV, kKey), stride(args, kV, kFeature), tile.count(),
+                args.value_features, own(args.packed_v), args.value_pitch);
   }
   ACCY_FN void pack_query(int i, Acc* to) const {
-    pack<kFeatures, kKeyPitch>(args.q + head.offset(args, kQ, row(i)), 0,
-                               stride(args, kQ, kFeature), 1, to);
+    pack(args.q + head.offset(args, kQ, row(i)), 0, stride(args, kQ, kFeature), 1, args.features,
+         to, args.key_pitch);
   }
 
   // Applies the score expression to a row's scores of those keys. Each vector of them is `pitch`
@@ -85,7 +86,7 @@ struct Block {
 #pragma nounroll
     for (int key = kHasScore ? 0 : visible(0, tile); key < tile.count(); ++key) {
 #pragma unroll 2
-      for (Index f = 0; f < kValueFeatures; f += kWidth) {
+      for (Index f = 0; f < args.value_features; f += kWidth) {
         const Lanes value = load_as<Acc, kWidth>(values.row(key) + f);
         bad |= bit_cast<decltype(bad)>(value - value);
       }
@@ -97,11 +98,12 @@ struct Block {
 // For such a tile: one row's sums = decay * sums + weights @ values, without the hidden keys. It
 // rounds as the fast loops do, so what hidden keys hold changes no bit.
 template <class T>
-[[gnu::noinline]] static void add_visible_values(Matrix<T> values, int keys, const Acc* scores,
-                                                 const Acc* weights, Index key_step, Acc decay,
-                                                 Acc* sums, Index feature_step) {
+[[gnu::noinline]] static void add_visible_values(const Args& args, Matrix<T> values, int keys,
+                                                 const Acc* scores, const Acc* weights,
+                                                 Index key_step, Acc decay, Acc* sums,
+                                                 Index feature_step) {
 #pragma nounroll
-  for (Index f = 0; f < kValueFeatures; f += kWidth) {
+  for (Index f = 0; f < args.value_features; f += kWidth) {
     Lanes chain = 0;
 #pragma nounroll
     for (int key = 0; key < keys; ++key) {

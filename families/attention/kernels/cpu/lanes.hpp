@@ -4,9 +4,6 @@
 #include "families/attention/kernels/head.hpp"
 #include "families/common/kernels/cpu_vector.hpp"
 
-using given::kFeatures, given::kValueFeatures;  // in a row of k, and of v
-using given::kKeyPitch, given::kValuePitch;     // between such rows in a buffer
-
 constexpr int kWidth = kLanes<Acc>;
 using Lanes = Vec<Acc, kWidth>;
 
@@ -40,11 +37,11 @@ template <class T>
 }
 
 // Converts a row from its `first` feature on, and pads it with zeros to whole vectors.
-template <int Features, class T>
-ACCY_FN void pack_row(const T* from, Index step, Acc* to, Index first = 0) {
+template <class T>
+ACCY_FN void pack_row(const T* from, Index step, Index features, Acc* to, Index first = 0) {
 #pragma unroll 2
-  for (Index f = first; f < Features; f += kWidth) {
-    store(to + f, read_lanes<Acc>(from + f * step, step, Features - f));
+  for (Index f = first; f < features; f += kWidth) {
+    store(to + f, read_lanes<Acc>(from + f * step, step, features - f));
   }
 }
 
@@ -57,25 +54,25 @@ struct Matrix {
   ACCY_FN const T* row(Index number) const { return data + number * pitch; }
 };
 
-template <int Features, int Pitch, class T>
+template <class T>
 [[gnu::noinline]] static Matrix<Acc> pack(const T* from, Index row_step, Index step, int rows,
-                                          Acc* to) {
-  constexpr int kWhole = Features / kWidth * kWidth;
+                                          Index features, Acc* to, Index pitch) {
+  const Index whole = features / kWidth * kWidth;
   const int transposed = row_step == 1 && step != 1 ? rows / kWidth * kWidth : 0;
 #pragma nounroll
-  for (Index f = 0; f < kWhole; f += kWidth) {
+  for (Index f = 0; f < whole; f += kWidth) {
 #pragma nounroll
     for (Index i = 0; i < transposed; i += kWidth) {
-      transpose_square(from + f * step + i, step, to + i * Pitch + f, Pitch);
+      transpose_square(from + f * step + i, step, to + i * pitch + f, pitch);
     }
   }
 #pragma nounroll
   for (Index i = 0; i < rows; ++i) {
     if (step == 1) {
-      pack_row<Features>(from + i * row_step, 1, to + i * Pitch);
+      pack_row(from + i * row_step, 1, features, to + i * pitch);
     } else {
-      pack_row<Features>(from + i * row_step, step, to + i * Pitch, i < transposed ? kWhole : 0);
+      pack_row(from + i * row_step, step, features, to + i * pitch, i < transposed ? whole : 0);
     }
   }
-  return {to, Pitch};
+  return {to, pitch};
 }

@@ -5,21 +5,19 @@
 // into one vector of scores. While a tile is scored, its values are fetched, and while those are
 // added, the next tile's keys.
 //
-// Limits: features that are not contiguous, or do not fill whole vectors, are packed first.
+// Limits: features that are not contiguous, or do not fill whole vectors, are packed first. Args
+//   says so in `packs_k` and `packs_v`, which are constants where the features are.
 #include "families/attention/kernels/cpu/schedule.hpp"
 
-using given::kAtOnce;  // the most keys, or vectors of v, whose sums are in registers
-using given::kPacksK, given::kPacksV;  // whether a tile is converted first
-using given::kRows;                    // at a time
+using given::kAtOnce;        // the most keys, or vectors of v, whose sums are in registers
+using given::kRows;          // at a time
+using given::kValueVectors;  // in a row of v, or 0 in the form for any size
 
-using ReadK = If<kPacksK, Acc, InK>;
-using ReadV = If<kPacksV, Acc, InV>;
-
-template <int Features, class T>
-ACCY_FN void fetch_row(const T* row) {
-  constexpr int kLines = lesser<Index>(ceil_div(Features * sizeof(T), kCacheLine), 16);
-#pragma unroll
-  for (int line = 0; line < kLines; ++line)
+template <class T>
+ACCY_FN void fetch_row(const T* row, Index features) {
+  const Index lines = lesser<Index>(ceil_div(features * sizeof(T), kCacheLine), 16);
+#pragma unroll(kValueVectors == 0 ? 1 : 16)
+  for (Index line = 0; line < lines; ++line)
     __builtin_prefetch(row + line * kCacheLine / sizeof(T), 0, 2);
 }
 
@@ -73,37 +71,54 @@ ACCY_FN void add_products(Column (&sums)[Count], Left left, Right right) {
 }
 
 // The partial dot products of the next `Count` keys, past which it moves `k` and `v`.
-template <int Count>
-ACCY_FN void multiply_keys(const Acc* q, Matrix<ReadK>& k, Matrix<InV>& v, Column* dots) {
+template <int Count, class T>
+ACCY_FN void multiply_keys(const Args& args, const Acc* q, Matrix<T>& k, Matrix<InV>& v,
+                           Column* dots) {
   constexpr int kNow = ceil_div(Count, ceil_div(Count, kAtOnce));
 #pragma unroll
   for (int j = 0; j < kNow; ++j, v.data += v.pitch) {
-    if constexpr (!kPacksV) fetch_row<kValueFeatures>(v.data);
+    if (!args.packs_v) fetch_row(v.data, args.value_features);
   }
   Column sums[kNow] = {};
 #pragma unroll 2
-  for (Index f = 0; f < kFeatures; f += kWidth) {
+  for (Index f = 0; f < args.features; f += kWidth) {
     add_products(
-        sums, [&](Index r) { return load<kWidth>(q + r * kKeyPitch + f); },
+        sums, [&](Index r) { return load<kWidth>(q + r * args.key_pitch + f); },
         [&](int j) { return load_as<Acc, kWidth>(k.row(j) + f); });
   }
 #pragma unroll
   for (int j = 0; j < kNow; ++j) dots[j] = sums[j];
   k.data = k.row(kNow);
-  if constexpr (kNow < Count) multiply_keys<Count - kNow>(q, k, v, dots + kNow);
+  if constexpr (kNow < Count) multiply_keys<Count - kNow>(args, q, k, v, dots + kNow);
 }
 
 // `keys` are whole vectors.
-[[gnu::noinline]] static void score_keys(const Acc* q, Matrix<ReadK> k, Matrix<InV> v, int keys,
-                                         Acc scale, Acc* scores) {
+template <class T>
+[[gnu::noinline]] static void score_keys(const Args& args, const Acc* q, Matrix<T> k, Matrix<InV> v,
+                                         int keys, Acc scale, Acc* scores) {
 #pragma nounroll
   for (int key = 0; key < keys; key += kWidth) {
     Column dots[kWidth];
-    multiply_keys<kWidth>(q, k, v, dots);
+    multiply_keys<kWidth>(args, q, k, v, dots);
     const Column column = fold_all<kWidth>(dots);
 #pragma unroll
     for (int r = 0; r < kRows; ++r) store(scores + r * kTileKeys + key, column.of[r] * scale);
   }
+}
+
+// Keys after the last must not be read, so stale ones of a buffer fill its vector.
+ACCY_FN void score_stored_keys(const Block& block, const Acc* q, Matrix<InK> k, Matrix<InV> v,
+                               int keys, Acc* scores) {
+  const Args& args = block.args;
+  const int whole = keys / kWidth * kWidth;
+  score_keys(args, q, k, v, whole, args.scale, scores);
+  if (whole == keys) return;
+  InK* const last = reinterpret_cast<InK*>(block.own(args.packed_k));
+#pragma nounroll
+  for (Index key = whole; key < keys; ++key) {
+    __builtin_memcpy(last + (key - whole) * args.features, k.row(key), args.features * sizeof(InK));
+  }
+  score_keys(args, q, Matrix<InK>{last, args.features}, v, kWidth, args.scale, scores + whole);
 }
 
 // Makes every lane join(all lanes).
@@ -147,11 +162,12 @@ ACCY_FN Lanes across(Lanes lanes, Join join) {
   }
 }
 
-constexpr int kValueVectors = ceil_div(kValueFeatures, kWidth);
-constexpr int kPasses = ceil_div(kValueVectors, kAtOnce);
+ACCY_FN Index value_vectors(const Args& args) { return ceil_div(args.value_features, kWidth); }
+ACCY_FN Index value_passes(const Args& args) { return ceil_div(value_vectors(args), kAtOnce); }
 
+template <class T>
 struct Adder {
-  Matrix<ReadV> v;
+  Matrix<T> v;
   int keys;
   const Acc* weights;
   const Acc* decays;
@@ -159,7 +175,8 @@ struct Adder {
 
   // One pass over the keys, for the features from `f` on. Each fetches its share of `next`.
   template <int Vectors>
-  ACCY_FN void add(Index f, Acc* sums) {
+  ACCY_FN void add(const Args& args, Index f, Acc* sums) {
+    const Index passes = value_passes(args);
     Column chains[Vectors] = {};
     const auto add_key = [&](Index key) {
       add_products(
@@ -168,11 +185,11 @@ struct Adder {
     };
     Index key = 0;
 #pragma nounroll
-    for (; key + kPasses <= keys; key += kPasses) {
-      if constexpr (!kPacksK) fetch_row<kFeatures>(next.data);
+    for (; key + passes <= keys; key += passes) {
+      if (!args.packs_k) fetch_row(next.data, args.features);
       next.data += next.pitch;
-#pragma unroll 2
-      for (Index j = 0; j < kPasses; ++j) [[clang::always_inline]]
+#pragma unroll(kValueVectors == 0 ? 1 : 2)
+      for (Index j = 0; j < passes; ++j) [[clang::always_inline]]
         add_key(key + j);
     }
 #pragma nounroll
@@ -182,29 +199,33 @@ struct Adder {
     for (int r = 0; r < kRows; ++r) {
 #pragma unroll
       for (int i = 0; i < Vectors; ++i) {
-        Acc* const at = sums + r * Index(kValuePitch) + f + i * kWidth;
+        Acc* const at = sums + r * args.value_pitch + f + i * kWidth;
         store(at, mul_add(load<kWidth>(at), decays[r], chains[i].of[r]));
       }
     }
   }
+
+  // The passes of Least to Most vectors. The first few take one vector more than the others.
+  template <int Least, int Most>
+  ACCY_FN void add_passes(const Args& args, Acc* sums) {
+    const Index fewer = value_vectors(args) / value_passes(args);
+    const Index in_long = value_vectors(args) % value_passes(args) * (fewer + 1);
+    const Index end = Most == fewer + 1 ? in_long : Most == fewer ? value_vectors(args) : 0;
+#pragma nounroll
+    for (Index i = Most == fewer ? in_long : 0; i < end; i += Most)
+      add<Most>(args, i * kWidth, sums);
+    if constexpr (Least < Most) add_passes<Least, Most - 1>(args, sums);
+  }
 };
 
-[[gnu::noinline]] static void add_values(Adder adder, Acc* __restrict sums) {
-  // The first few passes take one vector more than the others.
-  constexpr int kShort = kValueVectors / kPasses;
-  constexpr Index kInLong = kValueVectors % kPasses * (kShort + 1);
-#pragma nounroll
-  for (Index i = 0; i < kInLong; i += kShort + 1) adder.add<kShort + 1>(i * kWidth, sums);
-#pragma nounroll
-  for (Index i = kInLong; i < kValueVectors; i += kShort) adder.add<kShort>(i * kWidth, sums);
-}
-
-template <bool Packs, class T, class Pack>
-ACCY_FN auto read_tile(Matrix<T> stored, Pack pack) {
-  if constexpr (Packs) {
-    return pack();
+template <class T>
+[[gnu::noinline]] static void add_values(const Args& args, Adder<T> adder, Acc* __restrict sums) {
+  if constexpr (kValueVectors == 0) {
+    adder.template add_passes<1, kAtOnce>(args, sums);
   } else {
-    return stored;
+    constexpr int kPasses = ceil_div(greater(kValueVectors, 1), kAtOnce);
+    adder.template add_passes<kValueVectors / kPasses, ceil_div(kValueVectors, kPasses)>(args,
+                                                                                         sums);
   }
 }
 
@@ -216,24 +237,18 @@ ACCY_FN void attend_tile(const Block& block, Keys tile) {
   const Matrix<InV> stored_v{block.value(tile.first), stride(args, kV, kKey)};
   const Matrix<InK> next_k{block.key(tile.end < block.head.length ? tile.end : tile.first),
                            stored_k.pitch};
-  const auto k = read_tile<kPacksK>(stored_k, [&] { return block.pack_keys(tile); });
-  const auto v = read_tile<kPacksV>(stored_v, [&] { return block.pack_values(tile); });
+  const Matrix<Acc> packed_k = args.packs_k ? block.pack_keys(tile) : Matrix<Acc>{};
+  const Matrix<Acc> packed_v = args.packs_v ? block.pack_values(tile) : Matrix<Acc>{};
 #pragma nounroll
   for (Index row = 0; row < block.rows; row += kRows) {
     const int count = block.visible(row + kRows - 1, tile);
     if (count == 0) continue;
     const Keys keys{tile.first, tile.first + count};
-    const Acc* const q = block.own(args.packed_q) + row * kKeyPitch;
-    const int whole = kPacksK ? round_up(count, kWidth) : count / kWidth * kWidth;
-    score_keys(q, k, stored_v, whole, args.scale, scores);
-    if (whole < count) {
-      // Keys after these must not be read, so stale ones of a buffer fill the vector.
-      ReadK* const last = reinterpret_cast<ReadK*>(block.own(args.packed_k));
-#pragma nounroll
-      for (Index key = whole; key < count; ++key) {
-        __builtin_memcpy(last + (key - whole) * kFeatures, k.row(key), kFeatures * sizeof(ReadK));
-      }
-      score_keys(q, {last, kFeatures}, stored_v, kWidth, args.scale, scores + whole);
+    const Acc* const q = block.own(args.packed_q) + row * args.key_pitch;
+    if (args.packs_k) {
+      score_keys(args, q, packed_k, stored_v, round_up(count, kWidth), args.scale, scores);
+    } else {
+      score_stored_keys(block, q, stored_k, stored_v, count, scores);
     }
     const bool hides = kHasScore || block.visible(row, tile) < round_up(count, kWidth);
 #pragma nounroll
@@ -247,24 +262,27 @@ ACCY_FN void attend_tile(const Block& block, Keys tile) {
     Acc decays[kRows];
     weigh(scores, count, weights, block.own(args.peaks) + row, block.own(args.totals) + row,
           decays);
-    Acc* const sums = block.own(args.sums) + row * kValuePitch;
-    const bool guarded = hides && block.hides_nonfinite(v, keys);
-    if (!guarded) add_values({v, count, weights, decays, next_k}, sums);
+    Acc* const sums = block.own(args.sums) + row * args.value_pitch;
+    const auto add = [&]<class T>(Matrix<T> v) {
+      const bool guarded = hides && block.hides_nonfinite(v, keys);
+      if (!guarded) add_values<T>(args, {v, count, weights, decays, next_k}, sums);
 #pragma nounroll
-    for (Index r = 0; guarded && r < kRows; ++r) {
-      add_visible_values(v, count, scores + r * kTileKeys, weights + r * kTileKeys, 1, decays[r],
-                         sums + r * kValuePitch, 1);
-    }
+      for (Index r = 0; guarded && r < kRows; ++r) {
+        add_visible_values(args, v, count, scores + r * kTileKeys, weights + r * kTileKeys, 1,
+                           decays[r], sums + r * args.value_pitch, 1);
+      }
+    };
+    args.packs_v ? add(packed_v) : add(stored_v);
   }
 }
 
 [[gnu::noinline]] static void attend(const Block& __restrict block, Keys span) {
   const Args& args = block.args;
   const Index rows = round_up(block.rows, kRows);
-  __builtin_memset(block.own(args.sums), 0, rows * kValuePitch * sizeof(Acc));
+  __builtin_memset(block.own(args.sums), 0, rows * args.value_pitch * sizeof(Acc));
 #pragma nounroll
   for (Index row = 0; row < rows; ++row) {
-    block.pack_query(row, block.own(args.packed_q) + row * kKeyPitch);
+    block.pack_query(row, block.own(args.packed_q) + row * args.key_pitch);
     block.own(args.peaks)[row] = kNoPeak;
     block.own(args.totals)[row] = 0;
   }

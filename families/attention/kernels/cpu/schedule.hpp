@@ -21,21 +21,27 @@ template <class T>
   constexpr int N = kLanes<T>;
   Index f = 0;
 #pragma nounroll
-  for (; step == 1 && f + N <= kValueFeatures; f += N) {
+  for (; step == 1 && f + N <= args.value_features; f += N) {
     store_as(to + f, normalized(load<N>(sums + f), total));
   }
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (; f < kValueFeatures; ++f) to[f * step] = cast<Out>(normalized(sums[f], total));
+  for (; f < args.value_features; ++f) to[f * step] = cast<Out>(normalized(sums[f], total));
 }
 
+// Its sums follow it in memory.
 struct Partial {
   f64 peak;
   f64 total;
-  f64 sums[kValuePitch];
+
+  ACCY_FN f64* sums() { return reinterpret_cast<f64*>(this + 1); }
+  ACCY_FN static Partial* at(const Args& args, void* first, Index number) {
+    return reinterpret_cast<Partial*>(static_cast<f64*>(first) + number * (2 + args.value_pitch));
+  }
 
   // Takes in later keys, or if it `starts`, the first.
   template <class T>
-  [[gnu::noinline]] void join(bool starts, f64 later_peak, f64 later_total, const T* later_sums) {
+  [[gnu::noinline]] void join(const Args& args, bool starts, f64 later_peak, f64 later_total,
+                              const T* later_sums) {
     constexpr int N = kLanes<f64>;
     const f64 top = starts ? later_peak : greater(peak, later_peak);
     const f64 lower = starts ? 0 : weight_of(lesser(peak, later_peak) - top);
@@ -44,18 +50,18 @@ struct Partial {
     peak = top;
     total = starts ? later_total : own * total + later * later_total;
 #pragma unroll 2
-    for (Index f = 0; f < kValueFeatures; f += N) {
+    for (Index f = 0; f < args.value_features; f += N) {
       const Vec<f64, N> added = load_as<f64, N>(later_sums + f);
-      store(sums + f, starts ? added : own * load<N>(sums + f) + later * added);
+      store(sums() + f, starts ? added : own * load<N>(sums() + f) + later * added);
     }
   }
 };
 
-// A block's Partials in a slice, if its head has several.
-ACCY_FN Partial* shared_partials(const Block& block, Index head, Index slice) {
+// A row's Partial in a slice, if its head has several.
+ACCY_FN Partial* shared_partial(const Block& block, Index head, Index slice, int i) {
   const Args& args = block.args;
-  return static_cast<Partial*>(args.shared_partials) +
-         (head * args.most_slices + slice) * stacked_rows(args) + block.first_row;
+  return Partial::at(args, args.shared_partials,
+                     (head * args.most_slices + slice) * stacked_rows(args) + block.first_row + i);
 }
 
 // attend(block, keys) is the kernel.
@@ -68,7 +74,7 @@ ACCY_FN void attend_slice(const Block& block, Index head, Index slice, Attend at
   const Acc* const totals = block.own(args.totals);
   const Acc* const sums = block.own(args.sums);
   Partial* const partials = slices.count > 1
-                                ? shared_partials(block, head, slice)
+                                ? shared_partial(block, head, slice, 0)
                                 : reinterpret_cast<Partial*>(block.own(args.own_partials));
   const bool joins = slices.count > 1 || block.head.length > kSpanKeys;
 
@@ -78,13 +84,15 @@ ACCY_FN void attend_slice(const Block& block, Index head, Index slice, Attend at
     attend(block, Keys{span, lesser(span + kSpanKeys, end)});
 #pragma nounroll
     for (Index i = 0; joins && i < block.rows; ++i) {
-      partials[i].join(span == first, peaks[i], totals[i], sums + i * kValuePitch);
+      Partial::at(args, partials, i)
+          ->join(args, span == first, peaks[i], totals[i], sums + i * args.value_pitch);
     }
   }
 #pragma nounroll
   for (Index i = 0; slices.count == 1 && i < block.rows; ++i) {
-    joins ? finish_row(block, i, partials[i].sums, partials[i].total)
-          : finish_row(block, i, sums + i * kValuePitch, totals[i]);
+    Partial* const partial = Partial::at(args, partials, i);
+    joins ? finish_row(block, i, partial->sums(), partial->total)
+          : finish_row(block, i, sums + i * args.value_pitch, totals[i]);
   }
 }
 
@@ -92,13 +100,13 @@ ACCY_FN void join_slices(const Block& block, Index head) {
   const Index slices = Slices(block.args, block.head).count;
 #pragma nounroll
   for (int i = 0; slices > 1 && i < block.rows; ++i) {
-    Partial& whole = shared_partials(block, head, 0)[i];
+    Partial& whole = *shared_partial(block, head, 0, i);
 #pragma nounroll
     for (Index slice = 1; slice < slices; ++slice) {
-      const Partial& later = shared_partials(block, head, slice)[i];
-      whole.join(false, later.peak, later.total, later.sums);
+      Partial& later = *shared_partial(block, head, slice, i);
+      whole.join(block.args, false, later.peak, later.total, later.sums());
     }
-    finish_row(block, i, whole.sums, whole.total);
+    finish_row(block, i, whole.sums(), whole.total);
   }
 }
 

@@ -12,23 +12,22 @@
 using given::kHeight;   // keys, or features of v, in a register tile
 using given::kVectors;  // in a panel
 
-constexpr int kPanel = kVectors * kWidth;
 // A panel of q or of the sums is transposed: it has a line of kPanel for each feature.
-constexpr Index kQueryPanel = Index(kKeyPitch) * kPanel;
-constexpr Index kSumPanel = Index(kValuePitch) * kPanel;
+constexpr int kPanel = kVectors * kWidth;
 
-// The sums over d of a[i * RowStep + d * DepthStep] * (line d of b), for i below kHeight. Each
+// The sums over d of a[i * row_step + d * depth_step] * (line d of b), for i below kHeight. Each
 // vector goes to finish(its offset in kHeight lines, its place in a line, the vector).
-template <Index RowStep, Index DepthStep, class Finish>
-ACCY_FN void multiply(const Acc* a, const Acc* b, Index depth, Finish finish) {
+template <class Finish>
+ACCY_FN void multiply(const Acc* a, Index row_step, Index depth_step, const Acc* b, Index depth,
+                      Finish finish) {
   Lanes sums[kHeight][kVectors] = {};
 #pragma unroll 2
-  for (Index d = 0; d < depth; ++d, a += DepthStep, b += kPanel) {
+  for (Index d = 0; d < depth; ++d, a += depth_step, b += kPanel) {
 #pragma unroll
     for (int i = 0; i < kHeight; ++i) {
 #pragma unroll
       for (int v = 0; v < kVectors; ++v) {
-        sums[i][v] = mul_add(load<kWidth>(b + v * kWidth), a[i * RowStep], sums[i][v]);
+        sums[i][v] = mul_add(load<kWidth>(b + v * kWidth), a[i * row_step], sums[i][v]);
       }
     }
   }
@@ -39,13 +38,12 @@ ACCY_FN void multiply(const Acc* a, const Acc* b, Index depth, Finish finish) {
   }
 }
 
-[[gnu::noinline]] static void score_keys(const Acc* k, int keys, const Acc* q, Acc scale,
-                                         Acc* __restrict scores) {
+[[gnu::noinline]] static void score_keys(const Args& args, const Acc* k, int keys, const Acc* q,
+                                         Acc scale, Acc* __restrict scores) {
 #pragma nounroll
   for (Index key = 0; key < keys; key += kHeight) {
-    multiply<kKeyPitch, 1>(k + key * kKeyPitch, q, kFeatures, [&](int at, int, Lanes dots) {
-      store(scores + key * kPanel + at, dots * scale);
-    });
+    multiply(k + key * args.key_pitch, args.key_pitch, 1, q, args.features,
+             [&](int at, int, Lanes dots) { store(scores + key * kPanel + at, dots * scale); });
   }
 }
 
@@ -113,11 +111,12 @@ ACCY_FN void hide_later_keys(const Block& block, int first_row, Keys keys, Acc* 
   }
 }
 
-[[gnu::noinline]] static void add_values(const Acc* v, int keys, const Acc* weights,
-                                         const Acc* decays, Acc* __restrict sums) {
+[[gnu::noinline]] static void add_values(const Args& args, const Acc* v, int keys,
+                                         const Acc* weights, const Acc* decays,
+                                         Acc* __restrict sums) {
 #pragma nounroll
-  for (Index f = 0; f < kValueFeatures; f += kHeight, sums += kHeight * kPanel) {
-    multiply<1, kValuePitch>(v + f, weights, keys, [&](int at, int vector, Lanes chain) {
+  for (Index f = 0; f < args.value_features; f += kHeight, sums += kHeight * kPanel) {
+    multiply(v + f, 1, args.value_pitch, weights, keys, [&](int at, int vector, Lanes chain) {
       store(sums + at,
             mul_add(load<kWidth>(sums + at), load<kWidth>(decays + vector * kWidth), chain));
     });
@@ -131,26 +130,27 @@ ACCY_FN void attend_tile(const Block& block, Keys tile) {
   const Matrix<Acc> k = block.pack_keys(tile);
   const Matrix<Acc> v = block.pack_values(tile);
   // Whole register tiles are scored, and stale rows could be subnormal, which is slow.
-  __builtin_memset(block.own(args.packed_k) + tile.count() * kKeyPitch, 0,
-                   (round_up(tile.count(), kHeight) - tile.count()) * kKeyPitch * sizeof(Acc));
+  __builtin_memset(block.own(args.packed_k) + tile.count() * args.key_pitch, 0,
+                   (round_up(tile.count(), kHeight) - tile.count()) * args.key_pitch * sizeof(Acc));
   const bool guarded = block.hides_nonfinite(v, tile);
 #pragma nounroll
   for (int row = 0; row < block.rows; row += kPanel) {
     const int count = block.visible(row + kPanel - 1, tile);
     if (count == 0) continue;
     const Keys keys{tile.first, tile.first + count};
-    score_keys(k.data, count, block.own(args.packed_q) + row / kPanel * kQueryPanel, args.scale,
+    score_keys(args, k.data, count, block.own(args.packed_q) + row * args.key_pitch, args.scale,
                scores);
     if constexpr (kHasScore) rescore_panel(block, row, keys, scores);
     hide_later_keys(block, row, keys, scores);
     Acc decays[kPanel];
     weigh(scores, count, weights, block.own(args.peaks) + row, block.own(args.totals) + row,
           decays);
-    Acc* const sums = block.own(args.panel_sums) + row / kPanel * kSumPanel;
-    if (!guarded) add_values(v.data, count, weights, decays, sums);
+    Acc* const sums = block.own(args.panel_sums) + row * args.value_pitch;
+    if (!guarded) add_values(args, v.data, count, weights, decays, sums);
 #pragma nounroll
     for (int i = 0; guarded && i < kPanel; ++i) {
-      add_visible_values(v, count, scores + i, weights + i, kPanel, decays[i], sums + i, kPanel);
+      add_visible_values(args, v, count, scores + i, weights + i, kPanel, decays[i], sums + i,
+                         kPanel);
     }
   }
 }
@@ -159,16 +159,17 @@ ACCY_FN void attend_tile(const Block& block, Keys tile) {
   const Args& args = block.args;
   const int rows = round_up(block.rows, kPanel);
   Acc* const panel_sums = block.own(args.panel_sums);
-  __builtin_memset(panel_sums, 0, rows / kPanel * kSumPanel * sizeof(Acc));
+  __builtin_memset(panel_sums, 0, rows * args.value_pitch * sizeof(Acc));
 #pragma nounroll
   for (int row = 0; row < rows; row += kWidth) {
     Acc* const staged = block.own(args.packed_k);
 #pragma nounroll
-    for (Index i = 0; i < kWidth; ++i) block.pack_query(row + i, staged + i * kKeyPitch);
-    Acc* const panel = block.own(args.packed_q) + row / kPanel * kQueryPanel + row % kPanel;
+    for (Index i = 0; i < kWidth; ++i) block.pack_query(row + i, staged + i * args.key_pitch);
+    Acc* const panel =
+        block.own(args.packed_q) + row / kPanel * kPanel * args.key_pitch + row % kPanel;
 #pragma nounroll
-    for (Index f = 0; f < kFeatures; f += kWidth) {
-      transpose_square(staged + f, kKeyPitch, panel + f * kPanel, kPanel);
+    for (Index f = 0; f < args.features; f += kWidth) {
+      transpose_square(staged + f, args.key_pitch, panel + f * kPanel, kPanel);
     }
     store(block.own(args.peaks) + row, splat<Lanes>(kNoPeak));
     store(block.own(args.totals) + row, splat<Lanes>(0));
@@ -181,11 +182,11 @@ ACCY_FN void attend_tile(const Block& block, Keys tile) {
 
 #pragma nounroll
   for (Index row = 0; row < block.rows; row += kWidth) {
-    const Acc* const panel = panel_sums + row / kPanel * kSumPanel + row % kPanel;
+    const Acc* const panel = panel_sums + row / kPanel * kPanel * args.value_pitch + row % kPanel;
 #pragma nounroll
-    for (Index f = 0; f < kValueFeatures; f += kWidth) {
-      transpose_square(panel + f * kPanel, kPanel, block.own(args.sums) + row * kValuePitch + f,
-                       kValuePitch);
+    for (Index f = 0; f < args.value_features; f += kWidth) {
+      transpose_square(panel + f * kPanel, kPanel,
+                       block.own(args.sums) + row * args.value_pitch + f, args.value_pitch);
     }
   }
 }

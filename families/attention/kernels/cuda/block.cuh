@@ -2,34 +2,41 @@
 // running peak and total for each row (Milakov and Gimelshein, 2018; Dao and others, 2022). Each
 // warp owns some of the rows. mma.cu and fma.cu supply its arithmetic, as a class with
 //
-//   score<Edge>(args, tile)   reads StageK, and raises the peaks
-//   add(guarded)              reads StageV. If guarded, a hidden key's value may not be finite
-//   leave(args, starts)       hands each of its rows to a Writer
+//   score<Edge>(args, tile)       reads stage_k, and raises the peaks
+//   add(args, guarded)            reads stage_v. If guarded, a hidden key's value may not be finite
+//   leave<Writer>(args, starts)   hands each of its rows to a Writer
 //
 // Only an Edge tile may hide keys or have a score expression. A tile's values arrive while its keys
 // are scored, and the next keys while those values are added.
 //
+// Args: a row of k has `features`, and `padded` in a stage; one of v has `value_features`.
+// `packs_q` to `packs_out` say whether rows are whole, aligned packs, and `partial` whether results
+// go to join.cu. All these are constants, except in the form for any size.
+//
 // Invariant: a stage is refilled only after the barrier that follows its last read. No key past the
 //   head's length is read, and no kernel argument depends on that length.
-// Limits:    without kPartial, one slice of at most kSpanKeys; a block for each slice and kRows.
+// Limits:    unless `partial`, one slice of at most kSpanKeys; a block for each slice and kRows.
 #pragma once
 
 #include "families/attention/kernels/cuda/partial.cuh"
 #include "families/attention/kernels/cuda/stage.cuh"
 
-using given::kFeatures, given::kValueFeatures;  // in a row of k, and of v
-using given::kPacksOut;
-using given::kPacksQ, given::kPacksK, given::kPacksV;  // whether rows are whole, aligned packs
-using given::kPadded, given::kValuePadded;             // the same in a stage
-using given::kPartial;                                 // whether results go to join.cu
-using given::kResidentBlocks;                          // that a multiprocessor should hold
-using given::kRows;                                    // of a block
+using given::kPadded;          // `padded`, or 0 in the form for any size
+using given::kResidentBlocks;  // that a multiprocessor should hold
+using given::kRows;            // of a block
 using given::kTileKeys;
-using given::StagedQ;  // what q is converted to
+using given::kValuePadded;  // features of v in a stage
+using given::StagedQ;       // what q is converted to
 
-using StageQ = Stage<StagedQ, kRows, kFeatures, kPadded, 0>;
-using StageK = Stage<InK, kTileKeys, kFeatures, kPadded, StageQ::kEnd>;
-using StageV = Stage<InV, kTileKeys, kValueFeatures, kValuePadded, StageK::kEnd>;
+ACCY_FN Stage<StagedQ, kRows, kPadded> stage_q(const Args& args) {
+  return {0, int(args.features), int(args.padded)};
+}
+ACCY_FN Stage<InK, kTileKeys, kPadded> stage_k(const Args& args) {
+  return {stage_q(args).end(), int(args.features), int(args.padded)};
+}
+ACCY_FN Stage<InV, kTileKeys, kValuePadded> stage_v(const Args& args) {
+  return {stage_k(args).end(), int(args.value_features), kValuePadded};
+}
 
 // What is needed only now and then, and so is kept out of the registers. Rows past the last are
 // copies of it.
@@ -78,26 +85,26 @@ class RowWriter {
 
   // The sums of N features, from a multiple of N on.
   template <int N>
-  ACCY_FN void put(int feature, const Acc* sums) const {
+  ACCY_FN void put(const Args& args, int feature, const Acc* sums) const {
+    const int features = args.value_features;
+    const bool packed = !ToPartial && args.packs_out && features % N == 0;
     Pack<Target, N> results;
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      if (!exists_ || feature + i >= kValueFeatures) return;
+      if (!exists_ || feature + i >= features) return;
       if constexpr (ToPartial) {
         const Wide before = starts_ ? 0 : earlier_ * cast<Wide>(to_[feature + i]);
         to_[feature + i] = cast<Target>(before + factor_ * sums[i]);
       } else {
         results[i] = cast<Target>(sums[i] * factor_);
-        if constexpr (!kPacked<N>) to_[(feature + i) * step_] = results[i];
+        if (!packed) to_[(feature + i) * step_] = results[i];
       }
     }
-    if constexpr (kPacked<N>) *reinterpret_cast<Pack<Target, N>*>(to_ + feature) = results;
+    if (packed) *reinterpret_cast<Pack<Target, N>*>(to_ + feature) = results;
   }
 
  private:
   using Target = If<ToPartial, Wide, Out>;
-  template <int N>
-  static constexpr bool kPacked = !ToPartial && kPacksOut && kValueFeatures % N == 0;
 
   bool exists_;
   bool starts_;
@@ -106,7 +113,6 @@ class RowWriter {
   Target* to_;
   Index step_;
 };
-using Writer = RowWriter<kPartial>;
 
 // False if the block's slice has no keys in use. A head's last rows, which may see the most keys,
 // come first.
@@ -136,24 +142,28 @@ ACCY_FN bool open_block(const Args& args) {
 }
 
 // Rows of k or v from some key on.
-template <class Into, bool InPacks, class T>
+template <class T, int Padded>
 struct Source {
+  Stage<T, kTileKeys, Padded> stage;
+  bool in_packs;
   const T* data;
   Index pitch;
   Index step;
 
   ACCY_FN void fetch_tile(int rows) {
-    Into::template fill<InPacks>([&](int row) { return data + row * pitch; }, step, rows);
+    stage.fill(in_packs, [&](int row) { return data + row * pitch; }, step, rows);
     data += kTileKeys * pitch;
   }
 };
 
 template <class Warp>
 ACCY_FN void attend_span(const Args& args, Warp& warp, Keys span) {
-  Source<StageK, kPacksK, InK> k{args.k + block.head.offset(args, kK, {}, span.first),
-                                 stride(args, kK, kKey), stride(args, kK, kFeature)};
-  Source<StageV, kPacksV, InV> v{args.v + block.head.offset(args, kV, {}, span.first),
-                                 stride(args, kV, kKey), stride(args, kV, kFeature)};
+  Source<InK, kPadded> k{stage_k(args), args.packs_k != 0,
+                         args.k + block.head.offset(args, kK, {}, span.first),
+                         stride(args, kK, kKey), stride(args, kK, kFeature)};
+  Source<InV, kValuePadded> v{stage_v(args), args.packs_v != 0,
+                              args.v + block.head.offset(args, kV, {}, span.first),
+                              stride(args, kV, kKey), stride(args, kV, kFeature)};
   int left = greater<Index>(span.count(), 0);
   const auto attend_tile = [&]<bool Edge>() {
     const Keys tile{span.end - left, span.end - left + lesser(left, kTileKeys)};
@@ -162,7 +172,7 @@ ACCY_FN void attend_span(const Args& args, Warp& warp, Keys span) {
     warp.template score<Edge>(args, tile);
     await_stages();
     k.fetch_tile(left -= kTileKeys);
-    warp.add(Edge && (kHasScore || args.causal) && StageV::has_nonfinite());
+    warp.add(args, Edge && (kHasScore || args.causal) && v.stage.has_nonfinite());
   };
 
   k.fetch_tile(left);
@@ -180,13 +190,18 @@ ACCY_FN void attend_span(const Args& args, Warp& warp, Keys span) {
 template <class Warp>
 ACCY_FN void attend_block(const Args& args) {
   if (!open_block(args)) return;
-  StageQ::fill<kPacksQ>([&](int i) { return args.q + block.head.offset(args, kQ, block.row[i]); },
-                        stride(args, kQ, kFeature), block.rows);
+  stage_q(args).fill(
+      args.packs_q, [&](int i) { return args.q + block.head.offset(args, kQ, block.row[i]); },
+      stride(args, kQ, kFeature), block.rows);
   Index first = block.keys.first;
 #pragma unroll 1
   do {
     Warp warp;
     attend_span(args, warp, {first, lesser(first + kSpanKeys, block.keys.end)});
-    warp.leave(args, first == block.keys.first);
-  } while (kPartial && (first += kSpanKeys) < block.keys.end);
+    if (args.partial) {
+      warp.template leave<RowWriter<true>>(args, first == block.keys.first);
+    } else {
+      warp.template leave<RowWriter<false>>(args, true);
+    }
+  } while (args.partial && (first += kSpanKeys) < block.keys.end);
 }

@@ -28,7 +28,7 @@ class Warp {
   template <bool Edge>
   ACCY_FN void score(const Args& args, Keys tile) {
     Acc scores[kWarpRows][kLaneKeys] = {};
-    multiply_keys(scores);
+    multiply_keys(args, scores);
 #pragma unroll
     for (int r = 0; r < kWarpRows; ++r) {
       const int visible = Edge ? block.visible_in(tile, row(r)) : kTileKeys;
@@ -49,24 +49,25 @@ class Warp {
       for (int j = 0; j < kLaneKeys; ++j) {
         const Acc weight = weight_of(scores[r][j] - peak);
         totals_[r] += weight;
-        weights(r)[key(j)] = Edge && scores[r][j] == hidden<Acc>() ? Acc(-0.0) : weight;
+        weights(args, r)[key(j)] = Edge && scores[r][j] == hidden<Acc>() ? Acc(-0.0) : weight;
       }
     }
   }
 
-  ACCY_FN void add(bool guarded) {
+  ACCY_FN void add(const Args& args, bool guarded) {
     Acc chains[kWarpRows][kHeld] = {};
-    guarded ? multiply_values<true>(chains) : multiply_values<false>(chains);
+    guarded ? multiply_values<true>(args, chains) : multiply_values<false>(args, chains);
 #pragma unroll
     for (int i = 0; i < kWarpRows * kHeld; ++i)
       sums_[i / kHeld][i % kHeld] += chains[i / kHeld][i % kHeld];
   }
 
+  template <class Writer>
   ACCY_FN void leave(const Args& args, bool starts) {
 #pragma unroll
     for (int r = 0; r < kWarpRows; ++r) {
       Writer(args, row(r), {peaks_[r], sum_across<kWarp>(totals_[r])}, lane() == 0, starts)
-          .put<kHeld>(lane() * kHeld, sums_[r].items);
+          .template put<kHeld>(args, lane() * kHeld, sums_[r].items);
     }
   }
 
@@ -75,20 +76,20 @@ class Warp {
   ACCY_FN static int row(int r) { return threadIdx.x / kWarp * kWarpRows + r; }
   ACCY_FN static int key(int j) { return j * kWarp + lane(); }
   // A hidden key's is -0, which tells it from one that has only vanished.
-  ACCY_FN static Acc* weights(int r) {
-    return reinterpret_cast<Acc*>(dynamic_shared<u8>() + StageV::kEnd) + row(r) * kTileKeys;
+  ACCY_FN static Acc* weights(const Args& args, int r) {
+    return reinterpret_cast<Acc*>(dynamic_shared<u8>() + stage_v(args).end()) + row(r) * kTileKeys;
   }
 
-  ACCY_FN static void multiply_keys(Acc (&dots)[kWarpRows][kLaneKeys]) {
-    constexpr int N = StageK::kPack;
+  ACCY_FN static void multiply_keys(const Args& args, Acc (&dots)[kWarpRows][kLaneKeys]) {
+    constexpr int N = 16 / sizeof(InK);
 #pragma unroll 2
-    for (int f = 0; f < kPadded; f += N) {
+    for (int f = 0; f < int(args.padded); f += N) {
       Pack<Acc, N> k[kLaneKeys];
 #pragma unroll
-      for (int j = 0; j < kLaneKeys; ++j) k[j] = read_shared<N>(StageK::at(key(j), f));
+      for (int j = 0; j < kLaneKeys; ++j) k[j] = read_shared<N>(stage_k(args).at(key(j), f));
 #pragma unroll
       for (int r = 0; r < kWarpRows; ++r) {
-        const Pack<Acc, N> q = read_shared<N>(StageQ::at(row(r), f));
+        const Pack<Acc, N> q = read_shared<N>(stage_q(args).at(row(r), f));
 #pragma unroll
         for (int i = 0; i < N * kLaneKeys; ++i) {
           Acc& dot = dots[r][i % kLaneKeys];
@@ -99,16 +100,17 @@ class Warp {
   }
 
   template <bool Guarded>
-  ACCY_FN static void multiply_values(Acc (&chains)[kWarpRows][kHeld]) {
+  ACCY_FN static void multiply_values(const Args& args, Acc (&chains)[kWarpRows][kHeld]) {
     constexpr int N = Guarded ? 1 : 16 / sizeof(Acc);
 #pragma unroll(Guarded ? 1 : 2)
     for (int first = 0; first < kTileKeys; first += N) {
       Pack<Acc, kHeld> v[N];
 #pragma unroll
-      for (int j = 0; j < N; ++j) v[j] = read_shared<kHeld>(StageV::at(first + j, lane() * kHeld));
+      for (int j = 0; j < N; ++j)
+        v[j] = read_shared<kHeld>(stage_v(args).at(first + j, lane() * kHeld));
 #pragma unroll
       for (int r = 0; r < kWarpRows; ++r) {
-        const Pack<Acc, N> weight = read_shared<N>(weights(r) + first);
+        const Pack<Acc, N> weight = read_shared<N>(weights(args, r) + first);
         if (Guarded && weight[0] == 0 && bit_cast<Signed<sizeof(Acc)>>(weight[0]) < 0) continue;
 #pragma unroll
         for (int i = 0; i < N * kHeld; ++i) {

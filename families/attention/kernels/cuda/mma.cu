@@ -63,7 +63,7 @@ class Warp {
 
   template <bool Edge>
   ACCY_FN void score(const Args& args, Keys tile) {
-    multiply_keys();
+    multiply_keys(args);
     each_row([&](int band, int half) {
       const int visible = Edge ? block.visible_in(tile, row(band, half)) : kTileKeys;
       f32 peak = peaks_[band][half];
@@ -84,15 +84,18 @@ class Warp {
     });
   }
 
-  ACCY_FN void add(bool guarded) { guarded ? add_visible_values() : multiply_values(); }
+  ACCY_FN void add(const Args& args, bool guarded) {
+    guarded ? add_visible_values(args) : multiply_values(args);
+  }
 
+  template <class Writer>
   ACCY_FN void leave(const Args& args, bool starts) {
     each_row([&](int band, int half) {
       const Tally tally{peaks_[band][half] * kScoreUnit, sums_[band][kValueGroups][2 * half]};
       const Writer writer(args, row(band, half), tally, column() == 0, starts);
 #pragma unroll
       for (int n = 0; n < kValueGroups; ++n) {
-        writer.put<2>(8 * n + column(), &sums_[band][n][2 * half]);
+        writer.template put<2>(args, 8 * n + column(), &sums_[band][n][2 * half]);
       }
     });
   }
@@ -114,22 +117,24 @@ class Warp {
     for (int i = 0; i < 2 * kBands; ++i) visit(i / 2, i % 2);
   }
 
-  ACCY_FN void multiply_keys() {
-    const InQ* const q = StageQ::at(first_row() + lane() % 16, lane() / 16 * 8);
-    const InK* const k = StageK::at(lane() / 16 * 8 + lane() % 8, lane() / 8 % 2 * 8);
+  ACCY_FN void multiply_keys(const Args& args) {
+    const InQ* const q = stage_q(args).at(first_row() + lane() % 16, lane() / 16 * 8);
+    const InK* const k = stage_k(args).at(lane() / 16 * 8 + lane() % 8, lane() / 8 % 2 * 8);
 #pragma unroll
-    for (int f = 0; f < kPadded; f += 16) {
+    for (int i = 0; i < kBands * kKeyGroups; ++i) scores_[i % kBands][i / kBands] = {};
+#pragma unroll(kPadded == 0 ? 2 : kPadded / 16)
+    for (int f = 0; f < int(args.padded); f += 16) {
       Pack<u32, 4> a[kBands];
 #pragma unroll
       for (int band = 0; band < kBands; ++band) {
-        a[band] = load_matrices<false>(shared_address(q + 16 * band * StageQ::kPitch + f));
+        a[band] = load_matrices<false>(shared_address(q + 16 * band * stage_q(args).pitch() + f));
       }
 #pragma unroll
       for (int n = 0; n < kKeyGroups; n += 2) {
-        const Pack<u32, 4> b = load_matrices<false>(shared_address(k + 8 * n * StageK::kPitch + f));
+        const Pack<u32, 4> b =
+            load_matrices<false>(shared_address(k + 8 * n * stage_k(args).pitch() + f));
 #pragma unroll
         for (int band = 0; band < kBands; ++band) {
-          if (f == 0) scores_[band][n] = scores_[band][n + 1] = {};
           multiply(scores_[band][n], a[band], b[0], b[1]);
           multiply(scores_[band][n + 1], a[band], b[2], b[3]);
         }
@@ -137,9 +142,9 @@ class Warp {
     }
   }
 
-  ACCY_FN void multiply_values() {
+  ACCY_FN void multiply_values(const Args& args) {
     constexpr u32 kOnes = kSame<InQ, f16> ? 0x3c003c00 : 0x3f803f80;
-    const InV* const v = StageV::at(lane() % 16, lane() / 16 * 8);
+    const InV* const v = stage_v(args).at(lane() % 16, lane() / 16 * 8);
 #pragma unroll
     for (int key = 0; key < kTileKeys; key += 16) {
       Pack<u32, 4> a[kBands];
@@ -156,7 +161,7 @@ class Warp {
 #pragma unroll
       for (int n = 0; n < kValueGroups; n += 2) {
         const Pack<u32, 4> b =
-            load_matrices<true>(shared_address(v + key * StageV::kPitch + 8 * n));
+            load_matrices<true>(shared_address(v + key * stage_v(args).pitch() + 8 * n));
 #pragma unroll
         for (int band = 0; band < kBands; ++band) {
           multiply(sums_[band][n], a[band], b[0], b[1]);
@@ -167,7 +172,7 @@ class Warp {
   }
 
   // A key at a time. The scores move down after each 8, since registers cannot be indexed.
-  ACCY_FN void add_visible_values() {
+  ACCY_FN void add_visible_values(const Args& args) {
 #pragma unroll 1
     for (int key = 0; key < kTileKeys; ++key) {
       each_row([&](int band, int half) {
@@ -179,7 +184,7 @@ class Warp {
         sums_[band][kValueGroups][2 * half] += weight;
 #pragma unroll
         for (int j = 0; j < 2 * kValueGroups; ++j) {
-          const f32 value = cast<f32>(*StageV::at(key, j / 2 * 8 + column() + j % 2));
+          const f32 value = cast<f32>(*stage_v(args).at(key, j / 2 * 8 + column() + j % 2));
           sums_[band][j / 2][2 * half + j % 2] += weight * value;
         }
       });

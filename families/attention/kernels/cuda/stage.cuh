@@ -28,51 +28,80 @@ ACCY_FN void await_stages() {
   __syncthreads();
 }
 
-// Rows are padded with zeros from Features to Padded, a multiple of 16. They lie an odd number of
-// packs apart, so that a pack of each of 8 rows covers every bank.
-template <class T, int Rows, int Features, int Padded, u32 Start>
+// Rows are padded with zeros from `features` to `padded`, a multiple of 16. They lie an odd number
+// of packs apart, so that a pack of each of 8 rows covers every bank. Padded is `padded`, or 0 if
+// that is known only at run time.
+template <class T, int Rows, int Padded>
 struct Stage {
   static constexpr int kPack = 16 / sizeof(T);
-  static constexpr int kPacks = Padded / kPack;  // in a row
-  static constexpr int kPitch = Padded + kPack;
-  static constexpr u32 kEnd = Start + Rows * kPitch * sizeof(T);
 
-  ACCY_FN static T* at(int row, int feature) {
-    return reinterpret_cast<T*>(dynamic_shared<u8>() + Start) + row * kPitch + feature;
+  u32 start;  // in bytes
+  int features;
+  int padded;
+
+  ACCY_FN int pitch() const { return padded + kPack; }
+  ACCY_FN u32 end() const { return start + Rows * pitch() * sizeof(T); }
+  ACCY_FN T* at(int row, int feature) const {
+    return reinterpret_cast<T*>(dynamic_shared<u8>() + start) + row * pitch() + feature;
   }
 
   // Takes the first `rows` from row_at(row), with features `step` apart. The others become zeros.
-  template <bool InPacks, class RowAt>
-  ACCY_FN static void fill(RowAt row_at, Index step, int rows) {
-    if constexpr (InPacks) {
-      constexpr int kAcross = kPacks % 8 == 0 ? 8 : kPacks % 4 == 0 ? 4 : 2;
-      constexpr int kDown = kThreads / kAcross;
-      const int feature = threadIdx.x % kAcross * kPack;
+  template <class RowAt>
+  ACCY_FN void fill(bool in_packs, RowAt row_at, Index step, int rows) const {
+    if constexpr (kSame<decltype(row_at(0)), const T*>) {
+      if (in_packs) return fill_packs(row_at, rows);
+    }
+    fill_elements(row_at, step, rows);
+  }
+
+  // Both go by runs of a constant count of features: the whole row, if that is known.
+  template <class RowAt>
+  ACCY_FN void fill_packs(RowAt row_at, int rows) const {
+    constexpr int kRun = Padded != 0 ? Padded : 8 * kPack;
+    constexpr int kAcross = kRun / kPack % 8 == 0 ? 8 : kRun / kPack % 4 == 0 ? 4 : 2;
+    constexpr int kDown = kThreads / kAcross;
+    each_run<kRun>([&](int first) {
+      const int feature = first + threadIdx.x % kAcross * kPack;
+      if (Padded == 0 && feature >= padded) return;
 #pragma unroll(kCopiesAsync ? 16 : 2)
       for (int pass = 0; pass < ceil_div(Rows, kDown); ++pass) {
         const int row = pass * kDown + threadIdx.x / kAcross;
         if (Rows % kDown != 0 && row >= Rows) break;
         const T* const from = row_at(row) + feature;
 #pragma unroll
-        for (int f = 0; f < Padded; f += kAcross * kPack) {
+        for (int f = 0; f < kRun; f += kAcross * kPack) {
           copy_pack(at(row, feature + f), from + f,
-                    row < rows && (Features == Padded || feature + f < Features));
+                    row < rows && (features == padded || feature + f < features));
         }
       }
-    } else {
-      // Neighbouring threads take neighbouring rows, unless the features are contiguous.
+    });
+  }
+
+  // Neighbouring threads take neighbouring rows, unless the features are contiguous.
+  template <class RowAt>
+  ACCY_FN void fill_elements(RowAt row_at, Index step, int rows) const {
+    constexpr int kRun = Padded != 0 ? Padded : 16;
+    each_run<kRun>([&](int first) {
 #pragma unroll 2
-      for (u32 i = threadIdx.x; i < Rows * Padded; i += kThreads) {
-        const int row = step == 1 ? i / Padded : i % Rows;
-        const int feature = step == 1 ? i % Padded : i / Rows;
+      for (u32 i = threadIdx.x; i < Rows * kRun; i += kThreads) {
+        const int row = step == 1 ? i / kRun : i % Rows;
+        const int feature = first + (step == 1 ? i % kRun : i / Rows);
         *at(row, feature) =
-            row < rows && feature < Features ? cast<T>(row_at(row)[feature * step]) : T{};
+            row < rows && feature < features ? cast<T>(row_at(row)[feature * step]) : T{};
       }
-    }
+    });
+  }
+
+  template <int Run, class Visit>
+  ACCY_FN void each_run(Visit visit) const {
+#pragma unroll 1
+    for (int first = 0; first < (Padded != 0 ? Padded : padded); first += Run) visit(first);
   }
 
   // The whole block asks. Adding 1 to an exponent of all ones carries into the sign's place.
-  ACCY_FN static bool has_nonfinite() {
+  ACCY_FN bool has_nonfinite() const {
+    constexpr int kPacks = Padded / kPack;  // in a row
+    static_assert(kPacks > 0);
     constexpr u64 kSigns = ~0ULL / kHighest<Unsigned<sizeof(T)>> << (8 * sizeof(T) - 1);
     constexpr u64 kOnes = kSigns >> (kSame<T, f16> ? 5 : kSame<T, f64> ? 11 : 8);
     u64 carries = 0;
