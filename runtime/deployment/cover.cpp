@@ -35,10 +35,15 @@ class Cover {
   Index calls() const { return calls_; }
 
   void add(const Signature& signature, const DeviceInfo& device, const Policy& policy,
-           double tolerance) {
+           double tolerance, bool needs_general_form = false) {
     ++calls_;
     const PlannedCall call = choose_for(context_, signature, device, policy);
     std::vector<StandIn> options = stand_ins(call);
+    const auto is_usual = [](const StandIn& option) {
+      return option.generality == Generality::none;
+    };
+    if (needs_general_form && !std::ranges::all_of(options, is_usual))
+      std::erase_if(options, is_usual);
     add_calls_of(one_within(tolerance, options), call, tolerance);
     if (call.is_bound()) return;
 
@@ -124,7 +129,7 @@ void cover_every_size(Context& context, const Outline& outline, const Target& ta
     const Index calls_before = cover.calls();
     try {
       cover.add(variation->call, devices[draw % std::ssize(devices)], policy,
-                tolerance_for(variation->kinship));
+                tolerance_for(variation->kinship), variation->needs_general_form);
     } catch (const Error& error) {
       // The application's own call would be refused too: a pin does not fit, or a limit is passed.
       if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::unsupported) {

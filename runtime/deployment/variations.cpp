@@ -1,16 +1,47 @@
 #include "runtime/deployment/variations.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "runtime/call/placement.hpp"
+#include "runtime/compile/kernel_library.hpp"
+#include "runtime/plan/analysis.hpp"
 
 namespace accy {
+namespace {
+
+// Whether three extents that are alike, in size and alignment, all get different kernels.
+bool is_built_in(const Outline& outline, std::size_t label, const DeviceInfo& device) {
+  constexpr Index kAlike[] = {101, 103, 105};
+  std::vector<Index> extents;
+  extents.reserve(outline.labels.size());
+  for (const Outline::Label& each : outline.labels) extents.push_back(kAlike[0] * each.multiple);
+  std::set<std::string> texts;
+  for (const Index extent : kAlike) {
+    extents[label] = extent * outline.labels[label].multiple;
+    std::optional<Signature> call = outline.at(extents, device);
+    if (!call || call->writes_nothing()) return false;
+    call->exact_sizes = false;
+    const Program program = Analysis(*call, device).predicted_best().lower();
+    std::string text;
+    for (const Source* source : sources_of(program)) text += source->text;
+    if (!texts.insert(std::move(text)).second) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 Variations::Variations(Outline outline, const DeviceInfo& device, std::uint64_t seed)
     : device_(device),
       random_(seed),
       original_{outline, outline.extents(), Kinship::one_size},
-      last_(original_) {}
+      last_(original_) {
+  for (std::size_t label = 0; label < outline.labels.size(); ++label) {
+    if (is_built_in(outline, label, device)) built_in_.push_back(label);
+  }
+}
 
 Index Variations::draw_extent(const std::vector<Index>& others) {
   const double kind = random_.unit();
@@ -92,6 +123,12 @@ std::optional<Variations::Variation> Variations::next() {
   }
   if (random_.chance(0.5)) tie_twins(last_);
 
+  const auto is_new = [&](std::size_t label) {
+    return last_.extents[label] != original_.extents[label];
+  };
+  if (std::ranges::any_of(built_in_, is_new))
+    last_.kinship = std::max(last_.kinship, Kinship::sizes);
+
   const bool is_near = last_.kinship == Kinship::one_size;
   const Index skew = is_near || random_.chance(0.5) ? 0 : random_.between(1, 15);
   std::optional<Signature> call = last_.outline.at(last_.extents, device_, skew);
@@ -99,7 +136,7 @@ std::optional<Variations::Variation> Variations::next() {
   // No bundle can have a kernel of its own for each size.
   call->exact_sizes = false;
   if (!is_near) vary_alignment(*call);
-  return Variation{std::move(*call), last_.kinship};
+  return Variation{std::move(*call), last_.kinship, !is_near && !built_in_.empty()};
 }
 
 }  // namespace accy

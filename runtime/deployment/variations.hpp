@@ -20,6 +20,8 @@ class Variations {
   struct Variation {
     Signature call;
     Kinship kinship;
+    // Whether kernels in their usual form are so many that a bundle cannot have this call's.
+    bool needs_general_form;
   };
 
   Variations(Outline outline, const DeviceInfo& device, std::uint64_t seed);
@@ -46,6 +48,8 @@ class Variations {
   Random random_;
   Draw original_;
   Draw last_;
+  // The labels of which every extent has its own kernel, as attention's features do.
+  std::vector<std::size_t> built_in_;
   std::vector<Draw> fruitful_;
 };
 

@@ -8,6 +8,7 @@
 #include "runtime/context.hpp"
 #include "runtime/plan/analysis.hpp"
 #include "runtime/tuning/selftest.hpp"
+#include "runtime/tuning/trial.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/instruction_sets.hpp"
 
@@ -21,13 +22,16 @@ using testing::Pointwise;
 
 bool on_gpu() { return test::device() != cpu(); }
 
-// Those that fit. A quick run takes one candidate for each file of kernels.
-std::vector<std::string> kernels_for(const Attention& op, Tensors tensors) {
+// A quick run takes one candidate for each file of kernels.
+bool is_left_out(const std::string& kernel) {
   static constexpr std::string_view kQuick[] = {"tiles_3", "rows", "mma_128", "fma_32", "general"};
+  return !test::full() && std::ranges::count(kQuick, kernel) == 0;
+}
+
+// Those that fit.
+std::vector<std::string> kernels_for(const Attention& op, Tensors tensors) {
   std::vector<std::string> names = test::fitting_kernels(op, tensors);
-  std::erase_if(names, [](const std::string& name) {
-    return !test::full() && std::ranges::count(kQuick, name) == 0;
-  });
+  std::erase_if(names, is_left_out);
   EXPECT_GE(names.size(), 2);
   return names;
 }
@@ -287,6 +291,57 @@ TEST(Attention, ScratchDoesNotGrowWithQueriesTimesKeys) {
   };
   EXPECT_EQ(most_scratch(8192, 1 << 24), most_scratch(8192, 8192));
   EXPECT_EQ(most_scratch(1, 1 << 24), most_scratch(1, 1 << 20));
+}
+
+// Deterministic calls count on the same bits. To spare compiles, a quick run compares those of the
+// first call only.
+TEST(Attention, TheFormForAnySizeIsRightAndGivesTheSameBits) {
+  struct Sizes {
+    const char* why;
+    Index features;
+    Index value_features;
+    Index keys;
+    bool only_if_full = false;
+  };
+  constexpr Sizes kCases[] = {
+      {"v is padded to a wider class", 16, 16, 70},
+      {"no row is whole packs or vectors", 37, 51, 45},
+      {"only k is whole, in several runs", 88, 33, 20},
+      {"only v is whole, and the keys are sliced", 3, 56, 1100},
+      {"no features", 0, 40, 9},
+      {"the second class, in passes of two lengths", 24, 104, 70, true},
+      {"the widest class", 8, 280, 40, true},
+  };
+  Context context(Config{});
+  const Target usual = context.backend(test::device());
+  Target general = usual;
+  general.info.any_size = true;
+  for (const Sizes& sizes : kCases) {
+    if (sizes.only_if_full && !test::full()) continue;
+    const Signature call = Signature::of_layouts(
+        context.family("attention"), OwnedOp(Attention{.causal = true, .lengths = true}).view(),
+        std::vector{Layout::row_major(DType::f16, {1, 2, 12, sizes.features}),
+                    Layout::row_major(DType::f16, {1, 1, sizes.keys, sizes.features}),
+                    Layout::row_major(DType::f16, {1, 1, sizes.keys, sizes.value_features}),
+                    Layout::row_major(DType::i32, {1}),
+                    Layout::row_major(DType::f32, {1, 2, 12, sizes.value_features})},
+        usual.info);
+    const Trial trial(call, usual, 1);
+    const Trial::Images expected = trial.reference();
+    const Analysis analysis(call, usual.info);
+    for (const Candidate* each : analysis.ranked()) {
+      if (is_left_out(each->name)) continue;
+      SCOPED_TRACE(formatted("{}: {}", each->name, sizes.why));
+      const auto result = [&](const Target& target) {
+        return trial.run(load_checked(context, call, target, {.pinned = each->name}));
+      };
+      const Trial::Images actual = result(general);
+      EXPECT_EQ(trial.difference(expected, actual), "");
+      if (test::full() || &sizes == std::begin(kCases)) {
+        EXPECT_TRUE(actual == result(usual));
+      }
+    }
+  }
 }
 
 TEST(Attention, PassesSelftest) {
