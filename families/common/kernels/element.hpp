@@ -71,11 +71,21 @@ ACCY_FN V splat(T value) {
   }
 }
 
+// A 64-bit integer as an f64 that rounds to fewer bits as the integer itself would: the bits that
+// do not fit set the last one that does.
+template <class V>
+ACCY_FN Like<f64, V> to_odd_f64(V value);
+
 // C's conversion of each lane.
 template <class To, class V>
 ACCY_FN Like<To, V> convert(V value) {
   if constexpr (kIsComplex<To>) {
     return {convert<PartOf<To>>(real_part(value)), convert<PartOf<To>>(imag_part(value))};
+#ifdef __aarch64__
+  } else if constexpr (kSame<To, f32> && sizeof(Lane<V>) == 8 && !kIsFloating<Lane<V>>) {
+    // Left to itself, LLVM 19 rounds these twice, in any loop that it vectorises too.
+    return convert<f32>(to_odd_f64(value));
+#endif
 #ifndef __CUDA_ARCH__
   } else if constexpr (LanesOf<V>::kVector) {
     return __builtin_convertvector(value, Like<To, V>);
@@ -93,6 +103,14 @@ ACCY_FN V select(Condition condition, V then, V otherwise) {
   } else {
     return condition ? then : otherwise;
   }
+}
+
+template <class V>
+ACCY_FN Like<f64, V> to_odd_f64(V value) {
+  using T = Lane<V>;
+  const auto wide = value >> 53 != T(0) && value >> 53 != T(-1);
+  const auto lossy = wide && (value & T(0x7ff)) != T(0);
+  return convert<f64>(select(lossy, (value & ~T(0x7ff)) | T(0x800), value));
 }
 
 // Whether a comparison holds in any lane.
@@ -179,9 +197,7 @@ ACCY_FN Like<f32, V> to_odd_f32(V value) {
   } else if constexpr (sizeof(T) == 4) {
     return to_odd_f32(convert<f64>(value));
   } else {
-    const auto wide = value >> 53 != T(0) && value >> 53 != T(-1);
-    const auto lossy = wide && (value & T(0x7ff)) != T(0);
-    return to_odd_f32(convert<f64>(select(lossy, (value & ~T(0x7ff)) | T(0x800), value)));
+    return to_odd_f32(to_odd_f64(value));
   }
 }
 
