@@ -82,8 +82,8 @@ std::optional<Integer> Builder::reduce(Code code, const Integer& value, Index le
   if (!high) return std::nullopt;
   Integer low_half = exactly(Code::bit_and, value, constant(kLowBits));
   if (code != Code::row_sum) {  // only those with the extreme high half compete
-    low_half = choose(exactly(Code::equal, high_half, *high).node, low_half,
-                      constant(code == Code::row_min ? kLowBits : 0));
+    const Integer loser = constant(code == Code::row_min ? kLowBits : 0);
+    low_half = choose(exactly(Code::equal, high_half, *high).node, low_half, loser);
   }
   const std::optional<Integer> low = whole(low_half);
   if (!low) return std::nullopt;

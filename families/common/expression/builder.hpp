@@ -12,6 +12,9 @@ struct Integer {
 };
 
 // Nodes may be made on speculation: `finish` keeps only those that the root needs.
+//
+// Their order shows in a kernel's source, by which a bundle finds it. C++ compilers differ in the
+// order of a call's arguments, so at most one argument of a call may make nodes.
 class Builder {
  public:
   explicit Builder(const Syntax& syntax) : syntax_(syntax) {}

@@ -158,8 +158,8 @@ class Typing {
   }
   // A node of the floating working type that is 0 or 1.
   Value from_truth(int node) {
-    return {node, build_.choose(node, build_.constant(1), build_.constant(0)), Kind::exact,
-            integers_};
+    const Integer zero = build_.constant(0);
+    return {node, build_.choose(node, build_.constant(1), zero), Kind::exact, integers_};
   }
   // An input, or the result of a cast.
   Value from_element(int node, DType dtype, DType bits) {
@@ -375,7 +375,8 @@ class Typing {
   Value masked(Code code, Operands operands, int working) {
     const Value& a = operands.front();
     const Value& b = operands.back();
-    const Integer exact = build_.exactly(code, confined(*a.exact), confined(*b.exact));
+    const Integer second = confined(*b.exact);
+    const Integer exact = build_.exactly(code, confined(*a.exact), second);
     if (exact.range.within(held())) return from_working(working);
     return {working, exact, Kind::working, integers_,
             a.wrapped.text.empty() ? b.wrapped : a.wrapped};
