@@ -6,13 +6,23 @@
 namespace accy::matmul {
 namespace {
 
-// Whether two steps along k may share a word, as a pair of i16.
+// Whether steps along k may share a word: two i16 on x86, or four bytes of one type on Arm.
 bool may_pair(const Shape& shape) {
+  if (!is_integer(shape.sum) || shape.sum_bytes() != 4) return false;
+  if (shape.device.family == "aarch64") {
+    const DType type = shape.a.dtype;
+    return type == shape.b.dtype && (type == DType::i8 || type == DType::u8);
+  }
   const auto fits_i16 = [](const Matrix& factor) {
     return bytes_of(factor.dtype) == 1 || factor.dtype == DType::i16;
   };
-  return shape.device.family == "x86-64" && is_integer(shape.sum) && shape.sum_bytes() == 4 &&
-         fits_i16(shape.a) && fits_i16(shape.b);
+  return fits_i16(shape.a) && fits_i16(shape.b);
+}
+
+// How many do. The source must not depend on this, since a bundle serves a whole architecture.
+Index word_depth(const Shape& shape) {
+  if (!may_pair(shape)) return 1;
+  return shape.device.family == "x86-64" ? 2 : shape.device.has_feature("dotprod") ? 4 : 1;
 }
 
 bool packs_a(const Shape& shape) {
@@ -92,7 +102,7 @@ struct Packed {
         std::clamp<Index>(device.last_level_cache_bytes / device.units / 2, 1 << 20, 4 << 20);
     const Index side = share / shape.sum_bytes() / saved_words(shape) >= 1 << 20 ? 1024 : 512;
     const Index k = shape.slice;
-    const auto words = double(may_pair(shape) ? ceil_div(k, 2) : k);
+    const auto words = double(ceil_div(k, word_depth(shape)));
     const auto cycles = [&](Index rows, Index block_columns) {
       const auto passes = double(ceil_div(k, block(shape, rows, block_columns).depth));
       const auto panels = double(ceil_div(block_columns, columns(shape)));

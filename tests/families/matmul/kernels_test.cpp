@@ -122,6 +122,26 @@ TEST(MatmulKernels, AreRightForEveryTypeAndLayout) {
   }
 }
 
+TEST(MatmulKernels, AreRightWhereBytesShareAWord) {
+  if (device() != cpu()) GTEST_SKIP() << "only the CPU packs them so";
+  Context context(Config{});
+  const Target target = context.backend(cpu());
+  for (const DType in : {DType::i8, DType::u8}) {
+    for (const bool by_columns : {false, true}) {
+      // Each count of bytes in the last word, less than a vector of words, and several steps of k.
+      for (const Index k : {3, 65, 66, 67, 68, 1101}) {
+        const Sample call = plain_call({"", 70, 77, k}, by_columns, by_columns, in, DType::i32);
+        const Signature signature = Signature::of_layouts(context.family("matmul"), call.op.view(),
+                                                          call.layouts, target.info);
+        const Analysis analysis(signature, target.info);
+        const auto packed = std::ranges::find_if(
+            analysis.candidates(), [](const Candidate& c) { return c.name.starts_with("packed"); });
+        EXPECT_EQ(test_call(context, signature, target, {packed->name}, 1).at(0).failure, "");
+      }
+    }
+  }
+}
+
 TEST(MatmulKernels, AreRightWhereFewRowsArePacked) {
   if (device() != cpu()) GTEST_SKIP() << "only the CPU packs them";
   for (const Sizes& sizes : {Sizes{"few columns", 70, 3, 37}, Sizes{"steps of k", 21, 9, 2050}}) {

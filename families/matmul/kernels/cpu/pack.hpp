@@ -1,13 +1,13 @@
 // Copies a block of a factor into the form that a tile multiplies: words of the sum's size, each
-// one element converted or, with kPairs, two small integers adjacent along k.
+// one element converted, or else kWordDepth small integers that are adjacent along k.
 #pragma once
 
 #include "families/common/kernels/cpu_vector.hpp"
 #include "families/matmul/kernels/cpu/blocks.hpp"
 #include "families/matmul/kernels/cpu/output.hpp"
 
-using given::kMayPair;  // whether both factors fit i16, and sums 32 bits
-using given::kWidth;
+using given::InA, given::kWidth;
+using given::kMayPair;  // whether sums have 32 bits, and the factors are small enough to share one
 
 #if defined(__AVX512BW__)
 constexpr int kWidestPairBytes = 64;
@@ -21,7 +21,13 @@ constexpr int kWidestPairBytes = 0;
 
 // x86 multiplies and adds pairs of i16 at the rate of an FMA, and so does twice the work.
 constexpr bool kPairs = kMayPair && kVectorBytes <= kWidestPairBytes;
-constexpr int kWordDepth = kPairs ? 2 : 1;
+// Arm's dot products do four times the work, if both factors are i8 or both are u8.
+#ifdef __ARM_FEATURE_DOTPROD
+constexpr bool kQuads = kMayPair && kVectorBytes == 16;
+#else
+constexpr bool kQuads = false;
+#endif
+constexpr int kWordDepth = kQuads ? 4 : kPairs ? 2 : 1;
 
 // Each lane holds two i16. This is the sum of their two products.
 template <class V>
@@ -45,27 +51,43 @@ template <class V>
 ACCY_FN V multiply_add_words(V a, V b, V sum) {
   if constexpr (kPairs) {
     return sum + pair_products(a, b);
+#ifdef __ARM_FEATURE_DOTPROD
+  } else if constexpr (kQuads && kSame<InA, i8>) {
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(b), "w"(a));
+    return sum;
+  } else if constexpr (kQuads) {
+    asm("udot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(b), "w"(a));
+    return sum;
+#endif
   } else {
     return multiply_add(a, b, sum);
   }
 }
 
-template <class V>
-ACCY_FN V pair_of(V low, V high) {
-  if constexpr (kPairs) return (low & 0xffffU) | high << 16;
-  return low;
+// The word whose elements are element(0), element(1) and so on.
+template <class Element>
+ACCY_FN auto word_of(Element element) {
+  auto word = element(0);
+  if constexpr (kWordDepth > 1) {
+    constexpr u32 kBits = 32 / kWordDepth;
+#pragma unroll
+    for (u32 i = 1; i < kWordDepth; ++i) {
+      word = (word & ((1U << i * kBits) - 1)) | element(i) << i * kBits;
+    }
+  }
+  return word;
 }
 
 // kWidth whole words along the contiguous axis.
 template <Order Contiguous, class In>
 ACCY_FN Sums load_words(const In* from, Index depth_stride) {
-  if constexpr (!kPairs) {
+  if constexpr (kWordDepth == 1) {
     return load_as<Sum, kWidth>(from);
   } else if constexpr (Contiguous == Order::along_depth) {
     return bit_cast<If<Contiguous == Order::along_depth, Sums, void>>(
-        load_as<i16, 2 * kWidth>(from));
+        load_as<Signed<4 / kWordDepth>, kWordDepth * kWidth>(from));
   } else {
-    return pair_of(load_as<Sum, kWidth>(from), load_as<Sum, kWidth>(from + depth_stride));
+    return word_of([&](int i) { return load_as<Sum, kWidth>(from + i * depth_stride); });
   }
 }
 
@@ -158,8 +180,9 @@ template <Order Contiguous, class In, class Destination>
 #pragma clang loop vectorize(disable) unroll(disable)
     for (Index word = outer < done_outers ? whole_words : 0; word < words; ++word) {
       const Index first = word * kWordDepth;
-      const Sum second = kPairs && first + 1 < depth ? cast<Sum>(*line.at(0, first + 1)) : 0;
-      *to.at(outer, word) = pair_of(cast<Sum>(*line.at(0, first)), second);
+      *to.at(outer, word) = word_of([&](int i) {
+        return i == 0 || first + i < depth ? cast<Sum>(*line.at(0, first + i)) : Sum(0);
+      });
     }
   }
 }
