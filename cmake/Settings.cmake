@@ -21,6 +21,11 @@ endif()
 # A parent project's build type is its own, but its having none should not make every call slow.
 add_compile_options($<$<CONFIG:>:-O2>)
 
+# Compilers for Arm fuse a * b + c. Costs and references must round as they do on x86.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-ffp-contract=off)
+endif()
+
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>")
 if(ACCY_WARNINGS_AS_ERRORS)
   set(CMAKE_COMPILE_WARNING_AS_ERROR ON)

@@ -136,15 +136,14 @@ DeviceInfo this_processor(int threads) {
     info.vendor_id = vendor;
     info.device_id = model;
   }
-  const auto add = [&](unsigned long word, unsigned long bit, const char* name) {
-    if ((getauxval(word) & bit) != 0)
-      info.target = interned(formatted("{},+{}", info.target, name));
+  // Kernels use nothing newer, so every core since Armv8.2's runs the same, tested code.
+  const auto add = [&](unsigned long bit, const char* name) {
+    if ((getauxval(AT_HWCAP) & bit) == 0) return;
+    info.target = interned(formatted("{},+{}", info.target, name));
   };
-  add(AT_HWCAP, HWCAP_ATOMICS, "lse");
-  add(AT_HWCAP, HWCAP_ASIMDHP, "fullfp16");
-  add(AT_HWCAP, HWCAP_ASIMDDP, "dotprod");
-  add(AT_HWCAP2, HWCAP2_I8MM, "i8mm");
-  add(AT_HWCAP2, HWCAP2_BF16, "bf16");
+  add(HWCAP_ATOMICS, "lse");
+  add(HWCAP_ASIMDHP, "fullfp16");
+  add(HWCAP_ASIMDDP, "dotprod");
   return info;
 }
 #endif
