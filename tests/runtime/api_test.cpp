@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "support/file.hpp"
+#include "tests/harness/float_control.hpp"
 #include "tests/harness/harness.hpp"
 
 namespace accy::test {
@@ -110,32 +111,27 @@ TEST(Api, APlanOutlivesItsRuntimeAndItsText) {
   expect_refusal([&] { plan.run({shape_only, out}); }, {"null"});
 }
 
-#ifdef __x86_64__
 // 1 @ 1, with the calling thread's control register set to `mode`.
 template <class T>
-T product_in_mode(unsigned mode, const Matmul& op, bool prepared) {
+T product_in_mode(std::uint64_t mode, const Matmul& op, bool prepared) {
   const auto one = Array<T>::filled({1, 1}, 1);
   const auto c = Array<T>::filled({1, 1}, 7);
   const Runtime runtime;
-  const unsigned before = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(mode);
+  const std::uint64_t before = float_control();
+  set_float_control(mode);
+  const std::uint64_t accepted = float_control();
   if (prepared) {
     runtime.prepare(op, {one, one, c}).run({one, one, c});
   } else {
     runtime.run(op, {one, one, c});
   }
-  const unsigned after = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(before);
-  EXPECT_EQ(after, mode);
+  const std::uint64_t after = float_control();
+  set_float_control(before);
+  EXPECT_EQ(after, accepted);
   return c.values()[0];
 }
-#endif
 
 TEST(Api, ScalarsAndLiteralsIgnoreTheCallersFloatingPointMode) {
-#ifdef __x86_64__
-  constexpr unsigned kFlushToZero = 0x9fc0;
-  constexpr unsigned kRoundDown = 0x3f80;
-  constexpr unsigned kTrapInvalid = 0x1f00;
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   for (const bool prepared : {false, true}) {
     EXPECT_EQ(product_in_mode<double>(kFlushToZero, {.alpha = 1e-310}, prepared), 1e-310);
@@ -144,9 +140,6 @@ TEST(Api, ScalarsAndLiteralsIgnoreTheCallersFloatingPointMode) {
     EXPECT_EQ(product_in_mode<float>(kRoundDown, {.epilogue = "x * 0.1"}, prepared), 0.1F);
     EXPECT_THAT(product_in_mode<float>(kTrapInvalid, {.alpha = kNan}, prepared), testing::IsNan());
   }
-#else
-  GTEST_SKIP() << "sets x86's floating-point modes";
-#endif
 }
 
 TEST(Api, AScopedPinHoldsOnItsThreadForItsScope) {

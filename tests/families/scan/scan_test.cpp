@@ -4,12 +4,9 @@
 #include "accy/ops/scan.hpp"
 #include "jit/backend.hpp"
 #include "runtime/plan/analysis.hpp"
+#include "tests/harness/float_control.hpp"
 #include "tests/harness/harness.hpp"
 #include "tests/harness/resident_blocks.hpp"
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 namespace accy {
 namespace {
@@ -292,19 +289,14 @@ TEST(Scan, DeterministicBitsIgnoreThreadsAndAlignment) {
 }
 
 TEST(Scan, KeepsSubnormalsWhenTheCallerFlushesThem) {
-#ifdef __x86_64__
-  constexpr unsigned kFlushToZero = 0x8040;
   const std::vector<float> x(on_cuda() ? 5'000 : 200'000, 0x1p-149F);
-  const unsigned mode = _mm_getcsr();
-  _mm_setcsr(mode | kFlushToZero);
+  const std::uint64_t mode = test::float_control();
+  test::set_float_control(test::kFlushToZero);
   const std::vector<float> sums = scanned({}, x);
   const std::vector<float> seeded = scanned({.identity = "1e-45", .exclusive = true}, x);
-  _mm_setcsr(mode);
+  test::set_float_control(mode);
   for (std::size_t i = 0; i < x.size(); ++i) ASSERT_EQ(sums[i], std::ldexp(float(i + 1), -149));
   EXPECT_EQ(seeded, sums);
-#else
-  GTEST_SKIP() << "sets x86's flush-to-zero mode";
-#endif
 }
 
 TEST(Scan, AcceptsEmptyTensors) {

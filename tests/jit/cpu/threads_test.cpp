@@ -10,11 +10,8 @@
 #include <cfloat>
 #include <thread>
 
+#include "tests/harness/float_control.hpp"
 #include "tests/jit/cpu/kernels.hpp"
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 namespace accy::test {
 namespace {
@@ -169,10 +166,8 @@ TEST_F(CpuWorkers, ComputeInTheDefaultModeAndLeaveTheCallersAsItWas) {
     return half * 2 == FLT_MIN && 1 + tiny == 1;
   };
   std::jthread([&] {
+    set_float_control(kFlushToZero);
     std::fesetround(FE_UPWARD);
-#ifdef __x86_64__
-    _mm_setcsr(_mm_getcsr() | 0x8040);  // flush subnormals to zero, in and out
-#endif
     std::atomic<int> right = 0;
     // A new arena hands the mode of the thread that makes it to its workers.
     tbb::task_arena(2).execute([&] {
