@@ -24,6 +24,7 @@ usage: tools/dev.sh VERB
   package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
+  arm [ARG...]     build for 64-bit Arm, and test every CPU candidate under QEMU; see --help
   example          run matmul, sort and scan on a language model's embeddings, which it downloads
   generate [PROMPT [OPTION...]]
                    download the language model SmolLM2-135M-Instruct (270 MB), and let it answer
@@ -242,6 +243,16 @@ case "$verb $*" in
     need_python calibrate --no-deps
     compile build accy_cli gpusim_test
     calibrate "$@"
+    ;;
+  "arm "*)
+    configure release
+    need_packages "${arm_packages[@]}" python3
+    need_arm_sysroot "$root/build/arm/sysroot"
+    configure arm -DCMAKE_FIND_ROOT_PATH="$cuda_root"
+    compile build accy_cli native_compiler print_plans
+    compile build/arm accy_cli forwarding_compiler print_plans \
+      api_test common_kernels_test jit_cpu_test matmul_test
+    python3 -B tests/arm/check.py --native build --arm build/arm --jobs "$jobs" "$@"
     ;;
   "example ")
     configure release

@@ -1,12 +1,13 @@
 # shellcheck shell=bash disable=SC2034
 # What tools/dev.sh depends on, and how it gets what is missing. Sourced in the repository's root.
 
-build_packages=(
-  g++ cmake ninja-build ccache lld-19
+libraries=(
   llvm-19-dev libclang-19-dev libpolly-19-dev libzstd-dev zlib1g-dev libtbb-dev
   libspdlog-dev libfmt-dev libxxhash-dev libdlpack-dev libcli11-dev nlohmann-json3-dev
   libgtest-dev libgmock-dev
 )
+build_packages=(g++ cmake ninja-build ccache lld-19 "${libraries[@]}")
+arm_packages=(g++-aarch64-linux-gnu qemu-user)
 lint_packages=(clang-19 clang-format-19 clang-tidy-22 shellcheck)
 sanitizer_packages=(clang-19 libclang-rt-19-dev)
 test_packages=(libclang-cpp14 openmpi-bin pkgconf)
@@ -117,4 +118,34 @@ need_cuda() {
   cuda_root=$wheels/nvidia/cu13
   is_toolkit "$cuda_root" || rm -f "$venv/cuda.txt"
   need_python cuda --upgrade --target "$wheels"
+}
+
+# need_arm_sysroot FOLDER: unpacks Debian's arm64 packages there. apt works on lists and a state of
+# its own, so this needs no root, and dpkg gains no architecture.
+need_arm_sysroot() {
+  local installed=$1/installed.txt state=$1/apt package link
+  [[ -f $installed && $(<"$installed") == "${libraries[*]}" ]] && return
+  command -v apt-get >/dev/null || die "the arm64 libraries come from Debian, and need apt-get"
+  echo "Unpacking for arm64 ${libraries[*]}"
+  rm -rf "$1"
+  mkdir -p "$state"/{lists,archives}/partial
+  touch "$state/status"
+  # The system's hooks would work on the system's state.
+  printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$state/apt.conf"
+  local apt=(apt-get -qq -c "$state/apt.conf" -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state"
+    -o Debug::NoLocking=true)
+  "${apt[@]}" update || true
+  "${apt[@]}" install --download-only --no-install-recommends "${libraries[@]}"
+  for package in "$state"/archives/*.deb; do dpkg-deb --extract "$package" "$1"; done
+  rm -rf "$state"
+  # An absolute link would lead out to this machine's own libraries.
+  find "$1" -lname '/*' -print0 | while read -rd '' link; do
+    ln -sfnr "$1$(readlink "$link")" "$link"
+  done
+  # LLVM names one library by its absolute path.
+  sed -i "s|;/usr/lib/aarch64|;\${CMAKE_SYSROOT}/usr/lib/aarch64|" \
+    "$1"/usr/lib/llvm-19/lib/cmake/llvm/LLVMExports.cmake
+  [[ -e $1/lib ]] || ln -s usr/lib "$1/lib"
+  echo "${libraries[*]}" >"$installed"
 }
