@@ -73,7 +73,11 @@ class Schedule {
     block_rows_ = round_up(ceil_div(padded_rows, std::max(blocks, wanted)), blocking.run);
   }
 
-  double ns() const { return effort_.ns(shape_.device); }
+  double ns() const {
+    // Measured on random shapes, with and without constant bounds for the loops over features.
+    constexpr double kAnySizeSlowdown = 1.06;
+    return effort_.ns(shape_.device) * (shape_.device.any_size ? kAnySizeSlowdown : 1);
+  }
 
   // Adds the buffers and the sizes, and ends in the indices that Shape::add_features describes.
   Program describe(KernelBuilder& kernel, bool has_panels) const {
@@ -188,7 +192,7 @@ struct CpuRows {
     const double multiply = rates::attention_row_multiply_cycles(device) +
                             rates::attention_row_load_cycles(device) / double(run(shape));
     // For each key, where the loops over features have no constant bounds.
-    constexpr double kLoopCycles = 4;
+    constexpr double kLoopCycles = 2;
     const double looping = device.any_size ? kLoopCycles / double(run(shape)) : 0;
     return {
         shape,

@@ -38,8 +38,8 @@ template <class T>
 
 // Converts a row from its `first` feature on, and pads it with zeros to whole vectors.
 template <class T>
-ACCY_FN void pack_row(const T* from, Index step, Index features, Acc* to, Index first = 0) {
-#pragma unroll 2
+ACCY_FN void pack_row(const T* from, Index step, Index features, Acc* to, Index first) {
+#pragma nounroll
   for (Index f = first; f < features; f += kWidth) {
     store(to + f, read_lanes<Acc>(from + f * step, step, features - f));
   }
@@ -58,6 +58,7 @@ template <class T>
 [[gnu::noinline]] static Matrix<Acc> pack(const T* from, Index row_step, Index step, int rows,
                                           Index features, Acc* to, Index pitch) {
   const Index whole = features / kWidth * kWidth;
+  const Index contiguous = step == 1 ? whole : 0;
   const int transposed = row_step == 1 && step != 1 ? rows / kWidth * kWidth : 0;
 #pragma nounroll
   for (Index f = 0; f < whole; f += kWidth) {
@@ -68,11 +69,12 @@ template <class T>
   }
 #pragma nounroll
   for (Index i = 0; i < rows; ++i) {
-    if (step == 1) {
-      pack_row(from + i * row_step, 1, features, to + i * pitch);
-    } else {
-      pack_row(from + i * row_step, step, features, to + i * pitch, i < transposed ? whole : 0);
+    const T* const row = from + i * row_step;
+#pragma unroll 4
+    for (Index f = 0; f < contiguous; f += kWidth) {
+      store(to + i * pitch + f, load_as<Acc, kWidth>(row + f));
     }
+    pack_row(row, step, features, to + i * pitch, i < transposed ? whole : contiguous);
   }
   return {to, pitch};
 }

@@ -19,13 +19,12 @@ template <class T>
   Out* const to = args.out + block.head.offset(args, kOut, block.row(i));
   const Index step = stride(args, kOut, kFeature);
   constexpr int N = kLanes<T>;
-  Index f = 0;
+  const Index features = args.value_features;
+  const Index whole = step == 1 ? features / N * N : 0;
 #pragma nounroll
-  for (; step == 1 && f + N <= args.value_features; f += N) {
-    store_as(to + f, normalized(load<N>(sums + f), total));
-  }
+  for (Index f = 0; f < whole; f += N) store_as(to + f, normalized(load<N>(sums + f), total));
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (; f < args.value_features; ++f) to[f * step] = cast<Out>(normalized(sums[f], total));
+  for (Index f = whole; f < features; ++f) to[f * step] = cast<Out>(normalized(sums[f], total));
 }
 
 // Its sums follow it in memory.
