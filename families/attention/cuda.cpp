@@ -18,7 +18,7 @@ struct Tiling {
   Index warps;
   Index tile_keys;
   Index value_padded;
-  Index value_fetched;  // features of v that a fetch is priced by
+  bool value_varies = false;  // whether `value_padded` is left out of the source
   DType staged_q;
   DType wide;            // of partial sums
   Index own_bytes = 0;   // of shared memory, after the stages
@@ -80,8 +80,7 @@ struct Tiling {
     // An estimate, for the bounds and addresses that are not built in.
     constexpr double kAnySizeInstructions = 1.15;
     const auto fetch = [&](WalkTensor tensor) {
-      const Index features = tensor == kV ? value_fetched : padded(shape.features);
-      const double elements = double(tile_keys * features) / threads();
+      const double elements = double(tile_keys * padded(shape.features_of(tensor))) / threads();
       return shape.is_in_packs(tensor) ? elements * double(bytes_of(shape.type(tensor))) / 4
                                        : elements * 16;
     };
@@ -128,10 +127,11 @@ struct Tiling {
         .constant("kRows", rows)
         .constant("kTileKeys", tile_keys)
         .constant("kPadded", shape.device.any_size ? 0 : padded(shape.features))
-        .constant("kValuePadded", value_padded)
+        .constant("kValuePadded", value_varies ? 0 : value_padded)
         .index("row_blocks", row_blocks(shape));
     shape.add_features(kernel)
         .index("padded", padded(shape.features))
+        .index("value_padded", value_padded)
         .index("packs_q", Index{shape.is_in_packs(kQ) && shape.type(kQ) == staged_q})
         .index("packs_k", Index{shape.is_in_packs(kK)})
         .index("packs_v", Index{shape.is_in_packs(kV)})
@@ -157,24 +157,25 @@ struct CudaMma {
   Index bands(const Shape& shape) const {
     return rows == 128 && !shape.score && shape.value_features <= 128 ? 2 : 1;
   }
-  // The form for any size has three widths of v, of which the last is all that the registers hold.
-  // The bands and the tile, which decide the last bits, change only between them.
-  static Index value_width(const Shape& shape) {
+  // The features of v that a row has sums for. The form for any size has up to three counts, of
+  // which the last is all that the registers hold. The bands and the tile, which decide the last
+  // bits, change only between them. Its shared memory is the usual form's, so both fit or neither.
+  Index value_sums(const Shape& shape) const {
     const Index least = Tiling::padded(shape.value_features);
     if (!shape.device.any_size) return least;
-    return least <= 64 ? 64 : least <= 128 ? 128 : std::max<Index>(least, 288);
+    if (least <= 64 && bands(shape) == 2) return 64;
+    return least <= 128 ? 128 : std::max<Index>(least, 288);
   }
   Tiling tiling(const Shape& shape) const {
-    const Index value_padded = value_width(shape);
-    const Index tile_keys = rows > 16 && bands(shape) * value_padded <= 128 ? 64 : 32;
+    const Index tile_keys = rows > 16 && bands(shape) * value_sums(shape) <= 128 ? 64 : 32;
     return {.rows = rows,
             .warps = rows / 16 / bands(shape),
             .tile_keys = tile_keys,
-            .value_padded = value_padded,
-            .value_fetched = value_padded,
+            .value_padded = Tiling::padded(shape.value_features),
+            .value_varies = shape.device.any_size,
             .staged_q = shape.type(kQ),
             .wide = DType::f32,
-            .held_words = bands(shape) * (tile_keys + value_padded + 8) / 2};
+            .held_words = bands(shape) * (tile_keys + value_sums(shape) + 8) / 2};
   }
 
   std::string unfit(const Shape& shape) const {
@@ -199,7 +200,7 @@ struct CudaMma {
     // Each score takes 5 instructions, and each sum one. An ldmatrix moves 512 bytes, and an mma
     // makes 2048 products.
     return tiles.ns(
-        shape, {.instructions = double(bands(shape)) * (5 * keys + double(tiles.value_padded)) / 2 +
+        shape, {.instructions = double(bands(shape)) * (5 * keys + double(value_sums(shape))) / 2 +
                                 (fragment_bytes / 512 + multiplies / 2048) / double(tiles.warps),
                 .exchanges = 4,
                 .multiplies = multiplies,
@@ -208,7 +209,9 @@ struct CudaMma {
   }
 
   Program lower(const Shape& shape) const {
-    return tiling(shape).lower(shape, shape.kernel("mma.cu").constant("kBands", bands(shape)));
+    return tiling(shape).lower(shape, shape.kernel("mma.cu")
+                                          .constant("kBands", bands(shape))
+                                          .constant("kValueGroups", value_sums(shape) / 8));
   }
 };
 
@@ -228,7 +231,6 @@ struct CudaFma {
             .warps = warps,
             .tile_keys = tile_keys,
             .value_padded = held * kWarpThreads,
-            .value_fetched = Tiling::padded(shape.value_features),
             .staged_q = shape.accumulator,
             .wide = DType::f64,
             .own_bytes = bytes_of(shape.accumulator, warps * warp_rows * tile_keys),

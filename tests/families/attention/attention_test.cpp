@@ -304,7 +304,7 @@ TEST(Attention, TheFormForAnySizeIsRightAndGivesTheSameBits) {
     bool only_if_full = false;
   };
   constexpr Sizes kCases[] = {
-      {"v is padded to a wider class", 16, 16, 70},
+      {"there are sums to spare", 16, 16, 70},
       {"no row is whole packs or vectors", 37, 51, 45},
       {"only k is whole, in several runs", 88, 33, 20},
       {"only v is whole, and the keys are sliced", 3, 56, 1100},
@@ -339,6 +339,29 @@ TEST(Attention, TheFormForAnySizeIsRightAndGivesTheSameBits) {
       EXPECT_EQ(trial.difference(expected, actual), "");
       if (test::full() || &sizes == std::begin(kCases)) {
         EXPECT_TRUE(actual == result(usual));
+      }
+    }
+  }
+}
+
+// Or a bundle would need a kernel for each count of features, to serve deterministic calls.
+TEST(Attention, TheFormForAnySizeFitsWhereTheUsualOneDoes) {
+  Context context(Config{});
+  for (const char* const architecture : {"sm_75", "sm_90", "sm_120"}) {
+    const DeviceInfo usual = describe_architecture(architecture);
+    DeviceInfo general = usual;
+    general.any_size = true;
+    for (Index features = 8; features <= 520; features += 32) {
+      for (Index value_features = 8; value_features <= 520; value_features += 16) {
+        const Signature call =
+            Signature::of_layouts(context.family("attention"), OwnedOp(Attention{}).view(),
+                                  std::vector{Layout::row_major(DType::f16, {9, features}),
+                                              Layout::row_major(DType::f16, {9, features}),
+                                              Layout::row_major(DType::f16, {9, value_features}),
+                                              Layout::row_major(DType::f16, {9, value_features})},
+                                  usual);
+        EXPECT_EQ(Analysis(call, general).ranked().size(), Analysis(call, usual).ranked().size())
+            << architecture << ": " << to_string(call);
       }
     }
   }

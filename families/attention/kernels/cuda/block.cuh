@@ -9,9 +9,9 @@
 // Only an Edge tile may hide keys or have a score expression. A tile's values arrive while its keys
 // are scored, and the next keys while those values are added.
 //
-// Args: a row of k has `features`, and `padded` in a stage; one of v has `value_features`.
-// `packs_q` to `packs_out` say whether rows are whole, aligned packs, and `partial` whether results
-// go to join.cu. All these are constants, except in the form for any size.
+// Args: a row of k has `features`, and `padded` in a stage; one of v has `value_features` and
+// `value_padded`. `packs_q` to `packs_out` say whether rows are whole, aligned packs, and `partial`
+// whether results go to join.cu. All these are constants, except in the form for any size.
 //
 // Invariant: a stage is refilled only after the barrier that follows its last read. No key past the
 //   head's length is read, and no kernel argument depends on that length.
@@ -25,7 +25,7 @@ using given::kPadded;          // `padded`, or 0 in the form for any size
 using given::kResidentBlocks;  // that a multiprocessor should hold
 using given::kRows;            // of a block
 using given::kTileKeys;
-using given::kValuePadded;  // features of v in a stage
+using given::kValuePadded;  // `value_padded`, or 0 in mma.cu's form for any size
 using given::StagedQ;       // what q is converted to
 
 ACCY_FN Stage<StagedQ, kRows, kPadded> stage_q(const Args& args) {
@@ -35,7 +35,8 @@ ACCY_FN Stage<InK, kTileKeys, kPadded> stage_k(const Args& args) {
   return {stage_q(args).end(), int(args.features), int(args.padded)};
 }
 ACCY_FN Stage<InV, kTileKeys, kValuePadded> stage_v(const Args& args) {
-  return {stage_k(args).end(), int(args.value_features), kValuePadded};
+  return {stage_k(args).end(), int(args.value_features),
+          kValuePadded != 0 ? kValuePadded : int(args.value_padded)};
 }
 
 // What is needed only now and then, and so is kept out of the registers. Rows past the last are

@@ -9,7 +9,8 @@
 #include "families/attention/kernels/cuda/block.cuh"
 #include "families/common/kernels/cuda_ldmatrix.cuh"
 
-using given::kBands;  // of a warp
+using given::kBands;        // of a warp
+using given::kValueGroups;  // of 8 sums in a row. The form for any size may have some to spare
 
 using Sums = Pack<f32, 4>;
 
@@ -102,7 +103,6 @@ class Warp {
 
  private:
   static constexpr int kKeyGroups = kTileKeys / 8;
-  static constexpr int kValueGroups = kValuePadded / 8;
 
   ACCY_FN static u32 lane() { return threadIdx.x % kWarp; }
   ACCY_FN static int first_row() { return threadIdx.x / kWarp * kBands * 16; }
@@ -110,6 +110,9 @@ class Warp {
     return first_row() + 16 * band + 8 * half + lane() / 4;
   }
   ACCY_FN static int column() { return lane() % 4 * 2; }
+  ACCY_FN static bool is_spare(const Args& args, int group) {
+    return kValuePadded == 0 && group >= 2 && 8 * group >= int(args.value_padded);
+  }
 
   template <class Visit>
   ACCY_FN static void each_row(Visit visit) {
@@ -160,6 +163,7 @@ class Warp {
       }
 #pragma unroll
       for (int n = 0; n < kValueGroups; n += 2) {
+        if (is_spare(args, n)) break;
         const Pack<u32, 4> b =
             load_matrices<true>(shared_address(v + key * stage_v(args).pitch() + 8 * n));
 #pragma unroll
@@ -184,6 +188,7 @@ class Warp {
         sums_[band][kValueGroups][2 * half] += weight;
 #pragma unroll
         for (int j = 0; j < 2 * kValueGroups; ++j) {
+          if (is_spare(args, j / 4 * 2)) break;
           const f32 value = cast<f32>(*stage_v(args).at(key, j / 2 * 8 + column() + j % 2));
           sums_[band][j / 2][2 * half + j % 2] += weight * value;
         }

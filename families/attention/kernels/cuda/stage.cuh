@@ -100,14 +100,13 @@ struct Stage {
 
   // The whole block asks. Adding 1 to an exponent of all ones carries into the sign's place.
   ACCY_FN bool has_nonfinite() const {
-    constexpr int kPacks = Padded / kPack;  // in a row
-    static_assert(kPacks > 0);
+    const u32 packs = padded / kPack;  // in a row
     constexpr u64 kSigns = ~0ULL / kHighest<Unsigned<sizeof(T)>> << (8 * sizeof(T) - 1);
     constexpr u64 kOnes = kSigns >> (kSame<T, f16> ? 5 : kSame<T, f64> ? 11 : 8);
     u64 carries = 0;
 #pragma unroll 2
-    for (u32 i = threadIdx.x; i < Rows * kPacks; i += kThreads) {
-      const auto words = *reinterpret_cast<Pack<u64, 2>*>(at(i / kPacks, i % kPacks * kPack));
+    for (u32 i = threadIdx.x; i < Rows * packs; i += kThreads) {
+      const auto words = *reinterpret_cast<Pack<u64, 2>*>(at(i / packs, i % packs * kPack));
       carries |= ((words[0] & (kSigns - kOnes)) + kOnes) | ((words[1] & (kSigns - kOnes)) + kOnes);
     }
     return __syncthreads_or((carries & kSigns) != 0);
