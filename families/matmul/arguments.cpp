@@ -66,7 +66,8 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
       .type("Out", shape.c.dtype)
       .type("Total", shape.sum)
       .type("Acc", shape.accumulator)
-      .flag("kChained", is_chained(shape))
+      .flag("kChained", may_chain(shape))
+      .flag("kChainsVary", shape.chains_vary)
       .flag("kRoundsToOdd", rounds_twice(shape))
       .enumerator("kOrderA", "accy::matmul::Order", kernel_order(shape.a, a))
       .enumerator("kOrderB", "accy::matmul::Order", kernel_order(shape.b, b))
@@ -92,10 +93,10 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
       .index("a_depth", shape.a.column_stride)
       .index("b_outer", shape.b.row_stride)
       .index("b_depth", shape.b.column_stride);
+  if (shape.chains_vary) kernel.index("chained", is_chained(shape));
 
-  Walk batches{
-      shape.batch,
-      {shape.a.batch_strides, shape.b.batch_strides, shape.depth_strides, shape.c.batch_strides}};
+  std::vector<Dims> batches{shape.a.batch_strides, shape.b.batch_strides, shape.depth_strides,
+                            shape.c.batch_strides};
   Walk plane{{shape.c.rows, shape.c.columns}, {{shape.c.row_stride, shape.c.column_stride}}};
   for (std::size_t i = 0; i < shape.extras.size(); ++i) {
     const Matrix& extra = shape.extras[i];
@@ -103,15 +104,21 @@ KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a,
       kernel.pointer(formatted("e{}", i), formatted("const {}", type_info(extra.dtype).kernel_name),
                      extra.buffer);
     }
-    batches.strides.push_back(extra.batch_strides);
+    batches.push_back(extra.batch_strides);
     plane.strides.push_back({extra.row_stride, extra.column_stride});
   }
   if (shape.origin) {
     kernel.pointer("counters", "const i64", shape.origin->counters)
         .index("setback", shape.origin->setback);
   }
-  kernel.walk("batches", batches).walk("plane", plane);
+  kernel.walk("batches", batch_walk(shape, std::move(batches))).walk("plane", plane);
   return kernel;
+}
+
+Walk batch_walk(const Shape& shape, std::vector<Dims> strides) {
+  Walk walk{shape.batch, std::move(strides)};
+  if (pads_batches(shape)) return walk.plane(-1);
+  return walk;
 }
 
 void check_argument_count(const Shape& shape) {

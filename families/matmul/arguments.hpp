@@ -15,6 +15,13 @@ enum class Extents { arguments, constants };
 KernelBuilder product_kernel(const Shape& shape, std::string_view file, Order a, Order b,
                              Extents extents = Extents::arguments);
 
+// A kernel for any size walks two batch axes where one would do, so that it also serves a split.
+inline bool pads_batches(const Shape& shape) {
+  return shape.device.any_size && shape.batch.size() == 1;
+}
+// The walk over a shape's batches, of tensors with these strides.
+Walk batch_walk(const Shape& shape, std::vector<Dims> strides);
+
 // Refuses a call with more strides than a kernel's arguments can hold.
 void check_argument_count(const Shape& shape);
 

@@ -137,6 +137,7 @@ Shape make_shape(const Request& request, Part part) {
   shape.sum = is_inexact(c.dtype) ? sum_type(shape) : part_type(shape.accumulator);
   shape.complex_scales = has_complex_scale(op);
   shape.terms = std::max(shape.k(), request.terms);
+  shape.chains_vary = shape.device.any_size && shape.sum == DType::f32;
   shape.tf32 = op.tf32 && shape.factor_type() == DType::f32 && shape.sum == DType::f32 &&
                shape.device.cuda.capability >= 80;
   shape.rounds = !shape.device.is_cuda() && shape.sum == DType::f32 &&

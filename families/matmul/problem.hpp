@@ -85,6 +85,7 @@ struct Shape {
   bool reads_c = false;         // for a beta that is not 0
   bool complex_scales = false;  // whether alpha or beta is; else both are real even if x is not
   bool hermitian = false;       // whether a complex result's diagonal is made real
+  bool chains_vary = false;     // whether one kernel serves sums in chains and plain ones
   std::optional<Expression> epilogue{};
   // Whether it may have a kernel of its own, with its sizes as constants.
   bool exact = false;

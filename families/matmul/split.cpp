@@ -54,7 +54,8 @@ Shape sliced(const Shape& shape, Index slices, Program& program) {
                .sum = shape.sum,
                .accumulator = stored,
                .terms = shape.terms,
-               .rounds = shape.rounds};
+               .rounds = shape.rounds,
+               .chains_vary = shape.chains_vary};
   const bool single = shape.batches() == 1;
   append_axis(result.batch, single, ceil_div(shape.k(), result.slice));
   append_axis(result.depth_strides, single, result.slice);

@@ -44,6 +44,7 @@ bool is_chained(const Shape& shape) {
 
 Shape unchained(Shape shape) {
   shape.terms = 0;
+  shape.chains_vary = false;
   return shape;
 }
 

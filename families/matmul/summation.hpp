@@ -22,6 +22,9 @@ DType sum_type(const Shape& shape);
 // Whether the FMA pipes sum it in chains.
 bool is_chained(const Shape& shape);
 
+// Whether its kernel has the code and the registers for that.
+inline bool may_chain(const Shape& shape) { return shape.chains_vary || is_chained(shape); }
+
 // For a kernel that is the same at any length.
 Shape unchained(Shape shape);
 

@@ -17,7 +17,8 @@ struct Direct {
     const UnpackedTile used(tile, shape);
     const Partition cut = plan(shape);
     KernelBuilder kernel = cpu_kernel(shape, used.variant(shape, "direct.cpp"), cut);
-    used.look_ahead(kernel.constant("kUnroll", is_chained(shape) ? 4 : 1), shape, cut);
+    used.look_ahead(kernel.constant("kUnroll", is_chained(shape) && !shape.chains_vary ? 4 : 1),
+                    shape, cut);
     program.steps.emplace_back(kernel.launch());
   }
 

@@ -25,13 +25,16 @@ Index word_depth(const Shape& shape) {
   return shape.device.family == "x86-64" ? 2 : shape.device.has_feature("dotprod") ? 4 : 1;
 }
 
+// Rows that are whole pages apart compete for the same sets of L1. A wide c repays a copy.
+// A tile has too few complex rows for that.
+bool rows_collide(const Shape& shape) {
+  return shape.a.form == Form::real && shape.a.row_stride * shape.sum_bytes() % 4096 == 0 &&
+         shape.n() >= 512 && shape.m() > 64;
+}
+
 bool packs_a(const Shape& shape) {
-  // Rows that are whole pages apart compete for the same sets of L1. A wide c repays the copy.
-  // A tile has too few complex rows for that.
-  const bool collides = shape.a.form == Form::real &&
-                        shape.a.row_stride * shape.sum_bytes() % 4096 == 0 && shape.n() >= 512 &&
-                        shape.m() > 64;
-  return !is_native(shape, shape.a) || order_of(shape.a) != Order::along_depth || collides;
+  return !is_native(shape, shape.a) || order_of(shape.a) != Order::along_depth ||
+         (rows_collide(shape) && !shape.device.any_size);
 }
 
 struct Packed {
@@ -145,7 +148,9 @@ struct Packed {
   static double a_cycles(const Shape& shape, Index rows, Index block_columns) {
     const double fetching = fetch_cycles(shape, shape.a, rows * shape.slice);
     // Blocks side by side each fetch the same rows.
-    if (!packs_a(shape)) return (1 - double(block_columns) / double(shape.n())) * fetching;
+    // Rows that collide in place cost no less than their copy.
+    if (!packs_a(shape) && !rows_collide(shape))
+      return (1 - double(block_columns) / double(shape.n())) * fetching;
     return pack_cycles(shape, shape.a, rows, shape.slice, Order::along_depth, lanes_of(shape)) +
            rates::packed_a_fetch_share(shape.device) * fetching;
   }

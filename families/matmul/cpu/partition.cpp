@@ -13,6 +13,8 @@ namespace {
 constexpr Index kMostRounds = 4;
 // Claims for each worker: enough to even out threads of unequal speed.
 constexpr Index kClaims = 16;
+// What a kernel for any size spends on each block, to divide by a batch axis and test its flags.
+constexpr double kAnySizeCycles = 6;
 
 // The longest share of any worker, in whole blocks, of a batch of triangles of `side` blocks.
 double triangle_rounds(Index batches, Index side, double diagonal, Index workers) {
@@ -63,7 +65,8 @@ Partition partition(const Shape& shape, const BlockRules& rules) {
     const double rounds =
         halved ? triangle_rounds(batches, ceil_div(m, cut.rows), diagonal, cut.workers)
                : waves(cut.blocks, cut.workers);
-    const double cycles = rounds * rules.cycles(cut.rows, cut.columns);
+    const double cycles =
+        rounds * (rules.cycles(cut.rows, cut.columns) + (device.any_size ? kAnySizeCycles : 0));
     // Blocks side by side take the lines at their common edge from each other.
     const double shared_lines = cut.workers > 1 && cut.columns < n && batches < cut.workers
                                     ? rates::partition_shared_line_ns(device) * double(cut.rows)

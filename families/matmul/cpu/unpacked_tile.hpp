@@ -49,9 +49,11 @@ struct UnpackedTile : RegisterTile {
     };
     const bool may_help =
         shape.bytes() > kLeastL2Bytes && lines(shape.a) + lines(shape.b) + lines(shape.c) > 0;
-    kernel.flag("kMayLookAhead", may_help);
-    if (!may_help) return;
-    kernel.variable_index("looks_ahead", exceeds_l2(shape) && cut.blocks == shape.batches() ? 1 : 0)
+    kernel.flag("kMayLookAhead", may_help || shape.device.any_size);
+    if (!may_help && !shape.device.any_size) return;
+    kernel
+        .variable_index("looks_ahead",
+                        may_help && exceeds_l2(shape) && cut.blocks == shape.batches() ? 1 : 0)
         .index("a_lines", lines(shape.a))
         .index("b_lines", lines(shape.b))
         .index("c_lines", lines(shape.c));

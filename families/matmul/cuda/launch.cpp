@@ -10,6 +10,9 @@ bool has_row_quads(const Matrix& matrix) { return matrix.row_stride != 1 && has_
 }  // namespace
 
 double product_ns(const Shape& shape, CudaEffort effort) {
+  // For a division by a batch axis, and tests that a kernel for one size leaves out.
+  constexpr double kAnySizeInstructions = 30;
+  if (shape.device.any_size) effort.instructions += kAnySizeInstructions;
   effort.bytes = shape.bytes();
   effort.prefetches = true;
   return effort.ns(shape.device);
@@ -40,11 +43,22 @@ std::string unless_launchable(const Shape& shape, Index blocks) {
   return blocks > kMaxBlocks ? "needs more blocks than a grid has" : "";
 }
 
+void narrow(std::initializer_list<Matrix*> matrices) {
+  for (Matrix* matrix : matrices) matrix->alignment = alignment_of(matrix->dtype);
+}
+
+bool has_output_quads(const Shape& shape) {
+  const auto follows = [&](const Matrix& extra) {
+    return !shape.device.any_size || extra.column_stride != 1 || has_row_quads(extra);
+  };
+  return has_row_quads(shape.c) && std::ranges::all_of(shape.stored_extras(), follows);
+}
+
 // Quads that a kernel does not use are left out, to spare it a compile.
 KernelBuilder cuda_kernel(const Shape& shape, std::string_view file, Order a, Order b,
                           bool stores_quads) {
   constexpr std::size_t kMaskBits = 31;
-  const bool quads = stores_quads && has_row_quads(shape.c);
+  const bool quads = stores_quads && has_output_quads(shape);
   Index tensors = Index{quads} << kTensorC;
   for (std::size_t i = 0; quads && i < std::min(shape.extras.size(), kMaskBits - kFirstExtra);
        ++i) {

@@ -21,6 +21,13 @@ Index cuda_slices(const Shape& shape, Index blocks);
 // Why that many blocks cannot compute it; empty if they can.
 std::string unless_launchable(const Shape& shape, Index blocks);
 
+// Claims no more than an element's alignment for them. A kernel for any size has wide accesses
+// to all of its matrices or to none, which spares it a variant for each mixture.
+void narrow(std::initializer_list<Matrix*> matrices);
+
+// Whether c can be written in quads. For any size, the extras' rows must then have them too.
+bool has_output_quads(const Shape& shape);
+
 // Starts a launch with all that kernels/cuda/output.cuh needs.
 KernelBuilder cuda_kernel(const Shape& shape, std::string_view file, Order a, Order b,
                           bool stores_quads);

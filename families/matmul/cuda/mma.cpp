@@ -137,14 +137,17 @@ std::optional<TensorLaunch> plan_mma(const TensorTile& tile, const Shape& shape)
 Launch launch_mma(const TensorTile& tile, const Shape& shape, const TensorLaunch& plan) {
   const Access a = access_of(shape.a);
   const Access b = access_of(shape.b);
+  const auto is_ragged = [&](const Access& access) {
+    return access.ragged || (shape.device.any_size && access.bytes == 16);
+  };
   KernelBuilder kernel =
       tensor_kernel(tile, shape, plan, has_loaders(tile) ? "mma_loaders.cu" : "mma.cu");
   kernel.constant("kWarpsDown", tile.warps_down)
       .constant("kWarpsAcross", plan.warps_across)
       .constant("kAccessBytesA", a.bytes)
       .constant("kAccessBytesB", b.bytes)
-      .flag("kRaggedA", a.ragged)
-      .flag("kRaggedB", b.ragged);
+      .flag("kRaggedA", is_ragged(a))
+      .flag("kRaggedB", is_ragged(b));
   if (has_loaders(tile)) {
     kernel.constant("kLoaderWarps", kLoaderWarps);
   } else {

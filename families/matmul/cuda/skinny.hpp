@@ -30,7 +30,7 @@ struct Skinny {
   Index slices(const Shape& shape) const { return cuda_slices(shape, blocks(widened(shape))); }
 
   double predict(const Shape& given) const {
-    const Shape shape = widened(given);
+    const Shape shape = as_launched(given);
     // How much of k a block has in flight.
     const Index span = is_dot() ? kWarpThreads * kQuad * (rows == 1 ? 4 : 2) : 4 * warps();
     const auto k = double(round_up(shape.slice, span));
@@ -50,12 +50,21 @@ struct Skinny {
   }
 
   void launch(const Shape& given, Program& program) const {
-    const Shape shape = widened(given);
+    const Shape shape = as_launched(given);
     const Order a = is_dot() && order_of(shape.a) == order ? order : Order::strided;
     KernelBuilder kernel =
         fma_kernel(shape, is_dot() ? "dot.cu" : "stream.cu", a, order_of(shape.b), !is_dot());
     kernel.constant("kRows", rows).constant("kWarps", warps());
     program.steps.emplace_back(kernel.launch({.blocks = blocks(shape), .threads = threads()}));
+  }
+
+  Shape as_launched(const Shape& given) const {
+    Shape shape = widened(given);
+    if (!shape.device.any_size) return shape;
+    // Beside b, `stream` has quads only in c, which is too small for them to matter.
+    narrow({&shape.c});
+    if (is_dot() && !(has_quads(shape.a) && has_quads(shape.b))) narrow({&shape.a, &shape.b});
+    return shape;
   }
 
   bool is_dot() const { return order == Order::along_depth; }

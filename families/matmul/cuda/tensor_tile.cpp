@@ -77,7 +77,13 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
 
   const Index slices = slice_count(tile, shape);
   route.launched = slices > 1 ? sliced(shape, slices, route.program) : shape;
-  route.launched.terms = 0;  // tensor cores sum no chains, and have one kernel for any length
+  // Tensor cores sum no chains, and have one kernel for any length.
+  route.launched = unchained(std::move(route.launched));
+  if (Shape& launched = route.launched;
+      launched.device.any_size &&
+      std::min(access_of(launched.a).bytes, access_of(launched.b).bytes) < 16) {
+    narrow({&launched.a, &launched.b, &launched.c});
+  }
   const auto plan = (tile.producer == Producer::tma ? plan_wgmma : plan_mma)(tile, route.launched);
   if (!plan) return std::nullopt;
   route.plan = *plan;

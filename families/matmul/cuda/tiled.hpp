@@ -31,6 +31,24 @@ struct Tiled {
   Index slices(const Shape& shape) const { return cuda_slices(shape, tiling.count(shape)); }
 
   double predict(const Shape& shape) const {
+    return shape.device.any_size ? time_of(for_any_size(shape)) : time_of(shape);
+  }
+
+  void launch(const Shape& shape, Program& program) const {
+    program.steps.emplace_back(shape.device.any_size ? launch_of(for_any_size(shape))
+                                                     : launch_of(shape));
+  }
+
+  Shape for_any_size(Shape shape) const {
+    if (!has_quads(shape.a) || !has_quads(shape.b) || !has_output_quads(shape)) {
+      narrow({&shape.a, &shape.b, &shape.c});
+    }
+    // The totals of chains would double a large tile's registers.
+    shape.chains_vary &= sums() <= 16;
+    return shape;
+  }
+
+  double time_of(const Shape& shape) const {
     const auto k = double(round_up(shape.slice, depth));
     const auto loads = [](const Matrix& factor) {
       return is_quantized(factor.dtype) ? 12.0 : has_quads(factor) ? 2.0 : 6.0;
@@ -60,7 +78,7 @@ struct Tiled {
                 .cache_traffic = k * tiling.loaded_bytes(shape)});
   }
 
-  void launch(const Shape& shape, Program& program) const {
+  Launch launch_of(const Shape& shape) const {
     constexpr int kRegistersPerUnit = 1 << 16;
     KernelBuilder kernel = fma_kernel(shape, "tiled.cu", order_of(shape.a), order_of(shape.b),
                                       /*stores_quads=*/true);
@@ -70,8 +88,7 @@ struct Tiled {
         .constant("kThreadRows", thread_rows)
         .constant("kThreadColumns", thread_columns)
         .constant("kResidentBlocks", kRegistersPerUnit / (threads() * registers(shape)));
-    program.steps.emplace_back(
-        kernel.launch({.blocks = tiling.count(shape), .threads = threads()}));
+    return kernel.launch({.blocks = tiling.count(shape), .threads = threads()});
   }
 
   int threads() const { return tiling.rows / thread_rows * (tiling.columns / thread_columns); }
@@ -90,7 +107,7 @@ struct Tiled {
   // Whether the sums and the stage on its way leave a thread few registers for the stage at hand.
   bool is_crowded(const Shape& shape) const {
     constexpr int kRoomyRegisters = 80;
-    const int carried = is_chained(shape) ? sums() + kQuad : 0;  // high parts, and a quad of totals
+    const int carried = may_chain(shape) ? sums() + kQuad : 0;  // high parts, and a quad of totals
     const int decoding = shape.has_quantized() ? 16 : 0;
     const int values = sums() + carried + decoding + tiling.outers() * depth / threads();
     return registers(shape) - values * shape.sum_bytes() / 4 < kRoomyRegisters;

@@ -146,12 +146,14 @@ double WeightTile::predict(const Shape& given) const {
 }
 
 void WeightTile::launch(const Shape& given, Program& program) const {
-  const Shape shape = weights_last(*this, tensor ? unchained(given) : given);
+  Shape shape = weights_last(*this, tensor ? unchained(given) : given);
+  shape.chains_vary = false;
   const WeightLaunch plan = plan_weights(*this, shape);
   const int threads = warps * kWarpThreads;
   const Reach reach = reach_of_weights(shape);
   // Unrolled, a large block's scales are read once, and picked by constants.
   const bool unrolls = tensor ? tiling.rows <= kFewRows : tiling.rows < kFewRows;
+  const bool may_be_ragged = shape.device.any_size && !is_quantized(shape.b.dtype);
   KernelBuilder kernel = cuda_kernel(shape, tensor ? "weights_mma.cu" : "weights.cu",
                                      Order::strided, Order::along_depth, /*stores_quads=*/false);
   tiling.describe(kernel);
@@ -163,7 +165,7 @@ void WeightTile::launch(const Shape& given, Program& program) const {
       .constant("kUnrolledRuns", unrolls ? plan.step_depth / kRunDepth : 1)
       .constant("kAlignmentB", weight_alignment(shape.b))
       .flag("kPacksA", has_chunks(shape.a))
-      .flag("kRaggedB", !tensor && shape.k() % kRunDepth != 0)
+      .flag("kRaggedB", !tensor && (shape.k() % kRunDepth != 0 || may_be_ragged))
       .index("b_pitch", bytes_of(shape.b.dtype, shape.b.row_stride))
       .index("b_begin", reach.begin)
       .index("b_end", reach.end);

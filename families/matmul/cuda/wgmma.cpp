@@ -1,6 +1,7 @@
 // The launch of the Hopper kernel: its tensor maps, its instruction and its work.
 #include <algorithm>
 
+#include "families/matmul/arguments.hpp"
 #include "families/matmul/cuda/access.hpp"
 #include "families/matmul/cuda/tensor_tile.hpp"
 #include "families/matmul/summation.hpp"
@@ -116,14 +117,14 @@ Launch launch_wgmma(const TensorTile& tile, const Shape& shape, const TensorLaun
   const Mapping a = factor_mapping(tile, shape, shape.a, tile.tiling.rows).value();
   const Mapping b = factor_mapping(tile, shape, shape.b, tile.tiling.columns).value();
   const std::optional<Mapping> c = output_mapping(shape);
-  Walk planes{shape.batch, {a.plane_strides, b.plane_strides}};
-  if (c) planes.strides.push_back(c->plane_strides);
+  std::vector<Dims> planes{a.plane_strides, b.plane_strides};
+  if (c) planes.push_back(c->plane_strides);
 
   KernelBuilder kernel = tensor_kernel(tile, shape, plan, "wgmma.cu");
   kernel.code(instruction_code(shape, tile.tiling.columns))
       .flag("kStoresBoxes", c.has_value())
       .flag("kTradesRegisters", trades_registers(tile.tiling))
-      .walk("planes", planes)
+      .walk("planes", batch_walk(shape, std::move(planes)))
       .tensor_map("a_map", a.map)
       .tensor_map("b_map", b.map);
   if (c) kernel.tensor_map("c_map", c->map);

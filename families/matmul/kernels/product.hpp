@@ -15,7 +15,8 @@ using given::apply_epilogue;  // (x, args, place): lanes of Finished
 using given::Finished;        // what the epilogue gives
 using given::InA;             // of a's elements
 using given::InB;             // of b's elements
-using given::kChained;        // whether sums are cut into chains
+using given::kChained;        // whether sums may be cut into chains
+using given::kChainsVary;     // whether they are only if args.chained says so
 using given::kFormA;          // whether a is complex, and conjugated
 using given::kFormB;          // and b
 using given::kHermitian;      // whether the diagonal of c is made real
@@ -81,11 +82,28 @@ ACCY_FN V multiply_add(V a, V b, V sum) {
   return op::add(sum, op::mul(a, b));
 }
 
+template <bool Value>
+struct Always {
+  ACCY_FN constexpr operator bool() const { return Value; }
+};
+
+// Whether this launch's sums are cut into chains. Mostly that is known at compile time.
+using Chained = If<kChainsVary, bool, Always<kChained>>;
+
+template <class Arguments>
+ACCY_FN Chained is_chained(const Arguments& args) {
+  if constexpr (kChainsVary) {
+    return args.chained;
+  } else {
+    return Chained{};
+  }
+}
+
 // Whether a chain ends with that round, counted from 0, if each adds `Terms` to a sum.
 template <int Terms = 1>
-ACCY_FN bool ends_chain(u32 round) {
+ACCY_FN bool ends_chain(Chained chained, u32 round) {
   static_assert(kChainDepth % Terms == 0);
-  return kChained && (round + 1) % (kChainDepth / Terms) == 0;
+  return chained && (round + 1) % (kChainDepth / Terms) == 0;
 }
 
 // Adds `low` to `high`, and leaves in `low` what the rounding lost (Kahan, 1965), so that errors do

@@ -81,8 +81,9 @@ struct Fused {
     const expression::Trend trend = screens ? score_trend(search) : unknown;
 
     const std::string file = formatted("topk_{}.cpp", name());
-    KernelBuilder kernel = cpu_kernel(
-        shape, {file, order_of(shape.a), order_of(shape.b), lanes_of(shape), kTile}, cut);
+    KernelBuilder kernel =
+        cpu_kernel(unchained(shape),
+                   {file, order_of(shape.a), order_of(shape.b), lanes_of(shape), kTile}, cut);
     kernel.flag("kMayPair", false)
         .flag("kPacksA", packs_points(shape))
         .flag("kSmallest", search.smallest)

@@ -50,7 +50,7 @@ Index granule(const Search& search, int axis) {
 // What is left of the promised 64 MiB is for the parts that do not grow with a tile.
 constexpr Index kBudgetBytes = Index{56} << 20;
 
-// Those that divide an axis are powers of two, so that few kernels count the tiles.
+// Those that divide an axis are powers of two, which a Fill can write.
 Dims tile_extents(const Search& search, Index most_scores) {
   constexpr Index kMostFiltered = 256;  // results that CUDA's TopK finds without a long sort
   constexpr Index kDeepestPack = 512;
@@ -136,7 +136,8 @@ bool passes_budget(const Search& search, const Dims& extents, const Candidate& p
 }
 
 // Whether a tile's Matmul would copy so much of its factors, to align them for the tensor cores,
-// that the budget is passed. The tile decides the result's bits, so addresses do not count.
+// that the budget is passed. The tile decides the result's bits, so neither addresses nor the
+// kernels' form count.
 bool copies_too_much(const Search& search, const Dims& extents) {
   if (!search.device.is_cuda()) return false;
   const int last = search.last_axis();
@@ -147,7 +148,9 @@ bool copies_too_much(const Search& search, const Dims& extents) {
     const Index step = own ? bytes_of(tile[factor].dtype, tile[factor].strides[*own]) : 0;
     tile[factor].alignment = int(std::gcd(16, (search.length() - extents[last]) * step));
   }
-  return passes_budget(search, extents, fastest(on_usual_gpu(search.product(tile))));
+  Shape product = on_usual_gpu(search.product(tile));
+  product.device.any_size = product.chains_vary = false;
+  return passes_budget(search, extents, fastest(product));
 }
 
 // Cursor i moves the call's tensor i.
@@ -178,6 +181,10 @@ class TileLoops {
       best_indices_ = program_.scratch(merged * bytes_of(search.indices.dtype));
     }
     counters_ = program_.scratch(8 * Index{last_ + 1});
+    steps_ = program_.scratch(8 * Index{last_ + 1});
+    for (int axis = 0; axis <= last_; ++axis) {
+      if (counted_[axis] || (axis == last_ && is_cut(axis))) write_step(axis);
+    }
   }
 
   Program emit() && {
@@ -243,9 +250,14 @@ class TileLoops {
   // Loops. A counter holds the position along its axis at which the tile's new part starts.
 
   View counter(int axis) const { return {counters_ + 8 * Index{axis}, Layout{DType::i64}}; }
-  void advance(int axis) {
-    call(Map{formatted("e0 + {}", extents_[axis])}, {counter(axis), counter(axis)});
+  // A tile's extent. As a literal, each would take a kernel of its own.
+  View step(int axis) const { return {steps_ + 8 * Index{axis}, Layout{DType::i64}}; }
+  void write_step(int axis) {
+    const int bit = std::countr_zero(std::uint64_t(extents_[axis]));
+    program_.steps.emplace_back(Fill{step(axis).buffer, 8});
+    program_.steps.emplace_back(Fill{step(axis).buffer + bit / 8, 1, std::uint8_t(1U << bit % 8)});
   }
+  void advance(int axis) { call(Map{"e0 + e1"}, {counter(axis), step(axis), counter(axis)}); }
 
   void repeat(int axis, Index count, const std::function<void()>& body) {
     if (count == 0) return;
@@ -361,6 +373,7 @@ class TileLoops {
   BufferRef best_values_;
   BufferRef best_indices_;
   BufferRef counters_;
+  BufferRef steps_;
 };
 
 struct Tiles {

@@ -9,7 +9,7 @@
 #include "families/matmul/kernels/cpu/blocks.hpp"
 #include "families/matmul/kernels/cpu/dot_tile.hpp"
 
-using given::InB, given::kChained, given::kOrderA, given::kOrderB, given::kWidth;
+using given::InB, given::kOrderA, given::kOrderB, given::kWidth;
 using given::kTileColumns;  // dot products in a tile
 
 // Enough FMAs are in flight with this many vectors of sums for each column.
@@ -30,7 +30,7 @@ ACCY_FN bool wants_streams(const Factor<Contiguous, In>& line) {
 // Sums the columns first, first + gap, and so on. Those from `columns` on repeat the last one.
 template <int Columns>
 ACCY_FN void multiply_tile(const FactorA& row, const FactorB& factor, Index k, Index first,
-                           Index gap, Index columns, Sum* results) {
+                           Index gap, Index columns, Chained chained, Sum* results) {
   const FactorA a[] = {row};
   FactorB b[Columns];
 #pragma unroll
@@ -53,7 +53,7 @@ ACCY_FN void multiply_tile(const FactorA& row, const FactorB& factor, Index k, I
   Index depth = 0;
 #pragma nounroll
   do {
-    const Index end = kChained ? lesser(depth + kChainDepth * advance, last) : last;
+    const Index end = chained ? lesser(depth + kChainDepth * advance, last) : last;
     if constexpr (kFetchesAhead) {
       constexpr int kLine = kCacheLine / sizeof(InB);
 #pragma nounroll
@@ -70,13 +70,13 @@ ACCY_FN void multiply_tile(const FactorA& row, const FactorB& factor, Index k, I
 #pragma unroll
       for (int chain = 0; chain < kChains; ++chain) chains[chain].add(a, b, depth + chain * apart);
     }
-    if (kChained) each_sum([](Sums& high, Sums& low) { carry(high, low); });
+    if (chained) each_sum([](Sums& high, Sums& low) { carry(high, low); });
   } while (depth < last);
   depth = rounds * kStep;
 #pragma nounroll
   for (; kChains > 1 && depth + kWidth <= k; depth += kWidth) chains[0].add(a, b, depth);
   if (depth < k) chains[0].add_last(a, b, k, k - depth);
-  if (kChained) each_sum([](Sums& high, Sums& low) { low += high; });
+  if (chained) each_sum([](Sums& high, Sums& low) { low += high; });
 
   if constexpr (Columns == 1) {
 #pragma unroll
@@ -103,7 +103,7 @@ ACCY_KERNEL() {
 #pragma nounroll
       for (Index first = 0; first < gap; ++first) {
         multiply_tile<kTileColumns>(product.a, product.b.from(column, 0), product.k, first, gap,
-                                    columns, results);
+                                    columns, is_chained(args), results);
       }
       finish_block(args, product, results, 0, 0, 1, column, columns);
     }

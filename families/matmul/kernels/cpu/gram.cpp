@@ -13,7 +13,7 @@
 #include "families/matmul/kernels/cpu/lookahead.hpp"
 #include "families/matmul/kernels/cpu/pack.hpp"
 
-using given::InB, given::kPart, given::kChained, given::kWidth, given::kTileRows, given::kShortRows;
+using given::InB, given::kPart, given::kWidth, given::kTileRows, given::kShortRows;
 
 constexpr int kTileColumns = 4;
 constexpr bool kIsGram = kPart != Part::all;
@@ -64,7 +64,7 @@ template <int Rows, class Next>
 [[gnu::noinline]] static void add_tile(const Sum* first_row, Index stride, int rows,
                                        const Column* const (&__restrict b)[kTileColumns],
                                        Index depth, Next& __restrict next, Sum* sums,
-                                       Index sums_stride) {
+                                       Index sums_stride, Chained chained) {
   const Sum* a[Rows];
   point_at_lines(a, first_row, stride, rows);
   const decltype(line_of(b, 0)) columns[] = {line_of(b, 0), line_of(b, 1), line_of(b, 2),
@@ -72,7 +72,7 @@ template <int Rows, class Next>
   Index at = 0;
 #pragma nounroll
   do {
-    const Index end = kChained ? lesser(at + kChainSpan, depth) : depth;
+    const Index end = chained ? lesser(at + kChainSpan, depth) : depth;
     DotTile<Rows, kTileColumns> tile;
     if (!next.done()) {
       Next ahead = next;
@@ -97,14 +97,14 @@ template <int Rows, class Next>
 template <class Next>
 ACCY_FN void add_columns(const PackedRows& a, Index first, Index end,
                          const Column* const (&b)[kTileColumns], Index depth, Next& next, Sum* sums,
-                         Index stride) {
+                         Index stride, Chained chained) {
 #pragma nounroll
   for (Index i = first; i < end;) {
     const int height = tile_height(end - i);
     (height == kTileRows ? add_tile<kTileRows, Next>
                          : add_tile<kShortRows, Next>)(a.at(i, 0), a.stride,
                                                        lesser<Index>(end - i, height), b, depth,
-                                                       next, sums + i * stride, stride);
+                                                       next, sums + i * stride, stride, chained);
     i += height;
   }
 }
@@ -127,7 +127,8 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
                                              const Block& __restrict block, Sum* sums) {
   const Index stride = round_up(block.columns, kTileColumns);
   const Totals totals{sums, round_up((block.rows + kTileRows) * stride, kWidth)};
-  __builtin_memset(sums, 0, (kChained ? 2 : 1) * totals.count * sizeof(Sum));
+  const Chained chained = is_chained(args);
+  __builtin_memset(sums, 0, (chained ? 2 : 1) * totals.count * sizeof(Sum));
   const Index chains_per_step = ceil_div(args.block_depth, kChainSpan);
   Index chains = 0;  // since the last carry
   const PackedRows a{sums + args.packed_a_offset, args.packed_a_stride};
@@ -147,21 +148,21 @@ ACCY_FN Lookahead rows_after(const Args& args, const Product& product, const Blo
       if (kIsGram) {
         point_at_lines(b, reinterpret_cast<const Column*>(a.at(j, 0)), a.stride, columns);
         add_columns(a, block.first_row(j), block.end_row(j + columns), b, depth, next_rows,
-                    sums + j, stride);
+                    sums + j, stride, chained);
       } else {
         const auto matrix = product.b.from(block.column + j, start);
         point_at_lines<kPartsB>(b, reinterpret_cast<const Column*>(matrix.data),
                                 matrix.outer_stride(), columns);
         NextColumns next{kTileColumns * matrix.outer_stride() * Index(sizeof(InB)), step};
-        add_columns(a, 0, block.rows, b, depth, next, sums + j, stride);
+        add_columns(a, 0, block.rows, b, depth, next, sums + j, stride, chained);
       }
     }
-    if (kChained && (chains += chains_per_step) + chains_per_step > kChainsPerCarry) {
+    if (chained && (chains += chains_per_step) + chains_per_step > kChainsPerCarry) {
       totals.carry_all();
       chains = 0;
     }
   }
-  if (kChained) totals.settle();
+  if (chained) totals.settle();
   finish_block(args, product, sums, stride, block.row, block.rows, block.column, block.columns);
 }
 

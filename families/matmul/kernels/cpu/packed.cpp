@@ -7,7 +7,7 @@
 // c is written once, from registers. For a part of c, only the tiles that meet its half are summed.
 //
 // Args has strip_columns, and where a worker's packed rows and saved sums lie in its workspace.
-// Limit: with kChained, block_depth is a whole number of chains.
+// Limit: in chains, block_depth is a whole number of chains.
 #include "families/matmul/kernels/cpu/lookahead.hpp"
 #include "families/matmul/kernels/cpu/pack_weights.hpp"
 #include "families/matmul/kernels/cpu/tile.hpp"
@@ -31,6 +31,7 @@ struct Pass {
   Index a_stride;
   bool first;
   bool last;
+  Chained chained;
 };
 
 // Adds the steps [word, end) of some rows times a panel, and moves `b` past them.
@@ -69,14 +70,16 @@ template <int Rows>
   Tile<Rows> tile;
   Lookahead ahead = lookahead;
   if constexpr (kChained) {
-    tile.clear();
+    const Chained chained = pass.chained;
+    const Index span = chained ? kChainDepth : pass.words;
+    chained || pass.first ? tile.clear() : tile.resume(saved);
 #pragma nounroll
-    for (Index word = 0; word < pass.words; word += kChainDepth) {
-      add_words(tile, a, b, word, lesser(word + kChainDepth, pass.words), ahead);
-      tile.end_chain(saved, pass.start + word, pass.last && word + kChainDepth >= pass.words);
+    for (Index word = 0; word < pass.words; word += span) {
+      add_words(tile, a, b, word, lesser(word + span, pass.words), ahead);
+      if (chained) tile.end_chain(saved, pass.start + word, pass.last && word + span >= pass.words);
     }
     lookahead = ahead;
-    if (!pass.last) return;
+    if (chained && !pass.last) return;
   } else {
     tile.resume(pass.first ? kZeros : saved);
     add_words(tile, a, b, 0, pass.words, ahead);
@@ -125,7 +128,7 @@ struct TileFetcher : Place {
   Lookahead next_rows(a + height * pass.a_stride, pass.words * kPartsA * sizeof(Sum),
                       kTileRows / kPartsA, pass.a_stride * kPartsA * sizeof(Sum));
   const Index size = pass.first && pass.last ? 0 : height * kTileColumns;
-  const Index pitch = kChained ? 2 * size : size;
+  const Index pitch = pass.chained ? 2 * size : size;
   alignas(kCacheLine) Sum spilled[kTileSize + kWidth];
 
   const Index skipped =
@@ -221,7 +224,8 @@ ACCY_FN Lookahead strip_after(const Args& args, const Product& product, const Bl
                       .columns = lesser(args.strip_columns, block.columns - j),
                       .a_stride = a_stride,
                       .first = start == 0,
-                      .last = start + depth == product.k};
+                      .last = start + depth == product.k,
+                      .chained = is_chained(args)};
       pack(product.b.from(pass.column, start), pass.columns, round_up(pass.columns, kTileColumns),
            depth, pass.strip);
       Lookahead next_strip = strip_after(args, product, block, j, start);

@@ -1,14 +1,14 @@
 // A few rows times a large b, at the speed of memory. b is read once, kStreams rows side by side.
 // They lie k / kStreams rows apart, so each is a long stream that the hardware's prefetcher follows
-// even if rows are short. The sums wait in the workspace, in the order of their tiles. With
-// kChained they are the low parts of Totals.
+// even if rows are short. The sums wait in the workspace, in the order of their tiles. In
+// chains they are the low parts of Totals.
 //
 // Limits: a block has every row of c, at most kMostRows; rows of b are at least kWidth long.
 #include "families/matmul/kernels/cpu/blocks.hpp"
 #include "families/matmul/kernels/cpu/lookahead.hpp"
 #include "families/matmul/kernels/cpu/tile.hpp"
 
-using given::InB, given::kChained, given::kWidth, given::kTileRows;
+using given::InB, given::kWidth, given::kTileRows;
 
 constexpr int kBytesAhead = 512;
 constexpr int kMostRows = kTileRows == 1 ? 1 : 32;
@@ -73,7 +73,8 @@ ACCY_KERNEL() {
   for_each_block(args, host, [&](const Product& product, const Block& block, Index worker) {
     Sum* const workspace = static_cast<Sum*>(args.workspace) + worker * args.worker_words;
     const Index sums = round_up(block.rows, kTileRows) * round_up(block.columns, kTileColumns);
-    __builtin_memset(workspace, 0, (kChained ? 2 : 1) * sums * sizeof(Sum));
+    const Chained chained = is_chained(args);
+    __builtin_memset(workspace, 0, (chained ? 2 : 1) * sums * sizeof(Sum));
     const Totals totals{workspace, sums};
 
     const Index gap = product.k / kStreams;
@@ -81,13 +82,13 @@ ACCY_KERNEL() {
     for (Index start = 0; start < gap; ++start) {
       if (block.columns < args.n) fetch_beginnings(product.b.from(block.column, start + 1), gap);
       add_steps<kStreams>(product, block, start, gap, workspace);
-      if (ends_chain<kStreams>(start)) totals.carry_all();
+      if (ends_chain<kStreams>(chained, start)) totals.carry_all();
     }
 #pragma nounroll
     for (Index start = gap * kStreams; start < product.k; ++start) {
       add_steps<1>(product, block, start, 0, workspace);
     }
-    if (kChained) totals.settle();
+    if (chained) totals.settle();
 
     for_each_tile(block, workspace, [&](Index i, Index j, Sum* saved) {
       const Place corner{args, product, i, block.column + j};

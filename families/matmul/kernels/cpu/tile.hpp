@@ -1,7 +1,7 @@
 // A tile of c held in registers, and updated by one outer product for each step along k.
 //
 // Invariant: each element is summed in an order that k alone decides. A tile that is put aside
-// resumes from its saved sums, or with kChained at the start of a chain, so the bits depend neither
+// resumes from its saved sums, or in chains at the start of one, so the bits depend neither
 // on the blocking nor on the threads.
 #pragma once
 

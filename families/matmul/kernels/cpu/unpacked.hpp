@@ -76,10 +76,11 @@ ACCY_FN void sweep(const Args& args, const Product& product, const Left& left, c
     };
     if constexpr (kChained) {
       alignas(kCacheLine) Sum totals[2 * Tile<Rows>::kSize];
+      const Index span = is_chained(args) ? kChainDepth : product.k;
 #pragma nounroll
-      for (Index depth = 0; depth < product.k; depth += kChainDepth) {
-        add_steps(depth, lesser(depth + kChainDepth, product.k));
-        tile.end_chain(totals, depth, depth + kChainDepth >= product.k);
+      for (Index depth = 0; depth < product.k; depth += span) {
+        add_steps(depth, lesser(depth + span, product.k));
+        tile.end_chain(totals, depth, depth + span >= product.k);
       }
     } else {
       add_steps(0, product.k);

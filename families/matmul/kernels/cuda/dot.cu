@@ -5,7 +5,7 @@
 // Order: depends only on k, since lanes take the same quads whether or not they are aligned.
 #include "families/matmul/kernels/cuda/quad.cuh"
 
-using given::InA, given::InB, given::kChained;
+using given::InA, given::InB;
 using given::kQuadsA;  // whether a is read in aligned quads
 using given::kQuadsB;  // whether b is read in aligned quads
 using given::kRows;    // of c, that a block takes
@@ -60,7 +60,7 @@ ACCY_KERNEL(kWarps* kWarp) {
         }
       }
     }
-    if (ends_chain<kInFlight * kQuad>(u32(start) / (kInFlight * kSpan))) {
+    if (ends_chain<kInFlight * kQuad>(is_chained(args), u32(start) / (kInFlight * kSpan))) {
 #pragma unroll
       for (int i = 0; i < kRows; ++i) carry(highs[i], sums[i]);
     }
@@ -68,7 +68,7 @@ ACCY_KERNEL(kWarps* kWarp) {
 
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
-    if (kChained) sums[i] += highs[i];
+    if (is_chained(args)) sums[i] += highs[i];
 #pragma unroll
     for (int distance = kWarp / 2; distance >= kColumnParts; distance /= 2) {
       sums[i] += __shfl_xor_sync(kAllLanes, sums[i], distance);

@@ -5,7 +5,7 @@
 // Order: each warp's sum in order of depth, then the warps in order.
 #include "families/matmul/kernels/cuda/quad.cuh"
 
-using given::InA, given::InB, given::kChained;
+using given::InA, given::InB;
 using given::kQuadsB;  // whether b is read in aligned quads
 using given::kRows;    // of c, that a block takes
 using given::kWarps;   // in a block
@@ -57,7 +57,7 @@ ACCY_KERNEL(kWarps* kWarp, 1) {
         }
       }
     }
-    if (ends_chain<kInFlight>(u32(start) / (kInFlight * kWarps))) {
+    if (ends_chain<kInFlight>(is_chained(args), u32(start) / (kInFlight * kWarps))) {
 #pragma unroll
       for (int i = 0; i < kRows; ++i) carry_quad(highs[i], sums[i]);
     }
@@ -65,8 +65,8 @@ ACCY_KERNEL(kWarps* kWarp, 1) {
 
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
-    if (kChained) carry_quad(highs[i], sums[i]);
-    partial[warp][i][lane] = kChained ? highs[i] : sums[i];
+    if (is_chained(args)) carry_quad(highs[i], sums[i]);
+    partial[warp][i][lane] = is_chained(args) ? highs[i] : sums[i];
   }
   __syncthreads();
   if (warp >= kRows || warp % kRowParts != 0) return;

@@ -8,8 +8,8 @@
 // Limits:    0 < k < 2^31; one block for each tile.
 #include "families/matmul/kernels/cuda/fma_tile.cuh"
 
-using given::InA, given::InB, given::kOrderA, given::kOrderB, given::kChained, given::kRows,
-    given::kColumns, given::kGram;
+using given::InA, given::InB, given::kOrderA, given::kOrderB, given::kRows, given::kColumns,
+    given::kGram;
 using given::kDepth;                              // of a stage
 using given::kQuadsA;                             // whether a is read in aligned quads
 using given::kQuadsB;                             // whether b is read in aligned quads
@@ -46,9 +46,10 @@ ACCY_FN void accumulate(const Args& args, Tile& tile) {
         a_stages[turn],
         kGram ? reinterpret_cast<Stage<kColumns, kDepth>&>(a_stages[turn]) : b_stages[turn]);
     turn ^= 1;
-    if (ends_chain<kDepth>(u32(product.k - left) / kDepth - 1)) tile.end_chain(false);
+    if (ends_chain<kDepth>(is_chained(args), u32(product.k - left) / kDepth - 1))
+      tile.end_chain(false);
   } while (left > 0);
-  if (kChained) tile.end_chain(true);
+  if (is_chained(args)) tile.end_chain(true);
 }
 
 ACCY_KERNEL(Tile::kThreads, kResidentBlocks) {

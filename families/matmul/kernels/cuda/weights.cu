@@ -53,7 +53,7 @@ class FmaSums {
 
   // A lane has a quarter of the terms.
   ACCY_FN void end_step(u32 step) {
-    if (!ends_chain<kStepDepth / 4>(step)) return;
+    if (!ends_chain<kStepDepth / 4>(Always<kChained>{}, step)) return;
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
 #pragma unroll
