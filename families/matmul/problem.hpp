@@ -86,6 +86,7 @@ struct Shape {
   bool complex_scales = false;  // whether alpha or beta is; else both are real even if x is not
   bool hermitian = false;       // whether a complex result's diagonal is made real
   bool chains_vary = false;     // whether one kernel serves sums in chains and plain ones
+  bool steps_vary = false;      // whether a CPU kernel serves any column strides of c and extras
   std::optional<Expression> epilogue{};
   // Whether it may have a kernel of its own, with its sizes as constants.
   bool exact = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "runtime/deployment/variations.hpp"
@@ -14,18 +15,24 @@ namespace {
 
 // The search ends when this many calls in a row, inner ones too, have needed nothing new.
 constexpr Index kPatience = 3000;
+// The first draws add nothing. They show which kernels would serve many calls.
+constexpr Index kSurveyDraws = 200;
+// A size that so many more draws have not met is rare, and counts for little in the mean.
+constexpr Index kCommonDraws = 300;
 // A stand-in's predicted time may be this many times the best.
-constexpr double kNearTolerance = 1.05;
+constexpr double kNearTolerance = 1.1;
 constexpr double kTolerance = 1.3;
+constexpr double kRareTolerance = 1.6;
 constexpr double kAnyTime = std::numeric_limits<double>::infinity();
-// A more general form is worth this much time, since it spares other kernels.
-constexpr double kPriceOfGenerality = 1.1;
+// A more general form also serves calls that were not drawn.
+constexpr double kWorthOfGenerality = 0.25;
 // What a warm call takes beside its kernels.
 constexpr double kCallNs = 100;
 
-double tolerance_for(Variations::Kinship kinship) {
+double tolerance_for(Variations::Kinship kinship, Index draw) {
   using enum Variations::Kinship;
-  return kinship == one_size ? kNearTolerance : kinship == sizes ? kTolerance : kAnyTime;
+  if (kinship != sizes) return kinship == one_size ? kNearTolerance : kAnyTime;
+  return draw < kSurveyDraws + kCommonDraws ? kTolerance : kRareTolerance;
 }
 
 class Cover {
@@ -33,6 +40,7 @@ class Cover {
   Cover(Context& context, SourceSet& kernels) : context_(context), kernels_(kernels) {}
 
   Index calls() const { return calls_; }
+  void end_survey() { surveys_ = false; }
 
   void add(const Signature& signature, const DeviceInfo& device, const Policy& policy,
            double tolerance, bool needs_general_form = false) {
@@ -45,7 +53,7 @@ class Cover {
     if (needs_general_form && !std::ranges::all_of(options, is_usual))
       std::erase_if(options, is_usual);
     add_calls_of(one_within(tolerance, options), call, tolerance);
-    if (call.is_bound()) return;
+    if (call.is_bound() || surveys_) return;
 
     // A search can overlook a rare size. The most general kernels, of which there are few, catch
     // that, and a failed check too.
@@ -69,22 +77,40 @@ class Cover {
   // The option that loading would take, after adding one if that would be too slow.
   const StandIn& one_within(double tolerance, const std::vector<StandIn>& options) {
     const StandIn& best = options.front();
-    const auto is_within = [&](double factor, const StandIn& option) {
-      return option.candidate->predicted_ns + kCallNs <=
-                 factor * (best.candidate->predicted_ns + kCallNs) &&
-             (!option.is_last_resort() || best.is_last_resort());
+    const auto speed_of = [&](const StandIn& option) {
+      return (best.candidate->predicted_ns + kCallNs) / (option.candidate->predicted_ns + kCallNs);
     };
-    const StandIn* wanted = &best;
-    for (const StandIn& option : options) {
-      if (!is_within(tolerance, option)) break;
+    const auto is_ruled_out = [&](const StandIn& option) {
+      return speed_of(option) < 1 / tolerance ||
+             (option.is_last_resort() && !best.is_last_resort());
+    };
+    const std::span within(options.begin(), std::ranges::find_if(options, is_ruled_out));
+    for (const StandIn& option : within) {
       if (has_kernels_of(option)) return option;
-      if (option.generality > wanted->generality &&
-          is_within(std::min(tolerance, kPriceOfGenerality), option)) {
-        wanted = &option;
-      }
     }
-    add_kernels_of(*wanted);
+    const StandIn* wanted = &best;
+    double most = 0;
+    for (const StandIn& option : within) {
+      const double speed = speed_of(option);
+      const double worth = speed * vote_for(option, speed);
+      if (worth > most) wanted = &option;
+      most = std::max(most, worth);
+    }
+    if (!surveys_) add_kernels_of(*wanted);
     return *wanted;
+  }
+
+  // Notes that a call which lacks a kernel could run the option at that share of the best speed.
+  // Returns the votes so far for each kernel that it would add.
+  double vote_for(const StandIn& option, double speed) {
+    const double generality = 1 + kWorthOfGenerality * double(option.generality);
+    const Program program = option.candidate->lower();
+    double cost = 0;
+    for (const Source* source : sources_of(program)) {
+      if (kernels_.contains(source->text)) continue;
+      cost += 1 / (votes_[std::hash<std::string>{}(source->text)] += speed);
+    }
+    return generality / std::max(cost, 1 / double(calls_));
   }
 
   void add_kernels_of(const StandIn& option) {
@@ -110,7 +136,9 @@ class Cover {
   SourceSet& kernels_;
   // Lowering takes most of the time, and a candidate that was never added seldom has its kernels.
   std::unordered_set<std::string> tried_;
+  std::unordered_map<std::size_t, double> votes_;  // by the hash of a kernel's text
   Index calls_ = 0;
+  bool surveys_ = true;
 };
 
 }  // namespace
@@ -123,13 +151,14 @@ void cover_every_size(Context& context, const Outline& outline, const Target& ta
   Variations variations(outline, target.info, kSeed);
   Cover cover(context, kernels);
   for (Index draw = 0, idle = 0; idle < kPatience; ++draw, ++idle) {
+    if (draw == kSurveyDraws) cover.end_survey();
     const std::optional<Variations::Variation> variation = variations.next();
     if (!variation) continue;
     const std::size_t kernels_before = kernels.size();
     const Index calls_before = cover.calls();
     try {
       cover.add(variation->call, devices[draw % std::ssize(devices)], policy,
-                tolerance_for(variation->kinship), variation->needs_general_form);
+                tolerance_for(variation->kinship, draw), variation->needs_general_form);
     } catch (const Error& error) {
       // The application's own call would be refused too: a pin does not fit, or a limit is passed.
       if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::unsupported) {

@@ -20,10 +20,10 @@ struct Dot {
     return factor.column_stride == 1 ? Order::along_depth : Order::strided;
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
-  double predict(const Shape& shape) const { return plan(widened(shape)).ns; }
+  double predict(const Shape& shape) const { return plan(with_any_steps(widened(shape))).ns; }
 
   void launch(const Shape& given, Program& program) const {
-    const Shape shape = widened(given);
+    const Shape shape = with_any_steps(widened(given));
     const CpuVariant variant{"dot.cpp", order_along_k(shape.a), order_along_k(shape.b),
                              lanes_within(shape, shape.k())};
     program.steps.emplace_back(

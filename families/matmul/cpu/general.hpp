@@ -13,9 +13,10 @@ struct CpuGeneral {
 
   static std::string name() { return "general"; }
   static std::string unfit(const Shape& /*shape*/) { return ""; }
-  double predict(const Shape& shape) const { return plan(shape).ns; }
+  double predict(const Shape& shape) const { return plan(with_any_steps(shape)).ns; }
 
-  void launch(const Shape& shape, Program& program) const {
+  void launch(const Shape& given, Program& program) const {
+    const Shape shape = with_any_steps(given);
     const CpuVariant variant{.file = reduces ? "reduce.cpp" : "general.cpp",
                              .lanes = lanes_of(shape)};
     program.steps.emplace_back(cpu_kernel(unchained(shape), variant, plan(shape))

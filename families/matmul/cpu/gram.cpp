@@ -37,10 +37,13 @@ struct PackedDots {
     return contiguous ? "" : "needs the larger factor contiguous along k";
   }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
+  Shape as_launched(const Shape& shape) const {
+    return gram ? widened(shape) : with_any_steps(widened(shape));
+  }
   // A lone row uses nothing twice, and then the eight long streams of `dot_1x8` read faster.
   double predict(const Shape& given) const {
     constexpr double kLoneRowHandicap = 1.25;
-    const Shape shape = widened(given);
+    const Shape shape = as_launched(given);
     return plan(shape).ns * (!gram && shape.m() == 1 ? kLoneRowHandicap : 1);
   }
   // A Gram matrix fetches its next rows, if they have room in L2 beside the packed ones.
@@ -50,7 +53,7 @@ struct PackedDots {
   }
 
   void launch(const Shape& given, Program& program) const {
-    const Shape shape = widened(given);
+    const Shape shape = as_launched(given);
     const Partition cut = plan(shape);
     const Index lanes = lanes_within(shape, shape.k());
     const Index depth = dots_depth(shape);

@@ -6,7 +6,7 @@ namespace accy::matmul {
 
 bool has_dense_output(const Shape& shape) {
   const auto dense = [](const Matrix& matrix) { return step_of(matrix) != ColumnStep::any; };
-  return (shape.c.columns == 1 || step_of(shape.c) == ColumnStep::unit) &&
+  return !shape.steps_vary && (shape.c.columns == 1 || step_of(shape.c) == ColumnStep::unit) &&
          std::ranges::all_of(shape.extras, dense);
 }
 
@@ -18,10 +18,13 @@ bool finishes_in_registers(const Shape& shape) {
 }
 
 KernelBuilder cpu_kernel(const Shape& shape, const CpuVariant& variant, const Partition& cut) {
+  const auto known = [&](ColumnStep step) {
+    return int(shape.steps_vary ? ColumnStep::any : step);
+  };
   // A lone column is as good as contiguous.
   std::string steps =
-      formatted("{}", int(shape.c.columns == 1 ? ColumnStep::unit : step_of(shape.c)));
-  for (const Matrix& extra : shape.extras) steps += formatted(", {}", int(step_of(extra)));
+      formatted("{}", known(shape.c.columns == 1 ? ColumnStep::unit : step_of(shape.c)));
+  for (const Matrix& extra : shape.extras) steps += formatted(", {}", known(step_of(extra)));
   KernelBuilder kernel = product_kernel(shape, variant.file, variant.a, variant.b, variant.extents);
   kernel.constant("kWidth", variant.lanes)
       .constant("kTileRows", variant.tile.rows)

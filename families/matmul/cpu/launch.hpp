@@ -15,6 +15,13 @@ inline std::string unless_k(const Shape& shape) {
   return shape.k() == 0 ? "needs k and alpha not 0" : "";
 }
 
+// For a kernel that spends little of its time finishing c. Its form for any size then also serves
+// a lone column, whose transpose has other steps.
+inline Shape with_any_steps(Shape shape) {
+  shape.steps_vary = shape.device.any_size;
+  return shape;
+}
+
 // Whether c and the extras can be read and written a vector at a time.
 bool has_dense_output(const Shape& shape);
 // Whether whole tiles go from registers to c. Else their sums pass through memory.

@@ -7,7 +7,8 @@ namespace accy::matmul {
 namespace {
 
 struct Outer {
-  // Each k has its own kernel, which keeps that many elements of a in registers.
+  // Each k has its own kernel, which keeps that many elements of a in registers. The one for any
+  // size tests k between the terms.
   static constexpr Index kDeepest = 8;
 
   static std::string name() { return "outer"; }
@@ -19,11 +20,15 @@ struct Outer {
   double predict(const Shape& shape) const { return plan(shape).ns; }
 
   void launch(const Shape& shape, Program& program) const {
-    const CpuVariant variant{.file = "outer.cpp",
-                             .b = is_contiguous(shape.b) ? Order::along_outer : Order::strided,
-                             .lanes = lanes_of(shape)};
-    program.steps.emplace_back(
-        cpu_kernel(shape, variant, plan(shape)).constant("kDepth", shape.k()).launch());
+    const bool any_size = shape.device.any_size;
+    const CpuVariant variant{
+        .file = "outer.cpp",
+        .b = is_contiguous(shape.b) && !any_size ? Order::along_outer : Order::strided,
+        .lanes = lanes_of(shape)};
+    program.steps.emplace_back(cpu_kernel(unchained(shape), variant, plan(shape))
+                                   .constant("kDepth", any_size ? kDeepest : shape.k())
+                                   .flag("kDepthVaries", any_size)
+                                   .launch());
   }
 
   static bool is_contiguous(const Matrix& b) { return order_of(b) == Order::along_outer; }
@@ -33,8 +38,9 @@ struct Outer {
     const Index lanes = lanes_of(shape);
     const auto k = double(shape.k());
     // Every term loads a vector of b, where a tile's rows share it. The store hides about four.
+    const double testing = device.any_size ? k / 2 : 0;
     const double vector =
-        std::max(k * fma_cycles(shape), vector_slots(device)) + std::max(k - 4, 0.0);
+        std::max(k * fma_cycles(shape), vector_slots(device)) + std::max(k - 4, 0.0) + testing;
     const auto cycles = [&](Index rows, Index columns) {
       const Index vectors = ceil_div(columns, lanes);
       const double packing = k * double(is_contiguous(shape.b) ? vectors : columns);

@@ -51,7 +51,8 @@ struct Skinny {
 
   void launch(const Shape& given, Program& program) const {
     const Shape shape = as_launched(given);
-    const Order a = is_dot() && order_of(shape.a) == order ? order : Order::strided;
+    const bool gains = is_dot() && (has_quads(shape.a) || !shape.device.any_size);
+    const Order a = gains && order_of(shape.a) == order ? order : Order::strided;
     KernelBuilder kernel =
         fma_kernel(shape, is_dot() ? "dot.cu" : "stream.cu", a, order_of(shape.b), !is_dot());
     kernel.constant("kRows", rows).constant("kWarps", warps());
@@ -63,7 +64,7 @@ struct Skinny {
     if (!shape.device.any_size) return shape;
     // Beside b, `stream` has quads only in c, which is too small for them to matter.
     narrow({&shape.c});
-    if (is_dot() && !(has_quads(shape.a) && has_quads(shape.b))) narrow({&shape.a, &shape.b});
+    if (!has_quads(shape.b)) narrow({&shape.a});
     return shape;
   }
 

@@ -50,6 +50,15 @@ Index slice_count(const TensorTile& tile, const Shape& shape) {
   return std::max(least, tile.splits ? tensor_slices(tile, shape) : 1);
 }
 
+// A kernel for any size reads both factors alike: by 16 bytes, by the 4 that cp.async needs, or by
+// elements.
+void share_access(Shape& shape) {
+  const int bytes = std::min(access_of(shape.a).bytes, access_of(shape.b).bytes);
+  if (bytes == 16) return;
+  narrow({&shape.a, &shape.b, &shape.c});
+  if (bytes >= 4) shape.a.alignment = shape.b.alignment = std::max(shape.a.alignment, 4);
+}
+
 // One way to run a tile: with or without a realigned copy of each factor.
 struct Route {
   Program program;  // the copies
@@ -79,11 +88,7 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   route.launched = slices > 1 ? sliced(shape, slices, route.program) : shape;
   // Tensor cores sum no chains, and have one kernel for any length.
   route.launched = unchained(std::move(route.launched));
-  if (Shape& launched = route.launched;
-      launched.device.any_size &&
-      std::min(access_of(launched.a).bytes, access_of(launched.b).bytes) < 16) {
-    narrow({&launched.a, &launched.b, &launched.c});
-  }
+  if (shape.device.any_size) share_access(route.launched);
   const auto plan = (tile.producer == Producer::tma ? plan_wgmma : plan_mma)(tile, route.launched);
   if (!plan) return std::nullopt;
   route.plan = *plan;

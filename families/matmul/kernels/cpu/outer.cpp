@@ -6,7 +6,8 @@
 #include "families/matmul/kernels/cpu/blocks.hpp"
 #include "families/matmul/kernels/cpu/output.hpp"
 
-using given::kDepth;  // k
+using given::kDepth;        // k, or the most that it may be
+using given::kDepthVaries;  // whether it may be less
 using given::kWidth;
 
 // The strip takes up to half of a small first-level cache.
@@ -14,9 +15,11 @@ constexpr Index kStripColumns = (kDepth <= 4 ? 4096 : 2048) / sizeof(Sum);
 
 [[gnu::noinline]] static void multiply_strip(const Args& __restrict args,
                                              const Product& __restrict product, const Block block) {
+  const int k = kDepthVaries ? int(product.k) : kDepth;
+  __builtin_assume(k > 0);
   alignas(kCacheLine) Sum strip[kDepth][kStripColumns];
 #pragma nounroll
-  for (int depth = 0; depth < kDepth; ++depth) {
+  for (int depth = 0; depth < k; ++depth) {
     store(strip[depth] + (block.columns - 1 & -kWidth), splat<Sums>(0));
     const FactorB b = product.b.from(block.column, depth);
 #pragma clang loop interleave(disable)
@@ -29,12 +32,14 @@ constexpr Index kStripColumns = (kDepth <= 4 ? 4096 : 2048) / sizeof(Sum);
     Sums a[kDepth];
 #pragma unroll
     for (int depth = 0; depth < kDepth; ++depth) {
+      if (depth == k) break;
       a[depth] = splat<Sums>(cast<Sum>(*product.a.at(row, depth)));
     }
     const auto finish = [&](Index j, int count) __attribute__((always_inline)) {
       Sums sums = splat<Sums>(0);
 #pragma unroll
       for (int depth = 0; depth < kDepth; ++depth) {
+        if (depth == k) break;
         sums = multiply_add(a[depth], load<kWidth>(strip[depth] + j), sums);
       }
       Place{args, product, row, block.column + j, count}.finish(sums);
