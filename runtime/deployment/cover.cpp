@@ -9,6 +9,7 @@
 #include "runtime/deployment/workload.hpp"
 #include "runtime/plan/lower.hpp"
 #include "runtime/tuning/probe.hpp"
+#include "runtime/workload/text.hpp"
 
 namespace accy {
 namespace {
@@ -17,8 +18,12 @@ namespace {
 constexpr Index kPatience = 3000;
 // The first draws add nothing. They show which kernels would serve many calls.
 constexpr Index kSurveyDraws = 200;
-// A size that so many more draws have not met is rare, and counts for little in the mean.
-constexpr Index kCommonDraws = 300;
+// A size that so many draws have not met is rare. It counts for little in the mean, so it gets the
+// next tolerance.
+constexpr Index kCommonDraws = 500;
+constexpr Index kCommonNearDraws = 1500;
+// So many inner calls count as one draw.
+constexpr Index kCallsPerDraw = 8;
 // A stand-in's predicted time may be this many times the best.
 constexpr double kNearTolerance = 1.1;
 constexpr double kTolerance = 1.3;
@@ -31,8 +36,9 @@ constexpr double kCallNs = 100;
 
 double tolerance_for(Variations::Kinship kinship, Index draw) {
   using enum Variations::Kinship;
-  if (kinship != sizes) return kinship == one_size ? kNearTolerance : kAnyTime;
-  return draw < kSurveyDraws + kCommonDraws ? kTolerance : kRareTolerance;
+  if (kinship == one_size) return draw < kCommonNearDraws ? kNearTolerance : kTolerance;
+  if (kinship == sizes) return draw < kCommonDraws ? kTolerance : kRareTolerance;
+  return kAnyTime;
 }
 
 class Cover {
@@ -40,7 +46,10 @@ class Cover {
   Cover(Context& context, SourceSet& kernels) : context_(context), kernels_(kernels) {}
 
   Index calls() const { return calls_; }
-  void end_survey() { surveys_ = false; }
+  void start_draw(Index draw) {
+    surveys_ = draw < kSurveyDraws;
+    inner_tolerances_.clear();
+  }
 
   void add(const Signature& signature, const DeviceInfo& device, const Policy& policy,
            double tolerance, bool needs_general_form = false) {
@@ -128,6 +137,13 @@ class Cover {
 
   void add_calls_of(const StandIn& option, const PlannedCall& call, double tolerance) {
     for (const Signature& inner : calls_made_by(context_, *option.analysis, *option.candidate)) {
+      const auto [covered, is_new] =
+          inner_tolerances_.try_emplace(workload_line(inner, call.device, {}), tolerance);
+      if (!is_new && covered->second <= tolerance) {
+        ++calls_;
+        continue;
+      }
+      covered->second = tolerance;
       add(inner, call.device, {.deterministic = call.policy.deterministic}, tolerance);
     }
   }
@@ -137,6 +153,8 @@ class Cover {
   // Lowering takes most of the time, and a candidate that was never added seldom has its kernels.
   std::unordered_set<std::string> tried_;
   std::unordered_map<std::size_t, double> votes_;  // by the hash of a kernel's text
+  // Of this draw, whose forms and candidates often make the same calls.
+  std::unordered_map<std::string, double> inner_tolerances_;
   Index calls_ = 0;
   bool surveys_ = true;
 };
@@ -150,8 +168,8 @@ void cover_every_size(Context& context, const Outline& outline, const Target& ta
   if (!target.backend) std::ranges::copy(relatives_of(target.info), std::back_inserter(devices));
   Variations variations(outline, target.info, kSeed);
   Cover cover(context, kernels);
-  for (Index draw = 0, idle = 0; idle < kPatience; ++draw, ++idle) {
-    if (draw == kSurveyDraws) cover.end_survey();
+  for (Index draw = 0, idle = 0; draw <= kSurveyDraws || idle < kPatience; ++draw, ++idle) {
+    cover.start_draw(draw);
     const std::optional<Variations::Variation> variation = variations.next();
     if (!variation) continue;
     const std::size_t kernels_before = kernels.size();
@@ -165,7 +183,7 @@ void cover_every_size(Context& context, const Outline& outline, const Target& ta
         throw;
       }
     }
-    idle += (cover.calls() - calls_before) / 8;
+    idle += (cover.calls() - calls_before) / kCallsPerDraw;
     if (kernels.size() == kernels_before) continue;
     idle = 0;
     variations.dwell();

@@ -7,10 +7,9 @@ namespace {
 
 struct Direct {
   RegisterTile tile;
-  bool narrows = false;
 
   std::string name() const { return formatted("direct_{}x{}", tile.rows, tile.vectors); }
-  std::string unfit(const Shape& shape) const { return UnpackedTile::unfit(shape, narrows); }
+  static std::string unfit(const Shape& shape) { return UnpackedTile::unfit(shape); }
   static Index slices(const Shape& shape) { return cpu_slices(shape); }
   double predict(const Shape& shape) const { return plan(shape).ns; }
 
@@ -109,7 +108,7 @@ void offer_direct(Catalog<Shape>& catalog) {
   const DeviceInfo& device = catalog.shape().device;
   offer_whole_and_split(catalog, Direct{square_tile(device)});
   offer_whole(catalog, Direct{{has_32_registers(device) ? 8 : 4, 3}});
-  offer_whole(catalog, Direct{.tile = narrow_tile(device), .narrows = true});
+  offer_whole(catalog, Direct{narrow_tile(device)});
 }
 
 }  // namespace accy::matmul

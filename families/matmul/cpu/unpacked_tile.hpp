@@ -11,18 +11,18 @@ struct UnpackedTile : RegisterTile {
 
   UnpackedTile(RegisterTile tile, const Shape& shape)
       : RegisterTile(tile), lanes(lanes_within(shape, shape.n())) {
-    const bool keeps_vectors = shape.device.any_size && lanes == lanes_of(shape);
-    if (!keeps_vectors) vectors = std::min(vectors, ceil_div(shape.n(), lanes));
+    if (!shape.device.any_size) {
+      vectors = std::min(vectors, ceil_div(shape.n(), lanes));
+    } else if (lanes < lanes_of(shape)) {
+      vectors = std::min<Index>(vectors, 2);  // which cover any row that narrows them so
+    }
   }
 
   Index columns() const { return vectors * lanes; }
 
-  // Each narrower vector takes a kernel of its own, so for any size only one tile has those.
-  static std::string unfit(const Shape& shape, bool narrows = false) {
+  static std::string unfit(const Shape& shape) {
     if (shape.k() == 0) return unless_k(shape);
-    if (order_of(shape.b) != Order::along_outer) return "needs contiguous rows of b";
-    const bool fits = narrows || !shape.device.any_size || shape.n() >= lanes_of(shape);
-    return fits ? "" : "needs rows of a whole vector, in its form for any size";
+    return order_of(shape.b) == Order::along_outer ? "" : "needs contiguous rows of b";
   }
 
   // For one step along k, if the FMAs need not wait for each other.

@@ -50,13 +50,15 @@ Index slice_count(const TensorTile& tile, const Shape& shape) {
   return std::max(least, tile.splits ? tensor_slices(tile, shape) : 1);
 }
 
-// A kernel for any size reads both factors alike: by 16 bytes, by the 4 that cp.async needs, or by
-// elements.
-void share_access(Shape& shape) {
-  const int bytes = std::min(access_of(shape.a).bytes, access_of(shape.b).bytes);
-  if (bytes == 16) return;
-  narrow({&shape.a, &shape.b, &shape.c});
-  if (bytes >= 4) shape.a.alignment = shape.b.alignment = std::max(shape.a.alignment, 4);
+// A kernel for any size reads a factor by 16 bytes, by elements, or by the 4 bytes that cp.async
+// needs if the other factor can use that too.
+void round_accesses_down(Shape& shape) {
+  const bool are_async = std::min(access_of(shape.a).bytes, access_of(shape.b).bytes) >= 4;
+  if (access_of(shape.b).bytes < 16) narrow({&shape.c});
+  for (Matrix* factor : {&shape.a, &shape.b}) {
+    if (access_of(*factor).bytes == 16) continue;
+    factor->alignment = std::max(alignment_of(factor->dtype), are_async ? 4 : 1);
+  }
 }
 
 // One way to run a tile: with or without a realigned copy of each factor.
@@ -88,7 +90,7 @@ std::optional<Route> route_with(const TensorTile& tile, const Shape& given, bool
   route.launched = slices > 1 ? sliced(shape, slices, route.program) : shape;
   // Tensor cores sum no chains, and have one kernel for any length.
   route.launched = unchained(std::move(route.launched));
-  if (shape.device.any_size) share_access(route.launched);
+  if (shape.device.any_size) round_accesses_down(route.launched);
   const auto plan = (tile.producer == Producer::tma ? plan_wgmma : plan_mma)(tile, route.launched);
   if (!plan) return std::nullopt;
   route.plan = *plan;

@@ -31,7 +31,12 @@ struct Tiled {
   Index slices(const Shape& shape) const { return cuda_slices(shape, tiling.count(shape)); }
 
   double predict(const Shape& shape) const {
-    return shape.device.any_size ? time_of(for_any_size(shape)) : time_of(shape);
+    if (!shape.device.any_size) return time_of(shape, 0);
+    // For each element of c that is stored alone, and could have been in a quad.
+    constexpr double kLoneStoreInstructions = 2;
+    const Shape general = for_any_size(shape);
+    return time_of(general,
+                   has_quads(shape.c) && !has_quads(general.c) ? kLoneStoreInstructions : 0);
   }
 
   void launch(const Shape& shape, Program& program) const {
@@ -40,7 +45,7 @@ struct Tiled {
   }
 
   Shape for_any_size(Shape shape) const {
-    if (!has_quads(shape.a) || !has_quads(shape.b) || !has_output_quads(shape)) {
+    if (shape.k() == 1 || !has_quads(shape.a) || !has_quads(shape.b) || !has_output_quads(shape)) {
       narrow({&shape.a, &shape.b, &shape.c});
     }
     // The totals of chains would double a large tile's registers.
@@ -48,7 +53,7 @@ struct Tiled {
     return shape;
   }
 
-  double time_of(const Shape& shape) const {
+  double time_of(const Shape& shape, double storing) const {
     const auto k = double(round_up(shape.slice, depth));
     const auto loads = [](const Matrix& factor) {
       return is_quantized(factor.dtype) ? 12.0 : has_quads(factor) ? 2.0 : 6.0;
@@ -69,8 +74,8 @@ struct Tiled {
                 .threads = threads(),
                 .registers = registers(shape),
                 .shared_bytes = 2 * depth * (tiling.outers() + 2 * kQuad) * shape.sum_bytes(),
-                .instructions =
-                    k * (reads + fetches / threads()) + sums() * (2 + shape.finish_cost()) + 150,
+                .instructions = k * (reads + fetches / threads()) +
+                                sums() * (2 + storing + shape.finish_cost()) + 150,
                 // A weight is decoded as soon as it is asked for, so nothing hides that wait.
                 .round_trips = k / depth * (shape.has_quantized() ? 2 : 1),
                 .multiplies = k * sums() * threads(),
@@ -80,7 +85,13 @@ struct Tiled {
 
   Launch launch_of(const Shape& shape) const {
     constexpr int kRegistersPerUnit = 1 << 16;
-    KernelBuilder kernel = fma_kernel(shape, "tiled.cu", order_of(shape.a), order_of(shape.b),
+    // A lone column may be read in either order, and one kernel then serves all its strides.
+    const auto order = [&](const Matrix& factor) {
+      const bool is_lone =
+          shape.k() == 1 && factor.form == Form::real && !is_quantized(factor.dtype);
+      return shape.device.any_size && is_lone ? Order::along_depth : order_of(factor);
+    };
+    KernelBuilder kernel = fma_kernel(shape, "tiled.cu", order(shape.a), order(shape.b),
                                       /*stores_quads=*/true);
     tiling.describe(kernel);
     kernel.constant("kDepth", depth)

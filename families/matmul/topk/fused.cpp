@@ -75,7 +75,9 @@ struct Fused {
 
   Program lower(const Search& search) const {
     using enum expression::Trend;
-    const Shape shape = points_by_queries(search);
+    Shape shape = points_by_queries(search);
+    // Only the extras are read a vector at a time.
+    if (shape.extras.empty()) shape = with_any_steps(std::move(shape));
     const auto [cut, ranges] = plan(search, shape);
     const Offsets offsets = offsets_of(search, shape, cut.columns);
     const expression::Trend trend = screens ? score_trend(search) : unknown;

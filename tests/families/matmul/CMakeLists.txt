@@ -7,3 +7,5 @@ accy_add_test(syrk_test SOURCES syrk_cpu_test.cpp syrk_test.cpp LIBRARIES accy_h
               DEVICES cpu cuda)
 accy_add_test(complex_matmul_test SOURCES complex_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
 accy_add_test(matmul_topk_test SOURCES topk_test.cpp LIBRARIES accy_harness DEVICES cpu cuda)
+accy_add_test(matmul_any_size_test SOURCES any_size_test.cpp LIBRARIES accy_harness
+              DEVICES cpu cuda)
