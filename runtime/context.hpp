@@ -9,6 +9,7 @@
 #include "runtime/compile/kernel_library.hpp"
 #include "runtime/tables/results.hpp"
 #include "runtime/tables/tables.hpp"
+#include "runtime/tables/thread_counts.hpp"
 #include "runtime/tables/verdicts.hpp"
 
 namespace accy {
@@ -32,6 +33,7 @@ struct Context {
   // The evidence for a choice: tables, this machine's tuning results, and its checks of kernels.
   Tables tables{platform.shipped_tables, settings.log};
   Results results{store, settings.log};
+  ThreadCounts thread_counts;
   CheckVerdicts verdicts{store};
   // One tuning at a time: two at once would spoil each other's timings.
   ForkSafeMutex tuning_mutex;

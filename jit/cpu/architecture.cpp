@@ -70,25 +70,34 @@ std::vector<std::string> target_options(std::string_view target) {
 DeviceInfo typical_processor(std::string_view architecture, std::string_view model, int threads) {
   const CpuArchitecture& known = cpu_architecture(architecture);
   DeviceInfo info;
-  info.name = interned(
-      formatted("{} ({}, {} thread{})", model, known.name, threads, threads == 1 ? "" : "s"));
+  info.name = interned(formatted("{} ({}, 1 thread)", model, known.name));
   info.family = known.family;
   info.target = known.name;
   info.portable_target = known.name;
-  info.units = threads;
   info.clock_ghz = 3;
   info.f32_flops_per_cycle = known.flops_per_lane * known.vector_bytes / 4.0;
   info.f64_flops_per_cycle = info.f32_flops_per_cycle / 2;
-  // A few cores fill a desktop's memory channels. Machines with more cores have more channels.
   info.unit_memory_gbps = 15;
-  info.memory_gbps = std::min(threads * info.unit_memory_gbps, std::max(45.0, threads * 3.0));
   info.launch_ns = 3000;
   info.last_level_cache_bytes = Index{32} << 20;
   info.cpu = {.vector_bytes = known.vector_bytes,
               .vector_registers = known.vector_registers,
               .l1_bytes = Index{32} << 10,
               .l2_bytes = Index{known.l2_kib} << 10};
+  return with_threads(info, threads);
+}
+
+DeviceInfo with_threads(DeviceInfo info, int threads) {
+  info.name = interned(name_with_threads(info.name, threads));
+  info.units = threads;
+  // A few cores fill a desktop's memory channels. Machines with more cores have more channels.
+  info.memory_gbps = std::min(threads * info.unit_memory_gbps, std::max(45.0, threads * 3.0));
   return info;
+}
+
+std::string name_with_threads(std::string_view name, int threads) {
+  return formatted("{}, {} thread{})", name.substr(0, name.rfind(", ")), threads,
+                   threads == 1 ? "" : "s");
 }
 
 std::optional<DeviceInfo> describe(std::string_view architecture) {

@@ -18,4 +18,8 @@ std::vector<std::string> target_options(std::string_view target);
 // A typical processor of a known architecture, called `model`, with that many threads.
 DeviceInfo typical_processor(std::string_view architecture, std::string_view model, int threads);
 
+// The same processor with another count of threads, and its name alone.
+DeviceInfo with_threads(DeviceInfo info, int threads);
+std::string name_with_threads(std::string_view name, int threads);
+
 }  // namespace accy::jit_cpu

@@ -113,8 +113,9 @@ class Packer {
       TuningKey key = analysis.key();
       key.device = device;
       adopt_results(analysis, key);
-      const Evidence evidence{.rows = rows_near(named_, "", key, analysis.problem_key().weights)};
-      kernels.insert({choose(analysis, evidence).kernel, choose(if_checks_fail, evidence).kernel});
+      // Whether a near row outweighs the model depends on the device.
+      const std::vector<Row> rows = rows_near(named_, "", key, analysis.problem_key().weights);
+      kernels.insert({nearest_kernel(analysis, rows), nearest_kernel(if_checks_fail, rows)});
     }
     return kernels;
   }

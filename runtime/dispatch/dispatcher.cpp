@@ -18,7 +18,7 @@ bool has_stand_in(const PlannedCall& call) { return call.missing.has_value(); }
 // Whether this machine's measurements, its checks or the code at hand had a say, so that the same
 // call may have another kernel at another time.
 bool depends_on_history(const PlannedCall& call) {
-  return (call.evidence && !call.evidence->measured.empty()) || !call.check_remarks.empty() ||
+  return (call.evidence && call.evidence->may_change()) || !call.check_remarks.empty() ||
          has_stand_in(call);
 }
 

@@ -29,8 +29,12 @@ struct Evidence {
   std::vector<NearResult> measured{};
   Conditions conditions{};  // under which a result is current
   std::vector<Row> rows{};  // the table that wins first
+  // Of the same CPU with other counts of threads. They are never exact, and spare no tuning.
+  std::vector<Row> other_threads{};
 
   bool is_current(const NearResult& near) const { return near.result->conditions == conditions; }
+  // Whether results may be among it, which come and go as this machine is tuned.
+  bool may_change() const { return !measured.empty() || !other_threads.empty(); }
 };
 
 // Refuses an unknown or unfit pin, listing what fits.
@@ -39,9 +43,16 @@ Choice choose_pinned(const Analysis& analysis, const Pin& pin);
 // The first that fits in the order of `nominal`, which is Analysis::normalized.
 Choice choose_deterministic(const Analysis& analysis, const Analysis& nominal);
 
-// A current result, else a table's row, else a stale result, else the nearest of any of those, else
-// the model. At least one candidate must fit.
+// A current result, else a table's row, else a stale result, else the nearest of any of those if it
+// outweighs the model, else the model. At least one candidate must fit.
 Choice choose(const Analysis& analysis, const Evidence& evidence);
+
+// The kernel of the nearest usable row: the only one that the rows can make `choose` take, whatever
+// the model predicts. With no such row, the model's choice.
+std::string nearest_kernel(const Analysis& analysis, std::vector<Row> rows);
+
+// Another key's winner has not beaten a kernel that did not run there, as when it did not fit.
+bool speaks_for(const Analysis& analysis, const TuningResult& result);
 
 // Rules out the kernels that a tuning of this key, or of one near it, found wrong. If that tuning
 // is stale and of another key, a current result in which the kernel was right overrides it.

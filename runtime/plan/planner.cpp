@@ -1,12 +1,16 @@
 #include "runtime/plan/planner.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/plan/lower.hpp"
 #include "runtime/workload/text.hpp"
 
 namespace accy {
 namespace {
+
+// Little, since the model knows how the work is shared out.
+constexpr double kDistanceOfTwiceTheThreads = 0.25;
 
 std::optional<Pin> pin_for(const Analysis& analysis, const Policy& policy,
                            const Settings& settings) {
@@ -24,6 +28,38 @@ std::optional<Pin> pin_for(const Analysis& analysis, const Policy& policy,
   const auto found = settings.pins.find(family);
   if (found == settings.pins.end()) return std::nullopt;
   return Pin{found->second, "ACCY_PIN or Config::pins"};
+}
+
+// Of tables and results alike.
+std::vector<Row> rows_of_other_thread_counts(Context& context, const Analysis& analysis) {
+  const DeviceInfo& device = analysis.device();
+  if (device.is_cuda()) return {};
+  const std::vector<double>& weights = analysis.problem_key().weights;
+  std::set<std::uint64_t> others = context.results.devices();
+  others.insert(context.tables.devices().begin(), context.tables.devices().end());
+  others.erase(analysis.key().device);
+
+  std::vector<Row> all;
+  for (const std::uint64_t other : others) {
+    const int threads = context.thread_counts.find(device, other);
+    if (threads == 0) continue;
+    TuningKey key = analysis.key();
+    key.device = other;
+    std::vector<Row> rows;
+    for (const auto& [result, distance] : context.results.near(key, weights)) {
+      if (result->winner && speaks_for(analysis, *result)) {
+        rows.push_back({*result->winner, "tuning on this machine", result->key.extents, distance});
+      }
+    }
+    std::ranges::move(context.tables.rows(key, weights), std::back_inserter(rows));
+    for (Row& row : rows) {
+      row.threads = threads;
+      row.distance +=
+          kDistanceOfTwiceTheThreads * std::abs(std::log2(1.0 * threads / device.units));
+      all.push_back(std::move(row));
+    }
+  }
+  return all;
 }
 
 Choice choice_for(Context& context, PlannedCall& call) {
@@ -117,7 +153,8 @@ Index scratch_bytes(const PlannedCall& call) {
 Evidence gather_evidence(Context& context, const Analysis& analysis) {
   const std::vector<double>& weights = analysis.problem_key().weights;
   Evidence evidence{.measured = context.results.near(analysis.key(), weights),
-                    .rows = context.tables.rows(analysis.key(), weights)};
+                    .rows = context.tables.rows(analysis.key(), weights),
+                    .other_threads = rows_of_other_thread_counts(context, analysis)};
   if (!evidence.measured.empty()) evidence.conditions = current_conditions(context, analysis);
   return evidence;
 }

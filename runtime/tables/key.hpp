@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -52,5 +53,17 @@ struct TuningKey {
   }
   auto operator<=>(const TuningKey&) const = default;
 };
+
+// The devices in a map by TuningKey, in which each one's keys lie together.
+template <class Map>
+std::set<std::uint64_t> devices_in(const Map& map) {
+  std::set<std::uint64_t> devices;
+  for (auto at = map.begin(); at != map.end();) {
+    const std::uint64_t device = at->first.device;
+    devices.insert(device);
+    at = device == UINT64_MAX ? map.end() : map.lower_bound(TuningKey{.device = device + 1});
+  }
+  return devices;
+}
 
 }  // namespace accy

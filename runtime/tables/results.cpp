@@ -198,6 +198,12 @@ std::vector<NearResult> Results::near(const TuningKey& key, std::span<const doub
   return results;
 }
 
+std::set<std::uint64_t> Results::devices() {
+  if (!listed_) refresh();
+  const std::lock_guard lock(mutex_);
+  return devices_in(index_);
+}
+
 void Results::save(const TuningResult& result) {
   const std::string note = note_name(result.key);
   Slot slot{note, std::make_shared<const TuningResult>(result), true, true};

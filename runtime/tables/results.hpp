@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,8 @@ class Results {
   std::shared_ptr<const TuningResult> find(const TuningKey& key);
   // That, and the others within the cut-off that were there at the first call or the last refresh.
   std::vector<NearResult> near(const TuningKey& key, std::span<const double> weights);
+  // Those that have a result which `near` can find.
+  std::set<std::uint64_t> devices();
   // Learns what other processes have added or replaced.
   void refresh();
 

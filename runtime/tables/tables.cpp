@@ -1,8 +1,15 @@
 #include "runtime/tables/tables.hpp"
 
+#include <charconv>
+
 #include "runtime/tables/nearest.hpp"
 
 namespace accy {
+namespace {
+
+std::string shipped_name(std::uint64_t device) { return formatted("{:016x}.aqt", device); }
+
+}  // namespace
 
 std::vector<Row> rows_near(const Table& table, const std::string& origin, const TuningKey& key,
                            std::span<const double> weights) {
@@ -19,7 +26,22 @@ std::vector<Row> rows_near(const Table& table, const std::string& origin, const 
   return rows;
 }
 
+Tables::Tables(std::vector<std::filesystem::path> shipped, Log log)
+    : shipped_folders_(std::move(shipped)), log_(std::move(log)) {
+  for (const std::filesystem::path& folder : shipped_folders_) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator at(folder, error); at != end(at);
+         at.increment(error)) {
+      const std::string name = at->path().filename();
+      std::uint64_t device = 0;
+      std::from_chars(name.data(), name.data() + name.size(), device, 16);
+      if (name == shipped_name(device)) devices_.insert(device);
+    }
+  }
+}
+
 void Tables::add(std::string origin, Table table) {
+  devices_.merge(devices_in(table));
   added_.insert(added_.begin(), {std::move(origin), std::move(table)});
 }
 
@@ -36,7 +58,7 @@ const Tables::Named& Tables::shipped_for(std::uint64_t device) {
   }
   Named named;
   for (const std::filesystem::path& folder : shipped_folders_) {
-    const std::filesystem::path file = folder / formatted("{:016x}.aqt", device);
+    const std::filesystem::path file = folder / shipped_name(device);
     if (std::error_code ignored; !std::filesystem::exists(file, ignored)) continue;
     try {
       named = {"the shipped table " + in_quotes(file.native()), read_table(file)};

@@ -1,5 +1,10 @@
 #include "runtime/tables/nearest.hpp"
 
+#include "jit/cpu/architecture.hpp"
+#include "runtime/dispatch/prepared.hpp"
+#include "runtime/plan/other_sizes.hpp"
+#include "runtime/workload/flags.hpp"
+#include "runtime/workload/text.hpp"
 #include "support/file.hpp"
 #include "tests/runtime/scripted.hpp"
 
@@ -46,6 +51,13 @@ TEST(NearestIndex, FindsWhatALinearSearchDoes) {
 
 class Nearest : public ScriptedTest {
  protected:
+  // So close to a_default's that a row which doubles the runner-up's speed always outweighs them.
+  Nearest() { kernels["b_rival"].predicted_ns = kernels["z_general"].predicted_ns = 1200; }
+
+  void use_threads(int threads, std::string_view model = "Chip") {
+    info = jit_cpu::typical_processor("x86-64-v3", model, threads);
+  }
+
   std::string at(int length) {
     last = run_ones(*start(), {}, length);
     return formatted("{} by {}", last.kernel, to_string(last.selected_by));
@@ -66,6 +78,162 @@ TEST_F(Nearest, TheNearestRowOfAnyTableDecidesUpToAFactorOfTwo) {
   EXPECT_EQ(at(127), "z_general by nearest");
   EXPECT_THAT(last.reasons, Contains(HasSubstr("table2.aqt\" for [160], at distance 0.33")));
   EXPECT_EQ(at(160), "z_general by table");
+}
+
+// The model is off by 4 * 2 at the row, and (1.03 * 4)^(1 + distance) passes 8 at a length of
+// 138.4.
+TEST_F(Nearest, TheModelsErrorAtARowFadesWithTheDistance) {
+  kernels["b_rival"].predicted_ns = 4000;
+  config.tables = {table_naming("b_rival", 100)};
+  EXPECT_EQ(at(138), "b_rival by nearest");
+  EXPECT_THAT(last.reasons,
+              Contains("it is taken: the model prefers a_default here by 4.00x, which at that "
+                       "distance takes an error of 7.95x; the row shows 8.00x"));
+  EXPECT_EQ(at(139), "a_default by model");
+  EXPECT_THAT(last.reasons,
+              Contains(testing::AllOf(HasSubstr("it is passed over"), HasSubstr("of 8.07x"))));
+
+  // An error of the row's sizes alone does not carry.
+  kernels["b_rival"].predict = [](Index length, int) { return length <= 100 ? 40000 : 4000; };
+  EXPECT_EQ(at(139), "a_default by model");
+}
+
+TEST_F(Nearest, ARowSaysNothingAgainstAStepThatTheModelSees) {
+  config.tables = {table_naming("b_rival", 100)};
+  kernels["b_rival"].predict = [](Index length, int) { return length <= 100 ? 900 : 1010; };
+  EXPECT_EQ(at(99), "b_rival by nearest");
+  EXPECT_THAT(last.reasons, Contains("it is taken: the model agrees"));
+  EXPECT_EQ(at(101), "a_default by model");
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("too prefers b_rival there, but a_default here")));
+
+  // Here the step is larger than the error of 2.2.
+  kernels["b_rival"].predict = [](Index length, int) { return length <= 100 ? 1100 : 2300; };
+  EXPECT_EQ(at(99), "b_rival by nearest");
+  EXPECT_EQ(at(100), "b_rival by table");
+  EXPECT_EQ(at(101), "a_default by model");
+}
+
+TEST_F(Nearest, AResultIsWeighedLikeARowAndStillSparesATuning) {
+  kernels["b_rival"].times_ns = {500};
+  kernels["b_rival"].predict = [](Index length, int) { return length <= 100 ? 1100 : 2300; };
+  config.tune = Tune::blocking;
+  EXPECT_EQ(at(100), "b_rival by tuned");
+  EXPECT_EQ(at(99), "b_rival by nearest");
+  EXPECT_EQ(at(101), "a_default by model");
+}
+
+TEST_F(Nearest, ARowSaysNothingAgainstAKernelThatDoesNotFitItsSizes) {
+  config.tables = {table_naming("b_rival", 100)};
+  kernels["a_default"].shortest = 101;
+  EXPECT_EQ(at(101), "a_default by model");
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("a_default does not fit its sizes")));
+}
+
+TEST_F(Nearest, ARowOfWhichTheModelKnowsNothingCountsLittle) {
+  config.tables = {table_naming("b_rival", 100)};
+  kernels["b_rival"] = {.predicted_ns = 1400, .shortest = 101};
+  EXPECT_EQ(at(101), "b_rival by nearest");
+  kernels["b_rival"].predicted_ns = 1600;
+  EXPECT_EQ(at(101), "a_default by model");
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("cannot be asked")));
+}
+
+TEST_F(Nearest, RowsOfOtherThreadCountsServeWhereThisCountHasNone) {
+  use_threads(1);
+  config.tables = {table_naming("b_rival", 100)};
+  use_threads(64);
+  config.tables.push_back(table_naming("z_general", 100));
+  use_threads(2);
+  EXPECT_EQ(at(100), "b_rival by nearest");
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("for [100] on 1 thread, at distance 0.25")));
+  EXPECT_EQ(at(120), "b_rival by nearest");
+  EXPECT_EQ(at(201), "a_default by model");
+  use_threads(48);
+  EXPECT_EQ(at(100), "z_general by nearest");
+  config.tables.push_back(table_naming("a_default", 190));
+  EXPECT_EQ(at(100), "a_default by nearest");
+  use_threads(2, "Another chip");
+  EXPECT_EQ(at(100), "a_default by model");
+}
+
+TEST_F(Nearest, TheModelIsAskedAboutARowWithTheRowsThreads) {
+  use_threads(1);
+  config.tables = {table_naming("b_rival", 100)};
+  kernels["a_default"].predict = [](Index, int threads) { return 2000.0 / threads; };
+  use_threads(2);
+  EXPECT_EQ(at(100), "a_default by model");
+  EXPECT_THAT(last.reasons, Contains(HasSubstr("too prefers b_rival there")));
+}
+
+TEST_F(Nearest, ResultsAndShippedTablesOfOtherThreadCountsServeButSpareNoTuning) {
+  kernels["b_rival"].times_ns = {500};
+  use_threads(4);
+  std::filesystem::rename(table_naming("z_general"),
+                          folder.path() / formatted("{:016x}.aqt", device_fingerprint(info)));
+  config.tune = Tune::blocking;
+  EXPECT_EQ(at(100), "b_rival by tuned");
+  use_threads(2);
+  config.tune = Tune::off;
+  EXPECT_EQ(at(8), "z_general by nearest");
+  EXPECT_EQ(at(100), "b_rival by nearest");
+  config.tune = Tune::blocking;
+  EXPECT_EQ(at(8), "b_rival by tuned");
+  EXPECT_EQ(at(100), "b_rival by tuned");
+}
+
+TEST_F(Nearest, AWorkspaceSizedBeforeATuningWithOtherThreadsStillServes) {
+  kernels["b_rival"].times_ns = {500};
+  kernels["b_rival"].extra_scratch_bytes = 4096;
+  use_threads(2);
+  const auto plan = detail::Prepared::make(start(), OwnedOp(Scale{}).view(),
+                                           std::vector(2, view(nullptr, DType::f32, {8})), {});
+  std::vector<char> bytes(plan->explanation().workspace_bytes);
+  use_threads(4);
+  config.tune = Tune::blocking;
+  EXPECT_EQ(at(8), "b_rival by tuned");
+  use_threads(2);
+  config.tune = Tune::off;
+  EXPECT_EQ(run_ones(*start(), {.workspace = {bytes.data(), bytes.size()}}).kernel, "b_rival");
+}
+
+TEST(OtherSizes, AreFoundFromAKeyAlone) {
+  struct Case {
+    const char* why;
+    const char* call;
+    const char* other;
+  };
+  constexpr Case kCases[] = {
+      {"equal sizes are told apart", "matmul f32:64x64 f32:64x64", "matmul f32:48x70 f32:70x80"},
+      {"batches fold into m", "matmul f32:3x40x64 f32:64x96", "matmul f32:128x64 f32:64x96"},
+      {"c is column-major", "matmul f32:20x64 f32:64x96 --out f32:20x96@1,20",
+       "matmul f32:16x64 f32:64x128 --out f32:16x128@1,16"},
+      {"a size of 1 grows", "sort f32:1x3000", "sort f32:2x3000"},
+      {"a field is a size", "topk f32:9x3000 --k 20", "topk f32:8x4096 --k 32"},
+      {"one size is in two extents", "reduce f32:5x90x30 --axes 1", "reduce f32:4x64x32 --axes 1"},
+      {"rows are strided", "scan f32:300x50 --axis 0", "scan f32:256x64 --axis 0"},
+      {"a transpose", "copy f32:300x50@1,300", "copy f32:256x64@1,256"},
+      {"a longer cache", "attention f32:8x2x64 f32:8x300x64 f32:8x300x64",
+       "attention f32:8x2x64 f32:8x256x64 f32:8x256x64"},
+  };
+  const DeviceInfo device = describe_architecture("x86-64-v3");
+  for (const Case& c : kCases) {
+    const Signature call = signature_of(parse_call(split_words(c.call)), device);
+    const Signature other = signature_of(parse_call(split_words(c.other)), device);
+    const Analysis there(other, device);
+    std::map<std::string, double> expected;
+    for (const Candidate* each : there.ranked()) expected[each->name] = each->predicted_ns;
+    EXPECT_EQ(predictions_at(Analysis(call, device), there.key().extents, device), expected)
+        << c.why;
+  }
+}
+
+TEST(OtherSizes, AreNotMadeUpForAKeyThatNoCallHas) {
+  const DeviceInfo device = describe_architecture("x86-64-v3");
+  const Signature call = signature_of(parse_call(split_words("topk f32:9x30 --k 20")), device);
+  using Extents = std::vector<std::uint64_t>;
+  for (const Extents& extents : {Extents{9, 16, 20}, Extents{0, 30, 20}, Extents{~0ULL, 30, 20}}) {
+    EXPECT_THAT(predictions_at(Analysis(call, device), extents, device), testing::IsEmpty());
+  }
 }
 
 TEST_F(Nearest, AnUnfitRowGivesWayToAFartherOne) {

@@ -43,9 +43,13 @@ class ScaleFamily final : public Family {
         return program;
       };
       const bool aligned = request.operands[0].alignment >= kernel.needs_alignment;
-      problem.candidates.push_back({name, aligned ? "" : "x is not aligned", kernel.predicted_ns,
-                                    kernel.reproducible, kernel.external, lower,
-                                    kernel.needs_check});
+      const char* unfit = !aligned                   ? "x is not aligned"
+                          : length < kernel.shortest ? "x is too short"
+                                                     : "";
+      const double predicted_ns =
+          kernel.predict ? kernel.predict(length, request.device.units) : kernel.predicted_ns;
+      problem.candidates.push_back({name, unfit, predicted_ns, kernel.reproducible, kernel.external,
+                                    lower, kernel.needs_check});
     }
     return problem;
   }

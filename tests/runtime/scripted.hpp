@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -44,6 +45,9 @@ struct ScriptedKernel {
   bool needs_check = false;
   Index extra_scratch_bytes = 0;
   double error_factor = 1;  // its results are the right ones times this
+  Index shortest = 0;       // of the vectors that it fits
+  // In place of predicted_ns.
+  std::function<double(Index length, int threads)> predict{};
 };
 
 class ScriptedTest : public testing::Test {

@@ -104,6 +104,22 @@ def test_a_bundle_of_one_call_runs_it_at_other_sizes(each):
         assert np.array_equal(each.load("y.npy"), x[indices])
 
 
+def test_a_bundle_has_the_kernel_of_a_near_row_for_any_count_of_threads(accy):
+    call = ["copy", "f32:96x96@1,96"]
+    plan = accy.json("explain", *call, env={"ACCY_THREADS": "1"})
+    key, other = plan["key"], plan["candidates"][2]["name"]
+    extents = [extent + (extent > 1) for extent in key["extents"]]
+    fields = [key["type"], key["family_version"], extents, other.encode()]
+    accy.write("t.aqt", table(record(int(key["device"], 16), "copy", plan["operation"], *fields)))
+    [device] = accy.json("devices")["devices"]
+    packing = ["compile", *call, "--bundle", "b", "--given-sizes"]
+    accy.call(*packing, "--arch", device["target"].split(",")[0], env={"ACCY_TABLE": "t.aqt"})
+    shipped = {"ACCY_BUNDLE": "b", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "off"}
+    for threads in ["1", "2"]:
+        report = accy.json("run", *call, "-o", "y.npy", env=shipped | {"ACCY_THREADS": threads})
+        assert (report["kernel"], report["selected_by"]) == (other, "nearest")
+
+
 @pytest.mark.parametrize(
     ("shape", "flags"),
     [("20000x4x4", "--prepared --kernel exact"), ("1x4000000", "")],
