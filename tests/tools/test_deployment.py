@@ -100,7 +100,7 @@ def test_a_bundle_of_one_call_runs_it_at_other_sizes(each):
         x = random.standard_normal((rows, width)).astype(np.float32)
         indices = random.integers(0, rows, count)
         inputs = [each.save("x.npy", x), each.save("i.npy", indices)]
-        assert each("run", "gather", *inputs, "-o", "y.npy", env=shipped).stderr == b""
+        assert each("run", "gather", *inputs, "-o", "y.npy", env=shipped).stderr == ""
         assert np.array_equal(each.load("y.npy"), x[indices])
 
 
