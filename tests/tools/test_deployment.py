@@ -143,7 +143,9 @@ def test_a_bundles_last_resort_serves_sums_of_any_length(each, op):
     def call(k):
         return [op, f"f32:8x{k}", *([f"f32:{k}x8"] if op == "matmul" else [])]
 
-    each.json("compile", *call(64), "--kernel", "general", "--bundle", "short.bundle", "--given-sizes")
+    each.json(
+        "compile", *call(64), "--kernel", "general", "--bundle", "short.bundle", "--given-sizes"
+    )
     offline = {"ACCY_BUNDLE": "short.bundle", "ACCY_JIT": "off", "ACCY_CACHE_DIR": "empty"}
     assert each.json("explain", *call(1 << 20), env=offline)["kernel"] == "general"
 
