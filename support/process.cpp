@@ -1,8 +1,11 @@
 #include "support/process.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cstdlib>
+
+#include "support/thread.hpp"
 
 namespace accy {
 namespace {
@@ -45,7 +48,7 @@ void begin_exit() {
   struct ExitWatch {
     ~ExitWatch() { begin_exit(); }
   };
-  if (gettid() == getpid()) {
+  if (thread_id() == getpid()) {
     [[maybe_unused]] static thread_local const ExitWatch watch;
   }
 }

@@ -10,6 +10,7 @@
 #include <new>
 
 #include "support/process.hpp"
+#include "support/thread.hpp"
 #include "support/thread_owned.hpp"
 
 // Present if the application runs under AddressSanitizer.
@@ -161,7 +162,7 @@ void call_with_stack_room(std::size_t bytes, void (*function)(void*), void* cont
   if (current_stack.high == 0) {
     current_stack = bounds_of_this_thread();
     // In a forked child, the main thread may be on any thread's stack.
-    if (gettid() == getpid() && fork_generation() == 0) {
+    if (thread_id() == getpid() && fork_generation() == 0) {
       constinit static StackBounds of_main;
       of_main = current_stack;
       main_stack = &of_main;

@@ -1,5 +1,8 @@
 #include "support/thread.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <memory>
 #include <system_error>
 
@@ -34,6 +37,8 @@ sigset_t all_signals_but_faults() {
 }
 
 }  // namespace
+
+pid_t thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 Thread::Thread(const char* name, std::function<void()> body, const Cores& cores) {
   auto start = std::make_unique<ThreadStart>(ThreadStart{name, std::move(body), cores});

@@ -12,6 +12,9 @@
 
 namespace accy {
 
+// The system's number for the calling thread. glibc has gettid only from 2.30 on.
+pid_t thread_id();
+
 // A thread of accy's own. Whatever its starter has, it gets a full stack and the process's cores,
 // and takes none of the application's signals. Unless it is detached, it is joined at the end.
 class Thread {

@@ -188,7 +188,7 @@ void Job::aside(std::function<void()> work, AtExit at_exit) {
   throw_if_cancelled(queue);
   const int nicer = queue.waiters == 0 ? kNicer : 0;
   Thread("accy-tuner-aid", [&queue, outcome, awaited, nicer, work = std::move(work)]() mutable {
-    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + nicer);
+    setpriority(PRIO_PROCESS, thread_id(), getpriority(PRIO_PROCESS, thread_id()) + nicer);
     try {
       work();
     } catch (...) {
