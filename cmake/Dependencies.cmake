@@ -1,26 +1,24 @@
-# What the library itself is built from. All of it is header-only, so libaccy needs none at run time.
-find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_path(ACCY_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_path(ACCY_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+# What accy is built from. The devices come first, since their advice covers the most.
 
-# A parent project's own fmt need not be the one that this spdlog was made for.
-get_target_property(fmt_is_installed fmt::fmt IMPORTED)
-if(fmt_is_installed)
-  target_include_directories(accy_settings SYSTEM INTERFACE
-                             $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
-endif()
+# A line of a message that begins with a space is not wrapped, so it can be pasted.
+set(apt "On Debian 12:\n  sudo apt-get install")
+set(header_packages
+    "libspdlog-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev libcli11-dev")
+set(cpu_packages "llvm-19-dev libclang-19-dev libpolly-19-dev libzstd-dev zlib1g-dev libtbb-dev")
 
 # accy_decide(option device found needs): makes a device's option ON or OFF, for this build alone.
 function(accy_decide option device found needs)
   string(TOUPPER "${${option}}" wanted)
   if(wanted AND NOT found)
     if(NOT wanted STREQUAL "AUTO")
-      message(FATAL_ERROR "${option} is ${wanted}, but the ${device} device needs ${needs}.")
+      set(leave_out "cmake -D${option}=OFF ...")
+      if(SKBUILD)
+        set(leave_out "pip install -C cmake.define.${option}=OFF ...")
+      endif()
+      message(FATAL_ERROR "accy's ${device} device needs ${needs}\n"
+                          "To leave that device out:\n  ${leave_out}")
     endif()
-    message(WARNING "accy will have no ${device} device, which needs ${needs}.")
+    message(WARNING "accy will have no ${device} device, which needs ${needs}")
     set(wanted OFF)
   endif()
   if(wanted)
@@ -30,6 +28,8 @@ function(accy_decide option device found needs)
     set(${option} OFF PARENT_SCOPE)
   endif()
 endfunction()
+
+find_package(Threads REQUIRED)
 
 set(cpu_found OFF)
 if(ACCY_WITH_CPU)
@@ -41,7 +41,8 @@ if(ACCY_WITH_CPU)
   endif()
 endif()
 accy_decide(ACCY_WITH_CPU cpu "${cpu_found}"
-            "the static libraries of LLVM 19 and Clang 19 (set LLVM_DIR), and oneTBB")
+            "the static libraries of LLVM 19 and Clang 19 (set LLVM_DIR), and oneTBB. \
+${apt} ${cpu_packages} ${header_packages}")
 
 # A CUDA Toolkit, or the same folders from NVIDIA's wheels. Only headers are used to build.
 set(cuda_found OFF)
@@ -58,7 +59,27 @@ if(ACCY_WITH_CUDA)
   endif()
 endif()
 accy_decide(ACCY_WITH_CUDA cuda "${cuda_found}"
-            "cuda.h and nvrtc.h of CUDA 12 or 13 (set ACCY_CUDA_ROOT or CUDA_HOME)")
+            "cuda.h and nvrtc.h of CUDA 12 or 13 (set ACCY_CUDA_ROOT or CUDA_HOME).")
 if(ACCY_BUILD_TESTS AND NOT ACCY_WITH_CUDA)
   message(FATAL_ERROR "ACCY_BUILD_TESTS needs the cuda device, for gpusim.")
+endif()
+
+# The library itself uses only the headers of these, so libaccy needs none at run time.
+find_package(fmt 9 QUIET)
+find_package(spdlog QUIET)
+find_package(nlohmann_json 3.11 QUIET)
+find_path(ACCY_XXHASH_INCLUDE_DIR xxhash.h)
+find_path(ACCY_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+foreach(found fmt_FOUND spdlog_FOUND nlohmann_json_FOUND ACCY_XXHASH_INCLUDE_DIR ACCY_DLPACK_INCLUDE_DIR)
+  if(NOT ${found})
+    message(FATAL_ERROR "accy needs fmt 9, spdlog, nlohmann/json 3.11, xxHash and DLPack, but "
+                        "${found} is false. ${apt} ${header_packages}")
+  endif()
+endforeach()
+
+# A parent project's own fmt need not be the one that this spdlog was made for.
+get_target_property(fmt_is_installed fmt::fmt IMPORTED)
+if(fmt_is_installed)
+  target_include_directories(accy_settings SYSTEM INTERFACE
+                             $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 endif()

@@ -62,6 +62,7 @@ build_wheel() {
     "build-dir=$work/objects" cmake.args=--fresh
     cmake.define.{ACCY_WITH_CUDA=ON,ZLIB_USE_STATIC_LIBS=ON,CMAKE_CXX_FLAGS_RELEASE=-O2}
     cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache
+    cmake.define.NB_HAS_MTLS_GNU2=OFF # old versions of glibc lose registers in such an access
     "cmake.define.CMAKE_PREFIX_PATH=$toolchain"
     "cmake.define.zstd_LIBRARY=$work/link/libzstd.so"
     "cmake.define.ACCY_CUDA_ROOT=$work/python3.12/lib/python3.12/site-packages/nvidia/cu13"

@@ -1,11 +1,12 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy
+             ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_folder
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 3 REQUIRED CONFIG HINTS "${nanobind_folder}")
 
 # The module calls libaccy through its public headers, so it shares one runtime with any C++ code
-# in the process that does the same.
-nanobind_add_module(accy_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN accy
+# in the process that does the same. A wheel built by Python 3.12 or later uses the stable ABI.
+nanobind_add_module(accy_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN accy
                     native/call.cpp native/dlpack.cpp native/errors.cpp native/function.cpp
                     native/module.cpp native/numbers.cpp native/numpy.cpp native/quantized.cpp
                     native/values.cpp)
@@ -19,8 +20,10 @@ target_link_options(accy_python PRIVATE
 # process gets conda's libstdc++, and not an older one that a later `import torch` could not use.
 target_link_options(accy_python PRIVATE "LINKER:--disable-new-dtags")
 # nanobind's own sources are not for our warnings or our lint.
-target_compile_options(nanobind-static PRIVATE -w)
-set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+get_target_property(nanobind_library accy_python LINK_LIBRARIES)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
+target_compile_options(${nanobind_library} PRIVATE -w)
+set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 # With PYTHONPATH=build/python, the package can be imported where it is built.
 set(package "${PROJECT_BINARY_DIR}/python/accy")
@@ -45,6 +48,9 @@ add_custom_target(accy_python_package ALL DEPENDS "${package}/_ops.pyi")
 if(SKBUILD)
   install(TARGETS accy_python LIBRARY DESTINATION .)
   install(FILES ${files} "${package}/_ops.pyi" DESTINATION .)
+  if(ACCY_WHEEL_LICENSES)
+    install(DIRECTORY "${ACCY_WHEEL_LICENSES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses")
+  endif()
 endif()
 
 if(ACCY_BUILD_TESTS)

@@ -20,7 +20,7 @@ std::size_t out_count(nb::handle out) {
 
 // None where the caller gave none.
 nb::handle out_at(nb::handle out, std::size_t index) {
-  if (PyTuple_Check(out.ptr())) return PyTuple_GET_ITEM(out.ptr(), index);
+  if (PyTuple_Check(out.ptr())) return PyTuple_GetItem(out.ptr(), index);
   return index == 0 ? out : nb::handle(Py_None);
 }
 
@@ -110,8 +110,8 @@ Array Call::read_output(nb::handle argument) {
           argument.ptr());
   }
   if (!numpy::is_array(argument) && !is_foreign(argument)) {
-    raise(PyExc_TypeError, "accy %s: out must be an array, not %s", op_,
-          Py_TYPE(argument.ptr())->tp_name);
+    raise(PyExc_TypeError, "accy %s: out must be an array, not %U", op_,
+          nb::inst_name(argument).ptr());
   }
   Array array = numpy::is_array(argument) ? read(argument) : read_foreign(argument, true);
   const bool is_copy = numpy::is_array(argument) && !array.owner.is(argument);

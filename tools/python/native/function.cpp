@@ -61,8 +61,8 @@ nb::object call_function(const Function& function, std::span<PyObject* const> by
   const std::size_t placed = std::min(by_position.size(), function.positional);
   std::copy_n(by_position.begin(), placed, values.begin());
   std::span<PyObject* const> rest = by_position.subspan(placed);
-  for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
-    place_keyword(function, PyTuple_GET_ITEM(names, i), by_position.data()[by_position.size() + i],
+  for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_Size(names); ++i) {
+    place_keyword(function, PyTuple_GetItem(names, i), by_position.data()[by_position.size() + i],
                   values);
   }
 

@@ -19,7 +19,7 @@ void check_sort_kind(nb::handle kind) {
   if (kind.is_none()) return;
   std::string_view word;
   if (PyBytes_Check(kind.ptr())) {
-    word = PyBytes_AS_STRING(kind.ptr());
+    word = PyBytes_AsString(kind.ptr());
   } else {
     parse("kind", kind, word);
   }

@@ -35,13 +35,13 @@ PyArray_Descr* descriptor_of(DType dtype) {
     raise(PyExc_TypeError, "accy: NumPy's arrays can hold %S only after `import ml_dtypes`",
           dtype_name(dtype).ptr());
   }
-  Py_INCREF(descriptor);
+  Py_INCREF(reinterpret_cast<PyObject*>(descriptor));
   return descriptor;
 }
 
 bool is_bfloat16(PyArray_Descr* descriptor) {
-  const std::string_view name = descriptor->typeobj->tp_name;
-  return PyDataType_ELSIZE(descriptor) == 2 && name.substr(name.rfind('.') + 1) == kBfloat16;
+  const nb::object name = checked(PyType_GetName(descriptor->typeobj));
+  return PyDataType_ELSIZE(descriptor) == 2 && nb::borrow<nb::str>(name).c_str() == kBfloat16;
 }
 
 DType dtype_from(PyArray_Descr* descriptor) {

@@ -93,8 +93,8 @@ Tensor sliced(const Tensor& tensor, int axis, const nb::slice& range) {
 Tensor indexed(const Tensor& tensor, int axis, nb::handle key) {
   if (PyIndex_Check(key.ptr()) == 0 || PyBool_Check(key.ptr())) {
     raise(PyExc_TypeError,
-          "accy: a quantised tensor takes integers, slices and ..., not %s; see accy.gather",
-          Py_TYPE(key.ptr())->tp_name);
+          "accy: a quantised tensor takes integers, slices and ..., not %U; see accy.gather",
+          nb::inst_name(key).ptr());
   }
   std::int64_t index = 0;
   parse("an index", key, index);

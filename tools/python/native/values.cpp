@@ -8,8 +8,7 @@ namespace accy::python {
 namespace {
 
 [[noreturn]] void refuse_type(const char* name, const char* wanted, nb::handle value) {
-  raise(PyExc_TypeError, "accy: %s must be %s, not %s", name, wanted,
-        Py_TYPE(value.ptr())->tp_name);
+  raise(PyExc_TypeError, "accy: %s must be %s, not %U", name, wanted, nb::inst_name(value).ptr());
 }
 
 nb::str to_str(std::string_view text) { return nb::str(text.data(), text.size()); }
