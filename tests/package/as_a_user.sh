@@ -148,30 +148,64 @@ print(*accy.scan(accy.sort(accy.matmul(x, x), descending=True)).flat)'
   logged "site-packages/nvidia/cu13/lib/libnvrtc.so.13"
 }
 
-wheel() {
-  git clone --quiet "$url" source
-  python3 -m venv --clear environment
-  quietly environment/bin/pip wheel --no-deps ./source
-  rm -rf source
-  use_python accy-*.whl
+# use_wheel FILE
+use_wheel() {
+  use_python "$1"
 
   # Its library serves C++ too.
+  local package
+  package=$(echo "$scratch"/environment/lib/*/site-packages/accy)
   new_project 1
-  quietly cmake -S app -B app/build -DCMAKE_PREFIX_PATH="$(echo "$scratch"/environment/lib/*/site-packages/accy)"
+  quietly cmake -S app -B app/build -DCMAKE_PREFIX_PATH="$package"
   quietly cmake --build app/build
   computes app/build/app cpu
+  quietly c++ -std=c++20 "$root/tests/package/consumer/arena.cpp" -I"$package/include" -ltbb \
+    "$package"/lib/libaccy.so.? -Wl,-rpath,"$package/lib" -o app/arena
+  quietly app/arena
 
   # The package's tests, with none skipped.
+  (cd "$root" && source tools/dev/install.sh && venv=$root/build/neighbours need_python neighbours --no-compile)
   local python=$root/build/neighbours/bin/python
-  quietly "$python" -m pip install --no-deps --force-reinstall accy-*.whl
+  quietly "$python" -m pip install --no-deps --force-reinstall "$1"
   quietly env ACCY_TEST_GPUSIM="$scratch/gpusim" "$python" -m pytest --quiet "$root/tests/python"
   tail -n 1 log
   ! grep SKIPPED log || die "tests were skipped"
 }
 
+wheel() {
+  git clone --quiet "$url" source
+  python3 -m venv --clear environment
+  quietly environment/bin/pip wheel --no-deps ./source
+  rm -rf source
+  use_wheel accy-*.whl
+}
+
 pip_git() { use_python "git+$url"; }
 
-all=(archive without_cuda without_llvm fetch_content wheel pip_git)
+pip_without_llvm() {
+  python3 -m venv --clear environment
+  local install=(env CMAKE_ARGS="$CMAKE_ARGS -DCMAKE_DISABLE_FIND_PACKAGE_LLVM=ON"
+    environment/bin/pip install "git+$url")
+  refuses "sudo apt-get install llvm-19-dev" "${install[@]}"
+  logged "pip install -C cmake.define.ACCY_WITH_CPU=OFF"
+  quietly "${install[@]}" -C cmake.define.ACCY_WITH_CPU=OFF
+  refuses "the cpu device is missing" environment/bin/python -c 'import accy; accy.sort([2, 1])'
+}
+
+# The last two take the wheels that `tools/dev.sh wheel` makes of the checkout as it is.
+portable_wheel() {
+  quietly "$root/tools/dev.sh" wheel
+  python3 -m venv --clear environment
+  quietly environment/bin/pip download --no-deps --no-index --find-links "$root/build/wheels" -d chosen accy
+  use_wheel chosen/accy-*.whl
+}
+
+fresh_root() {
+  quietly "$root/tools/dev.sh" wheel
+  env -C "$root" tests/package/fresh_root.sh "$scratch/roots"
+}
+
+all=(archive without_cuda without_llvm fetch_content wheel pip_git pip_without_llvm portable_wheel fresh_root)
 (($# > 0)) || set -- "${all[@]}"
 for way in "$@"; do
   [[ " ${all[*]} " == *" $way "* ]] || die "$way is none of ${all[*]}"

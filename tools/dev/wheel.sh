@@ -18,6 +18,7 @@ bundled=(
 )
 toolchain=$work/toolchain
 runtime=$work/runtime
+site_packages=$work/python3.12/lib/python3.12/site-packages
 
 install_tools() {
   need_packages cmake ninja-build ccache
@@ -52,8 +53,10 @@ gather_licenses() {
     cp -r "$unpacked/info/licenses" "$work/licenses/$package"
   done
   cp -r "$toolchain/share/licenses/libstdc++" "$work/licenses"
-  cp -r "$work"/python3.12/lib/python3.12/site-packages/nanobind-*.dist-info/licenses "$work/licenses/nanobind"
-  cp "$work"/python3.12/lib/python3.12/site-packages/numpy-*.dist-info/licenses/LICENSE.txt "$work/licenses/numpy.txt"
+  cp -r "$site_packages"/nanobind-*.dist-info/licenses "$work/licenses/nanobind"
+  cp "$site_packages"/numpy-*.dist-info/licenses/LICENSE.txt "$work/licenses/numpy.txt"
+  # nanobind's hash map has its licence only at the head of its source.
+  sed '/\*\//q' "$site_packages/nanobind/ext/robin_map/include/tsl/robin_map.h" >"$work/licenses/robin_map.txt"
 }
 
 # build_wheel PYTHON_VERSION. All share one build folder, so a later one compiles only the module.
@@ -65,7 +68,7 @@ build_wheel() {
     cmake.define.NB_HAS_MTLS_GNU2=OFF # old versions of glibc lose registers in such an access
     "cmake.define.CMAKE_PREFIX_PATH=$toolchain"
     "cmake.define.zstd_LIBRARY=$work/link/libzstd.so"
-    "cmake.define.ACCY_CUDA_ROOT=$work/python3.12/lib/python3.12/site-packages/nvidia/cu13"
+    "cmake.define.ACCY_CUDA_ROOT=$site_packages/nvidia/cu13"
     "cmake.define.ACCY_WHEEL_LICENSES=$work/licenses"
   )
   env -u CMAKE_ARGS -u CFLAGS -u CXXFLAGS -u CPATH -u LIBRARY_PATH -u SKBUILD_BUILD_DIR \
