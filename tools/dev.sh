@@ -21,7 +21,7 @@ usage: tools/dev.sh VERB
                    compare with other libraries: Debian's, or with --newest conda-forge's too
   fit [OP...]      time the CPU's candidates, and refit families/common/cpu_rates.hpp; see --help
   wheel            build the portable Python wheels in build/wheels; needs micromamba
-  package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (5 GB)
+  package [WAY...] install accy in each way, and use it; beside PyTorch, Triton and Numba too (10 GB)
   gpu-kit [ARG...] make a folder that tests and measures accy on a machine with a GPU
   calibrate [ARG]  test gpusim on CUB, CUTLASS and Triton, and audit our CUDA kernels without a GPU
   arm [ARG...]     build for 64-bit Arm, and test every CPU candidate under QEMU; see --help

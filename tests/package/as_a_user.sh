@@ -163,9 +163,10 @@ use_wheel() {
     "$package"/lib/libaccy.so.? -Wl,-rpath,"$package/lib" -o app/arena
   quietly app/arena
 
-  # The package's tests, with none skipped.
-  (cd "$root" && source tools/dev/install.sh && venv=$root/build/neighbours need_python neighbours --no-compile)
-  local python=$root/build/neighbours/bin/python
+  # The package's tests, with none skipped. Each way has its own version of Python.
+  local neighbours=$root/build/neighbours/$way
+  (cd "$root" && source tools/dev/install.sh && venv=$neighbours need_python neighbours --no-compile)
+  local python=$neighbours/bin/python
   quietly "$python" -m pip install --no-deps --force-reinstall "$1"
   quietly env ACCY_TEST_GPUSIM="$scratch/gpusim" "$python" -m pytest --quiet "$root/tests/python"
   tail -n 1 log
@@ -195,9 +196,8 @@ pip_without_llvm() {
 # The last two take the wheels that `tools/dev.sh wheel` makes of the checkout as it is.
 portable_wheel() {
   quietly "$root/tools/dev.sh" wheel
-  python3 -m venv --clear environment
-  quietly environment/bin/pip download --no-deps --no-index --find-links "$root/build/wheels" -d chosen accy
-  use_wheel chosen/accy-*.whl
+  # Only this way builds the module for the stable ABI on Debian 12, whose Python is older.
+  PATH=$root/build/manylinux/python3.12/bin:$PATH use_wheel "$root"/build/wheels/accy-*-abi3-*.whl
 }
 
 fresh_root() {

@@ -31,11 +31,11 @@ glibc_2_28() {
     build/manylinux/runtime/lib/lib{gcc_s,stdc++}.so.? "$1/lib64"
 }
 
-# inside COMMAND...
+# inside SETTING COMMAND...: runs it in $root, with a cold cache and nothing else in its environment.
 inside() {
   # shellcheck disable=SC2016
-  unshare --mount sh -c 'mount --rbind /dev "$0/dev" && mount --rbind /proc "$0/proc" &&
-    exec env -i ACCY_CACHE_DIR=off "$(command -v chroot)" "$0" "$@"' "$root" "$@"
+  unshare --mount sh -c 'mount --rbind /dev "$0/dev" && mount --rbind /proc "$0/proc" && exec "$@"' \
+    "$root" env -i ACCY_CACHE_DIR=off "$1" "$(command -v chroot)" "$root" "${@:2}"
 }
 
 for system in debian_11 glibc_2_28; do
@@ -46,9 +46,12 @@ for system in debian_11 glibc_2_28; do
     die "$system is not bare"
   for version in "${pythons[@]}"; do
     python=/opt/$version/bin/python
-    inside "$python" -m pip install --quiet --no-cache-dir --no-compile --root-user-action ignore \
+    inside PIP_ROOT_USER_ACTION=ignore "$python" -m pip install --quiet --no-cache-dir --no-compile \
       --no-index --find-links /opt/wheels accy
-    inside "$python" /opt/first.py
-    inside "/opt/$version/bin/accy" run sort f32:100 -o /tmp/sorted.npy >/dev/null
+    inside ACCY_RECORD=/tmp/calls.txt "$python" /opt/first.py
   done
+  # The last wheel's command makes a bundle, on which the first wheel runs without its compiler.
+  inside ACCY_JIT=on "/opt/${pythons[-1]}/bin/accy" compile --workload /tmp/calls.txt --bundle /tmp/first.bundle
+  rm "$root/opt/${pythons[0]}/lib/python${pythons[0]}/site-packages/accy/lib/libaccy_cpu_compiler.so"
+  inside ACCY_BUNDLE=/tmp/first.bundle "/opt/${pythons[0]}/bin/python" /opt/first.py
 done
