@@ -165,7 +165,10 @@ use_wheel() {
 
   # The package's tests, with none skipped. Each way has its own version of Python.
   local neighbours=$root/build/neighbours/$way
-  (cd "$root" && source tools/dev/install.sh && venv=$neighbours need_python neighbours --no-compile)
+  (
+    cd "$root" && source tools/dev/install.sh
+    for list in checks neighbours; do venv=$neighbours need_python "$list" --no-compile; done
+  )
   local python=$neighbours/bin/python
   quietly "$python" -m pip install --no-deps --force-reinstall "$1"
   quietly env ACCY_TEST_GPUSIM="$scratch/gpusim" "$python" -m pytest --quiet "$root/tests/python"
