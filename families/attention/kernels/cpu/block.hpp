@@ -64,8 +64,7 @@ struct Block {
                 args.value_features, own(args.packed_v), args.value_pitch);
   }
   ACCY_FN void pack_query(int i, Acc* to) const {
-    pack(args.q + head.offset(args, kQ, row(i)), 0, stride(args, kQ, kFeature), 1, args.features,
-         to, args.key_pitch);
+    pack_row(args.q + head.offset(args, kQ, row(i)), stride(args, kQ, kFeature), args.features, to);
   }
 
   // Applies the score expression to a row's scores of those keys. Each vector of them is `pitch`

@@ -38,9 +38,12 @@ template <class T>
 
 // Converts a row from its `first` feature on, and pads it with zeros to whole vectors.
 template <class T>
-ACCY_FN void pack_row(const T* from, Index step, Index features, Acc* to, Index first) {
+ACCY_FN void pack_row(const T* from, Index step, Index features, Acc* to, Index first = 0) {
+  const Index whole = step == 1 ? features / kWidth * kWidth : first;
+#pragma unroll 4
+  for (Index f = first; f < whole; f += kWidth) store(to + f, load_as<Acc, kWidth>(from + f));
 #pragma nounroll
-  for (Index f = first; f < features; f += kWidth) {
+  for (Index f = whole; f < features; f += kWidth) {
     store(to + f, read_lanes<Acc>(from + f * step, step, features - f));
   }
 }
@@ -58,7 +61,6 @@ template <class T>
 [[gnu::noinline]] static Matrix<Acc> pack(const T* from, Index row_step, Index step, int rows,
                                           Index features, Acc* to, Index pitch) {
   const Index whole = features / kWidth * kWidth;
-  const Index contiguous = step == 1 ? whole : 0;
   const int transposed = row_step == 1 && step != 1 ? rows / kWidth * kWidth : 0;
 #pragma nounroll
   for (Index f = 0; f < whole; f += kWidth) {
@@ -69,12 +71,7 @@ template <class T>
   }
 #pragma nounroll
   for (Index i = 0; i < rows; ++i) {
-    const T* const row = from + i * row_step;
-#pragma unroll 4
-    for (Index f = 0; f < contiguous; f += kWidth) {
-      store(to + i * pitch + f, load_as<Acc, kWidth>(row + f));
-    }
-    pack_row(row, step, features, to + i * pitch, i < transposed ? whole : contiguous);
+    pack_row(from + i * row_step, step, features, to + i * pitch, i < transposed ? whole : 0);
   }
   return {to, pitch};
 }
