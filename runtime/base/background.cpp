@@ -129,13 +129,15 @@ void start_serving(JobQueue& queue) try {
 
 }  // namespace
 
-void submit(const void* owner, std::function<void(Job&)> work) {
+bool submit(const void* owner, std::function<void(Job&)> work) {
   JobQueue& queue = *the_queue;
   const Lock lock(queue.mutex);
-  if (exit_has_begun || queue.waiting.size() >= kMostJobs) return;
+  if (queue.waiting.size() >= kMostJobs) return false;
+  if (exit_has_begun) return true;
   queue.waiting.push_back({owner, std::move(work)});
   if (!queue.started) start_serving(queue);
   queue.changed.notify_all();
+  return true;
 }
 
 void wait(const void* owner) {

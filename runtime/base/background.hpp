@@ -30,8 +30,8 @@ class Job {
   void aside(std::function<void()> work, AtExit at_exit);
 };
 
-// Does nothing once the process is exiting, or if the queue is very long.
-void submit(const void* owner, std::function<void(Job&)> work);
+// False if the queue is too long for now. Does nothing once the process is exiting.
+bool submit(const void* owner, std::function<void(Job&)> work);
 // Returns when the owner has no job left. Meanwhile `yield` does not sleep.
 void wait(const void* owner);
 // Drops the owner's jobs, and returns when none is running.

@@ -16,9 +16,9 @@ Outline::Axes axes_in_memory_order(const Layout& layout) {
   Outline::Axes axes;
   Index row_major = 1;
   for (int axis = layout.rank() - 1; axis >= 0; --axis) {
-    // An axis that was merely added, as by NumPy's None, has no stride to tell its place.
-    const bool is_added = extent(axis) == 1 && layout.strides[axis] == 0;
-    axes.push_back({.number = axis, .stride = is_added ? row_major : layout.strides[axis]});
+    // NumPy gives no stride to an axis that None has added, nor to any of an empty array.
+    const bool is_unset = layout.strides[axis] == 0 && (extent(axis) == 1 || layout.size() == 0);
+    axes.push_back({.number = axis, .stride = is_unset ? row_major : layout.strides[axis]});
     row_major = std::max<Index>(std::abs(axes.back().stride), 1) * extent(axis);
   }
   // Of two axes with one stride, the inner has extent 1.
@@ -94,6 +94,18 @@ Outline::Outline(Signature signature) : call(std::move(signature)) {
   size_field =
       std::ranges::find(info.fields, info.size_field, &FieldInfo::name) - info.fields.begin();
   labels.push_back({std::get<Index>(call.op.view().fields[*size_field])});
+}
+
+std::vector<Outline> Outline::readings_of(Signature signature) {
+  std::vector<Outline> readings{Outline(signature)};
+  for (Operand& operand : signature.operands) {
+    for (int axis = 0; axis < operand.rank(); ++axis) {
+      if (operand.shape[axis] == 1 && operand.strides[axis] == 1) operand.strides[axis] = 0;
+    }
+  }
+  Outline row_major(std::move(signature));
+  if (row_major.text() != readings.front().text()) readings.push_back(std::move(row_major));
+  return readings;
 }
 
 std::vector<Index> Outline::extents() const {

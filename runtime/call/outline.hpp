@@ -30,6 +30,9 @@ struct Outline {
   };
 
   explicit Outline(Signature signature);
+  // Two, if an outer axis has extent 1 and stride 1: the tensor may be column-major, but PyTorch
+  // gives that stride to every such axis.
+  static std::vector<Outline> readings_of(Signature signature);
 
   // One for each label.
   std::vector<Index> extents() const;

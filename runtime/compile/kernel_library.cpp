@@ -186,7 +186,8 @@ KernelFailure KernelLibrary::obtain(LockedEntry& locked, const Target& target) {
   const auto work = [compiler, binary, source = entry.source, name = entry.target] {
     with_stack_room(kCompilerStackBytes, [&] { *binary = compiler->compile(source, name); });
   };
-  locked.lock.unlock();
+  // Whoever took the lock meanwhile might wait for the loader.
+  if (!is_inside_loader()) locked.lock.unlock();
   // The application must not wait for a compile of low priority, so it may make its own meanwhile.
   std::unique_lock<ForkSafeMutex> alone;
   if (target.job == nullptr) alone = lock_unless_loading(entry.compiling);
@@ -195,7 +196,7 @@ KernelFailure KernelLibrary::obtain(LockedEntry& locked, const Target& target) {
     if (entry.settled) return;
     target.job != nullptr ? target.job->aside(work, background::AtExit::abandon) : work();
   });
-  locked.lock.lock();
+  if (!locked.lock) locked.lock.lock();
   if (entry.settled) return entry.rejection;
   settle(std::move(rejection));
   if (entry.rejection) return entry.rejection;

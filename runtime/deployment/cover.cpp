@@ -161,12 +161,12 @@ class Cover {
 
 }  // namespace
 
-void cover_every_size(Context& context, const Outline& outline, const Target& target,
+void cover_every_size(Context& context, std::span<const Outline> outlines, const Target& target,
                       const Policy& policy, SourceSet& kernels) {
   constexpr std::uint64_t kSeed = 1;
   std::vector<DeviceInfo> devices{target.info};
   if (!target.backend) std::ranges::copy(relatives_of(target.info), std::back_inserter(devices));
-  Variations variations(outline, target.info, kSeed);
+  Variations variations(outlines, target.info, kSeed);
   Cover cover(context, kernels);
   for (Index draw = 0, idle = 0; draw <= kSurveyDraws || idle < kPatience; ++draw, ++idle) {
     cover.start_draw(draw);

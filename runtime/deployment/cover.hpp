@@ -6,6 +6,7 @@
 // and the same call always gives the same kernels.
 #pragma once
 
+#include <span>
 #include <string>
 #include <unordered_map>
 
@@ -17,8 +18,9 @@ namespace accy {
 // Kernels for one target, by their text.
 using SourceSet = std::unordered_map<std::string, Source>;
 
-// Adds to `kernels` what they lack. Without a back end, the target stands for its architecture.
-void cover_every_size(Context& context, const Outline& outline, const Target& target,
+// Adds to `kernels` what they lack. The outlines have one text. Without a back end, the target
+// stands for its architecture.
+void cover_every_size(Context& context, std::span<const Outline> outlines, const Target& target,
                       const Policy& policy, SourceSet& kernels);
 
 }  // namespace accy

@@ -34,21 +34,24 @@ class Packer {
       if (lines_.insert(line).second) list_.bundle.workload += line + '\n';
       if (!signature.writes_nothing()) gather(signature, item.target, options);
       if (!options_.every_size) continue;
-      Outline outline(signature);
-      const std::string kind = formatted("{} {} {} {}", outline.text(), device.name, options.kernel,
-                                         options.deterministic);
-      if (kinds_.insert(kind).second) to_cover_.push_back({&item, std::move(outline), line});
+      for (Outline& outline : Outline::readings_of(signature)) {
+        const std::string name = formatted("{} {} {} {}", device.name, outline.text(),
+                                           options.kernel, options.deterministic);
+        Kind& kind = kinds_.try_emplace(name, Kind{&item, line}).first->second;
+        kind.outlines.push_back(std::move(outline));
+      }
     }
   }
 
   // Other sizes come last, since the kernels of any line may serve them.
   PackingList finish(Progress& progress) {
-    progress.expect(to_cover_.size());
-    for (const Kind& kind : to_cover_) {
+    progress.expect(kinds_.size());
+    for (const auto& named : kinds_) {
+      const Kind& kind = named.second;
       const WorkItem& item = *kind.item;
       progress.start("other sizes of " + kind.line);
       item.naming_origin([&] {
-        cover_every_size(context_, kind.outline, item.target,
+        cover_every_size(context_, kind.outlines, item.target,
                          {.pinned = item.call.kernel, .deterministic = item.call.deterministic},
                          sources_for(item.target.info));
       });
@@ -59,10 +62,11 @@ class Packer {
   }
 
  private:
+  // Calls that differ only in size, with the item and line of the first.
   struct Kind {
     const WorkItem* item;
-    Outline outline;
     std::string line;
+    std::vector<Outline> outlines{};
   };
 
   // An empty call needs no kernel, but its other sizes do.
@@ -156,8 +160,7 @@ class Packer {
   std::set<TuningKey> adopted_;
   std::set<std::string> lines_;
   std::set<std::pair<std::string, std::string>> gathered_;
-  std::set<std::string> kinds_;
-  std::vector<Kind> to_cover_;
+  std::map<std::string, Kind> kinds_;
   PackingList list_;
 };
 

@@ -33,14 +33,17 @@ bool is_built_in(const Outline& outline, std::size_t label, const DeviceInfo& de
 
 }  // namespace
 
-Variations::Variations(Outline outline, const DeviceInfo& device, std::uint64_t seed)
-    : device_(device),
-      random_(seed),
-      original_{outline, outline.extents(), Kinship::one_size},
-      last_(original_) {
-  for (std::size_t label = 0; label < outline.labels.size(); ++label) {
-    if (is_built_in(outline, label, device)) built_in_.push_back(label);
+Variations::Variations(std::span<const Outline> outlines, const DeviceInfo& device,
+                       std::uint64_t seed)
+    : recorded_(outlines), device_(device), random_(seed), last_(draw_recorded()) {
+  for (std::size_t label = 0; label < last_.extents.size(); ++label) {
+    if (is_built_in(last_.outline, label, device)) built_in_.push_back(label);
   }
+}
+
+Variations::Draw Variations::draw_recorded() {
+  const Outline& outline = recorded_[random_.between(0, std::ssize(recorded_) - 1)];
+  return {outline, outline.extents(), Kinship::one_size};
 }
 
 Index Variations::draw_extent(const std::vector<Index>& others) {
@@ -59,7 +62,7 @@ void Variations::redraw(Draw& draw, std::size_t label) {
 
 // Twins view one block of memory, so their axes agree in the order of their strides.
 void Variations::tie_twins(Draw& draw) const {
-  const Outline& outline = original_.outline;
+  const Outline& outline = recorded_.front();
   for (std::size_t t = 0; t < outline.labelled; ++t) {
     const int twin = outline.call.operands[t].twin_of;
     if (twin < 0) continue;
@@ -99,20 +102,20 @@ void Variations::vary_alignment(Signature& call) {
 }
 
 std::optional<Variations::Variation> Variations::next() {
-  const auto labels = std::ssize(original_.extents);
+  const auto labels = std::ssize(last_.extents);
   const auto redraw_one = [&] {
     if (labels > 0) redraw(last_, random_.between(0, labels - 1));
   };
   const double kind = random_.unit();
   if (kind < 0.1) {
-    last_ = original_;
+    last_ = draw_recorded();
     redraw_one();
   } else if (kind < 0.45 && !fruitful_.empty()) {
     last_ = fruitful_[random_.between(0, std::ssize(fruitful_) - 1)];
     last_.kinship = std::max(last_.kinship, Kinship::sizes);
     redraw_one();
   } else {
-    last_ = original_;
+    last_ = draw_recorded();
     last_.kinship = random_.chance(0.25) ? Kinship::layout : Kinship::sizes;
     if (last_.kinship == Kinship::layout) vary_layout(last_.outline);
     // With many labels, the sizes would be too large if all were new.
@@ -124,7 +127,7 @@ std::optional<Variations::Variation> Variations::next() {
   if (random_.chance(0.5)) tie_twins(last_);
 
   const auto is_new = [&](std::size_t label) {
-    return last_.extents[label] != original_.extents[label];
+    return last_.extents[label] != last_.outline.labels[label].extent;
   };
   if (std::ranges::any_of(built_in_, is_new))
     last_.kinship = std::max(last_.kinship, Kinship::sizes);

@@ -1,8 +1,9 @@
-// Calls that an application may make if it has made one: the same outline at random sizes and
+// Calls that an application may make if it has made some: the same outline at random sizes and
 // alignments. The sizes favour those at which kernels change, such as 0, 1 and short rows.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "runtime/call/outline.hpp"
@@ -24,7 +25,8 @@ class Variations {
     bool needs_general_form;
   };
 
-  Variations(Outline outline, const DeviceInfo& device, std::uint64_t seed);
+  // The outlines have one text, and outlive this.
+  Variations(std::span<const Outline> outlines, const DeviceInfo& device, std::uint64_t seed);
 
   // Nothing if the op refuses what was drawn.
   std::optional<Variation> next();
@@ -33,20 +35,21 @@ class Variations {
 
  private:
   struct Draw {
-    Outline outline;
+    Outline outline;  // with the extents that were recorded
     std::vector<Index> extents;
     Kinship kinship;
   };
 
+  Draw draw_recorded();
   Index draw_extent(const std::vector<Index>& others);
   void redraw(Draw& draw, std::size_t label);
   void tie_twins(Draw& draw) const;
   void vary_layout(Outline& outline);
   void vary_alignment(Signature& call);
 
+  std::span<const Outline> recorded_;
   DeviceInfo device_;
   Random random_;
-  Draw original_;
   Draw last_;
   // The labels of which every extent has its own kernel, as attention's features do.
   std::vector<std::size_t> built_in_;

@@ -15,6 +15,12 @@ std::atomic<std::uint64_t> next_dispatcher_id{1};
 
 bool has_stand_in(const PlannedCall& call) { return call.missing.has_value(); }
 
+// Whether any kernel will do for now.
+bool may_make_do(const PlannedCall& call) {
+  return !call.signature->exact_sizes &&
+         !any_call(call, [](const PlannedCall& each) { return each.is_bound(); });
+}
+
 // Whether this machine's measurements, its checks or the code at hand had a say, so that the same
 // call may have another kernel at another time.
 bool depends_on_history(const PlannedCall& call) {
@@ -62,11 +68,6 @@ void Dispatcher::run(const OpView& op, std::span<const Tensor> tensors, const Ru
 
 // False, with the call as it was, if it must wait for a compiler.
 bool Dispatcher::load_without_compiling(PlannedCall& call, Target target) {
-  const auto is_bound = [](const PlannedCall& each) { return each.is_bound(); };
-  if (!context_.settings.background_compile || call.signature->exact_sizes ||
-      any_call(call, is_bound)) {
-    return false;
-  }
   target.may_compile = false;
   if (!try_check_and_load(context_, call, target, Goal::load)) return true;
   call = plan_call(context_, *call.signature, target.info, call.policy);
@@ -85,16 +86,17 @@ Dispatcher::Loaded Dispatcher::plan_and_load(Signature signature, const Target& 
   PlannedCall& call = loaded.call;
   if (recorder_) recorder_->add(call);  // even if its kernel turns out to be missing
 
+  const bool waits = !context_.settings.background_compile || !may_make_do(call);
   if (needs_tuning(context_, call, target)) {
     if (target.backend->capturing(target.stream)) {
       loaded.is_provisional = true;
-    } else if (context_.settings.tune == Tune::blocking) {
+    } else if (context_.settings.tune == Tune::blocking && waits) {
       tune_misses(context_, call, target);
     } else {
       loaded.awaits_tuning = true;
     }
   }
-  if (!load_without_compiling(call, target)) {
+  if (waits || !load_without_compiling(call, target)) {
     check_and_load(context_, call, target, Goal::load);
   } else if (any_call(call, has_stand_in)) {
     loaded.awaits_compiling = true;
@@ -128,11 +130,13 @@ Dispatcher::NewPlan Dispatcher::make_plan(const Invocation& call, void* stream) 
   if (any_call(planned, depends_on_history)) executable.excuse_small_workspaces();
   auto plan = std::make_shared<const CachedPlan>(std::move(key), std::move(executable));
   if (is_provisional) return {plan, false};
-  plans_.insert(plan);
   const auto swap_in = [weak = std::weak_ptr(plan)](Executable better) {
     if (const auto cached = weak.lock()) cached->replace(std::move(better));
   };
-  if (awaits_compiling) compile_in_background(context_, planned, target, swap_in);
+  if (awaits_compiling && !compile_in_background(context_, planned, target, swap_in)) {
+    return {plan, false};
+  }
+  plans_.insert(plan);
   if (awaits_tuning) tune_in_background(context_, planned, target, swap_in);
   return {plan, true};
 }

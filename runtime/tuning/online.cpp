@@ -33,25 +33,27 @@ void tune_miss(Context& context, const PlannedCall& call, const Target& target) 
 }
 
 // Submits a job that plans the call again, and calls work(new plan, target of the job). Its failure
-// goes to report(signature, error).
+// goes to report(signature, error). False if the queue has no room.
 template <class Work, class Report>
-void replan_in_background(Context& context, const PlannedCall& call, Target side, Work work,
+bool replan_in_background(Context& context, const PlannedCall& call, Target side, Work work,
                           Report report) {
   try {
     side.stream = side.backend->side_stream(side.stream);
   } catch (const Error& error) {
-    return report(*call.signature, error);
+    report(*call.signature, error);
+    return true;
   }
-  background::submit(&context, [&context, side, signature = call.signature, policy = call.policy,
-                                work, report](background::Job& job) mutable {
-    side.job = &job;
-    try {
-      PlannedCall again = plan_call(context, *signature, side.info, policy);
-      work(again, side);
-    } catch (const Error& error) {
-      report(*signature, error);
-    }
-  });
+  return background::submit(
+      &context, [&context, side, signature = call.signature, policy = call.policy, work,
+                 report](background::Job& job) mutable {
+        side.job = &job;
+        try {
+          PlannedCall again = plan_call(context, *signature, side.info, policy);
+          work(again, side);
+        } catch (const Error& error) {
+          report(*signature, error);
+        }
+      });
 }
 
 bool fell_back(const PlannedCall& call) {
@@ -97,7 +99,7 @@ void tune_in_background(Context& context, const PlannedCall& call, const Target&
   replan_in_background(context, call, target, tune, report);
 }
 
-void compile_in_background(Context& context, const PlannedCall& call, const Target& target,
+bool compile_in_background(Context& context, const PlannedCall& call, const Target& target,
                            std::function<void(Executable)> deliver) {
   const auto compile = [&context, deliver = std::move(deliver)](PlannedCall& again,
                                                                 const Target& side) {
@@ -108,7 +110,7 @@ void compile_in_background(Context& context, const PlannedCall& call, const Targ
                                                     const Error& error) {
     log.warn("{} keeps the kernel that it has: {}", signature, error.what());
   };
-  replan_in_background(context, call, target, compile, report);
+  return replan_in_background(context, call, target, compile, report);
 }
 
 void wait_for_tuning(Context& context) {

@@ -21,8 +21,9 @@ void tune_in_background(Context& context, const PlannedCall& call, const Target&
                         std::function<void(Executable)> deliver = {});
 
 // For a call that has stand-ins. Plans it again as such a job, which compiles its kernels and hands
-// over the new plan. If one does not compile, that is logged, and nothing is handed over.
-void compile_in_background(Context& context, const PlannedCall& call, const Target& target,
+// over the new plan. If one does not compile, that is logged, and nothing is handed over. False
+// if the queue has no room for the job now.
+bool compile_in_background(Context& context, const PlannedCall& call, const Target& target,
                            std::function<void(Executable)> deliver);
 
 // Returns when the context has no job or tuning under way or waiting.

@@ -102,6 +102,13 @@ TEST_F(BackgroundCompile, ATuningStillFollows) {
   EXPECT_EQ(before_and_after(), "z_general then b_rival, waited for 0");
 }
 
+TEST_F(BackgroundCompile, ABlockingTuningIsNotWaitedForEither) {
+  config.tune = Tune::blocking;
+  kernels["b_rival"].times_ns = {500};
+  cache("z_general");
+  EXPECT_EQ(before_and_after(), "z_general then b_rival, waited for 0");
+}
+
 TEST_F(BackgroundCompile, StartsAfterAGraphsCapture) {
   cache("z_general");
   const auto dispatcher = start();

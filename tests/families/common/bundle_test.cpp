@@ -34,9 +34,11 @@ bool fell_to_last_resort(const PlannedCall& call) {
          call.choice.kernel == call.analysis->candidates().back().name;
 }
 
-void expect_every_size_served(const CallArguments& line, const DeviceInfo& device) {
-  const Outline outline(signature_of(line, device));
-  const std::string recorded = workload_line(outline.call, device, {});
+// The bundle is made for `line`, and is called with the outline of `later`.
+void expect_every_size_served(const CallArguments& line, const CallArguments& later,
+                              const DeviceInfo& device) {
+  const Outline outline(signature_of(later, device));
+  const std::string recorded = workload_line(signature_of(line, device), device, {});
   SCOPED_TRACE(formatted("{} for {}", recorded, device.target));
   bench::DryBundle bundle(line, Target(device));
   // With --gtest_output=json, this shows what a family builds into its kernels.
@@ -70,18 +72,25 @@ void expect_every_size_served(const CallArguments& line, const DeviceInfo& devic
                 .c_str());
 }
 
-class Bundles : public testing::TestWithParam<const Family*> {
- protected:
-  static DeviceInfo architecture() {
-    return describe_architecture(device() == cpu() ? "x86-64-v3" : "sm_90");
+DeviceInfo architecture() {
+  return describe_architecture(device() == cpu() ? "x86-64-v3" : "sm_90");
+}
+
+// As PyTorch exports one row, and as NumPy describes none.
+TEST(BundleOfASmallCall, ServesRowMajorTensorsWhateverItsStridesSay) {
+  const auto call = [](std::string_view line) { return parse_call(split_words(line)); };
+  for (const char* line : {"scan f32:1x64@1,1 --out f32:1x64@1,1", "scan f32:0x64@0,0"}) {
+    expect_every_size_served(call(line), call("scan f32:16x64"), architecture());
   }
-};
+}
+
+using Bundles = testing::TestWithParam<const Family*>;
 
 TEST_P(Bundles, ServeEverySizeAndAlignment) {
   int found = 0;
   for (const CallArguments& line : lines()) {
     if (line.family != GetParam()) continue;
-    expect_every_size_served(line, architecture());
+    expect_every_size_served(line, line, architecture());
     ++found;
   }
   EXPECT_GT(found, 0) << "bundle.txt has no line for this op";
@@ -95,8 +104,9 @@ TEST_P(Bundles, ServeThoseOfRandomCallsToo) {
     const Sample sample = GetParam()->sample(device, random);
     const Signature call =
         Signature::of_layouts(*GetParam(), sample.op.view(), sample.layouts, device);
-    const std::string line = workload_line(call, device, {.deterministic = trial == 0});
-    expect_every_size_served(parse_call(split_words(line)), device);
+    const CallArguments line =
+        parse_call(split_words(workload_line(call, device, {.deterministic = trial == 0})));
+    expect_every_size_served(line, line, device);
   }
 }
 
