@@ -53,6 +53,9 @@ TEST_F(AnySize, AgreesWithTheReference) {
       {"only a has 16-byte accesses", "matmul f16:20x40 f16:40x19", "", "mma_32x32"},
       {"only b has them", "matmul f16:20x37 f16:37x24", "", "mma_32x32"},
       {"accesses of 8 and 4 bytes", "matmul f16:20x36 f16:36x22", "", "mma_32x32"},
+      {"tensor maps over one batch axis", "matmul f16:2x130x256 f16:2x256x136", "", "wgmma_64"},
+      {"whole runs of weights", "matmul f32:3x64 f16:64x40@1,64", "", "weights_4"},
+      {"a batch of halves", "syrk f32:3x9x300", "gram", "gram_tiled_32"},
       {"one result for each query", "matmul-topk f32:5x24 f32:24x70@1,24 --k 1", "fused", ""},
   };
   for (const Case& each : kCases) {
