@@ -25,7 +25,9 @@ std::vector<StandIn> stand_ins(const Analysis& analysis, const Candidate* only) 
   }
   std::ranges::stable_sort(all, {},
                            [](const StandIn& each) { return each.candidate->predicted_ns; });
-  if (!all.empty() && !all.front().is_last_resort()) {
+  // By a model's quirk, another form of the last resort can seem to beat the call's own choice.
+  const auto usual = std::ranges::find(all, none, &StandIn::generality);
+  if (usual != all.end() && !(usual->is_last_resort() && all.front().is_last_resort())) {
     std::ranges::stable_partition(all, std::not_fn(&StandIn::is_last_resort));
   }
   return all;
