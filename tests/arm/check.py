@@ -43,9 +43,11 @@ class Processor:
 
 PLAIN = Processor("cortex-a72", "-cpu cortex-a72", "aarch64")
 DOTPROD = Processor("neoverse-n1", "-cpu neoverse-n1", "aarch64,+lse,+fullfp16,+dotprod")
-# Like Grace: SVE2, and pages of 64 KiB. Its kernels are those of the last, and so are cached.
-SVE = Processor("sve", "-cpu max,sve128=on,pauth-impdef=on -p 65536", DOTPROD.target)
-PROCESSORS = (PLAIN, DOTPROD, SVE)
+# These two have the kernels of the last, which are cached. Grace has both traits, but QEMU 7.2
+# does not: it takes the end of the loader's last large page for unmapped, if SVE reads it.
+SVE = Processor("sve", "-cpu max,sve128=on,pauth-impdef=on", DOTPROD.target)
+LARGE_PAGES = Processor("large-pages", "-cpu neoverse-n1 -p 65536", DOTPROD.target)
+PROCESSORS = (PLAIN, DOTPROD, SVE, LARGE_PAGES)
 
 # The only candidates that may be left unrun, as no Arm processor can use them.
 X86_ONLY = {("matmul-topk", "screened")}
