@@ -163,7 +163,7 @@ use_wheel() {
     "$package"/lib/libaccy.so.? -Wl,-rpath,"$package/lib" -o app/arena
   quietly app/arena
 
-  # The package's tests, with none skipped. Each way has its own version of Python.
+  # The package's tests, with only the downloaded model's skipped. Each way has its own Python.
   local neighbours=$root/build/neighbours/$way
   (
     cd "$root" && source tools/dev/install.sh
@@ -173,7 +173,7 @@ use_wheel() {
   quietly "$python" -m pip install --no-deps --force-reinstall "$1"
   quietly env ACCY_TEST_GPUSIM="$scratch/gpusim" "$python" -m pytest --quiet "$root/tests/python"
   tail -n 1 log
-  ! grep SKIPPED log || die "tests were skipped"
+  ! grep SKIPPED log | grep -v 'takes a real model' || die "tests were skipped"
 }
 
 wheel() {
