@@ -15,8 +15,9 @@ Dims result_shape(const Layout& sorted, const Layout& x) {
 
 std::vector<Role> roles(const SearchSorted& /*op*/, std::size_t tensors) {
   if (tensors != 3) refuse("takes 3 tensors, sorted, x and out, not {}", tensors);
+  // Any x is valid, but one drawn from its whole type falls past a row's ends, which is too quick.
   return {{.name = "sorted", .constrained = true},
-          {.name = "x"},
+          {.name = "x", .constrained = true},
           {.name = "out", .access = Role::Access::write}};
 }
 

@@ -90,3 +90,8 @@ def test_an_optional_field_is_recorded_only_if_given(accy):
     ]
     assert [line.count("--scale") for line in lines] == [0, 1]
     assert "--scale 0.25" in lines[1]
+
+
+def test_made_up_queries_lie_among_the_keys(accy):
+    # 2,000 uniform draws hit about 865 of 1,000 places, and equal keys merge a few of those.
+    assert len(set(accy.compute("search-sorted", "i64:1000", "i64:2000"))) > 500
