@@ -213,9 +213,9 @@ struct CpuTranspose {
     if (stream()) return streamed_tile(shape);
     // Few lines are open at once. But short rows of out go whole, to write it in one pass.
     if (fetches(shape)) return {2 * line, shape.columns() <= 16 * line ? 16 * line : 2 * line};
-    // A wide tile is started less often, but keeps a line open for each column. With this stride
-    // those would not fit their cache sets.
-    const bool wide = method == Method::direct && shape.step(0) % (4 * line) != 0;
+    // A wide tile is started less often, but keeps a line open for each column. An even stride in
+    // lines leaves those half of the cache's sets or fewer, where they do not fit.
+    const bool wide = method == Method::direct && shape.step(0) % (2 * line) != 0;
     return {nominal_side, wide ? 4 * nominal_side : nominal_side};
   }
   // Main memory wants long runs. Those of x go on in the next tile, so out's get the longer side.
