@@ -116,7 +116,7 @@ ACCY_RATE(stream_l2_save_cycles, 0.35);
 ACCY_RATE(stream_straddle_cycles, 0.055);  // for each unaligned vector
 ACCY_RATE(stream_wide_straddle_cycles, 0.5);
 ACCY_RATE(stream_restart_cycles, 45);  // for the prefetcher to find a new run, at most
-ACCY_RATE(stream_restart_bytes, 5);    // that is paid in full if so many take a cycle to fetch
+ACCY_RATE(stream_restart_bytes, 20);   // that is paid in full if so many take a cycle to fetch
 ACCY_RATE(stream_finish_tile_cycles, 60);
 ACCY_RATE(stream_exposed, 0.32);
 
@@ -258,7 +258,8 @@ ACCY_RATE(scatter_run_cycles, 8);  // for each row of the sorted list
 // Search of sorted rows.
 ACCY_RATE(search_query_cycles, 2);
 ACCY_RATE(search_probe_cycles, 2);
-ACCY_RATE(search_far_probe_cycles, 15);  // more, for one that misses the L2 cache
+ACCY_RATE(search_far_probe_cycles, 15);       // more, for one that misses the L2 cache
+ACCY_RATE(search_crowded_probe_cycles, 4.5);  // more, if its level's keys share a cache set
 ACCY_RATE(search_node_cycles, 3.5);
 
 // Attention.

@@ -1,4 +1,5 @@
 // The CPU's candidates for SearchSorted.
+#include <bit>
 #include <cmath>
 
 #include "families/common/cpu_effort.hpp"
@@ -75,9 +76,11 @@ struct CpuTree {
   static CpuEffort effort(const Shape& shape) {
     const DeviceInfo& device = shape.device;
     const double probes_in_node = std::log2(double(node_keys(shape)));
-    const double query = (shape.depth() * rates::search_node_cycles(device) +
-                          far_probes(shape) * rates::search_far_probe_cycles(device)) /
-                         probes_in_node;
+    // One key past a full tree costs a whole level.
+    const double levels = std::ceil(std::log2(double(shape.length)) / probes_in_node);
+    const double query =
+        levels * rates::search_node_cycles(device) +
+        far_probes(shape) / probes_in_node * rates::search_far_probe_cycles(device);
     const auto keys = double(shape.rows.count() * shape.length);
     return {.cycles = double(shape.count()) * (rates::search_query_cycles(device) + query) +
                       keys / double(node_keys(shape)) * rates::search_node_cycles(device),
@@ -106,10 +109,21 @@ struct CpuBinary {
   static std::string name() { return "binary"; }
   static std::string unfit(const Shape& /*shape*/) { return ""; }
 
+  // The first levels have few keys, which would stay in the L1 cache. But keys that are whole pages
+  // apart, as in a row of a power of two, share one set, whose ways hold only three levels.
+  static int crowded_probes(const Shape& shape) {
+    constexpr int kPageBits = 12;
+    constexpr int kLevelsInASet = 3;
+    const auto bytes = std::uint64_t(shape.length * shape.step * bytes_of(shape.sorted.dtype));
+    const int levels = bytes == 0 ? 0 : std::countr_zero(bytes) - kPageBits;
+    return std::max(0, std::min(levels, shape.depth()) - kLevelsInASet);
+  }
+
   static CpuEffort effort(const Shape& shape) {
     const DeviceInfo& device = shape.device;
     const double probe = rates::search_probe_cycles(device) * (is_floating(shape.compared) ? 2 : 1);
     const double query = rates::search_query_cycles(device) + shape.depth() * probe +
+                         crowded_probes(shape) * rates::search_crowded_probe_cycles(device) +
                          far_probes(shape) * rates::search_far_probe_cycles(device);
     return {.cycles = double(shape.count()) * query, .bytes = shape.query_bytes()};
   }

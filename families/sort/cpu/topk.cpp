@@ -27,6 +27,8 @@ struct Selection {
   static constexpr Index kFewKeys = 64;
   // Of a buffer: room to pad it to whole vectors, and a cache line between workers.
   static constexpr Index kPadding = 64;
+  // A pass that lists the keys under a threshold costs as many that only read them.
+  static constexpr double kListingPasses = 4;
 
   const TopKShape& shape;
   Index groups;          // whose least codes give the threshold
@@ -52,7 +54,7 @@ struct Selection {
                            4 * vector_slots(device);
     const double each = left <= kMostRanked ? rates::topk_rank_cycles(device) * left : sorting;
     return rates::topk_row_cycles(device) +
-           rates::topk_survivor_cycles(device) * (trims ? survivors / 2 : double(shape.k)) +
+           rates::topk_survivor_cycles(device) * ((trims ? survivors / 2 : 0) + double(shape.k)) +
            (ranks(shape) ? each * left / vector_bytes : 0);
   }
 
@@ -134,8 +136,9 @@ struct Groups {
     const auto count = double(groups(shape));
     const auto length = double(shape.length);
     const double survivors = count == 0 ? length : std::min(length, k * (1.2 + 2 * k / count));
-    const double reread = count == 0 ? 0 : double(most_survivors(shape));
-    const double reading = per_key * (length + 2 * reread) + length / double(unit);
+    const double keys_read = count == 0 ? Selection::kListingPasses * length
+                                        : length + 2 * double(most_survivors(shape));
+    const double reading = per_key * keys_read + length / double(unit);
     const double cycles =
         reading + rates::topk_group_cycles(device) * count + selection(shape).cycles(survivors);
     return {.cycles = cycles * double(shape.rows),
@@ -174,7 +177,7 @@ struct Columns {
   static std::string unfit(const TopKShape& shape) { return longer_than(1 << 20, shape); }
 
   static CpuEffort effort(const TopKShape& shape) {
-    constexpr double kPasses = 3;  // of reading: the second costs twice the first
+    constexpr double kPasses = 1 + Selection::kListingPasses;
     const DeviceInfo& device = shape.device;
     const auto count = double(columns(shape));
     const auto length = double(shape.length);
