@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--draws", type=int, default=36, help="calls from each grid")
     # The default is kept for published figures, so fit nothing to its calls.
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=3)
     arguments = parser.parse_args()
 
     lines = [line for line in arguments.grids.read_text().splitlines() if " --grid " in line]
