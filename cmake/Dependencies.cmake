@@ -2,9 +2,9 @@
 
 # A line of a message that begins with a space is not wrapped, so it can be pasted.
 set(apt "On Debian 12:\n  sudo apt-get install")
-set(header_packages
-    "libspdlog-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev libcli11-dev")
-set(cpu_packages "llvm-19-dev libclang-19-dev libpolly-19-dev libzstd-dev zlib1g-dev libtbb-dev")
+set(core_packages "libspdlog-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libdlpack-dev \
+libzstd-dev libcli11-dev")
+set(cpu_packages "llvm-19-dev libclang-19-dev libpolly-19-dev zlib1g-dev libtbb-dev")
 
 # accy_decide(option device found needs): makes a device's option ON or OFF, for this build alone.
 function(accy_decide option device found needs)
@@ -42,7 +42,7 @@ if(ACCY_WITH_CPU)
 endif()
 accy_decide(ACCY_WITH_CPU cpu "${cpu_found}"
             "the static libraries of LLVM 19 and Clang 19 (set LLVM_DIR), and oneTBB. \
-${apt} ${cpu_packages} ${header_packages}")
+${apt} ${cpu_packages} ${core_packages}")
 
 # A CUDA Toolkit, or the same folders from NVIDIA's wheels. Only headers are used to build.
 set(cuda_found OFF)
@@ -64,16 +64,19 @@ if(ACCY_BUILD_TESTS AND NOT ACCY_WITH_CUDA)
   message(FATAL_ERROR "ACCY_BUILD_TESTS needs the cuda device, for gpusim.")
 endif()
 
-# The library itself uses only the headers of these, so libaccy needs none at run time.
+# The library links zstd in and uses only the headers of the rest, so it needs none at run time.
 find_package(fmt 9 QUIET)
 find_package(spdlog QUIET)
 find_package(nlohmann_json 3.11 QUIET)
 find_path(ACCY_XXHASH_INCLUDE_DIR xxhash.h)
 find_path(ACCY_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
-foreach(found fmt_FOUND spdlog_FOUND nlohmann_json_FOUND ACCY_XXHASH_INCLUDE_DIR ACCY_DLPACK_INCLUDE_DIR)
+find_path(ACCY_ZSTD_INCLUDE_DIR zstd.h)
+find_library(ACCY_ZSTD_LIBRARY NAMES libzstd.a zstd)
+foreach(found fmt_FOUND spdlog_FOUND nlohmann_json_FOUND ACCY_XXHASH_INCLUDE_DIR
+              ACCY_DLPACK_INCLUDE_DIR ACCY_ZSTD_INCLUDE_DIR ACCY_ZSTD_LIBRARY)
   if(NOT ${found})
-    message(FATAL_ERROR "accy needs fmt 9, spdlog, nlohmann/json 3.11, xxHash and DLPack, but "
-                        "${found} is false. ${apt} ${header_packages}")
+    message(FATAL_ERROR "accy needs fmt 9, spdlog, nlohmann/json 3.11, xxHash, DLPack and zstd, "
+                        "but ${found} is false. ${apt} ${core_packages}")
   endif()
 endforeach()
 

@@ -2,8 +2,10 @@
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+#include <zstd.h>
 
 #include <fstream>
+#include <memory>
 
 #include "runtime/base/bytes.hpp"
 #include "support/file.hpp"
@@ -13,9 +15,65 @@ namespace {
 
 constexpr std::string_view kBundleMagic = "ACCYBNDL";
 constexpr std::uint32_t kBundleFormat = 1;
+// Kernels of one family are much alike, so together they shrink to a fraction.
+constexpr int kCompressionLevel = 12;
 
 // A later accy may add kinds, which this one passes over.
-enum class Section : std::uint32_t { version = 1, target, workload, table, kernel };
+enum class Kind : std::uint32_t {
+  version = 1,
+  target,
+  workload,
+  table,
+  kernel,
+  compressed_kernels
+};
+
+struct Section {
+  Kind kind;
+  std::string_view name;
+  std::string_view contents;
+};
+
+Section read_section(ByteReader& reader) {
+  constexpr std::string_view kWhat = "a section";
+  return {static_cast<Kind>(reader.integer<std::uint32_t>(kWhat)),
+          reader.bytes(reader.integer<std::uint32_t>(kWhat), kWhat),
+          reader.bytes(reader.integer<std::uint64_t>(kWhat), kWhat)};
+}
+
+void append_section(std::string& bytes, const Section& section) {
+  append_little_endian(bytes, static_cast<std::uint32_t>(section.kind));
+  append_little_endian<std::uint32_t>(bytes, section.name.size());
+  bytes += section.name;
+  append_little_endian<std::uint64_t>(bytes, section.contents.size());
+  bytes += section.contents;
+}
+
+std::string compress_kernels(const Bundle& bundle) {
+  std::string sections;
+  for (const auto& [stamp, binary] : bundle.kernels) {
+    append_section(sections, {Kind::kernel, stamp, binary});
+  }
+  if (sections.size() > kMaxBundleBytes) refuse("a bundle's limit is {} bytes", kMaxBundleBytes);
+  std::string frame(ZSTD_compressBound(sections.size()), '\0');
+  const std::size_t size = ZSTD_compress(frame.data(), frame.size(), sections.data(),
+                                         sections.size(), kCompressionLevel);
+  if (ZSTD_isError(size) != 0) throw std::bad_alloc();  // the frame had room
+  frame.resize(size);
+  return frame;
+}
+
+void decompress_kernels(std::string_view frame, Bundle& bundle) {
+  const std::uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size > kMaxBundleBytes) refuse("its kernels are damaged, or past {} bytes", kMaxBundleBytes);
+  const auto sections = std::make_unique_for_overwrite<char[]>(size);
+  const std::size_t written = ZSTD_decompress(sections.get(), size, frame.data(), frame.size());
+  if (written != size) refuse("its kernels cannot be read: {}", ZSTD_getErrorName(written));
+  for (ByteReader reader({sections.get(), size}); reader.remaining() > 0;) {
+    const auto [kind, name, contents] = read_section(reader);
+    if (kind == Kind::kernel) bundle.kernels.emplace(name, contents);
+  }
+}
 
 std::uint64_t bundle_checksum(std::string_view bytes) {
   return XXH64(bytes.data(), bytes.size(), 0);
@@ -34,17 +92,16 @@ Bundle parse_sections(std::string_view bytes) {
   }
   Bundle bundle;
   std::string_view table;
+  std::string_view frame;
   for (auto left = reader.integer<std::uint32_t>("the header"); left > 0; --left) {
-    constexpr std::string_view kWhat = "a section";
-    const auto kind = static_cast<Section>(reader.integer<std::uint32_t>(kWhat));
-    const std::string_view name = reader.bytes(reader.integer<std::uint32_t>(kWhat), kWhat);
-    const std::string_view contents = reader.bytes(reader.integer<std::uint64_t>(kWhat), kWhat);
+    const auto [kind, name, contents] = read_section(reader);
     switch (kind) {
-      case Section::version: bundle.version = contents; break;
-      case Section::target: bundle.targets.emplace_back(contents); break;
-      case Section::workload: bundle.workload = contents; break;
-      case Section::table: table = contents; break;
-      case Section::kernel: bundle.kernels.emplace(name, contents); break;
+      case Kind::version: bundle.version = contents; break;
+      case Kind::target: bundle.targets.emplace_back(contents); break;
+      case Kind::workload: bundle.workload = contents; break;
+      case Kind::table: table = contents; break;
+      case Kind::kernel: bundle.kernels.emplace(name, contents); break;
+      case Kind::compressed_kernels: frame = contents; break;
     }
   }
   const std::string_view checked = bytes.substr(0, bytes.size() - reader.remaining());
@@ -53,6 +110,7 @@ Bundle parse_sections(std::string_view bytes) {
   }
   if (reader.remaining() != 0) refuse("it has {} trailing bytes", reader.remaining());
   if (!table.empty()) bundle.table = parse_table(table);
+  if (!frame.empty()) decompress_kernels(frame, bundle);
   return bundle;
 }
 
@@ -71,19 +129,13 @@ Bundle parse_bundle(std::string_view bytes, const std::filesystem::path& file) t
 std::string serialize_bundle(const Bundle& bundle) {
   std::string bytes(kBundleMagic);
   append_little_endian(bytes, kBundleFormat);
-  append_little_endian<std::uint32_t>(bytes, 3 + bundle.targets.size() + bundle.kernels.size());
-  const auto add = [&](Section kind, std::string_view name, std::string_view contents) {
-    append_little_endian(bytes, static_cast<std::uint32_t>(kind));
-    append_little_endian<std::uint32_t>(bytes, name.size());
-    bytes += name;
-    append_little_endian<std::uint64_t>(bytes, contents.size());
-    bytes += contents;
-  };
-  add(Section::version, "", bundle.version);
-  for (const std::string& target : bundle.targets) add(Section::target, "", target);
-  add(Section::workload, "", bundle.workload);
-  add(Section::table, "", serialize_table(bundle.table));
-  for (const auto& [stamp, binary] : bundle.kernels) add(Section::kernel, stamp, binary);
+  append_little_endian<std::uint32_t>(bytes, 4 + bundle.targets.size());
+  append_section(bytes, {Kind::version, "", bundle.version});
+  for (const std::string& target : bundle.targets)
+    append_section(bytes, {Kind::target, "", target});
+  append_section(bytes, {Kind::workload, "", bundle.workload});
+  append_section(bytes, {Kind::table, "", serialize_table(bundle.table)});
+  append_section(bytes, {Kind::compressed_kernels, "", compress_kernels(bundle)});
   append_little_endian(bytes, bundle_checksum(bytes));
   if (bytes.size() > kMaxBundleBytes) refuse("a bundle's limit is {} bytes", kMaxBundleBytes);
   return bytes;

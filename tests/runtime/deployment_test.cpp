@@ -25,8 +25,25 @@ const std::string kGoldenBundle =
 
 TEST(BundleFormat, IsFrozen) {
   const Bundle bundle{"0.0.9", {"sm_90"}, "scan i8:4\n", {}, {{"k-1", "code"}}};
-  EXPECT_EQ(serialize_bundle(bundle), kGoldenBundle);
-  EXPECT_EQ(serialize_bundle(parse_bundle(kGoldenBundle, "b")), kGoldenBundle);
+  const auto expect_same = [&](const Bundle& read) {
+    EXPECT_EQ(
+        std::tie(read.version, read.targets, read.workload, read.table, read.kernels),
+        std::tie(bundle.version, bundle.targets, bundle.workload, bundle.table, bundle.kernels));
+  };
+  expect_same(parse_bundle(kGoldenBundle, "b"));
+  const std::string written = serialize_bundle(bundle);
+  expect_same(parse_bundle(written, "b"));
+  const std::size_t before_kernels = kGoldenBundle.find("\5\0\0\0\3"s);
+  EXPECT_EQ(written.substr(0, before_kernels), kGoldenBundle.substr(0, before_kernels));
+
+  // The frame is from zstd's own command.
+  const std::string compressed =
+      "ACCYBNDL\1\0\0\0\1\0\0\0"
+      "\x06\x00\x00\x00\x00\x00\x00\x00\x20\x00\x00\x00\x00\x00\x00\x00"
+      "\x28\xb5\x2f\xfd\x20\x17\xb9\x00\x00\x05\x00\x00\x00\x03\x00\x00"
+      "\x00\x6b\x2d\x31\x04\x00\x00\x00\x00\x00\x00\x00\x63\x6f\x64\x65"
+      "\x51\x1d\xce\x97\x65\xed\x5d\xf6"s;
+  EXPECT_EQ(parse_bundle(compressed, "b").kernels, bundle.kernels);
 
   const std::string with_a_later_kind_of_section =
       "ACCYBNDL\1\0\0\0\2\0\0\0"
@@ -34,6 +51,17 @@ TEST(BundleFormat, IsFrozen) {
       "\3\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0w"
       "\x1a\x05\x3f\xd2\x62\x3e\x32\x20"s;
   EXPECT_EQ(parse_bundle(with_a_later_kind_of_section, "b").workload, "w");
+}
+
+TEST(BundleFormat, StoresWhatKernelsShareOnce) {
+  Random random(1);
+  std::string shared(20'000, '\0');
+  for (char& byte : shared) byte = char(random.between(0, 255));
+  Bundle bundle;
+  for (int i = 0; i < 50; ++i) bundle.kernels[std::to_string(i)] = shared + std::to_string(i);
+  const std::string bytes = serialize_bundle(bundle);
+  EXPECT_LT(bytes.size(), 2 * shared.size());
+  EXPECT_EQ(parse_bundle(bytes, "b").kernels, bundle.kernels);
 }
 
 TEST(BundleFormat, AnyDamageIsRefusedByTheFilesName) {
