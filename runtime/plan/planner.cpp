@@ -30,7 +30,7 @@ std::optional<Pin> pin_for(const Analysis& analysis, const Policy& policy,
   return Pin{found->second, "ACCY_PIN or Config::pins"};
 }
 
-// Of tables and results alike.
+// Of tables and results alike, but for kernels that one of those results found wrong.
 std::vector<Row> rows_of_other_thread_counts(Context& context, const Analysis& analysis) {
   const DeviceInfo& device = analysis.device();
   if (device.is_cuda()) return {};
@@ -40,6 +40,7 @@ std::vector<Row> rows_of_other_thread_counts(Context& context, const Analysis& a
   others.erase(analysis.key().device);
 
   std::vector<Row> all;
+  std::set<std::string> rejected;
   for (const std::uint64_t other : others) {
     const int threads = context.thread_counts.find(device, other);
     if (threads == 0) continue;
@@ -47,6 +48,7 @@ std::vector<Row> rows_of_other_thread_counts(Context& context, const Analysis& a
     key.device = other;
     std::vector<Row> rows;
     for (const auto& [result, distance] : context.results.near(key, weights)) {
+      for (const auto& [kernel, fault] : result->rejected) rejected.insert(kernel);
       if (result->winner && speaks_for(analysis, *result)) {
         rows.push_back({*result->winner, "tuning on this machine", result->key.extents, distance});
       }
@@ -59,6 +61,7 @@ std::vector<Row> rows_of_other_thread_counts(Context& context, const Analysis& a
       all.push_back(std::move(row));
     }
   }
+  std::erase_if(all, [&](const Row& row) { return rejected.contains(row.record.kernel); });
   return all;
 }
 

@@ -181,6 +181,22 @@ TEST_F(Nearest, ResultsAndShippedTablesOfOtherThreadCountsServeButSpareNoTuning)
   EXPECT_EQ(at(100), "b_rival by tuned");
 }
 
+TEST_F(Nearest, ARowOfOtherThreadsDoesNotServeWhereItsKernelWasFoundWrong) {
+  kernels["b_rival"].times_ns = {500};
+  const auto tuned_then_on_two_threads = [&](int threads) {
+    use_threads(threads);
+    config.tune = Tune::blocking;
+    at(100);
+    use_threads(2);
+    config.tune = Tune::off;
+    return at(100);
+  };
+  EXPECT_EQ(tuned_then_on_two_threads(4), "b_rival by nearest");
+  compiler_identity += "+";
+  kernels["b_rival"].flaw = ScriptedKernel::Flaw::skips_last;
+  EXPECT_THAT(tuned_then_on_two_threads(16), HasSubstr("a_default"));
+}
+
 TEST_F(Nearest, AWorkspaceSizedBeforeATuningWithOtherThreadsStillServes) {
   kernels["b_rival"].times_ns = {500};
   kernels["b_rival"].extra_scratch_bytes = 4096;
