@@ -35,8 +35,8 @@ void tune_miss(Context& context, const PlannedCall& call, const Target& target) 
 // Submits a job that plans the call again, and calls work(new plan, target of the job). Its failure
 // goes to report(signature, error). False if the queue has no room.
 template <class Work, class Report>
-bool replan_in_background(Context& context, const PlannedCall& call, Target side, Work work,
-                          Report report) {
+bool replan_in_background(Context& context, const PlannedCall& call, Target side, const Work& work,
+                          const Report& report) {
   try {
     side.stream = side.backend->side_stream(side.stream);
   } catch (const Error& error) {

@@ -37,9 +37,10 @@ TEST(GuestFiles, ARecordingStopsAtAWholeLineBeforeTheLimitOnFileSizes) {
                            .log_sink = [&](LogLevel, std::string_view) { ++warnings; }});
     limit_file_sizes(200);
     int right = 0;
-    for (Index count = 100; count < 120; ++count) right += copies(runtime, count);
+    // Nearer sizes would share a line.
+    for (Index count = 3; count < 200'000; count *= 3) right += copies(runtime, count);
     limit_file_sizes(RLIM_INFINITY);
-    EXPECT_EQ(right, 20);
+    EXPECT_EQ(right, 11);
     EXPECT_EQ(warnings, 1);
   });
   EXPECT_THAT(read_file(calls, 200), testing::EndsWith("\n"));

@@ -12,7 +12,15 @@ pytestmark = pytest.mark.parametrize("each", ["cuda"], indirect=True)
 def test_a_bundle_for_sm_90_has_wgmma_its_check_and_mma(each):
     rng = np.random.default_rng(0)
     a, b = (rng.integers(-3, 4, (512, 512)).astype(np.float16) for _ in range(2))
-    each.call("compile", "matmul", "f16:512x512", "f16:512x512", "--arch=sm_90", "--bundle=b.accy", "--given-sizes")
+    each.call(
+        "compile",
+        "matmul",
+        "f16:512x512",
+        "f16:512x512",
+        "--arch=sm_90",
+        "--bundle=b.accy",
+        "--given-sizes",
+    )
     each.use_empty_cache()
     each.env |= {"ACCY_BUNDLE": "b.accy", "ACCY_JIT": "off"}
     call = ["run", "matmul", each.save("a.npy", a), each.save("b.npy", b), "-o", "c.npy"]
