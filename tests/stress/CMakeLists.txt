@@ -28,7 +28,8 @@ endforeach()
 add_dependencies(races_accy_registry accy_registry)
 
 add_executable(races_test)
-target_link_libraries(races_test PRIVATE ${parts} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(races_test PRIVATE ${parts} Threads::Threads ${CMAKE_DL_LIBS}
+                                         "${ACCY_ZSTD_LIBRARY}")
 target_link_options(races_test PRIVATE -fsanitize=thread)
 foreach(part ${parts})
   target_compile_options(${part} PRIVATE -fsanitize=thread)
