@@ -40,14 +40,15 @@ double weigh_cycles(const Shape& shape) {
 
 // How a kernel takes its work, and what that costs.
 struct Blocking {
-  Index run;           // rows that are computed together
-  Index most_rows;     // of a block
-  Index tile_keys;     // a multiple of any vector's lanes
-  Index slice_keys;    // keys are cut into a slice for each so many, but no more than
-  Index pieces;        // make this many with the blocks
-  double pair_cycles;  // for each row and key
-  double key_cycles;   // for each block and key
-  double row_cycles;   // for each row and slice
+  Index run;             // rows that are computed together
+  Index most_rows;       // of a block
+  Index tile_keys;       // a multiple of any vector's lanes
+  Index slice_keys;      // keys are cut into a slice for each so many, but no more than
+  Index pieces;          // make this many with the blocks
+  double pair_cycles;    // for each row and key
+  double key_cycles;     // for each block and key
+  double row_cycles;     // for each row and slice
+  double finish_cycles;  // the same, but not for the rows that pad a run
 };
 
 class Schedule {
@@ -62,6 +63,7 @@ class Schedule {
     const double cycles =
         double(padded_rows) * (shape.keys_seen(blocking.run) * blocking.pair_cycles +
                                double(slices_) * blocking.row_cycles) +
+        double(shape.rows()) * double(slices_) * blocking.finish_cycles +
         double(blocks) * (shape.keys_seen(blocking.most_rows) * blocking.key_cycles +
                           double(slices_) * rates::attention_piece_cycles(shape.device));
     effort_ = {.cycles = double(shape.head_count()) * cycles * vector_slots(shape.device),
@@ -156,7 +158,8 @@ struct CpuTiles {
              .pair_cycles = (multiplies * multiply + rescoring) / double(lanes_of(shape)) +
                             weigh_cycles(shape),
              .key_cycles = pack_cycles(shape, kK) + pack_cycles(shape, kV),
-             .row_cycles = vectors_of(shape) * rates::attention_tile_row_cycles(device)}};
+             .row_cycles = vectors_of(shape) * rates::attention_tile_row_cycles(device),
+             .finish_cycles = rates::attention_tile_finish_cycles(device)}};
   }
   double predict(const Shape& shape) const { return schedule(shape).ns(); }
 
@@ -205,7 +208,8 @@ struct CpuRows {
                         weigh_cycles(shape) + looping,
          .key_cycles = (packs(shape, kK) ? pack_cycles(shape, kK) : 0) +
                        (packs(shape, kV) ? pack_cycles(shape, kV) : 0),
-         .row_cycles = vectors_of(shape) * rates::attention_row_start_cycles(device)}};
+         .row_cycles = vectors_of(shape) * rates::attention_row_start_cycles(device),
+         .finish_cycles = rates::attention_row_finish_cycles(device)}};
   }
   static double predict(const Shape& shape) { return schedule(shape).ns(); }
 

@@ -271,6 +271,8 @@ ACCY_RATE(attention_tile_multiply_cycles, 0.48);
 ACCY_RATE(attention_tile_broadcast_cycles, 0.14);  // which a panel's vectors share
 ACCY_RATE(attention_tile_rescore_cycles, 10);      // for each vector, beside the expression
 ACCY_RATE(attention_tile_row_cycles, 8);           // for each vector of q or out
+ACCY_RATE(attention_tile_finish_cycles, 40);       // to place a row and divide it by its total
+ACCY_RATE(attention_row_finish_cycles, 110);
 ACCY_RATE(attention_row_multiply_cycles, 0.5);
 ACCY_RATE(attention_row_load_cycles, 0.4);  // of a vector of k or v, which a few rows share
 ACCY_RATE(attention_row_fold_cycles, 1.5);  // for each dot product

@@ -27,7 +27,7 @@ constexpr Index kCallsPerDraw = 8;
 // A stand-in's predicted time may be this many times the best.
 constexpr double kNearTolerance = 1.1;
 constexpr double kTolerance = 1.3;
-constexpr double kRareTolerance = 1.6;
+constexpr double kRareTolerance = 1.4;
 constexpr double kAnyTime = std::numeric_limits<double>::infinity();
 // A more general form also serves calls that were not drawn.
 constexpr double kWorthOfGenerality = 0.25;
