@@ -16,6 +16,8 @@ namespace {
 
 // The search ends when this many calls in a row, inner ones too, have needed nothing new.
 constexpr Index kPatience = 3000;
+// No other candidate may stand in for a pinned or deterministic call's, so it is searched longer.
+constexpr Index kBoundPatience = 30'000;
 // The first draws add nothing. They show which kernels would serve many calls.
 constexpr Index kSurveyDraws = 200;
 // A size that so many draws have not met is rare. It counts for little in the mean, so it gets the
@@ -62,15 +64,16 @@ class Cover {
     if (needs_general_form && !std::ranges::all_of(options, is_usual))
       std::erase_if(options, is_usual);
     add_calls_of(one_within(tolerance, options), call, tolerance);
-    if (call.is_bound() || surveys_) return;
+    if (surveys_) return;
 
     // A search can overlook a rare size. The most general kernels, of which there are few, catch
     // that, and a failed check too.
-    std::erase_if(options, [](const StandIn& option) {
+    std::erase_if(options, [&](const StandIn& option) {
       return option.generality != Generality::any_size_and_alignment ||
-             option.candidate->needs_check;
+             (option.candidate->needs_check && !call.is_bound());
     });
-    add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
+    if (!options.empty()) add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
+    if (call.is_bound()) return;
     std::erase_if(options, std::not_fn(&StandIn::is_last_resort));
     add_calls_of(one_within(kAnyTime, options), call, kAnyTime);
   }
@@ -168,7 +171,10 @@ void cover_every_size(Context& context, std::span<const Outline> outlines, const
   if (!target.backend) std::ranges::copy(relatives_of(target.info), std::back_inserter(devices));
   Variations variations(outlines, target.info, kSeed);
   Cover cover(context, kernels);
-  for (Index draw = 0, idle = 0; draw <= kSurveyDraws || idle < kPatience; ++draw, ++idle) {
+  const bool is_bound =
+      !policy.pinned.empty() || policy.deterministic || context.settings.deterministic;
+  const Index patience = is_bound ? kBoundPatience : kPatience;
+  for (Index draw = 0, idle = 0; draw <= kSurveyDraws || idle < patience; ++draw, ++idle) {
     cover.start_draw(draw);
     const std::optional<Variations::Variation> variation = variations.next();
     if (!variation) continue;

@@ -11,6 +11,8 @@
 namespace accy {
 namespace {
 
+constexpr Index kLongestShortRow = 17;
+
 // Whether three extents that are alike, in size and alignment, all get different kernels.
 bool is_built_in(const Outline& outline, std::size_t label, const DeviceInfo& device) {
   constexpr Index kAlike[] = {101, 103, 105};
@@ -50,9 +52,12 @@ Index Variations::draw_extent(const std::vector<Index>& others) {
   const double kind = random_.unit();
   if (kind < 0.02) return 0;
   if (kind < 0.17) return 1;
-  if (kind < 0.37) return random_.between(2, 17);
+  if (kind < 0.37) return random_.between(2, kLongestShortRow);
   if (kind < 0.45) return others[random_.between(0, std::ssize(others) - 1)];
-  const auto extent = Index(std::exp2(1 + random_.unit() * (kind < 0.9 ? 13 : 32)));
+  const auto [least_bits, most_bits] = kind < 0.8    ? std::pair(1, 14)
+                                       : kind < 0.94 ? std::pair(12, 20)
+                                                     : std::pair(14, 33);
+  const auto extent = Index(std::exp2(std::lerp(least_bits, most_bits, random_.unit())));
   return random_.chance(0.5) ? extent : round_up(extent, random_.pick<Index>({2, 4, 8, 16, 64}));
 }
 
@@ -101,13 +106,30 @@ void Variations::vary_alignment(Signature& call) {
   }
 }
 
+// Short rows often have a kernel for each length, and chance would overlook some.
+void Variations::dwell() {
+  fruitful_.push_back(last_);
+  for (std::size_t label = 0; label < last_.extents.size(); ++label) {
+    if (last_.extents[label] > kLongestShortRow) continue;
+    for (const Index step : {-2, -1, 1, 2}) {
+      if (last_.extents[label] + step < 1) continue;
+      Draw& neighbour = neighbours_.emplace_back(last_);
+      neighbour.extents[label] += step;
+      neighbour.kinship = std::max(last_.kinship, Kinship::sizes);
+    }
+  }
+}
+
 std::optional<Variations::Variation> Variations::next() {
   const auto labels = std::ssize(last_.extents);
   const auto redraw_one = [&] {
     if (labels > 0) redraw(last_, random_.between(0, labels - 1));
   };
   const double kind = random_.unit();
-  if (kind < 0.1) {
+  if (!neighbours_.empty()) {
+    last_ = std::move(neighbours_.back());
+    neighbours_.pop_back();
+  } else if (kind < 0.1) {
     last_ = draw_recorded();
     redraw_one();
   } else if (kind < 0.45 && !fruitful_.empty()) {

@@ -31,7 +31,7 @@ class Variations {
   // Nothing if the op refuses what was drawn.
   std::optional<Variation> next();
   // The last variation showed something new, so later ones are often drawn near it.
-  void dwell() { fruitful_.push_back(last_); }
+  void dwell();
 
  private:
   struct Draw {
@@ -54,6 +54,7 @@ class Variations {
   // The labels of which every extent has its own kernel, as attention's features do.
   std::vector<std::size_t> built_in_;
   std::vector<Draw> fruitful_;
+  std::vector<Draw> neighbours_;  // of those, and not yet tried
 };
 
 }  // namespace accy

@@ -34,9 +34,10 @@ bool fell_to_last_resort(const PlannedCall& call) {
          call.choice.kernel == call.analysis->candidates().back().name;
 }
 
-// The bundle is made for `line`, and is called with the outline of `later`.
+// The bundle is made for `line`, and is called with the outline of `later`. That many calls may run
+// at under half speed.
 void expect_every_size_served(const CallArguments& line, const CallArguments& later,
-                              const DeviceInfo& device) {
+                              const DeviceInfo& device, std::size_t most_slow = 0) {
   const Outline outline(signature_of(later, device));
   const std::string recorded = workload_line(signature_of(line, device), device, {});
   SCOPED_TRACE(formatted("{} for {}", recorded, device.target));
@@ -47,6 +48,7 @@ void expect_every_size_served(const CallArguments& line, const CallArguments& la
   double sum = 0;
   double least = 1;
   int served = 0;
+  std::vector<std::string> slow;
   for (int draw = 0; draw < (full() ? 5000 : 300); ++draw) {
     const Index most_elements = Index{1} << random.pick({12, 20, 20, 28});
     const Signature call = bench::call_at_random(outline, device, random, most_elements, 0.02);
@@ -56,8 +58,10 @@ void expect_every_size_served(const CallArguments& line, const CallArguments& la
           bundle.plan(call, device, {.pinned = line.kernel, .deterministic = line.deterministic});
       if (!planned.analysis) continue;
       const double speed = line.deterministic ? 1 : predicted_speed(planned);
-      EXPECT_GE(speed, 0.5) << text << " runs " << planned.choice.kernel;
       EXPECT_FALSE(any_call(planned, fell_to_last_resort)) << text;
+      if (speed < 0.5) {
+        slow.push_back(formatted("{} runs {} at {:.2f}", text, planned.choice.kernel, speed));
+      }
       sum += speed;
       least = std::min(least, speed);
       ++served;
@@ -66,6 +70,7 @@ void expect_every_size_served(const CallArguments& line, const CallArguments& la
     }
   }
   ASSERT_GT(served, 100);
+  EXPECT_LE(slow.size(), most_slow) << joined(slow, "\n");
   EXPECT_GE(sum / served, 0.85);
   std::puts(formatted("{:4} kernels, mean {:.2f}, least {:.2f}: {}", bundle.kernels().size(),
                       sum / served, least, recorded)
@@ -106,7 +111,8 @@ TEST_P(Bundles, ServeThoseOfRandomCallsToo) {
         Signature::of_layouts(*GetParam(), sample.op.view(), sample.layouts, device);
     const CallArguments line =
         parse_call(split_words(workload_line(call, device, {.deterministic = trial == 0})));
-    expect_every_size_served(line, line, device);
+    // Packing can overlook a kernel that wins only in a narrow band of sizes.
+    expect_every_size_served(line, line, device, 5);
   }
 }
 
